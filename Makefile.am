@@ -1,0 +1,18 @@
+# All that needs no MPI is built here, from each folder's local.mk. src/wrappers is built by MPICC.
+SUBDIRS = . src/wrappers
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
+	$(XXHASH_CFLAGS) $(OTF2_CFLAGS) $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBDW_CFLAGS)
+AM_CFLAGS = $(WARNING_CFLAGS) -pthread -fPIC -fvisibility=hidden
+ARFLAGS = cr
+
+bin_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES =
+EXTRA_DIST =
+CLEANFILES =
+
+include src/format/local.mk
+include src/settings/local.mk
+include src/tracer/local.mk
+include src/reader/local.mk

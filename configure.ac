@@ -1,0 +1,21 @@
+AC_PREREQ([2.69])
+AC_INIT([mpitrace], [0.1.0])
+AC_CONFIG_SRCDIR([src/format/records.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability -Wno-override])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+MPITRACE_WARNINGS
+MPITRACE_LIBRARIES
+MPITRACE_MPI
+
+AC_CONFIG_FILES([Makefile src/wrappers/Makefile])
+AC_OUTPUT
+MPITRACE_SUMMARY

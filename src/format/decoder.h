@@ -1,0 +1,51 @@
+/* Reads the records of records.h, trusting nothing in them. */
+#ifndef FORMAT_DECODER_H
+#define FORMAT_DECODER_H
+
+#include "format/records.h"
+
+struct decoded_slot {
+    uint32_t function, site;
+    uint64_t handle;
+    int64_t args[FIELD_COUNT];
+    int64_t results[FIELD_COUNT];
+};
+
+/* Starts zeroed; decoder_free() releases it. */
+struct decoder {
+    uint64_t time;
+    struct decoded_slot *slots;
+    uint32_t slot_count, capacity, last;
+    int64_t counters[MAX_COUNTERS];
+};
+
+enum record_kind {
+    RECORD_MALFORMED,
+    RECORD_NOTHING,   /* the decoder's own bookkeeping */
+    RECORD_BEGIN,     /* slot, at the decoder's time */
+    RECORD_ITEM,      /* slot, with the values in its args */
+    RECORD_END,       /* slot, of which only the results count; at the decoder's time */
+    RECORD_ERROR,     /* a: class, b: code */
+    RECORD_AMEND,     /* a: argument, b: value */
+    RECORD_REPEAT,    /* a: count, b: span */
+    RECORD_ABANDON,   /* at the decoder's time */
+    RECORD_COUNTERS,  /* a: how many of the decoder's counters */
+    RECORD_MARK,      /* a: enum mark, b: text, value; at the decoder's time */
+    RECORD_WRITE_OUT, /* a: start, b: duration */
+};
+
+struct record {
+    const struct decoded_slot *slot; /* valid until the next record */
+    uint64_t a, b;
+    double value;
+};
+
+/* Call at the start of each chunk. False if there is no memory. */
+bool decoder_start(struct decoder *decoder);
+void decoder_free(struct decoder *decoder);
+
+/* Decodes one record and advances *at. RECORD_MAX bytes must be readable there: pad the input, and
+ * take a record that ends beyond the real data as malformed. */
+enum record_kind decoder_next(struct decoder *decoder, const uint8_t **at, struct record *record);
+
+#endif

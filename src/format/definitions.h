@@ -1,0 +1,149 @@
+/* The rare facts that events refer to. Each is a chunk of its own, written when it becomes true,
+ * so that it holds whatever happens to the events around it. */
+#ifndef FORMAT_DEFINITIONS_H
+#define FORMAT_DEFINITIONS_H
+
+#include "format/chunk.h"
+#include "format/vocabulary.h"
+
+enum {
+    MAX_CALLERS = 32,
+    MAX_COUNTERS = 8,
+    MAX_TOTALS = 2048
+};
+
+struct bytes {
+    const uint8_t *data;
+    uint64_t size;
+};
+
+/* One moment on three clocks. The last two count nanoseconds. */
+struct anchor_definition {
+    uint64_t ticks, monotonic, realtime;
+};
+
+/* The first chunk of every file. */
+struct process_definition {
+    uint64_t job;       /* the same on every rank of one job */
+    int64_t rank, size; /* as the launcher has them; a WORLD chunk overrides both */
+    uint64_t pid;
+    const char *host, *boot_id, *program, *mpi, *tracer;
+    uint64_t cycle_counter; /* 1: ticks are its cycles; 0: CLOCK_MONOTONIC's nanoseconds */
+    uint64_t locked;        /* 1: the process holds a record lock on this file while it lives */
+    struct anchor_definition origin; /* before every event */
+};
+
+struct functions_definition {
+    uint64_t count;
+    struct function_info *list; /* to decode, point this at MAX_FUNCTIONS entries */
+};
+
+struct world_definition {
+    int64_t rank, size;
+};
+
+/* Modules, sites, texts and groups each count from 1 within a rank; 0 is "unknown". */
+struct module_definition {
+    uint64_t id;
+    const char *path;
+    struct bytes build_id;
+};
+
+struct frame_definition {
+    uint64_t module;
+    uint64_t address; /* the return address, less the module's load bias */
+};
+
+struct site_definition {
+    uint64_t id, depth;
+    struct frame_definition frames[MAX_CALLERS]; /* the innermost first */
+};
+
+struct text_definition {
+    uint64_t id;
+    const char *text;
+};
+
+struct group_definition {
+    uint64_t id, size;
+    struct bytes members; /* see members_encode() */
+};
+
+enum object_kind {
+    OBJECT_COMM,
+    OBJECT_WINDOW,
+    OBJECT_FILE,
+    OBJECT_KIND_COUNT
+};
+
+enum object_change {
+    OBJECT_WORLD,
+    OBJECT_SELF,
+    OBJECT_DERIVED,    /* made by every rank of `parent`, with new members */
+    OBJECT_COPIED,     /* likewise, with the members of `parent`: duplicates, windows and files */
+    OBJECT_BY_MEMBERS, /* made by its members alone, who gave the same `tag` */
+    OBJECT_NAMED,
+    OBJECT_FREED,
+    OBJECT_CHANGE_COUNT
+};
+
+/* From `time` on, `handle` means a new communicator, window or file, or nothing, or has a name. */
+struct object_definition {
+    uint64_t kind, change, handle, time;
+    uint64_t parent;        /* a communicator's handle, or 0 */
+    uint64_t group, remote; /* the members; `remote` for an intercommunicator only */
+    int64_t rank;           /* this process's, in `group` */
+    uint64_t tag;
+    uint64_t flavor; /* a window's enum variant; a file's enum file_mode */
+    uint64_t size, unit;
+    const char *name;
+};
+
+struct counters_definition {
+    uint64_t count;
+    const char *names[MAX_COUNTERS];
+};
+
+/* Calls that were counted instead of being written as events. A call is one or the other. */
+struct total {
+    uint32_t function, site;
+    int64_t peer; /* a world rank, or a PEER_ value */
+    uint64_t count, ticks;
+    struct traffic traffic;
+};
+
+/* Why calls other than local queries are in the totals. */
+enum omission {
+    OMITTED_SUMMARY = 1,
+    OMITTED_FILTER = 2,
+    OMITTED_PAUSE = 4,
+    OMITTED_MAX_SIZE = 8,
+    OMITTED_WRITE_FAILED = 16,
+    OMITTED_THREADS = 32, /* a thread could get no buffer: its calls were not even counted */
+};
+
+/* One thread's, since it began: the latest replaces the others. */
+struct totals_definition {
+    uint64_t count;
+    struct total *list; /* to decode, point this at MAX_TOTALS entries */
+};
+
+/* MPI is finalized. As a file's last chunk, it says that the file holds everything. */
+struct close_definition {
+    uint64_t omissions;
+};
+
+/* Encodes the struct that belongs to `type` and returns its size. With no `payload`, only that. */
+size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload);
+
+/* False if the payload is malformed. Strings and bytes point into it. */
+bool definition_decode(enum chunk_type type, void *definition, const uint8_t *payload, size_t size);
+
+/* Stores world ranks as runs of (first, stride, count), so that regular groups of any size take a
+ * few bytes. Returns the size; with no `out`, only that. */
+size_t members_encode(const int *members, size_t count, uint8_t *out);
+
+/* False unless `encoded` holds exactly `count` members. */
+bool members_decode(struct bytes encoded, int *members, size_t count);
+
+#endif

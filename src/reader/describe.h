@@ -1,0 +1,33 @@
+/* Puts what the reader knows into words, the same way for every output. */
+#ifndef READER_DESCRIBE_H
+#define READER_DESCRIBE_H
+
+#include "reader/event.h"
+
+enum {
+    MAX_ARGUMENTS = 16
+};
+
+struct argument {
+    const char *name;
+    const char *text; /* NULL if it is `number`; it lives as long as the run */
+    int64_t number;
+};
+
+/* Lists a call's arguments and outcome in a fixed order, and returns how many there are. */
+size_t call_arguments(struct run *run, const struct call *call, struct argument out[MAX_ARGUMENTS]);
+
+/* Appends them as ` name=value`, on one line: texts are quoted and escaped where needed. */
+void call_append_arguments(GString *out, struct run *run, const struct call *call);
+
+/* Appends the user's text with control characters escaped, so that it is safe on a terminal. */
+void text_append(GString *out, const char *text);
+
+/* The user's name, or "Comm 3" and "Win 3". They live as long as the run. */
+const char *comm_label(struct run *run, const struct comm *comm);
+const char *window_label(struct run *run, const struct window *window);
+
+/* "NOCHECK|NOSTORE", or "0". It lives as long as the process. */
+const char *assertion_label(unsigned assertion);
+
+#endif

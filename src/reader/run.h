@@ -1,0 +1,141 @@
+/* A raw run, opened: its ranks and everything that events refer to, under global ids.
+ *
+ * Opening reads every definition and verifies every checksum, but decodes no events. Each list is
+ * in id order, ids count from 0, and the same files always give the same ids. After run_open() a
+ * run may be read from several threads. Texts are valid UTF-8 and may hold any character. */
+#ifndef READER_RUN_H
+#define READER_RUN_H
+
+#include <glib.h>
+
+#include "format/definitions.h"
+
+/* Nanoseconds since the run began, on one clock for all ranks. */
+typedef uint64_t nanos;
+
+struct function {
+    uint32_t id;
+    struct function_info info;
+};
+
+struct module {
+    uint32_t id;
+    const char *path;
+    GBytes *build_id; /* empty if it has none */
+};
+
+/* A place in the program, reached by one chain of callers. All ranks share it. */
+struct site {
+    uint32_t id;
+    const struct module *module; /* NULL if unknown */
+    uint64_t address;            /* the return address, as in the module's file */
+    const struct site *caller;   /* the next frame out, if recorded */
+};
+
+struct text {
+    uint32_t id;
+    const char *text;
+};
+
+struct group {
+    uint32_t id;
+    int size;
+    int members[]; /* world ranks, or PEER_FOREIGN */
+};
+
+struct comm {
+    uint32_t id;
+    const char *name;          /* NULL unless it is predefined or was named */
+    const struct comm *parent; /* or NULL; it has a lower id */
+    const struct group *group; /* NULL for MPI_COMM_SELF, which all ranks share */
+    const struct group *other; /* the second side of an intercommunicator, or NULL */
+    bool foreign;              /* it has members in another job */
+};
+
+struct window {
+    uint32_t id;
+    const char *name; /* or NULL */
+    const struct comm *comm;
+    enum variant flavor; /* VARIANT_NONE, ALLOCATED, SHARED or DYNAMIC */
+};
+
+struct file {
+    uint32_t id;
+    const char *name;
+    const struct comm *comm;
+    unsigned mode; /* enum file_mode */
+};
+
+struct host {
+    uint32_t id;
+    const char *name;
+};
+
+enum rank_state {
+    RANK_MISSING, /* not traced, or its file is gone */
+    RANK_RUNNING,
+    RANK_FINISHED, /* it finalized MPI */
+    RANK_DEAD,     /* it ended before that */
+};
+
+/* Calls that are not among the events. Add these to them for exact totals. */
+struct call_total {
+    const struct function *function;
+    const struct site *site; /* or NULL */
+    int peer;                /* a world rank, or a PEER_ value */
+    int thread;
+    uint64_t count;
+    nanos time;
+    struct traffic traffic;
+};
+
+struct rank {
+    int number;
+    enum rank_state state;
+    const struct host *host; /* NULL if missing */
+    const char *program;     /* its path; NULL if missing */
+    uint64_t pid;
+    int thread_count;   /* at least 1; a thread that has exited passes its number on */
+    nanos begin, end;   /* they enclose its events */
+    unsigned omissions; /* enum omission */
+    int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
+    bool damaged;
+    GArray *totals;        /* struct call_total */
+    struct source *source; /* the reader's own; NULL if missing */
+};
+
+struct run {
+    char *path; /* its folder, without a trailing slash */
+    const char *mpi, *tracer;
+    uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
+    nanos end;         /* no event is later */
+    uint64_t raw_bytes;
+    int rank_count;
+    struct rank *ranks;
+    GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
+    GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
+    const struct comm *world, *self;
+    struct run_private *private_;
+};
+
+#define RUN_ERROR g_quark_from_static_string("mpitrace-run")
+
+/* `path` is the run's folder or anything inside it. Fails, with a message for the user, only when
+ * nothing at all can be read; damage is collected for run_damage() instead. */
+struct run *run_open(const char *path, GError **error);
+void run_close(struct run *run);
+
+/* One line for each damaged file: its name, what is wrong and what is lost. Reading events can add
+ * to it, so ask at the end. The run owns the list. */
+const GPtrArray *run_damage(const struct run *run);
+
+/* Every rank finalized MPI, and no rank or event is missing. Ask after reading the events. */
+bool run_is_complete(const struct run *run);
+
+/* Why the run is not complete, in sentences for the user; none if it is. Free with g_strfreev(). */
+char **run_gaps(const struct run *run);
+
+/* Appends ascending ranks as "0-3,8"; after `most` ranges, the rest are only counted. */
+void ranks_append(GString *out, const int *ranks, size_t count, size_t most);
+
+#endif

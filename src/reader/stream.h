@@ -1,0 +1,20 @@
+/* A run's events in time order: of one rank, or of all ranks together.
+ *
+ * Memory does not grow with the length of the run, only with what is open at once. An event and
+ * all that it points to, run definitions aside, is valid until the next one is asked for. */
+#ifndef READER_STREAM_H
+#define READER_STREAM_H
+
+#include "reader/event.h"
+
+/* Readers of different ranks are independent and may run on different threads. `buffer_size` is how
+ * much of a file each of the rank's threads holds in memory; 0 chooses for speed. */
+struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_size);
+const struct event *rank_reader_next(struct rank_reader *reader); /* NULL after the last */
+void rank_reader_close(struct rank_reader *reader);
+
+struct stream *stream_open(struct run *run);
+const struct event *stream_next(struct stream *stream); /* NULL after the last */
+void stream_close(struct stream *stream);
+
+#endif

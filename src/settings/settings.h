@@ -1,0 +1,44 @@
+/* The MPITRACE_ variables: one table behind the library, the options of `run`, help and docs. */
+#ifndef SETTINGS_SETTINGS_H
+#define SETTINGS_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Not a setting: `mpitrace run` passes "TOKEN:FOLDER" in it, so that it can find the runs that its
+ * job made. FOLDER, which is absolute, stands in for each rank's working folder. */
+#define LAUNCH_VARIABLE "MPITRACE_LAUNCH"
+
+enum trace_mode {
+    TRACE_EVENTS,
+    TRACE_SUMMARY,
+    TRACE_OFF
+};
+
+/* All zero is the default. Strings point into the text that was parsed. */
+struct settings {
+    const char *dir;
+    enum trace_mode mode;
+    bool monotonic;
+};
+
+struct setting {
+    const char *variable; /* "MPITRACE_DIR" */
+    const char *option;   /* "dir" */
+    const char *value;    /* "FOLDER", for help */
+    const char *help;
+    const char *expected; /* completes "expected ..." */
+    /* False, and no change, if the text is not valid. */
+    bool (*parse)(const char *text, struct settings *settings);
+};
+
+extern const struct setting setting_table[];
+extern const size_t setting_count;
+
+/* Reads the environment. An empty variable is unset. A bad value keeps its default; it and each
+ * unknown MPITRACE_ variable go to `complain` as one line, without a prefix or a newline. */
+void settings_read(struct settings *settings, void (*complain)(const char *message, void *context),
+                   void *context);
+
+#endif
