@@ -1,0 +1,81 @@
+"""Chooses the MPIs to test, and offers them as fixtures.
+
+By default they are Debian's two, with mpitrace installed in build/NAME/prefix. For another:
+
+    pytest tests --prefix=DIR --mpicc=mpicc --mpicxx=mpicxx --mpifc=mpifort --mpirun=mpiexec
+"""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ROOT, Mpi  # noqa: E402
+
+DEBIAN = ["openmpi", "mpich"]
+TOOLS = {"mpicc": "mpicc", "mpicxx": "mpicxx", "mpifc": "mpif90", "mpirun": "mpirun"}
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("mpitrace")
+    group.addoption("--mpi", action="append", choices=DEBIAN, help="test only this Debian MPI")
+    group.addoption("--prefix", help="test the mpitrace installed here, with the tools below")
+    for option, default in TOOLS.items():
+        group.addoption(f"--{option}", default=default, help=f"with --prefix (default: {default})")
+
+
+def pytest_configure(config):
+    # The tests of a file share jobs, which each worker would otherwise run again.
+    if config.getoption("dist", None) == "load":
+        config.option.dist = "loadfile"
+
+
+def mpi_names(config):
+    return ["custom"] if config.getoption("prefix") else config.getoption("mpi") or DEBIAN
+
+
+def pytest_generate_tests(metafunc):
+    if "mpi" in metafunc.fixturenames:
+        metafunc.parametrize("mpi", mpi_names(metafunc.config), indirect=True, scope="module")
+
+
+@pytest.fixture(scope="session")
+def mpis(pytestconfig, tmp_path_factory):
+    """Every MPI under test, by name."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
+    found = {}
+    for name in mpi_names(pytestconfig):
+        if name in DEBIAN:
+            prefix = ROOT / "build" / name / "prefix"
+            tools = [[f"{tool}.{name}"] for tool in TOOLS.values()]
+        else:
+            prefix = Path(pytestconfig.getoption("prefix")).resolve()
+            tools = [shlex.split(pytestconfig.getoption(option)) for option in TOOLS]
+        found[name] = Mpi(name, prefix, *tools, cache, tmp_path_factory.mktemp("jobs"))
+        if not found[name].library.exists():
+            pytest.fail(f"mpitrace is not installed in {prefix}: run scripts/test", pytrace=False)
+    return found
+
+
+@pytest.fixture(scope="module")
+def mpi(request, mpis):
+    """Each MPI in turn."""
+    return mpis[request.param]
+
+
+@pytest.fixture(scope="session")
+def any_mpi(mpis):
+    """One of them, for tests that do not depend on which."""
+    return next(iter(mpis.values()))
+
+
+@pytest.fixture(scope="session")
+def debian_openmpi(mpis):
+    """The MPI that Debian's packaged programs are linked with."""
+    if "openmpi" not in mpis:
+        pytest.skip("needs Debian's Open MPI")
+    return mpis["openmpi"]
