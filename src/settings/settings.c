@@ -79,6 +79,15 @@ static bool apply(const char *entry, struct settings *settings, char *message, s
     return false;
 }
 
+/* A message quotes what was typed, which must not break its line or steer a terminal. */
+static const char *as_plain_line(char *message)
+{
+    for (char *at = message; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\x7f')
+            *at = '?';
+    return message;
+}
+
 void settings_read(struct settings *settings, void (*complain)(const char *message, void *context),
                    void *context)
 {
@@ -87,6 +96,6 @@ void settings_read(struct settings *settings, void (*complain)(const char *messa
         char message[512];
         if (strncasecmp(*entry, PREFIX, strlen(PREFIX)) == 0 && !names(*entry, LAUNCH_VARIABLE) &&
             !apply(*entry, settings, message, sizeof message))
-            complain(message, context);
+            complain(as_plain_line(message), context);
     }
 }
