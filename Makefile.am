@@ -16,3 +16,4 @@ include src/format/local.mk
 include src/settings/local.mk
 include src/tracer/local.mk
 include src/reader/local.mk
+include tests/unit/local.mk

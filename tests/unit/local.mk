@@ -1,0 +1,22 @@
+if HAVE_CMOCKA
+unit_programs = \
+	tests/unit/test_chunk \
+	tests/unit/test_definitions \
+	tests/unit/test_folds \
+	tests/unit/test_records \
+	tests/unit/test_settings \
+	tests/unit/test_varint
+check_PROGRAMS += $(unit_programs)
+TESTS = $(unit_programs)
+AM_CPPFLAGS += $(CMOCKA_CFLAGS)
+
+# Each is built from the source of its own name, and linked with these.
+LDADD = libformat.a libsettings.a $(CMOCKA_LIBS)
+
+# scripts/test reads this, to run the programs and count their tests.
+unit-programs.list: $(unit_programs) Makefile
+	$(AM_V_GEN)printf '%s\n' $(unit_programs) >$@
+endif
+
+CLEANFILES += unit-programs.list
+EXTRA_DIST += tests/unit/codec.h tests/unit/unit.h
