@@ -1,0 +1,138 @@
+#include "merger/merger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "merger/otf2.h"
+
+/* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that
+ * the next merge clears what an interrupted one left; a lock on STAGE/lock keeps two apart. */
+#define STAGE ".mpitrace-merge"
+
+const struct writer *const merger_writers[] = {&otf2_writer, NULL};
+
+static bool fail(GError **error, const char *reason)
+{
+    g_set_error_literal(error, MERGER_ERROR, 0, reason);
+    return false;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    (void)remove(path);
+    return 0;
+}
+
+/* Follows no link. */
+static void remove_tree(const char *path)
+{
+    const int most_open = 8;
+    nftw(path, remove_entry, most_open, FTW_DEPTH | FTW_PHYS);
+}
+
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static bool may_replace(const struct writer *writer, const char *folder, GError **error)
+{
+    for (const char *const *name = writer->outputs; *name; name++) {
+        g_autofree char *path = g_build_filename(folder, *name, NULL);
+        if (exists(path) && (g_file_test(path, G_FILE_TEST_IS_SYMLINK) || !writer->wrote(path))) {
+            g_set_error(error, MERGER_ERROR, 0,
+                        "%s holds something that mpitrace did not write; move that away, or choose "
+                        "another folder with -o",
+                        path);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Returns the descriptor that holds the lock, or -1. */
+static int lock_stage(const char *stage, const char *lock_path, GError **error)
+{
+    if (g_file_test(stage, G_FILE_TEST_IS_SYMLINK)) {
+        fail(error, STAGE " is a link; remove it");
+        return -1;
+    }
+    int lock = -1;
+    if (g_mkdir_with_parents(stage, 0777) == 0)
+        lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (lock < 0) {
+        g_set_error(error, MERGER_ERROR, 0, "%s; choose another folder with -o", g_strerror(errno));
+        return -1;
+    }
+    /* A file system without locks is no reason to stop. A lock file without a name is one that a
+     * merge has just finished with. */
+    struct stat status;
+    if ((flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+        (fstat(lock, &status) == 0 && status.st_nlink == 0)) {
+        close(lock);
+        fail(error, "another merge is writing there; wait for it to end");
+        return -1;
+    }
+    return lock;
+}
+
+static bool publish(const struct writer *writer, const char *new, const char *old,
+                    const char *folder, GError **error)
+{
+    for (const char *const *name = writer->outputs; *name; name++) {
+        g_autofree char *made = g_build_filename(new, *name, NULL);
+        g_autofree char *final = g_build_filename(folder, *name, NULL);
+        g_autofree char *replaced = g_build_filename(old, *name, NULL);
+        if (rename(final, replaced) != 0 && errno != ENOENT)
+            return fail(error, g_strerror(errno));
+        if (rename(made, final) != 0) {
+            fail(error, g_strerror(errno));
+            (void)rename(replaced, final);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool write_staged(struct run *run, const struct writer *writer, const char *folder,
+                         GError **error)
+{
+    g_autofree char *stage = g_build_filename(folder, STAGE, NULL);
+    g_autofree char *lock_path = g_build_filename(stage, "lock", NULL);
+    g_autofree char *new = g_build_filename(stage, "new", NULL);
+    g_autofree char *old = g_build_filename(stage, "old", NULL);
+    int lock = lock_stage(stage, lock_path, error);
+    if (lock < 0)
+        return false;
+    remove_tree(new);
+    remove_tree(old);
+
+    bool done = (mkdir(new, 0777) == 0 && mkdir(old, 0777) == 0) || fail(error, g_strerror(errno));
+    /* Writing takes a while, so look once more at what is to be replaced. */
+    done = done && writer->write(run, new, error) && may_replace(writer, folder, error) &&
+           publish(writer, new, old, folder, error);
+
+    remove_tree(new);
+    remove_tree(old);
+    unlink(lock_path);
+    close(lock);
+    rmdir(stage);
+    return done;
+}
+
+char *merger_write(struct run *run, const struct writer *writer, const char *folder, GError **error)
+{
+    char *entry = g_build_filename(folder, writer->entry, NULL);
+    if (may_replace(writer, folder, error) && write_staged(run, writer, folder, error))
+        return entry;
+    g_prefix_error(error, "cannot write %s: ", entry);
+    g_free(entry);
+    return NULL;
+}

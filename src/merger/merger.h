@@ -1,0 +1,31 @@
+/* Writes a run in the formats of trace viewers, and puts each in place only when it is whole. */
+#ifndef MERGER_MERGER_H
+#define MERGER_MERGER_H
+
+#include "reader/run.h"
+
+#define MERGER_ERROR g_quark_from_static_string("mpitrace-merger")
+
+/* One format. To add one, define this and list it in merger_writers. */
+struct writer {
+    const char *name;           /* for --format */
+    const char *help;           /* "for Vampir" */
+    const char *entry;          /* the file that a viewer opens, from the output folder */
+    const char *const *outputs; /* all that it makes directly in that folder; NULL ends them */
+
+    /* Makes the outputs in `folder`, which is empty. An error gives the bare reason. */
+    bool (*write)(struct run *run, const char *folder, GError **error);
+
+    /* Whether what is at `path`, under an output's name, is wholly the work of `write`. */
+    bool (*wrote)(const char *path);
+};
+
+/* The default comes first, and NULL last. */
+extern const struct writer *const merger_writers[];
+
+/* Writes into `folder`, which is made if need be, replacing only earlier output. Returns the path
+ * of the writer's entry, for g_free(), or NULL. */
+char *merger_write(struct run *run, const struct writer *writer, const char *folder,
+                   GError **error);
+
+#endif

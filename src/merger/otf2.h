@@ -1,0 +1,82 @@
+/* The OTF2 writer: what its archive, definitions and events share.
+ *
+ * Every reference in an event follows from the run's own ids, so ranks can be written in any order
+ * and by any process. Regions of MPI functions, communicators, windows, I/O handles and source
+ * locations have the ids of the run's functions, comms, windows, files and sites. */
+#ifndef MERGER_OTF2_H
+#define MERGER_OTF2_H
+
+#include <otf2/otf2.h>
+#include <stdatomic.h>
+
+#include "merger/merger.h"
+#include "merger/otf2_terms.h"
+
+extern const struct writer otf2_writer;
+
+enum {
+    GROUP_LOCATIONS,
+    GROUP_SELF,
+    GROUP_FIRST /* plus the id of one of the run's groups */
+};
+
+enum {
+    METRIC_COUNTERS = 0,
+    IO_PARADIGM_MPI = 0
+};
+
+/* Only the events tell what a text of the run names. They refer to it by otf2_text_ref(), and the
+ * locations' mapping tables lead from there to definitions that have no gaps. */
+enum text_use {
+    TEXT_REGION,
+    TEXT_VALUE,
+    TEXT_PATH,
+    TEXT_USE_COUNT
+};
+
+struct archive {
+    struct run *run;
+    OTF2_Archive *otf2;
+
+    /* Read-only while events are written. */
+    GPtrArray *strings;     /* by reference */
+    GHashTable *string_ids; /* the other way */
+    OTF2_StringRef operators[OPERATOR_LIMIT], datatypes[DATATYPE_LIMIT], errors[ERROR_LIMIT],
+        assertions[ASSERT_LIMIT];
+    OTF2_StringRef *programs; /* of each rank */
+
+    /* What writing the events finds out. */
+    uint64_t **event_counts;                /* by rank and thread */
+    atomic_bool *text_used[TEXT_USE_COUNT]; /* by the text's id */
+    atomic_bool counters_missing;           /* from some enter or leave */
+    atomic_bool records_missing;            /* OTF2 has no way to say some communication */
+
+    OTF2_IdMap *text_maps[TEXT_USE_COUNT]; /* made with the definitions; NULL if not needed */
+    _Atomic(const char *) failure;         /* OTF2's first error */
+};
+
+static inline OTF2_LocationRef otf2_location(int rank, int thread)
+{
+    return (uint64_t)thread << 32 | (uint64_t)rank;
+}
+
+static inline uint32_t otf2_text_ref(const struct run *run, enum text_use use, uint32_t text)
+{
+    if (use == TEXT_REGION)
+        return run->functions->len + text;
+    return use == TEXT_VALUE && run->counters->len ? METRIC_COUNTERS + 1 + text : text;
+}
+
+/* Whether making and freeing it are recorded: they must stand inside a collective that is. */
+static inline bool otf2_has_lifetime(const struct comm *comm)
+{
+    return comm && !comm->foreign && !(comm->parent && comm->parent->foreign);
+}
+
+/* The steps, in order. Errors go to archive->failure. Different ranks may be written at once. */
+void otf2_name_strings(struct archive *archive);
+void otf2_write_events(struct archive *archive, int rank);
+void otf2_write_definitions(struct archive *archive);
+void otf2_write_local_definitions(struct archive *archive, int rank);
+
+#endif

@@ -1,0 +1,231 @@
+/* A rank's events as OTF2 records: calls with their attributes, regions, values and pauses. */
+#include "merger/otf2_events.h"
+
+#include "reader/stream.h"
+
+struct rank_writer {
+    int rank;
+    struct timeline *timelines; /* one for each thread */
+    GHashTable *places;         /* this rank's, in each group that was asked about */
+};
+
+static uint32_t use_text(struct archive *archive, enum text_use use, const struct text *text)
+{
+    if (!archive->text_used[use][text->id])
+        archive->text_used[use][text->id] = true;
+    return otf2_text_ref(archive->run, use, text->id);
+}
+
+static void write_counters(struct timeline *t, const struct event *event)
+{
+    guint count = MIN(t->archive->run->counters->len, MAX_COUNTERS);
+    if (!count)
+        return;
+    if (!event->counters) {
+        t->archive->counters_missing = true;
+        return;
+    }
+    OTF2_Type types[MAX_COUNTERS];
+    OTF2_MetricValue values[MAX_COUNTERS];
+    for (guint i = 0; i < count; i++) {
+        types[i] = OTF2_TYPE_INT64;
+        values[i].signed_int = event->counters[i];
+    }
+    OTF2_EvtWriter_Metric(AT(t), METRIC_COUNTERS, count, types, values);
+}
+
+static void add_window_and_target(struct timeline *t, const struct call *call)
+{
+    if (call->window)
+        OTF2_AttributeList_AddRmaWinRef(t->attributes, ATTRIBUTE_WINDOW, call->window->id);
+    if (call->has & HAS_TARGET && call->local_peer >= 0)
+        OTF2_AttributeList_AddUint32(t->attributes, ATTRIBUTE_TARGET, call->local_peer);
+    if (call->has & HAS_DISPLACEMENT)
+        OTF2_AttributeList_AddInt64(t->attributes, ATTRIBUTE_DISPLACEMENT, call->displacement);
+}
+
+/* What the records of a call that failed or hung would have said. */
+static void add_intent(struct timeline *t, const struct call *call)
+{
+    add_window_and_target(t, call);
+    if (call->comm)
+        OTF2_AttributeList_AddCommRef(t->attributes, ATTRIBUTE_COMM, call->comm->id);
+    if (call->has & (HAS_PEER | HAS_ROOT) && call->local_peer >= 0)
+        OTF2_AttributeList_AddUint32(t->attributes, ATTRIBUTE_PEER, call->local_peer);
+    if (call->has & HAS_TAG)
+        OTF2_AttributeList_AddInt32(t->attributes, ATTRIBUTE_TAG, call->tag);
+    if (call->has & HAS_DATATYPE)
+        otf2_add_atomic(t, call->op, call->datatype);
+}
+
+static void add_arguments(struct timeline *t, const struct call *call)
+{
+    unsigned shape = call->function->info.shape;
+    if (call->site)
+        OTF2_AttributeList_AddSourceCodeLocationRef(t->attributes, ATTRIBUTE_SITE, call->site->id);
+    if (call->error || call->unfinished)
+        add_intent(t, call);
+    else if (shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL || shape == SHAPE_WIN_ATTACH ||
+             shape == SHAPE_WIN_DETACH || shape == SHAPE_WIN_OTHER)
+        add_window_and_target(t, call);
+
+    if (call->has & HAS_ASSERTION)
+        OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_ASSERTION,
+                                        t->archive->assertions[call->assertion % ASSERT_LIMIT]);
+    if (call->has & HAS_BYTES && (shape == SHAPE_WIN_CREATE || shape == SHAPE_WIN_ATTACH))
+        OTF2_AttributeList_AddUint64(t->attributes, ATTRIBUTE_SIZE, call->bytes);
+    if (call->has & HAS_UNIT)
+        OTF2_AttributeList_AddInt32(t->attributes, ATTRIBUTE_UNIT, call->unit);
+    if (call->has & HAS_CODE)
+        OTF2_AttributeList_AddInt32(t->attributes, ATTRIBUTE_CODE, call->code);
+}
+
+static void add_outcome(struct timeline *t, const struct call *call)
+{
+    if (call->error)
+        OTF2_AttributeList_AddStringRef(
+            t->attributes, ATTRIBUTE_ERROR,
+            t->archive->errors[call->error < ERROR_LIMIT ? call->error : ERROR_OTHER]);
+    if (call->unfinished)
+        otf2_add_flag(t, ATTRIBUTE_UNFINISHED);
+    if (call->failed_poll)
+        OTF2_AttributeList_AddUint64(t->attributes, ATTRIBUTE_POLLS, call->count);
+}
+
+static uint32_t place_in(struct rank_writer *writer, const struct group *group)
+{
+    gpointer known = NULL;
+    if (!group || g_hash_table_lookup_extended(writer->places, group, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    int place = 0;
+    while (place < group->size - 1 && group->members[place] != writer->rank)
+        place++;
+    g_hash_table_insert(writer->places, (gpointer)group, GINT_TO_POINTER(place));
+    return place;
+}
+
+/* The records of calls that succeed without starting or finishing anything. */
+static void write_effect(struct rank_writer *writer, struct timeline *t, const struct call *call)
+{
+    unsigned shape = call->function->info.shape;
+    if (shape == SHAPE_WIN_SYNC && call->window && !call->window->comm->foreign)
+        OTF2_EvtWriter_RmaSync(AT(t), call->window->id, place_in(writer, call->window->comm->group),
+                               OTF2_RMA_SYNC_TYPE_MEMORY);
+    else if (shape == SHAPE_FILE_SEEK && call->file)
+        OTF2_EvtWriter_IoSeek(AT(t), call->file->id, call->displacement, otf2_whence(call->whence),
+                              call->position);
+    else if (shape == SHAPE_FILE_DELETE && call->path)
+        OTF2_EvtWriter_IoDeleteFile(AT(t), IO_PARADIGM_MPI,
+                                    use_text(t->archive, TEXT_PATH, call->path));
+}
+
+static void write_enter(struct timeline *t, const struct event *event)
+{
+    write_counters(t, event);
+    add_arguments(t, event->call);
+    OTF2_EvtWriter_Enter(AT(t), event->call->function->id);
+    t->depth++;
+    otf2_write_actions(t, event);
+}
+
+static void write_leave(struct rank_writer *writer, struct timeline *t, const struct event *event)
+{
+    const struct call *call = event->call;
+    otf2_write_actions(t, event);
+    if (!call->error && !call->unfinished)
+        write_effect(writer, t, call);
+    otf2_end_collectives(t);
+    t->depth--;
+    write_counters(t, event);
+    add_outcome(t, call);
+    OTF2_EvtWriter_Leave(AT(t), call->function->id);
+}
+
+static void write_event(struct rank_writer *writer, const struct event *event)
+{
+    struct timeline *t = &writer->timelines[event->thread];
+    t->now = MAX(t->now, event->time);
+    switch (event->kind) {
+    case EVENT_ENTER:
+        write_enter(t, event);
+        break;
+    case EVENT_LEAVE:
+        write_leave(writer, t, event);
+        break;
+    case EVENT_WRITE_OUT:
+        OTF2_EvtWriter_BufferFlush(AT(t), MAX(t->now, event->end));
+        t->now = MAX(t->now, event->end);
+        break;
+    case EVENT_REGION_ENTER:
+        write_counters(t, event);
+        OTF2_EvtWriter_Enter(AT(t), use_text(t->archive, TEXT_REGION, event->text));
+        break;
+    case EVENT_REGION_LEAVE:
+        write_counters(t, event);
+        if (event->unbalanced)
+            otf2_add_flag(t, ATTRIBUTE_UNFINISHED);
+        OTF2_EvtWriter_Leave(AT(t), use_text(t->archive, TEXT_REGION, event->text));
+        break;
+    case EVENT_VALUE:
+        OTF2_EvtWriter_Metric(AT(t), use_text(t->archive, TEXT_VALUE, event->text), 1,
+                              &(OTF2_Type){OTF2_TYPE_DOUBLE},
+                              &(OTF2_MetricValue){.floating_point = event->value});
+        break;
+    case EVENT_PAUSE:
+        OTF2_EvtWriter_MeasurementOnOff(AT(t), OTF2_MEASUREMENT_OFF);
+        break;
+    case EVENT_RESUME:
+        OTF2_EvtWriter_MeasurementOnOff(AT(t), OTF2_MEASUREMENT_ON);
+        break;
+    case EVENT_UNSEEN:
+    case EVENT_END:
+        t->depth++;
+        otf2_write_actions(t, event);
+        otf2_end_collectives(t);
+        t->depth--;
+        break;
+    }
+}
+
+static void write_program(struct archive *archive, struct rank_writer *writer)
+{
+    const struct rank *rank = &archive->run->ranks[writer->rank];
+    struct timeline *first = &writer->timelines[0];
+    first->now = rank->begin;
+    OTF2_EvtWriter_ProgramBegin(AT(first), archive->programs[writer->rank], 0, NULL);
+
+    struct rank_reader *reader = rank_reader_open(archive->run, writer->rank, 0);
+    for (const struct event *event; !archive->failure && (event = rank_reader_next(reader));)
+        write_event(writer, event);
+    rank_reader_close(reader);
+
+    first->now = MAX(first->now, rank->end);
+    OTF2_EvtWriter_ProgramEnd(AT(first), OTF2_UNDEFINED_INT64);
+}
+
+void otf2_write_events(struct archive *archive, int rank)
+{
+    int threads = archive->run->ranks[rank].thread_count;
+    g_autofree struct timeline *timelines = g_new(struct timeline, threads);
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    for (int i = 0; i < threads; i++)
+        timelines[i] = (struct timeline){
+            .archive = archive,
+            .writer = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_location(rank, i)),
+            .attributes = OTF2_AttributeList_New(),
+            .collectives = otf2_collectives_new(),
+        };
+
+    if (archive->run->ranks[rank].state != RANK_MISSING && !archive->failure)
+        write_program(archive, &(struct rank_writer){rank, timelines, places});
+
+    archive->event_counts[rank] = g_new0(uint64_t, threads);
+    for (int i = 0; i < threads; i++) {
+        if (!archive->failure) {
+            OTF2_EvtWriter_GetNumberOfEvents(timelines[i].writer, &archive->event_counts[rank][i]);
+            OTF2_Archive_CloseEvtWriter(archive->otf2, timelines[i].writer);
+        }
+        OTF2_AttributeList_Delete(timelines[i].attributes);
+        g_array_unref(timelines[i].collectives);
+    }
+}
