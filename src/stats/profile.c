@@ -1,0 +1,106 @@
+#include "stats/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "reader/stream.h"
+
+void profile_row_add(struct profile_row *row, uint64_t count, nanos time, struct traffic traffic)
+{
+    row->count += count;
+    row->time += time;
+    row->traffic.sent += traffic.sent;
+    row->traffic.received += traffic.received;
+}
+
+/* Each stretch of a thread's time goes to the innermost call that is open, unless it is a
+ * write-out. */
+struct thread {
+    GPtrArray *open; /* struct profile_row, the innermost last */
+    nanos charged;   /* time up to here is accounted for */
+};
+
+static void charge_until(struct thread *thread, nanos time)
+{
+    if (time <= thread->charged)
+        return;
+    if (thread->open->len) {
+        struct profile_row *row = thread->open->pdata[thread->open->len - 1];
+        row->time += time - thread->charged;
+    }
+    thread->charged = time;
+}
+
+static void add_event(struct profile_row *rows, struct thread *thread, const struct event *event)
+{
+    charge_until(thread, event->time);
+    if (event->kind == EVENT_ENTER) {
+        struct profile_row *row = &rows[event->call->function->id];
+        row->count += event->call->count;
+        g_ptr_array_add(thread->open, row);
+    } else if (event->kind == EVENT_LEAVE) {
+        g_ptr_array_remove_index(thread->open, thread->open->len - 1);
+    } else if (event->kind == EVENT_WRITE_OUT) {
+        thread->charged = MAX(thread->charged, event->end);
+    }
+    for (size_t i = 0; i < event->action_count; i++) {
+        const struct action *action = &event->actions[i];
+        if (action->traffic.sent || action->traffic.received)
+            profile_row_add(&rows[action->operation->starter->id], 0, 0, action->traffic);
+    }
+}
+
+static void add_rank(struct profile *profile, struct run *run, const struct rank *rank)
+{
+    g_autofree struct thread *threads = g_new(struct thread, rank->thread_count);
+    for (int i = 0; i < rank->thread_count; i++)
+        threads[i] = (struct thread){g_ptr_array_new(), 0};
+    struct rank_reader *reader = rank_reader_open(run, rank->number, 0);
+    for (const struct event *event; (event = rank_reader_next(reader));)
+        add_event(profile->rows, &threads[event->thread], event);
+    rank_reader_close(reader);
+    for (int i = 0; i < rank->thread_count; i++)
+        g_ptr_array_unref(threads[i].open);
+
+    for (guint i = 0; i < rank->totals->len; i++) {
+        const struct call_total *total = &g_array_index(rank->totals, struct call_total, i);
+        profile_row_add(&profile->rows[total->function->id], total->count, total->time,
+                        total->traffic);
+    }
+    profile->thread_time += (rank->end - rank->begin) * (nanos)rank->thread_count;
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct profile_row *a = left;
+    const struct profile_row *b = right;
+    if (a->time != b->time)
+        return a->time > b->time ? -1 : 1;
+    return strcmp(a->function->info.name, b->function->info.name);
+}
+
+struct profile *profile_read(struct run *run)
+{
+    guint functions = run->functions->len;
+    struct profile *profile = g_malloc0(sizeof *profile + functions * sizeof *profile->rows);
+    profile->run = run;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].state != RANK_MISSING)
+            add_rank(profile, run, &run->ranks[rank]);
+    profile->complete = run_is_complete(run);
+
+    for (guint id = 0; id < functions; id++) {
+        struct profile_row row = profile->rows[id];
+        row.function = run->functions->pdata[id];
+        profile_row_add(&profile->total, row.count, row.time, row.traffic);
+        if (row.count)
+            profile->rows[profile->row_count++] = row;
+    }
+    qsort(profile->rows, profile->row_count, sizeof *profile->rows, by_falling_time);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    g_free(profile);
+}
