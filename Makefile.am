@@ -16,4 +16,7 @@ include src/format/local.mk
 include src/settings/local.mk
 include src/tracer/local.mk
 include src/reader/local.mk
+include src/merger/local.mk
+include src/stats/local.mk
+include src/cli/local.mk
 include tests/unit/local.mk

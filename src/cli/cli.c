@@ -1,0 +1,123 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "reader/describe.h"
+
+static int output_errno;
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autoptr(GString) line = g_string_new("mpitrace: ");
+    text_append(line, message);
+    (void)fprintf(stderr, "%s\n", line->str);
+}
+
+void cli_refuse(const struct command *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    cli_note("%s; see 'mpitrace %s%s--help'", message, command ? command->name : "",
+             command ? " " : "");
+    g_free(message);
+    exit(STATUS_USAGE);
+}
+
+int cli_option(const struct command *command, int argc, char **argv, const char *letters,
+               const struct option *options)
+{
+    int before = optind;
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    if (option == ':')
+        cli_refuse(command, "option '%s' needs a value", argv[optind - 1]);
+    if (option == '?') {
+        if (optind > before && g_str_has_prefix(argv[optind - 1], "--"))
+            cli_refuse(command, optopt ? "option '%s' takes no value" : "unknown option '%s'",
+                       argv[optind - 1]);
+        cli_refuse(command, "unknown option '-%c'", optopt);
+    }
+    if (option == 'h') {
+        GString *help = g_string_new(NULL);
+        command->help(help);
+        cli_write(help);
+        g_string_free(help, TRUE);
+        exit(cli_finish(STATUS_DONE));
+    }
+    return option;
+}
+
+bool cli_write(GString *text)
+{
+    if (!output_errno && fwrite(text->str, 1, text->len, stdout) < text->len)
+        output_errno = errno;
+    g_string_truncate(text, 0);
+    return !output_errno;
+}
+
+void cli_survive_write_errors(void)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+}
+
+static void flush_output(void)
+{
+    if (!output_errno && fflush(stdout) != 0)
+        output_errno = errno;
+}
+
+int cli_finish(int status)
+{
+    flush_output();
+    if (!output_errno || output_errno == EPIPE)
+        return status;
+    cli_note("cannot write to standard output: %s", g_strerror(output_errno));
+    return STATUS_FAILED;
+}
+
+const char *cli_run_operand(const struct command *command, int argc, char **argv)
+{
+    if (optind == argc)
+        cli_refuse(command, "%s needs the folder of a run", command->name);
+    if (optind + 1 < argc)
+        cli_refuse(command, "%s reads one run, but was given both '%s' and '%s'", command->name,
+                   argv[optind], argv[optind + 1]);
+    return argv[optind];
+}
+
+struct run *cli_open_run(const char *path)
+{
+    cli_survive_write_errors();
+    g_autoptr(GError) error = NULL;
+    struct run *run = run_open(path, &error);
+    if (!run)
+        cli_note("%s", error->message);
+    return run;
+}
+
+int cli_close_run(struct run *run, int status)
+{
+    flush_output();
+    const GPtrArray *damage = run_damage(run);
+    for (guint i = 0; i < damage->len; i++) {
+        cli_note("%s", (const char *)damage->pdata[i]);
+        status = STATUS_FAILED;
+    }
+    g_auto(GStrv) gaps = run_gaps(run);
+    for (char **gap = gaps; gap && *gap; gap++)
+        cli_note("%s", *gap);
+    run_close(run);
+    return status;
+}

@@ -1,0 +1,57 @@
+/* What the commands of `mpitrace` share: options, messages, output, and opening a run. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <getopt.h>
+
+#include "reader/run.h"
+
+enum status {
+    STATUS_DONE,
+    STATUS_FAILED, /* or met damaged data */
+    STATUS_USAGE,
+};
+
+struct command {
+    const char *name;
+    const char *summary; /* for the list of commands */
+    void (*help)(GString *out);
+    int (*main)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
+};
+
+extern const struct command run_command, merge_command, stats_command, dump_command, info_command;
+
+/* One line on standard error, with control characters escaped. */
+void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Likewise for wrong usage: points to the help of `command`, which may be NULL, and exits. */
+void cli_refuse(const struct command *command, const char *format, ...)
+    G_GNUC_PRINTF(2, 3) G_GNUC_NORETURN;
+
+/* getopt_long(), but a wrong option is refused, and 'h', which the caller lists, prints the help
+ * and exits. `letters` begins with ":" or "+:". */
+int cli_option(const struct command *command, int argc, char **argv, const char *letters,
+               const struct option *options);
+
+/* Writes `text` to standard output and empties it. False once nothing more can be written. */
+bool cli_write(GString *text);
+
+/* From here on, a closed pipe or a file-size limit is a failed write and not a signal. A job would
+ * inherit that, so it must have ended. */
+void cli_survive_write_errors(void);
+
+/* Flushes standard output. Returns `status`, or a failure if output was lost; a reader that closed
+ * its pipe has lost nothing. */
+int cli_finish(int status);
+
+/* The one operand that is left after the options. Refuses any other number of them. */
+const char *cli_run_operand(const struct command *command, int argc, char **argv);
+
+/* NULL, after saying why. */
+struct run *cli_open_run(const char *path);
+
+/* Says what is damaged or missing, and closes the run. Returns `status`, or a failure if there was
+ * damage. */
+int cli_close_run(struct run *run, int status);
+
+#endif

@@ -1,0 +1,229 @@
+/* `mpitrace dump`: one line for each call. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "reader/describe.h"
+#include "reader/stream.h"
+#include "reader/symbols.h"
+
+static void help(GString *out)
+{
+    g_string_append(
+        out,
+        "Usage: mpitrace dump RUN [OPTION]...\n"
+        "Print one line for each MPI call: rank by rank, in the order in which they returned.\n"
+        "\n"
+        "Options:\n"
+        "  -r, --rank N  only this world rank\n"
+        "  -a, --all     also what is no call: region_enter, region_leave, value, pause, resume,\n"
+        "                write_out, unseen (a call that was left out) and end\n"
+        "  -h, --help    show this help\n"
+        "\n"
+        "Fields are separated by spaces:\n"
+        "  RANK THREAD BEGIN DURATION NAME KEY=VALUE...\n"
+        "Times are in seconds, and ranks are world ranks. A value with spaces or quotes stands in\n"
+        "double quotes, with backslash escapes. The call's arguments come first, then site= "
+        "(where\n"
+        "it was made), then what it did to operations that span several calls:\n"
+        "  started=    it began them             matched=    it chose their message\n"
+        "  completed=  they are done here        remote=     they are done at the target\n"
+        "  cancelled=  they were cancelled       failed=     they ended in an error\n"
+        "  released=   their request was freed   left_open=  they were never finished\n"
+        "Each is a list of KIND#ID with commas between; an ID is unique within its rank. A "
+        "message\n"
+        "whose envelope is not among the arguments adds /peer:RANK/tag:TAG/bytes:BYTES.\n"
+        "\n"
+        "Example, with all ranks in one order of time:\n"
+        "  mpitrace dump first | sort -s -n -k3,3 | less\n");
+}
+
+static const char *const operation_names[] = {
+    [OP_SEND] = "send", [OP_RECEIVE] = "receive", [OP_COLLECTIVE] = "collective",
+    [OP_PUT] = "put",   [OP_GET] = "get",         [OP_ATOMIC] = "atomic",
+    [OP_LOCK] = "lock", [OP_ACCESS] = "access",   [OP_EXPOSURE] = "exposure",
+    [OP_READ] = "read", [OP_WRITE] = "write",     [OP_FILE_SYNC] = "sync",
+};
+
+static const char *const action_keys[] = {
+    [ACTION_START] = "started",      [ACTION_MATCHED] = "matched",     [ACTION_DONE] = "completed",
+    [ACTION_DONE_REMOTE] = "remote", [ACTION_CANCELLED] = "cancelled", [ACTION_FAILED] = "failed",
+    [ACTION_RELEASED] = "released",  [ACTION_LEFT_OPEN] = "left_open",
+};
+
+static const char *const event_names[] = {
+    [EVENT_WRITE_OUT] = "write_out",
+    [EVENT_REGION_ENTER] = "region_enter",
+    [EVENT_REGION_LEAVE] = "region_leave",
+    [EVENT_VALUE] = "value",
+    [EVENT_PAUSE] = "pause",
+    [EVENT_RESUME] = "resume",
+    [EVENT_UNSEEN] = "unseen",
+    [EVENT_END] = "end",
+};
+
+struct dump {
+    struct run *run;
+    bool all;
+    GString *line, *list;
+    /* From the thread and depth of an open call to the list of what it started as it began. */
+    GHashTable *started;
+};
+
+static void operation_append(GString *list, const struct action *action)
+{
+    const struct operation *op = action->operation;
+    g_string_append_printf(list, "%s%s#%" PRIu64, list->len ? "," : "", operation_names[op->kind],
+                           op->id);
+    bool arrived = op->kind == OP_RECEIVE && action->kind == ACTION_DONE;
+    bool restarted =
+        op->kind == OP_SEND && action->kind == ACTION_START && op->starter != op->function;
+    if (arrived || restarted)
+        g_string_append_printf(list, "/peer:%d/tag:%d/bytes:%" PRIu64, op->peer, op->tag,
+                               arrived ? op->received : op->sent);
+}
+
+static void operations_append(GString *list, const struct event *event, enum action_kind kind)
+{
+    for (size_t i = 0; i < event->action_count; i++) {
+        const struct action *action = &event->actions[i];
+        if (action->kind == kind && !action->operation->blocking)
+            operation_append(list, action);
+    }
+}
+
+static void actions_append(struct dump *dump, const struct event *event, const char *started)
+{
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(action_keys); kind++) {
+        if (!action_keys[kind])
+            continue;
+        g_string_assign(dump->list, kind == ACTION_START ? started : "");
+        operations_append(dump->list, event, kind);
+        if (dump->list->len)
+            g_string_append_printf(dump->line, " %s=%s", action_keys[kind], dump->list->str);
+    }
+}
+
+static void columns_append(GString *line, const struct event *event, nanos begin, nanos end,
+                           const char *name)
+{
+    const nanos second = 1000000000;
+    g_string_append_printf(line, "%3d %2d %4" PRIu64 ".%09" PRIu64 " %2" PRIu64 ".%09" PRIu64 " %s",
+                           event->rank, event->thread, begin / second, begin % second,
+                           (end - begin) / second, (end - begin) % second, name);
+}
+
+static void field_append(GString *line, const char *key, const char *text)
+{
+    const char *quote = !*text || strpbrk(text, " \"\\") ? "\"" : "";
+    g_autoptr(GString) plain = g_string_new(NULL);
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            g_string_append_c(plain, '\\');
+        g_string_append_c(plain, *text);
+    }
+    g_string_append_printf(line, " %s=%s", key, quote);
+    text_append(line, plain->str);
+    g_string_append(line, quote);
+}
+
+static GString *started_by(struct dump *dump, const struct event *event)
+{
+    gpointer key = GSIZE_TO_POINTER((gsize)event->call->depth * MAX_THREADS + event->thread);
+    GString *list = g_hash_table_lookup(dump->started, key);
+    if (!list) {
+        list = g_string_new(NULL);
+        g_hash_table_insert(dump->started, key, list);
+    }
+    return list;
+}
+
+static void call_append(struct dump *dump, const struct event *event)
+{
+    const struct call *call = event->call;
+    columns_append(dump->line, event, call->begin, call->end, call->function->info.name);
+    call_append_arguments(dump->line, dump->run, call);
+    field_append(dump->line, "site", site_location(dump->run, call->site)->label);
+    actions_append(dump, event, started_by(dump, event)->str);
+}
+
+static void mark_append(struct dump *dump, const struct event *event)
+{
+    nanos end = event->kind == EVENT_WRITE_OUT ? event->end : event->time;
+    columns_append(dump->line, event, event->time, end, event_names[event->kind]);
+    if (event->kind == EVENT_REGION_ENTER || event->kind == EVENT_REGION_LEAVE ||
+        event->kind == EVENT_VALUE)
+        field_append(dump->line, "name", event->text->text);
+    if (event->kind == EVENT_VALUE)
+        g_string_append_printf(dump->line, " value=%.17g", event->value);
+    if (event->kind == EVENT_REGION_LEAVE && event->unbalanced)
+        g_string_append(dump->line, " unbalanced=1");
+    actions_append(dump, event, "");
+}
+
+/* False once nothing more can be written. */
+static bool dump_event(struct dump *dump, const struct event *event)
+{
+    if (event->kind == EVENT_ENTER) {
+        operations_append(g_string_truncate(started_by(dump, event), 0), event, ACTION_START);
+        return true;
+    }
+    if (event->kind == EVENT_LEAVE)
+        call_append(dump, event);
+    else if (dump->all)
+        mark_append(dump, event);
+    else
+        return true;
+    return cli_write(g_string_append_c(dump->line, '\n'));
+}
+
+static void free_list(gpointer list)
+{
+    g_string_free(list, TRUE);
+}
+
+static void dump_ranks(struct run *run, int first, int last, bool all)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GHashTable) started = g_hash_table_new_full(NULL, NULL, NULL, free_list);
+    struct dump dump = {run, all, line, list, started};
+
+    bool writable = true;
+    for (int rank = first; rank <= last && writable; rank++) {
+        struct rank_reader *reader = rank_reader_open(run, rank, 0);
+        for (const struct event *event; writable && (event = rank_reader_next(reader));)
+            writable = dump_event(&dump, event);
+        rank_reader_close(reader);
+    }
+}
+
+static int dump_main(int argc, char **argv)
+{
+    static const struct option options[] = {{"rank", required_argument, NULL, 'r'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    gint64 rank = -1;
+    bool all = false;
+    for (int option; (option = cli_option(&dump_command, argc, argv, ":r:ah", options)) != -1;) {
+        if (option == 'a')
+            all = true;
+        else if (!g_ascii_string_to_signed(g_strstrip(optarg), 10, 0, G_MAXINT, &rank, NULL))
+            cli_refuse(&dump_command, "--rank %s: expected a rank's number", optarg);
+    }
+
+    struct run *run = cli_open_run(cli_run_operand(&dump_command, argc, argv));
+    if (!run)
+        return STATUS_FAILED;
+    int last = run->rank_count - 1;
+    if (rank > last) {
+        run_close(run);
+        cli_refuse(&dump_command, "--rank %d: this run has ranks 0 to %d", (int)rank, last);
+    }
+    dump_ranks(run, rank < 0 ? 0 : (int)rank, rank < 0 ? last : (int)rank, all);
+    return cli_close_run(run, STATUS_DONE);
+}
+
+const struct command dump_command = {"dump", "print each call, with its arguments", help,
+                                     dump_main};

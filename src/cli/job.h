@@ -1,0 +1,17 @@
+/* Runs the user's command, and ends as it did. */
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include <stdbool.h>
+
+/* Becomes the command. If it cannot, says why and returns the status that a shell would. */
+int job_exec(char **argv);
+
+/* Runs the command to its end, passing on the signals that are sent to this process. `status` is
+ * for job_exit_status(). False, after saying why, if the command did not start. */
+bool job_run(char **argv, int *status);
+
+/* The job's exit status. If a signal killed the job, it kills this process too. */
+int job_exit_status(int status);
+
+#endif

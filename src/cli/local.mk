@@ -1,0 +1,16 @@
+bin_PROGRAMS += mpitrace
+mpitrace_SOURCES = \
+	src/cli/cli.c src/cli/cli.h \
+	src/cli/dump.c \
+	src/cli/environment.c src/cli/environment.h \
+	src/cli/info.c \
+	src/cli/job.c src/cli/job.h \
+	src/cli/main.c \
+	src/cli/merge.c \
+	src/cli/run.c \
+	src/cli/stats.c
+# The library is found from the command's own path, so that an installation can be moved.
+mpitrace_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DLIBDIR_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')\""
+mpitrace_LDADD = libmerger.a libstats.a libreader.a libsettings.a libformat.a \
+	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

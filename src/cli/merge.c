@@ -1,0 +1,90 @@
+/* `mpitrace merge`: a raw run in the formats that viewers read. */
+#include "cli/cli.h"
+#include "merger/merger.h"
+#include "reader/describe.h"
+
+static void help(GString *out)
+{
+    g_string_append(
+        out, "Usage: mpitrace merge RUN [OPTION]...\n"
+             "Write a run in a format that viewers read, and print the path to open. An earlier\n"
+             "merge is replaced once the new one is whole.\n"
+             "\n"
+             "Options:\n"
+             "  -f, --format LIST    formats, separated by commas (default: the first below)\n"
+             "  -o, --output FOLDER  write into FOLDER instead of RUN\n"
+             "  -h, --help           show this help\n"
+             "\n"
+             "Formats:\n");
+    for (const struct writer *const *writer = merger_writers; *writer; writer++)
+        g_string_append_printf(out, "  %-10s RUN/%s, %s\n", (*writer)->name, (*writer)->entry,
+                               (*writer)->help);
+    g_string_append(out, "\n"
+                         "Example:\n"
+                         "  mpitrace merge first && otf2-print first/otf2/traces.otf2\n");
+}
+
+static const struct writer *writer_named(const char *name)
+{
+    GString *known = g_string_new(NULL);
+    for (const struct writer *const *writer = merger_writers; *writer; writer++) {
+        if (g_ascii_strcasecmp(name, (*writer)->name) == 0) {
+            g_string_free(known, TRUE);
+            return *writer;
+        }
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", (*writer)->name);
+    }
+    cli_refuse(&merge_command, "unknown format '%s': expected %s", name, known->str);
+}
+
+static void choose_formats(GPtrArray *chosen, const char *list)
+{
+    g_auto(GStrv) names = g_strsplit_set(list, ", \t", -1);
+    for (char **name = names; *name; name++)
+        if (**name && !g_ptr_array_find(chosen, writer_named(*name), NULL))
+            g_ptr_array_add(chosen, (gpointer)writer_named(*name));
+}
+
+static bool merge(struct run *run, const struct writer *writer, const char *folder)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *path = merger_write(run, writer, folder, &error);
+    if (!path) {
+        cli_note("%s", error->message);
+        return false;
+    }
+    g_autoptr(GString) line = g_string_new(NULL);
+    text_append(line, path);
+    cli_write(g_string_append_c(line, '\n'));
+    return true;
+}
+
+static int merge_main(int argc, char **argv)
+{
+    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    const char *folder = NULL;
+    for (int option; (option = cli_option(&merge_command, argc, argv, ":f:o:h", options)) != -1;) {
+        if (!*optarg)
+            cli_refuse(&merge_command, "option '-%c' needs a value", option);
+        if (option == 'f')
+            choose_formats(chosen, optarg);
+        else
+            folder = optarg;
+    }
+    if (!chosen->len)
+        g_ptr_array_add(chosen, (gpointer)merger_writers[0]);
+
+    struct run *run = cli_open_run(cli_run_operand(&merge_command, argc, argv));
+    if (!run)
+        return STATUS_FAILED;
+    bool done = true;
+    for (guint i = 0; i < chosen->len && done; i++)
+        done = merge(run, chosen->pdata[i], folder ? folder : run->path);
+    return cli_close_run(run, done ? STATUS_DONE : STATUS_FAILED);
+}
+
+const struct command merge_command = {"merge", "write a run for a trace viewer", help, merge_main};

@@ -1,0 +1,190 @@
+/* `mpitrace run`: traces a job, then merges and sums up the runs that it made. */
+#include "config.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/environment.h"
+#include "cli/job.h"
+#include "merger/merger.h"
+#include "stats/render.h"
+
+enum {
+    SUMMARY_ROWS = 5,
+    OPTION_NO_MERGE = 256,
+    OPTION_SETTING /* plus its place in the table */
+};
+
+/* What it takes to find the runs of one job. */
+struct launch {
+    char *token;
+    char *folder; /* where they are made */
+    char *prefix; /* of their names */
+};
+
+static void help(GString *out)
+{
+    g_string_append(
+        out, "Usage: mpitrace run [OPTION]... [--] LAUNCHER... PROGRAM [ARGUMENT]...\n"
+             "  or:  LAUNCHER... mpitrace run [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
+             "Trace an MPI job. The first form then writes OTF2 and prints a summary on standard\n"
+             "error; the second only traces. Both exit as the job did.\n"
+             "\n"
+             "Options, each with the variable that does the same:\n");
+    for (const struct setting *s = setting_table; s < setting_table + setting_count; s++) {
+        g_autofree char *option = g_strdup_printf("--%s %s", s->option, s->value);
+        g_string_append_printf(out, "  %-20s %s\n      %s\n", option, s->variable, s->help);
+    }
+    g_string_append(out, "  --no-merge\n"
+                         "      leave the run raw, for 'mpitrace merge' to take up later\n"
+                         "  -h, --help\n"
+                         "      show this help\n"
+                         "\n"
+                         "Example:\n"
+                         "  mpitrace run --dir first -- mpirun -n 4 ./app input.txt\n");
+}
+
+static void set(const struct setting *setting, const char *value)
+{
+    struct settings scratch = {0};
+    if (!*value || !setting->parse(value, &scratch))
+        cli_refuse(&run_command, "--%s '%s': expected %s", setting->option, value,
+                   setting->expected);
+    g_setenv(setting->variable, value, TRUE);
+}
+
+/* Moves the settings into the environment, and returns whether to merge. */
+static bool read_options(int argc, char **argv)
+{
+    g_autofree struct option *options = g_new0(struct option, setting_count + 3);
+    options[0] = (struct option){"help", no_argument, NULL, 'h'};
+    options[1] = (struct option){"no-merge", no_argument, NULL, OPTION_NO_MERGE};
+    for (size_t i = 0; i < setting_count; i++)
+        options[i + 2] = (struct option){setting_table[i].option, required_argument, NULL,
+                                         OPTION_SETTING + (int)i};
+
+    bool merge = true;
+    for (int option; (option = cli_option(&run_command, argc, argv, "+:h", options)) != -1;) {
+        if (option == OPTION_NO_MERGE)
+            merge = false;
+        else
+            set(&setting_table[option - OPTION_SETTING], optarg);
+    }
+    if (optind == argc)
+        cli_refuse(&run_command, "run needs a command, as in 'mpitrace run -- mpirun -n 4 ./app'");
+    return merge;
+}
+
+/* Ranks may start in any folder, so they are told where this command stands. */
+static struct launch launch_prepare(const char *dir)
+{
+    g_autofree char *here = g_get_current_dir();
+    char *token = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+    g_autofree char *value = g_strconcat(token, ":", here, NULL);
+    g_setenv(LAUNCH_VARIABLE, value, TRUE);
+    if (!dir)
+        return (struct launch){token, g_strdup(here), g_strdup("mpitrace-")};
+
+    /* Not simplified: what follows a link and ".." is for the file system to say. */
+    g_autofree char *path = g_build_filename(g_path_is_absolute(dir) ? "/" : here, dir, NULL);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    g_setenv("MPITRACE_DIR", path, TRUE);
+    return (struct launch){token, g_path_get_dirname(path), g_path_get_basename(path)};
+}
+
+static int compare_paths(gconstpointer a, gconstpointer b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* The runs that carry the launch's mark; by relative paths if they are in the working folder. */
+static GPtrArray *launch_runs(const struct launch *launch)
+{
+    GPtrArray *runs = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *here = g_get_current_dir();
+    g_autoptr(GDir) folder = g_dir_open(launch->folder, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        if (!g_str_has_prefix(name, launch->prefix))
+            continue;
+        g_autofree char *path = g_build_filename(launch->folder, name, NULL);
+        g_autofree char *mark =
+            g_strconcat(path, "/" RAW_FOLDER "/" LAUNCH_MARK, launch->token, NULL);
+        bool near = strcmp(here, launch->folder) == 0 && name[0] != '-';
+        if (g_file_test(mark, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(runs, g_strdup(near ? name : path));
+    }
+    g_ptr_array_sort(runs, compare_paths);
+    return runs;
+}
+
+static void merge_and_sum_up(const char *path)
+{
+    struct run *run = cli_open_run(path);
+    if (!run)
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *trace = merger_write(run, merger_writers[0], run->path, &error);
+
+    struct profile *profile = profile_read(run);
+    g_autoptr(GString) summary = g_string_new(NULL);
+    render_text(summary, profile, SUMMARY_ROWS);
+    profile_free(profile);
+    g_auto(GStrv) lines = g_strsplit(summary->str, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (**line)
+            cli_note("%s", *line);
+    cli_close_run(run, STATUS_DONE);
+
+    g_autofree char *quoted = g_shell_quote(path);
+    if (trace)
+        cli_note("wrote %s; for more: mpitrace stats %s", trace, quoted);
+    else
+        cli_note("%s; the run is kept: mpitrace merge %s", error->message, quoted);
+}
+
+static void launch_conclude(const struct launch *launch, bool merge)
+{
+    cli_survive_write_errors();
+    g_autoptr(GPtrArray) runs = launch_runs(launch);
+    if (!runs->len)
+        cli_note("nothing was traced: no run appeared in %s. Likely causes: the job never reached "
+                 "MPI_Init; the program is linked statically, or with another MPI than %s; the "
+                 "launcher dropped LD_PRELOAD; or the ranks cannot write to that folder",
+                 launch->folder, BUILT_FOR_MPI);
+    for (guint i = 0; i < runs->len; i++) {
+        if (merge)
+            merge_and_sum_up(runs->pdata[i]);
+        else
+            cli_note("the run is in %s", (const char *)runs->pdata[i]);
+    }
+}
+
+static int run_main(int argc, char **argv)
+{
+    bool merge = read_options(argc, argv);
+    char **job = argv + optind;
+    struct settings settings;
+    if (!environment_settings(&settings))
+        return STATUS_USAGE;
+    g_autoptr(GError) error = NULL;
+    if (!environment_preload(&error)) {
+        cli_note("%s", error->message);
+        return STATUS_FAILED;
+    }
+    if (environment_is_rank())
+        return job_exec(job);
+
+    struct launch launch = launch_prepare(settings.dir);
+    environment_forward();
+    int status = 0;
+    if (job_run(job, &status) && settings.mode != TRACE_OFF)
+        launch_conclude(&launch, merge);
+    g_free(launch.token);
+    g_free(launch.folder);
+    g_free(launch.prefix);
+    return job_exit_status(status);
+}
+
+const struct command run_command = {"run", "trace a job", help, run_main};

@@ -1,0 +1,42 @@
+/* `mpitrace stats`: a run's profile, as text or JSON. */
+#include "cli/cli.h"
+#include "stats/render.h"
+
+static void help(GString *out)
+{
+    g_string_append(
+        out, "Usage: mpitrace stats RUN [OPTION]...\n"
+             "Show the count, time and bytes of each MPI function, summed over all ranks.\n"
+             "Bytes belong to the call that started the operation: MPI_Irecv, not MPI_Wait.\n"
+             "\n"
+             "Options:\n"
+             "      --json  print JSON instead of a table\n"
+             "  -h, --help  show this help\n"
+             "\n"
+             "Example:\n"
+             "  mpitrace stats first --json > profile.json\n");
+}
+
+static int stats_main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+    bool json = false;
+    while (cli_option(&stats_command, argc, argv, ":h", options) != -1)
+        json = true;
+
+    struct run *run = cli_open_run(cli_run_operand(&stats_command, argc, argv));
+    if (!run)
+        return STATUS_FAILED;
+    struct profile *profile = profile_read(run);
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (json)
+        render_json(out, profile);
+    else
+        render_text(out, profile, SIZE_MAX);
+    cli_write(out);
+    profile_free(profile);
+    return cli_close_run(run, STATUS_DONE);
+}
+
+const struct command stats_command = {"stats", "show calls, time and bytes", help, stats_main};
