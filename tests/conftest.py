@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "scenarios")
 
 from harness import ROOT, Mpi  # noqa: E402
 
@@ -28,18 +28,16 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    debian = config.getoption("mpi") or DEBIAN
+    config.mpi_names = ["custom"] if config.getoption("prefix") else debian
     # The tests of a file share jobs, which each worker would otherwise run again.
     if config.getoption("dist", None) == "load":
         config.option.dist = "loadfile"
 
 
-def mpi_names(config):
-    return ["custom"] if config.getoption("prefix") else config.getoption("mpi") or DEBIAN
-
-
 def pytest_generate_tests(metafunc):
     if "mpi" in metafunc.fixturenames:
-        metafunc.parametrize("mpi", mpi_names(metafunc.config), indirect=True, scope="module")
+        metafunc.parametrize("mpi", metafunc.config.mpi_names, indirect=True, scope="module")
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +46,7 @@ def mpis(pytestconfig, tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
     found = {}
-    for name in mpi_names(pytestconfig):
+    for name in pytestconfig.mpi_names:
         if name in DEBIAN:
             prefix = ROOT / "build" / name / "prefix"
             tools = [[f"{tool}.{name}"] for tool in TOOLS.values()]

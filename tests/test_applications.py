@@ -1,0 +1,81 @@
+"""Unmodified programs from Debian: NWChem, and OpenCoarrays' own tests."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import TESTS
+
+TRANSFERS = {"MPI_Put", "MPI_Get", "MPI_Accumulate", "MPI_Get_accumulate", "MPI_Fetch_and_op",
+             "MPI_Compare_and_swap"}
+# name: images, and a call that the test is sure to make
+COARRAY_TESTS = {
+    "atomics": (4, "MPI_Fetch_and_op"),
+    "allocatable_p2p_event_post": (4, "MPI_Accumulate"),
+    "increment_my_neighbor": (2, "MPI_Put"),
+    "strided_get": (2, "MPI_Get"),
+    "register_alloc_comp_2": (2, "MPI_Win_attach"),
+    "teams_coarray_get": (4, "MPI_Comm_split"),
+}
+
+
+def counts_by_shim(mpi, *command, ranks):
+    """Runs the command untraced. Returns the job, and each rank's count of one-sided calls."""
+    shim = mpi.compile("counting_shim.c", shared=True)
+    job = mpi.run(*command, ranks=ranks, trace=None, preload=[shim])
+    return job, read_counts(job, ranks)
+
+
+def read_counts(job, ranks):
+    return [{name: int(count) for name, count in map(str.split, path.read_text().splitlines())}
+            for path in (job.folder / f"counts.{rank}" for rank in range(ranks))]
+
+
+def assert_holds(archive, counts):
+    """The archive has just the counted calls, and each transfer has both completions."""
+    for rank, expected in enumerate(counts):
+        traced = Counter(call.name for call in archive.calls(rank=rank))
+        assert {name: traced[name] for name in expected} == expected
+    transfers = sum(expected[name] for expected in counts for name in TRANSFERS)
+    records = Counter(record.kind for record in archive.records)
+    assert records["RMA_PUT"] + records["RMA_GET"] + records["RMA_ATOMIC"] == transfers
+    assert records["RMA_OP_COMPLETE_NON_BLOCKING"] == records["RMA_OP_COMPLETE_REMOTE"] == transfers
+
+
+def energy(job):
+    return float(re.search(r"Total CCSD\(T\) energy: +(\S+)", job.stdout)[1])
+
+
+NWCHEM = ["nwchem.openmpi", TESTS / "workloads/water.nw"]
+
+
+@pytest.fixture(scope="module")
+def untraced_nwchem(debian_openmpi):
+    return counts_by_shim(debian_openmpi, *NWCHEM, ranks=2)
+
+
+@pytest.mark.parametrize("trace", ["run", "preload"])
+def test_nwchem_keeps_its_energy_and_every_flush_is_traced(debian_openmpi, untraced_nwchem, trace):
+    untraced, counts = untraced_nwchem
+    job = debian_openmpi.run(*NWCHEM, trace=trace)
+    assert energy(job) == pytest.approx(energy(untraced), abs=1e-6)
+    assert (job.run.path / "otf2/traces.otf2").exists() == (trace == "run")
+    for rank in 0, 1:
+        flushes = len(job.run.archive.calls("MPI_Win_flush_all", rank))
+        assert flushes == counts[rank]["MPI_Win_flush_all"] > 80_000
+    assert job.run.stats["complete"]
+    assert job.run.archive.properties["OTF2::MPI_COMMUNICATION_COMPLETE"] == "true"
+
+
+@pytest.mark.parametrize("name", COARRAY_TESTS)
+def test_an_opencoarrays_test_passes_and_each_of_its_calls_is_traced(debian_openmpi, name):
+    (program,) = Path("/usr/lib").glob(f"*/open-coarrays/openmpi/bin/OpenCoarrays-*-tests/{name}")
+    images, call = COARRAY_TESTS[name]
+    # Their loops wait on one another, so only a count from the same job is comparable.
+    shim = debian_openmpi.compile("counting_shim.c", shared=True)
+    job = debian_openmpi.run(program, ranks=images, preload=[debian_openmpi.library, shim])
+    assert "test passed" in job.stdout.lower()
+    assert job.run.archive.calls(call)
+    assert_holds(job.run.archive, read_counts(job, images))
