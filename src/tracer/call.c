@@ -1,0 +1,173 @@
+#include "tracer/call.h"
+
+#include <string.h>
+
+#include "tracer/ids.h"
+#include "tracer/modules.h"
+#include "tracer/store.h"
+
+static bool is_recorded(enum route route)
+{
+    return route == ROUTE_EVENT || route == ROUTE_POLL;
+}
+
+static void abandon(struct recorder *recorder, enum route route)
+{
+    if (is_recorded(route)) {
+        recorder_settle(recorder);
+        encoder_abandon(&recorder->encoder, clock_ticks());
+        recorder_commit(recorder);
+    }
+    recorder->live->header.uncharted.begin = 0;
+    recorder->depth--;
+}
+
+void call_abandon(struct call *call)
+{
+    abandon(call->recorder, call->route);
+}
+
+/* An inner call lies deeper on the stack. If it does not, longjmp() has left the open one. */
+static void abandon_left_calls(struct recorder *recorder, const struct call *call)
+{
+    while (recorder->depth && (uintptr_t)call >= (uintptr_t)recorder->open[recorder->depth - 1])
+        abandon(recorder, tracer_detours & DETOUR_STOPPED ? ROUTE_TOTAL : ROUTE_EVENT);
+}
+
+static bool made_by_mpi(const struct recorder *recorder, const struct call *call)
+{
+    enum caller caller = modules_caller(call->origin);
+    if (caller != CALLER_EITHER)
+        return caller == CALLER_MPI;
+    /* Without the address to go by: bindings call their own function, and file access many. */
+    uint32_t outer = recorder->open[recorder->depth - 1]->function;
+    return outer == call->function || tracer_functions[outer].family == FAMILY_IO;
+}
+
+bool call_enter_slowly(struct call *call)
+{
+    if (tracer_detours & DETOUR_OFF)
+        return false;
+    struct recorder *recorder = call->recorder = recorder_acquire();
+    if (!recorder)
+        return false;
+    abandon_left_calls(recorder, call);
+    if (recorder->depth && (made_by_mpi(recorder, call) || recorder->depth == MAX_DEPTH))
+        return false;
+
+    if (is_recorded(call->route)) {
+        if (recorder->depth)
+            call_unfold(recorder->open[recorder->depth - 1]);
+        bool folds_on = call->route == ROUTE_POLL && recorder->fold_count && !recorder->depth;
+        if (tracer_detours & DETOUR_STOPPED || (!folds_on && !recorder_make_room(recorder)))
+            call->route = ROUTE_TOTAL;
+    }
+    recorder->open[recorder->depth++] = call;
+    return true;
+}
+
+struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint64_t origin,
+                              uint64_t handle)
+{
+    return encoder_define(&recorder->encoder, function, origin, handle, id_of_site(origin));
+}
+
+static struct fold *add_fold(struct call *call)
+{
+    struct recorder *recorder = call->recorder;
+    struct live *live = recorder->live;
+    /* If the buffer cannot be written out now, the reserve still holds this one fold. */
+    if (recorder->fold_count == MAX_FOLDS)
+        recorder_make_room(recorder);
+    struct fold *fold = &live->header.polls.folds[recorder->fold_count++];
+    *fold = (struct fold){.origin = call->origin,
+                          .handle = call->handle,
+                          .function = call->function,
+                          .site = id_of_site(call->origin),
+                          .first = clock_ticks()};
+    live->header.committed =
+        (uint64_t)(recorder->encoder.cursor - live->events) | (uint64_t)recorder->fold_count << 32;
+    return fold;
+}
+
+ALWAYS_INLINE void fold_step(struct fold *fold)
+{
+    uint64_t steps = atomic_load_explicit(&fold->steps, memory_order_relaxed);
+    atomic_store_explicit(&fold->steps, steps + 1, memory_order_release);
+}
+
+void call_begin_poll(struct call *call)
+{
+    struct fold *fold = call->recorder->live->header.polls.folds;
+    const struct fold *end = fold + call->recorder->fold_count;
+    while (fold < end && (fold->origin != call->origin || fold->handle != call->handle ||
+                          fold->function != call->function))
+        fold++;
+    if (unlikely(fold == end))
+        fold = add_fold(call);
+    call->fold = fold;
+    memcpy(fold->args, call->args, sizeof fold->args);
+    fold->begin = call->begin = clock_ticks();
+    fold_step(fold);
+}
+
+ALWAYS_INLINE uint64_t duration(const struct call *call)
+{
+    return call->end > call->begin ? call->end - call->begin : 0;
+}
+
+void call_end_failed_poll(struct call *call)
+{
+    if (likely(call->route == ROUTE_POLL)) {
+        struct fold *fold = call->fold;
+        fold->end = call->end;
+        fold->ticks += duration(call);
+        fold_step(fold);
+        call->recorder->depth--;
+    } else if (call->route == ROUTE_EVENT) {
+        recorder_settle(call->recorder);
+        encoder_repeat(&call->recorder->encoder, 1, duration(call));
+        call_end(call, NULL, 0);
+    } else {
+        call_end_total(call, (struct traffic){0, 0});
+    }
+}
+
+void call_begin_total(struct call *call, int peer)
+{
+    struct recorder *recorder = call->recorder;
+    struct total *total =
+        totals_find(&recorder->totals, recorder->live, call->function, call->origin, peer);
+    total->count++;
+    call->total = total;
+    if (call->route == ROUTE_QUERY) {
+        call->begin = clock_ticks();
+        return;
+    }
+    struct uncharted_call *uncharted = &recorder->live->header.uncharted;
+    uncharted->handle = call->handle;
+    uncharted->function = call->function;
+    uncharted->site = total->site;
+    memcpy(uncharted->args, call->args, sizeof uncharted->args);
+    call->begin = clock_ticks();
+    atomic_store_explicit(&uncharted->begin, call->begin, memory_order_release);
+}
+
+void call_end_total(struct call *call, struct traffic traffic)
+{
+    struct recorder *recorder = call->recorder;
+    /* The time of a call from a callback is already in the call around it. */
+    if (--recorder->depth == 0)
+        call->total->ticks += duration(call);
+    if (call->route == ROUTE_QUERY)
+        return;
+    call->total->traffic.sent += traffic.sent;
+    call->total->traffic.received += traffic.received;
+    atomic_store_explicit(&recorder->live->header.uncharted.begin, 0, memory_order_release);
+}
+
+void call_end_items(struct call *call)
+{
+    encoder_mark(&call->recorder->encoder, MARK_ITEMS, 0, 0, call->end);
+    recorder_commit(call->recorder);
+}

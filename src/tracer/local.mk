@@ -1,0 +1,14 @@
+noinst_LIBRARIES += libtracer.a
+libtracer_a_SOURCES = \
+	src/tracer/cache.h \
+	src/tracer/call.c src/tracer/call.h \
+	src/tracer/clock.c src/tracer/clock.h \
+	src/tracer/folder.c src/tracer/folder.h \
+	src/tracer/ids.c src/tracer/ids.h \
+	src/tracer/job.c src/tracer/job.h \
+	src/tracer/modules.c src/tracer/modules.h \
+	src/tracer/recorder.c src/tracer/recorder.h \
+	src/tracer/store.c src/tracer/store.h \
+	src/tracer/system.c src/tracer/system.h \
+	src/tracer/totals.c src/tracer/totals.h \
+	src/tracer/tracer.c src/tracer/tracer.h

@@ -1,0 +1,183 @@
+#include "tracer/recorder.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "tracer/clock.h"
+#include "tracer/store.h"
+#include "tracer/system.h"
+#include "tracer/tracer.h"
+
+/* Past the limit: the folds, then a begin and an end, each with its details, at every depth. */
+enum {
+    RESERVE = FOLDS_MAX_SIZE + MAX_DEPTH * 8 * RECORD_MAX
+};
+
+struct pooled {
+    struct recorder recorder;
+    /* What recorders_save() has written of it already. */
+    uint64_t saved_sequence, saved_size, saved_totals;
+};
+
+static struct recorder busy = {.depth = 1};
+_Thread_local struct recorder *recorder_current = &busy;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t owner;
+static struct pooled *pool[MAX_THREADS];
+static uint32_t pool_size;
+
+static void start_chunk(struct recorder *recorder)
+{
+    encoder_start(&recorder->encoder, recorder->live->events);
+    recorder->limit = recorder->live->events + sizeof recorder->live->events - RESERVE;
+}
+
+static struct recorder *add_recorder(void)
+{
+    if (pool_size == MAX_THREADS)
+        return NULL;
+    struct pooled *pooled =
+        mmap(NULL, sizeof *pooled, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pooled == MAP_FAILED)
+        return NULL;
+    struct recorder *recorder = &pooled->recorder;
+    recorder->thread = pool_size;
+    recorder->live = store_new_buffer(pool_size);
+    if (!recorder->live) {
+        munmap(pooled, sizeof *pooled);
+        return NULL;
+    }
+    start_chunk(recorder);
+    pool[pool_size++] = pooled;
+    return recorder;
+}
+
+static void release(void *owned)
+{
+    struct recorder *recorder = owned;
+    recorder_current = &busy;
+    if (tracer_detours & DETOUR_OFF)
+        return;
+    recorder_settle(recorder);
+    pthread_mutex_lock(&lock);
+    recorder->live->header.in_use = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+bool recorders_setup(void)
+{
+    return pthread_key_create(&owner, release) == 0 && add_recorder();
+}
+
+struct recorder *recorder_acquire(void)
+{
+    if (recorder_current != &busy)
+        return recorder_current;
+    KEEP_ERRNO;
+    struct recorder *recorder = NULL;
+    pthread_mutex_lock(&lock);
+    for (uint32_t i = 0; i < pool_size && !recorder; i++)
+        if (!pool[i]->recorder.live->header.in_use)
+            recorder = &pool[i]->recorder;
+    if (!recorder)
+        recorder = add_recorder();
+    if (recorder)
+        recorder->live->header.in_use = 1;
+    pthread_mutex_unlock(&lock);
+
+    if (!recorder) {
+        store_note_omission(OMITTED_THREADS);
+        return NULL;
+    }
+    pthread_setspecific(owner, recorder);
+    return recorder_current = recorder;
+}
+
+void recorder_settle(struct recorder *recorder)
+{
+    if (!recorder->fold_count)
+        return;
+    folds_encode(&recorder->encoder, &recorder->live->header.polls, recorder->fold_count);
+    recorder->fold_count = 0;
+    recorder_commit(recorder);
+}
+
+/* Killed at any point in here, the events are whole in the file or still in the buffer, under the
+ * same sequence number. */
+static bool write_out(struct recorder *recorder)
+{
+    struct live *live = recorder->live;
+    uint64_t start = clock_ticks();
+    if (!store_append(CHUNK_EVENTS, recorder->thread, live->header.sequence, live->events,
+                      (size_t)(recorder->encoder.cursor - live->events))) {
+        tracer_leave_out(OMITTED_WRITE_FAILED);
+        return false;
+    }
+    live->header.committed = 0;
+    live->header.sequence++;
+    start_chunk(recorder);
+    store_anchor();
+    encoder_write_out(&recorder->encoder, start, clock_ticks() - start);
+    recorder_commit(recorder);
+    return true;
+}
+
+bool recorder_make_room(struct recorder *recorder)
+{
+    recorder_settle(recorder);
+    if (recorder->encoder.cursor <= recorder->limit)
+        return true;
+    return !(tracer_detours & DETOUR_STOPPED) && write_out(recorder);
+}
+
+static bool save_totals(struct pooled *pooled)
+{
+    struct live *live = pooled->recorder.live;
+    size_t count = live->header.total_count;
+    if (!count)
+        return true;
+    /* The thread may go on counting, and the encoder measures before it writes. */
+    struct total *copy = malloc(count * sizeof *copy);
+    if (!copy)
+        return false;
+    memcpy(copy, live->totals, count * sizeof *copy);
+    uint64_t hash = hash_bytes(copy, count * sizeof *copy, 0);
+    if (hash != pooled->saved_totals && store_define(CHUNK_TOTALS, pooled->recorder.thread,
+                                                     &(struct totals_definition){count, copy}))
+        pooled->saved_totals = hash;
+    free(copy);
+    return hash == pooled->saved_totals;
+}
+
+/* MPI is finalized, so no other thread is in a call that could write its buffer out. */
+static bool save_events(struct pooled *pooled)
+{
+    struct recorder *recorder = &pooled->recorder;
+    struct live *live = recorder->live;
+    recorder_settle(recorder);
+    uint64_t sequence = live->header.sequence;
+    uint32_t size = (uint32_t)live->header.committed;
+    if (sequence == pooled->saved_sequence && size == pooled->saved_size)
+        return true;
+    if (!store_append(CHUNK_EVENTS, recorder->thread, sequence, live->events, size))
+        return false;
+    pooled->saved_sequence = sequence;
+    pooled->saved_size = size;
+    return true;
+}
+
+bool recorders_save(void)
+{
+    KEEP_ERRNO;
+    bool whole = true;
+    pthread_mutex_lock(&lock);
+    for (uint32_t i = 0; i < pool_size; i++)
+        whole &= save_totals(pool[i]);
+    for (uint32_t i = 0; i < pool_size; i++)
+        whole &= save_events(pool[i]);
+    pthread_mutex_unlock(&lock);
+    return whole;
+}

@@ -1,0 +1,53 @@
+/* A thread's buffer and all its private state. Only that thread uses it; when the thread exits, the
+ * next new one takes it over. */
+#ifndef TRACER_RECORDER_H
+#define TRACER_RECORDER_H
+
+#include "format/live.h"
+#include "tracer/totals.h"
+
+struct recorder {
+    uint32_t depth;      /* calls that are open */
+    uint32_t fold_count; /* runs of failed polls that are not yet records */
+    /* While the cursor is not past this there is room for a call, for folds, and for the ends of
+     * all open calls. */
+    uint8_t *limit;
+    struct live *live;
+    struct call *open[MAX_DEPTH];
+    uint32_t thread;
+    struct {
+        void *first;
+        unsigned count;
+    } spare; /* a free list that the wrappers keep with the thread */
+    struct encoder encoder;
+    struct totals totals;
+};
+
+/* Until a thread has its own, this is one that always looks busy. */
+extern _Thread_local struct recorder *recorder_current
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* Makes the first recorder. False if there is no memory. */
+bool recorders_setup(void);
+
+/* This thread's own, made if need be. NULL if there cannot be one. */
+struct recorder *recorder_acquire(void);
+
+/* Makes what has been encoded part of the trace, whatever happens to the process next. */
+ALWAYS_INLINE void recorder_commit(struct recorder *recorder)
+{
+    struct live *live = recorder->live;
+    atomic_store_explicit(&live->header.committed,
+                          (uint64_t)(recorder->encoder.cursor - live->events), memory_order_release);
+}
+
+/* Turns the folds into records. */
+void recorder_settle(struct recorder *recorder);
+
+/* Settles the folds, and writes the buffer out if it is full. False if no more can be recorded. */
+bool recorder_make_room(struct recorder *recorder);
+
+/* Copies every thread's events and totals to the events file. False if any is missing there. */
+bool recorders_save(void);
+
+#endif

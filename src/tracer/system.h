@@ -1,0 +1,30 @@
+/* System calls as a guest in someone else's process must make them. */
+#ifndef TRACER_SYSTEM_H
+#define TRACER_SYSTEM_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+static inline void restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+
+/* Gives errno its present value back when the enclosing block ends. */
+#define KEEP_ERRNO const int kept_errno __attribute__((cleanup(restore_errno), unused)) = errno
+
+/* Reads the start of a file and terminates it. Returns its length, or 0 if it cannot be read. */
+size_t system_read(const char *path, char *text, size_t size);
+void system_read_line(const char *path, char *line, size_t size);
+
+/* Writes all of `parts`, which it uses up, at `offset`, or with -1 at the file's position. Returns
+ * 0 or an errno value. A size limit or a closed pipe raises no signal. */
+int system_write(int fd, struct iovec *parts, int count, off_t offset);
+
+/* Writes "mpitrace: ..." and a newline to standard error, in one piece. */
+void system_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,152 @@
+#include "tracer/tracer.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "settings/settings.h"
+#include "tracer/clock.h"
+#include "tracer/folder.h"
+#include "tracer/recorder.h"
+#include "tracer/store.h"
+#include "tracer/system.h"
+
+_Atomic unsigned tracer_detours;
+const struct function_info *tracer_functions;
+
+static struct settings settings;
+static struct process_definition process;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool started;
+static bool placed;      /* its world rank is written */
+static unsigned openers; /* MPI_Init and sessions that are not finalized */
+
+static void stay_silent(const char *message, void *context)
+{
+    (void)message;
+    (void)context;
+}
+
+static void complain(const char *message, void *context)
+{
+    (void)context;
+    system_say("%s; going on with the default", message);
+}
+
+/* A child shares its parent's buffers, and must not write to them. */
+static void switch_off(void)
+{
+    tracer_detours |= DETOUR_OFF;
+}
+
+void tracer_setup(const struct function_info *functions, size_t count, const char *mpi)
+{
+    settings_read(&settings, stay_silent, NULL);
+    clock_setup(settings.monotonic);
+    tracer_functions = functions;
+    process = (struct process_definition){.mpi = mpi,
+                                          .tracer = PACKAGE_VERSION,
+                                          .cycle_counter = clock_is_cycle_counter,
+                                          .origin = clock_anchor()};
+    if (settings.mode == TRACE_OFF || !recorders_setup()) {
+        switch_off();
+        return;
+    }
+    pthread_atfork(NULL, NULL, switch_off);
+    store_define(CHUNK_FUNCTIONS, 0,
+                 &(struct functions_definition){count, (struct function_info *)functions});
+    if (settings.mode == TRACE_SUMMARY)
+        tracer_leave_out(OMITTED_SUMMARY);
+}
+
+static void write_anchor(void)
+{
+    struct anchor_definition anchor = clock_anchor();
+    store_define(CHUNK_ANCHOR, 0, &anchor);
+}
+
+static void start(const struct job *job)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    char boot_id[40];
+    gethostname(host, HOST_NAME_MAX);
+    system_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    char *program = realpath("/proc/self/exe", NULL);
+
+    struct process_definition whole = process;
+    whole.job = job->key;
+    whole.rank = job->rank;
+    whole.size = job->size;
+    whole.pid = (uint64_t)getpid();
+    whole.host = host;
+    whole.boot_id = boot_id;
+    whole.program = program ? program : program_invocation_name;
+
+    started = true;
+    settings_read(&settings, job->rank == 0 ? complain : stay_silent, NULL);
+    write_anchor();
+    if (!store_open(job, settings.dir, &whole))
+        switch_off();
+    free(program);
+}
+
+void tracer_before_init(void)
+{
+    KEEP_ERRNO;
+    struct job job;
+    pthread_mutex_lock(&lock);
+    if (!started && job_from_launcher(&job))
+        start(&job);
+    pthread_mutex_unlock(&lock);
+}
+
+void tracer_after_init(int rank, int size)
+{
+    KEEP_ERRNO;
+    pthread_mutex_lock(&lock);
+    if (!started) {
+        struct job job;
+        job_from_world(&job, rank, size);
+        start(&job);
+    }
+    folder_settle();
+    if (!placed)
+        placed = store_define(CHUNK_WORLD, 0, &(struct world_definition){rank, size});
+    write_anchor();
+    store_note_finalized(false, false);
+    openers++;
+    pthread_mutex_unlock(&lock);
+}
+
+static void save_everything(void)
+{
+    write_anchor();
+    store_note_finalized(true, recorders_save());
+}
+
+void tracer_after_finalize(void)
+{
+    pthread_mutex_lock(&lock);
+    if (openers && --openers == 0)
+        save_everything();
+    pthread_mutex_unlock(&lock);
+}
+
+/* Nothing depends on this running: it only adds what came after MPI_Finalize and tidies up. */
+__attribute__((destructor)) static void at_exit(void)
+{
+    if (!placed || openers || tracer_detours & DETOUR_OFF)
+        return;
+    save_everything();
+    switch_off();
+    store_close();
+}
+
+void tracer_leave_out(enum omission reason)
+{
+    store_note_omission(reason);
+    tracer_detours |= reason;
+}
