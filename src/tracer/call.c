@@ -24,24 +24,32 @@ static void abandon(struct recorder *recorder, enum route route)
 
 void call_abandon(struct call *call)
 {
-    abandon(call->recorder, call->route);
+    if (call->recorder->depth)
+        abandon(call->recorder, call->route);
 }
 
-/* An inner call lies deeper on the stack. If it does not, longjmp() has left the open one. */
-static void abandon_left_calls(struct recorder *recorder, const struct call *call)
+/* The open call that `call` is made inside, or NULL. On the way it closes those that longjmp() has
+ * left: their frames are not above this one, or hold something else by now. */
+static struct call *outer_call(struct recorder *recorder, const struct call *call)
 {
-    while (recorder->depth && (uintptr_t)call >= (uintptr_t)recorder->open[recorder->depth - 1])
+    while (recorder->depth) {
+        struct call *outer = recorder->open[recorder->depth - 1];
+        if ((uintptr_t)call + CALL_SPACING <= (uintptr_t)outer && outer->recorder == recorder &&
+            outer->depth == recorder->depth - 1 && outer->function < MAX_FUNCTIONS)
+            return outer;
         abandon(recorder, tracer_detours & DETOUR_STOPPED ? ROUTE_TOTAL : ROUTE_EVENT);
+    }
+    return NULL;
 }
 
-static bool made_by_mpi(const struct recorder *recorder, const struct call *call)
+static bool made_by_mpi(const struct call *outer, const struct call *call)
 {
     enum caller caller = modules_caller(call->origin);
     if (caller != CALLER_EITHER)
         return caller == CALLER_MPI;
     /* Without the address to go by: bindings call their own function, and file access many. */
-    uint32_t outer = recorder->open[recorder->depth - 1]->function;
-    return outer == call->function || tracer_functions[outer].family == FAMILY_IO;
+    return outer->function == call->function ||
+           tracer_functions[outer->function].family == FAMILY_IO;
 }
 
 bool call_enter_slowly(struct call *call)
@@ -51,18 +59,20 @@ bool call_enter_slowly(struct call *call)
     struct recorder *recorder = call->recorder = recorder_acquire();
     if (!recorder)
         return false;
-    abandon_left_calls(recorder, call);
-    if (recorder->depth && (made_by_mpi(recorder, call) || recorder->depth == MAX_DEPTH))
+    struct call *outer = outer_call(recorder, call);
+    if (outer && (made_by_mpi(outer, call) || recorder->depth == MAX_DEPTH))
         return false;
 
     if (is_recorded(call->route)) {
-        if (recorder->depth)
-            call_unfold(recorder->open[recorder->depth - 1]);
-        bool folds_on = call->route == ROUTE_POLL && recorder->fold_count && !recorder->depth;
+        if (outer)
+            call_unfold(outer);
+        bool folds_on = call->route == ROUTE_POLL && recorder->fold_count &&
+                        recorder->encoder.cursor <= recorder->limit;
         if (tracer_detours & DETOUR_STOPPED || (!folds_on && !recorder_make_room(recorder)))
             call->route = ROUTE_TOTAL;
     }
-    recorder->open[recorder->depth++] = call;
+    call->depth = recorder->depth++;
+    recorder->open[call->depth] = call;
     return true;
 }
 
@@ -123,7 +133,7 @@ void call_end_failed_poll(struct call *call)
         fold->end = call->end;
         fold->ticks += duration(call);
         fold_step(fold);
-        call->recorder->depth--;
+        call->recorder->depth = call->depth;
     } else if (call->route == ROUTE_EVENT) {
         recorder_settle(call->recorder);
         encoder_repeat(&call->recorder->encoder, 1, duration(call));
@@ -157,7 +167,8 @@ void call_end_total(struct call *call, struct traffic traffic)
 {
     struct recorder *recorder = call->recorder;
     /* The time of a call from a callback is already in the call around it. */
-    if (--recorder->depth == 0)
+    recorder->depth = call->depth;
+    if (!call->depth)
         call->total->ticks += duration(call);
     if (call->route == ROUTE_QUERY)
         return;

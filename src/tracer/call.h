@@ -21,6 +21,7 @@ struct call {
     uint64_t origin; /* where it returns to */
     uint32_t function;
     enum route route;
+    uint32_t depth; /* of the calls around it */
     uint64_t begin, end;
     /* The wrapper sets these before it begins the call. */
     uint64_t handle;
@@ -29,6 +30,11 @@ struct call {
         struct fold *fold;   /* ROUTE_POLL */
         struct total *total; /* ROUTE_QUERY and ROUTE_TOTAL */
     };
+};
+
+/* A call inside another has its struct at least this many bytes further down the stack. */
+enum {
+    CALL_SPACING = 512
 };
 
 /* False if call_enter_slowly() has to decide. */
@@ -40,6 +46,7 @@ ALWAYS_INLINE bool call_enter(struct call *call, uint32_t function, enum route r
     call->origin = origin;
     call->function = function;
     call->route = route;
+    call->depth = 0;
     unsigned special =
         recorder->depth | atomic_load_explicit(&tracer_detours, memory_order_relaxed);
     if (route == ROUTE_EVENT)
@@ -91,9 +98,11 @@ ALWAYS_INLINE void call_return(struct call *call)
 ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned result_count)
 {
     struct recorder *recorder = call->recorder;
+    if (unlikely(recorder->fold_count))
+        recorder_settle(recorder); /* a callback has polled */
     encoder_end(&recorder->encoder, call->end, results, result_count);
     recorder_commit(recorder);
-    recorder->depth--;
+    recorder->depth = call->depth;
 }
 
 /* Ends a call whose flag came back false, on any route. */

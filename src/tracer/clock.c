@@ -45,10 +45,10 @@ struct anchor_definition clock_anchor(void)
         uint64_t width = clock_ticks() - before;
         if (width < best_width) {
             best_width = width;
-            best = (struct anchor_definition){
-                .ticks = clock_is_cycle_counter ? before + width / 2 : monotonic,
-                .monotonic = monotonic,
-                .realtime = nanoseconds(CLOCK_REALTIME)};
+            best = (struct anchor_definition){.ticks = clock_is_cycle_counter ? before + width / 2
+                                                                              : monotonic,
+                                              .monotonic = monotonic,
+                                              .realtime = nanoseconds(CLOCK_REALTIME)};
         }
     }
     return best;

@@ -94,7 +94,7 @@ void modules_add_mpi(uintptr_t address)
 /* Bindings and plug-ins, which define none of the functions that are forwarded to. */
 static bool named_like_mpi(const char *path)
 {
-    static const char *const prefixes[] = {"libmpi.",   "libmpi_",  "libmpich",   "libmpifort",
+    static const char *const prefixes[] = {"libmpi.",   "libmpi_", "libmpich",    "libmpifort",
                                            "libmpicxx", "libmca_", "libopen-pal", "mca_"};
     const char *name = basename(path);
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)

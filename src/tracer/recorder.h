@@ -38,7 +38,8 @@ ALWAYS_INLINE void recorder_commit(struct recorder *recorder)
 {
     struct live *live = recorder->live;
     atomic_store_explicit(&live->header.committed,
-                          (uint64_t)(recorder->encoder.cursor - live->events), memory_order_release);
+                          (uint64_t)(recorder->encoder.cursor - live->events),
+                          memory_order_release);
 }
 
 /* Turns the folds into records. */

@@ -1,0 +1,66 @@
+#include "wrappers/datatypes.h"
+
+/* An MPI need not have these. */
+#ifndef MPI_INTEGER1
+#define MPI_INTEGER1 MPI_DATATYPE_NULL
+#endif
+#ifndef MPI_INTEGER2
+#define MPI_INTEGER2 MPI_DATATYPE_NULL
+#endif
+#ifndef MPI_INTEGER4
+#define MPI_INTEGER4 MPI_DATATYPE_NULL
+#endif
+#ifndef MPI_INTEGER8
+#define MPI_INTEGER8 MPI_DATATYPE_NULL
+#endif
+#ifndef MPI_REAL4
+#define MPI_REAL4 MPI_DATATYPE_NULL
+#define MPI_COMPLEX8 MPI_DATATYPE_NULL
+#endif
+#ifndef MPI_REAL8
+#define MPI_REAL8 MPI_DATATYPE_NULL
+#define MPI_COMPLEX16 MPI_DATATYPE_NULL
+#endif
+
+struct cache datatype_cache;
+
+#define AS_HANDLE(name) MPI_##name,
+static const MPI_Datatype predefined[DATATYPE_LIMIT] = {MPI_DATATYPE_NULL, DATATYPES(AS_HANDLE)};
+
+static uint64_t ask(MPI_Datatype type)
+{
+    unsigned name = DATATYPE_DERIVED;
+    for (unsigned i = DATATYPE_LIMIT - 1; i > DATATYPE_DERIVED; i--)
+        name = predefined[i] == type ? i : name;
+    MPI_Count size = 0;
+    if (type != MPI_DATATYPE_NULL)
+        real.Type_size_x(type, &size);
+    uint64_t facts = (uint64_t)(size > 0 ? size : 0) << TYPE_SIZE_SHIFT | TYPE_KNOWN | name;
+    cache_put(&datatype_cache, HANDLE(type), facts);
+    return facts;
+}
+
+uint64_t datatype_learn(MPI_Datatype type)
+{
+    uint64_t facts = datatype_facts(type);
+    return facts ? facts : ask(type);
+}
+
+void datatypes_setup(void)
+{
+    for (int i = 0; i < DATATYPE_LIMIT; i++)
+        datatype_learn(predefined[i]);
+}
+
+void datatype_committed(struct mpi_call *call, MPI_Datatype type)
+{
+    (void)call;
+    ask(type);
+}
+
+/* Before the call: once it is freed, another thread may get the handle. */
+void datatype_to_be_freed(struct mpi_call *call, MPI_Datatype type)
+{
+    (void)call;
+    cache_put(&datatype_cache, HANDLE(type), 0);
+}

@@ -1,0 +1,48 @@
+/* Looks at Fortran's arguments. What is forwarded is always the original. */
+#ifndef WRAPPERS_FORTRAN_H
+#define WRAPPERS_FORTRAN_H
+
+#include "wrappers/wrapper.h"
+
+_Static_assert(sizeof(MPI_Fint) == sizeof(int), "hooks read INTEGER and LOGICAL as int");
+#ifdef MPI_F_STATUS_SIZE
+_Static_assert(MPI_F_STATUS_SIZE * sizeof(int) == sizeof(MPI_Status), "statuses have one layout");
+#endif
+
+/* The addresses that stand for a constant: in mpif.h and `use mpi`, and in `use mpi_f08`. */
+struct sentinels {
+    const void *in_place[2], *status_ignore[2], *statuses_ignore[2];
+};
+extern struct sentinels sentinels __attribute__((visibility("hidden")));
+
+/* Finds what an entry point forwards to, and keeps it in `*next`. It also sets the sentinels. */
+void *fortran_resolve(void *_Atomic *next, const char *name, const char *profiling_name);
+
+ALWAYS_INLINE void *fortran_next(void *_Atomic *next, const char *name, const char *profiling_name)
+{
+    void *found = atomic_load_explicit(next, memory_order_acquire);
+    return likely(found) ? found : fortran_resolve(next, name, profiling_name);
+}
+
+ALWAYS_INLINE const void *fortran_buffer(const void *buffer, enum binding binding)
+{
+    return buffer == sentinels.in_place[binding == BINDING_F08] ? MPI_IN_PLACE : buffer;
+}
+
+/* An array descriptor starts with the array's address. */
+ALWAYS_INLINE const void *described_buffer(const void *descriptor)
+{
+    return fortran_buffer(*(const void *const *)descriptor, BINDING_F08);
+}
+
+/* Programs mix the two up, and some MPIs let them. */
+ALWAYS_INLINE bool fortran_ignores(const void *status, enum binding binding)
+{
+    return status == sentinels.status_ignore[binding == BINDING_F08] ||
+           status == sentinels.statuses_ignore[binding == BINDING_F08];
+}
+
+/* Without the blanks that MPI strips too. */
+struct text fortran_text(const char *text, size_t length);
+
+#endif

@@ -1,0 +1,51 @@
+"""Writes the entry points of libmpitrace for one installed MPI."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+
+import c_binding
+import definitions
+import fortran_binding
+import installed
+import table
+
+WRAPPERS = Path(__file__).resolve().parent.parent
+
+
+def generate(mpicc: list[str], mpifc: list[str], output: Path) -> None:
+    exported = installed.c_library(mpicc).symbols
+    rows = table.read(WRAPPERS / "calls.txt")
+    calls = [table.describe(prototype, rows) for prototype in installed.prototypes(mpicc)
+             if "P" + prototype.name in exported and table.is_traced(prototype)]
+    fortran = installed.fortran_library(mpifc)
+    entries = [entry for call in calls for entry in fortran_binding.entries(call, fortran.symbols)]
+    files = {
+        "functions.h": definitions.header(calls, fortran),
+        "functions.c": definitions.source(calls),
+        "c_entries.c": c_binding.source(calls),
+        "fortran_entries.c": fortran_binding.source(entries),
+    }
+    for name, text in files.items():
+        (output / name).write_text(f"/* Generated from mpi.h and calls.txt. */\n{text}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="generator", description=__doc__)
+    parser.add_argument("action", choices=["name", "generate"],
+                        help="print the MPI's name, or write the sources")
+    parser.add_argument("--mpicc", type=shlex.split, required=True)
+    parser.add_argument("--mpifc", type=shlex.split, default=[], help="default: no Fortran")
+    parser.add_argument("--output", type=Path, default=Path())
+    options = parser.parse_args()
+    try:
+        if options.action == "name":
+            print(installed.name(options.mpicc))
+        else:
+            generate(options.mpicc, options.mpifc, options.output)
+    except (installed.ProbeError, table.TableError) as error:
+        sys.exit(f"generator: {error}")
+
+
+main()

@@ -1,0 +1,43 @@
+"""The C entry points."""
+
+import body
+from installed import Parameter
+from table import Call
+
+
+class C(body.Binding):
+    @property
+    def constant(self) -> str:
+        return "BINDING_C"
+
+    def value(self, parameter: Parameter) -> str:
+        if parameter.base == "char":
+            return f"c_text({parameter.name})"
+        return body.counts(parameter) if body.is_counts(parameter) else parameter.name
+
+    def handle_behind(self, parameter: Parameter) -> str:
+        return f"*{parameter.name}"
+
+    def ignores(self, status: Parameter, array: bool) -> str:
+        return f"{status.name} == {'MPI_STATUSES_IGNORE' if array else 'MPI_STATUS_IGNORE'}"
+
+
+def entry_point(call: Call) -> str:
+    prototype = call.prototype
+    wrapper = f"{prototype.name}_C_Wrapper"
+    real = f"real.{call.name}({', '.join(p.name for p in prototype.parameters)})"
+    return body.function(f"EXPORT {prototype.result} {wrapper}({prototype.signature})", [
+        "struct mpi_call call;",
+        f"if (!{body.enter(call, C())})",
+        f"    return {real};",
+        *body.before(call, C()),
+        f"{prototype.result} result;",
+        f"FORWARD(&call, result = {real});",
+        f"returned(&call, {'result' if prototype.result == 'int' else 'MPI_SUCCESS'});",
+        *body.after(call, C()),
+        "return result;",
+    ]) + f"#undef {prototype.name}\n" + body.alias(prototype.name, wrapper)
+
+
+def source(calls: list[Call]) -> str:
+    return "\n".join([body.INCLUDES, *map(entry_point, calls)])

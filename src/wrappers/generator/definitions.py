@@ -1,0 +1,55 @@
+"""The list of the MPI's functions, as the wrappers and the raw format know them."""
+
+import json
+
+from body import wrap
+from installed import Library
+from table import Call
+
+
+def header(calls: list[Call], fortran: Library) -> str:
+    libraries = "".join(f"{json.dumps(path)}, " for path in fortran.shared_objects)
+    numbers = "\n".join(f"    FUNCTION_{call.name}," for call in calls)
+    pointers = "\n".join(
+        wrap(f"{call.prototype.result} (*{call.name})({call.prototype.signature});", " " * 8)
+        for call in calls)
+    return f"""\
+#ifndef FUNCTIONS_H
+#define FUNCTIONS_H
+
+#include "format/vocabulary.h"
+#include "wrappers/mpi_api.h"
+
+#define HAVE_FORTRAN {int(bool(fortran.symbols))}
+#define FORTRAN_LIBRARIES {libraries}
+
+enum function {{
+{numbers}
+    FUNCTION_COUNT
+}};
+_Static_assert((int)FUNCTION_COUNT <= MAX_FUNCTIONS, "the format has a number for each");
+
+extern const struct function_info function_table[] __attribute__((visibility("hidden")));
+
+/* What calls are forwarded to, and what the wrappers ask their own questions of. */
+union real_functions {{
+    struct {{
+{pointers}
+    }};
+    void *all[FUNCTION_COUNT];
+}};
+extern union real_functions real __attribute__((visibility("hidden")));
+
+#endif
+"""
+
+
+def info(call: Call) -> str:
+    row = call.row
+    terms = f"FAMILY_{row.family}, SHAPE_{row.shape}, MODE_{call.mode}, VARIANT_{row.variant}"
+    return wrap(f'{{"{call.prototype.name}", {terms.upper()}}},', "    ")
+
+
+def source(calls: list[Call]) -> str:
+    return "\n".join(['#include "functions.h"\n', "const struct function_info function_table[] = {",
+                      *map(info, calls), "};\n"])

@@ -1,0 +1,123 @@
+"""Asks the MPI's compilers what the installed MPI declares and exports."""
+
+import re
+import shlex
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HEADER = Path(__file__).resolve().parent.parent / "mpi_api.h"
+TYPE_WORDS = {"const", "void", "char", "int", "long", "unsigned", "double"}
+
+
+class ProbeError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str  # "const int *"
+    dimensions: str  # "[]"
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.type}{'' if self.type.endswith('*') else ' '}{self.name}{self.dimensions}"
+
+    @property
+    def base(self) -> str:
+        """The type without qualifiers and pointers."""
+        return re.sub(r"\bconst\b|\*", "", self.type).strip()
+
+    @property
+    def depth(self) -> int:
+        return self.type.count("*") + self.dimensions.count("[")
+
+
+@dataclass(frozen=True)
+class Prototype:
+    name: str  # "MPI_Put"
+    result: str
+    parameters: tuple[Parameter, ...]
+    variadic: bool
+
+    @property
+    def signature(self) -> str:
+        listed = [p.declaration for p in self.parameters] + ["..."] * self.variadic
+        return ", ".join(listed) or "void"
+
+
+@dataclass(frozen=True)
+class Library:
+    symbols: set[str] = field(default_factory=set)
+    shared_objects: list[str] = field(default_factory=list)
+
+
+def run(command: list[str], folder: str = ".") -> str:
+    try:
+        return subprocess.run(command, cwd=folder, check=True, capture_output=True,
+                              encoding="utf-8", errors="replace").stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise ProbeError(f"{shlex.join(command)}: {getattr(error, 'stderr', error)}") from None
+
+
+def name(mpicc: list[str]) -> str:
+    """Like "Open MPI 4.1.4". MPICH comes last, since its derivatives define its version too."""
+    text = run([*mpicc, "-E", "-dM", str(HEADER)])
+    macros = {key: value.strip('" ') for key, value in re.findall(r"#define (\w+) (.*)", text)}
+    for pattern in ["MPI standard ABI {MPI_ABI_VERSION}.{MPI_ABI_SUBVERSION}",
+                    "Open MPI {OMPI_MAJOR_VERSION}.{OMPI_MINOR_VERSION}.{OMPI_RELEASE_VERSION}",
+                    "Intel MPI {I_MPI_VERSION}", "Cray MPICH {CRAY_MPICH_VERSION}",
+                    "MVAPICH {MVAPICH_VERSION}", "MVAPICH2 {MVAPICH2_VERSION}",
+                    "MPICH {MPICH_VERSION}"]:
+        if all(key in macros for key in re.findall(r"{(\w+)}", pattern)):
+            return pattern.format_map(macros)
+    return "MPI {MPI_VERSION}.{MPI_SUBVERSION}".format_map(macros)
+
+
+def parse_parameter(text: str, position: int) -> Parameter:
+    declarator, bracket, rest = text.partition("[")
+    words = re.findall(r"\w+|\*", declarator)
+    named = len(words) > 1 and re.fullmatch(r"[a-z]\w*", words[-1]) and words[-1] not in TYPE_WORDS
+    name = words.pop() if named else f"argument{position}"
+    return Parameter(name, " ".join(words).replace("* *", "**").replace("* *", "**"),
+                     (bracket + rest).replace(" ", ""))
+
+
+def prototypes(mpicc: list[str]) -> list[Prototype]:
+    """By name. Of MPI_X and PMPI_X the first to be declared counts: it has parameter names."""
+    text = " ".join(run([*mpicc, "-E", "-P", "-D__attribute__(x)=", str(HEADER)]).split())
+    found: dict[str, Prototype] = {}
+    for result, function, listed in re.findall(r"(\w+) P?(MPI_\w+) ?\(([^()]*)\) ?;", text):
+        texts = [part.strip() for part in listed.split(",")]
+        parameters = tuple(parse_parameter(part, i) for i, part in enumerate(texts, 1)
+                           if part not in ("void", "...", ""))
+        found.setdefault(function, Prototype(function, result, parameters, "..." in texts))
+    return [found[function] for function in sorted(found)]
+
+
+def linked(compiler: list[str], source: str, text: str) -> Library:
+    """The MPI libraries that the compiler links a program with."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, source).write_text(text)
+        trace = run([*compiler, source, "-Wl,--no-as-needed,--trace"], folder)
+    library = Library()
+    for path in dict.fromkeys(re.findall(r"/[^\n()]*/lib\w*mpi[^/\n()]*", trace)):
+        shared = ".so" in Path(path).name
+        listing = run(["nm", "--defined-only", "--portability", "-D" if shared else "-g", path])
+        library.symbols.update(re.findall(r"^(\w+)\S* [A-Zi]", listing, re.MULTILINE))
+        if shared:
+            library.shared_objects.append(str(Path(path).resolve()))
+    return library
+
+
+def c_library(mpicc: list[str]) -> Library:
+    library = linked(mpicc, "probe.c", "#include <mpi.h>\nint main() { return MPI_Finalize(); }\n")
+    if "PMPI_Init" not in library.symbols:
+        raise ProbeError(f"{shlex.join(mpicc)} links no library that exports PMPI_Init")
+    return library
+
+
+def fortran_library(mpifc: list[str]) -> Library:
+    return linked(mpifc, "probe.f90", "call MPI_Finalize(i)\nend\n") if mpifc else Library()

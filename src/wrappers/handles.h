@@ -1,0 +1,94 @@
+/* An exact map from MPI handles to entries, with a lock for each bucket and none for the whole.
+ *
+ * A handle that one thread's call has freed can reach another thread before the first has removed
+ * its entry. So a handle may have several entries, and a call finds the newest one that existed
+ * when it began. A table starts zeroed. */
+#ifndef WRAPPERS_HANDLES_H
+#define WRAPPERS_HANDLES_H
+
+#include <sched.h>
+#include <stdbool.h>
+
+#include "tracer/cache.h"
+
+struct handle_entry {
+    struct handle_entry *next;
+    uint64_t key;
+    uint64_t created; /* in ticks */
+};
+
+enum {
+    HANDLE_BITS = 15
+};
+
+struct handle_table {
+    struct bucket {
+        struct handle_entry *_Atomic first;
+        atomic_flag locked;
+    } buckets[1 << HANDLE_BITS];
+};
+
+/* Whether threads may be in MPI at the same time. If not, nothing is locked. */
+extern bool handles_are_shared __attribute__((visibility("hidden")));
+
+ALWAYS_INLINE struct bucket *bucket_of(struct handle_table *table, uint64_t key)
+{
+    return &table->buckets[cache_mix(key) >> (64 - HANDLE_BITS)];
+}
+
+ALWAYS_INLINE struct handle_entry *bucket_first(struct bucket *bucket)
+{
+    return atomic_load_explicit(&bucket->first, memory_order_relaxed);
+}
+
+ALWAYS_INLINE void bucket_lock(struct bucket *bucket)
+{
+    while (handles_are_shared &&
+           unlikely(atomic_flag_test_and_set_explicit(&bucket->locked, memory_order_acquire)))
+        sched_yield();
+}
+
+ALWAYS_INLINE void bucket_unlock(struct bucket *bucket)
+{
+    atomic_flag_clear_explicit(&bucket->locked, memory_order_release);
+}
+
+ALWAYS_INLINE void handles_add(struct handle_table *table, struct handle_entry *entry)
+{
+    struct bucket *bucket = bucket_of(table, entry->key);
+    bucket_lock(bucket);
+    entry->next = bucket_first(bucket);
+    atomic_store_explicit(&bucket->first, entry, memory_order_relaxed);
+    bucket_unlock(bucket);
+}
+
+/* NULL if there is none. */
+ALWAYS_INLINE void *handles_find(struct handle_table *table, uint64_t key, uint64_t time)
+{
+    struct bucket *bucket = bucket_of(table, key);
+    if (!bucket_first(bucket))
+        return NULL;
+    bucket_lock(bucket);
+    struct handle_entry *entry = bucket_first(bucket);
+    while (entry && (entry->key != key || (handles_are_shared && entry->created > time)))
+        entry = entry->next;
+    bucket_unlock(bucket);
+    return entry;
+}
+
+ALWAYS_INLINE void handles_remove(struct handle_table *table, struct handle_entry *entry)
+{
+    struct bucket *bucket = bucket_of(table, entry->key);
+    bucket_lock(bucket);
+    struct handle_entry *before = bucket_first(bucket);
+    if (likely(before == entry)) {
+        atomic_store_explicit(&bucket->first, entry->next, memory_order_relaxed);
+    } else {
+        while (before->next != entry)
+            before = before->next;
+        before->next = entry->next;
+    }
+    bucket_unlock(bucket);
+}
+
+#endif

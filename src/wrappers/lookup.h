@@ -1,0 +1,12 @@
+/* Where calls are forwarded to. Each form of the library has its own definition of these. */
+#ifndef WRAPPERS_LOOKUP_H
+#define WRAPPERS_LOOKUP_H
+
+/* `name` is "PMPI_Put". */
+void *lookup_c(const char *name);
+
+/* `name` is "mpi_put_" and `profiling_name` its twin, or both are the name of a variable. NULL if
+ * the MPI has none. */
+void *lookup_fortran(const char *name, const char *profiling_name);
+
+#endif

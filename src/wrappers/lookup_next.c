@@ -1,0 +1,27 @@
+/* libmpitrace.so forwards to the next definition of a name: another layer's, or else MPI's own. */
+#include "wrappers/lookup.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+#include "functions.h"
+
+void *lookup_c(const char *name)
+{
+    /* When MPI was loaded ahead of this library, nothing comes next. */
+    void *next = dlsym(RTLD_NEXT, name + 1);
+    return next ? next : dlsym(RTLD_DEFAULT, name);
+}
+
+void *lookup_fortran(const char *name, const char *profiling_name)
+{
+    void *found = dlsym(name == profiling_name ? RTLD_DEFAULT : RTLD_NEXT, name);
+    /* The bindings may be loaded privately, or not at all: a linker drops them once this library
+     * defines all that a program calls. */
+    static const char *const libraries[] = {FORTRAN_LIBRARIES NULL};
+    for (const char *const *path = libraries; *path && !found; path++) {
+        void *library = dlopen(*path, RTLD_LAZY);
+        found = library ? dlsym(library, profiling_name) : NULL;
+    }
+    return found;
+}

@@ -1,0 +1,69 @@
+#include "wrappers/mpi_init_wrappers.h"
+
+#include "tracer/system.h"
+#include "wrappers/datatypes.h"
+#include "wrappers/objects.h"
+
+void init_begin(struct mpi_call *call)
+{
+    tracer_before_init();
+    plain_begin(call);
+}
+
+static void opened(void)
+{
+    KEEP_ERRNO;
+    int rank;
+    int size;
+    if (groups_world_rank(&rank, &size))
+        tracer_after_init(rank, size);
+    datatypes_setup();
+}
+
+static void add_predefined(struct mpi_call *call, MPI_Comm comm, enum object_change change)
+{
+    if (comm != MPI_COMM_NULL)
+        object_add_comm(comm, (struct object_definition){.change = change, .time = call->base.end});
+}
+
+void world_opened(struct mpi_call *call)
+{
+    int level = MPI_THREAD_SINGLE;
+    MPI_Comm parent = MPI_COMM_NULL;
+    real.Query_thread(&level);
+    real.Comm_get_parent(&parent);
+    handles_are_shared |= level == MPI_THREAD_MULTIPLE;
+    groups_use_world();
+    opened();
+    add_predefined(call, MPI_COMM_WORLD, OBJECT_WORLD);
+    add_predefined(call, MPI_COMM_SELF, OBJECT_SELF);
+    add_predefined(call, parent, OBJECT_BY_MEMBERS);
+}
+
+void finalize_end(struct mpi_call *call)
+{
+    plain_end(call);
+    if (!call->error)
+        tracer_after_finalize();
+}
+
+void abort_begin(struct mpi_call *call, MPI_Comm comm, int code)
+{
+    begin_with(call, HANDLE(comm), (int64_t[]){[ARG_CODE] = code}, 1);
+}
+
+#if MPI_VERSION >= 4
+void session_opened(struct mpi_call *call, MPI_Session session)
+{
+    (void)call;
+    handles_are_shared = true; /* each session has a thread level of its own */
+    groups_add_session(session);
+    opened();
+}
+
+void session_to_be_closed(struct mpi_call *call, MPI_Session session)
+{
+    (void)call;
+    groups_remove_session(session);
+}
+#endif

@@ -1,0 +1,17 @@
+/* Hooks of the calls that start and end MPI. */
+#ifndef WRAPPERS_MPI_INIT_WRAPPERS_H
+#define WRAPPERS_MPI_INIT_WRAPPERS_H
+
+#include "wrappers/wrapper.h"
+
+void init_begin(struct mpi_call *call);
+void world_opened(struct mpi_call *call);
+void finalize_end(struct mpi_call *call);
+void abort_begin(struct mpi_call *call, MPI_Comm comm, int code);
+
+#if MPI_VERSION >= 4
+void session_opened(struct mpi_call *call, MPI_Session session);
+void session_to_be_closed(struct mpi_call *call, MPI_Session session);
+#endif
+
+#endif

@@ -1,0 +1,293 @@
+#include "wrappers/mpi_request_wrappers.h"
+
+#include <stdlib.h>
+
+#include "tracer/system.h"
+#include "wrappers/requests.h"
+
+/* Items are written against the last one at their place in the list; later places share one. */
+enum {
+    LAST_PLACE = 63
+};
+
+static __attribute__((noinline)) void make_room_for_requests(struct mpi_call *call)
+{
+    KEEP_ERRNO;
+    call->handles = malloc((size_t)call->request_count * (sizeof(uint64_t) + sizeof(MPI_Status)));
+    if (!call->handles) {
+        call->handles = call->local_handles;
+        call->request_count = 0;
+    }
+}
+
+ALWAYS_INLINE void keep_handles(struct mpi_call *call, int count, const void *requests)
+{
+    call->requests = requests;
+    call->request_count = requests && count > 0 ? count : 0;
+    call->handles = call->local_handles;
+    if (unlikely(call->request_count > LOCAL_REQUESTS))
+        make_room_for_requests(call);
+    for (int i = 0; i < call->request_count; i++)
+        call->handles[i] = HANDLE(request_at(call, requests, i));
+}
+
+ALWAYS_INLINE void drop_handles(struct mpi_call *call)
+{
+    if (unlikely(call->handles != call->local_handles))
+        free(call->handles);
+}
+
+ALWAYS_INLINE int64_t variable_at(const struct mpi_call *call, int i)
+{
+    size_t size = call->binding == BINDING_C ? sizeof(MPI_Request) : sizeof(int);
+    return (int64_t)((uintptr_t)call->requests + (size_t)i * size);
+}
+
+ALWAYS_INLINE void put_item(struct mpi_call *call, enum item item, int place, const int64_t *values,
+                            unsigned count)
+{
+    call_item(call->base.recorder, item, call->base.origin,
+              (uint64_t)(place < LAST_PLACE ? place : LAST_PLACE), values, count);
+}
+
+/* An item that says no more than which request it is about. */
+ALWAYS_INLINE void put_request(struct mpi_call *call, enum item item, int place, int i)
+{
+    if (likely(call->base.route == ROUTE_EVENT))
+        put_item(call, item, place, (int64_t[]){(int64_t)call->handles[i], variable_at(call, i)},
+                 2);
+}
+
+void start_begin(struct mpi_call *call, int count, const void *requests)
+{
+    keep_handles(call, count, requests);
+    for (int i = 0; i < call->request_count; i++)
+        put_request(call, ITEM_STARTED, i, i);
+    plain_begin(call);
+}
+
+void start_end(struct mpi_call *call)
+{
+    for (int i = 0; i < call->request_count && !call->error; i++) {
+        struct request *request = request_find(call, call->handles[i]);
+        if (!request)
+            continue;
+        request->function = call->base.function;
+        request->origin = call->base.origin;
+        request->counted = call->base.route != ROUTE_EVENT;
+        if (request->counted)
+            count_traffic(call, request->function, request->origin, request->comm, request->peer,
+                          request->each_start);
+    }
+    drop_handles(call);
+    quick_end(call);
+}
+
+ALWAYS_INLINE void await_begin(struct mpi_call *call)
+{
+    struct live_header *header = &call->base.recorder->live->header;
+    header->awaited_count = (uint64_t)call->request_count;
+    for (int i = 0; i < call->request_count && i < MAX_AWAITED; i++)
+        header->awaited[i] = call->handles[i];
+    if (call->base.route == ROUTE_POLL)
+        begin_poll_with(call, 0, 0, 0);
+    else
+        begin_with(call, 0, NULL, 0);
+}
+
+void completion_begin(struct mpi_call *call, int count, const void *requests)
+{
+    keep_handles(call, count, requests);
+    await_begin(call);
+}
+
+void peek_begin(struct mpi_call *call, MPI_Request request)
+{
+    keep_handles(call, 0, NULL);
+    call->request_count = 1;
+    call->handles[0] = HANDLE(request);
+    await_begin(call);
+}
+
+static bool was_cancelled(struct request *request, const MPI_Status *status)
+{
+    int cancelled = 0;
+    real.Test_cancelled(status, &cancelled);
+    request->cancelling = cancelled;
+    return cancelled;
+}
+
+/* `status` is NULL if it says nothing. */
+ALWAYS_INLINE void put_bytes(struct mpi_call *call, const struct request *request, int place, int i,
+                             const MPI_Status *status, int64_t bytes)
+{
+    bool is_file = request->shape == SHAPE_FILE_READ || request->shape == SHAPE_FILE_WRITE;
+    bool has_source = status && !is_file;
+    if (likely(call->base.route == ROUTE_EVENT))
+        put_item(call, ITEM_RECEIVED, place,
+                 (int64_t[]){(int64_t)call->handles[i], variable_at(call, i), bytes,
+                             has_source ? peer_of(status->MPI_SOURCE) : PEER_NONE,
+                             has_source ? tag_of(status->MPI_TAG) : 0},
+                 FIELD_COUNT);
+    if (unlikely(call->base.route != ROUTE_EVENT || request->counted) &&
+        function_of(call)->variant != VARIANT_PEEK)
+        request_count_bytes(call, request, bytes);
+}
+
+ALWAYS_INLINE void retire(struct mpi_call *call, struct request *request)
+{
+    if (request && !request->persistent && function_of(call)->variant != VARIANT_PEEK)
+        request_remove(call, request);
+}
+
+/* Request `i` has completed without an error, and the status at `place` is its own. */
+ALWAYS_INLINE void complete(struct mpi_call *call, int i, const void *statuses, int place)
+{
+    if (call->handles[i] == HANDLE(MPI_REQUEST_NULL))
+        return;
+    struct request *request = request_find(call, call->handles[i]);
+    if (!request) {
+        put_request(call, ITEM_DONE, place, i);
+        return;
+    }
+    MPI_Status status = status_at(statuses, place);
+    if (unlikely(request->cancelling) && was_cancelled(request, &status))
+        put_request(call, ITEM_CANCELLED, place, i);
+    else if (request->has_bytes)
+        put_bytes(call, request, place, i, &status, status_bytes(&status));
+    else
+        put_request(call, ITEM_DONE, place, i);
+    retire(call, request);
+}
+
+/* A truncated receive has still taken its message, which later ones must not be matched with. */
+static void fail(struct mpi_call *call, int i, int error, const MPI_Status *status)
+{
+    struct request *request = request_find(call, call->handles[i]);
+    if (request && request->has_bytes && error_class_of(error) == ERROR_TRUNCATE)
+        put_bytes(call, request, 0, i, status, 0);
+    else
+        put_request(call, ITEM_FAILED, 0, i);
+    retire(call, request);
+}
+
+/* Open MPI's Fortran bindings hand nothing back from a call that fails. */
+static bool has_statuses_after_error(const struct mpi_call *call)
+{
+#ifdef OPEN_MPI
+    return call->binding == BINDING_C;
+#else
+    return call != NULL;
+#endif
+}
+
+/* After an error that is not in the statuses, outputs cannot be trusted: but a request that
+ * completed is gone. `status` is the call's only one, or NULL. */
+static void fail_those_gone(struct mpi_call *call, const void *status)
+{
+    bool truncated = error_class_of(call->error) == ERROR_TRUNCATE;
+    bool readable = truncated && status && has_statuses_after_error(call);
+    MPI_Status only = readable ? status_at(status, 0) : (MPI_Status){0};
+    for (int i = 0; i < call->request_count && call->requests; i++)
+        if (call->handles[i] != HANDLE(request_at(call, call->requests, i)) ||
+            (truncated && call->request_count == 1))
+            fail(call, i, call->error, readable ? &only : NULL);
+}
+
+ALWAYS_INLINE int first_index(const struct mpi_call *call)
+{
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION / 100000 == 400
+    return call->binding == BINDING_FORTRAN; /* the mpi_f08 of MPICH 4.0 counts from 0 */
+#else
+    return call->binding != BINDING_C;
+#endif
+}
+
+/* The request that the status at `place` belongs to, or -1. No `indices` means all, in order. */
+ALWAYS_INLINE int index_at(const struct mpi_call *call, const int *indices, int place)
+{
+    int i = indices ? indices[place] - first_index(call) : place;
+    return i >= 0 && i < call->request_count ? i : -1;
+}
+
+static void complete_with_error(struct mpi_call *call, const int *count, const int *indices,
+                                const void *statuses)
+{
+    if (error_class_of(call->error) != ERROR_IN_STATUS || !has_statuses_after_error(call)) {
+        fail_those_gone(call, count == &call->request_count && *count == 1 ? statuses : NULL);
+        return;
+    }
+    for (int place = 0; place < *count && place < call->request_count; place++) {
+        int i = index_at(call, indices, place);
+        MPI_Status status = status_at(statuses, place);
+        if (i >= 0 && status.MPI_ERROR == MPI_SUCCESS)
+            complete(call, i, statuses, place);
+        else if (i >= 0 && error_class_of(status.MPI_ERROR) != ERROR_PENDING)
+            fail(call, i, status.MPI_ERROR, &status);
+    }
+}
+
+ALWAYS_INLINE void completion_end(struct mpi_call *call, const int *count, const int *indices,
+                                  const void *statuses)
+{
+    call_unfold(&call->base);
+    if (unlikely(call->error)) {
+        complete_with_error(call, count, indices, statuses);
+    } else {
+        for (int place = 0; place < *count; place++) {
+            int i = index_at(call, indices, place);
+            if (i >= 0)
+                complete(call, i, statuses, place);
+        }
+    }
+    quick_end(call);
+}
+
+void all_end(struct mpi_call *call, const int *flag, const void *statuses)
+{
+    if (!end_if_failed_poll(call, flag))
+        completion_end(call, &call->request_count, NULL, statuses);
+    drop_handles(call);
+}
+
+void any_end(struct mpi_call *call, const int *flag, const int *index, const void *status)
+{
+    if (unlikely(call->error)) {
+        call_unfold(&call->base);
+        fail_those_gone(call, status);
+        plain_end(call);
+    } else if (!end_if_failed_poll(call, flag)) {
+        completion_end(call, &(int){1}, index, status);
+    }
+    drop_handles(call);
+}
+
+void some_end(struct mpi_call *call, const int *count, const int *indices, const void *statuses)
+{
+    if (function_of(call)->mode != MODE_POLL || !end_if_failed_poll(call, count))
+        completion_end(call, count, indices, statuses);
+    drop_handles(call);
+}
+
+void request_free_end(struct mpi_call *call)
+{
+    if (!call->error && call->request_count) {
+        put_request(call, ITEM_DONE, 0, 0);
+        struct request *request = request_find(call, call->handles[0]);
+        if (request)
+            request_remove(call, request);
+    }
+    plain_end(call);
+}
+
+/* Before the call: as soon as it is cancelled, another thread may complete it. */
+void request_to_be_cancelled(struct mpi_call *call, MPI_Request cancelled)
+{
+    if (cancelled == MPI_REQUEST_NULL)
+        return;
+    struct request *request = handles_find(&request_table, HANDLE(cancelled), UINT64_MAX);
+    if (!request)
+        request = request_add(call, HANDLE(cancelled), 0);
+    if (request)
+        request->cancelling = true;
+}

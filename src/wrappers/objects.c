@@ -1,0 +1,145 @@
+#include "wrappers/objects.h"
+
+#include <stdlib.h>
+
+#include "tracer/store.h"
+#include "tracer/system.h"
+
+bool handles_are_shared;
+
+static struct handle_table objects;
+static struct cache recent; /* so that threads on one communicator share no lock */
+
+static uint64_t key_of(uint64_t kind, uint64_t handle)
+{
+    return handle << 2 | kind;
+}
+
+ALWAYS_INLINE const struct object *find(enum object_kind kind, uint64_t handle)
+{
+    uint64_t key = key_of(kind, handle);
+    const struct object *object = (const void *)(uintptr_t)cache_get(&recent, key);
+    if (likely(object))
+        return object;
+    object = handles_find(&objects, key, UINT64_MAX);
+    if (object)
+        cache_put(&recent, key, (uintptr_t)object);
+    return object;
+}
+
+static void define(struct object_definition *definition, struct text name)
+{
+    KEEP_ERRNO;
+    char *terminated = name.start ? strndup(name.start, name.length) : NULL;
+    definition->name = terminated ? terminated : "";
+    store_define(CHUNK_OBJECT, 0, definition);
+    free(terminated);
+}
+
+static void discard(struct object *object)
+{
+    members_release(object->local);
+    members_release(object->remote);
+}
+
+/* Takes over the members. */
+static const struct object *add(struct object facts, struct object_definition *definition,
+                                struct text name)
+{
+    KEEP_ERRNO;
+    struct object *object = facts.local ? malloc(sizeof *object) : NULL;
+    if (!object) {
+        discard(&facts);
+        return NULL;
+    }
+    *object = facts;
+    object->entry = (struct handle_entry){.key = key_of(definition->kind, definition->handle),
+                                          .created = definition->time};
+    handles_add(&objects, &object->entry);
+    cache_put(&recent, object->entry.key, (uintptr_t)object);
+
+    definition->group = facts.local->id;
+    definition->remote = facts.remote ? facts.remote->id : 0;
+    definition->rank = facts.rank;
+    define(definition, name);
+    return object;
+}
+
+const struct object *object_add_comm(MPI_Comm comm, struct object_definition how)
+{
+    KEEP_ERRNO;
+    struct object facts = {0};
+    MPI_Group group;
+    int inter = 0;
+    real.Comm_rank(comm, &facts.rank);
+    real.Comm_test_inter(comm, &inter);
+    if (real.Comm_group(comm, &group) == MPI_SUCCESS)
+        facts.local = members_take(group);
+    if (inter && real.Comm_remote_group(comm, &group) == MPI_SUCCESS)
+        facts.remote = members_take(group);
+    how.kind = OBJECT_COMM;
+    how.handle = HANDLE(comm);
+    return add(facts, &how, c_text(NULL));
+}
+
+const struct object *object_of_collective(const struct mpi_call *call)
+{
+    const struct object *comm = find(OBJECT_COMM, call->base.handle);
+    if (likely(comm))
+        return comm;
+    /* It was made behind the wrappers' back, and this is the first call that all members share. */
+    return object_add_comm((MPI_Comm)(uintptr_t)call->base.handle,
+                           (struct object_definition){.change = OBJECT_BY_MEMBERS,
+                                                      .time = call->base.begin - 1,
+                                                      .tag = UINT32_MAX});
+}
+
+void object_add_copy(struct mpi_call *call, struct object_definition what, struct text name)
+{
+    const struct object *parent = object_of_collective(call);
+    if (!parent)
+        return;
+    what.change = OBJECT_COPIED;
+    what.time = call->base.end;
+    what.parent = call->base.handle;
+    add((struct object){.local = members_share(parent->local),
+                        .remote = members_share(parent->remote),
+                        .rank = parent->rank},
+        &what, name);
+}
+
+static void define_change(struct mpi_call *call, enum object_change change, enum object_kind kind,
+                          uint64_t handle, struct text name)
+{
+    define(
+        &(struct object_definition){
+            .kind = kind, .change = change, .handle = handle, .time = call->base.end},
+        name);
+}
+
+void object_rename(struct mpi_call *call, enum object_kind kind, uint64_t handle, struct text name)
+{
+    define_change(call, OBJECT_NAMED, kind, handle, name);
+}
+
+void object_free_end(struct mpi_call *call, enum object_kind kind)
+{
+    uint64_t key = key_of(kind, call->base.handle);
+    struct object *object = call->error ? NULL : handles_find(&objects, key, call->base.begin);
+    if (object) {
+        handles_remove(&objects, &object->entry);
+        cache_put(&recent, key, 0);
+        discard(object);
+        free(object);
+        define_change(call, OBJECT_FREED, kind, call->base.handle, c_text(NULL));
+    }
+    plain_end(call);
+}
+
+int object_world_rank(enum object_kind kind, uint64_t handle, int peer)
+{
+    if (peer < 0)
+        return peer;
+    const struct object *object = find(kind, handle);
+    return object ? members_at(object->remote ? object->remote : object->local, peer) : PEER_NONE;
+}

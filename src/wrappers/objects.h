@@ -1,0 +1,34 @@
+/* The communicators, windows and files that exist: who is in each, for the wrappers, and what each
+ * handle means from when, for the reader. No id is agreed with other ranks. */
+#ifndef WRAPPERS_OBJECTS_H
+#define WRAPPERS_OBJECTS_H
+
+#include "wrappers/groups.h"
+#include "wrappers/handles.h"
+
+struct object {
+    struct handle_entry entry;
+    struct members *local;
+    struct members *remote; /* NULL unless it is an intercommunicator */
+    int rank;
+};
+
+/* Learns a valid communicator by asking MPI. `how` gives the change, time, parent and tag. */
+const struct object *object_add_comm(MPI_Comm comm, struct object_definition how);
+
+/* Learns an object with the members of the call's communicator. `what` gives all else. */
+void object_add_copy(struct mpi_call *call, struct object_definition what, struct text name);
+
+/* The communicator of a call that all its members make, once that has succeeded. NULL if there is
+ * no memory. */
+const struct object *object_of_collective(const struct mpi_call *call);
+
+void object_rename(struct mpi_call *call, enum object_kind kind, uint64_t handle, struct text name);
+
+/* Ends a call that frees its handle. */
+void object_free_end(struct mpi_call *call, enum object_kind kind);
+
+/* `peer`, a rank of the object or a PEER_ value, as a world rank or a PEER_ value. */
+int object_world_rank(enum object_kind kind, uint64_t handle, int peer);
+
+#endif

@@ -1,0 +1,90 @@
+#include "wrappers/requests.h"
+
+#include <stdlib.h>
+
+#include "tracer/system.h"
+
+enum {
+    MAX_SPARE = 1 << 14
+};
+
+struct handle_table request_table;
+
+static __attribute__((noinline)) struct request *allocate(void)
+{
+    KEEP_ERRNO;
+    return malloc(sizeof(struct request));
+}
+
+ALWAYS_INLINE struct request *add(struct mpi_call *call, struct request facts)
+{
+    struct recorder *recorder = call->base.recorder;
+    struct request *request = recorder->spare.first;
+    if (likely(request)) {
+        recorder->spare.first = request->entry.next;
+        recorder->spare.count--;
+    } else if (!(request = allocate())) {
+        return NULL;
+    }
+    *request = facts;
+    handles_add(&request_table, &request->entry);
+    return request;
+}
+
+struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time)
+{
+    return add(call, (struct request){.entry = {.key = handle, .created = time}});
+}
+
+void request_track(struct mpi_call *call, uint64_t handle, const int64_t *results)
+{
+    const struct function_info *function = function_of(call);
+    enum shape shape = function->shape;
+    bool has_peer = shape == SHAPE_SEND || shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV;
+    struct request *request =
+        add(call, (struct request){.entry = {.key = handle, .created = call->base.end},
+                                   .has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE,
+                                   .persistent = function->mode == MODE_PERSISTENT,
+                                   .counted = call->base.route != ROUTE_EVENT,
+                                   .shape = shape,
+                                   .function = call->base.function,
+                                   .peer = has_peer ? (int)call->base.args[ARG_PEER] : PEER_NONE,
+                                   .origin = call->base.origin,
+                                   .comm = call->base.handle});
+    if (request && unlikely(request->persistent)) {
+        amend_sizes(call);
+        request->each_start = traffic_at_start(function, call->base.args, results);
+    }
+}
+
+void request_remove(struct mpi_call *call, struct request *request)
+{
+    struct recorder *recorder = call->base.recorder;
+    handles_remove(&request_table, &request->entry);
+    if (unlikely(recorder->spare.count == MAX_SPARE)) {
+        free(request);
+        return;
+    }
+    request->entry.next = recorder->spare.first;
+    recorder->spare.first = request;
+    recorder->spare.count++;
+}
+
+void request_count_bytes(struct mpi_call *call, const struct request *request, int64_t bytes)
+{
+    count_traffic(call, request->function, request->origin, request->comm, request->peer,
+                  traffic_at_finish(request->shape, (uint64_t)bytes));
+}
+
+void request_end(struct mpi_call *call, const void *request, int64_t *results, unsigned count)
+{
+    if (request)
+        request_end_as(call, request, results, count, function_of(call)->mode == MODE_PERSISTENT);
+    else
+        end_with(call, results, call->error ? 0 : count);
+}
+
+void tracked_end(struct mpi_call *call, const void *request)
+{
+    request_end_as(call, request, (int64_t[2]){0}, 2, true);
+}

@@ -1,0 +1,71 @@
+/* What has to be known of a request when it starts or completes. The reader follows requests by
+ * itself, so most have no entry here: only those whose status matters, and persistent ones. */
+#ifndef WRAPPERS_REQUESTS_H
+#define WRAPPERS_REQUESTS_H
+
+#include "wrappers/handles.h"
+#include "wrappers/wrapper.h"
+
+struct request {
+    struct handle_entry entry;
+    bool has_bytes; /* its status says how much was received, read or written */
+    bool persistent;
+    bool cancelling;
+    bool counted; /* the call that started it is in the totals, not an event */
+    uint8_t shape;
+    /* Whom its bytes are charged to, when they go to the totals. */
+    uint32_t function;
+    int peer;
+    uint64_t origin, comm;
+    struct traffic each_start;
+};
+
+extern struct handle_table request_table __attribute__((visibility("hidden")));
+
+/* Adds a blank entry. NULL if there is no memory. */
+struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time);
+
+/* Adds an entry for the operation that the call has started, or made persistent. */
+void request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
+
+void request_remove(struct mpi_call *call, struct request *request);
+
+/* NULL if there is none. */
+ALWAYS_INLINE struct request *request_find(const struct mpi_call *call, uint64_t handle)
+{
+    return handles_find(&request_table, handle, call->base.begin);
+}
+
+/* Adds the bytes of a finished operation to the totals. */
+void request_count_bytes(struct mpi_call *call, const struct request *request, int64_t bytes);
+
+/* Ends a call that makes a request, with room for that in `results`, which has `count` values. */
+ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, int64_t *results,
+                                  unsigned count, bool tracked)
+{
+    if (unlikely(call->error)) {
+        plain_end(call);
+        return;
+    }
+    uint64_t handle = HANDLE(request_at(call, request, 0));
+    results[RESULT_HANDLE] = (int64_t)handle;
+    results[RESULT_VARIABLE] = (intptr_t)request;
+    if (tracked)
+        request_track(call, handle, results);
+    else if (handles_are_shared && unlikely(handles_find(&request_table, handle, UINT64_MAX)))
+        request_add(call, handle, call->base.end); /* hides the entry of the handle's last life */
+    end_with(call, results, count);
+}
+
+/* Likewise for a call of any mode, whose status says nothing. `request` is NULL if it blocks. */
+void request_end(struct mpi_call *call, const void *request, int64_t *results, unsigned count);
+
+/* Hooks: the usual ends of calls that make a request. */
+ALWAYS_INLINE void nonblocking_end(struct mpi_call *call, const void *request)
+{
+    request_end_as(call, request, (int64_t[2]){0}, 2, false);
+}
+
+void tracked_end(struct mpi_call *call, const void *request);
+
+#endif

@@ -1,0 +1,147 @@
+#include "wrappers/wrapper.h"
+
+#include <pthread.h>
+
+#include "config.h"
+#include "tracer/modules.h"
+#include "tracer/system.h"
+#include "wrappers/datatypes.h"
+#include "wrappers/lookup.h"
+#include "wrappers/objects.h"
+
+union real_functions real;
+
+static void set_up(void)
+{
+    KEEP_ERRNO;
+    for (int i = 0; i < FUNCTION_COUNT; i++) {
+        char name[64] = "P";
+        real.all[i] = lookup_c(strncat(name, function_table[i].name, sizeof name - 2));
+        modules_add_mpi((uintptr_t)real.all[i]);
+    }
+    tracer_setup(function_table, FUNCTION_COUNT, BUILT_FOR_MPI);
+}
+
+bool enter_slowly(struct mpi_call *call)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    return call_enter_slowly(&call->base);
+}
+
+static int world_peer(const struct mpi_call *call)
+{
+    int peer = (int)call->base.args[ARG_PEER];
+    switch (function_of(call)->shape) {
+    case SHAPE_SEND:
+    case SHAPE_RECEIVE:
+    case SHAPE_SENDRECV:
+        return object_world_rank(OBJECT_COMM, call->base.handle, peer);
+    case SHAPE_PUT:
+    case SHAPE_GET:
+    case SHAPE_ATOMIC:
+    case SHAPE_LOCK:
+    case SHAPE_UNLOCK:
+    case SHAPE_FLUSH:
+    case SHAPE_FLUSH_LOCAL:
+        return function_of(call)->variant == VARIANT_ALL
+                   ? PEER_ALL
+                   : object_world_rank(OBJECT_WINDOW, call->base.handle, peer);
+    default:
+        return PEER_NONE;
+    }
+}
+
+void begin_counted(struct mpi_call *call, unsigned arg_count)
+{
+    for (unsigned i = arg_count; i < FIELD_COUNT; i++)
+        call->base.args[i] = 0;
+    if (call->base.route == ROUTE_POLL)
+        call_begin_poll(&call->base);
+    else
+        call_begin_total(&call->base, world_peer(call));
+}
+
+void amend(struct mpi_call *call, unsigned field, int64_t value)
+{
+    call->base.args[field] = value;
+    if (call->base.route == ROUTE_EVENT) {
+        recorder_settle(call->base.recorder);
+        encoder_amend(&call->base.recorder->encoder, field, value);
+    }
+}
+
+void amend_sizes(struct mpi_call *call)
+{
+    for (unsigned i = 0; i < call->unsized_count && !call->error; i++) {
+        const struct unsized *late = &call->unsized[i];
+        amend(call, late->field, bytes_of(late->count, datatype_learn(late->type)));
+    }
+    call->unsized_count = 0;
+}
+
+/* As the reader would sum it from the call's events. */
+static struct traffic traffic_of(const struct mpi_call *call, const int64_t *results,
+                                 unsigned count)
+{
+    const struct function_info *function = function_of(call);
+    if (call->error || function->mode == MODE_PERSISTENT)
+        return (struct traffic){0, 0};
+    struct traffic traffic = traffic_at_start(function, call->base.args, results);
+    switch (function->shape) {
+    case SHAPE_RECEIVE:
+    case SHAPE_SENDRECV:
+    case SHAPE_RECEIVE_MATCHED:
+    case SHAPE_FILE_READ:
+    case SHAPE_FILE_WRITE:
+        if (count > RESULT_RECEIVED) {
+            struct traffic done =
+                traffic_at_finish(function->shape, (uint64_t)results[RESULT_RECEIVED]);
+            traffic = (struct traffic){traffic.sent + done.sent, traffic.received + done.received};
+        }
+        return traffic;
+    default:
+        return traffic;
+    }
+}
+
+void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
+{
+    amend_sizes(call);
+    call_unfold(&call->base);
+    if (call->base.route != ROUTE_EVENT) {
+        call_end_total(&call->base, traffic_of(call, results, count));
+        return;
+    }
+    if (call->error) {
+        recorder_settle(call->base.recorder);
+        encoder_error(&call->base.recorder->encoder, error_class_of(call->error), call->error);
+    }
+    call_end(&call->base, results, count);
+}
+
+void count_traffic(struct mpi_call *call, uint32_t function, uint64_t origin, uint64_t comm,
+                   int peer, struct traffic traffic)
+{
+    struct recorder *recorder = call->base.recorder;
+    struct total *total = totals_find(&recorder->totals, recorder->live, function, origin,
+                                      object_world_rank(OBJECT_COMM, comm, peer));
+    total->traffic.sent += traffic.sent;
+    total->traffic.received += traffic.received;
+}
+
+void plain_begin(struct mpi_call *call)
+{
+    begin_with(call, 0, NULL, 0);
+}
+
+void plain_end(struct mpi_call *call)
+{
+    quick_end(call);
+}
+
+void poll_end(struct mpi_call *call, const int *flag)
+{
+    if (!end_if_failed_poll(call, flag))
+        plain_end(call);
+}

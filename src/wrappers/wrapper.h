@@ -1,0 +1,203 @@
+/* What every generated entry point does around its hooks, and what every hook ends in.
+ *
+ * An entry point is: enter(), a begin hook, the real call, returned(), an end hook. Hooks take C
+ * values whatever the binding, except for arrays and for what the real call fills in: those they
+ * read through the functions here. A hook asks MPI only about what the real call has accepted. */
+#ifndef WRAPPERS_WRAPPER_H
+#define WRAPPERS_WRAPPER_H
+
+#include <string.h>
+
+#include "tracer/call.h"
+#include "wrappers/terms.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define RETURN_ADDRESS ((uint64_t)(uintptr_t)__builtin_return_address(0))
+
+enum binding {
+    BINDING_C,
+    BINDING_FORTRAN, /* mpif.h and `use mpi` */
+    BINDING_F08
+};
+
+enum {
+    LOCAL_REQUESTS = 64
+};
+
+struct mpi_call {
+    struct call base;
+    enum binding binding;
+    int error;
+
+    /* Arguments that wait for the call to succeed before their datatype may be looked at. */
+    unsigned unsized_count;
+    struct unsized {
+        unsigned field;
+        int64_t count;
+        MPI_Datatype type;
+    } unsized[2];
+
+    /* Of Wait, Test and their kin: the handles as they were before the call. */
+    int request_count;
+    const void *requests;
+    uint64_t *handles; /* `local_handles`, or allocated with as many statuses behind it */
+    uint64_t local_handles[LOCAL_REQUESTS];
+    MPI_Status local_statuses[LOCAL_REQUESTS]; /* stand in for those that the program ignores */
+};
+_Static_assert(sizeof(struct mpi_call) >= CALL_SPACING, "nested calls must be told from left ones");
+
+/* A string of any binding. It is not terminated, and may be NULL. */
+struct text {
+    const char *start;
+    size_t length;
+};
+
+/* An array of int or of MPI_Count. */
+struct counts {
+    const void *array;
+    size_t width;
+};
+
+bool enter_slowly(struct mpi_call *call);
+
+/* False if the call is only to be forwarded. */
+ALWAYS_INLINE bool enter(struct mpi_call *call, enum function function, enum route route,
+                         enum binding binding, uint64_t origin)
+{
+    call->binding = binding;
+    call->unsized_count = 0;
+    return call_enter(&call->base, function, route, origin) || enter_slowly(call);
+}
+
+ALWAYS_INLINE void abandon_if_open(struct mpi_call *const *open)
+{
+    if (*open)
+        call_abandon(&(*open)->base);
+}
+
+/* Makes the real call. An error handler may throw out of it, and a thread be cancelled in it. */
+#define FORWARD(call, statement)                                                   \
+    do {                                                                           \
+        struct mpi_call *open_ __attribute__((cleanup(abandon_if_open))) = (call); \
+        statement;                                                                 \
+        open_ = NULL;                                                              \
+    } while (0)
+
+ALWAYS_INLINE void returned(struct mpi_call *call, int error)
+{
+    call_return(&call->base);
+    call->error = error;
+}
+
+ALWAYS_INLINE const struct function_info *function_of(const struct mpi_call *call)
+{
+    return &function_table[call->base.function];
+}
+
+void begin_counted(struct mpi_call *call, unsigned arg_count);
+
+/* Opens the call with the first `count` of `args`, as its shape lists them. */
+ALWAYS_INLINE void begin_with(struct mpi_call *call, uint64_t handle, const int64_t *args,
+                              unsigned count)
+{
+    call->base.handle = handle;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < count; i++)
+        call->base.args[i] = args[i];
+    if (likely(call->base.route == ROUTE_EVENT))
+        call_begin(&call->base, count);
+    else
+        begin_counted(call, count);
+}
+
+/* Likewise, for a call that may be a poll. */
+ALWAYS_INLINE void begin_poll_with(struct mpi_call *call, uint64_t handle, int64_t first,
+                                   int64_t second)
+{
+    if (call->base.route != ROUTE_POLL) {
+        begin_with(call, handle, (int64_t[]){first, second}, FOLD_ARGS);
+        return;
+    }
+    call->base.handle = handle;
+    call->base.args[0] = first;
+    call->base.args[1] = second;
+    call_begin_poll(&call->base);
+}
+
+void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count);
+
+/* Closes the call with its error, if any, and the first `count` of `results`. */
+ALWAYS_INLINE void end_with(struct mpi_call *call, const int64_t *results, unsigned count)
+{
+    if (likely(!((unsigned)call->error | call->unsized_count | call->base.route)))
+        call_end(&call->base, results, count);
+    else
+        end_slowly(call, results, count);
+}
+
+/* True, and the call is closed, if it succeeded and left `*flag` false. `flag` may be NULL. */
+ALWAYS_INLINE bool end_if_failed_poll(struct mpi_call *call, const int *flag)
+{
+    if (!flag || unlikely(call->error) || *flag)
+        return false;
+    call_end_failed_poll(&call->base);
+    return true;
+}
+
+/* Corrects an argument, between returned() and the end. */
+void amend(struct mpi_call *call, unsigned field, int64_t value);
+
+/* Fills in the arguments that are `unsized`, if the call succeeded. The end does so by itself. */
+void amend_sizes(struct mpi_call *call);
+
+/* Adds bytes, but no call, to this thread's totals. `peer` is a rank of `comm`. */
+void count_traffic(struct mpi_call *call, uint32_t function, uint64_t origin, uint64_t comm,
+                   int peer, struct traffic traffic);
+
+/* The hooks of a call that the table gives none. */
+void plain_begin(struct mpi_call *call);
+void plain_end(struct mpi_call *call);
+void poll_end(struct mpi_call *call, const int *flag);
+
+ALWAYS_INLINE void quick_end(struct mpi_call *call)
+{
+    end_with(call, NULL, 0);
+}
+
+static inline struct text c_text(const char *text)
+{
+    return (struct text){text, text ? strlen(text) : 0};
+}
+
+#if HAVE_FORTRAN
+#define FROM_FORTRAN(call, kind, array, i) \
+    (call)->binding != BINDING_C ? PMPI_##kind##_f2c(((const MPI_Fint *)(array))[i]):
+#else
+#define FROM_FORTRAN(call, kind, array, i) (void)(call),
+#endif
+
+ALWAYS_INLINE MPI_Request request_at(const struct mpi_call *call, const void *requests, int i)
+{
+    return FROM_FORTRAN(call, Request, requests, i)((const MPI_Request *)requests)[i];
+}
+
+ALWAYS_INLINE MPI_Datatype datatype_at(const struct mpi_call *call, const void *types, int i)
+{
+    return FROM_FORTRAN(call, Type, types, i)((const MPI_Datatype *)types)[i];
+}
+
+/* Fortran's statuses have the layout of C's, but not their alignment. */
+ALWAYS_INLINE MPI_Status status_at(const void *statuses, int i)
+{
+    MPI_Status status;
+    memcpy(&status, (const char *)statuses + (size_t)i * sizeof status, sizeof status);
+    return status;
+}
+
+/* What to forward in place of a status. */
+ALWAYS_INLINE void *status_to_fill(struct mpi_call *call, void *status, bool ignored)
+{
+    return ignored ? call->local_statuses : status;
+}
+
+#endif
