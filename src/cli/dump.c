@@ -1,6 +1,5 @@
 /* `mpitrace dump`: one line for each call. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cli/cli.h"
 #include "reader/describe.h"
@@ -111,20 +110,6 @@ static void columns_append(GString *line, const struct event *event, nanos begin
     g_string_append_printf(line, "%3d %2d %4" PRIu64 ".%09" PRIu64 " %2" PRIu64 ".%09" PRIu64 " %s",
                            event->rank, event->thread, begin / second, begin % second,
                            (end - begin) / second, (end - begin) % second, name);
-}
-
-static void field_append(GString *line, const char *key, const char *text)
-{
-    const char *quote = !*text || strpbrk(text, " \"\\") ? "\"" : "";
-    g_autoptr(GString) plain = g_string_new(NULL);
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
-            g_string_append_c(plain, '\\');
-        g_string_append_c(plain, *text);
-    }
-    g_string_append_printf(line, " %s=%s", key, quote);
-    text_append(line, plain->str);
-    g_string_append(line, quote);
 }
 
 static GString *started_by(struct dump *dump, const struct event *event)

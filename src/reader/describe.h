@@ -20,6 +20,9 @@ size_t call_arguments(struct run *run, const struct call *call, struct argument 
 /* Appends them as ` name=value`, on one line: texts are quoted and escaped where needed. */
 void call_append_arguments(GString *out, struct run *run, const struct call *call);
 
+/* Appends one such ` name=value`. */
+void field_append(GString *out, const char *name, const char *text);
+
 /* Appends the user's text with control characters escaped, so that it is safe on a terminal. */
 void text_append(GString *out, const char *text);
 

@@ -1,0 +1,106 @@
+/* Says what a run lacks. */
+#include "reader/catalog.h"
+#include "reader/source.h"
+
+enum {
+    MOST_RANGES = 8
+};
+
+enum gap {
+    GAP_MISSING,
+    GAP_RUNNING,
+    GAP_DEAD,
+    GAP_DAMAGED,
+    GAP_UNKNOWN_HANDLE,
+    GAP_OMISSION /* plus the number of its bit */
+};
+
+static const char *const sentences[] = {
+    [GAP_MISSING] = "not traced, or the file " RAW_FOLDER "/" RANK_PREFIX,
+    [GAP_RUNNING] = "still running; this is what has happened so far",
+    [GAP_DEAD] = "ended without finalizing MPI; calls that never returned are marked unfinished",
+    [GAP_DAMAGED] = "damaged, so calls may be missing",
+    [GAP_UNKNOWN_HANDLE] = "used communicators, windows or files whose creation was not recorded; "
+                           "those calls are shown without their messages and bytes",
+    [GAP_OMISSION] = "in summary mode, calls were only counted",
+    "the filter left calls out, which were only counted",
+    "during a pause, calls were only counted",
+    "after the size limit was reached, calls were only counted",
+    "after a write failed, calls were only counted",
+    "threads that could get no buffer were not traced",
+};
+
+static bool has_gap(const struct rank *rank, unsigned gap)
+{
+    switch (gap) {
+    case GAP_MISSING:
+        return rank->state == RANK_MISSING;
+    case GAP_RUNNING:
+        return rank->state == RANK_RUNNING;
+    case GAP_DEAD:
+        return rank->state == RANK_DEAD && !rank->damaged;
+    case GAP_DAMAGED:
+        return rank->damaged;
+    case GAP_UNKNOWN_HANDLE:
+        return rank->source && rank->source->met_unknown_handle;
+    default:
+        return rank->omissions >> (gap - GAP_OMISSION) & 1;
+    }
+}
+
+void ranks_append(GString *out, const int *ranks, size_t count, size_t most)
+{
+    size_t done = 0;
+    for (size_t ranges = 0; done < count && ranges < most; ranges++) {
+        size_t last = done;
+        while (last + 1 < count && ranks[last + 1] == ranks[last] + 1)
+            last++;
+        g_string_append_printf(out, "%s%d", done ? "," : "", ranks[done]);
+        if (last > done)
+            g_string_append_printf(out, "-%d", ranks[last]);
+        done = last + 1;
+    }
+    if (done < count)
+        g_string_append_printf(out, " and %zu more", count - done);
+}
+
+static char *describe_gap(const struct run *run, unsigned gap, const int *ranks, size_t count)
+{
+    GString *line = g_string_new(count == 1 ? "rank " : "ranks ");
+    ranks_append(line, ranks, count, MOST_RANGES);
+    g_string_append_printf(line, ": %s", sentences[gap]);
+    if (gap == GAP_MISSING)
+        g_string_append_printf(line, "%d" EVENTS_SUFFIX "%s is lost", ranks[0],
+                               count == 1 ? "" : " (and so on)");
+    int write_errno = run->ranks[ranks[0]].write_errno;
+    if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
+        g_string_append_printf(line, " (%s)", g_strerror(write_errno));
+    return g_string_free(line, FALSE);
+}
+
+char **run_gaps(const struct run *run)
+{
+    GPtrArray *lines = g_ptr_array_new();
+    g_autofree int *ranks = g_new(int, run->rank_count);
+    for (unsigned gap = 0; gap < G_N_ELEMENTS(sentences); gap++) {
+        size_t count = 0;
+        for (int rank = 0; rank < run->rank_count; rank++)
+            if (has_gap(&run->ranks[rank], gap))
+                ranks[count++] = rank;
+        if (count)
+            g_ptr_array_add(lines, describe_gap(run, gap, ranks, count));
+    }
+    g_ptr_array_add(lines, NULL);
+    return (char **)g_ptr_array_free(lines, FALSE);
+}
+
+bool run_is_complete(const struct run *run)
+{
+    g_auto(GStrv) gaps = run_gaps(run);
+    return !*gaps;
+}
+
+const GPtrArray *run_damage(const struct run *run)
+{
+    return run->private_->damage;
+}

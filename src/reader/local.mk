@@ -1,0 +1,27 @@
+noinst_LIBRARIES += libreader.a
+libreader_a_SOURCES = \
+	src/reader/arguments.c \
+	src/reader/catalog.c src/reader/catalog.h \
+	src/reader/chunks.c src/reader/chunks.h \
+	src/reader/clock.c src/reader/clock.h \
+	src/reader/collectives.c \
+	src/reader/cursor.c src/reader/cursor.h \
+	src/reader/describe.c src/reader/describe.h \
+	src/reader/event.h \
+	src/reader/files.c \
+	src/reader/folder.c src/reader/folder.h \
+	src/reader/gaps.c \
+	src/reader/heap.h \
+	src/reader/ledger.c src/reader/ledger.h \
+	src/reader/live.c \
+	src/reader/messages.c \
+	src/reader/objects.c src/reader/objects.h \
+	src/reader/rank.c \
+	src/reader/requests.c \
+	src/reader/rma.c \
+	src/reader/run.c src/reader/run.h \
+	src/reader/source.c src/reader/source.h \
+	src/reader/stream.c src/reader/stream.h \
+	src/reader/symbols.c src/reader/symbols.h \
+	src/reader/table.c src/reader/table.h \
+	src/reader/thread.c src/reader/thread.h

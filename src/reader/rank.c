@@ -1,0 +1,71 @@
+/* One rank's events: its threads in order of time, with what each call did. */
+#include "reader/heap.h"
+#include "reader/ledger.h"
+#include "reader/stream.h"
+
+enum {
+    WINDOWS_OF_A_RANK = 4 << 20,
+    SMALL_WINDOW = 4 << 10
+};
+
+struct rank_reader {
+    struct thread_reader **threads;
+    int thread_count; /* 0 if the rank is missing */
+    struct heap heap;
+    bool started, ended;
+    struct step end;
+    struct ledger ledger;
+};
+
+struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_size)
+{
+    struct rank_reader *reader = g_new0(struct rank_reader, 1);
+    struct source *source = run->ranks[rank].source;
+    reader->ended = !source;
+    if (!source)
+        return reader;
+    int count = reader->thread_count = source->rank->thread_count;
+    if (!buffer_size)
+        buffer_size = MAX(WINDOWS_OF_A_RANK / count, SMALL_WINDOW);
+    reader->threads = g_new(struct thread_reader *, count);
+    reader->heap.heads = g_new(struct head, count);
+    for (int i = 0; i < count; i++) {
+        reader->threads[i] = thread_reader_open(source, i, buffer_size);
+        struct step *first = thread_reader_next(reader->threads[i]);
+        if (first)
+            heap_push(&reader->heap, (struct head){first->event.time, i, first});
+    }
+    reader->end.event = (struct event){
+        .kind = EVENT_END, .rank = rank, .time = source->rank->end, .end = source->rank->end};
+    ledger_open(&reader->ledger, source);
+    return reader;
+}
+
+const struct event *rank_reader_next(struct rank_reader *reader)
+{
+    struct heap *heap = &reader->heap;
+    if (unlikely(reader->ended))
+        return NULL;
+    if (likely(reader->started)) {
+        struct step *next = thread_reader_next(reader->threads[heap->heads[0].reader]);
+        if (!next || heap->count > 1)
+            heap_advance(heap, next, next ? next->event.time : 0);
+        else
+            heap->heads[0].next = next;
+    }
+    reader->started = true;
+    reader->ended = !heap->count;
+    struct step *step = reader->ended ? &reader->end : (struct step *)heap->heads[0].next;
+    ledger_apply(&reader->ledger, step);
+    return &step->event;
+}
+
+void rank_reader_close(struct rank_reader *reader)
+{
+    for (int i = 0; i < reader->thread_count; i++)
+        thread_reader_close(reader->threads[i]);
+    ledger_close(&reader->ledger);
+    g_free(reader->heap.heads);
+    g_free(reader->threads);
+    g_free(reader);
+}

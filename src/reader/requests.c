@@ -1,0 +1,150 @@
+/* Requests, from the call that makes one to the calls that start, complete and free it. */
+#include "reader/ledger.h"
+
+/* An MPI may give many requests one handle if they are complete at once. They are told apart by the
+ * variable that holds them, among this many; failing that, the oldest is meant. */
+enum {
+    VARIABLE_SEARCH = 64
+};
+
+struct request {
+    struct entry entry;
+    uint64_t variable;
+    struct pending *operations[2]; /* under way */
+    struct pending *draft;         /* what starting a persistent one opens; may be NULL */
+    bool persistent;
+};
+
+static struct request *add(struct ledger *ledger, struct table *table, uint64_t handle)
+{
+    struct request *request = pool_take(&ledger->request_pool, sizeof *request);
+    *request = (struct request){0};
+    table_add(table, &request->entry, handle);
+    return request;
+}
+
+static void drop(struct ledger *ledger, struct table *table, struct request *request)
+{
+    if (request->draft)
+        pool_give(&ledger->pendings, request->draft);
+    table_remove(table, &request->entry);
+    pool_give(&ledger->request_pool, request);
+}
+
+static struct request *find(const struct ledger *ledger, const int64_t *values)
+{
+    struct entry *oldest = table_first(&ledger->requests, (uint64_t)values[RESULT_HANDLE]);
+    struct entry *entry = oldest;
+    for (int i = 0; entry && i < VARIABLE_SEARCH; i++, entry = table_next(entry))
+        if (((struct request *)entry)->variable == (uint64_t)values[RESULT_VARIABLE])
+            return (struct request *)entry;
+    return (struct request *)oldest;
+}
+
+void requests_add(struct ledger *ledger, struct frame *frame)
+{
+    struct request *request =
+        add(ledger, &ledger->requests, (uint64_t)frame->results[RESULT_HANDLE]);
+    request->variable = (uint64_t)frame->results[RESULT_VARIABLE];
+    request->persistent = frame->call.function->info.mode == MODE_PERSISTENT;
+    for (int i = 0; i < 2; i++) {
+        if (!request->persistent)
+            ledger_hold(frame->operations[i], &request->operations[i]);
+        else if (frame->operations[i])
+            request->draft = g_steal_pointer(&frame->operations[i]);
+    }
+}
+
+void requests_start(struct ledger *ledger, const struct step *step)
+{
+    for (const struct list_item *item = step->items; item < step->items + step->item_count;
+         item++) {
+        struct request *request = item->kind == ITEM_STARTED ? find(ledger, item->values) : NULL;
+        if (!request || !request->draft)
+            continue;
+        if (request->operations[0])
+            ledger_end(ledger, ACTION_LEFT_OPEN, request->operations[0]);
+        request->draft->operation.round++;
+        struct pending *pending = pool_take(&ledger->pendings, sizeof *pending);
+        *pending = *request->draft;
+        ledger_charge(ledger, pending, step->event.call);
+        ledger_begin(ledger, pending, ACTION_START, &request->operations[0]);
+    }
+}
+
+static void finish(struct ledger *ledger, struct pending *pending, enum action_kind kind,
+                   const struct list_item *item)
+{
+    enum operation_kind what = pending->operation.kind;
+    bool has_status = item->kind == ITEM_RECEIVED;
+    if (pending->target)
+        transfer_finish(ledger, pending, kind);
+    else if (kind != ACTION_DONE)
+        ledger_end(ledger, kind, pending);
+    else if (what == OP_RECEIVE && has_status)
+        receive_finish(ledger, pending, item->values);
+    else if (what == OP_COLLECTIVE)
+        collective_finish(ledger, pending);
+    else if (what == OP_READ || what == OP_WRITE)
+        file_access_finish(ledger, pending, has_status ? item->values[RESULT_RECEIVED] : 0);
+    else
+        ledger_end(ledger, ACTION_DONE, pending);
+}
+
+void requests_complete(struct ledger *ledger, const struct step *step)
+{
+    const struct call *call = step->event.call;
+    bool frees = call && call->function->info.shape == SHAPE_REQUEST_FREE;
+    bool peeks = call && call->function->info.variant == VARIANT_PEEK;
+    if (frees && call->error)
+        return;
+    for (const struct list_item *item = step->items; item < step->items + step->item_count;
+         item++) {
+        if (item->kind < ITEM_DONE || item->kind > ITEM_FAILED)
+            continue;
+        struct request *request = find(ledger, item->values);
+        if (!request)
+            continue;
+        enum action_kind kind = frees ? ACTION_RELEASED : ACTION_DONE;
+        if (item->kind == ITEM_CANCELLED || item->kind == ITEM_FAILED)
+            kind = item->kind == ITEM_CANCELLED ? ACTION_CANCELLED : ACTION_FAILED;
+        for (int i = 0; i < 2; i++)
+            if (request->operations[i])
+                finish(ledger, request->operations[i], kind, item);
+        if (frees || (!peeks && !request->persistent))
+            drop(ledger, &ledger->requests, request);
+    }
+}
+
+static void forget(struct ledger *ledger, struct table *table)
+{
+    for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++) {
+        for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]), *next; entry; entry = next) {
+            next = TAILQ_NEXT(entry, link);
+            if (!((struct request *)entry)->persistent)
+                drop(ledger, table, (struct request *)entry);
+        }
+    }
+}
+
+void requests_forget(struct ledger *ledger)
+{
+    forget(ledger, &ledger->requests);
+    forget(ledger, &ledger->messages);
+}
+
+void requests_keep_message(struct ledger *ledger, uint64_t message, struct pending *receive)
+{
+    ledger_hold(receive, &add(ledger, &ledger->messages, message)->operations[0]);
+}
+
+struct pending *requests_claim(struct ledger *ledger, uint64_t message)
+{
+    struct request *request = (struct request *)table_first(&ledger->messages, message);
+    if (!request)
+        return NULL;
+    struct pending *receive = request->operations[0];
+    ledger_hold(receive, NULL);
+    drop(ledger, &ledger->messages, request);
+    return receive;
+}

@@ -1,0 +1,55 @@
+/* A hash table whose entries are part of what they index, so that using it allocates nothing, and
+ * in which a key may have several, oldest first. It starts zeroed. */
+#ifndef READER_TABLE_H
+#define READER_TABLE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+struct entry {
+    TAILQ_ENTRY(entry) link;
+    uint64_t key;
+};
+
+struct table {
+    TAILQ_HEAD(bucket, entry) * buckets;
+    size_t count;
+    unsigned bits;
+};
+
+void table_add(struct table *table, struct entry *entry, uint64_t key);
+void table_remove(struct table *table, struct entry *entry);
+void table_free(struct table *table);
+
+/* Both give NULL if there is none. */
+struct entry *table_first(const struct table *table, uint64_t key);
+struct entry *table_next(const struct entry *entry);
+
+/* Blocks of one size that are reused, and freed all at once. It starts zeroed. */
+struct pool {
+    void *spare;
+    void *slabs;
+    size_t slab_count;
+};
+
+void pool_grow(struct pool *pool, size_t size);
+void pool_free(struct pool *pool);
+
+/* `size` is the same at every call. The block is not cleared. */
+static inline void *pool_take(struct pool *pool, size_t size)
+{
+    if (!pool->spare)
+        pool_grow(pool, size);
+    void **block = pool->spare;
+    pool->spare = *block;
+    return block;
+}
+
+static inline void pool_give(struct pool *pool, void *block)
+{
+    *(void **)block = pool->spare;
+    pool->spare = block;
+}
+
+#endif

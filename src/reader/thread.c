@@ -1,0 +1,300 @@
+#include "reader/thread.h"
+
+#include <string.h>
+
+/* How far down the open regions an end looks for its begin. */
+enum {
+    REGION_SEARCH = 64
+};
+
+struct region {
+    const struct text *text;
+    unsigned depth; /* the calls that were open at its begin */
+};
+
+struct thread_reader {
+    struct step step;
+    struct cursor cursor;
+    struct source *source;
+    nanos now, end;
+
+    /* `next` is read and not yet an event, if `has_next`. `last` lends its lists to the step. */
+    struct moment *next, *last;
+    bool has_next;
+    struct moment moments[2];
+
+    GArray *write_outs; /* read, and not yet events from `write_outs_done` on */
+    guint write_outs_done;
+    GArray *regions;
+    unsigned depth;
+    struct frame frames[MAX_DEPTH];
+    struct call blank; /* copying this is quicker than the way compilers clear a struct */
+};
+
+struct thread_reader *thread_reader_open(struct source *source, int thread, size_t window_size)
+{
+    struct thread_reader *reader = g_new0(struct thread_reader, 1);
+    reader->source = source;
+    reader->step.event.rank = source->rank->number;
+    reader->step.event.thread = thread;
+    reader->now = source->rank->begin;
+    reader->end = source->rank->end;
+    reader->next = &reader->moments[0];
+    reader->last = &reader->moments[1];
+    reader->write_outs = g_array_new(FALSE, FALSE, sizeof(struct write_out));
+    reader->regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    cursor_start(&reader->cursor, source, thread, window_size);
+    reader->cursor.write_outs = reader->write_outs;
+    return reader;
+}
+
+void thread_reader_close(struct thread_reader *reader)
+{
+    cursor_finish(&reader->cursor);
+    g_free(reader->moments[0].items);
+    g_free(reader->moments[1].items);
+    g_array_unref(reader->write_outs);
+    g_array_unref(reader->regions);
+    g_free(reader);
+}
+
+static inline nanos time_of(const struct thread_reader *reader, uint64_t ticks)
+{
+    nanos time = clock_time(&reader->source->clock, ticks);
+    return CLAMP(time, reader->now, reader->end);
+}
+
+/* What is open at a gap ends with the last that is known; at the end, with the rank. */
+static inline nanos time_at(const struct thread_reader *reader, const struct moment *moment)
+{
+    return moment->kind == MOMENT_LAST ? reader->end : time_of(reader, moment->ticks);
+}
+
+static inline struct step *step_at(struct thread_reader *reader, enum event_kind kind, nanos time)
+{
+    struct step *step = &reader->step;
+    step->event.kind = kind;
+    step->event.time = step->event.end = reader->now = time;
+    step->event.call = NULL;
+    step->event.text = NULL;
+    step->event.unbalanced = false;
+    step->event.counters = NULL;
+    step->item_count = 0;
+    step->gap = false;
+    return step;
+}
+
+/* Makes the next moment the step. */
+static inline struct step *consume(struct thread_reader *reader, enum event_kind kind)
+{
+    struct moment *moment = reader->next;
+    reader->next = reader->last;
+    reader->last = moment;
+    reader->has_next = false;
+    struct step *step = step_at(reader, kind, time_at(reader, moment));
+    step->event.counters = moment->has_counters ? moment->counters : NULL;
+    step->items = moment->items;
+    step->item_count = moment->item_count;
+    return step;
+}
+
+/* Finds the end of a call that has others inside it. They may be many, so none is kept. */
+static void scout_for_end(const struct thread_reader *reader, struct moment *end)
+{
+    struct cursor scout;
+    cursor_fork(&reader->cursor, &scout);
+    uint64_t latest = reader->next->ticks;
+    unsigned inside = reader->next->kind == MOMENT_BEGIN;
+    *end = (struct moment){.kind = MOMENT_GAP};
+    while (reader->depth + inside <= MAX_DEPTH) {
+        cursor_next(&scout, end);
+        if (end->kind == MOMENT_GAP || end->kind == MOMENT_LAST)
+            break;
+        latest = MAX(latest, end->ticks);
+        if (end->kind == MOMENT_BEGIN)
+            inside++;
+        else if (end->kind != MOMENT_MARK && !inside--)
+            break;
+    }
+    if (end->kind == MOMENT_BEGIN)
+        end->kind = MOMENT_GAP;
+    end->ticks = latest;
+    g_clear_pointer(&end->items, g_free);
+    cursor_finish(&scout);
+}
+
+static inline void take_outcome(struct thread_reader *reader, struct frame *frame,
+                                const struct moment *end)
+{
+    struct call *call = &frame->call;
+    call->end = time_at(reader, end);
+    call->first = call->begin;
+    call->unfinished = end->kind != MOMENT_END;
+    if (call->unfinished) {
+        memset(frame->results, 0, sizeof frame->results);
+        return;
+    }
+    memcpy(frame->results, end->values, sizeof frame->results);
+    for (unsigned mask = end->amended; unlikely(mask); mask &= mask - 1)
+        frame->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
+    if (unlikely(end->error)) {
+        call->error = end->error;
+        call->error_code = end->error_code;
+    }
+    if (unlikely(end->repeats)) {
+        nanos first = clock_time(&reader->source->clock, end->ticks - MIN(end->span, end->ticks));
+        call->failed_poll = true;
+        call->count = end->repeats;
+        call->first = CLAMP(first, reader->source->rank->begin, call->begin);
+    }
+}
+
+static inline struct step *enter(struct thread_reader *reader)
+{
+    struct step *step = consume(reader, EVENT_ENTER);
+    const struct moment *begin = reader->last;
+    struct frame *frame = step->frame = &reader->frames[reader->depth];
+    struct call *call = &frame->call;
+    step->event.call = call;
+    *call = reader->blank;
+    call->function = reader->source->functions->pdata[begin->function];
+    call->site = source_lookup(reader->source->sites, begin->site);
+    call->begin = reader->now;
+    call->depth = reader->depth++;
+    call->count = !begin->uncharted;
+    memcpy(frame->args, begin->values, sizeof frame->args);
+
+    struct moment scouted;
+    const struct moment *end = reader->next;
+    cursor_next(&reader->cursor, reader->next);
+    reader->has_next = true;
+    if (unlikely(end->kind == MOMENT_BEGIN || end->kind == MOMENT_MARK)) {
+        scout_for_end(reader, &scouted);
+        end = &scouted;
+    }
+    take_outcome(reader, frame, end);
+    frame_resolve(frame, reader->source, begin->handle, begin->ticks, end->ticks);
+    return step;
+}
+
+static inline struct step *leave(struct thread_reader *reader, struct step *step)
+{
+    step->frame = &reader->frames[--reader->depth];
+    step->event.call = &step->frame->call;
+    step->frame->call.end = reader->now;
+    return step;
+}
+
+/* Counted from the innermost. NULL unless it began in the innermost open call. */
+static inline const struct region *open_region(const struct thread_reader *reader, guint below)
+{
+    const GArray *regions = reader->regions;
+    if (likely(below >= regions->len))
+        return NULL;
+    const struct region *region = &g_array_index(regions, struct region, regions->len - 1 - below);
+    return region->depth == reader->depth ? region : NULL;
+}
+
+static struct step *leave_region(struct thread_reader *reader, bool balanced)
+{
+    struct step *step = balanced
+                            ? consume(reader, EVENT_REGION_LEAVE)
+                            : step_at(reader, EVENT_REGION_LEAVE, time_at(reader, reader->next));
+    step->event.text = open_region(reader, 0)->text;
+    step->event.unbalanced = !balanced;
+    g_array_set_size(reader->regions, reader->regions->len - 1);
+    return step;
+}
+
+/* NULL if the mark makes no event. */
+static struct step *mark(struct thread_reader *reader)
+{
+    static const enum event_kind kinds[MARK_LIMIT] = {
+        [MARK_REGION_BEGIN] = EVENT_REGION_ENTER,
+        [MARK_VALUE] = EVENT_VALUE,
+        [MARK_PAUSE] = EVENT_PAUSE,
+        [MARK_RESUME] = EVENT_RESUME,
+        [MARK_ITEMS] = EVENT_UNSEEN,
+    };
+    const struct moment *moment = reader->next;
+    const struct text *text = source_lookup(reader->source->texts, moment->text);
+    if (moment->mark == MARK_REGION_END)
+        for (guint below = 0; below < REGION_SEARCH && open_region(reader, below); below++)
+            if (open_region(reader, below)->text == text)
+                return leave_region(reader, below == 0);
+    bool named = moment->mark == MARK_REGION_BEGIN || moment->mark == MARK_VALUE;
+    if (moment->mark == MARK_REGION_END || (named && !text)) {
+        reader->has_next = false;
+        return NULL;
+    }
+    if (moment->mark == MARK_REGION_BEGIN)
+        g_array_append_vals(reader->regions, &(struct region){text, reader->depth}, 1);
+    struct step *step = consume(reader, kinds[moment->mark]);
+    step->event.text = text;
+    step->event.value = moment->value;
+    return step;
+}
+
+/* A buffer can fill up with the items of a call that has already returned, so a write-out's record
+ * may come before an end that it followed. NULL if none is due. */
+static struct step *write_out(struct thread_reader *reader)
+{
+    const struct moment *next = reader->next;
+    struct write_out first =
+        g_array_index(reader->write_outs, struct write_out, reader->write_outs_done);
+    if (next->kind != MOMENT_LAST && next->kind != MOMENT_GAP && first.start >= next->ticks)
+        return NULL;
+    if (++reader->write_outs_done == reader->write_outs->len)
+        g_array_set_size(reader->write_outs, reader->write_outs_done = 0);
+    struct step *step = step_at(reader, EVENT_WRITE_OUT, time_of(reader, first.start));
+    step->event.end = reader->now = time_of(reader, first.start + first.duration);
+    return step;
+}
+
+/* Everything but a plain begin or end. NULL if it makes no event. */
+static struct step *unusual_step(struct thread_reader *reader)
+{
+    struct moment *next = reader->next;
+    if (next->kind == MOMENT_MARK)
+        return mark(reader);
+    if (next->kind == MOMENT_BEGIN) {
+        cursor_reject(&reader->cursor);
+    } else if (next->kind == MOMENT_END && !reader->depth) {
+        /* Where records are lost, so are begins. */
+        if (!reader->source->rank->damaged)
+            cursor_reject(&reader->cursor);
+    } else if (next->kind != MOMENT_ABANDON || reader->depth) {
+        if (open_region(reader, 0))
+            return leave_region(reader, false);
+        if (next->kind == MOMENT_ABANDON)
+            return leave(reader, consume(reader, EVENT_LEAVE));
+        if (reader->depth)
+            return leave(reader, step_at(reader, EVENT_LEAVE, time_at(reader, next)));
+        struct step *step = consume(reader, EVENT_UNSEEN);
+        step->gap = true;
+        return step;
+    }
+    reader->has_next = false;
+    return NULL;
+}
+
+struct step *thread_reader_next(struct thread_reader *reader)
+{
+    for (struct step *step;;) {
+        if (!reader->has_next)
+            cursor_next(&reader->cursor, reader->next);
+        reader->has_next = true;
+        if (unlikely(reader->write_outs->len) && (step = write_out(reader)))
+            return step;
+
+        enum moment_kind kind = reader->next->kind;
+        if (kind == MOMENT_BEGIN && likely(reader->depth < MAX_DEPTH))
+            return enter(reader);
+        if (kind == MOMENT_END && likely(reader->depth && !open_region(reader, 0)))
+            return leave(reader, consume(reader, EVENT_LEAVE));
+        if (kind == MOMENT_LAST && !reader->depth && !reader->regions->len)
+            return NULL;
+        if ((step = unusual_step(reader)))
+            return step;
+    }
+}

@@ -1,0 +1,39 @@
+/* One thread's events, in order and well nested, with each call whole. They have no actions yet:
+ * those depend on the rank's other threads. */
+#ifndef READER_THREAD_H
+#define READER_THREAD_H
+
+#include "reader/cursor.h"
+#include "reader/event.h"
+#include "reader/objects.h"
+
+/* An open call. */
+struct frame {
+    struct call call;
+    int64_t args[FIELD_COUNT], results[FIELD_COUNT];
+    bool effective;                          /* it did, or was doing, what it was asked to */
+    bool has_results;                        /* it did so and returned */
+    const struct binding *subject, *created; /* or NULL */
+    struct pending *operations[2];           /* the ledger's */
+};
+
+struct step {
+    struct event event;
+    struct frame *frame; /* of an enter or a leave */
+    const struct list_item *items;
+    size_t item_count;
+    bool gap; /* records were lost before this EVENT_UNSEEN */
+};
+
+struct thread_reader *thread_reader_open(struct source *source, int thread, size_t window_size);
+void thread_reader_close(struct thread_reader *reader);
+
+/* NULL after the last. The step is the caller's to change, until the next is asked for. */
+struct step *thread_reader_next(struct thread_reader *reader);
+
+/* Fills in the call's objects and arguments from the frame's raw values. `begin` and `end` are in
+ * ticks. */
+void frame_resolve(struct frame *frame, struct source *source, uint64_t handle, uint64_t begin,
+                   uint64_t end);
+
+#endif
