@@ -2,8 +2,8 @@
 #ifndef WRAPPERS_LOOKUP_H
 #define WRAPPERS_LOOKUP_H
 
-/* `name` is "PMPI_Put". */
-void *lookup_c(const char *name);
+/* `function` is an enum function. */
+void *lookup_c(unsigned function);
 
 /* `name` is "mpi_put_" and `profiling_name` its twin, or both are the name of a variable. NULL if
  * the MPI has none. */

@@ -2,12 +2,14 @@
 #include "wrappers/lookup.h"
 
 #include <dlfcn.h>
-#include <stddef.h>
+#include <stdio.h>
 
 #include "functions.h"
 
-void *lookup_c(const char *name)
+void *lookup_c(unsigned function)
 {
+    char name[64];
+    (void)snprintf(name, sizeof name, "P%s", function_table[function].name);
     /* When MPI was loaded ahead of this library, nothing comes next. */
     void *next = dlsym(RTLD_NEXT, name + 1);
     return next ? next : dlsym(RTLD_DEFAULT, name);

@@ -7,16 +7,19 @@
 #include "tracer/system.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/lookup.h"
+#include "wrappers/mismatch.h"
 #include "wrappers/objects.h"
 
 union real_functions real;
 
+static _Atomic uint64_t first_caller;
+
 static void set_up(void)
 {
     KEEP_ERRNO;
-    for (int i = 0; i < FUNCTION_COUNT; i++) {
-        char name[64] = "P";
-        real.all[i] = lookup_c(strncat(name, function_table[i].name, sizeof name - 2));
+    mismatch_check(first_caller);
+    for (unsigned i = 0; i < FUNCTION_COUNT; i++) {
+        real.all[i] = lookup_c(i);
         modules_add_mpi((uintptr_t)real.all[i]);
     }
     tracer_setup(function_table, FUNCTION_COUNT, BUILT_FOR_MPI);
@@ -25,6 +28,8 @@ static void set_up(void)
 bool enter_slowly(struct mpi_call *call)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!first_caller)
+        first_caller = call->base.origin;
     pthread_once(&once, set_up);
     return call_enter_slowly(&call->base);
 }

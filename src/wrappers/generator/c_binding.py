@@ -22,10 +22,14 @@ class C(body.Binding):
         return f"{status.name} == {'MPI_STATUSES_IGNORE' if array else 'MPI_STATUS_IGNORE'}"
 
 
+def arguments(call: Call) -> str:
+    return ", ".join(parameter.name for parameter in call.prototype.parameters)
+
+
 def entry_point(call: Call) -> str:
     prototype = call.prototype
     wrapper = f"{prototype.name}_C_Wrapper"
-    real = f"real.{call.name}({', '.join(p.name for p in prototype.parameters)})"
+    real = f"real.{call.name}({arguments(call)})"
     return body.function(f"EXPORT {prototype.result} {wrapper}({prototype.signature})", [
         "struct mpi_call call;",
         f"if (!{body.enter(call, C())})",
@@ -41,3 +45,12 @@ def entry_point(call: Call) -> str:
 
 def source(calls: list[Call]) -> str:
     return "\n".join([body.INCLUDES, *map(entry_point, calls)])
+
+
+def below_source(calls: list[Call]) -> str:
+    """The MPI_ names of the library whose wrappers are renamed PMPI_."""
+    return "\n".join(['#include "wrappers/below.h"\n#include "wrappers/wrapper.h"\n', *(
+        body.function(f"EXPORT {call.prototype.result} ({call.prototype.name})"
+                      f"({call.prototype.signature})",
+                      [f"return layer_above()->{call.name}({arguments(call)});"])
+        for call in calls)])

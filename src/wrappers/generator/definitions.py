@@ -1,15 +1,24 @@
 """The list of the MPI's functions, as the wrappers and the raw format know them."""
 
 import json
+from typing import Iterable
 
 from body import wrap
 from installed import Library
 from table import Call
 
+# Where MPIs keep the constants that Fortran passes by address; fortran.c asks for them.
+SENTINELS = {"mpi_fortran_in_place_", "mpirinitf_", "MPI_F_STATUS_IGNORE", "MPI_F_STATUSES_IGNORE",
+             "MPIR_F_MPI_IN_PLACE", "MPIR_F08_MPI_IN_PLACE", "MPIR_F08_MPI_STATUS_IGNORE_OBJ",
+             "MPIR_F08_MPI_STATUSES_IGNORE_OBJ"}
 
-def header(calls: list[Call], fortran: Library) -> str:
+
+def each(macro: str, names: Iterable[str]) -> str:
+    return " \\\n    ".join([f"#define {macro}(X)", *(f"X({name})" for name in names)])
+
+
+def header(calls: list[Call], fortran: Library, profiling_names: list[str]) -> str:
     libraries = "".join(f"{json.dumps(path)}, " for path in fortran.shared_objects)
-    numbers = "\n".join(f"    FUNCTION_{call.name}," for call in calls)
     pointers = "\n".join(
         wrap(f"{call.prototype.result} (*{call.name})({call.prototype.signature});", " " * 8)
         for call in calls)
@@ -23,8 +32,13 @@ def header(calls: list[Call], fortran: Library) -> str:
 #define HAVE_FORTRAN {int(bool(fortran.symbols))}
 #define FORTRAN_LIBRARIES {libraries}
 
+{each("EACH_FUNCTION", (call.name for call in calls))}
+
+{each("EACH_FORTRAN_SYMBOL", [*profiling_names, *sorted(SENTINELS & fortran.symbols)])}
+
+#define AS_FUNCTION(name) FUNCTION_##name,
 enum function {{
-{numbers}
+    EACH_FUNCTION(AS_FUNCTION)
     FUNCTION_COUNT
 }};
 _Static_assert((int)FUNCTION_COUNT <= MAX_FUNCTIONS, "the format has a number for each");
