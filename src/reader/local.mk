@@ -14,6 +14,9 @@ libreader_a_SOURCES = \
 	src/reader/heap.h \
 	src/reader/ledger.c src/reader/ledger.h \
 	src/reader/live.c \
+	src/reader/match.c src/reader/match.h src/reader/matcher.h \
+	src/reader/match_collectives.c \
+	src/reader/match_messages.c \
 	src/reader/messages.c \
 	src/reader/objects.c src/reader/objects.h \
 	src/reader/rank.c \

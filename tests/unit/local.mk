@@ -3,6 +3,7 @@ unit_programs = \
 	tests/unit/test_chunk \
 	tests/unit/test_definitions \
 	tests/unit/test_folds \
+	tests/unit/test_match \
 	tests/unit/test_records \
 	tests/unit/test_settings \
 	tests/unit/test_varint
@@ -11,7 +12,7 @@ TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 
 # Each is built from the source of its own name, and linked with these.
-LDADD = libformat.a libsettings.a $(CMOCKA_LIBS)
+LDADD = libreader.a libformat.a libsettings.a $(GLIB_LIBS) $(CMOCKA_LIBS)
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile
