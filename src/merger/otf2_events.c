@@ -206,7 +206,7 @@ static void write_program(struct archive *archive, struct rank_writer *writer)
 void otf2_write_events(struct archive *archive, int rank)
 {
     int threads = archive->run->ranks[rank].thread_count;
-    g_autofree struct timeline *timelines = g_new(struct timeline, threads);
+    g_autofree struct timeline *timelines = g_new0(struct timeline, threads);
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
     for (int i = 0; i < threads; i++)
         timelines[i] = (struct timeline){

@@ -53,13 +53,18 @@ static void skip_segment(struct cursor *cursor)
     cursor->lost = true;
 }
 
-void cursor_reject(struct cursor *cursor)
+void cursor_blame(const struct cursor *cursor, const char *what)
 {
     const struct segment *segment = current_segment(cursor);
     struct source *source = cursor->source;
     bool sealed = segment && segment->place == IN_EVENTS_FILE;
-    source_damage(source, sealed ? source->events_name : source->live_name,
-                  "has records that make no sense; the calls in the rest of their buffer are lost");
+    source_damage(source, sealed ? source->events_name : source->live_name, what);
+}
+
+void cursor_reject(struct cursor *cursor)
+{
+    cursor_blame(cursor,
+                 "has records that make no sense; the calls in the rest of their buffer are lost");
     skip_segment(cursor);
 }
 

@@ -76,6 +76,9 @@ void cursor_fork(const struct cursor *cursor, struct cursor *scout);
 
 void cursor_next(struct cursor *cursor, struct moment *moment);
 
+/* Notes damage in the file that is being read. */
+void cursor_blame(const struct cursor *cursor, const char *what);
+
 /* Gives up the rest of a chunk whose records make no sense. A gap comes next. */
 void cursor_reject(struct cursor *cursor);
 

@@ -29,11 +29,11 @@ struct call {
     const struct function *function;
     const struct site *site; /* or NULL */
     nanos begin, end;
-    unsigned depth; /* above 0 in a callback from another call */
+    unsigned depth; /* above 0 in a callback from another call; below MAX_DEPTH */
 
     /* Failed polls fold: `count` of them, the first at `first`, took end - begin together. */
     bool failed_poll;
-    uint64_t count; /* 1 for any other call */
+    uint64_t count; /* 1 for any other call; 0 for an unfinished one that is in the totals */
     nanos first;
 
     bool unfinished; /* it never returned; `end` is where the reader closed it */
@@ -120,7 +120,7 @@ enum action_kind {
     ACTION_CANCELLED,
     ACTION_FAILED,    /* its request completed with an error, and it moved nothing */
     ACTION_RELEASED,  /* its request was freed, so its end goes unseen; not for transfers */
-    ACTION_LEFT_OPEN, /* it was still open when its window was freed or the rank's events ended */
+    ACTION_LEFT_OPEN, /* its call never returned, its window was freed, or its end is not known */
 
     /* Of the communicator, window or file in the action: inside a collective, but for files. */
     ACTION_CREATE,
@@ -154,7 +154,7 @@ enum event_kind {
     EVENT_VALUE,        /* text, value */
     EVENT_PAUSE,
     EVENT_RESUME,
-    EVENT_UNSEEN, /* the actions of a call that was left out */
+    EVENT_UNSEEN, /* the actions of a call that was left out, or of records that are lost */
     EVENT_END,    /* the last of each rank that is not missing, with all that is left open */
 };
 

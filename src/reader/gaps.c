@@ -16,12 +16,11 @@ enum gap {
 };
 
 static const char *const sentences[] = {
-    [GAP_MISSING] = "not traced, or the file " RAW_FOLDER "/" RANK_PREFIX,
+    [GAP_MISSING] = "not traced",
     [GAP_RUNNING] = "still running; this is what has happened so far",
     [GAP_DEAD] = "ended without finalizing MPI; calls that never returned are marked unfinished",
     [GAP_DAMAGED] = "damaged, so calls may be missing",
-    [GAP_UNKNOWN_HANDLE] = "used communicators, windows or files whose creation was not recorded; "
-                           "those calls are shown without their messages and bytes",
+    [GAP_UNKNOWN_HANDLE] = "calls on handles whose creation was not recorded lack their traffic",
     [GAP_OMISSION] = "in summary mode, calls were only counted",
     "the filter left calls out, which were only counted",
     "during a pause, calls were only counted",
@@ -70,8 +69,9 @@ static char *describe_gap(const struct run *run, unsigned gap, const int *ranks,
     ranks_append(line, ranks, count, MOST_RANGES);
     g_string_append_printf(line, ": %s", sentences[gap]);
     if (gap == GAP_MISSING)
-        g_string_append_printf(line, "%d" EVENTS_SUFFIX "%s is lost", ranks[0],
-                               count == 1 ? "" : " (and so on)");
+        g_string_append_printf(line,
+                               ", or " RAW_FOLDER "/" RANK_PREFIX "%d" EVENTS_SUFFIX "%s lost",
+                               ranks[0], count == 1 ? " is" : " and its like are");
     int write_errno = run->ranks[ranks[0]].write_errno;
     if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
         g_string_append_printf(line, " (%s)", g_strerror(write_errno));

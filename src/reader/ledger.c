@@ -1,10 +1,16 @@
 #include "reader/ledger.h"
 
+enum {
+    FIRST_ROOM = 4
+};
+
 void ledger_open(struct ledger *ledger, struct source *source)
 {
     *ledger = (struct ledger){.source = source,
                               .rank = source->rank->number,
-                              .accounts = g_new0(struct account, objects_count(source->objects))};
+                              .accounts = g_new0(struct account, objects_count(source->objects)),
+                              .actions = g_new(struct action, FIRST_ROOM),
+                              .action_room = FIRST_ROOM};
     TAILQ_INIT(&ledger->open);
     TAILQ_INIT(&ledger->closed);
     TAILQ_INIT(&ledger->windows);
@@ -61,7 +67,7 @@ struct pending *ledger_draft(struct ledger *ledger, enum operation_kind kind,
 struct action *ledger_act(struct ledger *ledger, enum action_kind kind, struct pending *pending)
 {
     if (unlikely(ledger->action_count == ledger->action_room)) {
-        ledger->action_room = MAX(4, 2 * ledger->action_room);
+        ledger->action_room *= 2;
         ledger->actions = g_renew(struct action, ledger->actions, ledger->action_room);
     }
     struct action *action = &ledger->actions[ledger->action_count++];

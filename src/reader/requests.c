@@ -57,8 +57,8 @@ void requests_add(struct ledger *ledger, struct frame *frame)
 
 void requests_start(struct ledger *ledger, const struct step *step)
 {
-    for (const struct list_item *item = step->items; item < step->items + step->item_count;
-         item++) {
+    for (size_t place = 0; place < step->item_count; place++) {
+        const struct list_item *item = &step->items[place];
         struct request *request = item->kind == ITEM_STARTED ? find(ledger, item->values) : NULL;
         if (!request || !request->draft)
             continue;
@@ -98,8 +98,8 @@ void requests_complete(struct ledger *ledger, const struct step *step)
     bool peeks = call && call->function->info.variant == VARIANT_PEEK;
     if (frees && call->error)
         return;
-    for (const struct list_item *item = step->items; item < step->items + step->item_count;
-         item++) {
+    for (size_t place = 0; place < step->item_count; place++) {
+        const struct list_item *item = &step->items[place];
         if (item->kind < ITEM_DONE || item->kind > ITEM_FAILED)
             continue;
         struct request *request = find(ledger, item->values);

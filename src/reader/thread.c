@@ -262,7 +262,7 @@ static struct step *unusual_step(struct thread_reader *reader)
     } else if (next->kind == MOMENT_END && !reader->depth) {
         /* Where records are lost, so are begins. */
         if (!reader->source->rank->damaged)
-            cursor_reject(&reader->cursor);
+            cursor_blame(&reader->cursor, "has a call that ends but never began; calls are lost");
     } else if (next->kind != MOMENT_ABANDON || reader->depth) {
         if (open_region(reader, 0))
             return leave_region(reader, false);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/records.h"
 #include "reader/stream.h"
 
 void profile_row_add(struct profile_row *row, uint64_t count, nanos time, struct traffic traffic)
@@ -16,18 +17,17 @@ void profile_row_add(struct profile_row *row, uint64_t count, nanos time, struct
 /* Each stretch of a thread's time goes to the innermost call that is open, unless it is a
  * write-out. */
 struct thread {
-    GPtrArray *open; /* struct profile_row, the innermost last */
-    nanos charged;   /* time up to here is accounted for */
+    struct profile_row *open[MAX_DEPTH]; /* the innermost last */
+    unsigned depth;
+    nanos charged; /* time up to here is accounted for */
 };
 
 static void charge_until(struct thread *thread, nanos time)
 {
     if (time <= thread->charged)
         return;
-    if (thread->open->len) {
-        struct profile_row *row = thread->open->pdata[thread->open->len - 1];
-        row->time += time - thread->charged;
-    }
+    if (thread->depth)
+        thread->open[thread->depth - 1]->time += time - thread->charged;
     thread->charged = time;
 }
 
@@ -37,9 +37,9 @@ static void add_event(struct profile_row *rows, struct thread *thread, const str
     if (event->kind == EVENT_ENTER) {
         struct profile_row *row = &rows[event->call->function->id];
         row->count += event->call->count;
-        g_ptr_array_add(thread->open, row);
+        thread->open[thread->depth++] = row;
     } else if (event->kind == EVENT_LEAVE) {
-        g_ptr_array_remove_index(thread->open, thread->open->len - 1);
+        thread->depth--;
     } else if (event->kind == EVENT_WRITE_OUT) {
         thread->charged = MAX(thread->charged, event->end);
     }
@@ -52,15 +52,11 @@ static void add_event(struct profile_row *rows, struct thread *thread, const str
 
 static void add_rank(struct profile *profile, struct run *run, const struct rank *rank)
 {
-    g_autofree struct thread *threads = g_new(struct thread, rank->thread_count);
-    for (int i = 0; i < rank->thread_count; i++)
-        threads[i] = (struct thread){g_ptr_array_new(), 0};
+    g_autofree struct thread *threads = g_new0(struct thread, rank->thread_count);
     struct rank_reader *reader = rank_reader_open(run, rank->number, 0);
     for (const struct event *event; (event = rank_reader_next(reader));)
         add_event(profile->rows, &threads[event->thread], event);
     rank_reader_close(reader);
-    for (int i = 0; i < rank->thread_count; i++)
-        g_ptr_array_unref(threads[i].open);
 
     for (guint i = 0; i < rank->totals->len; i++) {
         const struct call_total *total = &g_array_index(rank->totals, struct call_total, i);
