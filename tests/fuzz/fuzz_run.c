@@ -1,0 +1,148 @@
+/* A libFuzzer target: reads any input as a run, holds the reader to what its headers promise, and
+ * gives the run to the statistics and to every writer. It works in the current folder. */
+#include <err.h>
+#include <fcntl.h>
+
+#include "merger/merger.h"
+#include "reader/describe.h"
+#include "reader/stream.h"
+#include "reader/symbols.h"
+#include "stats/render.h"
+#include "unpack.h"
+
+#define RUN "run"
+
+struct rank_check {
+    GHashTable *open;    /* the ids of operations */
+    GPtrArray **nesting; /* for each thread, its open functions and texts */
+    nanos *busy_until;   /* for each thread */
+    nanos now;
+    bool ended;
+};
+
+static void check_actions(struct rank_check *check, const struct event *event)
+{
+    for (const struct action *action = event->actions;
+         action < event->actions + event->action_count; action++) {
+        const struct operation *op = action->operation;
+        if (action->kind == ACTION_CREATE || action->kind == ACTION_DESTROY) {
+            g_assert(!op && !!action->comm + !!action->window + !!action->file == 1);
+            continue;
+        }
+        if (action->kind == ACTION_SKIPPED)
+            continue;
+        gpointer id = GSIZE_TO_POINTER(op->id);
+        g_assert(op->id && op->rank == event->rank && op->function && op->starter);
+        g_assert(op->comm || op->window || op->file);
+        if (action->kind == ACTION_START || action->kind == ACTION_MATCHED)
+            g_hash_table_add(check->open, id);
+        g_assert(g_hash_table_contains(check->open, id));
+        if (action->last)
+            g_hash_table_remove(check->open, id);
+    }
+}
+
+static void check_event(struct run *run, struct rank_check *check, const struct event *event)
+{
+    const struct rank *rank = &run->ranks[event->rank];
+    g_assert(!check->ended && event->thread < rank->thread_count);
+    g_assert(event->time >= check->now && event->time >= check->busy_until[event->thread]);
+    g_assert(event->time >= rank->begin && event->end <= rank->end && rank->end <= run->end);
+    check->now = event->time;
+    check->busy_until[event->thread] = event->end;
+    check->ended = event->kind == EVENT_END;
+
+    GPtrArray *nesting = check->nesting[event->thread];
+    const void *subject = event->call ? (const void *)event->call->function : event->text;
+    if (event->kind == EVENT_ENTER || event->kind == EVENT_REGION_ENTER)
+        g_ptr_array_add(nesting, (gpointer)subject);
+    if (event->kind == EVENT_LEAVE || event->kind == EVENT_REGION_LEAVE)
+        g_assert(nesting->len && g_ptr_array_remove_index(nesting, nesting->len - 1) == subject);
+    if (event->call)
+        g_assert(event->call->first <= event->call->begin &&
+                 event->call->begin <= event->call->end);
+    if (event->call && event->kind == EVENT_LEAVE) {
+        g_autoptr(GString) line = g_string_new(site_location(run, event->call->site)->label);
+        call_append_arguments(line, run, event->call);
+    }
+    check_actions(check, event);
+}
+
+/* Returns the number of events. The smallest buffer makes the reader move its window most. */
+static uint64_t check_rank(struct run *run, const struct rank *rank)
+{
+    struct rank_check check = {.open = g_hash_table_new(NULL, NULL),
+                               .nesting = g_new(GPtrArray *, rank->thread_count),
+                               .busy_until = g_new0(nanos, rank->thread_count)};
+    for (int i = 0; i < rank->thread_count; i++)
+        check.nesting[i] = g_ptr_array_new();
+    uint64_t count = 0;
+    struct rank_reader *reader = rank_reader_open(run, rank->number, 1);
+    for (const struct event *event; (event = rank_reader_next(reader)); count++)
+        check_event(run, &check, event);
+    rank_reader_close(reader);
+
+    g_assert(check.ended == (rank->state != RANK_MISSING) && !g_hash_table_size(check.open));
+    for (int i = 0; i < rank->thread_count; i++) {
+        g_assert(!check.nesting[i]->len);
+        g_ptr_array_unref(check.nesting[i]);
+    }
+    g_hash_table_unref(check.open);
+    g_free(check.nesting);
+    g_free(check.busy_until);
+    return count;
+}
+
+static void check_stream(struct run *run)
+{
+    uint64_t count = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        count += check_rank(run, &run->ranks[rank]);
+
+    nanos now = 0;
+    uint64_t streamed = 0;
+    guint damage = run_damage(run)->len;
+    struct stream *stream = stream_open(run);
+    for (const struct event *event; (event = stream_next(stream)); streamed++) {
+        g_assert(event->time >= now);
+        now = event->time;
+    }
+    stream_close(stream);
+    g_assert(streamed == count && run_damage(run)->len == damage);
+}
+
+static void write_everything(struct run *run)
+{
+    struct profile *profile = profile_read(run);
+    g_autoptr(GString) out = g_string_new(NULL);
+    render_text(out, profile, SIZE_MAX);
+    render_json(out, profile);
+    profile_free(profile);
+
+    for (const struct writer *const *writer = merger_writers; *writer; writer++) {
+        g_autoptr(GError) error = NULL;
+        g_free(merger_write(run, *writer, RUN, &error));
+        g_assert_no_error(error);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static int raw = -1;
+    if (raw < 0 && (g_mkdir_with_parents(RUN "/" RAW_FOLDER, 0777) != 0 ||
+                    (raw = open(RUN "/" RAW_FOLDER, O_RDONLY | O_DIRECTORY)) < 0))
+        err(1, RUN);
+    unpack(raw, data, size);
+
+    g_autoptr(GError) error = NULL;
+    struct run *run = run_open(RUN, &error);
+    g_assert(!run == !!error);
+    if (run) {
+        check_stream(run);
+        /* The writers take ten times as long as the rest. */
+        if (hash_bytes(data, size, 0) % 4 == 0)
+            write_everything(run);
+        run_close(run);
+    }
+    return 0;
+}

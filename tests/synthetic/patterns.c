@@ -1,0 +1,280 @@
+#include "patterns.h"
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(Init,             OTHER,      INIT,            BLOCKING,    NONE) \
+    X(Finalize,         OTHER,      FINALIZE,        BLOCKING,    NONE) \
+    X(Comm_rank,        COMM,       QUERY,           BLOCKING,    NONE) \
+    X(Comm_dup,         COMM,       COMM_CREATE,     BLOCKING,    NONE) \
+    X(Comm_split,       COMM,       COMM_CREATE,     BLOCKING,    NONE) \
+    X(Comm_free,        COMM,       COMM_FREE,       BLOCKING,    NONE) \
+    X(Send,             P2P,        SEND,            BLOCKING,    NONE) \
+    X(Isend,            P2P,        SEND,            NONBLOCKING, NONE) \
+    X(Send_init,        P2P,        SEND,            PERSISTENT,  NONE) \
+    X(Recv,             P2P,        RECEIVE,         BLOCKING,    NONE) \
+    X(Irecv,            P2P,        RECEIVE,         NONBLOCKING, NONE) \
+    X(Mprobe,           P2P,        MATCH,           BLOCKING,    NONE) \
+    X(Mrecv,            P2P,        RECEIVE_MATCHED, BLOCKING,    NONE) \
+    X(Start,            P2P,        START,           BLOCKING,    NONE) \
+    X(Waitall,          P2P,        COMPLETE,        BLOCKING,    NONE) \
+    X(Test,             P2P,        COMPLETE,        POLL,        NONE) \
+    X(Request_free,     P2P,        REQUEST_FREE,    BLOCKING,    NONE) \
+    X(Barrier,          COLLECTIVE, COLLECTIVE,      BLOCKING,    BARRIER) \
+    X(Bcast,            COLLECTIVE, COLLECTIVE,      BLOCKING,    BCAST) \
+    X(Allreduce,        COLLECTIVE, COLLECTIVE,      BLOCKING,    ALLREDUCE) \
+    X(Ibarrier,         COLLECTIVE, COLLECTIVE,      NONBLOCKING, BARRIER) \
+    X(Win_allocate,     RMA,        WIN_CREATE,      BLOCKING,    ALLOCATED) \
+    X(Win_free,         RMA,        WIN_FREE,        BLOCKING,    NONE) \
+    X(Put,              RMA,        PUT,             BLOCKING,    NONE) \
+    X(Rput,             RMA,        PUT,             NONBLOCKING, NONE) \
+    X(Get,              RMA,        GET,             BLOCKING,    NONE) \
+    X(Fetch_and_op,     RMA,        ATOMIC,          BLOCKING,    FETCH) \
+    X(Win_lock,         RMA,        LOCK,            BLOCKING,    NONE) \
+    X(Win_unlock,       RMA,        UNLOCK,          BLOCKING,    NONE) \
+    X(Win_flush_local,  RMA,        FLUSH_LOCAL,     BLOCKING,    NONE) \
+    X(Win_flush_all,    RMA,        FLUSH,           BLOCKING,    ALL) \
+    X(Win_fence,        RMA,        FENCE,           BLOCKING,    NONE) \
+    X(Win_post,         RMA,        EXPOSURE_BEGIN,  BLOCKING,    NONE) \
+    X(Win_start,        RMA,        ACCESS_BEGIN,    BLOCKING,    NONE) \
+    X(Win_complete,     RMA,        ACCESS_END,      BLOCKING,    NONE) \
+    X(Win_wait,         RMA,        EXPOSURE_END,    BLOCKING,    NONE) \
+    X(File_open,        IO,         FILE_OPEN,       BLOCKING,    NONE) \
+    X(File_iwrite_at,   IO,         FILE_WRITE,      NONBLOCKING, NONE) \
+    X(File_read_at,     IO,         FILE_READ,       BLOCKING,    NONE) \
+    X(File_close,       IO,         FILE_CLOSE,      BLOCKING,    NONE)
+
+#define AS_NUMBER(name, ...) name,
+#define AS_INFO(name, family, shape, mode, variant) \
+    {"MPI_" #name, FAMILY_##family, SHAPE_##shape, MODE_##mode, VARIANT_##variant},
+enum function { FUNCTIONS(AS_NUMBER) FUNCTION_COUNT };
+static const struct function_info functions[] = {FUNCTIONS(AS_INFO)};
+
+#define OF(...) ((values){__VA_ARGS__})
+/* clang-format on */
+
+/* Handles. As with a real MPI, the ones that are freed come back. */
+enum {
+    NONE,
+    WORLD,
+    SELF,
+    WINDOW,
+    NEW_COMM,
+    NEW_WINDOW,
+    NEW_FILE,
+    REQUEST,
+    OTHER_REQUEST,
+    MESSAGE,
+};
+
+enum {
+    BLOCK = 8 /* bytes in every message and transfer */
+};
+
+static void call(struct writer *w, enum function function, uint64_t handle, const values args,
+                 const values results)
+{
+    writer_begin(w, function, handle, args);
+    writer_end(w, results);
+}
+
+static int next(const struct writer *w)
+{
+    return (w->rank + 1) % w->plan->ranks;
+}
+
+static int previous(const struct writer *w)
+{
+    return (w->rank + w->plan->ranks - 1) % w->plan->ranks;
+}
+
+static void create(struct writer *w, enum function function, const values args,
+                   struct object_definition object)
+{
+    writer_begin(w, function, object.parent, args);
+    writer_object(w, object);
+    writer_end(w, OF([RESULT_CREATED] = (int64_t)object.handle));
+}
+
+static void create_window(struct writer *w, uint64_t comm, uint64_t window)
+{
+    create(w, Win_allocate, OF([ARG_UNIT] = BLOCK, [ARG_BYTES] = 1024),
+           (struct object_definition){OBJECT_WINDOW, OBJECT_COPIED, window, .parent = comm,
+                                      .flavor = VARIANT_ALLOCATED});
+}
+
+/* Ends the call in hand. */
+static void end_freeing(struct writer *w, enum object_kind kind, uint64_t handle)
+{
+    writer_object(w, (struct object_definition){kind, OBJECT_FREED, .handle = handle});
+    writer_end(w, OF(0));
+}
+
+static void destroy(struct writer *w, enum function function, enum object_kind kind,
+                    uint64_t handle)
+{
+    writer_begin(w, function, handle, OF(0));
+    end_freeing(w, kind, handle);
+}
+
+static void complete(struct writer *w, enum function function, enum item item, const values fields)
+{
+    writer_begin(w, function, NONE, OF(0));
+    writer_item(w, item, 0, fields);
+    writer_end(w, OF(0));
+}
+
+static void ring(struct writer *w, int64_t round)
+{
+    int64_t tag = round % 100;
+    call(w, Irecv, WORLD, OF(PEER_ANY, tag), OF(REQUEST));
+    call(w, Isend, WORLD, OF(next(w), tag, BLOCK), OF(OTHER_REQUEST));
+    writer_begin(w, Waitall, NONE, OF(0));
+    writer_item(w, ITEM_RECEIVED, 0, OF(REQUEST, 0, BLOCK, previous(w), tag));
+    writer_item(w, ITEM_DONE, 1, OF(OTHER_REQUEST));
+    writer_end(w, OF(0));
+}
+
+static void collectives(struct writer *w, int64_t round)
+{
+    int64_t all = (int64_t)BLOCK * w->plan->ranks;
+    int64_t root = round % w->plan->ranks;
+    call(w, Allreduce, WORLD, OF(PEER_NONE), OF([RESULT_RECEIVED] = all, all));
+    call(w, Bcast, WORLD, OF(root), OF([RESULT_RECEIVED] = BLOCK, w->rank == root ? all : 0));
+    call(w, Barrier, WORLD, OF(PEER_NONE), OF(0));
+}
+
+static void rma(struct writer *w, int64_t round)
+{
+    int64_t target = (w->rank + round) % w->plan->ranks;
+    int64_t sum = OPERATOR_SUM + 256 * DATATYPE_INT64_T;
+    call(w, Win_lock, WINDOW, OF(target), OF(0));
+    call(w, Put, WINDOW, OF(target, round % 128, BLOCK), OF(0));
+    call(w, Win_flush_local, WINDOW, OF(target), OF(0));
+    call(w, Get, WINDOW, OF(target, round % 128, BLOCK), OF(0));
+    call(w, Win_flush_all, WINDOW, OF(0), OF(0));
+    call(w, Fetch_and_op, WINDOW, OF(target, 0, BLOCK, BLOCK, sum), OF(0));
+    call(w, Win_unlock, WINDOW, OF(target), OF(0));
+}
+
+static void objects(struct writer *w, int64_t round)
+{
+    (void)round;
+    int side = w->rank % 2;
+    int size = (w->plan->ranks + 1 - side) / 2;
+    create(w, Comm_split, OF(0),
+           (struct object_definition){OBJECT_COMM, OBJECT_DERIVED, NEW_COMM, .parent = WORLD,
+                                      .group = writer_group(w, side, 2, size),
+                                      .rank = w->rank / 2});
+    create_window(w, NEW_COMM, NEW_WINDOW);
+    call(w, Win_fence, NEW_WINDOW, OF(0), OF(0));
+    call(w, Put, NEW_WINDOW, OF((w->rank / 2 + 1) % size, 0, BLOCK), OF(0));
+    call(w, Win_fence, NEW_WINDOW, OF(0), OF(0));
+    destroy(w, Win_free, OBJECT_WINDOW, NEW_WINDOW);
+    destroy(w, Comm_free, OBJECT_COMM, NEW_COMM);
+}
+
+static void persistent_send_to_a_probe(struct writer *w)
+{
+    const int tag = 100;
+    call(w, Send_init, WORLD, OF(next(w), tag, BLOCK), OF(REQUEST));
+    writer_item(w, ITEM_STARTED, 0, OF(REQUEST));
+    call(w, Start, NONE, OF(0), OF(0));
+    call(w, Mprobe, WORLD, OF(PEER_ANY, TAG_ANY), OF(MESSAGE, 0, BLOCK, previous(w), tag));
+    call(w, Mrecv, NONE, OF(MESSAGE), OF(0, 0, BLOCK, previous(w), tag));
+    writer_poll(w, Test, NONE, 3);
+    complete(w, Test, ITEM_DONE, OF(REQUEST));
+    complete(w, Request_free, ITEM_DONE, OF(REQUEST));
+}
+
+static void active_target(struct writer *w)
+{
+    call(w, Win_post, WINDOW, OF((int64_t)writer_group(w, previous(w), 0, 1)), OF(0));
+    call(w, Win_start, WINDOW, OF((int64_t)writer_group(w, next(w), 0, 1)), OF(0));
+    call(w, Rput, WINDOW, OF(next(w), 0, BLOCK), OF(REQUEST));
+    complete(w, Waitall, ITEM_DONE, OF(REQUEST));
+    call(w, Win_complete, WINDOW, OF(0), OF(0));
+    call(w, Win_wait, WINDOW, OF(0), OF(0));
+}
+
+static void file_access(struct writer *w)
+{
+    create(w, File_open, OF(0),
+           (struct object_definition){OBJECT_FILE, OBJECT_COPIED, NEW_FILE, .parent = WORLD,
+                                      .flavor = FILE_READ_WRITE, .name = "out file"});
+    call(w, File_iwrite_at, NEW_FILE, OF(0, (int64_t)w->rank * BLOCK, BLOCK), OF(REQUEST));
+    complete(w, Waitall, ITEM_RECEIVED, OF(REQUEST, 0, BLOCK));
+    call(w, File_read_at, NEW_FILE, OF(0, 0, BLOCK), OF([RESULT_RECEIVED] = BLOCK));
+    destroy(w, File_close, OBJECT_FILE, NEW_FILE);
+}
+
+/* The communicator's destructor makes calls of its own, and leaves a region open. */
+static void callback(struct writer *w)
+{
+    create(w, Comm_dup, OF(0),
+           (struct object_definition){OBJECT_COMM, OBJECT_COPIED, NEW_COMM, .parent = WORLD});
+    writer_object(w, (struct object_definition){OBJECT_COMM, OBJECT_NAMED, NEW_COMM,
+                                                .name = "a \"copy\"\033[0m"});
+    writer_begin(w, Comm_free, NEW_COMM, OF(0));
+    writer_mark(w, MARK_REGION_BEGIN, writer_text(w, "destructor"), 0);
+    call(w, Ibarrier, SELF, OF(PEER_NONE), OF(REQUEST));
+    complete(w, Waitall, ITEM_DONE, OF(REQUEST));
+    writer_pass_step(w);
+    end_freeing(w, OBJECT_COMM, NEW_COMM);
+}
+
+static void mixed(struct writer *w, int64_t round)
+{
+    uint64_t region = writer_text(w, "round");
+    writer_mark(w, MARK_REGION_BEGIN, region, 0);
+    writer_mark(w, MARK_VALUE, writer_text(w, "residual"), 1.0 / (double)(round + 1));
+    writer_count(w, Comm_rank);
+    ring(w, round);
+    collectives(w, round);
+    rma(w, round);
+    objects(w, round);
+    persistent_send_to_a_probe(w);
+    active_target(w);
+    file_access(w);
+    callback(w);
+    writer_begin(w, Send, WORLD, OF(w->plan->ranks, 0, BLOCK));
+    writer_error(w, ERROR_RANK);
+    writer_end(w, OF(0));
+    writer_mark(w, MARK_REGION_END, region, 0);
+}
+
+const struct pattern patterns[] = {
+    {"ring", "Irecv, Isend to the next rank, Waitall", ring},
+    {"collectives", "Allreduce, Bcast, Barrier", collectives},
+    {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
+    {"objects", "a new communicator and window every 7 calls, and a Put between fences", objects},
+    {"mixed", "all of those and every other kind of record, in 46 calls", mixed},
+    {0},
+};
+
+void pattern_write(const struct pattern *pattern, const struct plan *plan, int rank,
+                   struct buffer *buffers)
+{
+    struct writer writer = writer_open(plan, rank, buffers, functions, FUNCTION_COUNT);
+    struct writer *w = &writer;
+    writer_begin(w, Init, NONE, OF(0));
+    writer_object(w, (struct object_definition){OBJECT_COMM, OBJECT_WORLD, .handle = WORLD});
+    writer_object(w, (struct object_definition){OBJECT_COMM, OBJECT_SELF, .handle = SELF});
+    writer_end(w, OF(0));
+    create_window(w, WORLD, WINDOW);
+
+    w->calls = 0;
+    for (int64_t round = 0; w->calls < plan->calls; round++) {
+        w->thread = (int)(round % plan->threads);
+        pattern->round(w, round);
+    }
+    w->thread = 0;
+    if (!plan->killed) {
+        destroy(w, Win_free, OBJECT_WINDOW, WINDOW);
+        call(w, Finalize, NONE, OF(0), OF(0));
+    } else if (rank % 2) {
+        writer_poll(w, Test, NONE, 5);
+    } else {
+        writer_begin(w, Recv, WORLD, OF(next(w), TAG_ANY));
+    }
+    writer_close(w);
+}
