@@ -47,6 +47,10 @@ def attribute(calls, name):
     return [call.attributes[name] for call in calls if name in call.attributes]
 
 
+def window_of(calls):
+    return named(calls, "MPI_Win_allocate")[0].records[1].window
+
+
 def assert_lifetime(calls, making, made, freed):
     """Returns the window's size and displacement unit."""
     (create,), (free,) = named(calls, making), named(calls, "MPI_Win_free")
@@ -54,7 +58,7 @@ def assert_lifetime(calls, making, made, freed):
         begin, record, end = call.records
         assert (begin.kind, record.kind, end.operation) == ("RMA_COLLECTIVE_BEGIN", kind, operation)
         assert record.window is end.window is create.records[1].window
-    return create.attributes.get("Size"), create.attributes.get("Displacement unit")
+    return create.attributes.get("Size"), create.attributes.get("Unit")
 
 
 def test_an_allocated_window_has_each_ranks_size_and_unit(calls):
@@ -67,7 +71,7 @@ def test_an_allocated_window_has_each_ranks_size_and_unit(calls):
 def test_a_window_is_one_on_all_ranks_and_has_its_last_name(job, calls):
     window = job.run.archive.window('halo "north", <b>')
     assert window.comm.name == "scenario allocated"
-    assert [calls("allocated", rank)[0].records[1].window for rank in (0, 1)] == [window] * 2
+    assert [window_of(calls("allocated", rank)) for rank in (0, 1)] == [window] * 2
 
 
 def test_a_created_window_may_be_empty_on_a_rank(calls):
@@ -151,7 +155,7 @@ def test_a_local_flush_completes_gets_but_puts_only_locally(calls):
 
 @pytest.mark.parametrize("name, targets", [("flushes", [1, 1]), ("local_flushes", [1, 0])])
 def test_even_an_empty_flush_names_its_window_and_target(calls, name, targets):
-    window = calls(name)[0].records[1].window
+    window = window_of(calls(name))
     flushes = [call for call in calls(name) if call.name.startswith("MPI_Win_flush")]
     assert attribute(flushes, "Window") == [window] * 4
     assert attribute(flushes, "Target") == targets

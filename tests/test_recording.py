@@ -18,9 +18,10 @@ def duration(call):
 
 
 def test_failed_polls_fold_into_one_record_with_their_count(run):
-    _, *folded, success = scenario(run.archive, "failed_polls")[1:]
+    *folded, success = [call for call in scenario(run.archive, "failed_polls")
+                        if call.name in dict(POLLS)]
     assert [(call.name, call.attributes["Count"]) for call in folded] == POLLS
-    assert [record.kind for record in success.records] == ["MPI_IRECV"]
+    assert (success.name, success.attributes.get("Count")) == ("MPI_Test", None)
 
 
 def test_folded_polls_keep_their_count_and_time_in_the_totals(run):

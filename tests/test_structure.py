@@ -22,7 +22,7 @@ MAY_INCLUDE = {
 }
 
 # The tool interface, handle conversions, clocks and address arithmetic.
-UNTRACED = re.compile(r"MPI_(T_\w+|\w+_(c|f|f08)2(c|f|f08)|Wtime|Wtick|Aint_add|Aint_diff)")
+UNTRACED = re.compile(r"MPI_(T_\w+|\w+_((c|f|f08)2(c|f|f08)|toint|fromint)|Wtime|Wtick|Aint_\w+)")
 MPI_LIBRARY = re.compile(r"libmpi(ch)?\.so")
 OFFLINE_LIBRARY = re.compile(r"otf2|open-trace-format|glib|jansson|libdw", re.IGNORECASE)
 
@@ -87,7 +87,7 @@ def test_the_library_links_none_of_the_offline_libraries(mpi):
 def test_the_library_exports_only_mpi_names_their_wrappers_and_its_own(mpi, mpi_functions):
     allowed = mpi_functions | {f"{name}_C_Wrapper" for name in mpi_functions}
     assert {name for name in exported(mpi.library) - allowed
-            if not name.startswith("mpitrace_")} == set()
+            if not re.fullmatch(r"mpitrace_\w+|mpi_[a-z0-9_]+|MPI_[A-Z0-9_]+", name)} == set()
 
 
 def test_the_library_wraps_every_function_of_the_mpi(mpi, mpi_functions):

@@ -42,7 +42,9 @@ void comm_derive_end(struct mpi_call *call, MPI_Comm made)
 
 static void gather_end(struct mpi_call *call, MPI_Comm made, uint64_t tag)
 {
-    add_and_end(call, made, (struct object_definition){.change = OBJECT_BY_MEMBERS, .tag = tag});
+    add_and_end(call, made,
+                (struct object_definition){
+                    .change = OBJECT_BY_MEMBERS, .parent = call->base.handle, .tag = tag});
 }
 
 void comm_gather_end(struct mpi_call *call, MPI_Comm made, int tag)

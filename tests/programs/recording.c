@@ -1,6 +1,24 @@
 /* On one rank: polls that fail, local queries, and calls from known lines. */
 #include "scenario.h"
 
+static int query_nothing(void *state, MPI_Status *status)
+{
+    (void)state;
+    return MPI_Status_set_cancelled(status, 0);
+}
+
+static int free_nothing(void *state)
+{
+    (void)state;
+    return MPI_SUCCESS;
+}
+
+static int cancel_nothing(void *state, int complete)
+{
+    (void)complete;
+    return free_nothing(state);
+}
+
 static void failed_polls(void)
 {
     MPI_Request request;
@@ -21,12 +39,16 @@ static void failed_polls(void)
     for (int i = 0; i < 10; i++)
         MPI_Improbe(0, 2, comm, &flag, &message, MPI_STATUS_IGNORE);
     /* One line fails 7 times and then succeeds. */
+    MPI_Request general;
+    MPI_Grequest_start(query_nothing, free_nothing, cancel_nothing, NULL, &general);
     for (int i = 0; i < 8; i++) {
         if (i == 7)
-            PMPI_Ssend(NULL, 0, MPI_INT, 0, 1, comm);
-        MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+            PMPI_Grequest_complete(general);
+        MPI_Test(&general, &flag, MPI_STATUS_IGNORE);
         CHECK(flag == (i == 7));
     }
+    MPI_Ssend(NULL, 0, MPI_INT, 0, 1, comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void queries(void)
