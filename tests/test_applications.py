@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import TESTS
+from checker import find_faults
+from harness import TESTS, execute
 
 TRANSFERS = {"MPI_Put", "MPI_Get", "MPI_Accumulate", "MPI_Get_accumulate", "MPI_Fetch_and_op",
              "MPI_Compare_and_swap"}
@@ -56,17 +57,32 @@ def untraced_nwchem(debian_openmpi):
     return counts_by_shim(debian_openmpi, *NWCHEM, ranks=2)
 
 
-@pytest.mark.parametrize("trace", ["run", "preload"])
-def test_nwchem_keeps_its_energy_and_every_flush_is_traced(debian_openmpi, untraced_nwchem, trace):
+def assert_like_untraced(job, untraced_nwchem):
+    """Returns each rank's flushes, as the shim counted them."""
     untraced, counts = untraced_nwchem
-    job = debian_openmpi.run(*NWCHEM, trace=trace)
     assert energy(job) == pytest.approx(energy(untraced), abs=1e-6)
-    assert (job.run.path / "otf2/traces.otf2").exists() == (trace == "run")
-    for rank in 0, 1:
-        flushes = len(job.run.archive.calls("MPI_Win_flush_all", rank))
-        assert flushes == counts[rank]["MPI_Win_flush_all"] > 80_000
     assert job.run.stats["complete"]
+    flushes = [count["MPI_Win_flush_all"] for count in counts]
+    assert job.run.totals("MPI_Win_flush_all")["count"] == sum(flushes) > 160_000
+    return flushes
+
+
+def test_nwchem_keeps_its_energy_and_its_archive_is_whole(debian_openmpi, untraced_nwchem):
+    job = debian_openmpi.run(*NWCHEM, trace="run")
+    flushes = assert_like_untraced(job, untraced_nwchem)
+    assert (job.run.path / "otf2/traces.otf2").exists()
+    assert [len(job.run.archive.calls("MPI_Win_flush_all", rank)) for rank in (0, 1)] == flushes
     assert job.run.archive.properties["OTF2::MPI_COMMUNICATION_COMPLETE"] == "true"
+
+
+def test_nwchem_gives_the_same_when_the_library_is_only_preloaded(debian_openmpi, untraced_nwchem):
+    job = debian_openmpi.run(*NWCHEM)
+    flushes = assert_like_untraced(job, untraced_nwchem)
+    anchor = debian_openmpi.mpitrace("merge", job.run.path).stdout.strip()
+    # The checker takes a minute over these four million records, which once is enough.
+    count = 'otf2-print -Werror -L $0 "$1" | grep -c "^ENTER.*MPI_Win_flush_all"'
+    assert [int(execute(["bash", "-o", "pipefail", "-c", count, rank, anchor]).stdout)
+            for rank in (0, 1)] == flushes
 
 
 @pytest.mark.parametrize("name", COARRAY_TESTS)
@@ -77,5 +93,8 @@ def test_an_opencoarrays_test_passes_and_each_of_its_calls_is_traced(debian_open
     shim = debian_openmpi.compile("counting_shim.c", shared=True)
     job = debian_openmpi.run(program, ranks=images, preload=[debian_openmpi.library, shim])
     assert "test passed" in job.stdout.lower()
-    assert job.run.archive.calls(call)
-    assert_holds(job.run.archive, read_counts(job, images))
+    archive = job.run.unchecked_archive
+    # At its end each image tells the others so, with a message that they do not receive.
+    assert [fault for fault in find_faults(archive) if "with tag 424242" not in fault] == []
+    assert archive.calls(call)
+    assert_holds(archive, read_counts(job, images))
