@@ -103,6 +103,10 @@ struct operation {
     enum datatype datatype;
     bool exclusive;
 
+    /* Set only where EVENT_END leaves it open. */
+    bool has_request;
+    uint16_t awaiter; /* 1 + the thread whose latest Wait or Test had its request, or 0 */
+
     /* With the window, or else the communicator, these name one collective on all of its ranks. */
     uint64_t sequence, round;
 };

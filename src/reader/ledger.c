@@ -218,6 +218,8 @@ void ledger_apply(struct ledger *ledger, struct step *step)
         ledger->action_count = 0;
     }
     ledger->thread = event->thread;
+    if (unlikely(event->kind == EVENT_END))
+        requests_mark(ledger);
 
     if (event->kind == EVENT_ENTER)
         enter(ledger, step);

@@ -117,6 +117,9 @@ void requests_add(struct ledger *ledger, struct frame *frame);
 void requests_start(struct ledger *ledger, const struct step *step);
 void requests_complete(struct ledger *ledger, const struct step *step);
 
+/* At the rank's end: sets `has_request` and `awaiter` of what is under way. */
+void requests_mark(struct ledger *ledger);
+
 /* Forgets all requests that are not persistent, and all matched messages. */
 void requests_forget(struct ledger *ledger);
 

@@ -60,6 +60,12 @@ const struct event *rank_reader_next(struct rank_reader *reader)
     return &step->event;
 }
 
+struct thread_end thread_end(const struct run *run, int rank, int thread)
+{
+    const struct snapshot *last = source_thread(run->ranks[rank].source, thread)->snapshot;
+    return (struct thread_end){last && last->exited, last && last->awaited_count > MAX_AWAITED};
+}
+
 void rank_reader_close(struct rank_reader *reader)
 {
     for (int i = 0; i < reader->thread_count; i++)

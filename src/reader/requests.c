@@ -116,6 +116,47 @@ void requests_complete(struct ledger *ledger, const struct step *step)
     }
 }
 
+/* Returns whether it has anything under way. */
+static bool mark(struct entry *entry, unsigned awaiter)
+{
+    struct pending **operations = ((struct request *)entry)->operations;
+    for (int i = 0; i < 2; i++) {
+        if (operations[i]) {
+            operations[i]->operation.has_request = true;
+            operations[i]->operation.awaiter = (uint16_t)awaiter;
+        }
+    }
+    return operations[0] || operations[1];
+}
+
+static uint64_t mark_all(const struct table *table, unsigned awaiter)
+{
+    uint64_t active = 0;
+    for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++)
+        for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
+             entry = TAILQ_NEXT(entry, link))
+            active += mark(entry, awaiter);
+    return active;
+}
+
+void requests_mark(struct ledger *ledger)
+{
+    const struct table *table = &ledger->requests;
+    const GArray *threads = ledger->source->threads;
+    uint64_t active = mark_all(table, 0);
+    for (guint thread = 0; thread < threads->len; thread++) {
+        const struct snapshot *last = g_array_index(threads, struct thread_source, thread).snapshot;
+        uint64_t count = last ? last->awaited_count : 0;
+        /* Only the first handles are kept. A list that is long enough is taken to have them all. */
+        if (count > MAX_AWAITED && count >= active && threads->len == 1)
+            mark_all(table, thread + 1);
+        for (uint64_t i = 0; i < MIN(count, MAX_AWAITED); i++)
+            for (struct entry *entry = table_first(table, last->awaited[i]); entry;
+                 entry = table_next(entry))
+                mark(entry, thread + 1);
+    }
+}
+
 static void forget(struct ledger *ledger, struct table *table)
 {
     for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++) {

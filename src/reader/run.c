@@ -219,6 +219,7 @@ struct run *run_open(const char *path, GError **error)
         return NULL;
     struct run *run = g_new0(struct run, 1);
     run->path = folder;
+    run->opened = (uint64_t)g_get_real_time() * 1000;
     catalog_open(run);
     if (!read_run(run, error))
         g_clear_pointer(&run, run_close);

@@ -109,6 +109,7 @@ struct run {
     const char *mpi, *tracer;
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
     nanos end;         /* no event is later */
+    uint64_t opened;   /* like `realtime`: each rank was looked at after this */
     uint64_t raw_bytes;
     int rank_count;
     struct rank *ranks;

@@ -28,6 +28,7 @@ struct snapshot {
     uint64_t latest; /* the ticks of its last record */
     GArray *totals;  /* struct total */
     struct uncharted_call uncharted;
+    bool exited;
     uint64_t awaited_count; /* the requests of the thread's latest Wait or Test */
     uint64_t awaited[MAX_AWAITED];
 };

@@ -13,6 +13,13 @@ struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_si
 const struct event *rank_reader_next(struct rank_reader *reader); /* NULL after the last */
 void rank_reader_close(struct rank_reader *reader);
 
+/* What is known of a thread after its last event, in a rank that is running or dead. */
+struct thread_end {
+    bool exited;
+    bool awaits_more; /* its latest Wait or Test may have had requests that lack their `awaiter` */
+};
+struct thread_end thread_end(const struct run *run, int rank, int thread);
+
 struct stream *stream_open(struct run *run);
 const struct event *stream_next(struct stream *stream); /* NULL after the last */
 void stream_close(struct stream *stream);
