@@ -43,7 +43,8 @@ def test_a_call_has_the_line_that_made_it(run):
     barriers = named(scenario(run.archive, "sites"), "MPI_Barrier")
     sites = [f"recording.c:{line_of('recording.c', f'{which} site')}"
              for which in ("first", "second")]
-    assert [call.attributes["SOURCE_CODE_LOCATION"].split("/")[-1] for call in barriers] == 2 * sites
+    found = [call.attributes["SOURCE_CODE_LOCATION"] for call in barriers]
+    assert [site.split("/")[-1] for site in found] == 2 * sites
 
 
 def test_sizes_have_64_bits(run):

@@ -6,7 +6,7 @@
 
 /* Creates this rank's events file in `wanted`, or by default if that is NULL, or beside it if it
  * holds another run. Returns the descriptor, or -1 with errno set. */
-int folder_join(const struct job *job, const char *wanted);
+int folder_join(const struct job *joining, const char *wanted);
 
 /* The absolute path of the folder that was joined, or that could not be. */
 const char *folder_path(void);

@@ -47,7 +47,8 @@ void *fortran_resolve(void *_Atomic *next, const char *name, const char *profili
         exit(127); /* as the loader would have */
     }
     pthread_once(&once, find_sentinels);
-    return *next = found;
+    *next = found;
+    return found;
 }
 
 struct text fortran_text(const char *text, size_t length)

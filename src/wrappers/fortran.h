@@ -4,7 +4,8 @@
 
 #include "wrappers/wrapper.h"
 
-_Static_assert(sizeof(MPI_Fint) == sizeof(int), "hooks read INTEGER and LOGICAL as int");
+_Static_assert(_Generic((MPI_Fint)0, int : 1, default : 0),
+               "hooks read INTEGER and LOGICAL as int");
 #ifdef MPI_F_STATUS_SIZE
 _Static_assert(MPI_F_STATUS_SIZE * sizeof(int) == sizeof(MPI_Status), "statuses have one layout");
 #endif

@@ -26,6 +26,6 @@ void any_end(struct mpi_call *call, const int *flag, const int *index, const voi
 void some_end(struct mpi_call *call, const int *count, const int *indices, const void *statuses);
 
 void request_free_end(struct mpi_call *call);
-void request_to_be_cancelled(struct mpi_call *call, MPI_Request request);
+void request_to_be_cancelled(struct mpi_call *call, MPI_Request cancelled);
 
 #endif
