@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/varint.h"
-
 static bool add_slot(struct decoder *decoder, struct decoded_slot slot)
 {
     if (decoder->slot_count == MAX_SLOTS)
@@ -41,16 +39,6 @@ void decoder_free(struct decoder *decoder)
     *decoder = (struct decoder){0};
 }
 
-static bool get_changes(const uint8_t **at, int64_t *values)
-{
-    unsigned mask = *(*at)++;
-    if (mask >> FIELD_COUNT)
-        return false;
-    for (; mask; mask &= mask - 1)
-        delta_get(at, &values[__builtin_ctz(mask)]);
-    return true;
-}
-
 static enum record_kind get_slot(struct decoder *decoder, const uint8_t **at)
 {
     uint64_t function = varint_get(at);
@@ -60,8 +48,7 @@ static enum record_kind get_slot(struct decoder *decoder, const uint8_t **at)
     return function < ITEM_LIMIT && add_slot(decoder, slot) ? RECORD_NOTHING : RECORD_MALFORMED;
 }
 
-static enum record_kind get_escape(struct decoder *decoder, const uint8_t **at,
-                                   struct record *record)
+enum record_kind decoder_escape(struct decoder *decoder, const uint8_t **at, struct record *record)
 {
     switch (*(*at)++) {
     case ESCAPE_SLOT:
@@ -105,32 +92,4 @@ static enum record_kind get_escape(struct decoder *decoder, const uint8_t **at,
     default:
         return RECORD_MALFORMED;
     }
-}
-
-enum record_kind decoder_next(struct decoder *decoder, const uint8_t **at, struct record *record)
-{
-    uint64_t head = varint_get(at);
-    uint64_t number = head >> TAG_BITS;
-    bool changed = head & 1;
-
-    if (head & TAG_END) {
-        struct decoded_slot *slot = &decoder->slots[decoder->last];
-        decoder->time += number;
-        record->slot = slot;
-        return !changed || get_changes(at, slot->results) ? RECORD_END : RECORD_MALFORMED;
-    }
-    if (!head)
-        return get_escape(decoder, at, record);
-    if (!number || number >= decoder->slot_count)
-        return RECORD_MALFORMED;
-
-    struct decoded_slot *slot = &decoder->slots[number];
-    record->slot = slot;
-    if (changed && !get_changes(at, slot->args))
-        return RECORD_MALFORMED;
-    if (slot->function >= MAX_FUNCTIONS)
-        return RECORD_ITEM;
-    decoder->last = (uint32_t)number;
-    decoder->time += varint_get(at);
-    return RECORD_BEGIN;
 }

@@ -3,6 +3,7 @@
 #define FORMAT_DECODER_H
 
 #include "format/records.h"
+#include "format/varint.h"
 
 struct decoded_slot {
     uint32_t function, site;
@@ -44,8 +45,48 @@ struct record {
 bool decoder_start(struct decoder *decoder);
 void decoder_free(struct decoder *decoder);
 
+/* The rest of a record that opens with 0. */
+enum record_kind decoder_escape(struct decoder *decoder, const uint8_t **at, struct record *record);
+
+ALWAYS_INLINE bool get_changes(const uint8_t **at, int64_t *values)
+{
+    unsigned mask = *(*at)++;
+    if (mask >> FIELD_COUNT)
+        return false;
+    for (; mask; mask &= mask - 1)
+        delta_get(at, &values[__builtin_ctz(mask)]);
+    return true;
+}
+
 /* Decodes one record and advances *at. RECORD_MAX bytes must be readable there: pad the input, and
  * take a record that ends beyond the real data as malformed. */
-enum record_kind decoder_next(struct decoder *decoder, const uint8_t **at, struct record *record);
+ALWAYS_INLINE enum record_kind decoder_next(struct decoder *decoder, const uint8_t **at,
+                                            struct record *record)
+{
+    uint64_t head = varint_get(at);
+    uint64_t number = head >> TAG_BITS;
+    bool changed = head & 1;
+
+    if (head & TAG_END) {
+        struct decoded_slot *slot = &decoder->slots[decoder->last];
+        decoder->time += number;
+        record->slot = slot;
+        return !changed || get_changes(at, slot->results) ? RECORD_END : RECORD_MALFORMED;
+    }
+    if (!head)
+        return decoder_escape(decoder, at, record);
+    if (!number || number >= decoder->slot_count)
+        return RECORD_MALFORMED;
+
+    struct decoded_slot *slot = &decoder->slots[number];
+    record->slot = slot;
+    if (changed && !get_changes(at, slot->args))
+        return RECORD_MALFORMED;
+    if (slot->function >= MAX_FUNCTIONS)
+        return RECORD_ITEM;
+    decoder->last = (uint32_t)number;
+    decoder->time += varint_get(at);
+    return RECORD_BEGIN;
+}
 
 #endif

@@ -31,8 +31,12 @@ ALWAYS_INLINE uint8_t *varint_put(uint8_t *at, uint64_t value)
 /* Reads at most VARINT_MAX bytes, which must be readable, and advances *at past them. */
 ALWAYS_INLINE uint64_t varint_get(const uint8_t **at)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
+    uint64_t value = *(*at)++;
+    if (value < 0x80)
+        return value;
+    value &= 0x7f;
+#pragma GCC unroll 2
+    for (unsigned shift = 7; shift < 64; shift += 7) {
         uint8_t byte = *(*at)++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)

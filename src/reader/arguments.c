@@ -26,7 +26,9 @@ static inline void find_subject(struct frame *frame, struct source *source, uint
     frame->subject = frame->created = NULL;
     if (kind == OBJECT_KIND_COUNT)
         return;
-    const struct binding *subject = objects_find(source->objects, kind, handle, ticks);
+    const struct binding *subject = frame->recent;
+    if (!subject || !binding_is(subject, kind, handle, ticks))
+        subject = frame->recent = objects_find(source->objects, kind, handle, ticks);
     frame->subject = subject;
     if (unlikely(!subject)) {
         if (frame->has_results && needs_subject(&call->function->info))

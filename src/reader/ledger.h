@@ -58,24 +58,6 @@ static inline struct account *ledger_account(struct ledger *ledger, const struct
     return &ledger->accounts[binding->number];
 }
 
-/* An operation of the frame's call, with that call's objects, peer and tag. It is not yet open. */
-struct pending *ledger_draft(struct ledger *ledger, enum operation_kind kind,
-                             const struct frame *frame);
-
-/* Charges it to `call`. */
-void ledger_charge(struct ledger *ledger, struct pending *pending, const struct call *call);
-
-/* Opens it with its first action, which is returned. `holder` may be NULL. */
-struct action *ledger_begin(struct ledger *ledger, struct pending *pending, enum action_kind kind,
-                            struct pending **holder);
-
-/* Opens what the frame's call starts; of a persistent call, only keeps the draft. */
-void ledger_start(struct ledger *ledger, struct frame *frame, int place, struct pending *pending);
-
-/* The action is valid until another is added. */
-struct action *ledger_act(struct ledger *ledger, enum action_kind kind, struct pending *pending);
-struct action *ledger_end(struct ledger *ledger, enum action_kind kind, struct pending *pending);
-
 /* Moves it to another holder, or to none. `pending` may be NULL. */
 static inline void ledger_hold(struct pending *pending, struct pending **holder)
 {
@@ -85,6 +67,94 @@ static inline void ledger_hold(struct pending *pending, struct pending **holder)
         pending->holder = holder;
     if (holder)
         *holder = pending;
+}
+
+/* Charges it to `call`. */
+static inline void ledger_charge(struct ledger *ledger, struct pending *pending,
+                                 const struct call *call)
+{
+    struct operation *op = &pending->operation;
+    op->thread = ledger->thread;
+    op->starter = call->function;
+    op->site = call->site;
+    op->started = call->begin;
+    op->returned = call->end;
+}
+
+/* An operation of the frame's call, with that call's objects, peer and tag. It is not yet open. */
+static inline struct pending *ledger_draft(struct ledger *ledger, enum operation_kind kind,
+                                           const struct frame *frame)
+{
+    const struct call *call = &frame->call;
+    struct pending *pending = pool_take(&ledger->pendings, sizeof *pending);
+    struct operation *op = &pending->operation;
+    *op = ledger->blank;
+    op->kind = kind;
+    op->rank = ledger->rank;
+    op->function = call->function;
+    op->blocking = call->function->info.mode == MODE_BLOCKING;
+    op->comm = call->comm;
+    op->window = call->window;
+    op->file = call->file;
+    op->peer = call->peer;
+    op->local_peer = call->local_peer;
+    op->tag = call->tag;
+    ledger_charge(ledger, pending, call);
+    pending->holder = NULL;
+    pending->subject = frame->subject;
+    pending->new_comm = NULL;
+    pending->target = NULL;
+    return pending;
+}
+
+/* The action is valid until another is added. */
+static inline struct action *ledger_act(struct ledger *ledger, enum action_kind kind,
+                                        struct pending *pending)
+{
+    if (unlikely(ledger->action_count == ledger->action_room)) {
+        ledger->action_room *= 2;
+        ledger->actions = g_renew(struct action, ledger->actions, ledger->action_room);
+    }
+    struct action *action = &ledger->actions[ledger->action_count++];
+    *action = (struct action){.kind = kind, .operation = pending ? &pending->operation : NULL};
+    return action;
+}
+
+/* Opens it with its first action, which is returned. `holder` may be NULL. */
+static inline struct action *ledger_begin(struct ledger *ledger, struct pending *pending,
+                                          enum action_kind kind, struct pending **holder)
+{
+    struct operation *op = &pending->operation;
+    op->id = ++ledger->last_id;
+    TAILQ_INSERT_TAIL(&ledger->open, pending, link);
+    ledger_hold(pending, holder);
+    struct action *action = ledger_act(ledger, kind, pending);
+    /* Receives and file access are counted when they finish. */
+    if (op->kind != OP_RECEIVE && op->kind != OP_READ && op->kind != OP_WRITE)
+        action->traffic = (struct traffic){op->sent, op->received};
+    return action;
+}
+
+/* Opens what the frame's call starts; of a persistent call, only keeps the draft. */
+static inline void ledger_start(struct ledger *ledger, struct frame *frame, int place,
+                                struct pending *pending)
+{
+    if (frame->call.function->info.mode == MODE_PERSISTENT)
+        frame->operations[place] = pending;
+    else
+        ledger_begin(ledger, pending, ACTION_START, &frame->operations[place]);
+}
+
+/* Closes it with its last action. */
+static inline struct action *ledger_end(struct ledger *ledger, enum action_kind kind,
+                                        struct pending *pending)
+{
+    ledger_hold(pending, NULL);
+    TAILQ_REMOVE(&ledger->open, pending, link);
+    TAILQ_INSERT_TAIL(&ledger->closed, pending, link);
+    struct action *action = ledger_act(ledger, kind, pending);
+    action->last = true;
+    return action;
 }
 
 /* A family sees the enter and the leave of its calls that take effect. A call keeps the operations

@@ -217,6 +217,10 @@ static int compare_bindings(gconstpointer left, gconstpointer right)
 void objects_settle(struct objects *objects)
 {
     g_array_sort(objects->bindings, compare_bindings);
+    struct binding *bindings = (void *)objects->bindings->data;
+    for (guint i = 1; i < objects->bindings->len; i++)
+        if (binding_is(&bindings[i - 1], bindings[i].kind, bindings[i].handle, bindings[i].created))
+            bindings[i - 1].freed = MAX(bindings[i].created, 1) - 1;
     g_clear_pointer(&objects->latest[0], g_hash_table_unref);
     g_clear_pointer(&objects->latest[1], g_hash_table_unref);
     g_clear_pointer(&objects->occurrences, g_hash_table_unref);
@@ -236,8 +240,7 @@ const struct binding *objects_find(const struct objects *objects, enum object_ki
             low = middle + 1;
     }
     const struct binding *found = low ? &bindings[low - 1] : NULL;
-    bool valid = found && found->handle == handle && found->kind == kind && ticks <= found->freed;
-    return valid && found->comm ? found : NULL;
+    return found && found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
 }
 
 const struct binding *objects_world(const struct objects *objects)

@@ -7,7 +7,7 @@
 /* One handle, from its creation on. */
 struct binding {
     uint64_t handle;
-    uint64_t created, freed; /* in ticks */
+    uint64_t created, freed; /* in ticks; once settled, no later binding of the handle overlaps */
     uint32_t kind;
     uint32_t number; /* the same object has the same one; they count from 0 within the rank */
     union {
@@ -31,6 +31,13 @@ void objects_free(struct objects *objects);
 /* NULL if the handle meant nothing known then. */
 const struct binding *objects_find(const struct objects *objects, enum object_kind kind,
                                    uint64_t handle, uint64_t ticks);
+
+static inline bool binding_is(const struct binding *binding, enum object_kind kind, uint64_t handle,
+                              uint64_t ticks)
+{
+    return binding->handle == handle && binding->kind == kind && ticks >= binding->created &&
+           ticks <= binding->freed;
+}
 
 /* It exists even if the rank has no handle for it. */
 const struct binding *objects_world(const struct objects *objects);

@@ -29,33 +29,42 @@ struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_si
         buffer_size = MAX(WINDOWS_OF_A_RANK / count, SMALL_WINDOW);
     reader->threads = g_new(struct thread_reader *, count);
     reader->heap.heads = g_new(struct head, count);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         reader->threads[i] = thread_reader_open(source, i, buffer_size);
-        struct step *first = thread_reader_next(reader->threads[i]);
-        if (first)
-            heap_push(&reader->heap, (struct head){first->event.time, i, first});
-    }
     reader->end.event = (struct event){
         .kind = EVENT_END, .rank = rank, .time = source->rank->end, .end = source->rank->end};
     ledger_open(&reader->ledger, source);
     return reader;
 }
 
-const struct event *rank_reader_next(struct rank_reader *reader)
+/* NULL once no thread has another. */
+__attribute__((noinline)) static struct step *merge_threads(struct rank_reader *reader)
 {
     struct heap *heap = &reader->heap;
-    if (unlikely(reader->ended))
-        return NULL;
-    if (likely(reader->started)) {
+    if (!reader->started) {
+        reader->started = true;
+        for (int i = 0; i < reader->thread_count; i++) {
+            struct step *first = thread_reader_next(reader->threads[i]);
+            if (first)
+                heap_push(heap, (struct head){first->event.time, i, first});
+        }
+    } else if (heap->count) {
         struct step *next = thread_reader_next(reader->threads[heap->heads[0].reader]);
-        if (!next || heap->count > 1)
-            heap_advance(heap, next, next ? next->event.time : 0);
-        else
-            heap->heads[0].next = next;
+        heap_advance(heap, next, next ? next->event.time : 0);
     }
-    reader->started = true;
-    reader->ended = !heap->count;
-    struct step *step = reader->ended ? &reader->end : (struct step *)heap->heads[0].next;
+    return heap->count ? (struct step *)heap->heads[0].next : NULL;
+}
+
+const struct event *rank_reader_next(struct rank_reader *reader)
+{
+    struct step *step =
+        reader->thread_count == 1 ? thread_reader_next(reader->threads[0]) : merge_threads(reader);
+    if (unlikely(!step)) {
+        if (reader->ended)
+            return NULL;
+        reader->ended = true;
+        step = &reader->end;
+    }
     ledger_apply(&reader->ledger, step);
     return &step->event;
 }

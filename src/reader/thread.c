@@ -85,17 +85,23 @@ static inline struct step *step_at(struct thread_reader *reader, enum event_kind
 }
 
 /* Makes the next moment the step. */
-static inline struct step *consume(struct thread_reader *reader, enum event_kind kind)
+ALWAYS_INLINE struct step *consume_at(struct thread_reader *reader, enum event_kind kind,
+                                      nanos time)
 {
     struct moment *moment = reader->next;
     reader->next = reader->last;
     reader->last = moment;
     reader->has_next = false;
-    struct step *step = step_at(reader, kind, time_at(reader, moment));
+    struct step *step = step_at(reader, kind, time);
     step->event.counters = moment->has_counters ? moment->counters : NULL;
     step->items = moment->items;
     step->item_count = moment->item_count;
     return step;
+}
+
+static struct step *consume(struct thread_reader *reader, enum event_kind kind)
+{
+    return consume_at(reader, kind, time_at(reader, reader->next));
 }
 
 /* Finds the end of a call that has others inside it. They may be many, so none is kept. */
@@ -123,7 +129,7 @@ static void scout_for_end(const struct thread_reader *reader, struct moment *end
     cursor_finish(&scout);
 }
 
-static inline void take_outcome(struct thread_reader *reader, struct frame *frame,
+ALWAYS_INLINE void take_outcome(struct thread_reader *reader, struct frame *frame,
                                 const struct moment *end)
 {
     struct call *call = &frame->call;
@@ -149,9 +155,9 @@ static inline void take_outcome(struct thread_reader *reader, struct frame *fram
     }
 }
 
-static inline struct step *enter(struct thread_reader *reader)
+ALWAYS_INLINE struct step *enter(struct thread_reader *reader)
 {
-    struct step *step = consume(reader, EVENT_ENTER);
+    struct step *step = consume_at(reader, EVENT_ENTER, time_of(reader, reader->next->ticks));
     const struct moment *begin = reader->last;
     struct frame *frame = step->frame = &reader->frames[reader->depth];
     struct call *call = &frame->call;
@@ -252,7 +258,7 @@ static struct step *write_out(struct thread_reader *reader)
 }
 
 /* Everything but a plain begin or end. NULL if it makes no event. */
-static struct step *unusual_step(struct thread_reader *reader)
+__attribute__((cold)) static struct step *unusual_step(struct thread_reader *reader)
 {
     struct moment *next = reader->next;
     if (next->kind == MOMENT_MARK)
@@ -290,8 +296,10 @@ struct step *thread_reader_next(struct thread_reader *reader)
         enum moment_kind kind = reader->next->kind;
         if (kind == MOMENT_BEGIN && likely(reader->depth < MAX_DEPTH))
             return enter(reader);
-        if (kind == MOMENT_END && likely(reader->depth && !open_region(reader, 0)))
-            return leave(reader, consume(reader, EVENT_LEAVE));
+        if (kind == MOMENT_END && likely(reader->depth && !open_region(reader, 0))) {
+            nanos end = reader->frames[reader->depth - 1].call.end;
+            return leave(reader, consume_at(reader, EVENT_LEAVE, MAX(end, reader->now)));
+        }
         if (kind == MOMENT_LAST && !reader->depth && !reader->regions->len)
             return NULL;
         if ((step = unusual_step(reader)))

@@ -14,6 +14,7 @@ struct frame {
     bool effective;                          /* it did, or was doing, what it was asked to */
     bool has_results;                        /* it did so and returned */
     const struct binding *subject, *created; /* or NULL */
+    const struct binding *recent;            /* the subject of an earlier call, likely to recur */
     struct pending *operations[2];           /* the ledger's */
 };
 
@@ -28,7 +29,8 @@ struct step {
 struct thread_reader *thread_reader_open(struct source *source, int thread, size_t window_size);
 void thread_reader_close(struct thread_reader *reader);
 
-/* NULL after the last. The step is the caller's to change, until the next is asked for. */
+/* NULL after the last, again and again. The step is the caller's to change, until the next is asked
+ * for. */
 struct step *thread_reader_next(struct thread_reader *reader);
 
 /* Fills in the call's objects and arguments from the frame's raw values. `begin` and `end` are in
