@@ -13,7 +13,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "scenarios")
 
-from harness import ROOT, Mpi  # noqa: E402
+from harness import ROOT, Mpi, Run, execute  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
 TOOLS = {"mpicc": "mpicc", "mpicxx": "mpicxx", "mpifc": "mpif90", "mpirun": "mpirun"}
@@ -77,3 +77,20 @@ def debian_openmpi(mpis):
     if "openmpi" not in mpis:
         pytest.skip("needs Debian's Open MPI")
     return mpis["openmpi"]
+
+
+@pytest.fixture(scope="session")
+def synthesize(any_mpi, tmp_path_factory):
+    """Writes a run that never ran: synthesize("ring", ranks=3, killed=True). See synthetic/."""
+    builds = [any_mpi.prefix.parent, *sorted((ROOT / "build").glob("*"))]
+    programs = [path for build in builds if (path := build / "tests/synthetic/write-run").exists()]
+    if not programs:
+        pytest.skip("needs the synthetic writer: run scripts/build openmpi")
+
+    def write(pattern, **options):
+        folder = tmp_path_factory.mktemp("synthetic") / "run"
+        execute([programs[0], pattern, folder, *(
+            f"--{name}" if value is True else f"--{name}={value}"
+            for name, value in options.items())])
+        return Run(any_mpi, folder)
+    return write

@@ -1,11 +1,13 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "merger/merger.h"
 #include "reader/describe.h"
 
 static int output_errno;
@@ -70,6 +72,34 @@ void cli_survive_write_errors(void)
 {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+}
+
+static void *await_interrupt(void *signals)
+{
+    int number = 0;
+    sigwait(signals, &number);
+    merger_cancel();
+    pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+    (void)raise(number);
+    return NULL;
+}
+
+void cli_tidy_on_interrupt(void)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    static sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaddset(&signals, numbers[i]);
+    }
+    pthread_t thread;
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    if (pthread_create(&thread, NULL, await_interrupt, &signals) == 0)
+        pthread_detach(thread);
+    else
+        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 static void flush_output(void)

@@ -86,5 +86,8 @@ int job_exit_status(int status)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     (void)signal(WTERMSIG(status), SIG_DFL);
     (void)raise(WTERMSIG(status));
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
     return STATUS_SIGNALLED + WTERMSIG(status);
 }

@@ -81,6 +81,7 @@ static int merge_main(int argc, char **argv)
     struct run *run = cli_open_run(cli_run_operand(&merge_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
+    cli_tidy_on_interrupt();
     bool done = true;
     for (guint i = 0; i < chosen->len && done; i++)
         done = merge(run, chosen->pdata[i], folder ? folder : run->path);

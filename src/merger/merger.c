@@ -16,6 +16,10 @@
 
 const struct writer *const merger_writers[] = {&otf2_writer, NULL};
 
+/* Held while the stage is set up, and from publishing until it is gone. */
+static GMutex staging;
+static const char *stage_in_use;
+
 static bool fail(GError **error, const char *reason)
 {
     g_set_error_literal(error, MERGER_ERROR, 0, reason);
@@ -108,23 +112,41 @@ static bool write_staged(struct run *run, const struct writer *writer, const cha
     g_autofree char *lock_path = g_build_filename(stage, "lock", NULL);
     g_autofree char *new = g_build_filename(stage, "new", NULL);
     g_autofree char *old = g_build_filename(stage, "old", NULL);
+    g_mutex_lock(&staging);
     int lock = lock_stage(stage, lock_path, error);
-    if (lock < 0)
+    if (lock < 0) {
+        g_mutex_unlock(&staging);
         return false;
+    }
     remove_tree(new);
     remove_tree(old);
 
     bool done = (mkdir(new, 0777) == 0 && mkdir(old, 0777) == 0) || fail(error, g_strerror(errno));
-    /* Writing takes a while, so look once more at what is to be replaced. */
-    done = done && writer->write(run, new, error) && may_replace(writer, folder, error) &&
-           publish(writer, new, old, folder, error);
+    stage_in_use = stage;
+    g_mutex_unlock(&staging);
 
+    done = done && writer->write(run, new, error);
+
+    g_mutex_lock(&staging);
+    /* Writing takes a while, so look once more at what is to be replaced. */
+    done = done && may_replace(writer, folder, error) && publish(writer, new, old, folder, error);
     remove_tree(new);
     remove_tree(old);
     unlink(lock_path);
     close(lock);
     rmdir(stage);
+    stage_in_use = NULL;
+    g_mutex_unlock(&staging);
     return done;
+}
+
+void merger_cancel(void)
+{
+    /* The writer goes on making files until their folder is gone. */
+    const int most_tries = 10;
+    g_mutex_lock(&staging);
+    for (int i = 0; i < most_tries && stage_in_use && exists(stage_in_use); i++)
+        remove_tree(stage_in_use);
 }
 
 char *merger_write(struct run *run, const struct writer *writer, const char *folder, GError **error)

@@ -28,4 +28,8 @@ extern const struct writer *const merger_writers[];
 char *merger_write(struct run *run, const struct writer *writer, const char *folder,
                    GError **error);
 
+/* For another thread, before it ends the process: removes output that is not whole, and keeps any
+ * from being put in place. */
+void merger_cancel(void);
+
 #endif
