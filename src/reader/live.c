@@ -208,11 +208,13 @@ void live_join(struct source *source)
             join_thread(source, i, g_steal_pointer(&snapshots->pdata[i]));
 
     if (source->live.usable) {
-        rank->state = source->live.finalized ? RANK_FINISHED : RANK_DEAD;
+        /* No checksum guards the flag, so a CLOSE has to bear it out, unless none could be written.
+         */
+        bool finished = source->live.finalized && (rank->state == RANK_FINISHED || gave_up);
+        rank->state = finished ? RANK_FINISHED : RANK_DEAD;
         rank->omissions |= (unsigned)source->live.omissions;
         rank->write_errno = (int)source->live.write_errno;
     }
-    /* Until MPI_Init has returned, the file may be in the making. */
-    if (source->live.fault && source->has_world)
+    if (source->live.fault && source->has_started)
         source_damage(source, source->live_name, source->live.fault);
 }

@@ -87,6 +87,7 @@ static void seat(struct run *run, struct source *source, const struct source *sp
     bool fits = knows_its_place(source) && source->number < run->rank_count &&
                 (!source->world_size || source->world_size == speaker->world_size);
     bool taken = fits && run->ranks[source->number].source;
+    source->has_started = speaker->has_world || source->has_world;
     if (!is_of_job(source, speaker) || (source->has_world && !fits))
         catalog_damage(run, name, "belongs to another run, and is left out");
     else if (fits && !taken)
@@ -96,6 +97,8 @@ static void seat(struct run *run, struct source *source, const struct source *sp
                        (int)source->number);
     else if (source->has_lost_chunks)
         catalog_damage(run, name, "is damaged where it says which rank it is; that rank is lost");
+    else if (!source->size && source->has_started)
+        catalog_damage(run, name, "is empty; its rank is lost");
     /* What remains is a process that a layer below keeps to itself, as Casper does. */
 }
 
@@ -171,9 +174,11 @@ static void finish_ranks(struct run *run)
 
 static void explain_emptiness(struct run *run, const GPtrArray *sources, GError **error)
 {
-    for (guint i = 0; i < sources->len; i++)
-        catalog_damage(run, ((struct source *)sources->pdata[i])->events_name,
-                       "does not say which rank it is");
+    for (guint i = 0; i < sources->len; i++) {
+        const struct source *source = sources->pdata[i];
+        catalog_damage(run, source->events_name,
+                       source->size ? "does not say which rank it is" : "is empty");
+    }
     const GPtrArray *damage = run_damage(run);
     if (damage->len)
         g_set_error(error, RUN_ERROR, 0, "no rank of '%s' can be read: %s%s", run->path,

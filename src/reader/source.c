@@ -59,7 +59,7 @@ static void take_process(struct source *source, const struct chunks *chunks)
     clock_add_anchor(&source->clock, &process.origin);
 }
 
-/* False if the file has no sound chunk. */
+/* False if the file has bytes, and they do not say who wrote it. */
 static bool identify(struct source *source, int fd)
 {
     struct chunks chunks = chunks_start(fd, source->size);
@@ -75,7 +75,7 @@ static bool identify(struct source *source, int fd)
     }
     chunks_finish(&chunks);
     source->has_lost_chunks = chunks.skipped > 0;
-    if (source->has_process || source->has_world)
+    if (source->has_process || source->has_world || !source->size)
         return true;
 
     struct run *run = source->run;
@@ -87,8 +87,7 @@ static bool identify(struct source *source, int fd)
                        "has format version %u, and this mpitrace reads version %d; use a newer one",
                        chunks.newer_version, FORMAT_VERSION);
     else
-        catalog_damage(run, name, "%s; its rank is lost",
-                       source->size ? "does not begin as an events file does" : "is empty");
+        catalog_damage(run, name, "is cut short, damaged or no events file; its rank is lost");
     return false;
 }
 
@@ -105,6 +104,7 @@ static struct source *source_new(struct run *run, const char *events_name)
     struct source *source = g_new0(struct source, 1);
     int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
     source->run = run;
+    source->number = -1;
     source->events_name = g_strdup(events_name);
     source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);
     source->host = source->program = source->mpi = source->tracer = UNKNOWN;
@@ -323,12 +323,13 @@ static bool has_gap(const struct source *source)
 /* A rank that is killed while it writes leaves a chunk cut short, and loses nothing by it. */
 static bool is_cut(const struct source *source, const struct chunks *chunks, bool closed)
 {
+    if (source->alive)
+        return false;
     if (source->live.usable)
         return chunks->sound_end < source->live.events_size;
     if (closed)
-        return chunks->sound_end < source->size && !source->alive;
-    /* Until MPI_Init has returned, the live file may be yet to come. */
-    return source->has_world ? !source->live.present : false;
+        return chunks->sound_end < source->size;
+    return !source->live.present && (source->has_started || chunks->sound_end < source->size);
 }
 
 static void judge(struct source *source, const struct chunks *chunks, bool closed,

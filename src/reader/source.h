@@ -51,6 +51,7 @@ struct source {
     int64_t number, world_size;
     const char *host, *program, *mpi, *tracer;
     bool alive;
+    bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 
     /* What its live file says of the whole rank. */
     struct {

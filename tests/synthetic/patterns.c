@@ -247,7 +247,7 @@ const struct pattern patterns[] = {
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
     {"objects", "a new communicator and window every 7 calls, and a Put between fences", objects},
-    {"mixed", "all of those and every other kind of record, in 46 calls", mixed},
+    {"mixed", "all of those and every other kind of record, in 45 calls", mixed},
     {0},
 };
 
