@@ -9,7 +9,7 @@
 
 static bool world_is_open;
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 static pthread_mutex_t session_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct session {
     struct session *next;
@@ -51,7 +51,7 @@ void groups_use_world(void)
 static bool get_world(MPI_Group *world)
 {
     bool found = false;
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
     pthread_mutex_lock(&session_lock);
     if (sessions)
         found = real.Group_from_session_pset(sessions->handle, "mpi://WORLD", world) == MPI_SUCCESS;

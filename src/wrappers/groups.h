@@ -26,7 +26,7 @@ int members_at(const struct members *members, int rank);
 
 /* Says where the world's group comes from: MPI_Init, or any session that is open. */
 void groups_use_world(void);
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 void groups_add_session(MPI_Session session);
 void groups_remove_session(MPI_Session session);
 #endif

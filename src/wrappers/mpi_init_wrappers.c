@@ -52,7 +52,7 @@ void abort_begin(struct mpi_call *call, MPI_Comm comm, int code)
     begin_with(call, HANDLE(comm), (int64_t[]){[ARG_CODE] = code}, 1);
 }
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 void session_opened(struct mpi_call *call, MPI_Session session)
 {
     (void)call;

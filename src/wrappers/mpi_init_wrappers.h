@@ -9,7 +9,7 @@ void world_opened(struct mpi_call *call);
 void finalize_end(struct mpi_call *call);
 void abort_begin(struct mpi_call *call, MPI_Comm comm, int code);
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 void session_opened(struct mpi_call *call, MPI_Session session);
 void session_to_be_closed(struct mpi_call *call, MPI_Session session);
 #endif
