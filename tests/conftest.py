@@ -1,8 +1,11 @@
 """Chooses the MPIs to test, and offers them as fixtures.
 
-By default they are Debian's two, with mpitrace installed in build/NAME/prefix. For another:
+By default they are Debian's two, with mpitrace installed in build/NAME/prefix. For another, which
+`scripts/test --mpicc ...` builds first:
 
     pytest tests --prefix=DIR --mpicc=mpicc --mpicxx=mpicxx --mpifc=mpifort --mpirun=mpiexec
+
+An empty --mpicxx or --mpifc skips the tests in that language.
 """
 
 import os

@@ -22,6 +22,7 @@ from functools import cached_property
 from pathlib import Path
 
 import psutil
+import pytest
 
 from archive import Archive
 from checker import find_faults
@@ -149,6 +150,8 @@ class Mpi:
         `flags` come after the sources, so they may name libraries."""
         paths = [PROGRAMS / source for source in sources]
         compiler = {".c": self.cc, ".cpp": self.cxx}.get(paths[0].suffix, self.fc)
+        if not compiler:
+            pytest.skip(f"no compiler for {paths[0].suffix} files was given")
         command = [*compiler, "-g", "-O0", "-pthread", *(["-shared", "-fPIC"] if shared else []),
                    *paths, *flags]
         folder = self.cache / hashlib.sha256(repr(command).encode()).hexdigest()[:12]
