@@ -7,8 +7,6 @@
 
 #include "cli/cli.h"
 
-#define LIBRARY "libmpitrace.so"
-
 /* What the dynamic loader splits its lists at. It has no way to escape them. */
 #define PRELOAD_SEPARATORS " :"
 #define SEARCH_SEPARATORS ":;"
@@ -48,7 +46,7 @@ bool environment_is_rank(void)
            is_srun_task();
 }
 
-char *environment_library(GError **error)
+char *environment_library(const char *name, GError **error)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", error);
     if (!self)
@@ -56,7 +54,7 @@ char *environment_library(GError **error)
     g_autofree char *bin = g_path_get_dirname(self);
     g_autofree char *expected = g_build_filename(bin, LIBDIR_FROM_BINDIR, NULL);
     g_autofree char *folder = realpath(expected, NULL);
-    char *library = g_build_filename(folder ? folder : expected, LIBRARY, NULL);
+    char *library = g_build_filename(folder ? folder : expected, name, NULL);
     if (access(library, R_OK) == 0)
         return library;
     g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
@@ -95,9 +93,9 @@ static char *folder_alias(const char *folder, GError **error)
     return NULL;
 }
 
-bool environment_preload(GError **error)
+bool environment_preload(const char *name, GError **error)
 {
-    g_autofree char *library = environment_library(error);
+    g_autofree char *library = environment_library(name, error);
     if (!library)
         return false;
     if (!strpbrk(library, PRELOAD_SEPARATORS)) {
@@ -110,7 +108,7 @@ bool environment_preload(GError **error)
     if (!searched)
         return false;
     prepend("LD_LIBRARY_PATH", searched, ":");
-    prepend("LD_PRELOAD", LIBRARY, ":");
+    prepend("LD_PRELOAD", name, ":");
     return true;
 }
 
@@ -132,7 +130,7 @@ static void forward(const char *variable)
 void environment_forward(void)
 {
     forward("LD_PRELOAD");
-    if (g_str_has_prefix(g_getenv("LD_PRELOAD"), LIBRARY))
+    if (g_str_has_prefix(g_getenv("LD_PRELOAD"), LIBRARY_STEM))
         forward("LD_LIBRARY_PATH");
     forward(LAUNCH_VARIABLE);
     for (size_t i = 0; i < setting_count; i++)

@@ -12,11 +12,15 @@ bool environment_settings(struct settings *settings);
 /* Whether a launcher started this process as one of a job's ranks. */
 bool environment_is_rank(void);
 
-/* The absolute path of the libmpitrace.so that was installed with this command, or NULL. */
-char *environment_library(GError **error);
+#define LIBRARY_STEM "libmpitrace"
+#define LIBRARY LIBRARY_STEM ".so"
+#define LIBRARY_BELOW LIBRARY_STEM "_below.so"
+
+/* The absolute path of one of those, as it was installed with this command, or NULL. */
+char *environment_library(const char *name, GError **error);
 
 /* Puts that library ahead of what is preloaded already. */
-bool environment_preload(GError **error);
+bool environment_preload(const char *name, GError **error);
 
 /* Has the launcher pass the library and the settings to other hosts. Set them all first. */
 void environment_forward(void);

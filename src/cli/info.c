@@ -34,7 +34,7 @@ static int info_main(int argc, char **argv)
     cli_survive_write_errors();
 
     g_autoptr(GError) error = NULL;
-    g_autofree char *library = environment_library(&error);
+    g_autofree char *library = environment_library(LIBRARY, &error);
     g_autoptr(GString) out = g_string_new(PACKAGE_STRING "\n");
     row_append(out, "MPI:", BUILT_FOR_MPI);
     row_append(out, "Library:", library ? library : error->message);

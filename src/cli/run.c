@@ -13,7 +13,14 @@
 enum {
     SUMMARY_ROWS = 5,
     OPTION_NO_MERGE = 256,
+    OPTION_BELOW,
     OPTION_SETTING /* plus its place in the table */
+};
+
+/* The options that are not settings. */
+struct choices {
+    const char *library;
+    bool merge;
 };
 
 /* What it takes to find the runs of one job. */
@@ -36,7 +43,10 @@ static void help(GString *out)
         g_autofree char *option = g_strdup_printf("--%s %s", s->option, s->value);
         g_string_append_printf(out, "  %-20s %s\n      %s\n", option, s->variable, s->help);
     }
-    g_string_append(out, "  --no-merge\n"
+    g_string_append(out, "  --below\n"
+                         "      trace what reaches MPI from a PMPI layer, such as Casper, instead\n"
+                         "      of the program's own calls\n"
+                         "  --no-merge\n"
                          "      leave the run raw, for 'mpitrace merge' to take up later\n"
                          "  -h, --help\n"
                          "      show this help\n"
@@ -54,26 +64,29 @@ static void set(const struct setting *setting, const char *value)
     g_setenv(setting->variable, value, TRUE);
 }
 
-/* Moves the settings into the environment, and returns whether to merge. */
-static bool read_options(int argc, char **argv)
+/* Moves the settings into the environment. */
+static struct choices read_options(int argc, char **argv)
 {
-    g_autofree struct option *options = g_new0(struct option, setting_count + 3);
+    g_autofree struct option *options = g_new0(struct option, setting_count + 4);
     options[0] = (struct option){"help", no_argument, NULL, 'h'};
     options[1] = (struct option){"no-merge", no_argument, NULL, OPTION_NO_MERGE};
+    options[2] = (struct option){"below", no_argument, NULL, OPTION_BELOW};
     for (size_t i = 0; i < setting_count; i++)
-        options[i + 2] = (struct option){setting_table[i].option, required_argument, NULL,
+        options[i + 3] = (struct option){setting_table[i].option, required_argument, NULL,
                                          OPTION_SETTING + (int)i};
 
-    bool merge = true;
+    struct choices choices = {LIBRARY, true};
     for (int option; (option = cli_option(&run_command, argc, argv, "+:h", options)) != -1;) {
         if (option == OPTION_NO_MERGE)
-            merge = false;
+            choices.merge = false;
+        else if (option == OPTION_BELOW)
+            choices.library = LIBRARY_BELOW;
         else
             set(&setting_table[option - OPTION_SETTING], optarg);
     }
     if (optind == argc)
         cli_refuse(&run_command, "run needs a command, as in 'mpitrace run -- mpirun -n 4 ./app'");
-    return merge;
+    return choices;
 }
 
 /* Ranks may start in any folder, so they are told where this command stands. */
@@ -164,13 +177,13 @@ static void launch_conclude(const struct launch *launch, bool merge)
 
 static int run_main(int argc, char **argv)
 {
-    bool merge = read_options(argc, argv);
+    struct choices choices = read_options(argc, argv);
     char **job = argv + optind;
     struct settings settings;
     if (!environment_settings(&settings))
         return STATUS_USAGE;
     g_autoptr(GError) error = NULL;
-    if (!environment_preload(&error)) {
+    if (!environment_preload(choices.library, &error)) {
         cli_note("%s", error->message);
         return STATUS_FAILED;
     }
@@ -181,7 +194,7 @@ static int run_main(int argc, char **argv)
     environment_forward();
     int status = 0;
     if (job_run(job, &status) && settings.mode != TRACE_OFF)
-        launch_conclude(&launch, merge);
+        launch_conclude(&launch, choices.merge);
     g_free(launch.token);
     g_free(launch.folder);
     g_free(launch.prefix);

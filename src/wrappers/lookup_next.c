@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "functions.h"
+#include "wrappers/mismatch.h"
 
 void *lookup_c(unsigned function)
 {
@@ -12,7 +13,10 @@ void *lookup_c(unsigned function)
     (void)snprintf(name, sizeof name, "P%s", function_table[function].name);
     /* When MPI was loaded ahead of this library, nothing comes next. */
     void *next = dlsym(RTLD_NEXT, name + 1);
-    return next ? next : dlsym(RTLD_DEFAULT, name);
+    if (!next)
+        return dlsym(RTLD_DEFAULT, name);
+    mismatch_check_order(name + 1, next);
+    return next;
 }
 
 void *lookup_fortran(const char *name, const char *profiling_name)

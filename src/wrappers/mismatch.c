@@ -11,9 +11,13 @@
 #include "tracer/job.h"
 #include "tracer/modules.h"
 #include "tracer/system.h"
+#include "wrappers/mpi_api.h"
 
 /* Every MPI defines it, and no layer has reason to. */
 #define TELLTALE "PMPI_Wtick"
+
+/* All else is looked up by name, and a linker drops a dependency that nothing refers to. */
+__attribute__((used)) static double (*const depend_on_mpi)(void) = PMPI_Wtick;
 
 enum {
     MAX_VERSION_LENGTH = 1 << 14 /* more than any MPI's MPI_MAX_LIBRARY_VERSION_STRING */
@@ -79,6 +83,32 @@ void mismatch_check(uintptr_t caller)
     struct module module;
     if (module_at(caller, &module) && uses_another_mpi(module.name))
         give_up(module.name);
+}
+
+/* A program that takes a function's address may lend it one of its own, without defining it. */
+static bool is_definition(const void *address, Dl_info *place)
+{
+    const ElfW(Sym) *symbol = NULL;
+    return dladdr1(address, place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
+}
+
+void mismatch_check_order(const char *name, const void *next)
+{
+    static struct module own;
+    static bool said;
+    if (said || (!own.end && !module_at((uintptr_t)own_path, &own)))
+        return;
+    const void *first = dlsym(RTLD_DEFAULT, name);
+    Dl_info place;
+    if (first == next || (uintptr_t)first - own.start < own.end - own.start ||
+        !is_definition(first, &place))
+        return;
+    said = true;
+    if (is_first_rank())
+        system_say("%s defines %s ahead of this library, so the trace may lack such calls: put "
+                   "libmpitrace.so first in LD_PRELOAD, or use 'mpitrace run --below'",
+                   basename(place.dli_fname), name);
 }
 
 /* False if the library was not preloaded. */

@@ -9,4 +9,8 @@
 /* For a program that loads its MPI late: if the code at `caller` has another, says so and exits. */
 void mismatch_check(uintptr_t caller);
 
+/* Says so, once, if a layer that comes ahead of this library defines `name` too: calls would go
+ * missing unnoticed. `next` is the definition that this library forwards to. */
+void mismatch_check_order(const char *name, const void *next);
+
 #endif
