@@ -8,7 +8,8 @@ mpitrace_SOURCES = \
 	src/cli/main.c \
 	src/cli/merge.c \
 	src/cli/run.c \
-	src/cli/stats.c
+	src/cli/stats.c \
+	src/cli/status.c
 # The library is found from the command's own path, so that an installation can be moved.
 mpitrace_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DLIBDIR_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')\""

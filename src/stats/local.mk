@@ -1,4 +1,17 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
 	src/stats/profile.c src/stats/profile.h \
-	src/stats/render.c src/stats/render.h
+	src/stats/render.c src/stats/render.h \
+	src/stats/status.c src/stats/status.h \
+	src/stats/status_collectives.c \
+	src/stats/status_fold.c \
+	src/stats/status_hangs.c \
+	src/stats/status_inquiry.c src/stats/status_inquiry.h \
+	src/stats/status_json.c \
+	src/stats/status_messages.c \
+	src/stats/status_phrases.c src/stats/status_phrases.h \
+	src/stats/status_render.h \
+	src/stats/status_text.c \
+	src/stats/status_waits.c \
+	src/stats/status_windows.c \
+	src/stats/status_words.c src/stats/status_words.h

@@ -1,0 +1,11 @@
+/* Writes a job's status as a screen of text, or as JSON. */
+#ifndef STATS_STATUS_RENDER_H
+#define STATS_STATUS_RENDER_H
+
+#include "stats/status.h"
+
+/* Unless `whole` is set, what would not fit a screen is only counted. */
+void status_render_text(GString *out, const struct job_status *status, bool whole);
+void status_render_json(GString *out, const struct job_status *status);
+
+#endif
