@@ -38,6 +38,9 @@ static void note_call(struct inquiry *inquiry, const struct event *event)
     const struct call *call = event->call;
     struct thread_status *thread = &inquiry->status->ranks[event->rank].threads[event->thread];
     bool open = call->unfinished && is_at_end(inquiry, event->rank, call->end);
+    if (call->function->info.shape == SHAPE_INIT &&
+        strcmp(call->function->info.name, "MPI_Init") != 0)
+        inquiry->status->ranks[event->rank].threaded = true;
     if (thread->activity == ACTIVITY_IN_CALL && !open)
         return; /* a callback from the open call, which has returned */
     if (call->failed_poll || (open && call->function->info.mode == MODE_POLL))
@@ -182,9 +185,10 @@ static struct job_status *status_new(struct run *run)
     for (int number = 0; number < run->rank_count; number++) {
         int count = run->ranks[number].thread_count;
         status->ranks[number] =
-            (struct rank_status){g_new(struct thread_status, count), count,
-                                 g_array_new(FALSE, FALSE, sizeof(struct unfinished)),
-                                 g_ptr_array_new_with_free_func(g_free)};
+            (struct rank_status){.threads = g_new(struct thread_status, count),
+                                 .thread_count = count,
+                                 .unfinished = g_array_new(FALSE, FALSE, sizeof(struct unfinished)),
+                                 .windows = g_ptr_array_new_with_free_func(g_free)};
         for (int i = 0; i < count; i++)
             status->ranks[number].threads[i] =
                 (struct thread_status){.rank = number, .number = i, .id = status->thread_count++};

@@ -88,6 +88,7 @@ struct window_use {
 struct rank_status {
     struct thread_status *threads;
     int thread_count;
+    bool threaded; /* it called MPI_Init_thread, so it may have threads that are not seen yet */
     GArray *unfinished; /* struct unfinished: requests, locks and epochs, oldest first */
     GPtrArray *windows; /* struct window_use */
 };
@@ -99,7 +100,7 @@ enum hang_kind {
     HANG_LATE,      /* they wait for ranks that may still come */
 };
 
-/* Each rank that waits is in at most one of these. */
+/* Each rank is held up by at most one of these. */
 struct hang {
     enum hang_kind kind;
     GArray *ranks;   /* int, ascending: the cycle, or those that are waited for */

@@ -90,10 +90,14 @@ static void say_thread(const struct speaker *speaker, const struct thread_status
 {
     const struct rank *rank = &speaker->run->ranks[thread->rank];
     activity_append(speaker->text, speaker->run, thread);
-    /* Nothing records when a rank died. */
-    if (thread->call.function && (rank->state == RANK_RUNNING || !speaker->status->live)) {
-        g_string_append(speaker->text, speaker->status->live ? ", for " : ", for at least ");
+    if (thread->call.function && rank->state == RANK_RUNNING) {
+        g_string_append(speaker->text, ", for ");
         say_blank(speaker, BLANK_DURATION, (int64_t)status_duration(speaker->status, thread));
+    } else if (thread->call.function) {
+        /* Nothing records when a rank died. */
+        g_string_append(speaker->text, ", since ");
+        say_blank(speaker, BLANK_DURATION, (int64_t)thread->since);
+        g_string_append(speaker->text, " into the run");
     }
     if (!is_in_mpi(thread))
         return;
@@ -141,11 +145,9 @@ static void say_epoch(const struct speaker *speaker, const struct operation *op)
     GString *text = speaker->text;
     bool live = speaker->run->ranks[op->rank].state == RANK_RUNNING;
     if (op->kind == OP_LOCK) {
+        static const char *const verbs[][2] = {{"held", "holds"}, {"asked for", "asks for"}};
         bool awaited = lock_is_awaited(speaker->rank, op);
-        g_string_append_printf(text, "\n%s %s lock",
-                               awaited ? "has asked for"
-                               : live  ? "holds"
-                                       : "held",
+        g_string_append_printf(text, "\n%s %s lock", verbs[awaited][live],
                                op->exclusive ? "an exclusive" : "a shared");
         say_window(speaker, " of ", op->window);
         g_string_append(text, op->peer == PEER_ALL ? " on all ranks" : " on ");

@@ -23,10 +23,10 @@ static void summary_append(GString *out, const struct job_status *status)
         }
     }
     g_string_append(out, status->live        ? ". The job began "
-                         : counts[RANK_DEAD] ? ". The job has ended; its last record is "
+                         : counts[RANK_DEAD] ? ". The job has ended; its last record is from "
                                              : ". The job took ");
     duration_append(out, run->end);
-    g_string_append(out, status->live ? " ago.\n" : counts[RANK_DEAD] ? " in.\n" : ".\n");
+    g_string_append(out, status->live ? " ago.\n" : counts[RANK_DEAD] ? " into the run.\n" : ".\n");
 }
 
 static void lines_append(GString *out, char **lines)

@@ -3,7 +3,7 @@
 #include "stats/status_inquiry.h"
 
 /* A loop that spends no more than this between two polls does nothing else. */
-#define BARE_LOOP ((nanos)2000)
+#define BARE_LOOP ((nanos)10000)
 
 /* In a job that has ended, a long call may only mean that its rank died before the others. */
 static bool is_long(const struct inquiry *inquiry, const struct thread_status *thread)

@@ -218,6 +218,27 @@ static void cause_append(GString *out, const struct hang *hang)
     }
 }
 
+/* NULL if there is none. */
+static const char *doubt_about(const struct job_status *status, const struct hang *hang)
+{
+    bool polls = false;
+    bool partial = false;
+    bool threaded = false;
+    FOR_EACH (const struct wait, step, hang->steps) {
+        const struct rank *rank = &status->run->ranks[step->thread->rank];
+        polls |= step->thread->activity == ACTIVITY_POLLING;
+        partial |= rank->omissions || rank->damaged;
+        threaded |= status->ranks[rank->number].threaded;
+    }
+    if (hang->kind == HANG_DEADLOCK)
+        return threaded ? "Only a thread that has never called MPI could still end this" : NULL;
+    return polls     ? "Not certain, since a program may give up polling"
+           : partial ? "Not certain, since not every call was recorded"
+           : !status->live
+               ? "Not certain, since the job has ended and these calls might have returned"
+               : "Not certain, since a call may only be slow: ask again to see if it stays";
+}
+
 static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *status,
                       const struct hang *hang)
 {
@@ -241,14 +262,9 @@ static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *
         add_line(lines, line);
     }
     add_notes(lines, hang);
-    if (hang->kind == HANG_DEADLOCK)
-        return;
-    g_string_append(line, !status->live
-                              ? "The job has ended, so it cannot be seen whether these "
-                                "calls would have returned"
-                              : "Polls, partial records and locks that MPI puts off leave "
-                                "doubt: ask again to see whether it stays so");
-    add_line(lines, line);
+    const char *doubt = doubt_about(status, hang);
+    if (doubt)
+        add_line(lines, g_string_append(line, doubt));
 }
 
 /* Ranks that one line can speak for. */
@@ -319,7 +335,10 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
                                         [RANK_RUNNING] = {" are ", " is "},
                                         [RANK_FINISHED] = {" have finished", " has finished"},
                                         [RANK_DEAD] = {" died ", " died "}};
-        g_string_append(g_string_append(line, verbs[rank->state][one]), cohort->key + 1);
+        /* Where the whole job was killed, "died" would single out a rank for it. */
+        bool with_all = rank->state == RANK_DEAD && !status->live;
+        g_string_append(line, with_all ? (one ? " was " : " were ") : verbs[rank->state][one]);
+        g_string_append(line, cohort->key + 1);
         add_line(lines, line);
     }
 }

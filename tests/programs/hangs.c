@@ -55,7 +55,7 @@ static void ring(void)
 
 static void late(void)
 {
-    MPI_Barrier(WORLD); /* line: first barrier */
+    MPI_Barrier(WORLD); /* line: barrier */
     if (rank == 1)
         compute();
     MPI_Barrier(WORLD);
@@ -223,6 +223,30 @@ static void busy(void)
     }
 }
 
+static void probing(void)
+{
+    if (rank == 0)
+        MPI_Probe(1, MPI_ANY_TAG, WORLD, IGNORED);
+    else
+        MPI_Ssend(&word, 1, MPI_INT, 1, 0, WORLD);
+}
+
+/* More requests than the live file names, of which only the last is in trouble. */
+static void many(void)
+{
+    enum {
+        COUNT = 100
+    };
+    static int words[COUNT];
+    static MPI_Status statuses[COUNT];
+    MPI_Request list[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        MPI_Irecv(&words[i], 1, MPI_INT, 1 - rank, i, WORLD, &list[i]);
+    for (int i = 0; i < COUNT - 1; i++)
+        MPI_Send(&word, 1, MPI_INT, 1 - rank, i, WORLD);
+    MPI_Waitall(COUNT, list, statuses);
+}
+
 static void healthy(void)
 {
     MPI_Barrier(WORLD);
@@ -241,7 +265,8 @@ int main(int argc, char **argv)
     } jobs[] = {ENTRY(facing),      ENTRY(ring),     ENTRY(late),    ENTRY(no_fence),
                 ENTRY(different),   ENTRY(locks),    ENTRY(no_post), ENTRY(no_complete),
                 ENTRY(finalized),   ENTRY(requests), ENTRY(either),  ENTRY(spinning),
-                ENTRY(overlapping), ENTRY(threads),  ENTRY(busy),    ENTRY(healthy)};
+                ENTRY(overlapping), ENTRY(threads),  ENTRY(busy),    ENTRY(probing),
+                ENTRY(many),        ENTRY(healthy)};
     int provided;
     if (strcmp(argv[1], "threads") == 0)
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);

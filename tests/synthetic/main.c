@@ -26,6 +26,7 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
     int chunk = LARGEST_CHUNK;
     gboolean counters = FALSE;
     gboolean killed = FALSE;
+    gboolean deadlocked = FALSE;
     *plan = (struct plan){.ranks = 2, .hosts = 1, .threads = 1};
     const GOptionEntry entries[] = {
         {"ranks", 0, 0, G_OPTION_ARG_INT, &plan->ranks, "default 2", "N"},
@@ -37,6 +38,7 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
         {"job", 0, 0, G_OPTION_ARG_INT64, &job, "the job's key (1)", "N"},
         {"counters", 0, 0, G_OPTION_ARG_NONE, &counters, "count steps and calls", NULL},
         {"killed", 0, 0, G_OPTION_ARG_NONE, &killed, "end as SIGKILL would", NULL},
+        {"deadlocked", 0, 0, G_OPTION_ARG_NONE, &deadlocked, "killed in a ring of receives", NULL},
         {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("PATTERN FOLDER");
     g_autofree char *description = list_patterns();
@@ -55,7 +57,8 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
     plan->step = (uint64_t)step;
     plan->chunk = (size_t)chunk;
     plan->counters = counters;
-    plan->killed = killed;
+    plan->killed = killed || deadlocked;
+    plan->deadlocked = deadlocked;
     for (const struct pattern *pattern = patterns; pattern->name; pattern++)
         if (strcmp(pattern->name, argv[1]) == 0)
             return pattern;

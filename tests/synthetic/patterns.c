@@ -271,7 +271,7 @@ void pattern_write(const struct pattern *pattern, const struct plan *plan, int r
     if (!plan->killed) {
         destroy(w, Win_free, OBJECT_WINDOW, WINDOW);
         call(w, Finalize, NONE, OF(0), OF(0));
-    } else if (rank % 2) {
+    } else if (rank % 2 && !plan->deadlocked) {
         writer_poll(w, Test, NONE, 5);
     } else {
         writer_begin(w, Recv, WORLD, OF(next(w), TAG_ANY));

@@ -132,7 +132,8 @@ struct writer writer_open(const struct plan *plan, int rank, struct buffer *buff
         buffer->live.header = (struct live_header){.magic = LIVE_MAGIC,
                                                    .version = FORMAT_VERSION,
                                                    .job = plan->job,
-                                                   .pid = FIRST_PID + rank};
+                                                   .pid = FIRST_PID + rank,
+                                                   .in_use = 1};
         encoder_start(&buffer->encoder, buffer->live.events);
     }
 

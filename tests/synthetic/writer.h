@@ -18,6 +18,7 @@ struct plan {
     size_t chunk;   /* bytes of records after which a buffer is written out */
     bool counters;
     bool killed;
+    bool deadlocked; /* killed, with every rank in an MPI_Recv from the next */
 };
 
 struct buffer {
