@@ -12,7 +12,7 @@ SOURCES = sorted(path for path in (ROOT / "src").rglob("*") if path.suffix in ("
 BASE = {"format", "settings"}
 MAY_INCLUDE = {
     "format": set(),
-    "settings": set(),
+    "settings": {"format"},
     "tracer": BASE,
     "wrappers": BASE | {"tracer"},
     "reader": BASE,

@@ -38,6 +38,16 @@ static int info_main(int argc, char **argv)
     g_autoptr(GString) out = g_string_new(PACKAGE_STRING "\n");
     row_append(out, "MPI:", BUILT_FOR_MPI);
     row_append(out, "Library:", library ? library : error->message);
+#ifdef PAPI_LIBRARY
+    row_append(out, "PAPI:", PAPI_LIBRARY);
+#else
+    row_append(out, "PAPI:", "no: counters are not read");
+#endif
+#ifdef LIBUNWIND_LIBRARY
+    row_append(out, "libunwind:", LIBUNWIND_LIBRARY);
+#else
+    row_append(out, "libunwind:", "no: callers are found slowly");
+#endif
     g_string_append_printf(out, "Raw format: %d\nWrites:    ", FORMAT_VERSION);
     for (const struct writer *const *writer = merger_writers; *writer; writer++)
         g_string_append_printf(out, " %s", (*writer)->name);

@@ -1,119 +1,120 @@
 #include "reader/symbols.h"
 
-#include <elfutils/libdwelf.h>
-#include <elfutils/libdwfl.h>
-#include <fcntl.h>
+#include <dwarf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "reader/binaries.h"
 #include "reader/catalog.h"
-#include "reader/chunks.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
-struct binary {
-    bool tried;
-    Dwfl *session;
-    Dwfl_Module *module; /* NULL unless the file is the one that ran */
+enum {
+    MOST_INLINED = 64
+};
+
+struct resolved_module {
+    struct binary binary;
+    GHashTable *frames; /* from a return address to its struct location, the innermost first */
+};
+
+struct resolved_site {
+    const struct location *location;
+    const char *stack;
 };
 
 struct symbols {
     GMutex lock;
-    struct location *locations; /* by site; the label is NULL until it is resolved */
-    struct binary *binaries;    /* by module */
-    guint binary_count;
+    char **places;
+    struct resolved_site *sites;
+    struct resolved_module *modules; /* `frames` is NULL until the binary has been looked for */
+    guint module_count;
+    GPtrArray *blocks; /* of locations */
 };
 
 void symbols_free(struct symbols *symbols)
 {
-    for (guint i = 0; i < symbols->binary_count; i++)
-        dwfl_end(symbols->binaries[i].session);
+    for (guint i = 0; i < symbols->module_count; i++) {
+        binary_close(&symbols->modules[i].binary);
+        g_clear_pointer(&symbols->modules[i].frames, g_hash_table_unref);
+    }
     g_mutex_clear(&symbols->lock);
-    g_free(symbols->binaries);
-    g_free(symbols->locations);
+    g_ptr_array_unref(symbols->blocks);
+    g_strfreev(symbols->places);
+    g_free(symbols->modules);
+    g_free(symbols->sites);
     g_free(symbols);
 }
 
-/* Returns a descriptor of an ELF file with this build id, which may be empty, or else -1. */
-static int open_build(const char *path, const void *build_id, size_t size)
+static struct symbols *symbols_of(struct run *run)
 {
-    int fd = file_open(AT_FDCWD, path, NULL);
-    if (fd < 0)
-        return -1;
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    const void *found = NULL;
-    bool same = elf_kind(elf) == ELF_K_ELF &&
-                dwelf_elf_gnu_build_id(elf, &found) == (ssize_t)size &&
-                (!size || memcmp(found, build_id, size) == 0);
-    elf_end(elf);
-    if (!same)
-        close(fd);
-    return same ? fd : -1;
+    struct run_private *own = run->private_;
+    if (g_once_init_enter(&own->symbols)) {
+        struct symbols *symbols = g_new0(struct symbols, 1);
+        g_mutex_init(&symbols->lock);
+        symbols->sites = g_new0(struct resolved_site, run->sites->len);
+        symbols->modules = g_new0(struct resolved_module, run->modules->len);
+        symbols->module_count = run->modules->len;
+        symbols->blocks = g_ptr_array_new_with_free_func(g_free);
+        g_once_init_leave(&own->symbols, symbols);
+    }
+    return own->symbols;
 }
 
-/* Looks where debuggers do. libdw's own search would go on to ask servers. */
-static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                           const char *path, const char *link, GElf_Word crc, char **found)
+void symbols_search(struct run *run, char **places)
 {
-    (void)data, (void)name, (void)base, (void)crc;
-    const unsigned char *id = NULL;
-    GElf_Addr address = 0;
-    Dwarf_Addr bias = 0;
-    int size = dwfl_module_build_id(module, &id, &address);
-    /* Once it has the debug file, libdw asks here for the one that dwz shares, and finds that
-     * by itself if it gets none. */
-    dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-    if (size <= 0 || bias != (Dwarf_Addr)-1)
-        return -1;
-
-    g_autoptr(GString) by_id = g_string_new(DEBUG_FOLDER "/.build-id/");
-    for (int i = 0; i < size; i++)
-        g_string_append_printf(by_id, i ? "%02x" : "%02x/", id[i]);
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_auto(GStrv) places = g_new0(char *, 5);
-    places[0] = g_strconcat(by_id->str, ".debug", NULL);
-    if (link) {
-        places[1] = g_build_filename(folder, link, NULL);
-        places[2] = g_build_filename(folder, ".debug", link, NULL);
-        places[3] = g_build_filename(DEBUG_FOLDER, folder, link, NULL);
-    }
-    for (char **place = places; *place; place++) {
-        int fd = strcmp(*place, path) != 0 ? open_build(*place, id, size) : -1;
-        if (fd >= 0) {
-            *found = strdup(*place);
-            return fd;
-        }
-    }
-    return -1;
+    symbols_of(run)->places = g_strdupv(places);
 }
 
-static void open_binary(const struct run *run, const struct module *module, struct binary *binary)
+/* The name in the source for a symbol of C++, or of a Fortran module. NULL for any other. */
+static const char *decode_symbol(struct run *run, const char *symbol)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file,
-                                             .section_address = dwfl_offline_section_address};
-    binary->tried = true;
-    elf_version(EV_CURRENT);
-    size_t size = 0;
-    const void *build_id = g_bytes_get_data(module->build_id, &size);
-    int fd = open_build(module->path, build_id, size);
-    if (fd < 0)
-        return;
-    /* Without a build id, only its age says that it has not been rebuilt. */
-    struct stat status;
-    const uint64_t second = 1000000000;
-    if (size || (fstat(fd, &status) == 0 &&
-                 (uint64_t)status.st_ctim.tv_sec * second + (uint64_t)status.st_ctim.tv_nsec <=
-                     run->realtime))
-        binary->session = dwfl_begin(&callbacks);
-    if (binary->session) {
-        binary->module = dwfl_report_elf(binary->session, module->path, module->path, fd, 0, true);
-        dwfl_report_end(binary->session, NULL, NULL);
+    if (!symbol)
+        return NULL;
+    g_autofree char *plain = g_strndup(symbol, strcspn(symbol, ".@")); /* without ".cold" */
+    const char *procedure = strstr(plain, "_MOD_");
+    if (procedure && g_str_has_prefix(plain, "__") && procedure > plain + 2) {
+        g_autofree char *name =
+            g_strdup_printf("%.*s::%s", (int)(procedure - plain - 2), plain + 2, procedure + 5);
+        return catalog_string(run, name);
     }
-    if (!binary->module)
-        close(fd);
+    char *demangled = g_str_has_prefix(plain, "_Z") ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
+    const char *name = demangled ? catalog_string(run, demangled) : NULL;
+    free(demangled);
+    return name;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute found;
+    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute found;
+    Dwarf_Word number = 0;
+    return dwarf_formudata(dwarf_attr(die, attribute, &found), &number) == 0 ? number : 0;
+}
+
+/* Either of `die` and `symbol` may be NULL. */
+static const char *function_name(struct run *run, Dwarf_Die *die, const char *symbol)
+{
+    const char *name = die ? decode_symbol(run, text_of(die, DW_AT_linkage_name)) : NULL;
+    if (name || (name = decode_symbol(run, symbol)))
+        return name;
+    name = die ? text_of(die, DW_AT_name) : NULL;
+    return name || symbol ? catalog_string(run, name ? name : symbol) : NULL;
+}
+
+/* In a stripped file the nearest symbol may be another function's. */
+static const char *symbol_at(Dwfl_Module *module, Dwarf_Addr address)
+{
+    GElf_Off offset = 0;
+    GElf_Sym symbol;
+    const char *name = dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL);
+    return name && offset < symbol.st_size ? name : NULL;
 }
 
 /* Clang writes no index of addresses, so each unit may have to be asked. */
@@ -128,19 +129,70 @@ static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *b
     return unit;
 }
 
-static void resolve(struct run *run, Dwfl_Module *module, uint64_t return_address,
-                    struct location *location)
+/* The function that holds an address, and then those inlined there, the innermost last. */
+struct scopes {
+    Dwarf_Addr address;
+    unsigned count;
+    Dwarf_Die functions[MOST_INLINED];
+};
+
+/* dwarf_getscopes() would miss a function that is declared inside another, as Fortran's are. */
+static int visit_function(Dwarf_Die *function, void *context)
+{
+    struct scopes *scopes = context;
+    if (dwarf_haspc(function, scopes->address) <= 0)
+        return DWARF_CB_OK;
+    scopes->functions[scopes->count++] = *function;
+    Dwarf_Die die;
+    for (int end = dwarf_child(function, &die); !end && scopes->count < MOST_INLINED;) {
+        bool inside = dwarf_haspc(&die, scopes->address) > 0;
+        if (inside && dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+            scopes->functions[scopes->count++] = die;
+        end = inside ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
+    }
+    return DWARF_CB_ABORT;
+}
+
+static void set_line(struct run *run, struct location *at, Dwarf_Die *unit, const char *file,
+                     int line)
+{
+    if (!file || line <= 0)
+        return;
+    const char *folder = g_path_is_absolute(file) ? NULL : text_of(unit, DW_AT_comp_dir);
+    g_autofree char *path = g_build_filename(folder && *folder == '/' ? folder : "", file, NULL);
+    at->file = catalog_string(run, path);
+    at->line = line;
+}
+
+/* Appends the frames at an address, the innermost first. */
+static void resolve(struct run *run, Dwfl_Module *module, uint64_t return_address, GArray *frames)
 {
     Dwarf_Addr address = return_address - 1; /* within the call */
     Dwarf_Addr bias = 0;
-    const char *function = dwfl_module_addrname(module, address);
-    location->function = function ? catalog_string(run, function) : NULL;
-
     Dwarf_Die *unit = unit_at(module, address, &bias);
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-    if (file && dwarf_lineno(line, &location->line) == 0 && location->line > 0)
-        location->file = catalog_string(run, file);
+    struct scopes scopes = {.address = address - bias};
+    struct location at = {0};
+    Dwarf_Files *files = NULL;
+    if (unit) {
+        Dwarf_Line *line = dwarf_getsrc_die(unit, scopes.address);
+        int number = 0;
+        if (line && dwarf_lineno(line, &number) == 0)
+            set_line(run, &at, unit, dwarf_linesrc(line, NULL, NULL), number);
+        dwarf_getfuncs(unit, visit_function, &scopes, 0);
+        dwarf_getsrcfiles(unit, &files, NULL);
+    }
+    while (scopes.count > 1) {
+        Dwarf_Die *inlined = &scopes.functions[--scopes.count];
+        at.function = function_name(run, inlined, NULL);
+        g_array_append_val(frames, at);
+        at = (struct location){0};
+        set_line(run, &at, unit,
+                 dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL),
+                 (int)number_of(inlined, DW_AT_call_line));
+    }
+    at.function =
+        function_name(run, scopes.count ? scopes.functions : NULL, symbol_at(module, address));
+    g_array_append_val(frames, at);
 }
 
 static const char *label_of(struct run *run, const struct site *site, const struct location *at)
@@ -156,19 +208,60 @@ static const char *label_of(struct run *run, const struct site *site, const stru
     return catalog_string(run, label);
 }
 
-static struct symbols *symbols_of(struct run *run)
+/* Many stacks share an address, so each is resolved once. */
+static GArray *frames_at(struct run *run, struct symbols *symbols, const struct site *site)
 {
-    struct run_private *own = run->private_;
-    g_mutex_lock(&own->lock);
-    if (!own->symbols) {
-        own->symbols = g_new0(struct symbols, 1);
-        g_mutex_init(&own->symbols->lock);
-        own->symbols->locations = g_new0(struct location, run->sites->len);
-        own->symbols->binaries = g_new0(struct binary, run->modules->len);
-        own->symbols->binary_count = run->modules->len;
+    struct resolved_module *module = site->module ? &symbols->modules[site->module->id] : NULL;
+    if (module && !module->frames) {
+        module->binary = binary_open(run, site->module, symbols->places);
+        module->frames = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
+                                               (GDestroyNotify)g_array_unref);
     }
-    g_mutex_unlock(&own->lock);
-    return own->symbols;
+    GArray *frames = module ? g_hash_table_lookup(module->frames, &site->address) : NULL;
+    if (frames)
+        return g_array_ref(frames);
+    frames = g_array_new(FALSE, TRUE, sizeof(struct location));
+    if (module && module->binary.module)
+        resolve(run, module->binary.module, site->address, frames);
+    else
+        g_array_set_size(frames, 1);
+    for (guint i = 0; i < frames->len; i++) {
+        struct location *at = &g_array_index(frames, struct location, i);
+        at->label = label_of(run, site, at);
+    }
+    if (module)
+        g_hash_table_insert(module->frames, (gpointer)&site->address, g_array_ref(frames));
+    return frames;
+}
+
+/* What the tracer could not tell from the program: inlined C++ bindings, and linked-in wrappers. */
+static bool is_mpi(const char *function)
+{
+    return function && (g_str_has_prefix(function, "MPI::") ||
+                        (g_str_has_prefix(function, "MPI_") && g_str_has_suffix(function, "_Wrapper")));
+}
+
+/* It recurses at most MAX_CALLERS deep. */
+static const struct location *locate(struct run *run, struct symbols *symbols,
+                                     const struct site *site)
+{
+    if (!site)
+        return NULL;
+    const struct location **known = &symbols->sites[site->id].location;
+    if (*known)
+        return *known;
+    const struct location *inner = locate(run, symbols, site->caller);
+    g_autoptr(GArray) frames = frames_at(run, symbols, site);
+    struct location *block = g_new(struct location, frames->len);
+    g_ptr_array_add(symbols->blocks, block);
+    for (guint i = frames->len; i-- > 0;) {
+        block[i] = g_array_index(frames, struct location, i);
+        block[i].caller = inner;
+        /* A frame of the bindings is better than none. */
+        if (!is_mpi(block[i].function) || !inner)
+            inner = &block[i];
+    }
+    return *known = inner;
 }
 
 const struct location *site_location(struct run *run, const struct site *site)
@@ -177,16 +270,48 @@ const struct location *site_location(struct run *run, const struct site *site)
     if (!site)
         return &unknown;
     struct symbols *symbols = symbols_of(run);
-    struct location *location = &symbols->locations[site->id];
     g_mutex_lock(&symbols->lock);
-    if (!location->label) {
-        struct binary *binary = site->module ? &symbols->binaries[site->module->id] : NULL;
-        if (binary && !binary->tried)
-            open_binary(run, site->module, binary);
-        if (binary && binary->module)
-            resolve(run, binary->module, site->address, location);
-        location->label = label_of(run, site, location);
-    }
+    const struct location *location = locate(run, symbols, site);
     g_mutex_unlock(&symbols->lock);
     return location;
+}
+
+const char *site_stack(struct run *run, const struct site *site)
+{
+    const struct location *first = site_location(run, site);
+    if (!site)
+        return first->label;
+    const char **known = &symbols_of(run)->sites[site->id].stack;
+    if (g_once_init_enter(known)) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        for (const struct location *at = first; at; at = at->caller) {
+            g_string_append(text, at == first ? "" : " < ");
+            if (at->function)
+                g_string_append_printf(text, "%s (%s)", at->function, at->label);
+            else
+                g_string_append(text, at->label);
+        }
+        g_once_init_leave(known, catalog_string(run, text->str));
+    }
+    return *known;
+}
+
+char **symbols_missing(struct run *run)
+{
+    struct symbols *symbols = symbols_of(run);
+    GPtrArray *lines = g_ptr_array_new();
+    for (guint id = 0; id < symbols->module_count; id++) {
+        const struct resolved_module *resolved = &symbols->modules[id];
+        const struct module *module = run->modules->pdata[id];
+        /* Without a build id a copy would seldom be accepted, so there is no advice to give. */
+        if (resolved->frames && !resolved->binary.module &&
+            (resolved->binary.changed || g_bytes_get_size(module->build_id)))
+            g_ptr_array_add(lines, g_strdup_printf("%s %s, so its sites are shown as offsets; "
+                                                   "--binaries FOLDER says where the one that ran is",
+                                                   module->path,
+                                                   resolved->binary.changed ? "has changed since the run"
+                                                                            : "is gone"));
+    }
+    g_ptr_array_add(lines, NULL);
+    return (char **)g_ptr_array_free(lines, FALSE);
 }

@@ -1,9 +1,12 @@
 #include "settings/settings.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+
+#include "format/definitions.h"
 
 #define PREFIX "MPITRACE_"
 #define BLANKS " \t\r\n"
@@ -43,11 +46,34 @@ static bool parse_clock(const char *text, struct settings *settings)
     return clock >= 0;
 }
 
+/* Only PAPI, on the machine that runs the job, can tell which names are right. */
+static bool parse_counters(const char *text, struct settings *settings)
+{
+    bool named = text[strspn(text, COUNTER_SEPARATORS)];
+    if (named)
+        settings->counters = text;
+    return named;
+}
+
+static bool parse_callers(const char *text, struct settings *settings)
+{
+    char *end = NULL;
+    long depth = strtol(text, &end, 10);
+    bool valid = depth >= 1 && depth <= MAX_CALLERS && !end[strspn(end, BLANKS)];
+    if (valid)
+        settings->callers = (unsigned)depth;
+    return valid;
+}
+
 const struct setting setting_table[] = {
     {"MPITRACE_DIR", "dir", "FOLDER", "the run's folder (default: mpitrace-PROGRAM-JOB)",
      "a folder", parse_dir},
     {"MPITRACE_MODE", "mode", "MODE", "trace (default), summary (totals only) or off",
      "trace, summary or off", parse_mode},
+    {"MPITRACE_COUNTERS", "counters", "LIST", "up to 8 PAPI events, separated by commas",
+     "names of PAPI events, such as PAPI_TOT_INS,PAPI_TOT_CYC", parse_counters},
+    {"MPITRACE_CALLERS", "callers", "N", "frames of each call's stack (default: 1, the call site)",
+     "a number from 1 to 32", parse_callers},
     {"MPITRACE_CLOCK", "clock", "CLOCK",
      "auto (default: the cycle counter where it is reliable) or monotonic", "auto or monotonic",
      parse_clock},

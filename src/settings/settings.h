@@ -10,6 +10,8 @@
  * job made. FOLDER, which is absolute, stands in for each rank's working folder. */
 #define LAUNCH_VARIABLE "MPITRACE_LAUNCH"
 
+#define COUNTER_SEPARATORS ", \t\r\n"
+
 enum trace_mode {
     TRACE_EVENTS,
     TRACE_SUMMARY,
@@ -21,6 +23,8 @@ struct settings {
     const char *dir;
     enum trace_mode mode;
     bool monotonic;
+    const char *counters; /* names, with COUNTER_SEPARATORS between them */
+    unsigned callers;     /* frames for each call; 0 is as 1 */
 };
 
 struct setting {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tracer/ids.h"
+#include "tracer/callers.h"
 #include "tracer/modules.h"
 #include "tracer/store.h"
 
@@ -15,6 +15,8 @@ static void abandon(struct recorder *recorder, enum route route)
 {
     if (is_recorded(route)) {
         recorder_settle(recorder);
+        if (tracer_detours & DETOUR_COUNTERS)
+            counters_record(recorder);
         encoder_abandon(&recorder->encoder, clock_ticks());
         recorder_commit(recorder);
     }
@@ -130,12 +132,16 @@ void call_end_failed_poll(struct call *call)
 {
     if (likely(call->route == ROUTE_POLL)) {
         struct fold *fold = call->fold;
+        if (unlikely(call->recorder->counters.set_count))
+            counters_end_failed_poll(call);
         fold->end = call->end;
         fold->ticks += duration(call);
         fold_step(fold);
         call->recorder->depth = call->depth;
     } else if (call->route == ROUTE_EVENT) {
         recorder_settle(call->recorder);
+        if (tracer_detours & DETOUR_COUNTERS)
+            counters_record(call->recorder);
         encoder_repeat(&call->recorder->encoder, 1, duration(call));
         call_end(call, NULL, 0);
     } else {

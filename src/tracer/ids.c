@@ -1,5 +1,7 @@
 #include "tracer/ids.h"
 
+#include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +9,7 @@
 #include "tracer/modules.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
+#include "tracer/unloads.h"
 
 /* From a hash of the content. What it forgets, or two threads ask for at once, is defined twice,
  * and the reader merges the two. */
@@ -38,20 +41,51 @@ static uint32_t id_of_module(const struct module *module)
     return id;
 }
 
-uint32_t id_of_site(uint64_t origin)
+/* A program can have far more stacks than a cache holds. */
+struct known_stack {
+    uint64_t key;
+    uint32_t id;
+};
+
+static int by_key(const void *left, const void *right)
 {
-    if (!origin)
-        return 0;
+    const struct known_stack *a = left;
+    const struct known_stack *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+uint32_t id_of_stack(void *const *frames, unsigned count)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static void *stacks;
     KEEP_ERRNO;
-    uint64_t key = hash_bytes((uint64_t[]){origin, modules_generation()}, 16, CHUNK_SITE);
-    uint32_t id = (uint32_t)cache_get(&ids, key);
-    if (id)
-        return id;
-    struct site_definition site = {.depth = 1, .frames = {{.address = origin}}};
-    struct module module;
-    if (module_at(origin, &module))
-        site.frames[0] = (struct frame_definition){id_of_module(&module), origin - module.bias};
-    return define(key, CHUNK_SITE, &site, &site.id);
+    struct site_definition site = {.depth = count};
+    for (unsigned i = 0; i < count; i++) {
+        struct module module;
+        site.frames[i].address = (uintptr_t)frames[i];
+        if (!module_at(site.frames[i].address, &module))
+            continue;
+        unloads_watch(&module);
+        site.frames[i].module = id_of_module(&module);
+        site.frames[i].address -= module.bias;
+    }
+
+    struct known_stack wanted = {
+        .key = hash_bytes(site.frames, count * sizeof *site.frames, CHUNK_SITE)};
+    pthread_mutex_lock(&lock);
+    struct known_stack **found = tfind(&wanted, &stacks, by_key);
+    wanted.id = found ? (*found)->id : 0;
+    pthread_mutex_unlock(&lock);
+    if (wanted.id || !(wanted.id = define(wanted.key, CHUNK_SITE, &site, &site.id)))
+        return wanted.id;
+
+    struct known_stack *kept = malloc(sizeof *kept);
+    pthread_mutex_lock(&lock);
+    found = kept ? tsearch(memcpy(kept, &wanted, sizeof wanted), &stacks, by_key) : NULL;
+    if (!found || *found != kept)
+        free(kept);
+    pthread_mutex_unlock(&lock);
+    return wanted.id;
 }
 
 uint32_t id_of_text(const char *text, size_t length)

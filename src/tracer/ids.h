@@ -5,8 +5,8 @@
 
 #include "format/definitions.h"
 
-/* `origin` is a return address; 0 is no site. */
-uint32_t id_of_site(uint64_t origin);
+/* A site with these return addresses, the innermost first. */
+uint32_t id_of_stack(void *const *frames, unsigned count);
 
 /* `text` need not be terminated. */
 uint32_t id_of_text(const char *text, size_t length);

@@ -2,7 +2,9 @@ noinst_LIBRARIES += libtracer.a
 libtracer_a_SOURCES = \
 	src/tracer/cache.h \
 	src/tracer/call.c src/tracer/call.h \
+	src/tracer/callers.c src/tracer/callers.h \
 	src/tracer/clock.c src/tracer/clock.h \
+	src/tracer/counters.h \
 	src/tracer/folder.c src/tracer/folder.h \
 	src/tracer/ids.c src/tracer/ids.h \
 	src/tracer/job.c src/tracer/job.h \
@@ -11,4 +13,10 @@ libtracer_a_SOURCES = \
 	src/tracer/store.c src/tracer/store.h \
 	src/tracer/system.c src/tracer/system.h \
 	src/tracer/totals.c src/tracer/totals.h \
-	src/tracer/tracer.c src/tracer/tracer.h
+	src/tracer/tracer.c src/tracer/tracer.h \
+	src/tracer/unloads.c src/tracer/unloads.h
+if HAVE_PAPI
+libtracer_a_SOURCES += src/tracer/counters.c src/tracer/papi.c src/tracer/papi.h
+else
+libtracer_a_SOURCES += src/tracer/counters_absent.c
+endif

@@ -1,6 +1,6 @@
 #include "tracer/modules.h"
 
-#include <link.h>
+#include <dlfcn.h>
 #include <string.h>
 
 #include "tracer/cache.h"
@@ -11,6 +11,9 @@ enum {
 
 static struct module mpi_modules[MAX_MPI_MODULES];
 static unsigned mpi_module_count;
+
+/* MPI::COMM_WORLD, if the program has it. */
+extern char cxx_world __asm__("_ZN3MPI10COMM_WORLDE") __attribute__((weak, visibility("default")));
 
 struct search {
     uintptr_t address;
@@ -44,7 +47,9 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
         *search->module = (struct module){.name = info->dlpi_name,
                                           .bias = info->dlpi_addr,
                                           .start = start,
-                                          .end = start + segment->p_memsz};
+                                          .end = start + segment->p_memsz,
+                                          .segments = info->dlpi_phdr,
+                                          .segment_count = info->dlpi_phnum};
         for (const ElfW(Phdr) *notes = info->dlpi_phdr; notes < end; notes++)
             if (notes->p_type == PT_NOTE && !search->module->build_id.size)
                 search->module->build_id = build_id_in(info, notes);
@@ -58,18 +63,19 @@ bool module_at(uintptr_t address, struct module *module)
     return dl_iterate_phdr(visit, &(struct search){address, module});
 }
 
-static int count_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
+struct words module_data(const struct module *module)
 {
-    (void)size;
-    *(uint64_t *)unloads = info->dlpi_subs;
-    return 1;
-}
-
-uint64_t modules_generation(void)
-{
-    uint64_t unloads = 0;
-    dl_iterate_phdr(count_unloads, &unloads);
-    return unloads;
+    const ElfW(Phdr) *data = NULL;
+    for (unsigned i = 0; i < module->segment_count; i++)
+        if (module->segments[i].p_type == PT_LOAD && module->segments[i].p_flags & PF_W)
+            data = &module->segments[i];
+    if (!data)
+        return (struct words){0};
+    size_t skew = data->p_vaddr % sizeof(uintptr_t);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers */
+    uintptr_t *start = (uintptr_t *)(module->bias + data->p_vaddr - skew);
+    return (struct words){start, start + (data->p_filesz + skew) / sizeof *start,
+                          start + (data->p_memsz + skew) / sizeof *start};
 }
 
 static bool holds(const struct module *module, uintptr_t address)
@@ -94,8 +100,9 @@ void modules_add_mpi(uintptr_t address)
 /* Bindings and plug-ins, which define none of the functions that are forwarded to. */
 static bool named_like_mpi(const char *path)
 {
-    static const char *const prefixes[] = {"libmpi.",   "libmpi_", "libmpich",    "libmpifort",
-                                           "libmpicxx", "libmca_", "libopen-pal", "mca_"};
+    static const char *const prefixes[] = {
+        "libmpi.",    "libmpi_cxx", "libmpi_mpifh", "libmpi_usempi", "libmpi_java", "libmpich",
+        "libmpifort", "libmpicxx",  "libmca_",      "libopen-pal",   "mca_"};
     const char *name = basename(path);
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
@@ -145,4 +152,24 @@ enum caller modules_caller(uintptr_t address)
         cache_put(&known, address, caller);
     }
     return (enum caller)(caller - 1);
+}
+
+/* The C++ bindings are mostly inline, so a program may hold copies of its own. */
+static bool in_cxx_bindings(uintptr_t address)
+{
+    Dl_info found;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): return addresses are kept as numbers */
+    if (!&cxx_world || !dladdr((void *)(address - 1), &found) || !found.dli_sname)
+        return false;
+    return !strncmp(found.dli_sname, "_ZN3MPI", 7) || !strncmp(found.dli_sname, "_ZNK3MPI", 8);
+}
+
+bool modules_hide(uintptr_t address)
+{
+    struct module module;
+    if (!module_at(address, &module))
+        return false;
+    return (module.name[0] && (holds(&module, (uintptr_t)classify) || was_added(address) ||
+                               named_like_mpi(module.name))) ||
+           in_cxx_bindings(address);
 }

@@ -2,6 +2,8 @@
 #ifndef TRACER_MODULES_H
 #define TRACER_MODULES_H
 
+#include <link.h>
+
 #include "format/definitions.h"
 
 struct module {
@@ -9,13 +11,19 @@ struct module {
     uintptr_t bias;
     uintptr_t start, end; /* of the segment that holds the address */
     struct bytes build_id;
+    const ElfW(Phdr) * segments;
+    unsigned segment_count;
 };
 
 /* False if the address is in none. The pointers hold while the module stays loaded. */
 bool module_at(uintptr_t address, struct module *module);
 
-/* Changes whenever a library is unloaded, after which an address may mean something else. */
-uint64_t modules_generation(void);
+struct words {
+    uintptr_t *start, *initialized, *end; /* the file gave values to those before `initialized` */
+};
+
+/* The module's variables. */
+struct words module_data(const struct module *module);
 
 /* Declares the module at `address` a part of MPI, or a layer on top of it. Not thread-safe. */
 void modules_add_mpi(uintptr_t address);
@@ -28,5 +36,8 @@ enum caller {
 
 /* Who made the call that returns to `address`, given that it was made inside another MPI call. */
 enum caller modules_caller(uintptr_t address);
+
+/* Whether this return address is in the tracer, in MPI or in its bindings. */
+bool modules_hide(uintptr_t address);
 
 #endif

@@ -62,6 +62,7 @@ static void release(void *owned)
     if (tracer_detours & DETOUR_OFF)
         return;
     recorder_settle(recorder);
+    counters_stop(recorder);
     pthread_mutex_lock(&lock);
     recorder->live->header.in_use = 0;
     pthread_mutex_unlock(&lock);

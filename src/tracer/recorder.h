@@ -4,6 +4,7 @@
 #define TRACER_RECORDER_H
 
 #include "format/live.h"
+#include "tracer/counters.h"
 #include "tracer/totals.h"
 
 struct recorder {
@@ -21,6 +22,7 @@ struct recorder {
     } spare; /* a free list that the wrappers keep with the thread */
     struct encoder encoder;
     struct totals totals;
+    struct thread_counters counters;
 };
 
 /* Until a thread has its own, this is one that always looks busy. */

@@ -1,6 +1,6 @@
 #include "tracer/totals.h"
 
-#include "tracer/ids.h"
+#include "tracer/callers.h"
 
 /* The last MAX_FUNCTIONS places are kept for sums by function alone. */
 enum {

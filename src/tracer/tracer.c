@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "settings/settings.h"
+#include "tracer/callers.h"
 #include "tracer/clock.h"
 #include "tracer/folder.h"
 #include "tracer/recorder.h"
@@ -21,6 +22,7 @@ static struct process_definition process;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool started;
+static bool speaks;      /* for the job, about what all ranks have in common */
 static bool placed;      /* its world rank is written */
 static unsigned openers; /* MPI_Init and sessions that are not finalized */
 
@@ -60,12 +62,23 @@ void tracer_setup(const struct function_info *functions, size_t count, const cha
                  &(struct functions_definition){count, (struct function_info *)functions});
     if (settings.mode == TRACE_SUMMARY)
         tracer_leave_out(OMITTED_SUMMARY);
+    else if (settings.counters)
+        counters_setup(settings.counters, recorder_acquire());
+    callers_setup(settings.callers);
 }
 
 static void write_anchor(void)
 {
     struct anchor_definition anchor = clock_anchor();
     store_define(CHUNK_ANCHOR, 0, &anchor);
+}
+
+static void report_features(void)
+{
+    if (settings.counters && settings.mode == TRACE_SUMMARY)
+        system_say("no counters are read: they belong to events, and summary mode has none");
+    counters_report(false);
+    callers_report();
 }
 
 static void start(const struct job *job)
@@ -87,6 +100,9 @@ static void start(const struct job *job)
 
     started = true;
     settings_read(&settings, job->rank == 0 ? complain : stay_silent, NULL);
+    speaks = job->rank == 0;
+    if (speaks)
+        report_features();
     write_anchor();
     if (!store_open(job, settings.dir, &whole))
         switch_off();
@@ -132,6 +148,8 @@ void tracer_after_finalize(void)
     pthread_mutex_lock(&lock);
     if (openers && --openers == 0)
         save_everything();
+    if (speaks && !openers)
+        counters_report(true);
     pthread_mutex_unlock(&lock);
 }
 

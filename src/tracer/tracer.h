@@ -10,6 +10,8 @@
 enum detour {
     DETOUR_STOPPED = OMITTED_SUMMARY | OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED, /* for good */
     DETOUR_OFF = 1 << 8,
+    DETOUR_COUNTERS = 1 << 12,
+    DETOUR_CALLERS = 1 << 13,
 };
 
 extern _Atomic unsigned tracer_detours __attribute__((visibility("hidden")));

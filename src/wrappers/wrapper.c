@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "config.h"
+#include "tracer/callers.h"
 #include "tracer/modules.h"
 #include "tracer/system.h"
 #include "wrappers/datatypes.h"
@@ -13,6 +14,7 @@
 union real_functions real;
 
 static _Atomic uint64_t first_caller;
+static _Atomic bool is_set_up;
 
 static void set_up(void)
 {
@@ -23,15 +25,29 @@ static void set_up(void)
         modules_add_mpi((uintptr_t)real.all[i]);
     }
     tracer_setup(function_table, FUNCTION_COUNT, BUILT_FOR_MPI);
+    is_set_up = true;
 }
 
 bool enter_slowly(struct mpi_call *call)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!first_caller)
-        first_caller = call->base.origin;
-    pthread_once(&once, set_up);
-    return call_enter_slowly(&call->base);
+    if (unlikely(!is_set_up)) {
+        if (!first_caller)
+            first_caller = call->base.origin;
+        pthread_once(&once, set_up);
+    }
+    if (!call_enter_slowly(&call->base))
+        return false;
+    unsigned detours = tracer_detours;
+    /* A callback that ends in a call leaves it a return address inside MPI. */
+    if (detours & DETOUR_CALLERS || call->base.depth)
+        call->base.origin = callers_origin(call->base.origin);
+    if (detours & DETOUR_COUNTERS &&
+        (call->base.route == ROUTE_EVENT || call->base.route == ROUTE_POLL)) {
+        call->has_counters = true;
+        counters_begin(&call->base);
+    }
+    return true;
 }
 
 static int world_peer(const struct mpi_call *call)
@@ -117,6 +133,10 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
     if (call->base.route != ROUTE_EVENT) {
         call_end_total(&call->base, traffic_of(call, results, count));
         return;
+    }
+    if (call->has_counters) {
+        recorder_settle(call->base.recorder);
+        counters_record(call->base.recorder);
     }
     if (call->error) {
         recorder_settle(call->base.recorder);

@@ -29,8 +29,13 @@ struct mpi_call {
     enum binding binding;
     int error;
 
+    union {
+        uint32_t ends_slowly; /* one test for both of these */
+        struct {
+            uint16_t has_counters, unsized_count;
+        };
+    };
     /* Arguments that wait for the call to succeed before their datatype may be looked at. */
-    unsigned unsized_count;
     struct unsized {
         unsigned field;
         int64_t count;
@@ -65,7 +70,7 @@ ALWAYS_INLINE bool enter(struct mpi_call *call, enum function function, enum rou
                          enum binding binding, uint64_t origin)
 {
     call->binding = binding;
-    call->unsized_count = 0;
+    call->ends_slowly = 0;
     return call_enter(&call->base, function, route, origin) || enter_slowly(call);
 }
 
@@ -129,7 +134,7 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count);
 /* Closes the call with its error, if any, and the first `count` of `results`. */
 ALWAYS_INLINE void end_with(struct mpi_call *call, const int64_t *results, unsigned count)
 {
-    if (likely(!((unsigned)call->error | call->unsized_count | call->base.route)))
+    if (likely(!((unsigned)call->error | call->ends_slowly | call->base.route)))
         call_end(&call->base, results, count);
     else
         end_slowly(call, results, count);
