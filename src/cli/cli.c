@@ -6,11 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "merger/merger.h"
 #include "reader/describe.h"
+#include "reader/symbols.h"
 
 static int output_errno;
+static GPtrArray *binaries; /* where they are now */
 
 void cli_note(const char *format, ...)
 {
@@ -37,6 +40,15 @@ void cli_refuse(const struct command *command, const char *format, ...)
     exit(STATUS_USAGE);
 }
 
+static void add_binaries(const struct command *command, char *place)
+{
+    if (access(place, R_OK) != 0)
+        cli_refuse(command, "--binaries %s: %s", place, g_strerror(errno));
+    if (!binaries)
+        g_ptr_array_add(binaries = g_ptr_array_new(), NULL);
+    g_ptr_array_insert(binaries, (int)binaries->len - 1, place);
+}
+
 int cli_option(const struct command *command, int argc, char **argv, const char *letters,
                const struct option *options)
 {
@@ -49,6 +61,10 @@ int cli_option(const struct command *command, int argc, char **argv, const char 
             cli_refuse(command, optopt ? "option '%s' takes no value" : "unknown option '%s'",
                        argv[optind - 1]);
         cli_refuse(command, "unknown option '-%c'", optopt);
+    }
+    if (option == OPTION_BINARIES) {
+        add_binaries(command, optarg);
+        return cli_option(command, argc, argv, letters, options);
     }
     if (option == 'h') {
         GString *help = g_string_new(NULL);
@@ -134,6 +150,8 @@ struct run *cli_open_run(const char *path)
     struct run *run = run_open(path, &error);
     if (!run)
         cli_note("%s", error->message);
+    else if (binaries)
+        symbols_search(run, (char **)binaries->pdata);
     return run;
 }
 
@@ -148,6 +166,9 @@ int cli_close_run(struct run *run, int status)
     g_auto(GStrv) gaps = run_gaps(run);
     for (char **gap = gaps; gap && *gap; gap++)
         cli_note("%s", *gap);
+    g_auto(GStrv) missing = symbols_missing(run);
+    for (char **line = missing; *line; line++)
+        cli_note("%s", *line);
     run_close(run);
     return status;
 }

@@ -29,6 +29,19 @@ void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void cli_refuse(const struct command *command, const char *format, ...)
     G_GNUC_PRINTF(2, 3) G_GNUC_NORETURN;
 
+/* Every command that reads a run lists these among its options and in its help. cli_option() and
+ * cli_open_run() do the rest. */
+enum {
+    OPTION_BINARIES = 1 << 12
+};
+#define BINARIES_OPTION                                      \
+    {                                                        \
+        "binaries", required_argument, NULL, OPTION_BINARIES \
+    }
+#define BINARIES_HELP           \
+    "      --binaries FOLDER\n" \
+    "                look there for programs, libraries and debug files; may be repeated\n"
+
 /* getopt_long(), but a wrong option is refused, and 'h', which the caller lists, prints the help
  * and exits. `letters` begins with ":" or "+:". */
 int cli_option(const struct command *command, int argc, char **argv, const char *letters,

@@ -16,7 +16,7 @@ static void help(GString *out)
         "Options:\n"
         "  -r, --rank N  only this world rank\n"
         "  -a, --all     also what is no call: region_enter, region_leave, value, pause, resume,\n"
-        "                write_out, unseen (a call that was left out) and end\n"
+        "                write_out, unseen (a call that was left out) and end\n" BINARIES_HELP
         "  -h, --help    show this help\n"
         "\n"
         "Fields are separated by spaces:\n"
@@ -32,6 +32,8 @@ static void help(GString *out)
         "Each is a list of KIND#ID with commas between; an ID is unique within its rank. A "
         "message\n"
         "whose envelope is not among the arguments adds /peer:RANK/tag:TAG/bytes:BYTES.\n"
+        "stack= lists the site and its callers, where any is known. With counters, each adds\n"
+        "NAME=BEGIN..END: its values at the call's two ends.\n"
         "\n"
         "Example, with all ranks in one order of time:\n"
         "  mpitrace dump first | sort -s -n -k3,3 | less\n");
@@ -65,8 +67,15 @@ struct dump {
     struct run *run;
     bool all;
     GString *line, *list;
-    /* From the thread and depth of an open call to the list of what it started as it began. */
-    GHashTable *started;
+    /* From the thread and depth of an open call to its struct beginning. */
+    GHashTable *open;
+};
+
+/* What the line of a call takes from its enter event. */
+struct beginning {
+    GString *started;
+    bool has_counters;
+    int64_t counters[MAX_COUNTERS];
 };
 
 static void operation_append(GString *list, const struct action *action)
@@ -112,15 +121,37 @@ static void columns_append(GString *line, const struct event *event, nanos begin
                            (end - begin) / second, (end - begin) % second, name);
 }
 
-static GString *started_by(struct dump *dump, const struct event *event)
+static struct beginning *beginning_of(struct dump *dump, const struct event *event)
 {
     gpointer key = GSIZE_TO_POINTER((gsize)event->call->depth * MAX_THREADS + event->thread);
-    GString *list = g_hash_table_lookup(dump->started, key);
-    if (!list) {
-        list = g_string_new(NULL);
-        g_hash_table_insert(dump->started, key, list);
+    struct beginning *beginning = g_hash_table_lookup(dump->open, key);
+    if (!beginning) {
+        beginning = g_new0(struct beginning, 1);
+        beginning->started = g_string_new(NULL);
+        g_hash_table_insert(dump->open, key, beginning);
     }
-    return list;
+    return beginning;
+}
+
+static void begin_call(struct dump *dump, const struct event *event)
+{
+    struct beginning *beginning = beginning_of(dump, event);
+    operations_append(g_string_truncate(beginning->started, 0), event, ACTION_START);
+    beginning->has_counters = event->counters;
+    for (guint i = 0; event->counters && i < dump->run->counters->len; i++)
+        beginning->counters[i] = event->counters[i];
+}
+
+static void counters_append(struct dump *dump, const struct beginning *beginning,
+                            const int64_t *at_end)
+{
+    for (guint i = 0; beginning->has_counters && i < dump->run->counters->len; i++) {
+        const struct text *name = dump->run->counters->pdata[i];
+        text_append(g_string_append_c(dump->line, ' '), name->text);
+        g_string_append_printf(dump->line, "=%" PRId64 "..", beginning->counters[i]);
+        if (at_end)
+            g_string_append_printf(dump->line, "%" PRId64, at_end[i]);
+    }
 }
 
 static void call_append(struct dump *dump, const struct event *event)
@@ -128,8 +159,13 @@ static void call_append(struct dump *dump, const struct event *event)
     const struct call *call = event->call;
     columns_append(dump->line, event, call->begin, call->end, call->function->info.name);
     call_append_arguments(dump->line, dump->run, call);
-    field_append(dump->line, "site", site_location(dump->run, call->site)->label);
-    actions_append(dump, event, started_by(dump, event)->str);
+    const struct location *at = site_location(dump->run, call->site);
+    field_append(dump->line, "site", at->label);
+    if (at->caller)
+        field_append(dump->line, "stack", site_stack(dump->run, call->site));
+    const struct beginning *beginning = beginning_of(dump, event);
+    actions_append(dump, event, beginning->started->str);
+    counters_append(dump, beginning, event->counters);
 }
 
 static void mark_append(struct dump *dump, const struct event *event)
@@ -150,7 +186,7 @@ static void mark_append(struct dump *dump, const struct event *event)
 static bool dump_event(struct dump *dump, const struct event *event)
 {
     if (event->kind == EVENT_ENTER) {
-        operations_append(g_string_truncate(started_by(dump, event), 0), event, ACTION_START);
+        begin_call(dump, event);
         return true;
     }
     if (event->kind == EVENT_LEAVE)
@@ -162,17 +198,18 @@ static bool dump_event(struct dump *dump, const struct event *event)
     return cli_write(g_string_append_c(dump->line, '\n'));
 }
 
-static void free_list(gpointer list)
+static void free_beginning(gpointer beginning)
 {
-    g_string_free(list, TRUE);
+    g_string_free(((struct beginning *)beginning)->started, TRUE);
+    g_free(beginning);
 }
 
 static void dump_ranks(struct run *run, int first, int last, bool all)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) list = g_string_new(NULL);
-    g_autoptr(GHashTable) started = g_hash_table_new_full(NULL, NULL, NULL, free_list);
-    struct dump dump = {run, all, line, list, started};
+    g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, NULL, free_beginning);
+    struct dump dump = {run, all, line, list, open};
 
     bool writable = true;
     for (int rank = first; rank <= last && writable; rank++) {
@@ -187,6 +224,7 @@ static int dump_main(int argc, char **argv)
 {
     static const struct option options[] = {{"rank", required_argument, NULL, 'r'},
                                             {"all", no_argument, NULL, 'a'},
+                                            BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     gint64 rank = -1;

@@ -13,6 +13,8 @@ static void help(GString *out)
              "Options:\n"
              "  -f, --format LIST    formats, separated by commas (default: the first below)\n"
              "  -o, --output FOLDER  write into FOLDER instead of RUN\n"
+             "      --binaries FOLDER\n"
+             "                       look there for programs, libraries and debug files\n"
              "  -h, --help           show this help\n"
              "\n"
              "Formats:\n");
@@ -63,6 +65,7 @@ static int merge_main(int argc, char **argv)
 {
     static const struct option options[] = {{"format", required_argument, NULL, 'f'},
                                             {"output", required_argument, NULL, 'o'},
+                                            BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();

@@ -8,27 +8,47 @@ static void help(GString *out)
         out, "Usage: mpitrace stats RUN [OPTION]...\n"
              "Show the count, time and bytes of each MPI function, summed over all ranks.\n"
              "Bytes belong to the call that started the operation: MPI_Irecv, not MPI_Wait.\n"
+             "Counters, if the run has any, are summed inside and outside MPI.\n"
              "\n"
              "Options:\n"
-             "      --json  print JSON instead of a table\n"
-             "  -h, --help  show this help\n"
+             "      --json    print JSON instead of a table\n"
+             "      --by WHAT also sum the calls for each site, or for each stack\n" BINARIES_HELP
+             "  -h, --help    show this help\n"
              "\n"
              "Example:\n"
              "  mpitrace stats first --json > profile.json\n");
 }
 
+static enum site_grouping grouping_named(char *name)
+{
+    g_strstrip(name);
+    if (!g_ascii_strcasecmp(name, "site") || !g_ascii_strcasecmp(name, "sites"))
+        return BY_SITE;
+    if (!g_ascii_strcasecmp(name, "stack") || !g_ascii_strcasecmp(name, "stacks"))
+        return BY_STACK;
+    cli_refuse(&stats_command, "--by %s: expected site or stack", name);
+}
+
 static int stats_main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"by", required_argument, NULL, 'b'},
+                                            BINARIES_OPTION,
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     bool json = false;
-    while (cli_option(&stats_command, argc, argv, ":h", options) != -1)
-        json = true;
+    enum site_grouping grouping = BY_NOTHING;
+    for (int option; (option = cli_option(&stats_command, argc, argv, ":h", options)) != -1;) {
+        if (option == 'b')
+            grouping = grouping_named(optarg);
+        else
+            json = true;
+    }
 
     struct run *run = cli_open_run(cli_run_operand(&stats_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    struct profile *profile = profile_read(run);
+    struct profile *profile = profile_read_by(run, grouping);
     g_autoptr(GString) out = g_string_new(NULL);
     if (json)
         render_json(out, profile);

@@ -44,6 +44,7 @@ struct archive {
     OTF2_StringRef operators[OPERATOR_LIMIT], datatypes[DATATYPE_LIMIT], errors[ERROR_LIMIT],
         assertions[ASSERT_LIMIT];
     OTF2_StringRef *programs; /* of each rank */
+    OTF2_StringRef *stacks;   /* of each site that has a caller */
 
     /* What writing the events finds out. */
     uint64_t **event_counts;                /* by rank and thread */

@@ -185,6 +185,7 @@ static void archive_free(struct archive *archive)
         g_free(archive->event_counts[rank]);
     g_free(archive->event_counts);
     g_free(archive->programs);
+    g_free(archive->stacks);
     g_hash_table_unref(archive->string_ids);
     g_ptr_array_unref(archive->strings);
     g_free(archive);

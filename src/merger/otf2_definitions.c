@@ -45,6 +45,12 @@ void otf2_name_strings(struct archive *archive)
         const char *program = archive->run->ranks[rank].program;
         archive->programs[rank] = intern(archive, program ? program : "");
     }
+    archive->stacks = g_new0(OTF2_StringRef, archive->run->sites->len);
+    for (guint id = 0; id < archive->run->sites->len; id++) {
+        const struct site *site = archive->run->sites->pdata[id];
+        if (site->innermost && site->caller)
+            archive->stacks[id] = intern(archive, site_stack(archive->run, site));
+    }
 }
 
 /* Defines the string, and all before it, if that is still to do. NULL is the empty string. */

@@ -63,6 +63,9 @@ static void add_arguments(struct timeline *t, const struct call *call)
     unsigned shape = call->function->info.shape;
     if (call->site)
         OTF2_AttributeList_AddSourceCodeLocationRef(t->attributes, ATTRIBUTE_SITE, call->site->id);
+    if (call->site && call->site->caller)
+        OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_STACK,
+                                        t->archive->stacks[call->site->id]);
     if (call->error || call->unfinished)
         add_intent(t, call);
     else if (shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL || shape == SHAPE_WIN_ATTACH ||

@@ -3,6 +3,7 @@
 const struct attribute_info otf2_attributes[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_SITE] = {"SOURCE_CODE_LOCATION", "Where the call was made",
                         OTF2_TYPE_SOURCE_CODE_LOCATION},
+    [ATTRIBUTE_STACK] = {"Stack", "The call site and its callers", OTF2_TYPE_STRING},
     [ATTRIBUTE_DISPLACEMENT] = {"Displacement", "In the target's window, or an attached address",
                                 OTF2_TYPE_INT64},
     [ATTRIBUTE_OPERATOR] = {"Operator", "Of an atomic operation", OTF2_TYPE_STRING},

@@ -161,14 +161,15 @@ const struct module *catalog_module(struct run *run, const char *path, struct by
 }
 
 const struct site *catalog_site(struct run *run, const struct module *module, uint64_t address,
-                                const struct site *caller)
+                                const struct site *caller, bool innermost)
 {
     void **known = place(
         run, (struct key){KEY_SITE, .numbers = {(uintptr_t)module, address, (uintptr_t)caller}});
     if (!*known) {
         struct site *site = *known = catalog_append(run->sites, sizeof *site);
-        *site = (struct site){site->id, module, address, caller};
+        *site = (struct site){site->id, module, address, caller, false};
     }
+    ((struct site *)*known)->innermost |= innermost;
     return *known;
 }
 

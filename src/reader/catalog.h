@@ -52,7 +52,7 @@ const char *catalog_string(struct run *run, const char *text);
 const GPtrArray *catalog_functions(struct run *run, struct bytes payload);
 const struct module *catalog_module(struct run *run, const char *path, struct bytes build_id);
 const struct site *catalog_site(struct run *run, const struct module *module, uint64_t address,
-                                const struct site *caller);
+                                const struct site *caller, bool innermost);
 const struct text *catalog_text(struct run *run, const char *text);
 const struct host *catalog_host(struct run *run, const char *name);
 

@@ -30,6 +30,7 @@ struct site {
     const struct module *module; /* NULL if unknown */
     uint64_t address;            /* the return address, as in the module's file */
     const struct site *caller;   /* the next frame out, if recorded */
+    bool innermost;              /* calls are made here; it is not just the caller of another */
 };
 
 struct text {
@@ -99,6 +100,7 @@ struct rank {
     nanos begin, end;   /* they enclose its events */
     unsigned omissions; /* enum omission */
     int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
+    unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */
     bool damaged;
     GArray *totals;        /* struct call_total */
     struct source *source; /* the reader's own; NULL if missing */

@@ -209,7 +209,7 @@ static bool take_site(struct source *source, const struct chunks *chunks)
     for (uint64_t i = definition.depth; i-- > 0;)
         site =
             catalog_site(source->run, source_lookup(source->modules, definition.frames[i].module),
-                         definition.frames[i].address, site);
+                         definition.frames[i].address, site, i == 0);
     return define(source->sites, chunks, definition.id, site);
 }
 
@@ -226,6 +226,7 @@ static bool take_counters(struct source *source, const struct chunks *chunks)
         if (!g_ptr_array_find(all, name, &place) && all->len < MAX_COUNTERS)
             g_ptr_array_add(all, (gpointer)name);
         source->counter_places[i] = (uint8_t)place;
+        source->rank->counters |= 1U << place;
     }
     return true;
 }

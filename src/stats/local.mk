@@ -1,5 +1,7 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
+	src/stats/counters.c src/stats/counters.h \
+	src/stats/sites.c src/stats/sites.h \
 	src/stats/profile.c src/stats/profile.h \
 	src/stats/render.c src/stats/render.h \
 	src/stats/status.c src/stats/status.h \

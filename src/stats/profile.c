@@ -54,8 +54,12 @@ static void add_rank(struct profile *profile, struct run *run, const struct rank
 {
     g_autofree struct thread *threads = g_new0(struct thread, rank->thread_count);
     struct rank_reader *reader = rank_reader_open(run, rank->number, 0);
-    for (const struct event *event; (event = rank_reader_next(reader));)
+    for (const struct event *event; (event = rank_reader_next(reader));) {
         add_event(profile->rows, &threads[event->thread], event);
+        counter_sums_add(profile->counters, event);
+        if (profile->sites)
+            site_sums_add(profile->sites, event);
+    }
     rank_reader_close(reader);
 
     for (guint i = 0; i < rank->totals->len; i++) {
@@ -77,9 +81,16 @@ static int by_falling_time(const void *left, const void *right)
 
 struct profile *profile_read(struct run *run)
 {
+    return profile_read_by(run, BY_NOTHING);
+}
+
+struct profile *profile_read_by(struct run *run, enum site_grouping grouping)
+{
     guint functions = run->functions->len;
     struct profile *profile = g_malloc0(sizeof *profile + functions * sizeof *profile->rows);
     profile->run = run;
+    profile->counters = counter_sums_new(run);
+    profile->sites = grouping == BY_NOTHING ? NULL : site_sums_new(run, grouping);
     for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].state != RANK_MISSING)
             add_rank(profile, run, &run->ranks[rank]);
@@ -98,5 +109,7 @@ struct profile *profile_read(struct run *run)
 
 void profile_free(struct profile *profile)
 {
+    counter_sums_free(profile->counters);
+    g_clear_pointer(&profile->sites, site_sums_free);
     g_free(profile);
 }

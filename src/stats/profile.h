@@ -3,6 +3,8 @@
 #define STATS_PROFILE_H
 
 #include "reader/run.h"
+#include "stats/counters.h"
+#include "stats/sites.h"
 
 struct profile_row {
     const struct function *function;
@@ -16,12 +18,15 @@ struct profile {
     bool complete;
     nanos thread_time;        /* each rank's span, once for each of its threads */
     struct profile_row total; /* it has no function */
+    struct counter_sums *counters;
+    struct site_sums *sites; /* NULL unless they were asked for */
     size_t row_count;
     struct profile_row rows[]; /* the functions that were called, by falling time */
 };
 
 /* Reads every event. The run must outlive the result. */
 struct profile *profile_read(struct run *run);
+struct profile *profile_read_by(struct run *run, enum site_grouping grouping);
 void profile_free(struct profile *profile);
 
 void profile_row_add(struct profile_row *row, uint64_t count, nanos time, struct traffic traffic);

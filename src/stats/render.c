@@ -66,6 +66,9 @@ void render_text(GString *out, const struct profile *profile, size_t most_rows)
     }
     if (rest.count)
         row_append(out, "all others", width, &rest, total->time);
+    counter_sums_text(out, profile->counters, most_rows);
+    if (profile->sites)
+        site_sums_text(out, profile->sites);
 }
 
 static json_t *row_json(const struct profile_row *row)
@@ -91,6 +94,9 @@ void render_json(GString *out, const struct profile *profile)
         json_pack("{s:i, s:b, s:f, s:f, s:o, s:[]}", "ranks", profile->run->rank_count, "complete",
                   profile->complete, "seconds", seconds(profile->run->end), "mpi_seconds",
                   seconds(profile->total.time), "calls", calls, "findings");
+    counter_sums_json(root, profile->counters);
+    if (profile->sites)
+        site_sums_json(root, profile->sites);
     json_dump_callback(root, append_piece, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     g_string_append_c(out, '\n');
     json_decref(root);

@@ -7,6 +7,7 @@
 #include "reader/event.h"
 
 enum site_grouping {
+    BY_NOTHING,
     BY_SITE,  /* the line that made the call */
     BY_STACK, /* that and all of its callers that are known */
 };

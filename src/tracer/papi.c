@@ -13,11 +13,12 @@
 #include "format/definitions.h"
 #include "tracer/modules.h"
 
-#define EACH_ENTRY(X)                                                                         \
-    X(PAPI_library_init)                                                                      \
-    X(PAPI_thread_init) X(PAPI_unregister_thread) X(PAPI_strerror) X(PAPI_event_name_to_code) \
-        X(PAPI_get_event_component) X(PAPI_get_component_index) X(PAPI_get_component_info)    \
-            X(PAPI_create_eventset) X(PAPI_add_named_event) X(PAPI_start) X(PAPI_read)        \
+#define EACH_ENTRY(X)                                                                      \
+    X(PAPI_library_init)                                                                   \
+    X(PAPI_thread_init)                                                                    \
+    X(PAPI_unregister_thread) X(PAPI_strerror) X(PAPI_event_name_to_code)                  \
+        X(PAPI_get_event_component) X(PAPI_get_component_index) X(PAPI_get_component_info) \
+            X(PAPI_create_eventset) X(PAPI_add_named_event) X(PAPI_start) X(PAPI_read)     \
                 X(PAPI_stop) X(PAPI_cleanup_eventset) X(PAPI_destroy_eventset) X(uselocale)
 
 #define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -117,10 +118,12 @@ static const char *why_unknown(const char *name, int code)
     int component = own.PAPI_get_component_index(prefix);
     const PAPI_component_info_t *info =
         component < 0 ? NULL : own.PAPI_get_component_info(component);
-    if (!info || !info->disabled || !info->disabled_reason[0])
-        return papi_reason(code);
-    (void)snprintf(reason, sizeof reason, "%s (%s is off: %s)", papi_reason(code), prefix,
-                   info->disabled_reason);
+    if (info && info->disabled && info->disabled_reason[0])
+        (void)snprintf(reason, sizeof reason, "%s (%s is off: %s)", papi_reason(code), prefix,
+                       info->disabled_reason);
+    else
+        (void)snprintf(reason, sizeof reason,
+                       "%s (papi_avail and papi_native_avail list the names)", papi_reason(code));
     return reason;
 }
 
