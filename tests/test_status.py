@@ -126,6 +126,23 @@ def test_a_ring_of_large_sends_folds_into_one_state(mpi):
     assert findings(now) == [("possible_deadlock", [0, 1, 2], [])]
 
 
+def test_a_rank_that_breaks_the_rule_of_its_fold_is_set_apart(any_mpi):
+    with hung(any_mpi, "odd_one", *["MPI_Recv send"] * 6) as job:
+        screen = text(job.run)
+        assert findings(status(job.run)) == [("deadlock", [0, 1], [2, 3]), ("deadlock", [4, 5], [])]
+    assert re.search(r"^ranks 0-1,3-5: .*\n.* peer=rank\^1 ", screen, re.M)
+    assert re.search(r"^rank 2: .*\n.* peer=0 ", screen, re.M)
+
+
+def test_the_rank_that_aborted_is_named(mpi):
+    with hung(mpi, "aborting", "MPI_Barrier join", "after MPI_Init", freeze=False) as job:
+        (job.folder / "abort").touch()
+        job.wait(None)
+    now = status_when(job.run, lambda now: not now["live"])
+    assert now["ranks"][1]["threads"][0]["arguments"]["code"] == 3
+    assert findings(now) == [("stuck", [1], [0])]
+
+
 def test_a_rank_that_computes_is_waited_for_until_it_dies(mpi):
     with hung(mpi, "late", "MPI_Barrier join", "after MPI_Barrier", "MPI_Barrier join") as job:
         now = status_when(job.run, has_lasted)

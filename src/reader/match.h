@@ -28,7 +28,8 @@ struct message {
 };
 
 /* Fences and the making and freeing of windows are collectives too. In a wrong program the members
- * may have called different functions. */
+ * may have called different functions. Members that never returned from making a window
+ * come apart from those that did, as a collective of the communicator. */
 struct collective {
     const struct comm *comm;     /* whose ranks are the members; for a window, the window's */
     const struct window *window; /* or NULL */

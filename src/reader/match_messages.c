@@ -327,11 +327,14 @@ static inline void end(struct matcher *matcher, struct side *side, const struct 
 static void skip(struct matcher *matcher, const struct operation *op, uint64_t count)
 {
     struct address address = address_of(op);
-    if (!count || is_pattern(&address) || !is_countable(matcher, &address))
+    if (!count || is_pattern(&address))
         return;
     struct side *side = begin(matcher, op);
     side->skipped = count;
-    settle(matcher, side->channel, false);
+    if (side->channel)
+        settle(matcher, side->channel, false);
+    else
+        discard(matcher, side);
 }
 
 void channels_take(struct matcher *matcher, const struct event *event, const struct action *action)

@@ -91,7 +91,10 @@ static void on_message(void *context, const struct message *message)
 static void on_collective(void *context, const struct collective *collective)
 {
     struct gathering *gathering = NULL;
-    for (size_t i = 0; !collective->complete && i < collective->count; i++) {
+    if (collective->complete)
+        return;
+    collectives_note(context, collective);
+    for (size_t i = 0; i < collective->count; i++) {
         if (!is_open(context, &collective->members[i]))
             continue;
         if (!gathering)

@@ -87,6 +87,17 @@ static int compare_factions(gconstpointer left, gconstpointer right)
            g_array_index(((const struct faction *)right)->ranks, int, 0);
 }
 
+/* Only the ranks that have returned know which window was made, so they come apart from the rest.
+ */
+void collectives_note(struct inquiry *inquiry, const struct collective *collective)
+{
+    for (size_t i = 0; collective->window && i < collective->count; i++) {
+        const struct operation *op = &collective->members[i].operation;
+        if (op->function->info.shape == SHAPE_WIN_CREATE)
+            *inquiry_place(inquiry, TOPIC_AHEAD, collective->comm->id, op->rank, 0, 0) = inquiry;
+    }
+}
+
 struct gathering *gathering_new(struct inquiry *inquiry, const struct collective *collective)
 {
     struct gathering *gathering = inquiry_block(inquiry, sizeof *gathering);
@@ -192,7 +203,9 @@ static void ask_faction(struct inquiry *inquiry, const struct gathering *gatheri
     g_autoptr(GArray) members = members_of(gathering->comm);
     GArray *absent = rank_list_new();
     FOR_EACH (const int, rank, members)
-        if (!rank_list_has(faction->ranks, *rank))
+        if (!rank_list_has(faction->ranks, *rank) &&
+            !(info->shape == SHAPE_WIN_CREATE &&
+              inquiry_find(inquiry, TOPIC_AHEAD, gathering->comm->id, *rank, 0, 0)))
             g_array_append_vals(absent, rank, 1);
     bool from_root = info->variant == VARIANT_BCAST || info->variant == VARIANT_SCATTER ||
                      info->variant == VARIANT_SCATTERV;

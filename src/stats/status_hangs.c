@@ -175,6 +175,7 @@ static void add_cycle(struct search *search, enum hang_kind kind, int first, boo
         if (search->blamed[rank])
             return;
         rank = step_from(search, rank, &step);
+        g_assert(step.need);
         has_choice |= step.need->any || (step.thread->any && step.thread->waits->len > 1);
     } while (rank != first);
     if (has_choice != by_wildcards)

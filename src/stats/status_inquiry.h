@@ -38,6 +38,7 @@ enum topic {
     TOPIC_ANYONE,
     TOPIC_LOSSY,
     TOPIC_ELSEWHERE,
+    TOPIC_AHEAD,
     TOPIC_WINDOW,
     TOPIC_TALLY,
     TOPIC_SORTED,
@@ -96,6 +97,7 @@ struct demand message_demand(struct inquiry *inquiry, const struct thread_status
 /* For a probe, and for a call that was only counted. */
 struct demand message_call_demand(struct inquiry *inquiry, const struct thread_status *thread);
 
+void collectives_note(struct inquiry *inquiry, const struct collective *collective);
 struct gathering *gathering_new(struct inquiry *inquiry, const struct collective *collective);
 struct demand collective_demand(struct inquiry *inquiry, const struct unfinished *collective);
 /* For a collective call that has no operation. */

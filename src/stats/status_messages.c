@@ -45,7 +45,7 @@ static void offer(struct inquiry *inquiry, struct stray *stray, int64_t comm, in
     struct offers *offers = *place;
     if (!offers) {
         offers = *place = inquiry_block(inquiry, sizeof *offers);
-        offers->strays = inquiry_array(inquiry, sizeof stray);
+        offers->strays = inquiry_array(inquiry, sizeof(void *));
     }
     g_array_append_val(offers->strays, stray);
 }

@@ -51,7 +51,7 @@ static struct tally *count_step(struct inquiry *inquiry, struct usage *usage, in
         tally = *place = inquiry_block(inquiry, sizeof *tally);
         tally->group = group;
         if (!usage->tallies)
-            usage->tallies = inquiry_array(inquiry, sizeof tally);
+            usage->tallies = inquiry_array(inquiry, sizeof(void *));
         g_array_append_val(usage->tallies, tally);
     }
     tally->counts[step]++;
@@ -165,7 +165,7 @@ void windows_prepare(struct inquiry *inquiry)
             if (usage->unchecked)
                 continue;
             if (!usage->locks)
-                usage->locks = inquiry_array(inquiry, sizeof lock);
+                usage->locks = inquiry_array(inquiry, sizeof(void *));
             g_array_append_val(usage->locks, lock);
             if (is_asking_for(inquiry, lock))
                 continue;

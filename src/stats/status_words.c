@@ -200,7 +200,7 @@ static void cause_append(GString *out, const struct hang *hang)
     } else if (kinds == 1U << NEED_UNLOCK) {
         rank_list_append(out, hang->ranks);
         g_string_append(out, " take locks in opposite orders");
-    } else if ((step = telling_step(hang, NEED_UNLOCK))) {
+    } else if (kinds & 1U << NEED_UNLOCK) {
         g_string_append(out, "a lock is held by a rank that is itself waiting");
     } else if ((step = telling_step(hang, NEED_JOIN))) {
         rank_list_append(out, step->need->ranks);

@@ -8,6 +8,7 @@
 #include "reader/stream.h"
 #include "reader/symbols.h"
 #include "stats/render.h"
+#include "stats/status_render.h"
 #include "unpack.h"
 
 #define RUN "run"
@@ -111,6 +112,16 @@ static void check_stream(struct run *run)
     g_assert(streamed == count && run_damage(run)->len == damage);
 }
 
+static void show_status(struct run *run)
+{
+    struct job_status *status = status_read(run);
+    g_autoptr(GString) out = g_string_new(NULL);
+    status_render_text(out, status, false);
+    status_render_json(out, status);
+    g_assert(g_utf8_validate(out->str, (gssize)out->len, NULL));
+    status_free(status);
+}
+
 static void write_everything(struct run *run)
 {
     struct profile *profile = profile_read(run);
@@ -139,6 +150,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(!run == !!error);
     if (run) {
         check_stream(run);
+        show_status(run);
         /* The writers take ten times as long as the rest. */
         if (hash_bytes(data, size, 0) % 4 == 0)
             write_everything(run);

@@ -247,6 +247,21 @@ static void many(void)
     MPI_Waitall(COUNT, list, statuses);
 }
 
+static void odd_one(void)
+{
+    receive(rank == 2 ? 0 : rank ^ 1, 0);
+}
+
+/* Rank 1 gives up once it is told to. */
+static void aborting(void)
+{
+    while (rank == 1 && access("abort", F_OK) != 0)
+        usleep(10000);
+    if (rank == 1)
+        MPI_Abort(WORLD, 3);
+    MPI_Barrier(WORLD);
+}
+
 static void healthy(void)
 {
     MPI_Barrier(WORLD);
@@ -262,11 +277,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } jobs[] = {ENTRY(facing),      ENTRY(ring),     ENTRY(late),    ENTRY(no_fence),
-                ENTRY(different),   ENTRY(locks),    ENTRY(no_post), ENTRY(no_complete),
-                ENTRY(finalized),   ENTRY(requests), ENTRY(either),  ENTRY(spinning),
-                ENTRY(overlapping), ENTRY(threads),  ENTRY(busy),    ENTRY(probing),
-                ENTRY(many),        ENTRY(healthy)};
+    } jobs[] = {ENTRY(facing),      ENTRY(ring),     ENTRY(late),     ENTRY(no_fence),
+                ENTRY(different),   ENTRY(locks),    ENTRY(no_post),  ENTRY(no_complete),
+                ENTRY(finalized),   ENTRY(requests), ENTRY(either),   ENTRY(spinning),
+                ENTRY(overlapping), ENTRY(threads),  ENTRY(busy),     ENTRY(probing),
+                ENTRY(many),        ENTRY(odd_one),  ENTRY(aborting), ENTRY(healthy)};
     int provided;
     if (strcmp(argv[1], "threads") == 0)
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
