@@ -53,6 +53,7 @@ PATTERNS = [
 
 UNTRACED = Tool("untraced", lambda folder: [])
 OURS = Tool("mpitrace", lambda folder: [MPITRACE, "run", "--dir", str(folder / "run"), "--"])
+COUNTERS = ["PAPI_TOT_CYC", "perf::TASK-CLOCK", "sde:::bench::received"]
 PEERS = [
     Tool("EZTrace", lambda folder: ["eztrace", "-t", "openmpi", "-o", str(folder)],
          lambda pattern: not re.search("flush|lock", pattern.name)),
@@ -65,6 +66,11 @@ class Sample:
 
     nanoseconds: float
     stored_bytes: float
+    undisturbed: float  # nanoseconds, in the quickest block of calls
+
+
+class Unavailable(Exception):
+    """This machine lacks the counter."""
 
 
 Samples = dict[tuple[Pattern, Tool], list[Sample]]
@@ -92,14 +98,16 @@ def measure(pattern: Pattern, tool: Tool, calls: int, scratch: Path) -> Sample:
         folder = Path(name).resolve()
         output = output_of([*MPIRUN, "-n", str(pattern.ranks), *tool.prefix(folder),
                             str(BUILD / "patterns"), pattern.name, str(calls)], folder)
-        found = re.search(r"^measured (\S+) (\d+)$", output, re.MULTILINE)
+        if output == "unavailable\n":
+            raise Unavailable
+        found = re.search(r"^measured (\S+) (\d+) (\S+)$", output, re.MULTILINE)
         if not found:
             sys.exit(f"{output}mpitrace: {pattern.name} gave no result under {tool.name}")
         made = int(found[2]) * pattern.ranks
         stored = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-        if tool is OURS:
+        if tool.name == OURS.name:
             check_recorded(folder / "run", pattern, made)
-        return Sample(float(found[1]), stored / made)
+        return Sample(float(found[1]), stored / made, float(found[3]))
 
 
 def measure_all(patterns: list[Pattern], peers: list[Tool], options: argparse.Namespace) -> Samples:
@@ -148,16 +156,47 @@ def cost_rows(samples: Samples, patterns: list[Pattern], tools: list[Tool]) -> I
         yield row
 
 
-def target_rows(samples: Samples, patterns: list[Pattern]) -> Iterator[list[str]]:
-    def judge(value: float, most: float) -> list[str]:
-        return [f"{value:.2f}", f"at most {most:g}: {'met' if value <= most else 'MISSED'}"]
+def judge(value: float, most: float) -> list[str]:
+    return [f"{value:.2f}", f"at most {most:g}: {'met' if value <= most else 'MISSED'}"]
 
+
+def target_rows(samples: Samples, patterns: list[Pattern]) -> Iterator[list[str]]:
     floor = median(times(samples, FLOOR))
     yield ["Pattern", "Added time, in floors", "Target", "Bytes", "Target"]
     for pattern in patterns:
         yield [pattern.name,
                *judge(median(added(samples, pattern, OURS)) / floor, pattern.most_floors),
                *judge(stored(samples, pattern, OURS), pattern.most_bytes)]
+
+
+def setting(name: str, value: str) -> Tool:
+    return Tool(OURS.name, lambda folder: ["env", f"{name}={value}", *OURS.prefix(folder)])
+
+
+def feature_rows(options: argparse.Namespace) -> Iterator[list[str]]:
+    """Callers are held against the untraced program; counters against a trace without them."""
+    def medians(calls: int, *jobs: tuple[Pattern, Tool]) -> list[float]:
+        rounds = [[measure(*job, calls, options.scratch).undisturbed for job in jobs]
+                  for _ in range(options.rounds)]
+        return [median(column) for column in zip(*rounds)]
+
+    nested = Pattern("nested_flush_all")
+    yield ["Feature", "Added ns, in the quickest block", "Against", "Ratio", "Target"]
+    floor, untraced, traced = medians(options.calls, (FLOOR, UNTRACED), (nested, UNTRACED),
+                                      (nested, setting("MPITRACE_CALLERS", "3")))
+    yield ["3 callers", f"{traced - untraced:.1f}", f"the floor, {floor:.1f} ns",
+           *judge((traced - untraced) / floor, 6)]
+    for counter in COUNTERS:
+        bare = Tool("PAPI", lambda folder: ["env", f"BENCH_COUNTER={counter}"])
+        try:
+            reads, without, traced = medians(
+                options.calls // 5, (Pattern("papi_reads"), bare), (nested, OURS),
+                (nested, setting("MPITRACE_COUNTERS", counter)))
+        except Unavailable:
+            yield [counter, "not on this machine", "", "", ""]
+            continue
+        yield [counter, f"{traced - without:.1f}", f"two PAPI_read, {reads:.1f} ns",
+               *judge((traced - without) / reads, 1.15)]
 
 
 def print_table(rows: list[list[str]]) -> None:
@@ -182,6 +221,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--calls", type=int, default=3_000_000, help="a job (default: 3000000)")
     parser.add_argument("--rounds", type=int, default=5, help="jobs for a figure (default: 5)")
     parser.add_argument("--no-peers", action="store_true", help="measure mpitrace alone")
+    parser.add_argument("--features", action="store_true",
+                        help="measure callers and counters, and nothing else")
     parser.add_argument("--scratch", type=Path, default=BUILD, metavar="FOLDER",
                         help="where traces are written, then removed (default: build/openmpi)")
     options = parser.parse_args()
@@ -194,6 +235,10 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    if options.features:
+        print(f"{machine()}.\nPer call.")
+        print_table(list(feature_rows(options)))
+        return
     patterns = [pattern for pattern in PATTERNS
                 if not options.pattern or pattern.name in options.pattern]
     peers = []
@@ -209,6 +254,8 @@ def main() -> None:
     print(f"The floor, two reads of the cycle counter: {spread(times(samples, FLOOR))} ns.")
     print_table(list(cost_rows(samples, patterns, [OURS, *peers])))
     print_table(list(target_rows(samples, patterns)))
+    if not options.pattern:
+        print_table(list(feature_rows(options)))
 
 
 if __name__ == "__main__":

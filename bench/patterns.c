@@ -1,8 +1,12 @@
 /* Times one pattern of MPI calls in a tight loop: patterns NAME CALLS.
  *
- * Rank 0 prints the nanoseconds a call, and how many calls it made, warming up included. Each rank
- * talks to the next; a lone rank talks to itself, so that MPI's own time is short and steady. */
+ * Rank 0 prints the nanoseconds a call, how many calls it made, warming up included, and the
+ * nanoseconds a call in its quickest block of rounds. Each rank talks to the next; a lone rank
+ * talks to itself, so that MPI's own time is short and steady. */
 #include <mpi.h>
+#include <papi.h>
+#include <pthread.h>
+#include <sde_lib.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +14,8 @@
 #include <time.h>
 
 enum {
-    WORDS = 64
+    WORDS = 64,
+    BLOCK = 1024 /* rounds */
 };
 
 static MPI_Win window;
@@ -50,6 +55,43 @@ static void flush_all(long rounds)
 {
     for (long i = 0; i < rounds; i++)
         MPI_Win_flush_all(window);
+}
+
+/* Three frames of the program, all of which MPITRACE_CALLERS=3 has to unwind. */
+static __attribute__((noinline)) void inner(void)
+{
+    received += MPI_Win_flush_all(window);
+}
+
+static __attribute__((noinline)) void outer(void)
+{
+    inner();
+    received++;
+}
+
+static void nested_flush_all(long rounds)
+{
+    for (long i = 0; i < rounds; i++)
+        outer();
+}
+
+/* What no tracer with counters can go below, for the event that BENCH_COUNTER names. */
+static void two_papi_reads(long rounds)
+{
+    static int set = PAPI_NULL;
+    if (set == PAPI_NULL &&
+        (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT ||
+         PAPI_thread_init(pthread_self) || PAPI_create_eventset(&set) ||
+         PAPI_add_named_event(set, getenv("BENCH_COUNTER")) || PAPI_start(set))) {
+        puts("unavailable");
+        MPI_Finalize();
+        exit(0);
+    }
+    long long begin, end;
+    for (long i = 0; i < rounds; i++) {
+        PAPI_read(set, &begin);
+        PAPI_read(set, &end);
+    }
 }
 
 static void put_flush(long rounds)
@@ -101,6 +143,8 @@ static const struct pattern {
 } patterns[] = {
     {"floor", two_reads, 1, 0},
     {"flush_all", flush_all, 1, 1},
+    {"nested_flush_all", nested_flush_all, 1, 1},
+    {"papi_reads", two_papi_reads, 1, 0},
     {"put,flush", put_flush, 2, 1},
     {"lock,fetch_and_op,unlock", lock_fetch_unlock, 3, 0},
     {"irecv,isend,waitall", irecv_isend_waitall, 3, 0},
@@ -125,6 +169,8 @@ int main(int argc, char **argv)
         return 2;
     }
 
+    papi_sde_register_counter(papi_sde_init("bench"), "received", PAPI_SDE_RO | PAPI_SDE_DELTA,
+                              PAPI_SDE_long_long, &received);
     int rank, ranks;
     long *memory;
     MPI_Init(&argc, &argv);
@@ -141,11 +187,20 @@ int main(int argc, char **argv)
     pattern->run(warm_up);
     MPI_Barrier(MPI_COMM_WORLD);
     uint64_t begin = nanoseconds();
-    pattern->run(rounds);
-    uint64_t end = nanoseconds();
+    uint64_t end = begin;
+    double quickest = 1e9;
+    for (long done = 0, part; done < rounds; done += part) {
+        uint64_t before = end;
+        part = rounds - done < 2 * BLOCK ? rounds - done : BLOCK;
+        pattern->run(part);
+        end = nanoseconds();
+        double each = (double)(end - before) / (double)(part * pattern->calls);
+        quickest = each < quickest ? each : quickest;
+    }
     if (rank == 0)
-        printf("measured %.3f %ld\n", (double)(end - begin) / (double)(rounds * pattern->calls),
-               (warm_up + rounds) * pattern->calls);
+        printf("measured %.3f %ld %.3f\n",
+               (double)(end - begin) / (double)(rounds * pattern->calls),
+               (warm_up + rounds) * pattern->calls, quickest);
 
     if (pattern->all_locked)
         MPI_Win_unlock_all(window);

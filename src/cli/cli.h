@@ -40,7 +40,7 @@ enum {
     }
 #define BINARIES_HELP           \
     "      --binaries FOLDER\n" \
-    "                look there for programs, libraries and debug files; may be repeated\n"
+    "              look there for programs, libraries and debug files; may be repeated\n"
 
 /* getopt_long(), but a wrong option is refused, and 'h', which the caller lists, prints the help
  * and exits. `letters` begins with ":" or "+:". */

@@ -12,7 +12,7 @@ static void help(GString *out)
         "\n"
         "Options:\n"
         "  -a, --all   leave nothing out to fit the screen\n"
-        "      --json  print JSON, with an entry for each rank\n"
+        "      --json  print JSON, with an entry for each rank\n" BINARIES_HELP
         "  -h, --help  show this help\n"
         "\n"
         "Example:\n"
@@ -23,6 +23,7 @@ static int status_main(int argc, char **argv)
 {
     static const struct option options[] = {{"all", no_argument, NULL, 'a'},
                                             {"json", no_argument, NULL, 'j'},
+                                            BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     bool all = false;

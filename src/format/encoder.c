@@ -79,14 +79,6 @@ void encoder_abandon(struct encoder *encoder, uint64_t time)
     encoder_stamp(encoder, time);
 }
 
-void encoder_counters(struct encoder *encoder, const int64_t *values, unsigned count)
-{
-    escape(encoder, ESCAPE_COUNTERS);
-    put(encoder, count);
-    for (unsigned i = 0; i < count; i++)
-        encoder->cursor = delta_put(encoder->cursor, &encoder->counters[i], values[i]);
-}
-
 void encoder_mark(struct encoder *encoder, enum mark mark, uint32_t text, double value,
                   uint64_t time)
 {

@@ -119,11 +119,21 @@ ALWAYS_INLINE void encoder_end(struct encoder *encoder, uint64_t time, const int
     encoder->cursor = put_changes(encoder->cursor, head, encoder->last->results, results, count);
 }
 
+ALWAYS_INLINE void encoder_counters(struct encoder *encoder, const int64_t *values, unsigned count)
+{
+    uint8_t *at = encoder->cursor;
+    *at++ = 0;
+    *at++ = ESCAPE_COUNTERS;
+    *at++ = (uint8_t)count;
+    for (unsigned i = 0; i < count; i++)
+        at = delta_put(at, &encoder->counters[i], values[i]);
+    encoder->cursor = at;
+}
+
 void encoder_error(struct encoder *encoder, enum error_class error, int code);
 void encoder_amend(struct encoder *encoder, unsigned field, int64_t value);
 void encoder_repeat(struct encoder *encoder, uint64_t count, uint64_t span);
 void encoder_abandon(struct encoder *encoder, uint64_t time);
-void encoder_counters(struct encoder *encoder, const int64_t *values, unsigned count);
 void encoder_mark(struct encoder *encoder, enum mark mark, uint32_t text, double value,
                   uint64_t time);
 void encoder_write_out(struct encoder *encoder, uint64_t start, uint64_t duration);

@@ -37,6 +37,21 @@ enum {
     CALL_SPACING = 512
 };
 
+/* Opens the call, unless there is more to do than the caller has `seen_to` of the detours. */
+ALWAYS_INLINE bool call_open(struct call *call, struct recorder *recorder, enum route route,
+                             unsigned seen_to)
+{
+    unsigned special =
+        recorder->depth | (atomic_load_explicit(&tracer_detours, memory_order_relaxed) & ~seen_to);
+    if (route == ROUTE_EVENT)
+        special |= recorder->fold_count;
+    if (unlikely(special || (route != ROUTE_QUERY && recorder->encoder.cursor > recorder->limit)))
+        return false;
+    recorder->open[0] = call;
+    recorder->depth = 1;
+    return true;
+}
+
 /* False if call_enter_slowly() has to decide. */
 ALWAYS_INLINE bool call_enter(struct call *call, uint32_t function, enum route route,
                               uint64_t origin)
@@ -47,15 +62,7 @@ ALWAYS_INLINE bool call_enter(struct call *call, uint32_t function, enum route r
     call->function = function;
     call->route = route;
     call->depth = 0;
-    unsigned special =
-        recorder->depth | atomic_load_explicit(&tracer_detours, memory_order_relaxed);
-    if (route == ROUTE_EVENT)
-        special |= recorder->fold_count;
-    if (unlikely(special || (route != ROUTE_QUERY && recorder->encoder.cursor > recorder->limit)))
-        return false;
-    recorder->open[0] = call;
-    recorder->depth = 1;
-    return true;
+    return call_open(call, recorder, route, 0);
 }
 
 /* May change the route. False if the call is not to be recorded at all, like MPI's own inner ones:

@@ -112,6 +112,7 @@ static void start_batch(struct candidate *list, unsigned count, int *set)
 
 static void set_running(struct recorder *recorder, bool on)
 {
+    recorder->counters.plain = false;
     recorder->counters.set_count = on ? batch_count : 0;
     recorder->live->header.polls.counter_count = on ? running.count : 0;
 }
@@ -229,13 +230,25 @@ static __attribute__((cold)) void start_thread(struct recorder *recorder)
     pthread_setcancelstate(cancel_state, NULL);
 }
 
-void counters_record(struct recorder *recorder)
+static __attribute__((noinline)) void record_carefully(struct recorder *recorder)
 {
     int64_t values[MAX_COUNTERS];
-    if (unlikely(!recorder->counters.tried))
+    struct thread_counters *counters = &recorder->counters;
+    if (unlikely(!counters->tried))
         start_thread(recorder);
     if (read_all(recorder, values))
         encoder_counters(&recorder->encoder, values, (unsigned)running.count);
+    counters->plain =
+        counters->set_count == 1 && !may_be_cancelled && !counters->inherited && !unregistered;
+}
+
+void counters_record(struct recorder *recorder)
+{
+    int64_t values[MAX_COUNTERS];
+    if (recorder->counters.plain && !papi_read(recorder->counters.sets[0], (long long *)values))
+        encoder_counters(&recorder->encoder, values, (unsigned)running.count);
+    else
+        record_carefully(recorder);
 }
 
 void counters_begin(struct call *call)

@@ -10,6 +10,7 @@ struct recorder;
 /* A part of each recorder. It starts zeroed. */
 struct thread_counters {
     bool tried, inherited;
+    bool plain;         /* one PAPI_read(), with nothing around it, gives the values */
     unsigned set_count; /* 0 unless they are running */
     int sets[MAX_COUNTERS];
     /* A thread that takes a recorder over counts on from where the last one stopped. */

@@ -145,6 +145,28 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
     call_end(&call->base, results, count);
 }
 
+bool enter_detoured(struct mpi_call *call)
+{
+    struct recorder *recorder = call->base.recorder;
+    if (tracer_detours != DETOUR_COUNTERS || call->base.route != ROUTE_EVENT ||
+        !call_open(&call->base, recorder, ROUTE_EVENT, DETOUR_COUNTERS))
+        return enter_slowly(call);
+    call->has_counters = true;
+    counters_record(recorder);
+    return true;
+}
+
+void end_detoured(struct mpi_call *call, const int64_t *results, unsigned count)
+{
+    struct recorder *recorder = call->base.recorder;
+    if ((unsigned)call->error | call->unsized_count | call->base.route | recorder->fold_count) {
+        end_slowly(call, results, count);
+        return;
+    }
+    counters_record(recorder);
+    call_end(&call->base, results, count);
+}
+
 void count_traffic(struct mpi_call *call, uint32_t function, uint64_t origin, uint64_t comm,
                    int peer, struct traffic traffic)
 {

@@ -65,13 +65,17 @@ struct counts {
 
 bool enter_slowly(struct mpi_call *call);
 
+/* Like enter_slowly() and end_slowly(), but quicker where counters are all that is unusual. */
+bool enter_detoured(struct mpi_call *call);
+void end_detoured(struct mpi_call *call, const int64_t *results, unsigned count);
+
 /* False if the call is only to be forwarded. */
 ALWAYS_INLINE bool enter(struct mpi_call *call, enum function function, enum route route,
                          enum binding binding, uint64_t origin)
 {
     call->binding = binding;
     call->ends_slowly = 0;
-    return call_enter(&call->base, function, route, origin) || enter_slowly(call);
+    return call_enter(&call->base, function, route, origin) || enter_detoured(call);
 }
 
 ALWAYS_INLINE void abandon_if_open(struct mpi_call *const *open)
@@ -137,7 +141,7 @@ ALWAYS_INLINE void end_with(struct mpi_call *call, const int64_t *results, unsig
     if (likely(!((unsigned)call->error | call->ends_slowly | call->base.route)))
         call_end(&call->base, results, count);
     else
-        end_slowly(call, results, count);
+        end_detoured(call, results, count);
 }
 
 /* True, and the call is closed, if it succeeded and left `*flag` false. `flag` may be NULL. */
