@@ -104,11 +104,9 @@ static uint32_t define(const int *list, int size)
     return id;
 }
 
-static struct members *members_of(MPI_Group group)
+static struct members *members_of(MPI_Group group, int size)
 {
     KEEP_ERRNO;
-    int size = 0;
-    real.Group_size(group, &size);
     struct members *members = calloc(1, sizeof *members + ((size_t)size + 2) * sizeof(int));
     if (!members || !translate(group, size, members->list)) {
         free(members);
@@ -126,9 +124,9 @@ static struct members *members_of(MPI_Group group)
     return shrunk ? shrunk : members;
 }
 
-struct members *members_take(MPI_Group group)
+struct members *members_take(MPI_Group group, int size)
 {
-    struct members *members = members_of(group);
+    struct members *members = members_of(group, size);
     real.Group_free(&group);
     return members;
 }
@@ -162,7 +160,9 @@ uint32_t group_id(MPI_Group group, bool accepted)
     uint64_t facts = cache_get(&known, HANDLE(group));
     if ((uint32_t)facts || !(facts || accepted))
         return (uint32_t)facts;
-    struct members *members = members_of(group);
+    int size = 0;
+    real.Group_size(group, &size);
+    struct members *members = members_of(group, size);
     uint32_t id = members ? members->id : 0;
     members_release(members);
     cache_put(&known, HANDLE(group), VALID | id);

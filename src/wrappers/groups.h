@@ -14,8 +14,8 @@ struct members {
     int list[];
 };
 
-/* Of a valid group, which this frees. NULL if there is no memory. */
-struct members *members_take(MPI_Group group);
+/* The first `size` of a valid group, which this frees. NULL if there is no memory. */
+struct members *members_take(MPI_Group group, int size);
 
 /* Both take NULL. */
 struct members *members_share(struct members *members);

@@ -71,12 +71,15 @@ const struct object *object_add_comm(MPI_Comm comm, struct object_definition how
     struct object facts = {0};
     MPI_Group group;
     int inter = 0;
+    int size = 0;
     real.Comm_rank(comm, &facts.rank);
     real.Comm_test_inter(comm, &inter);
-    if (real.Comm_group(comm, &group) == MPI_SUCCESS)
-        facts.local = members_take(group);
-    if (inter && real.Comm_remote_group(comm, &group) == MPI_SUCCESS)
-        facts.remote = members_take(group);
+    /* Not the size of the group: MPICH 5.0 leaves in it the ranks that a grid has dropped. */
+    if (real.Comm_size(comm, &size) == MPI_SUCCESS && real.Comm_group(comm, &group) == MPI_SUCCESS)
+        facts.local = members_take(group, size);
+    if (inter && real.Comm_remote_size(comm, &size) == MPI_SUCCESS &&
+        real.Comm_remote_group(comm, &group) == MPI_SUCCESS)
+        facts.remote = members_take(group, size);
     how.kind = OBJECT_COMM;
     how.handle = HANDLE(comm);
     return add(facts, &how, c_text(NULL));
