@@ -47,9 +47,8 @@ ENVIRONMENTS = {
         "OMPI_MCA_pml": "ob1",
         "OMPI_MCA_osc": "^ucx",
         "OMPI_MCA_mpi_yield_when_idle": "1",
-        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "OMPI_MCA_oob_tcp_if_include": "lo",  # version 5 refuses its own form of this
         "OMPI_MCA_odls_base_sigkill_timeout": "0",
-        "PRTE_MCA_prte_if_include": "lo",
     },
     "mpich": {
         "HYDRA_IFACE": "lo",

@@ -128,7 +128,8 @@ def test_anything_inside_a_run_names_it(ring, inside):
 def test_info_names_the_version_the_mpi_and_the_settings(mpi):
     text = mpi.mpitrace("info", env={"MPITRACE_MODE": "summary"}).stdout
     assert text.startswith(mpi.mpitrace("--version").stdout)
-    assert {"openmpi": "Open MPI", "mpich": "MPICH"}.get(mpi.flavour, "MPI") in text
+    name = {"openmpi": "Open MPI", "mpich": "MPICH"}.get(mpi.flavour, "MPI")
+    assert ("MPI standard ABI" if "MPI_ABI_VERSION" in mpi.macros else name) in text
     assert str(mpi.library.resolve()) in text and "MPITRACE_MODE=summary" in text
 
 

@@ -23,7 +23,7 @@ MAY_INCLUDE = {
 
 # The tool interface, handle conversions, clocks and address arithmetic.
 UNTRACED = re.compile(r"MPI_(T_\w+|\w+_((c|f|f08)2(c|f|f08)|toint|fromint)|Wtime|Wtick|Aint_\w+)")
-MPI_LIBRARY = re.compile(r"libmpi(ch)?\.so")
+MPI_LIBRARY = re.compile(r"libmpi(ch|_abi)?\.so")
 OFFLINE_LIBRARY = re.compile(r"otf2|open-trace-format|glib|jansson|libdw", re.IGNORECASE)
 
 
