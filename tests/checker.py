@@ -164,6 +164,7 @@ class Collectives(Check):
         self.begun = {}
         self.started = []  # the end of each collective, in the order of their starts
         self.places = {}
+        self.persistent = set()  # ends of those that members may start in different orders
 
     def on_mpi_collective_begin(self, record):
         if self.begun.setdefault(record.call, record) is not record:
@@ -179,13 +180,15 @@ class Collectives(Check):
     on_rma_collective_end = on_mpi_collective_end
 
     def on_non_blocking_collective_request(self, record):
-        self.places[record.location.rank, record.request] = len(self.started)
+        self.places[record.location.rank, record.request] = len(self.started), record
         self.started.append(None)
 
     def on_non_blocking_collective_complete(self, record):
-        place = self.places.pop((record.location.rank, record.request), None)
-        if place is not None:
+        place, start = self.places.pop((record.location.rank, record.request), (None, None))
+        if start:
             self.started[place] = record
+            if call_name(start).startswith("MPI_Start"):
+                self.persistent.add(record)
 
     def finish(self):
         for record in self.begun.values():
@@ -196,8 +199,9 @@ class Collectives(Check):
             comm = window.comm if window else record.communicator
             if rank not in comm.everyone(rank):
                 self.fault(record, f"not a member of {comm}")
-            sequences[window or comm, comm, comm.everyone(rank)][rank].append(record)
-        for (owner, comm, members), by_rank in sequences.items():
+            series = record.operation if record in self.persistent else None
+            sequences[window or comm, comm, comm.everyone(rank), series][rank].append(record)
+        for (owner, comm, members, _), by_rank in sequences.items():
             counts = [len(by_rank[rank]) for rank in members]
             if len(set(counts)) > 1:
                 self.gap(max(by_rank.values(), key=len)[-1],
