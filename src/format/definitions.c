@@ -220,6 +220,7 @@ static void walk_close(struct codec *codec, void *definition)
 {
     struct close_definition *close = definition;
     number(codec, &close->omissions);
+    number(codec, &close->write_errno);
 }
 
 static void (*const walks[CHUNK_EVENTS])(struct codec *, void *) = {

@@ -131,6 +131,7 @@ struct totals_definition {
 /* MPI is finalized. As a file's last chunk, it says that the file holds everything. */
 struct close_definition {
     uint64_t omissions;
+    uint64_t write_errno; /* of the first write that failed, or 0 */
 };
 
 /* Encodes the struct that belongs to `type` and returns its size. With no `payload`, only that. */

@@ -1,4 +1,6 @@
 /* Says what a run lacks. */
+#include <inttypes.h>
+
 #include "reader/catalog.h"
 #include "reader/source.h"
 
@@ -63,6 +65,20 @@ void ranks_append(GString *out, const int *ranks, size_t count, size_t most)
         g_string_append_printf(out, " and %zu more", count - done);
 }
 
+/* Those that would have been events. */
+static uint64_t calls_only_counted(const struct run *run, const int *ranks, size_t count)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < count; i++) {
+        const GArray *totals = run->ranks[ranks[i]].totals;
+        for (guint j = 0; j < totals->len; j++) {
+            const struct call_total *total = &g_array_index(totals, struct call_total, j);
+            calls += total->function->info.shape == SHAPE_QUERY ? 0 : total->count;
+        }
+    }
+    return calls;
+}
+
 static char *describe_gap(const struct run *run, unsigned gap, const int *ranks, size_t count)
 {
     GString *line = g_string_new(count == 1 ? "rank " : "ranks ");
@@ -74,7 +90,8 @@ static char *describe_gap(const struct run *run, unsigned gap, const int *ranks,
                                ranks[0], count == 1 ? " is" : " and its like are");
     int write_errno = run->ranks[ranks[0]].write_errno;
     if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
-        g_string_append_printf(line, " (%s)", g_strerror(write_errno));
+        g_string_append_printf(line, " (%s): %" PRIu64 " calls are not in the trace",
+                               g_strerror(write_errno), calls_only_counted(run, ranks, count));
     return g_string_free(line, FALSE);
 }
 

@@ -296,6 +296,7 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         if (!decode(chunks, &as))
             return false;
         source->rank->omissions |= (unsigned)as.close.omissions;
+        source->rank->write_errno = (int)as.close.write_errno;
         source->rank->state = RANK_FINISHED;
         return true;
     case CHUNK_EVENTS:

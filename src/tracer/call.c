@@ -61,9 +61,12 @@ bool call_enter_slowly(struct call *call)
     struct recorder *recorder = call->recorder = recorder_acquire();
     if (!recorder)
         return false;
-    struct call *outer = outer_call(recorder, call);
-    if (outer && (made_by_mpi(outer, call) || recorder->depth == MAX_DEPTH))
+    bool interrupted = recorder_is_interrupted(recorder);
+    struct call *outer = interrupted ? NULL : outer_call(recorder, call);
+    if (recorder->depth == MAX_DEPTH || (outer && made_by_mpi(outer, call)))
         return false;
+    if (interrupted && is_recorded(call->route))
+        call->route = ROUTE_TOTAL;
 
     if (is_recorded(call->route)) {
         if (outer)
@@ -91,12 +94,14 @@ static struct fold *add_fold(struct call *call)
     /* If the buffer cannot be written out now, the reserve still holds this one fold. */
     if (recorder->fold_count == MAX_FOLDS)
         recorder_make_room(recorder);
-    struct fold *fold = &live->header.polls.folds[recorder->fold_count++];
+    struct fold *fold = &live->header.polls.folds[recorder->fold_count];
     *fold = (struct fold){.origin = call->origin,
                           .handle = call->handle,
                           .function = call->function,
                           .site = id_of_site(call->origin),
                           .first = clock_ticks()};
+    atomic_signal_fence(memory_order_release); /* a handler's call would settle the folds */
+    recorder->fold_count++;
     live->header.committed =
         (uint64_t)(recorder->encoder.cursor - live->events) | (uint64_t)recorder->fold_count << 32;
     return fold;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tracer/clock.h"
@@ -39,19 +40,40 @@ static int number_in(const char *variable)
     return number > 0 && number <= MAX_RANKS ? (int)number : 0;
 }
 
-static long parent_of(long pid)
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_START_TIME = 22
+};
+
+/* From "PID (NAME) STATE PARENT ...", counted from 1. */
+static long stat_field(long pid, enum stat_field field)
 {
-    char text[512];
+    char text[1024];
     (void)snprintf(text, sizeof text, "/proc/%ld/stat", pid);
     system_read(text, text, sizeof text);
-    const char *name_end = strrchr(text, ')'); /* "PID (NAME) STATE PARENT ..." */
-    return name_end && strlen(name_end) > 4 ? strtol(name_end + 4, NULL, 10) : 0;
+    const char *at = strrchr(text, ')');
+    for (unsigned i = 2; at && i < field; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtol(at, NULL, 10) : 0;
+}
+
+/* Differs for any other process, after a reboot and in another container too. */
+static uint64_t process_key(long pid, uint64_t seed)
+{
+    char boot_id[40];
+    char path[64];
+    struct stat namespace = {0};
+    system_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    (void)snprintf(path, sizeof path, "/proc/%ld/ns/pid", pid);
+    stat(path, &namespace);
+    long facts[] = {pid, stat_field(pid, STAT_START_TIME), (long)namespace.st_ino};
+    return hash_bytes(facts, sizeof facts, hash_text(boot_id, seed));
 }
 
 /* MPICH's Hydra names the job only on the command line of its proxy, an ancestor of each rank. */
 static uint64_t hydra_key(void)
 {
-    for (long pid = getppid(); pid > 1; pid = parent_of(pid)) {
+    for (long pid = getppid(); pid > 1; pid = stat_field(pid, STAT_PARENT)) {
         char line[4096];
         (void)snprintf(line, sizeof line, "/proc/%ld/cmdline", pid);
         const char *end = line + system_read(line, line, sizeof line);
@@ -63,7 +85,9 @@ static uint64_t hydra_key(void)
             if (!strcmp(option, "--control-port") || !strcmp(option, "--upstream-port") ||
                 !strcmp(option, "--pgid"))
                 key = hash_text(word, key);
-        return key;
+        /* A port is soon used again, but a job on one host has one proxy, which is not. */
+        int size = number_in("PMI_SIZE");
+        return size && size == number_in("MPI_LOCALNRANKS") ? process_key(pid, key) : key;
     }
     return 0;
 }
@@ -103,6 +127,6 @@ void job_from_world(struct job *job, int rank, int size)
     /* Ranks of an unknown launcher share only what a batch system may have set. */
     uint64_t key = hash_text(getenv("PBS_JOBID"), hash_text(getenv("LSB_JOBID"), 0));
     if (size == 1)
-        key = clock_monotonic() ^ (uint64_t)getpid() << 40;
+        key = process_key(getpid(), clock_monotonic());
     describe(job, key, rank, size);
 }

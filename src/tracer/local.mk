@@ -5,6 +5,7 @@ libtracer_a_SOURCES = \
 	src/tracer/callers.c src/tracer/callers.h \
 	src/tracer/clock.c src/tracer/clock.h \
 	src/tracer/counters.h \
+	src/tracer/file.c src/tracer/file.h \
 	src/tracer/folder.c src/tracer/folder.h \
 	src/tracer/ids.c src/tracer/ids.h \
 	src/tracer/job.c src/tracer/job.h \

@@ -1,9 +1,9 @@
 #include "tracer/recorder.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "tracer/clock.h"
 #include "tracer/store.h"
@@ -15,8 +15,20 @@ enum {
     RESERVE = FOLDS_MAX_SIZE + MAX_DEPTH * 8 * RECORD_MAX
 };
 
+/* A buffer is written out this often even if it is not full, so that the events file and its
+ * anchors keep up with a job that makes few calls. To spare calls a look at the time, `limit` moves
+ * on in strides, which grow while calls come quickly. */
+static const uint64_t WRITE_INTERVAL_NS = UINT64_C(10) * 1000 * 1000 * 1000;
+enum {
+    QUICK_STRIDE_NS = 10 * 1000 * 1000,
+    MIN_STRIDE = 16,
+    MAX_STRIDE = 1024,
+};
+
 struct pooled {
     struct recorder recorder;
+    uint64_t chunk_began, stride_began; /* by clock_monotonic() */
+    size_t stride;
     /* What recorders_save() has written of it already. */
     uint64_t saved_sequence, saved_size, saved_totals;
 };
@@ -32,7 +44,8 @@ static uint32_t pool_size;
 static void start_chunk(struct recorder *recorder)
 {
     encoder_start(&recorder->encoder, recorder->live->events);
-    recorder->limit = recorder->live->events + sizeof recorder->live->events - RESERVE;
+    recorder->limit = recorder->live->events;
+    ((struct pooled *)recorder)->chunk_began = clock_monotonic();
 }
 
 static struct recorder *add_recorder(void)
@@ -63,9 +76,8 @@ static void release(void *owned)
         return;
     recorder_settle(recorder);
     counters_stop(recorder);
-    pthread_mutex_lock(&lock);
+    SHIELDED(&lock);
     recorder->live->header.in_use = 0;
-    pthread_mutex_unlock(&lock);
 }
 
 bool recorders_setup(void)
@@ -77,22 +89,18 @@ struct recorder *recorder_acquire(void)
 {
     if (recorder_current != &busy)
         return recorder_current;
-    KEEP_ERRNO;
+    SHIELDED(&lock);
     struct recorder *recorder = NULL;
-    pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < pool_size && !recorder; i++)
         if (!pool[i]->recorder.live->header.in_use)
             recorder = &pool[i]->recorder;
     if (!recorder)
         recorder = add_recorder();
-    if (recorder)
-        recorder->live->header.in_use = 1;
-    pthread_mutex_unlock(&lock);
-
     if (!recorder) {
         store_note_omission(OMITTED_THREADS);
         return NULL;
     }
+    recorder->live->header.in_use = 1;
     pthread_setspecific(owner, recorder);
     return recorder_current = recorder;
 }
@@ -110,6 +118,7 @@ void recorder_settle(struct recorder *recorder)
  * same sequence number. */
 static bool write_out(struct recorder *recorder)
 {
+    SHIELDED(NULL);
     struct live *live = recorder->live;
     uint64_t start = clock_ticks();
     if (!store_append(CHUNK_EVENTS, recorder->thread, live->header.sequence, live->events,
@@ -131,7 +140,20 @@ bool recorder_make_room(struct recorder *recorder)
     recorder_settle(recorder);
     if (recorder->encoder.cursor <= recorder->limit)
         return true;
-    return !(tracer_detours & DETOUR_STOPPED) && write_out(recorder);
+
+    struct pooled *pooled = (struct pooled *)recorder;
+    uint8_t *full = recorder->live->events + sizeof recorder->live->events - RESERVE;
+    uint64_t now = clock_monotonic();
+    bool due = !recorder->depth && now - pooled->chunk_began >= WRITE_INTERVAL_NS;
+    if ((due || recorder->encoder.cursor > full) &&
+        (tracer_detours & DETOUR_STOPPED || !write_out(recorder)))
+        return false;
+
+    bool quick = now - pooled->stride_began < QUICK_STRIDE_NS;
+    pooled->stride = quick ? MIN(2 * pooled->stride + MIN_STRIDE, MAX_STRIDE) : 0;
+    pooled->stride_began = now;
+    recorder->limit = MIN(recorder->encoder.cursor + pooled->stride, full);
+    return true;
 }
 
 static bool save_totals(struct pooled *pooled)
@@ -172,13 +194,11 @@ static bool save_events(struct pooled *pooled)
 
 bool recorders_save(void)
 {
-    KEEP_ERRNO;
+    SHIELDED(&lock);
     bool whole = true;
-    pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < pool_size; i++)
         whole &= save_totals(pool[i]);
     for (uint32_t i = 0; i < pool_size; i++)
         whole &= save_events(pool[i]);
-    pthread_mutex_unlock(&lock);
     return whole;
 }

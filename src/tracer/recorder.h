@@ -11,7 +11,7 @@ struct recorder {
     uint32_t depth;      /* calls that are open */
     uint32_t fold_count; /* runs of failed polls that are not yet records */
     /* While the cursor is not past this there is room for a call, for folds, and for the ends of
-     * all open calls. */
+     * all open calls. Past it, recorder_make_room() decides. */
     uint8_t *limit;
     struct live *live;
     struct call *open[MAX_DEPTH];
@@ -44,10 +44,18 @@ ALWAYS_INLINE void recorder_commit(struct recorder *recorder)
                           memory_order_release);
 }
 
+/* At the start of a call, true only if a signal handler has interrupted the writing of a record. */
+static inline bool recorder_is_interrupted(const struct recorder *recorder)
+{
+    const struct live *live = recorder->live;
+    return recorder->encoder.cursor != live->events + (uint32_t)live->header.committed;
+}
+
 /* Turns the folds into records. */
 void recorder_settle(struct recorder *recorder);
 
-/* Settles the folds, and writes the buffer out if it is full. False if no more can be recorded. */
+/* Settles the folds, and writes the buffer out if it is full or has been filling for long. False if
+ * no more can be recorded. */
 bool recorder_make_room(struct recorder *recorder);
 
 /* Copies every thread's events and totals to the events file. False if any is missing there. */

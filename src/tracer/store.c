@@ -1,14 +1,15 @@
 #include "tracer/store.h"
 
 #include <fcntl.h>
-#include <pthread.h>
+#include <linux/fs.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tracer/clock.h"
+#include "tracer/file.h"
 #include "tracer/folder.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
@@ -18,18 +19,13 @@ enum {
     ANCHOR_INTERVAL_NS = 100 * 1000 * 1000,
 };
 
-struct file {
-    int fd;
-    dev_t device;
-    ino_t inode;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct file events = {.fd = -1};
-static struct file live = {.fd = -1};
+static struct file events, live;
 static uint64_t events_size;
 static uint64_t job_key;
-static bool closed; /* the last chunk is a CLOSE */
+static bool closed;    /* the last chunk is a CLOSE */
+static bool in_memory; /* some buffer could not be moved into the live file */
+static _Atomic uint64_t omissions;
 
 /* Chunks from before the files exist. */
 static uint8_t *held;
@@ -37,48 +33,17 @@ static size_t held_size;
 
 static struct live *buffers[MAX_THREADS];
 
-/* A cancelled thread must not leave the lock held, so no system call under it may cancel. */
-struct guard {
-    int saved_errno, cancel_state;
-};
-
-static struct guard take_lock(void)
-{
-    struct guard guard = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard.cancel_state);
-    pthread_mutex_lock(&lock);
-    return guard;
-}
-
-static void drop_lock(const struct guard *guard)
-{
-    pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(guard->cancel_state, NULL);
-    errno = guard->saved_errno;
-}
-
-#define LOCKED const struct guard guard __attribute__((cleanup(drop_lock), unused)) = take_lock()
-
-static struct file file_of(int fd)
-{
-    struct stat status = {0};
-    fstat(fd, &status);
-    return (struct file){fd, status.st_dev, status.st_ino};
-}
-
-/* Returns 0 or an errno value. A program may close descriptors that are not its own, and get their
- * numbers back for its own files. */
-static int file_write(const struct file *file, struct iovec *parts, int count, uint64_t offset)
-{
-    struct file now = file_of(file->fd);
-    if (now.device != file->device || now.inode != file->inode)
-        return EBADF;
-    return system_write(file->fd, parts, count, (off_t)offset);
-}
-
 void store_note_omission(enum omission omission)
 {
+    omissions |= omission;
     buffers[0]->header.omissions |= omission;
+}
+
+static void tell(const char *action, int error, const char *outcome)
+{
+    if (folder_take_turn_to_speak())
+        system_say("cannot %s %s: %s; the program runs on%s", action, folder_path(),
+                   strerror(error), outcome);
 }
 
 static void fail(int error)
@@ -88,10 +53,7 @@ static void fail(int error)
         return;
     rank->write_errno = (uint64_t)error;
     tracer_leave_out(OMITTED_WRITE_FAILED);
-    if (folder_take_turn_to_speak())
-        system_say("cannot write to %s: %s; the program runs on, and from here its calls are only "
-                   "counted",
-                   folder_path(), strerror(error));
+    tell("write to", error, ", and a rank that meets this only counts its calls from then on");
 }
 
 static bool hold(const struct iovec parts[2])
@@ -113,9 +75,8 @@ static int extend(struct iovec *parts, int count)
     uint64_t size = events_size;
     for (int i = 0; i < count; i++)
         size += parts[i].iov_len;
-    int error = file_write(&events, parts, count, events_size);
-    if (error && error != EBADF && ftruncate(events.fd, (off_t)events_size) != 0)
-        return errno;
+    int error = file_extend(&events, parts, count, events_size);
+    file_rest(&events);
     if (!error)
         buffers[0]->header.events_size = events_size = size;
     return error;
@@ -137,13 +98,15 @@ bool store_append(enum chunk_type type, uint32_t thread, uint64_t sequence, cons
          size);
     struct iovec parts[] = {{header, sizeof header}, {(void *)payload, size}};
 
-    LOCKED;
-    if (events.fd < 0)
+    SHIELDED(&lock);
+    if (!events.suffix)
         return hold(parts);
     int error = extend(parts, 2);
-    if (error)
+    /* What is written once MPI is finalized is a copy of what the live file holds. */
+    if (!error)
+        closed = type == CHUNK_CLOSE;
+    else if (!buffers[0]->header.finalized || in_memory)
         fail(error);
-    closed = !error && type == CHUNK_CLOSE;
     return !error;
 }
 
@@ -159,7 +122,7 @@ static uint8_t *encode(enum chunk_type type, const void *definition, size_t *siz
 
 bool store_define(enum chunk_type type, uint32_t thread, const void *definition)
 {
-    KEEP_ERRNO;
+    SHIELDED(NULL);
     size_t size;
     uint8_t *payload = encode(type, definition, &size);
     bool done = payload && store_append(type, thread, 0, payload, size);
@@ -177,6 +140,33 @@ void store_anchor(void)
     store_define(CHUNK_ANCHOR, 0, &anchor);
 }
 
+/* Returns 0 or an errno value. */
+static int map(struct live *buffer, off_t offset)
+{
+    /* A fixed mapping that the file system refuses would take the buffer with it. */
+    const int access = PROT_READ | PROT_WRITE;
+    void *trial = mmap(NULL, LIVE_SIZE, access, MAP_SHARED, live.fd, offset);
+    if (trial == MAP_FAILED)
+        return errno;
+    munmap(trial, LIVE_SIZE);
+    return mmap(buffer, LIVE_SIZE, access, MAP_SHARED | MAP_FIXED, live.fd, offset) == MAP_FAILED
+               ? errno
+               : 0;
+}
+
+/* This buffer and all later ones, which would leave a hole, stay plain memory. */
+static void do_without_file(int error)
+{
+    in_memory = true;
+    /* True for as long as only the live file speaks: a CLOSE does not repeat it. */
+    buffers[0]->header.omissions |= OMITTED_THREADS;
+    /* With no room, events could fill a buffer that never reaches the disk, and not even count. */
+    if (error == ENOSPC || error == EDQUOT || error == EFBIG)
+        fail(error);
+    else
+        tell("map a file in", error, " and is traced, but a kill would lose its last calls");
+}
+
 /* Writing the buffer out in full first reserves its disk space, so that the mapping can never fault
  * for the lack of it. */
 static void attach(uint32_t thread)
@@ -184,21 +174,22 @@ static void attach(uint32_t thread)
     struct live *buffer = buffers[thread];
     uint64_t offset = (uint64_t)thread * LIVE_SIZE;
     buffer->header.job = job_key;
-    int error = file_write(&live, &(struct iovec){buffer, LIVE_SIZE}, 1, offset);
-    if (!error && mmap(buffer, LIVE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, live.fd,
-                       (off_t)offset) == MAP_FAILED)
-        error = errno;
-    if (!error)
-        return;
-    if (error != EBADF && ftruncate(live.fd, (off_t)offset) != 0)
-        error = errno;
-    live.fd = -1; /* a later buffer would leave a hole */
-    fail(error);
+    int error = file_extend(&live, &(struct iovec){buffer, LIVE_SIZE}, 1, offset);
+    if (!error) {
+        error = map(buffer, (off_t)offset);
+        if (error)
+            file_cut(&live, offset);
+    }
+    file_rest(&live);
+    if (error && !thread)
+        file_discard(&live);
+    if (error)
+        do_without_file(error);
 }
 
 struct live *store_new_buffer(uint32_t thread)
 {
-    LOCKED;
+    SHIELDED(&lock);
     struct live *buffer =
         mmap(NULL, LIVE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (buffer == MAP_FAILED)
@@ -207,15 +198,14 @@ struct live *store_new_buffer(uint32_t thread)
     buffer->header.version = FORMAT_VERSION;
     buffer->header.pid = (uint64_t)getpid();
     buffers[thread] = buffer;
-    if (live.fd >= 0)
+    if (live.suffix && !in_memory)
         attach(thread);
     return buffer;
 }
 
 static int write_first_chunks(struct process_definition *process)
 {
-    struct flock whole_file = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    process->locked = fcntl(events.fd, F_SETLK, &whole_file) == 0;
+    process->locked = file_lock(&events);
 
     size_t size;
     uint8_t header[CHUNK_HEADER_SIZE];
@@ -229,51 +219,80 @@ static int write_first_chunks(struct process_definition *process)
     return error;
 }
 
+/* The file gets its name only once it says whose it is, so that no kill leaves one that looks
+ * damaged. Returns 0 or an errno value. */
+static int open_events(const struct job *job, const char *wanted,
+                       struct process_definition *process)
+{
+    int fd = folder_join(job, wanted);
+    if (fd < 0)
+        return errno;
+    events = file_adopt(fd, DRAFT_SUFFIX);
+    int error = write_first_chunks(process);
+    if (!error && folder_publish() != 0)
+        error = errno;
+    if (error)
+        file_discard(&events);
+    else
+        events.suffix = EVENTS_SUFFIX;
+    return error;
+}
+
+static void open_live(void)
+{
+    int fd = folder_open(LIVE_SUFFIX, O_CREAT | O_EXCL);
+    if (fd < 0) {
+        do_without_file(errno);
+        return;
+    }
+    /* Btrfs would otherwise want new room for each page that changes. */
+    int flags;
+    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0)
+        ioctl(fd, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});
+    live = file_adopt(fd, LIVE_SUFFIX);
+    for (uint32_t thread = 0; thread < MAX_THREADS && buffers[thread] && !in_memory; thread++)
+        attach(thread);
+}
+
 bool store_open(const struct job *job, const char *wanted, struct process_definition *process)
 {
-    LOCKED;
+    SHIELDED(&lock);
     job_key = job->key;
-    int fd = folder_join(job, wanted);
-    int error = errno;
-    if (fd >= 0) {
-        events = file_of(fd);
-        error = write_first_chunks(process);
-    }
+    int error = open_events(job, wanted, process);
     free(held);
     held = NULL;
     held_size = 0;
     if (error) {
-        if (folder_take_turn_to_speak())
-            system_say("cannot write to %s: %s; the program runs on untraced (set MPITRACE_DIR to "
-                       "choose another folder)",
-                       folder_path(), strerror(error));
-        if (fd >= 0 && close(fd) == 0)
-            folder_remove(EVENTS_SUFFIX);
-        events.fd = -1;
-        return false;
+        tell("write to", error, " untraced (set MPITRACE_DIR to choose another folder)");
+        folder_settle();
+    } else {
+        open_live();
     }
-
-    fd = folder_create(LIVE_SUFFIX);
-    if (fd < 0)
-        fail(errno);
-    else
-        live = file_of(fd);
-    for (uint32_t thread = 0; thread < MAX_THREADS && buffers[thread] && live.fd >= 0; thread++)
-        attach(thread);
-    return true;
+    return !error;
 }
 
-void store_note_finalized(bool finalized, bool whole)
+void store_settle(void)
 {
-    struct live_header *rank = &buffers[0]->header;
-    rank->finalized = finalized;
-    if (finalized && whole)
-        store_define(CHUNK_CLOSE, 0, &(struct close_definition){rank->omissions});
+    SHIELDED(&lock);
+    folder_settle();
+    if (events.suffix)
+        folder_rejoin();
+}
+
+void store_note_finalized(bool finalized)
+{
+    buffers[0]->header.finalized = finalized;
+}
+
+void store_note_whole(void)
+{
+    store_define(CHUNK_CLOSE, 0,
+                 &(struct close_definition){omissions, buffers[0]->header.write_errno});
 }
 
 void store_close(void)
 {
-    LOCKED;
-    if (closed)
-        folder_remove(LIVE_SUFFIX);
+    SHIELDED(&lock);
+    if (closed && live.suffix)
+        file_discard(&live);
 }

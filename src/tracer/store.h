@@ -12,6 +12,9 @@
  * after a message, if this rank can record nothing. */
 bool store_open(const struct job *job, const char *wanted, struct process_definition *process);
 
+/* Call it when all ranks of the job have opened their files, as they have after MPI_Init. */
+void store_settle(void);
+
 bool store_append(enum chunk_type type, uint32_t thread, uint64_t sequence, const void *payload,
                   size_t size);
 bool store_define(enum chunk_type type, uint32_t thread, const void *definition);
@@ -26,8 +29,10 @@ struct live *store_new_buffer(uint32_t thread);
 /* Notes, in a way that survives a kill, why calls are missing from the events. */
 void store_note_omission(enum omission omission);
 
-/* Says whether MPI is finalized. When it is and `whole`, the events file holds everything. */
-void store_note_finalized(bool finalized, bool whole);
+void store_note_finalized(bool finalized);
+
+/* Says that MPI is finalized and the events file holds everything. */
+void store_note_whole(void);
 
 /* Removes the live file if the events file holds everything. */
 void store_close(void);

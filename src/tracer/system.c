@@ -8,6 +8,38 @@
 #include <string.h>
 #include <unistd.h>
 
+static _Thread_local struct {
+    unsigned depth;
+    int saved_errno, cancel_state;
+    sigset_t mask;
+} shield;
+
+pthread_mutex_t *system_shield(pthread_mutex_t *mutex)
+{
+    if (!shield.depth) {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, &shield.mask);
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
+        shield.saved_errno = errno;
+    }
+    shield.depth++;
+    if (mutex)
+        pthread_mutex_lock(mutex);
+    return mutex;
+}
+
+void system_unshield(pthread_mutex_t *const *mutex)
+{
+    if (*mutex)
+        pthread_mutex_unlock(*mutex);
+    if (--shield.depth)
+        return;
+    errno = shield.saved_errno;
+    pthread_setcancelstate(shield.cancel_state, NULL);
+    pthread_sigmask(SIG_SETMASK, &shield.mask, NULL);
+}
+
 size_t system_read(const char *path, char *text, size_t size)
 {
     ssize_t length = -1;
@@ -46,18 +78,14 @@ static int write_all(int fd, struct iovec *parts, int count, off_t offset)
 
 int system_write(int fd, struct iovec *parts, int count, off_t offset)
 {
-    sigset_t raised;
-    sigset_t before;
-    sigemptyset(&raised);
-    sigaddset(&raised, SIGXFSZ);
-    sigaddset(&raised, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    SHIELDED(NULL);
     int error = write_all(fd, parts, count, offset);
     if (error == EFBIG || error == EPIPE) {
-        sigdelset(&raised, error == EFBIG ? SIGPIPE : SIGXFSZ);
+        sigset_t raised;
+        sigemptyset(&raised);
+        sigaddset(&raised, error == EFBIG ? SIGXFSZ : SIGPIPE);
         sigtimedwait(&raised, NULL, &(struct timespec){0});
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
 

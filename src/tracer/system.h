@@ -3,6 +3,7 @@
 #define TRACER_SYSTEM_H
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -15,6 +16,16 @@ static inline void restore_errno(const int *saved)
 
 /* Gives errno its present value back when the enclosing block ends. */
 #define KEEP_ERRNO const int kept_errno __attribute__((cleanup(restore_errno), unused)) = errno
+
+pthread_mutex_t *system_shield(pthread_mutex_t *mutex);
+void system_unshield(pthread_mutex_t *const *mutex);
+
+/* Until the enclosing block ends: holds `mutex` unless it is NULL, keeps errno, and lets neither a
+ * cancellation nor a signal handler into this thread. A handler may call MPI_Abort or exit(), and
+ * would then wait for a lock that its own thread holds. */
+#define SHIELDED(mutex)                                                                 \
+    pthread_mutex_t *const shielded __attribute__((cleanup(system_unshield), unused)) = \
+        system_shield(mutex)
 
 /* Reads the start of a file and terminates it. Returns its length, or 0 if it cannot be read. */
 size_t system_read(const char *path, char *text, size_t size);

@@ -9,7 +9,6 @@
 #include "settings/settings.h"
 #include "tracer/callers.h"
 #include "tracer/clock.h"
-#include "tracer/folder.h"
 #include "tracer/recorder.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
@@ -114,8 +113,13 @@ void tracer_before_init(void)
     KEEP_ERRNO;
     struct job job;
     pthread_mutex_lock(&lock);
-    if (!started && job_from_launcher(&job))
+    if (started) {
+        /* After an earlier session, the events file is no longer the whole story. */
+        store_note_finalized(false);
+        write_anchor();
+    } else if (job_from_launcher(&job)) {
         start(&job);
+    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -128,26 +132,30 @@ void tracer_after_init(int rank, int size)
         job_from_world(&job, rank, size);
         start(&job);
     }
-    folder_settle();
+    store_settle();
     if (!placed)
         placed = store_define(CHUNK_WORLD, 0, &(struct world_definition){rank, size});
     write_anchor();
-    store_note_finalized(false, false);
+    store_note_finalized(false);
     openers++;
     pthread_mutex_unlock(&lock);
 }
 
 static void save_everything(void)
 {
+    store_note_finalized(true);
     write_anchor();
-    store_note_finalized(true, recorders_save());
+    if (recorders_save())
+        store_note_whole();
 }
 
 void tracer_after_finalize(void)
 {
     pthread_mutex_lock(&lock);
-    if (openers && --openers == 0)
+    if (openers && --openers == 0) {
+        store_settle();
         save_everything();
+    }
     if (speaks && !openers)
         counters_report(true);
     pthread_mutex_unlock(&lock);

@@ -182,6 +182,7 @@ static void visit_totals(void)
 static void visit_close(void)
 {
     ANY(as.close.omissions);
+    ANY(as.close.write_errno);
 }
 
 static void visit(enum chunk_type type, bool compare)
