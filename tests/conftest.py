@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "scenarios")
+pytest.register_assert_rewrite("harness", "scenarios", "victim")
 
 from harness import ROOT, Mpi, Run, execute  # noqa: E402
 
@@ -26,6 +26,7 @@ def pytest_addoption(parser):
     group = parser.getgroup("mpitrace")
     group.addoption("--mpi", action="append", choices=DEBIAN, help="test only this Debian MPI")
     group.addoption("--prefix", help="test the mpitrace installed here, with the tools below")
+    group.addoption("--kills", type=int, default=12, help="jobs to kill at random moments")
     for option, default in TOOLS.items():
         group.addoption(f"--{option}", default=default, help=f"with --prefix (default: {default})")
 
