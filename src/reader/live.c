@@ -210,7 +210,8 @@ void live_join(struct source *source)
     if (source->live.usable) {
         /* No checksum guards the flag, so a CLOSE has to bear it out, unless none could be written.
          */
-        bool finished = source->live.finalized && (rank->state == RANK_FINISHED || gave_up);
+        bool finished = source->live.finalized &&
+                        (rank->state == RANK_FINISHED || gave_up || source->live.write_errno);
         rank->state = finished ? RANK_FINISHED : RANK_DEAD;
         rank->omissions |= (unsigned)source->live.omissions;
         rank->write_errno = (int)source->live.write_errno;

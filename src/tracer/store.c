@@ -48,10 +48,9 @@ static void tell(const char *action, int error, const char *outcome)
 
 static void fail(int error)
 {
-    struct live_header *rank = &buffers[0]->header;
-    if (rank->write_errno)
+    if (omissions & OMITTED_WRITE_FAILED)
         return;
-    rank->write_errno = (uint64_t)error;
+    buffers[0]->header.write_errno = (uint64_t)error;
     tracer_leave_out(OMITTED_WRITE_FAILED);
     tell("write to", error, ", and a rank that meets this only counts its calls from then on");
 }
@@ -102,10 +101,11 @@ bool store_append(enum chunk_type type, uint32_t thread, uint64_t sequence, cons
     if (!events.suffix)
         return hold(parts);
     int error = extend(parts, 2);
-    /* What is written once MPI is finalized is a copy of what the live file holds. */
     if (!error)
         closed = type == CHUNK_CLOSE;
-    else if (!buffers[0]->header.finalized || in_memory)
+    else if (buffers[0]->header.finalized && !in_memory)
+        buffers[0]->header.write_errno = (uint64_t)error; /* only a copy of the live file is lost */
+    else
         fail(error);
     return !error;
 }
