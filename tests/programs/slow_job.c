@@ -7,10 +7,10 @@
 
 static _Atomic long minutes;
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    now->tv_sec += clock == CLOCK_MONOTONIC ? 60 * minutes : 0;
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    tp->tv_sec += clock_id == CLOCK_MONOTONIC ? 60 * minutes : 0;
     return result;
 }
 

@@ -62,37 +62,37 @@ static int is_trace_file(int fd, const char *suffix)
 
 /* Raises `signal` in write number `write` of those to `file` that have `least` bytes, once
  * `percent` of it is done. */
-ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
+ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
 {
     static _Atomic long writes;
     long size = 0;
     for (int i = 0; i < count; i++)
-        size += (long)parts[i].iov_len;
+        size += (long)iovec[i].iov_len;
     if (option("write") && size >= option("least") && is_trace_file(fd, text_option("file")) &&
         ++writes == option("write")) {
         long left = size * option("percent") / 100;
         for (long i = 0, at = offset; left; i++) {
-            long piece = left < (long)parts[i].iov_len ? left : (long)parts[i].iov_len;
-            CHECK(pwrite(fd, parts[i].iov_base, piece, at) == piece);
+            long piece = left < (long)iovec[i].iov_len ? left : (long)iovec[i].iov_len;
+            CHECK(pwrite(fd, iovec[i].iov_base, piece, at) == piece);
             at += piece;
             left -= piece;
         }
         close(creat("struck", 0666));
         raise((int)option("signal"));
     }
-    return syscall(SYS_pwritev, fd, parts, count, offset, 0);
+    return syscall(SYS_pwritev, fd, iovec, count, offset, 0);
 }
 
 /* As on a file system without shared mappings, where Linux drops what was there and then fails. */
-void *mmap(void *address, size_t size, int access, int flags, int fd, off_t offset)
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
     if (option("unmappable") && is_trace_file(fd, "")) {
         if (flags & MAP_FIXED)
-            munmap(address, size);
+            munmap(addr, len);
         errno = ENODEV;
         return MAP_FAILED;
     }
-    return mmap64(address, size, access, flags, fd, offset);
+    return mmap64(addr, len, prot, flags, fd, offset);
 }
 
 /* The signal comes from the kernel, at whatever instruction the process has reached. */
