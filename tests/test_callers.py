@@ -12,7 +12,8 @@ from harness import PROGRAMS, execute
 def at(source, mark):
     """The label of the line that ends in this comment."""
     lines = (PROGRAMS / source).read_text().splitlines()
-    (number,) = [i for i, line in enumerate(lines, 1) if line.endswith((f"/* {mark} */", f"! {mark}"))]
+    comments = (f"/* {mark} */", f"! {mark}")
+    (number,) = [i for i, line in enumerate(lines, 1) if line.endswith(comments)]
     return f"{source}:{number}"
 
 
@@ -40,6 +41,7 @@ def sites(job, call, *options):
     return {row["site"]: row["count"] for row in profile(job, "site", call, *options)}
 
 
+OPTIMIZED = ["-O2", "-fPIE", "-pie"]
 LEAF = ("leaf", line("leaf"))
 LEFT = (LEAF, ("left", line("left")), ("main", line("main left")))
 RIGHT = (LEAF, ("right", line("right")), ("main", line("main right")))
@@ -47,7 +49,7 @@ RIGHT = (LEAF, ("right", line("right")), ("main", line("main right")))
 
 @pytest.fixture(scope="module")
 def deep(mpi):
-    program = mpi.compile("stacks.c", flags=["-O2", "-fPIE", "-pie"])
+    program = mpi.compile("stacks.c", flags=OPTIMIZED)
     return trace(mpi, program, callers=3, ranks=2)
 
 
@@ -74,6 +76,11 @@ def test_no_frame_of_mpi_shows_between_a_callback_and_the_program(deep):
     assert stacks(deep, "MPI_Allreduce") == {
         (("on_delete", line("on_delete")), ("called_back", line("called_back")),
          ("main", line("main called_back"))): 2}
+
+
+def test_a_callback_that_jumps_to_its_call_is_put_down_to_the_program(deep):
+    job = trace(deep.mpi, deep.mpi.compile("stacks.c", flags=OPTIMIZED))
+    assert sites(job, "MPI_Comm_set_name") == {line("jumped"): 1}
 
 
 def test_dump_otf2_and_the_table_show_stacks(deep):

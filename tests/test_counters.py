@@ -71,7 +71,8 @@ def test_counters_are_otf2_metrics_at_every_enter_and_leave(plain):
     archive = plain.run.archive
     assert [member["name"] for member in archive.definitions["METRIC_MEMBER"]][:2] == [STEPS, INNER]
     kinds = [record.kind for record in archive.records if record.location.rank == 1]
-    assert {kinds[i - 1] for i, kind in enumerate(kinds) if kind in ("ENTER", "LEAVE")} == {"METRIC"}
+    before = {kinds[i - 1] for i, kind in enumerate(kinds) if kind in ("ENTER", "LEAVE")}
+    assert before == {"METRIC"}
     printed = execute(["otf2-print", "-L", "1", plain.run.path / "otf2/traces.otf2"]).stdout
     inner = [int(value) for value in re.findall(rf'"{INNER}" <\d+>; INT64; (\d+)', printed)]
     assert sorted(set(inner)) == list(range(0, 71, 7))
@@ -113,7 +114,7 @@ def test_a_program_may_start_stop_and_shut_down_papi_itself(mpi):
 def test_a_counter_that_cannot_be_read_gets_one_line_and_the_rest_go_on(any_mpi):
     job = count(any_mpi, "plain", "NO_SUCH_EVENT", f" {STEPS} ", STEPS, "sde:::app::typo", ranks=2)
     unknown, unregistered = notes(job)
-    assert re.match("mpitrace: counter NO_SUCH_EVENT is left out: (Event does not|Not supp)", unknown)
+    assert re.match(".*counter NO_SUCH_EVENT is left out: (Event does not|Not supp)", unknown)
     assert "sde:::app::typo stayed at 0" in unregistered
     assert [entry["outside_mpi"] for entry in job.run.stats["counters"]] == [2000, 0]
 

@@ -79,7 +79,8 @@ static const char *decode_symbol(struct run *run, const char *symbol)
             g_strdup_printf("%.*s::%s", (int)(procedure - plain - 2), plain + 2, procedure + 5);
         return catalog_string(run, name);
     }
-    char *demangled = g_str_has_prefix(plain, "_Z") ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
+    char *demangled =
+        g_str_has_prefix(plain, "_Z") ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
     const char *name = demangled ? catalog_string(run, demangled) : NULL;
     free(demangled);
     return name;
@@ -214,8 +215,8 @@ static GArray *frames_at(struct run *run, struct symbols *symbols, const struct 
     struct resolved_module *module = site->module ? &symbols->modules[site->module->id] : NULL;
     if (module && !module->frames) {
         module->binary = binary_open(run, site->module, symbols->places);
-        module->frames = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
-                                               (GDestroyNotify)g_array_unref);
+        module->frames =
+            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)g_array_unref);
     }
     GArray *frames = module ? g_hash_table_lookup(module->frames, &site->address) : NULL;
     if (frames)
@@ -237,8 +238,9 @@ static GArray *frames_at(struct run *run, struct symbols *symbols, const struct 
 /* What the tracer could not tell from the program: inlined C++ bindings, and linked-in wrappers. */
 static bool is_mpi(const char *function)
 {
-    return function && (g_str_has_prefix(function, "MPI::") ||
-                        (g_str_has_prefix(function, "MPI_") && g_str_has_suffix(function, "_Wrapper")));
+    return function &&
+           (g_str_has_prefix(function, "MPI::") ||
+            (g_str_has_prefix(function, "MPI_") && g_str_has_suffix(function, "_Wrapper")));
 }
 
 /* It recurses at most MAX_CALLERS deep. */
@@ -306,11 +308,12 @@ char **symbols_missing(struct run *run)
         /* Without a build id a copy would seldom be accepted, so there is no advice to give. */
         if (resolved->frames && !resolved->binary.module &&
             (resolved->binary.changed || g_bytes_get_size(module->build_id)))
-            g_ptr_array_add(lines, g_strdup_printf("%s %s, so its sites are shown as offsets; "
-                                                   "--binaries FOLDER says where the one that ran is",
-                                                   module->path,
-                                                   resolved->binary.changed ? "has changed since the run"
-                                                                            : "is gone"));
+            g_ptr_array_add(lines,
+                            g_strdup_printf("%s %s, so its sites are shown as offsets; "
+                                            "--binaries FOLDER says where the one that ran is",
+                                            module->path,
+                                            resolved->binary.changed ? "has changed since the run"
+                                                                     : "is gone"));
     }
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);

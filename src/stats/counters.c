@@ -93,10 +93,11 @@ void counter_sums_add(struct counter_sums *sums, const struct event *event)
         *threads = g_new0(struct thread, thread_count);
     struct thread *thread = &(*threads)[event->thread];
 
-    /* Where a boundary has no reading, or calls went unseen, it is not known whose counts follow. */
+    /* Where a boundary has no reading, or calls went unseen, it is not known whose counts follow.
+     */
     if (event->counters)
         charge(sums, thread, event->counters);
-    else if (event->call)
+    else if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
         thread->has_reading = false;
     if (event->kind == EVENT_RESUME)
         for (int i = 0; i < thread_count; i++)

@@ -51,7 +51,8 @@ static struct row *row_of(struct site_sums *sums, const struct function *functio
     row = g_hash_table_lookup(sums->by_text, text->str);
     if (!row) {
         row = g_new(struct row, 1);
-        *row = (struct row){{.function = function}, at,
+        *row = (struct row){{.function = function},
+                            at,
                             sums->grouping == BY_STACK ? site_stack(sums->run, site) : NULL};
         g_ptr_array_add(sums->rows, row);
     }
@@ -158,8 +159,8 @@ void site_sums_text(GString *out, const struct site_sums *sums)
         const struct row *row = rows->pdata[i];
         g_autoptr(GString) name = g_string_new(NULL);
         text_append(name, row->sums.function->info.name);
-        g_string_append_printf(out, "%-*s %12" PRIu64 " %12.6f %15" PRIu64 " %15" PRIu64 "  ", width,
-                               name->str, row->sums.count, (double)row->sums.time / 1e9,
+        g_string_append_printf(out, "%-*s %12" PRIu64 " %12.6f %15" PRIu64 " %15" PRIu64 "  ",
+                               width, name->str, row->sums.count, (double)row->sums.time / 1e9,
                                row->sums.traffic.sent, row->sums.traffic.received);
         frame_append(out, row->location);
         for (const struct location *at = row->location; row->stack && (at = at->caller);) {

@@ -8,8 +8,8 @@
 
 #include "format/definitions.h"
 
-/* Sites have up to `depth` frames from now on. Call it once. It prints nothing. */
-void callers_setup(unsigned depth);
+/* Sites have up to `wanted` frames from now on. Call it once. It prints nothing. */
+void callers_setup(unsigned wanted);
 
 /* Says what has gone wrong. One rank of a job calls it. */
 void callers_report(void);

@@ -117,21 +117,13 @@ static void set_running(struct recorder *recorder, bool on)
     recorder->live->header.polls.counter_count = on ? running.count : 0;
 }
 
-void counters_setup(const char *names, struct recorder *recorder)
+static void start_all(char *names, struct candidate *list, struct recorder *recorder)
 {
-    static char *kept;
-    KEEP_ERRNO;
-    kept = strdup(names);
-    struct candidate *list = calloc(strlen(names) / 2 + 1, sizeof *list);
-    const char *reason = kept && list && recorder ? papi_load() : strerror(ENOMEM);
-    if (reason)
-        (void)snprintf(troubles, sizeof troubles, "no counters are read: %s", reason);
-    unsigned count = reason ? 0 : find_candidates(kept, list);
+    unsigned count = find_candidates(names, list);
     int sets[MAX_COUNTERS + 1];
     for (unsigned i = 0; i < count; i++)
         if (list[i].name)
             start_batch(&list[i], count - i, &sets[batch_count]);
-    free(list);
     if (!batch_count)
         return;
     recorder->counters.tried = true;
@@ -139,6 +131,20 @@ void counters_setup(const char *names, struct recorder *recorder)
     set_running(recorder, true);
     store_define(CHUNK_COUNTERS, 0, &running);
     tracer_detours |= DETOUR_COUNTERS;
+}
+
+void counters_setup(const char *names, struct recorder *recorder)
+{
+    static char *kept; /* `running` points into it */
+    KEEP_ERRNO;
+    kept = strdup(names);
+    struct candidate *list = calloc(strlen(names) / 2 + 1, sizeof *list);
+    const char *reason = kept && list && recorder ? papi_load() : "there is no memory";
+    if (reason)
+        (void)snprintf(troubles, sizeof troubles, "no counters are read: %s", reason);
+    else
+        start_all(kept, list, recorder);
+    free(list);
 }
 
 static void drop_sets(struct recorder *recorder)

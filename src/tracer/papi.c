@@ -13,13 +13,23 @@
 #include "format/definitions.h"
 #include "tracer/modules.h"
 
-#define EACH_ENTRY(X)                                                                      \
-    X(PAPI_library_init)                                                                   \
-    X(PAPI_thread_init)                                                                    \
-    X(PAPI_unregister_thread) X(PAPI_strerror) X(PAPI_event_name_to_code)                  \
-        X(PAPI_get_event_component) X(PAPI_get_component_index) X(PAPI_get_component_info) \
-            X(PAPI_create_eventset) X(PAPI_add_named_event) X(PAPI_start) X(PAPI_read)     \
-                X(PAPI_stop) X(PAPI_cleanup_eventset) X(PAPI_destroy_eventset) X(uselocale)
+#define EACH_ENTRY(X)           \
+    X(PAPI_library_init)        \
+    X(PAPI_thread_init)         \
+    X(PAPI_unregister_thread)   \
+    X(PAPI_strerror)            \
+    X(PAPI_event_name_to_code)  \
+    X(PAPI_get_event_component) \
+    X(PAPI_get_component_index) \
+    X(PAPI_get_component_info)  \
+    X(PAPI_create_eventset)     \
+    X(PAPI_add_named_event)     \
+    X(PAPI_start)               \
+    X(PAPI_read)                \
+    X(PAPI_stop)                \
+    X(PAPI_cleanup_eventset)    \
+    X(PAPI_destroy_eventset)    \
+    X(uselocale)
 
 #define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
 static struct {

@@ -44,12 +44,20 @@ static int on_delete(MPI_Comm comm, int key, void *value, void *state)
     return MPI_SUCCESS;
 }
 
+static int jump(MPI_Comm comm, int key, void *value, void *state)
+{
+    return MPI_Comm_set_name(comm, "world");
+}
+
 OWN_FRAME void called_back(void)
 {
     int key;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
     MPI_Comm_delete_attr(MPI_COMM_WORLD, key); /* called_back */
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, jump, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
+    MPI_Comm_delete_attr(MPI_COMM_WORLD, key); /* jumped */
     after++;
 }
 

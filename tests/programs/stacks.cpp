@@ -6,7 +6,8 @@
 #include <cstdio>
 #include <stdexcept>
 
-namespace grid {
+namespace grid
+{
 template <typename T> struct Halo {
     __attribute__((noinline)) void exchange(T value)
     {
