@@ -12,6 +12,7 @@ noinst_LIBRARIES =
 EXTRA_DIST =
 CLEANFILES =
 
+include include/local.mk
 include src/format/local.mk
 include src/settings/local.mk
 include src/tracer/local.mk

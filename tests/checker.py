@@ -261,6 +261,8 @@ class Transfers(Check):
         return transfer
 
     def cover(self, record, target):
+        if not call_name(record).startswith("MPI_"):  # the call was left out
+            return
         scope = record.window, target if call_name(record) in COMPLETES_ONE_TARGET else None
         if self.covered.setdefault(record.call, scope) != scope:
             self.fault(record, "completes a transfer of another window or target")

@@ -169,6 +169,9 @@ int cli_close_run(struct run *run, int status)
     g_auto(GStrv) missing = symbols_missing(run);
     for (char **line = missing; *line; line++)
         cli_note("%s", *line);
+    g_autofree char *unbalanced = run_unbalanced(run);
+    if (unbalanced)
+        cli_note("%s", unbalanced);
     run_close(run);
     return status;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/calls.h"
 #include "cli/cli.h"
 
 /* What the dynamic loader splits its lists at. It has no way to escape them. */
@@ -21,7 +22,7 @@ bool environment_settings(struct settings *settings)
 {
     bool valid = true;
     settings_read(settings, complain, &valid);
-    return valid;
+    return (!settings->calls || calls_check(settings->calls)) && valid;
 }
 
 static bool is_set(const char *variable)

@@ -1,6 +1,8 @@
 bin_PROGRAMS += mpitrace
 mpitrace_SOURCES = \
+	src/cli/calls.c src/cli/calls.h \
 	src/cli/cli.c src/cli/cli.h \
+	src/cli/cut.c src/cli/cut.h \
 	src/cli/dump.c \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/info.c \

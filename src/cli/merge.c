@@ -1,7 +1,14 @@
 /* `mpitrace merge`: a raw run in the formats that viewers read. */
 #include "cli/cli.h"
+#include "cli/cut.h"
 #include "merger/merger.h"
 #include "reader/describe.h"
+
+enum {
+    OPTION_FROM = 256,
+    OPTION_TO,
+    OPTION_RANKS
+};
 
 static void help(GString *out)
 {
@@ -15,6 +22,9 @@ static void help(GString *out)
              "  -o, --output FOLDER  write into FOLDER instead of RUN\n"
              "      --binaries FOLDER\n"
              "                       look there for programs, libraries and debug files\n"
+             "      --from TIME      leave out what is before TIME, such as 1.5s, 200ms or 2m\n"
+             "      --to TIME        leave out what is after TIME\n"
+             "      --ranks LIST     keep only these ranks, such as 0-3,8\n"
              "  -h, --help           show this help\n"
              "\n"
              "Formats:\n");
@@ -66,24 +76,37 @@ static int merge_main(int argc, char **argv)
     static const struct option options[] = {{"format", required_argument, NULL, 'f'},
                                             {"output", required_argument, NULL, 'o'},
                                             BINARIES_OPTION,
+                                            {"from", required_argument, NULL, OPTION_FROM},
+                                            {"to", required_argument, NULL, OPTION_TO},
+                                            {"ranks", required_argument, NULL, OPTION_RANKS},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     const char *folder = NULL;
+    struct cut_options cut = {0};
     for (int option; (option = cli_option(&merge_command, argc, argv, ":f:o:h", options)) != -1;) {
-        if (!*optarg)
+        if (!*optarg && option < OPTION_FROM)
             cli_refuse(&merge_command, "option '-%c' needs a value", option);
         if (option == 'f')
             choose_formats(chosen, optarg);
+        else if (option == OPTION_FROM)
+            cut.from = optarg;
+        else if (option == OPTION_TO)
+            cut.to = optarg;
+        else if (option == OPTION_RANKS)
+            cut.ranks = optarg;
         else
             folder = optarg;
     }
+    cut_check(&merge_command, &cut);
     if (!chosen->len)
         g_ptr_array_add(chosen, (gpointer)merger_writers[0]);
 
     struct run *run = cli_open_run(cli_run_operand(&merge_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
+    if (!cut_apply(&merge_command, &cut, run))
+        return cli_close_run(run, STATUS_USAGE);
     cli_tidy_on_interrupt();
     bool done = true;
     for (guint i = 0; i < chosen->len && done; i++)

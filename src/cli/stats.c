@@ -12,21 +12,26 @@ static void help(GString *out)
              "\n"
              "Options:\n"
              "      --json    print JSON instead of a table\n"
-             "      --by WHAT also sum the calls for each site, or for each stack\n" BINARIES_HELP
+             "      --by WHAT also sum the calls for each site or each stack, or the time for\n"
+             "                each region that the program marked\n" BINARIES_HELP
              "  -h, --help    show this help\n"
              "\n"
              "Example:\n"
              "  mpitrace stats first --json > profile.json\n");
 }
 
-static enum site_grouping grouping_named(char *name)
+static bool names_regions(const char *name)
 {
-    g_strstrip(name);
+    return !g_ascii_strcasecmp(name, "region") || !g_ascii_strcasecmp(name, "regions");
+}
+
+static enum site_grouping grouping_named(const char *name)
+{
     if (!g_ascii_strcasecmp(name, "site") || !g_ascii_strcasecmp(name, "sites"))
         return BY_SITE;
     if (!g_ascii_strcasecmp(name, "stack") || !g_ascii_strcasecmp(name, "stacks"))
         return BY_STACK;
-    cli_refuse(&stats_command, "--by %s: expected site or stack", name);
+    cli_refuse(&stats_command, "--by %s: expected site, stack or region", name);
 }
 
 static int stats_main(int argc, char **argv)
@@ -37,9 +42,12 @@ static int stats_main(int argc, char **argv)
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     bool json = false;
+    bool by_region = false;
     enum site_grouping grouping = BY_NOTHING;
     for (int option; (option = cli_option(&stats_command, argc, argv, ":h", options)) != -1;) {
-        if (option == 'b')
+        if (option == 'b' && names_regions(g_strstrip(optarg)))
+            by_region = true;
+        else if (option == 'b')
             grouping = grouping_named(optarg);
         else
             json = true;
@@ -54,6 +62,8 @@ static int stats_main(int argc, char **argv)
         render_json(out, profile);
     else
         render_text(out, profile, SIZE_MAX);
+    if (by_region && !json)
+        regions_append_text(profile->regions, g_string_append_c(out, '\n'));
     cli_write(out);
     profile_free(profile);
     return cli_close_run(run, STATUS_DONE);

@@ -119,7 +119,11 @@ enum omission {
     OMITTED_PAUSE = 4,
     OMITTED_MAX_SIZE = 8,
     OMITTED_WRITE_FAILED = 16,
-    OMITTED_THREADS = 32, /* a thread could get no buffer: its calls were not even counted */
+    OMITTED_THREADS = 32,     /* a thread could get no buffer: its calls were not even counted */
+    OMITTED_EARLY_MARKS = 64, /* there was no room for all that came before MPI_Init */
+    /* With OMITTED_FILTER: it left some of these out, so the rest cannot be counted off. */
+    OMITTED_SENDS = 128,
+    OMITTED_RECEIVES = 256,
 };
 
 /* One thread's, since it began: the latest replaces the others. */

@@ -39,33 +39,10 @@ enum item {
     ITEM_RECEIVED,                /* HANDLE VARIABLE RECEIVED SOURCE TAG */
     ITEM_CANCELLED,               /* HANDLE VARIABLE */
     ITEM_FAILED,                  /* HANDLE VARIABLE */
-    /* A receive or a persistent request whose own call was left out. The slot's site and handle
-     * are that call's; HANDLE, then the UNSEEN_ fields. */
-    ITEM_UNSEEN,
-    /* The slot's handle is a communicator or window on which a pause hid operations. */
-    ITEM_SKIPPED,
+    /* Of a MARK_UNSEEN. The first one's slot has the call's site and handle. */
+    ITEM_ARGUMENTS,
+    ITEM_RESULTS,
     ITEM_LIMIT
-};
-
-enum {
-    UNSEEN_FUNCTION = 1, /* 2 * function + 1 if it is under way */
-    UNSEEN_PEER = 2,
-    UNSEEN_TAG = 3,   /* for a collective, its bytes received */
-    UNSEEN_BYTES = 4, /* sent */
-};
-
-enum {
-    SKIPPED_KIND = 0, /* enum skipped */
-    SKIPPED_PEER = 1,
-    SKIPPED_TAG = 2,
-    SKIPPED_COUNT = 3,
-};
-
-enum skipped {
-    SKIPPED_SENDS,
-    SKIPPED_RECEIVES,
-    SKIPPED_COLLECTIVES,
-    SKIPPED_FENCES,
 };
 
 enum mark {
@@ -74,7 +51,9 @@ enum mark {
     MARK_VALUE,
     MARK_PAUSE,
     MARK_RESUME,
-    MARK_ITEMS, /* carries the items of a call that was itself left out */
+    /* A call that is in the totals, for what it did to requests, locks and the order of messages.
+     * Its function stands for the text, and the value is how many places it takes in that order. */
+    MARK_UNSEEN,
     MARK_LIMIT
 };
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "merger/otf2.h"
+#include "reader/view.h"
 
 /* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that
  * the next merge clears what an interrupted one left; a lock on STAGE/lock keeps two apart. */
@@ -125,7 +126,9 @@ static bool write_staged(struct run *run, const struct writer *writer, const cha
     stage_in_use = stage;
     g_mutex_unlock(&staging);
 
+    view_open(run);
     done = done && writer->write(run, new, error);
+    view_close(run);
 
     g_mutex_lock(&staging);
     /* Writing takes a while, so look once more at what is to be replaced. */

@@ -43,8 +43,9 @@ struct archive {
     GHashTable *string_ids; /* the other way */
     OTF2_StringRef operators[OPERATOR_LIMIT], datatypes[DATATYPE_LIMIT], errors[ERROR_LIMIT],
         assertions[ASSERT_LIMIT];
-    OTF2_StringRef *programs; /* of each rank */
-    OTF2_StringRef *stacks;   /* of each site that has a caller */
+    OTF2_StringRef *programs;          /* of each rank */
+    OTF2_StringRef *stacks;            /* of each site that has a caller */
+    bool lifetimes[OBJECT_KIND_COUNT]; /* whether such objects are created and destroyed */
 
     /* What writing the events finds out. */
     uint64_t **event_counts;                /* by rank and thread */
@@ -69,9 +70,16 @@ static inline uint32_t otf2_text_ref(const struct run *run, enum text_use use, u
 }
 
 /* Whether making and freeing it are recorded: they must stand inside a collective that is. */
-static inline bool otf2_has_lifetime(const struct comm *comm)
+static inline bool otf2_has_lifetime(const struct archive *archive, const struct comm *comm)
 {
-    return comm && !comm->foreign && !(comm->parent && comm->parent->foreign);
+    return archive->lifetimes[OBJECT_COMM] && comm && !comm->foreign &&
+           !(comm->parent && comm->parent->foreign);
+}
+
+static inline bool otf2_window_has_lifetime(const struct archive *archive,
+                                            const struct window *window)
+{
+    return archive->lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign;
 }
 
 /* The steps, in order. Errors go to archive->failure. Different ranks may be written at once. */

@@ -255,24 +255,24 @@ static void write_file_access(struct timeline *t, const struct action *action)
 
 static void write_create(struct timeline *t, const struct action *action)
 {
-    if (action->file) {
+    if (action->file && t->archive->lifetimes[OBJECT_FILE]) {
         struct io_mode mode = otf2_io_mode(action->file->mode);
         OTF2_EvtWriter_IoCreateHandle(AT(t), action->file->id, mode.access, mode.creation,
                                       mode.status);
-    } else if (action->window && is_local(action->window->comm)) {
+    } else if (otf2_window_has_lifetime(t->archive, action->window)) {
         OTF2_EvtWriter_RmaWinCreate(AT(t), action->window->id);
-    } else if (otf2_has_lifetime(action->comm)) {
+    } else if (otf2_has_lifetime(t->archive, action->comm)) {
         OTF2_EvtWriter_CommCreate(AT(t), action->comm->id);
     }
 }
 
 static void write_destroy(struct timeline *t, const struct action *action)
 {
-    if (action->file)
+    if (action->file && t->archive->lifetimes[OBJECT_FILE])
         OTF2_EvtWriter_IoDestroyHandle(AT(t), action->file->id);
-    else if (action->window && is_local(action->window->comm))
+    else if (otf2_window_has_lifetime(t->archive, action->window))
         OTF2_EvtWriter_RmaWinDestroy(AT(t), action->window->id);
-    else if (otf2_has_lifetime(action->comm))
+    else if (otf2_has_lifetime(t->archive, action->comm))
         OTF2_EvtWriter_CommDestroy(AT(t), action->comm->id);
 }
 

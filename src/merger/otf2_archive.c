@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "merger/otf2.h"
+#include "reader/view.h"
 
 #define FOLDER "otf2"
 #define NAME "traces"
@@ -166,6 +167,8 @@ static struct archive *archive_new(struct run *run)
 {
     struct archive *archive = g_new0(struct archive, 1);
     archive->run = run;
+    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+        archive->lifetimes[kind] = run_shows_lifetimes(run, kind);
     archive->strings = g_ptr_array_new_with_free_func(g_free);
     archive->string_ids = g_hash_table_new(g_str_hash, g_str_equal);
     archive->programs = g_new(OTF2_StringRef, run->rank_count);

@@ -237,7 +237,8 @@ static void define_comms_and_windows(struct definitions *d)
         const struct comm *comm = d->run->comms->pdata[id];
         OTF2_GroupRef group = comm->group ? GROUP_FIRST + comm->group->id : GROUP_SELF;
         OTF2_CommRef parent = comm->parent ? comm->parent->id : OTF2_UNDEFINED_COMM;
-        OTF2_CommFlag flags = otf2_has_lifetime(comm) ? OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS : 0;
+        OTF2_CommFlag flags =
+            otf2_has_lifetime(d->archive, comm) ? OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS : 0;
         if (comm->other)
             OTF2_GlobalDefWriter_WriteInterComm(d->writer, id, string(d, comm->name), group,
                                                 GROUP_FIRST + comm->other->id, parent, flags);
@@ -247,9 +248,10 @@ static void define_comms_and_windows(struct definitions *d)
     }
     for (guint id = 0; id < d->run->windows->len; id++) {
         const struct window *window = d->run->windows->pdata[id];
-        OTF2_GlobalDefWriter_WriteRmaWin(
-            d->writer, id, string(d, window->name), window->comm->id,
-            window->comm->foreign ? 0 : OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS);
+        OTF2_GlobalDefWriter_WriteRmaWin(d->writer, id, string(d, window->name), window->comm->id,
+                                         otf2_window_has_lifetime(d->archive, window)
+                                             ? OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS
+                                             : 0);
     }
 }
 
@@ -271,10 +273,15 @@ static void define_files(struct definitions *d)
     g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
     for (guint id = 0; id < d->run->files->len; id++) {
         const struct file *file = d->run->files->pdata[id];
+        bool opened = d->archive->lifetimes[OBJECT_FILE];
         OTF2_GlobalDefWriter_WriteIoHandle(
             d->writer, id, string(d, file->name), define_path(d, paths, file->name),
-            IO_PARADIGM_MPI, OTF2_IO_HANDLE_FLAG_NONE,
+            IO_PARADIGM_MPI, opened ? OTF2_IO_HANDLE_FLAG_NONE : OTF2_IO_HANDLE_FLAG_PRE_CREATED,
             file->comm ? file->comm->id : OTF2_UNDEFINED_COMM, OTF2_UNDEFINED_IO_HANDLE);
+        struct io_mode mode = otf2_io_mode(file->mode);
+        if (!opened)
+            OTF2_GlobalDefWriter_WriteIoPreCreatedHandleState(d->writer, id, mode.access,
+                                                              mode.status);
     }
     for (guint id = 0; id < d->run->texts->len; id++) {
         const char *path = used_text(d, TEXT_PATH, id);
@@ -324,8 +331,9 @@ void otf2_write_definitions(struct archive *archive)
                             0};
     if (!d.writer)
         return;
-    OTF2_GlobalDefWriter_WriteClockProperties(d.writer, ticks_a_second, 0, d.run->end + 1,
-                                              d.run->realtime);
+    OTF2_GlobalDefWriter_WriteClockProperties(d.writer, ticks_a_second, d.run->begin,
+                                              d.run->end - d.run->begin + 1,
+                                              d.run->realtime + d.run->begin);
     define_paradigms(&d);
     define_attributes(&d);
     define_system(&d);

@@ -144,6 +144,18 @@ static void write_leave(struct rank_writer *writer, struct timeline *t, const st
     OTF2_EvtWriter_Leave(AT(t), call->function->id);
 }
 
+/* A pause is one of all the rank's threads. */
+static void write_switch(struct rank_writer *writer, const struct run *run,
+                         const struct event *event)
+{
+    for (int thread = 0; thread < run->ranks[writer->rank].thread_count; thread++) {
+        struct timeline *t = &writer->timelines[thread];
+        t->now = MAX(t->now, event->time);
+        OTF2_EvtWriter_MeasurementOnOff(AT(t), event->kind == EVENT_PAUSE ? OTF2_MEASUREMENT_OFF
+                                                                          : OTF2_MEASUREMENT_ON);
+    }
+}
+
 static void write_event(struct rank_writer *writer, const struct event *event)
 {
     struct timeline *t = &writer->timelines[event->thread];
@@ -175,10 +187,8 @@ static void write_event(struct rank_writer *writer, const struct event *event)
                               &(OTF2_MetricValue){.floating_point = event->value});
         break;
     case EVENT_PAUSE:
-        OTF2_EvtWriter_MeasurementOnOff(AT(t), OTF2_MEASUREMENT_OFF);
-        break;
     case EVENT_RESUME:
-        OTF2_EvtWriter_MeasurementOnOff(AT(t), OTF2_MEASUREMENT_ON);
+        write_switch(writer, t->archive->run, event);
         break;
     case EVENT_UNSEEN:
     case EVENT_END:

@@ -56,3 +56,12 @@ void collectives_leave(struct ledger *ledger, struct frame *frame)
     if (frame->operations[0] && frame->operations[0]->operation.blocking)
         collective_finish(ledger, frame->operations[0]);
 }
+
+void collectives_skip(struct ledger *ledger, const struct frame *frame)
+{
+    const struct binding *scope = scope_of(ledger, frame);
+    if (scope)
+        ledger_account(ledger, scope)->collectives += frame->skipped;
+    if (frame->call.function->info.shape == SHAPE_WIN_CREATE && frame->created)
+        ledger_account(ledger, frame->created)->collectives++;
+}

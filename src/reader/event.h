@@ -87,7 +87,8 @@ struct operation {
     const struct function *starter;  /* the call that started it, and is charged: MPI_Start */
     const struct site *site;         /* of that call */
     nanos started, returned;         /* likewise */
-    bool blocking;                   /* it starts and finishes in one call */
+    bool unseen;   /* that call was left out, so its bytes are in the rank's totals */
+    bool blocking; /* it starts and finishes in one call */
 
     const struct comm *comm;     /* NULL for a collective of a window that exists, and for files */
     const struct window *window; /* for a collective too, when it makes, frees or fences one */
@@ -158,7 +159,7 @@ enum event_kind {
     EVENT_VALUE,        /* text, value */
     EVENT_PAUSE,
     EVENT_RESUME,
-    EVENT_UNSEEN, /* the actions of a call that was left out, or of records that are lost */
+    EVENT_UNSEEN, /* the actions of a call that was left out, or of lost records; no traffic */
     EVENT_END,    /* the last of each rank that is not missing, with all that is left open */
 };
 

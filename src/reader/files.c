@@ -19,8 +19,7 @@ void file_access_finish(struct ledger *ledger, struct pending *access, int64_t b
 {
     struct operation *op = &access->operation;
     op->received = (uint64_t)MAX(bytes, 0);
-    ledger_end(ledger, ACTION_DONE, access)->traffic =
-        traffic_at_finish(op->function->info.shape, op->received);
+    ledger_end(ledger, ACTION_DONE, access)->traffic = ledger_traffic(ledger, op);
 }
 
 void files_leave(struct ledger *ledger, struct frame *frame)

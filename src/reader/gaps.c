@@ -10,6 +10,7 @@ enum {
 
 enum gap {
     GAP_MISSING,
+    GAP_CUT_OUT,
     GAP_RUNNING,
     GAP_DEAD,
     GAP_DAMAGED,
@@ -19,6 +20,7 @@ enum gap {
 
 static const char *const sentences[] = {
     [GAP_MISSING] = "not traced",
+    [GAP_CUT_OUT] = "cut out",
     [GAP_RUNNING] = "still running; this is what has happened so far",
     [GAP_DEAD] = "ended without finalizing MPI; calls that never returned are marked unfinished",
     [GAP_DAMAGED] = "damaged, so calls may be missing",
@@ -29,13 +31,16 @@ static const char *const sentences[] = {
     "after the size limit was reached, calls were only counted",
     "after a write failed, calls were only counted",
     "threads that could get no buffer were not traced",
+    "there was no room for all the regions and values before MPI_Init",
 };
 
 static bool has_gap(const struct rank *rank, unsigned gap)
 {
     switch (gap) {
     case GAP_MISSING:
-        return rank->state == RANK_MISSING;
+        return rank->state == RANK_MISSING && !rank->cut_out;
+    case GAP_CUT_OUT:
+        return rank->cut_out;
     case GAP_RUNNING:
         return rank->state == RANK_RUNNING;
     case GAP_DEAD:
@@ -107,8 +112,31 @@ char **run_gaps(const struct run *run)
         if (count)
             g_ptr_array_add(lines, describe_gap(run, gap, ranks, count));
     }
+    if (run->cut_in_time)
+        g_ptr_array_add(lines, g_strdup_printf("cut to the time from %.6f s to %.6f s",
+                                               (double)run->begin / 1e9, (double)run->end / 1e9));
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);
+}
+
+char *run_unbalanced(const struct run *run)
+{
+    g_autofree int *ranks = g_new(int, run->rank_count);
+    size_t count = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].source && run->ranks[rank].source->unbalanced)
+            ranks[count++] = rank;
+    if (!count)
+        return NULL;
+    const struct text *first = run->ranks[ranks[0]].source->unbalanced;
+    GString *line = g_string_new(count == 1 ? "rank " : "ranks ");
+    ranks_append(line, ranks, count, MOST_RANGES);
+    g_string_append_printf(
+        line,
+        ": unbalanced regions, the first being '%s'; one that lacks its end "
+        "ends with what is around it, and an end that lacks its begin is ignored",
+        first->text);
+    return g_string_free(line, FALSE);
 }
 
 bool run_is_complete(const struct run *run)

@@ -29,6 +29,12 @@ void ledger_close(struct ledger *ledger)
     g_free(ledger->actions);
 }
 
+void ledger_skip(struct ledger *ledger, struct pending *draft, uint64_t count)
+{
+    TAILQ_INSERT_TAIL(&ledger->closed, draft, link);
+    ledger_act(ledger, ACTION_SKIPPED, draft)->count = count;
+}
+
 static const struct family_of_calls {
     void (*enter)(struct ledger *ledger, struct frame *frame);
     void (*leave)(struct ledger *ledger, struct frame *frame);
@@ -119,6 +125,27 @@ static inline void leave(struct ledger *ledger, struct step *step)
     }
 }
 
+/* A call that was left out has its enter and its leave in one step. A fence that it stands for has
+ * its place among the collectives from another. */
+static void follow_unseen(struct ledger *ledger, struct step *step)
+{
+    struct frame *frame = step->frame;
+    enum shape shape = frame->call.function->info.shape;
+    if (!frame->skipped) {
+        if (shape != SHAPE_FENCE)
+            enter(ledger, step);
+        leave(ledger, step);
+    } else if (shape == SHAPE_START) {
+        requests_start(ledger, step);
+    } else if (shape == SHAPE_SEND || shape == SHAPE_RECEIVE) {
+        messages_skip(ledger, frame);
+    } else {
+        collectives_skip(ledger, frame);
+        if (shape == SHAPE_WIN_FREE)
+            rma_leave(ledger, frame);
+    }
+}
+
 static void abandon_everything(struct ledger *ledger)
 {
     rma_abandon(ledger);
@@ -140,6 +167,7 @@ void ledger_apply(struct ledger *ledger, struct step *step)
         ledger->action_count = 0;
     }
     ledger->thread = event->thread;
+    ledger->unseen = event->kind == EVENT_UNSEEN;
     if (unlikely(event->kind == EVENT_END))
         requests_mark(ledger);
 
@@ -150,7 +178,7 @@ void ledger_apply(struct ledger *ledger, struct step *step)
     else if (event->kind == EVENT_END || step->gap)
         abandon_everything(ledger);
     else if (event->kind == EVENT_UNSEEN)
-        requests_complete(ledger, step);
+        follow_unseen(ledger, step);
     event->actions = ledger->actions;
     event->action_count = ledger->action_count;
 }

@@ -33,6 +33,7 @@ struct account {
 struct ledger {
     struct source *source;
     int rank, thread; /* of the step in hand */
+    bool unseen;      /* likewise */
     uint64_t last_id;
     struct account *accounts; /* by the number of the binding */
     struct pending_list open, closed;
@@ -75,6 +76,7 @@ static inline void ledger_charge(struct ledger *ledger, struct pending *pending,
 {
     struct operation *op = &pending->operation;
     op->thread = ledger->thread;
+    op->unseen = ledger->unseen;
     op->starter = call->function;
     op->site = call->site;
     op->started = call->begin;
@@ -130,7 +132,7 @@ static inline struct action *ledger_begin(struct ledger *ledger, struct pending 
     ledger_hold(pending, holder);
     struct action *action = ledger_act(ledger, kind, pending);
     /* Receives and file access are counted when they finish. */
-    if (op->kind != OP_RECEIVE && op->kind != OP_READ && op->kind != OP_WRITE)
+    if (op->kind != OP_RECEIVE && op->kind != OP_READ && op->kind != OP_WRITE && !op->unseen)
         action->traffic = (struct traffic){op->sent, op->received};
     return action;
 }
@@ -157,6 +159,18 @@ static inline struct action *ledger_end(struct ledger *ledger, enum action_kind 
     return action;
 }
 
+/* Says that a pause hid `count` operations like this draft, which is given up. */
+void ledger_skip(struct ledger *ledger, struct pending *draft, uint64_t count);
+
+/* What a receive or file access that finishes now adds to the totals. */
+static inline struct traffic ledger_traffic(const struct ledger *ledger, const struct operation *op)
+{
+    if (unlikely(ledger->unseen || op->unseen))
+        return (struct traffic){0, 0};
+    return op->kind == OP_WRITE ? (struct traffic){op->received, 0}
+                                : (struct traffic){0, op->received};
+}
+
 /* A family sees the enter and the leave of its calls that take effect. A call keeps the operations
  * that it starts in its frame; what is still there after its leave goes to its request. */
 void messages_enter(struct ledger *ledger, struct frame *frame);
@@ -167,6 +181,10 @@ void rma_enter(struct ledger *ledger, struct frame *frame);
 void rma_leave(struct ledger *ledger, struct frame *frame);
 void files_enter(struct ledger *ledger, struct frame *frame);
 void files_leave(struct ledger *ledger, struct frame *frame);
+
+/* For a frame that only stands for so many that a pause hid. */
+void messages_skip(struct ledger *ledger, const struct frame *frame);
+void collectives_skip(struct ledger *ledger, const struct frame *frame);
 
 /* These end an operation. `values` are a call's results or an item's. */
 void receive_finish(struct ledger *ledger, struct pending *receive, const int64_t *values);

@@ -4,6 +4,7 @@ libreader_a_SOURCES = \
 	src/reader/binaries.c src/reader/binaries.h \
 	src/reader/catalog.c src/reader/catalog.h \
 	src/reader/chunks.c src/reader/chunks.h \
+	src/reader/clipper.c \
 	src/reader/clock.c src/reader/clock.h \
 	src/reader/collectives.c \
 	src/reader/cursor.c src/reader/cursor.h \
@@ -28,4 +29,5 @@ libreader_a_SOURCES = \
 	src/reader/stream.c src/reader/stream.h \
 	src/reader/symbols.c src/reader/symbols.h \
 	src/reader/table.c src/reader/table.h \
-	src/reader/thread.c src/reader/thread.h
+	src/reader/thread.c src/reader/thread.h \
+	src/reader/view.c src/reader/view.h

@@ -8,16 +8,11 @@ enum {
 
 static struct prospect prospect_of(const struct rank *rank)
 {
-    struct prospect prospect = {
+    return (struct prospect){
         .gone = rank->state == RANK_MISSING || rank->omissions & OMITTED_SUMMARY,
-        .lossy = rank->state == RANK_MISSING || rank->omissions || rank->damaged};
-    for (guint i = 0; rank->omissions & OMITTED_FILTER && i < rank->totals->len; i++) {
-        unsigned shape = g_array_index(rank->totals, struct call_total, i).function->info.shape;
-        prospect.hides[ROLE_SEND] |= shape == SHAPE_SEND || shape == SHAPE_SENDRECV;
-        prospect.hides[ROLE_RECEIVE] |=
-            shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV || shape == SHAPE_MATCH;
-    }
-    return prospect;
+        .lossy = rank->state == RANK_MISSING || rank->omissions || rank->damaged,
+        .hides = {[ROLE_SEND] = rank->omissions & OMITTED_SENDS,
+                  [ROLE_RECEIVE] = rank->omissions & OMITTED_RECEIVES}};
 }
 
 struct matcher *matcher_new(const struct run *run, const struct match_handlers *handlers,

@@ -70,7 +70,7 @@ static void take_status(const struct ledger *ledger, struct pending *receive, co
 void receive_finish(struct ledger *ledger, struct pending *receive, const int64_t *values)
 {
     take_status(ledger, receive, values);
-    ledger_end(ledger, ACTION_DONE, receive)->traffic.received = receive->operation.received;
+    ledger_end(ledger, ACTION_DONE, receive)->traffic = ledger_traffic(ledger, &receive->operation);
 }
 
 static void match_message(struct ledger *ledger, struct frame *frame)
@@ -101,4 +101,12 @@ void messages_leave(struct ledger *ledger, struct frame *frame)
     } else if (info->shape == SHAPE_RECEIVE || info->shape == SHAPE_SENDRECV) {
         start_receive(ledger, frame);
     }
+}
+
+void messages_skip(struct ledger *ledger, const struct frame *frame)
+{
+    enum operation_kind kind =
+        frame->call.function->info.shape == SHAPE_SEND ? OP_SEND : OP_RECEIVE;
+    if (binding_has(frame->subject, frame->args[ARG_PEER]))
+        ledger_skip(ledger, ledger_draft(ledger, kind, frame), frame->skipped);
 }

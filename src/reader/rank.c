@@ -2,6 +2,7 @@
 #include "reader/heap.h"
 #include "reader/ledger.h"
 #include "reader/stream.h"
+#include "reader/view.h"
 
 enum {
     WINDOWS_OF_A_RANK = 4 << 20,
@@ -15,12 +16,15 @@ struct rank_reader {
     bool started, ended;
     struct step end;
     struct ledger ledger;
+    struct clipper *clipper; /* NULL outside a view */
 };
+
+static const struct event *next_unclipped(void *context);
 
 struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_size)
 {
     struct rank_reader *reader = g_new0(struct rank_reader, 1);
-    struct source *source = run->ranks[rank].source;
+    struct source *source = run->ranks[rank].cut_out ? NULL : run->ranks[rank].source;
     reader->ended = !source;
     if (!source)
         return reader;
@@ -31,9 +35,11 @@ struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_si
     reader->heap.heads = g_new(struct head, count);
     for (int i = 0; i < count; i++)
         reader->threads[i] = thread_reader_open(source, i, buffer_size);
-    reader->end.event = (struct event){
-        .kind = EVENT_END, .rank = rank, .time = source->rank->end, .end = source->rank->end};
+    reader->end.event =
+        (struct event){.kind = EVENT_END, .rank = rank, .time = source->end, .end = source->end};
     ledger_open(&reader->ledger, source);
+    if (run->view && run->view->is_open)
+        reader->clipper = clipper_new(run, rank, next_unclipped, reader);
     return reader;
 }
 
@@ -55,8 +61,9 @@ __attribute__((noinline)) static struct step *merge_threads(struct rank_reader *
     return heap->count ? (struct step *)heap->heads[0].next : NULL;
 }
 
-const struct event *rank_reader_next(struct rank_reader *reader)
+static inline const struct event *next_unclipped(void *context)
 {
+    struct rank_reader *reader = context;
     struct step *step =
         reader->thread_count == 1 ? thread_reader_next(reader->threads[0]) : merge_threads(reader);
     if (unlikely(!step)) {
@@ -69,6 +76,11 @@ const struct event *rank_reader_next(struct rank_reader *reader)
     return &step->event;
 }
 
+const struct event *rank_reader_next(struct rank_reader *reader)
+{
+    return unlikely(reader->clipper) ? clipper_next(reader->clipper) : next_unclipped(reader);
+}
+
 struct thread_end thread_end(const struct run *run, int rank, int thread)
 {
     const struct snapshot *last = source_thread(run->ranks[rank].source, thread)->snapshot;
@@ -79,6 +91,7 @@ void rank_reader_close(struct rank_reader *reader)
 {
     for (int i = 0; i < reader->thread_count; i++)
         thread_reader_close(reader->threads[i]);
+    g_clear_pointer(&reader->clipper, clipper_free);
     ledger_close(&reader->ledger);
     g_free(reader->heap.heads);
     g_free(reader->threads);

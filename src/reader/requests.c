@@ -64,11 +64,15 @@ void requests_start(struct ledger *ledger, const struct step *step)
             continue;
         if (request->operations[0])
             ledger_end(ledger, ACTION_LEFT_OPEN, request->operations[0]);
-        request->draft->operation.round++;
+        uint64_t skipped = step->frame->skipped;
+        request->draft->operation.round += MAX(skipped, 1);
         struct pending *pending = pool_take(&ledger->pendings, sizeof *pending);
         *pending = *request->draft;
-        ledger_charge(ledger, pending, step->event.call);
-        ledger_begin(ledger, pending, ACTION_START, &request->operations[0]);
+        ledger_charge(ledger, pending, &step->frame->call);
+        if (unlikely(skipped))
+            ledger_skip(ledger, pending, skipped);
+        else
+            ledger_begin(ledger, pending, ACTION_START, &request->operations[0]);
     }
 }
 
@@ -93,9 +97,9 @@ static void finish(struct ledger *ledger, struct pending *pending, enum action_k
 
 void requests_complete(struct ledger *ledger, const struct step *step)
 {
-    const struct call *call = step->event.call;
-    bool frees = call && call->function->info.shape == SHAPE_REQUEST_FREE;
-    bool peeks = call && call->function->info.variant == VARIANT_PEEK;
+    const struct call *call = &step->frame->call;
+    bool frees = call->function->info.shape == SHAPE_REQUEST_FREE;
+    bool peeks = call->function->info.variant == VARIANT_PEEK;
     if (frees && call->error)
         return;
     for (size_t place = 0; place < step->item_count; place++) {

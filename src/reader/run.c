@@ -8,6 +8,7 @@
 #include "reader/catalog.h"
 #include "reader/folder.h"
 #include "reader/objects.h"
+#include "reader/view.h"
 
 static bool is_rank_file(const char *name, const char *suffix)
 {
@@ -169,6 +170,8 @@ static void finish_ranks(struct run *run)
         if (!rank->source->functions)
             supply_functions(run, rank->source);
         source_sum_up(rank->source);
+        rank->source->begin = rank->begin;
+        rank->source->end = rank->end;
     }
 }
 
@@ -237,6 +240,7 @@ void run_close(struct run *run)
         g_clear_pointer(&run->ranks[rank].source, source_free);
         g_array_unref(run->ranks[rank].totals);
     }
+    view_free(run);
     catalog_close(run);
     g_free(run->ranks);
     g_free(run->path);

@@ -102,6 +102,7 @@ struct rank {
     int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
     unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */
     bool damaged;
+    bool cut_out;          /* it is RANK_MISSING because run_cut() was told so */
     GArray *totals;        /* struct call_total */
     struct source *source; /* the reader's own; NULL if missing */
 };
@@ -110,14 +111,16 @@ struct run {
     char *path; /* its folder, without a trailing slash */
     const char *mpi, *tracer;
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
-    nanos end;         /* no event is later */
-    uint64_t opened;   /* like `realtime`: each rank was looked at after this */
+    nanos begin, end;  /* they enclose all events; `begin` is 0 unless the run is cut */
+    bool cut_in_time;
+    uint64_t opened; /* like `realtime`: each rank was looked at after this */
     uint64_t raw_bytes;
     int rank_count;
     struct rank *ranks;
     GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
     GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
     const struct comm *world, *self;
+    struct view *view; /* see view.h */
     struct run_private *private_;
 };
 
@@ -137,6 +140,10 @@ bool run_is_complete(const struct run *run);
 
 /* Why the run is not complete, in sentences for the user; none if it is. Free with g_strfreev(). */
 char **run_gaps(const struct run *run);
+
+/* A sentence on regions that the program did not end in order, or NULL. Ask after reading the
+ * events, and free it with g_free(). */
+char *run_unbalanced(const struct run *run);
 
 /* Appends ascending ranks as "0-3,8"; after `most` ranges, the rest are only counted. */
 void ranks_append(GString *out, const int *ranks, size_t count, size_t most);

@@ -69,9 +69,11 @@ struct source {
     struct objects *objects;
 
     struct clock clock;
-    uint64_t latest; /* no record has more ticks */
-    GArray *threads; /* struct thread_source */
+    nanos begin, end; /* the rank's, before any cut */
+    uint64_t latest;  /* no record has more ticks */
+    GArray *threads;  /* struct thread_source */
     atomic_bool met_unknown_handle;
+    const struct text *_Atomic unbalanced; /* the first region that was not, or NULL */
 };
 
 /* Reads just enough to tell whose file it is, and takes the moment of a rank that is running. NULL,

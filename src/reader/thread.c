@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-/* How far down the open regions an end looks for its begin. */
 enum {
-    REGION_SEARCH = 64
+    REGION_SEARCH = 64, /* how far down the open regions an end looks for its begin */
+    STOPPED = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED
 };
 
 struct region {
@@ -28,6 +28,7 @@ struct thread_reader {
     GArray *regions;
     unsigned depth;
     struct frame frames[MAX_DEPTH];
+    struct frame unseen;
     struct call blank; /* copying this is quicker than the way compilers clear a struct */
 };
 
@@ -37,8 +38,8 @@ struct thread_reader *thread_reader_open(struct source *source, int thread, size
     reader->source = source;
     reader->step.event.rank = source->rank->number;
     reader->step.event.thread = thread;
-    reader->now = source->rank->begin;
-    reader->end = source->rank->end;
+    reader->now = source->begin;
+    reader->end = source->end;
     reader->next = &reader->moments[0];
     reader->last = &reader->moments[1];
     reader->write_outs = g_array_new(FALSE, FALSE, sizeof(struct write_out));
@@ -151,7 +152,7 @@ ALWAYS_INLINE void take_outcome(struct thread_reader *reader, struct frame *fram
         nanos first = clock_time(&reader->source->clock, end->ticks - MIN(end->span, end->ticks));
         call->failed_poll = true;
         call->count = end->repeats;
-        call->first = CLAMP(first, reader->source->rank->begin, call->begin);
+        call->first = CLAMP(first, reader->source->begin, call->begin);
     }
 }
 
@@ -201,14 +202,63 @@ static inline const struct region *open_region(const struct thread_reader *reade
     return region->depth == reader->depth ? region : NULL;
 }
 
+/* Keeps the first name, for the user. Regions that are open where events end early are no fault. */
+static void note_unbalanced(const struct thread_reader *reader, const struct text *text)
+{
+    struct source *source = reader->source;
+    const struct rank *rank = source->rank;
+    bool cut_short = rank->state != RANK_FINISHED || rank->omissions & STOPPED;
+    if (!source->unbalanced && !(cut_short && reader->next->kind == MOMENT_LAST) &&
+        !rank->damaged && !(rank->omissions & OMITTED_EARLY_MARKS))
+        source->unbalanced = text;
+}
+
 static struct step *leave_region(struct thread_reader *reader, bool balanced)
 {
-    struct step *step = balanced
-                            ? consume(reader, EVENT_REGION_LEAVE)
-                            : step_at(reader, EVENT_REGION_LEAVE, time_at(reader, reader->next));
+    if (!balanced)
+        note_unbalanced(reader, open_region(reader, 0)->text);
+    /* Nothing is known of a region once its rank has stopped recording. */
+    bool stopped = reader->next->kind == MOMENT_LAST && reader->source->rank->omissions & STOPPED;
+    struct step *step = balanced ? consume(reader, EVENT_REGION_LEAVE)
+                                 : step_at(reader, EVENT_REGION_LEAVE,
+                                           stopped ? reader->now : time_at(reader, reader->next));
     step->event.text = open_region(reader, 0)->text;
     step->event.unbalanced = !balanced;
     g_array_set_size(reader->regions, reader->regions->len - 1);
+    return step;
+}
+
+/* NULL if it makes no sense. */
+static struct step *unseen_call(struct thread_reader *reader)
+{
+    const double most_skipped = 0x1p62;
+    const struct moment *moment = reader->next;
+    const GPtrArray *functions = reader->source->functions;
+    if (moment->text >= functions->len || !(moment->value >= 0 && moment->value < most_skipped)) {
+        cursor_reject(&reader->cursor);
+        reader->has_next = false;
+        return NULL;
+    }
+    struct step *step = consume(reader, EVENT_UNSEEN);
+    struct frame *frame = step->frame = &reader->unseen;
+    *frame = (struct frame){.call = {.function = functions->pdata[moment->text],
+                                     .begin = reader->now,
+                                     .end = reader->now,
+                                     .count = 1},
+                            .unseen = true,
+                            .skipped = (uint64_t)moment->value};
+    uint64_t handle = 0;
+    for (size_t i = 0; i < step->item_count; i++) {
+        const struct list_item *item = &step->items[i];
+        frame->call.site = source_lookup(reader->source->sites, item->site);
+        if (item->kind == ITEM_ARGUMENTS) {
+            handle = item->handle;
+            memcpy(frame->args, item->values, sizeof frame->args);
+        } else if (item->kind == ITEM_RESULTS) {
+            memcpy(frame->results, item->values, sizeof frame->results);
+        }
+    }
+    frame_resolve(frame, reader->source, handle, moment->ticks, moment->ticks);
     return step;
 }
 
@@ -220,9 +270,10 @@ static struct step *mark(struct thread_reader *reader)
         [MARK_VALUE] = EVENT_VALUE,
         [MARK_PAUSE] = EVENT_PAUSE,
         [MARK_RESUME] = EVENT_RESUME,
-        [MARK_ITEMS] = EVENT_UNSEEN,
     };
     const struct moment *moment = reader->next;
+    if (moment->mark == MARK_UNSEEN)
+        return unseen_call(reader);
     const struct text *text = source_lookup(reader->source->texts, moment->text);
     if (moment->mark == MARK_REGION_END)
         for (guint below = 0; below < REGION_SEARCH && open_region(reader, below); below++)
@@ -230,6 +281,7 @@ static struct step *mark(struct thread_reader *reader)
                 return leave_region(reader, below == 0);
     bool named = moment->mark == MARK_REGION_BEGIN || moment->mark == MARK_VALUE;
     if (moment->mark == MARK_REGION_END || (named && !text)) {
+        note_unbalanced(reader, text);
         reader->has_next = false;
         return NULL;
     }

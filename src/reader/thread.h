@@ -11,8 +11,10 @@
 struct frame {
     struct call call;
     int64_t args[FIELD_COUNT], results[FIELD_COUNT];
-    bool effective;                          /* it did, or was doing, what it was asked to */
-    bool has_results;                        /* it did so and returned */
+    bool effective;   /* it did, or was doing, what it was asked to */
+    bool unseen;      /* it is in the totals, and here only for what it began or ended */
+    uint64_t skipped; /* if not 0, it only stands for so many messages or collectives */
+    bool has_results; /* it did so and returned */
     const struct binding *subject, *created; /* or NULL */
     const struct binding *recent;            /* the subject of an earlier call, likely to recur */
     struct pending *operations[2];           /* the ledger's */
@@ -20,7 +22,7 @@ struct frame {
 
 struct step {
     struct event event;
-    struct frame *frame; /* of an enter or a leave */
+    struct frame *frame; /* of an enter, a leave, or an EVENT_UNSEEN that is no gap */
     const struct list_item *items;
     size_t item_count;
     bool gap; /* records were lost before this EVENT_UNSEEN */

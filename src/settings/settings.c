@@ -1,5 +1,6 @@
 #include "settings/settings.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "format/definitions.h"
+#include "settings/nearest.h"
 
 #define PREFIX "MPITRACE_"
 #define BLANKS " \t\r\n"
@@ -65,6 +67,42 @@ static bool parse_callers(const char *text, struct settings *settings)
     return valid;
 }
 
+static bool parse_calls(const char *text, struct settings *settings)
+{
+    settings->calls = text;
+    return true;
+}
+
+/* By hand, since strtod() would go by the program's locale. */
+static const char *parse_decimal(const char *text, double *number)
+{
+    double place = 1;
+    for (*number = 0; isdigit((unsigned char)*text); text++)
+        *number = 10 * *number + (*text - '0');
+    if (*text == '.')
+        for (text++; isdigit((unsigned char)*text); text++)
+            *number += (place /= 10) * (*text - '0');
+    return text;
+}
+
+/* As in coreutils, K and KiB are 1024 bytes and KB is 1000. */
+static bool parse_max_size(const char *text, struct settings *settings)
+{
+    static const char *const units[] = {"k",   "kib", "kb", "m",   "mib", "mb", "g",
+                                        "gib", "gb",  "t",  "tib", "tb",  NULL};
+    const double largest = 0x1p62;
+    double bytes;
+    text = parse_decimal(text + strspn(text, BLANKS), &bytes);
+    int unit = word_index(text, units);
+    for (int power = 0; unit >= 0 && power <= unit / 3; power++)
+        bytes *= unit % 3 == 2 ? 1000 : 1024;
+    if (bytes < 1 || bytes > largest ||
+        (unit < 0 && word_index(text, (const char *const[]){"", "b", "bytes", NULL}) < 0))
+        return false;
+    settings->max_size = (uint64_t)bytes;
+    return true;
+}
+
 const struct setting setting_table[] = {
     {"MPITRACE_DIR", "dir", "FOLDER", "the run's folder (default: mpitrace-PROGRAM-JOB)",
      "a folder", parse_dir},
@@ -74,6 +112,12 @@ const struct setting setting_table[] = {
      "names of PAPI events, such as PAPI_TOT_INS,PAPI_TOT_CYC", parse_counters},
     {"MPITRACE_CALLERS", "callers", "N", "frames of each call's stack (default: 1, the call site)",
      "a number from 1 to 32", parse_callers},
+    {"MPITRACE_CALLS", "calls", "LIST",
+     "families and calls to record, as in rma,Barrier,-Win_flush* (default: all)",
+     "families or calls", parse_calls},
+    {"MPITRACE_MAX_SIZE", "max-size", "SIZE",
+     "stop a rank's events at this size, such as 64M (default: no limit)",
+     "a size above 0, such as 64M, 500 MB or 1.5GiB", parse_max_size},
     {"MPITRACE_CLOCK", "clock", "CLOCK",
      "auto (default: the cycle counter where it is reliable) or monotonic", "auto or monotonic",
      parse_clock},
@@ -97,16 +141,22 @@ static bool apply(const char *entry, struct settings *settings, char *message, s
         return !*value || s->parse(value, settings);
     }
     int length = (int)strcspn(entry, "=");
-    size_t used = (size_t)snprintf(message, size, "%.*s is not a setting: expected one of",
-                                   length < 100 ? length : 100, entry);
+    size_t skipped = strlen(PREFIX);
+    struct nearest nearest = {.typed = entry + skipped, .length = (size_t)length - skipped};
+    for (size_t i = 0; i < setting_count; i++)
+        nearest_offer(&nearest, setting_table[i].variable, skipped);
+    char hint[64] = "";
+    if (nearest.name)
+        (void)snprintf(hint, sizeof hint, " (did you mean %s?)", nearest.name);
+    size_t used = (size_t)snprintf(message, size, "%.*s is not a setting%s: expected one of",
+                                   length < 100 ? length : 100, entry, hint);
     for (size_t i = 0; i < setting_count && used < size; i++)
         used += (size_t)snprintf(message + used, size - used, "%s %s", i ? "," : "",
                                  setting_table[i].variable);
     return false;
 }
 
-/* A message quotes what was typed, which must not break its line or steer a terminal. */
-static const char *as_plain_line(char *message)
+const char *settings_plain_line(char *message)
 {
     for (char *at = message; *at; at++)
         if ((unsigned char)*at < ' ' || *at == '\x7f')
@@ -122,6 +172,6 @@ void settings_read(struct settings *settings, void (*complain)(const char *messa
         char message[512];
         if (strncasecmp(*entry, PREFIX, strlen(PREFIX)) == 0 && !names(*entry, LAUNCH_VARIABLE) &&
             !apply(*entry, settings, message, sizeof message))
-            complain(as_plain_line(message), context);
+            complain(settings_plain_line(message), context);
     }
 }

@@ -25,6 +25,8 @@ struct settings {
     bool monotonic;
     const char *counters; /* names, with COUNTER_SEPARATORS between them */
     unsigned callers;     /* frames for each call; 0 is as 1 */
+    const char *calls;    /* for selection_apply(), which alone can check it */
+    uint64_t max_size;
 };
 
 struct setting {
@@ -44,5 +46,8 @@ extern const size_t setting_count;
  * unknown MPITRACE_ variable go to `complain` as one line, without a prefix or a newline. */
 void settings_read(struct settings *settings, void (*complain)(const char *message, void *context),
                    void *context);
+
+/* Makes a message that quotes what was typed unable to break its line or steer a terminal. */
+const char *settings_plain_line(char *message);
 
 #endif

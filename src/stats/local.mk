@@ -3,6 +3,7 @@ libstats_a_SOURCES = \
 	src/stats/counters.c src/stats/counters.h \
 	src/stats/sites.c src/stats/sites.h \
 	src/stats/profile.c src/stats/profile.h \
+	src/stats/regions.c src/stats/regions.h \
 	src/stats/render.c src/stats/render.h \
 	src/stats/status.c src/stats/status.h \
 	src/stats/status_collectives.c \

@@ -59,6 +59,7 @@ static void add_rank(struct profile *profile, struct run *run, const struct rank
         counter_sums_add(profile->counters, event);
         if (profile->sites)
             site_sums_add(profile->sites, event);
+        regions_feed(profile->regions, event);
     }
     rank_reader_close(reader);
 
@@ -91,6 +92,7 @@ struct profile *profile_read_by(struct run *run, enum site_grouping grouping)
     profile->run = run;
     profile->counters = counter_sums_new(run);
     profile->sites = grouping == BY_NOTHING ? NULL : site_sums_new(run, grouping);
+    profile->regions = regions_new(run);
     for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].state != RANK_MISSING)
             add_rank(profile, run, &run->ranks[rank]);
@@ -111,5 +113,6 @@ void profile_free(struct profile *profile)
 {
     counter_sums_free(profile->counters);
     g_clear_pointer(&profile->sites, site_sums_free);
+    regions_free(profile->regions);
     g_free(profile);
 }

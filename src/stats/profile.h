@@ -4,6 +4,7 @@
 
 #include "reader/run.h"
 #include "stats/counters.h"
+#include "stats/regions.h"
 #include "stats/sites.h"
 
 struct profile_row {
@@ -20,6 +21,7 @@ struct profile {
     struct profile_row total; /* it has no function */
     struct counter_sums *counters;
     struct site_sums *sites; /* NULL unless they were asked for */
+    struct regions *regions;
     size_t row_count;
     struct profile_row rows[]; /* the functions that were called, by falling time */
 };

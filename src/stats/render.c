@@ -79,6 +79,15 @@ static json_t *row_json(const struct profile_row *row)
                      "bytes_received", (json_int_t)row->traffic.received);
 }
 
+static json_t *gaps_json(const struct run *run)
+{
+    json_t *list = json_array();
+    g_auto(GStrv) gaps = run_gaps(run);
+    for (char **gap = gaps; *gap; gap++)
+        json_array_append_new(list, json_string(*gap));
+    return list;
+}
+
 static int append_piece(const char *piece, size_t size, void *out)
 {
     g_string_append_len(out, piece, (gssize)size);
@@ -97,6 +106,8 @@ void render_json(GString *out, const struct profile *profile)
     counter_sums_json(root, profile->counters);
     if (profile->sites)
         site_sums_json(root, profile->sites);
+    json_object_set_new(root, "left_out", gaps_json(profile->run));
+    regions_add_json(profile->regions, root);
     json_dump_callback(root, append_piece, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     g_string_append_c(out, '\n');
     json_decref(root);

@@ -5,6 +5,7 @@
 #include "tracer/callers.h"
 #include "tracer/modules.h"
 #include "tracer/store.h"
+#include "tracer/volume.h"
 
 static bool is_recorded(enum route route)
 {
@@ -39,7 +40,9 @@ static struct call *outer_call(struct recorder *recorder, const struct call *cal
         if ((uintptr_t)call + CALL_SPACING <= (uintptr_t)outer && outer->recorder == recorder &&
             outer->depth == recorder->depth - 1 && outer->function < MAX_FUNCTIONS)
             return outer;
-        abandon(recorder, tracer_detours & DETOUR_STOPPED ? ROUTE_TOTAL : ROUTE_EVENT);
+        bool counted = tracer_detours & DETOUR_STOPPED || recorder->live->header.uncharted.begin;
+        abandon(recorder, counted ? ROUTE_TOTAL : ROUTE_EVENT);
+        recorder_make_room(recorder);
     }
     return NULL;
 }
@@ -65,6 +68,7 @@ bool call_enter_slowly(struct call *call)
     struct call *outer = interrupted ? NULL : outer_call(recorder, call);
     if (recorder->depth == MAX_DEPTH || (outer && made_by_mpi(outer, call)))
         return false;
+    call->is_followed = !interrupted && !(tracer_detours & DETOUR_STOPPED);
     if (interrupted && is_recorded(call->route))
         call->route = ROUTE_TOTAL;
 
@@ -73,12 +77,28 @@ bool call_enter_slowly(struct call *call)
             call_unfold(outer);
         bool folds_on = call->route == ROUTE_POLL && recorder->fold_count &&
                         recorder->encoder.cursor <= recorder->limit;
-        if (tracer_detours & DETOUR_STOPPED || (!folds_on && !recorder_make_room(recorder)))
+        if (tracer_detours & DETOUR_STOPPED || volume_hides(call->function) ||
+            (!folds_on && !recorder_make_room(recorder)))
             call->route = ROUTE_TOTAL;
     }
     call->depth = recorder->depth++;
     recorder->open[call->depth] = call;
     return true;
+}
+
+struct recorder *call_interject(void)
+{
+    struct recorder *recorder = tracer_detours & DETOUR_OFF ? NULL : recorder_acquire();
+    if (!recorder || recorder_is_interrupted(recorder))
+        return NULL;
+    if (recorder->depth) {
+        struct call here[CALL_SPACING / sizeof(struct call) + 1];
+        here->depth = 0;
+        struct call *outer = outer_call(recorder, here);
+        if (outer)
+            call_unfold(outer);
+    }
+    return recorder;
 }
 
 struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint64_t origin,
@@ -186,10 +206,4 @@ void call_end_total(struct call *call, struct traffic traffic)
     call->total->traffic.sent += traffic.sent;
     call->total->traffic.received += traffic.received;
     atomic_store_explicit(&recorder->live->header.uncharted.begin, 0, memory_order_release);
-}
-
-void call_end_items(struct call *call)
-{
-    encoder_mark(&call->recorder->encoder, MARK_ITEMS, 0, 0, call->end);
-    recorder_commit(call->recorder);
 }

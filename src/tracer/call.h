@@ -21,7 +21,8 @@ struct call {
     uint64_t origin; /* where it returns to */
     uint32_t function;
     enum route route;
-    uint32_t depth; /* of the calls around it */
+    uint32_t depth;   /* of the calls around it */
+    bool is_followed; /* ROUTE_TOTAL: events go on, and may need to hear of what it did */
     uint64_t begin, end;
     /* The wrapper sets these before it begins the call. */
     uint64_t handle;
@@ -127,7 +128,7 @@ ALWAYS_INLINE void call_unfold(struct call *call)
     }
 }
 
-/* Adds to the list that goes with the call's next begin or end, or with call_end_items(). Items at
+/* Adds to the list that goes with the call's next begin or end, or with its MARK_UNSEEN. Items at
  * the same place in a list are written against each other. False if there was no room. */
 ALWAYS_INLINE bool call_item(struct recorder *recorder, enum item item, uint64_t origin,
                              uint64_t place, const int64_t *values, unsigned count)
@@ -139,8 +140,9 @@ ALWAYS_INLINE bool call_item(struct recorder *recorder, enum item item, uint64_t
     return true;
 }
 
-/* Closes the items of a call on ROUTE_TOTAL. */
-void call_end_items(struct call *call);
+/* The thread's recorder, ready for a mark, which may come from a callback. NULL if there is none.
+ */
+struct recorder *call_interject(void);
 
 /* Closes the thread's innermost call, which an exception or a cancellation is leaving. */
 void call_abandon(struct call *call);

@@ -9,13 +9,15 @@ libtracer_a_SOURCES = \
 	src/tracer/folder.c src/tracer/folder.h \
 	src/tracer/ids.c src/tracer/ids.h \
 	src/tracer/job.c src/tracer/job.h \
+	src/tracer/marks.c src/tracer/marks.h \
 	src/tracer/modules.c src/tracer/modules.h \
 	src/tracer/recorder.c src/tracer/recorder.h \
 	src/tracer/store.c src/tracer/store.h \
 	src/tracer/system.c src/tracer/system.h \
 	src/tracer/totals.c src/tracer/totals.h \
 	src/tracer/tracer.c src/tracer/tracer.h \
-	src/tracer/unloads.c src/tracer/unloads.h
+	src/tracer/unloads.c src/tracer/unloads.h \
+	src/tracer/volume.c src/tracer/volume.h
 if HAVE_PAPI
 libtracer_a_SOURCES += src/tracer/counters.c src/tracer/papi.c src/tracer/papi.h
 else

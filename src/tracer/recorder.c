@@ -9,6 +9,7 @@
 #include "tracer/store.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
+#include "tracer/volume.h"
 
 /* Past the limit: the folds, then a begin and an end, each with its details, at every depth. */
 enum {
@@ -29,6 +30,7 @@ struct pooled {
     struct recorder recorder;
     uint64_t chunk_began, stride_began; /* by clock_monotonic() */
     size_t stride;
+    const uint8_t *charged; /* up to here, records count against the size limit */
     /* What recorders_save() has written of it already. */
     uint64_t saved_sequence, saved_size, saved_totals;
 };
@@ -45,6 +47,7 @@ static void start_chunk(struct recorder *recorder)
 {
     encoder_start(&recorder->encoder, recorder->live->events);
     recorder->limit = recorder->live->events;
+    ((struct pooled *)recorder)->charged = recorder->live->events;
     ((struct pooled *)recorder)->chunk_began = clock_monotonic();
 }
 
@@ -118,7 +121,7 @@ void recorder_settle(struct recorder *recorder)
  * same sequence number. */
 static bool write_out(struct recorder *recorder)
 {
-    SHIELDED(NULL);
+    SHIELDED(&lock); /* a thread may make marks while another saves all buffers */
     struct live *live = recorder->live;
     uint64_t start = clock_ticks();
     if (!store_append(CHUNK_EVENTS, recorder->thread, live->header.sequence, live->events,
@@ -142,6 +145,11 @@ bool recorder_make_room(struct recorder *recorder)
         return true;
 
     struct pooled *pooled = (struct pooled *)recorder;
+    size_t fresh = (size_t)(recorder->encoder.cursor - pooled->charged);
+    pooled->charged = recorder->encoder.cursor;
+    if (!volume_spend(fresh))
+        return false;
+
     uint8_t *full = recorder->live->events + sizeof recorder->live->events - RESERVE;
     uint64_t now = clock_monotonic();
     bool due = !recorder->depth && now - pooled->chunk_began >= WRITE_INTERVAL_NS;
@@ -175,7 +183,7 @@ static bool save_totals(struct pooled *pooled)
     return hash == pooled->saved_totals;
 }
 
-/* MPI is finalized, so no other thread is in a call that could write its buffer out. */
+/* The lock keeps its thread from writing the buffer out meanwhile. */
 static bool save_events(struct pooled *pooled)
 {
     struct recorder *recorder = &pooled->recorder;

@@ -13,6 +13,7 @@
 #include "tracer/folder.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
+#include "tracer/volume.h"
 
 enum {
     MAX_HELD = 1 << 20,
@@ -29,7 +30,7 @@ static _Atomic uint64_t omissions;
 
 /* Chunks from before the files exist. */
 static uint8_t *held;
-static size_t held_size;
+static _Atomic size_t held_size;
 
 static struct live *buffers[MAX_THREADS];
 
@@ -53,6 +54,11 @@ static void fail(int error)
     buffers[0]->header.write_errno = (uint64_t)error;
     tracer_leave_out(OMITTED_WRITE_FAILED);
     tell("write to", error, ", and a rank that meets this only counts its calls from then on");
+}
+
+bool store_is_crowded(void)
+{
+    return held_size > MAX_HELD / 2;
 }
 
 static bool hold(const struct iovec parts[2])
@@ -125,7 +131,8 @@ bool store_define(enum chunk_type type, uint32_t thread, const void *definition)
     SHIELDED(NULL);
     size_t size;
     uint8_t *payload = encode(type, definition, &size);
-    bool done = payload && store_append(type, thread, 0, payload, size);
+    bool done = payload && volume_admits(type, definition, size) &&
+                store_append(type, thread, 0, payload, size);
     free(payload);
     return done;
 }

@@ -19,6 +19,9 @@ bool store_append(enum chunk_type type, uint32_t thread, uint64_t sequence, cons
                   size_t size);
 bool store_define(enum chunk_type type, uint32_t thread, const void *definition);
 
+/* Whether the files are still to be made, and the memory that stands in for them is half full. */
+bool store_is_crowded(void);
+
 /* Writes an anchor, unless the last one is recent enough. */
 void store_anchor(void);
 

@@ -12,6 +12,7 @@
 #include "tracer/recorder.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
+#include "tracer/volume.h"
 
 _Atomic unsigned tracer_detours;
 const struct function_info *tracer_functions;
@@ -48,6 +49,7 @@ void tracer_setup(const struct function_info *functions, size_t count, const cha
     settings_read(&settings, stay_silent, NULL);
     clock_setup(settings.monotonic);
     tracer_functions = functions;
+    volume_setup(&settings, count);
     process = (struct process_definition){.mpi = mpi,
                                           .tracer = PACKAGE_VERSION,
                                           .cycle_counter = clock_is_cycle_counter,
@@ -102,6 +104,8 @@ static void start(const struct job *job)
     speaks = job->rank == 0;
     if (speaks)
         report_features();
+    if (speaks && volume_complaint())
+        complain(volume_complaint(), NULL);
     write_anchor();
     if (!store_open(job, settings.dir, &whole))
         switch_off();

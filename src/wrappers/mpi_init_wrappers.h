@@ -7,6 +7,7 @@
 void init_begin(struct mpi_call *call);
 void world_opened(struct mpi_call *call);
 void finalize_end(struct mpi_call *call);
+void control_begin(struct mpi_call *call, int level);
 void abort_begin(struct mpi_call *call, MPI_Comm comm, int code);
 
 #ifdef MPI_SESSION_NULL

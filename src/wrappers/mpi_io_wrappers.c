@@ -4,6 +4,7 @@
 #include "wrappers/datatypes.h"
 #include "wrappers/objects.h"
 #include "wrappers/requests.h"
+#include "wrappers/unseen.h"
 
 void file_begin(struct mpi_call *call, MPI_File file)
 {
@@ -99,6 +100,8 @@ void split_end(struct mpi_call *call, const void *status)
     struct request *access = call->error ? NULL : request_find(call, split_key(call));
     if (access && (access->counted || call->base.route != ROUTE_EVENT))
         request_count_bytes(call, access, bytes);
+    if (access && !access->counted && call->base.route != ROUTE_EVENT)
+        unseen_report(call, (int64_t[]){[RESULT_RECEIVED] = bytes}, 3);
     if (access)
         request_remove(call, access);
     request_end(call, NULL, (int64_t[]){[RESULT_RECEIVED] = bytes}, 3);

@@ -4,6 +4,7 @@
 
 #include "tracer/system.h"
 #include "wrappers/requests.h"
+#include "wrappers/unseen.h"
 
 /* Items are written against the last one at their place in the list; later places share one. */
 enum {
@@ -43,26 +44,32 @@ ALWAYS_INLINE int64_t variable_at(const struct mpi_call *call, int i)
     return (int64_t)((uintptr_t)call->requests + (size_t)i * size);
 }
 
-ALWAYS_INLINE void put_item(struct mpi_call *call, enum item item, int place, const int64_t *values,
+/* A call that is left out still lists the requests that it ends. False if nothing was written. */
+ALWAYS_INLINE bool put_item(struct mpi_call *call, enum item item, int place, const int64_t *values,
                             unsigned count)
 {
-    call_item(call->base.recorder, item, call->base.origin,
-              (uint64_t)(place < LAST_PLACE ? place : LAST_PLACE), values, count);
+    if (unlikely(call->base.route != ROUTE_EVENT) &&
+        (item == ITEM_STARTED || !call->base.is_followed ||
+         function_of(call)->variant == VARIANT_PEEK))
+        return false;
+    return call_item(call->base.recorder, item, call->base.origin,
+                     (uint64_t)(place < LAST_PLACE ? place : LAST_PLACE), values, count);
 }
 
 /* An item that says no more than which request it is about. */
-ALWAYS_INLINE void put_request(struct mpi_call *call, enum item item, int place, int i)
+ALWAYS_INLINE bool put_request(struct mpi_call *call, enum item item, int place, int i)
 {
-    if (likely(call->base.route == ROUTE_EVENT))
-        put_item(call, item, place, (int64_t[]){(int64_t)call->handles[i], variable_at(call, i)},
-                 2);
+    return put_item(call, item, place, (int64_t[]){(int64_t)call->handles[i], variable_at(call, i)},
+                    2);
 }
 
 void start_begin(struct mpi_call *call, int count, const void *requests)
 {
     keep_handles(call, count, requests);
-    for (int i = 0; i < call->request_count; i++)
-        put_request(call, ITEM_STARTED, i, i);
+    int i = 0;
+    while (i < call->request_count && put_request(call, ITEM_STARTED, i, i))
+        i++;
+    call->listed = i;
     plain_begin(call);
 }
 
@@ -74,10 +81,13 @@ void start_end(struct mpi_call *call)
             continue;
         request->function = call->base.function;
         request->origin = call->base.origin;
-        request->counted = call->base.route != ROUTE_EVENT;
-        if (request->counted)
+        request->reported = false;
+        request->counted = i >= call->listed;
+        if (unlikely(request->counted)) {
             count_traffic(call, request->function, request->origin, request->comm, request->peer,
                           request->each_start);
+            unseen_start(call, request);
+        }
     }
     drop_handles(call);
     quick_end(call);
@@ -117,21 +127,38 @@ static bool was_cancelled(struct request *request, const MPI_Status *status)
     return cancelled;
 }
 
-/* `status` is NULL if it says nothing. */
-ALWAYS_INLINE void put_bytes(struct mpi_call *call, const struct request *request, int place, int i,
+/* Whether the reader knows that it was under way. `status` is NULL unless it took a message. */
+ALWAYS_INLINE bool needs_item(const struct mpi_call *call, const struct request *request,
+                              const MPI_Status *status)
+{
+    return likely(!request || !request->counted) ||
+           (function_of(call)->variant != VARIANT_PEEK && unseen_finish(call, request, status));
+}
+
+/* `status` is NULL if it says nothing. The reader counts the bytes if it sees both the start and
+ * this, and else the totals do. */
+ALWAYS_INLINE void put_bytes(struct mpi_call *call, struct request *request, int place, int i,
                              const MPI_Status *status, int64_t bytes)
 {
     bool is_file = request->shape == SHAPE_FILE_READ || request->shape == SHAPE_FILE_WRITE;
     bool has_source = status && !is_file;
-    if (likely(call->base.route == ROUTE_EVENT))
-        put_item(call, ITEM_RECEIVED, place,
-                 (int64_t[]){(int64_t)call->handles[i], variable_at(call, i), bytes,
-                             has_source ? peer_of(status->MPI_SOURCE) : PEER_NONE,
-                             has_source ? tag_of(status->MPI_TAG) : 0},
-                 FIELD_COUNT);
-    if (unlikely(call->base.route != ROUTE_EVENT || request->counted) &&
-        function_of(call)->variant != VARIANT_PEEK)
+    bool listed = needs_item(call, request, status) &&
+                  put_item(call, ITEM_RECEIVED, place,
+                           (int64_t[]){(int64_t)call->handles[i], variable_at(call, i), bytes,
+                                       has_source ? peer_of(status->MPI_SOURCE) : PEER_NONE,
+                                       has_source ? tag_of(status->MPI_TAG) : 0},
+                           FIELD_COUNT);
+    if (likely(listed && call->base.route == ROUTE_EVENT && !request->counted))
+        request->reported = true;
+    else if (!request->reported && function_of(call)->variant != VARIANT_PEEK)
         request_count_bytes(call, request, bytes);
+}
+
+ALWAYS_INLINE void put_end(struct mpi_call *call, const struct request *request, enum item item,
+                           int place, int i)
+{
+    if (needs_item(call, request, NULL))
+        put_request(call, item, place, i);
 }
 
 ALWAYS_INLINE void retire(struct mpi_call *call, struct request *request)
@@ -152,11 +179,11 @@ ALWAYS_INLINE void complete(struct mpi_call *call, int i, const void *statuses, 
     }
     MPI_Status status = status_at(statuses, place);
     if (unlikely(request->cancelling) && was_cancelled(request, &status))
-        put_request(call, ITEM_CANCELLED, place, i);
+        put_end(call, request, ITEM_CANCELLED, place, i);
     else if (request->has_bytes)
         put_bytes(call, request, place, i, &status, status_bytes(&status));
     else
-        put_request(call, ITEM_DONE, place, i);
+        put_end(call, request, ITEM_DONE, place, i);
     retire(call, request);
 }
 
@@ -167,7 +194,7 @@ static void fail(struct mpi_call *call, int i, int error, const MPI_Status *stat
     if (request && request->has_bytes && error_class_of(error) == ERROR_TRUNCATE)
         put_bytes(call, request, 0, i, status, 0);
     else
-        put_request(call, ITEM_FAILED, 0, i);
+        put_end(call, request, ITEM_FAILED, 0, i);
     retire(call, request);
 }
 
@@ -272,8 +299,11 @@ void some_end(struct mpi_call *call, const int *count, const int *indices, const
 void request_free_end(struct mpi_call *call)
 {
     if (!call->error && call->request_count) {
-        put_request(call, ITEM_DONE, 0, 0);
         struct request *request = request_find(call, call->handles[0]);
+        if (request && unlikely(call->base.route != ROUTE_EVENT))
+            unseen_free(call, request);
+        if (needs_item(call, request, NULL) || request->persistent)
+            put_request(call, ITEM_DONE, 0, 0);
         if (request)
             request_remove(call, request);
     }

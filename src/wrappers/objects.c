@@ -27,13 +27,14 @@ ALWAYS_INLINE const struct object *find(enum object_kind kind, uint64_t handle)
     return object;
 }
 
-static void define(struct object_definition *definition, struct text name)
+static bool define(struct object_definition *definition, struct text name)
 {
     KEEP_ERRNO;
     char *terminated = name.start ? strndup(name.start, name.length) : NULL;
     definition->name = terminated ? terminated : "";
-    store_define(CHUNK_OBJECT, 0, definition);
+    bool defined = store_define(CHUNK_OBJECT, 0, definition);
     free(terminated);
+    return defined;
 }
 
 static void discard(struct object *object)
@@ -61,7 +62,7 @@ static const struct object *add(struct object facts, struct object_definition *d
     definition->group = facts.local->id;
     definition->remote = facts.remote ? facts.remote->id : 0;
     definition->rank = facts.rank;
-    define(definition, name);
+    object->defined = define(definition, name);
     return object;
 }
 
@@ -133,8 +134,9 @@ void object_free_end(struct mpi_call *call, enum object_kind kind)
         handles_remove(&objects, &object->entry);
         cache_put(&recent, key, 0);
         discard(object);
+        if (object->defined)
+            define_change(call, OBJECT_FREED, kind, call->base.handle, c_text(NULL));
         free(object);
-        define_change(call, OBJECT_FREED, kind, call->base.handle, c_text(NULL));
     }
     plain_end(call);
 }

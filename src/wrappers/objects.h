@@ -11,6 +11,7 @@ struct object {
     struct members *local;
     struct members *remote; /* NULL unless it is an intercommunicator */
     int rank;
+    bool defined; /* the reader has been told of it */
 };
 
 /* Learns a valid communicator by asking MPI. `how` gives the change, time, parent and tag. */

@@ -53,6 +53,8 @@ void request_track(struct mpi_call *call, uint64_t handle, const int64_t *result
                                    .comm = call->base.handle});
     if (request && unlikely(request->persistent)) {
         amend_sizes(call);
+        request->partitioned = function->variant == VARIANT_PARTITIONED;
+        request->tag = has_peer ? (int)call->base.args[ARG_TAG] : 0;
         request->each_start = traffic_at_start(function, call->base.args, results);
     }
 }

@@ -1,5 +1,6 @@
 /* What has to be known of a request when it starts or completes. The reader follows requests by
- * itself, so most have no entry here: only those whose status matters, and persistent ones. */
+ * itself, so most have no entry here: only those whose status matters, persistent ones, and those
+ * whose start was left out. */
 #ifndef WRAPPERS_REQUESTS_H
 #define WRAPPERS_REQUESTS_H
 
@@ -11,11 +12,13 @@ struct request {
     bool has_bytes; /* its status says how much was received, read or written */
     bool persistent;
     bool cancelling;
-    bool counted; /* the call that started it is in the totals, not an event */
+    bool counted;     /* the call that started it is in the totals, not an event */
+    bool reported;    /* an item has given the reader its bytes */
+    bool partitioned; /* set, like `tag`, only if it is persistent */
     uint8_t shape;
     /* Whom its bytes are charged to, when they go to the totals. */
     uint32_t function;
-    int peer;
+    int peer, tag;
     uint64_t origin, comm;
     struct traffic each_start;
 };

@@ -10,6 +10,7 @@
 #include "wrappers/lookup.h"
 #include "wrappers/mismatch.h"
 #include "wrappers/objects.h"
+#include "wrappers/unseen.h"
 
 union real_functions real;
 
@@ -28,20 +29,28 @@ static void set_up(void)
     is_set_up = true;
 }
 
-bool enter_slowly(struct mpi_call *call)
+void wrappers_set_up(uint64_t caller)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (unlikely(!is_set_up)) {
-        if (!first_caller)
-            first_caller = call->base.origin;
-        pthread_once(&once, set_up);
-    }
+    if (is_set_up)
+        return;
+    if (!first_caller)
+        first_caller = caller;
+    pthread_once(&once, set_up);
+}
+
+bool enter_slowly(struct mpi_call *call)
+{
+    if (unlikely(!is_set_up))
+        wrappers_set_up(call->base.origin);
     if (!call_enter_slowly(&call->base))
         return false;
     unsigned detours = tracer_detours;
     /* A callback that ends in a call leaves it a return address inside MPI. */
     if (detours & DETOUR_CALLERS || call->base.depth)
         call->base.origin = callers_origin(call->base.origin);
+    if (detours & DETOUR_FILTER && call->base.route <= ROUTE_POLL)
+        unseen_before_event(call);
     if (detours & DETOUR_COUNTERS &&
         (call->base.route == ROUTE_EVENT || call->base.route == ROUTE_POLL)) {
         call->has_counters = true;
@@ -131,6 +140,8 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
     amend_sizes(call);
     call_unfold(&call->base);
     if (call->base.route != ROUTE_EVENT) {
+        if (call->base.route == ROUTE_TOTAL)
+            unseen_end(call, results, count);
         call_end_total(&call->base, traffic_of(call, results, count));
         return;
     }

@@ -44,6 +44,7 @@ struct mpi_call {
 
     /* Of Wait, Test and their kin: the handles as they were before the call. */
     int request_count;
+    int listed; /* of MPI_Start and MPI_Startall: how many of them have an item */
     const void *requests;
     uint64_t *handles; /* `local_handles`, or allocated with as many statuses behind it */
     uint64_t local_handles[LOCAL_REQUESTS];
@@ -62,6 +63,9 @@ struct counts {
     const void *array;
     size_t width;
 };
+
+/* Starts the tracer, unless that has been done. `caller` is an address in the program. */
+void wrappers_set_up(uint64_t caller);
 
 bool enter_slowly(struct mpi_call *call);
 

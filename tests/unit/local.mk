@@ -12,7 +12,7 @@ TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 
 # Each is built from the source of its own name, and linked with these.
-LDADD = libreader.a libformat.a libsettings.a $(GLIB_LIBS) $(CMOCKA_LIBS)
+LDADD = libreader.a libsettings.a libformat.a $(GLIB_LIBS) $(CMOCKA_LIBS)
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile

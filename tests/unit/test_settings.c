@@ -99,6 +99,24 @@ TEST(an_unknown_variable_is_named_with_the_known_ones_but_not_its_value)
         assert_non_null(strstr(outcome.message, setting_table[i].variable));
 }
 
+TEST(a_size_is_read_as_people_write_it)
+{
+    static const struct {
+        const char *entry;
+        uint64_t bytes;
+    } sizes[] = {
+        {"MPITRACE_MAX_SIZE=64M", 64 << 20},     {"MPITRACE_MAX_SIZE=64mib", 64 << 20},
+        {"MPITRACE_MAX_SIZE= 64 MB ", 64000000}, {"MPITRACE_MAX_SIZE=1.5G", 3 << 29},
+        {"MPITRACE_MAX_SIZE=.5k", 512},          {"MPITRACE_MAX_SIZE=4096", 4096},
+        {"MPITRACE_MAX_SIZE=10 bytes", 10},      {"MPITRACE_MAX_SIZE=2T", 2ULL << 40},
+    };
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        assert_int_equal(READ(sizes[i].entry).settings.max_size, sizes[i].bytes);
+    assert_defaults(READ("MPITRACE_MAX_SIZE=M", "MPITRACE_MAX_SIZE=1,5G", "MPITRACE_MAX_SIZE=1e3",
+                         "MPITRACE_MAX_SIZE=99999999999T"),
+                    4);
+}
+
 TEST(a_complaint_is_one_plain_line_with_its_advice_whatever_was_typed)
 {
     const char *starts[] = {"MPITRACE_MODE=x", "MPITRACE_x"};
@@ -133,6 +151,7 @@ int main(void)
         SEEDED(words_are_understood_in_any_case_and_among_blanks),
         SEEDED(a_bad_value_keeps_its_default_and_says_what_was_expected),
         SEEDED(an_unknown_variable_is_named_with_the_known_ones_but_not_its_value),
+        SEEDED(a_size_is_read_as_people_write_it),
         SEEDED(a_complaint_is_one_plain_line_with_its_advice_whatever_was_typed),
         SEEDED(each_option_is_spelt_as_its_variable),
     };

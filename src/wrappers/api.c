@@ -1,0 +1,38 @@
+/* The tracer's side of mpitrace.h, and MPI_Pcontrol. */
+#include "mpitrace.h"
+
+#include "tracer/marks.h"
+#include "tracer/system.h"
+#include "wrappers/mpi_init_wrappers.h"
+#include "wrappers/unseen.h"
+
+static void serve(int request, const char *name, size_t length, double value)
+{
+    static const enum mark marks[] = {[MPITRACE_REGION_BEGIN] = MARK_REGION_BEGIN,
+                                      [MPITRACE_REGION_END] = MARK_REGION_END,
+                                      [MPITRACE_VALUE] = MARK_VALUE};
+    KEEP_ERRNO;
+    wrappers_set_up(RETURN_ADDRESS);
+    struct recorder *recorder = call_interject();
+    if (!recorder)
+        return;
+    if (request == MPITRACE_PAUSE)
+        unseen_pause(recorder);
+    else if (request == MPITRACE_RESUME)
+        unseen_resume(recorder);
+    else if (name && request >= 0 && request <= MPITRACE_VALUE)
+        mark_named(recorder, marks[request], name, length, value);
+}
+
+EXPORT const mpitrace_function mpitrace_entry = serve;
+
+void control_begin(struct mpi_call *call, int level)
+{
+    struct recorder *recorder = call->base.recorder;
+    if ((level == 0 || level == 1) && !recorder_is_interrupted(recorder)) {
+        for (unsigned depth = 0; depth < call->base.depth; depth++)
+            call_unfold(recorder->open[depth]);
+        (level ? unseen_resume : unseen_pause)(recorder);
+    }
+    plain_begin(call);
+}

@@ -1,0 +1,79 @@
+#include "wrappers/stand_ins.h"
+
+enum {
+    MAX_TALLIES = 4096,
+    TALLY_PLACES = 2 * MAX_TALLIES
+};
+
+/* So many messages on one channel, collectives in one scope, or starts of one request. */
+struct tally {
+    uint64_t handle, count;
+    uint32_t function;
+    int peer, tag;
+    uint32_t place;
+};
+
+static struct tally tallies[MAX_TALLIES];
+static uint16_t tally_places[TALLY_PLACES]; /* open addressing: a tally's position + 1 */
+static unsigned tally_count;
+
+struct stand_in stand_in_for(const struct mpi_call *call, const int64_t *results, unsigned count)
+{
+    struct stand_in stand_in = {
+        .origin = call->base.origin, .handle = call->base.handle, .function = call->base.function};
+    memcpy(stand_in.args, call->base.args, sizeof stand_in.args);
+    for (unsigned i = 0; i < count; i++)
+        stand_in.results[i] = results[i];
+    return stand_in;
+}
+
+void stand_in_write(struct recorder *recorder, const struct stand_in *call, uint64_t count,
+                    uint64_t time)
+{
+    if (tracer_detours & DETOUR_STOPPED || !recorder_make_room(recorder))
+        return;
+    struct encoder *encoder = &recorder->encoder;
+    if (call->request) {
+        encoder_item(encoder, call_slot(recorder, ITEM_STARTED, call->origin, 0),
+                     (int64_t[]){(int64_t)call->request, 0}, 2);
+    } else {
+        encoder_item(encoder, call_slot(recorder, ITEM_ARGUMENTS, call->origin, call->handle),
+                     call->args, FIELD_COUNT);
+        encoder_item(encoder, call_slot(recorder, ITEM_RESULTS, call->origin, 0), call->results,
+                     FIELD_COUNT);
+    }
+    encoder_mark(encoder, MARK_UNSEEN, call->function, (double)count, time);
+    recorder_commit(recorder);
+}
+
+void tallies_write(struct recorder *recorder, uint64_t time)
+{
+    for (const struct tally *tally = tallies; tally < tallies + tally_count; tally++) {
+        struct stand_in call = {.function = tally->function,
+                                .handle = tally->handle,
+                                .args = {[ARG_PEER] = tally->peer, [ARG_TAG] = tally->tag}};
+        if (tally->function == FUNCTION_Start)
+            call.request = tally->handle;
+        stand_in_write(recorder, &call, tally->count, time);
+        tally_places[tally->place] = 0;
+    }
+    tally_count = 0;
+}
+
+void tallies_add(const struct mpi_call *call, uint32_t function, uint64_t handle, int64_t peer,
+                 int64_t tag)
+{
+    if (tally_count == MAX_TALLIES)
+        tallies_write(call->base.recorder, call->base.end);
+    uint32_t at = slot_hash(handle + function, (uint64_t)peer << 32 | (uint32_t)tag) % TALLY_PLACES;
+    for (; tally_places[at]; at = (at + 1) % TALLY_PLACES) {
+        struct tally *known = &tallies[tally_places[at] - 1];
+        if (known->handle == handle && known->function == function && known->peer == peer &&
+            known->tag == tag) {
+            known->count++;
+            return;
+        }
+    }
+    tallies[tally_count++] = (struct tally){handle, 1, function, (int)peer, (int)tag, at};
+    tally_places[at] = (uint16_t)tally_count;
+}

@@ -1,0 +1,37 @@
+/* Tells the reader what it must know of calls that a pause or the filter left out, in space that
+ * does not grow with their number. Such calls are in the totals, with all their bytes.
+ *
+ * - What they end that the reader saw begin, such as a request or a lock, is written at once.
+ * - What they begin is written when the reader could first miss it, if it is still open then.
+ * - The messages and collectives of a pause are tallied, so that later ones find their partners.
+ *
+ * Any thread may call these. They do nothing once events have stopped for good. */
+#ifndef WRAPPERS_UNSEEN_H
+#define WRAPPERS_UNSEEN_H
+
+#include "wrappers/requests.h"
+
+void unseen_pause(struct recorder *recorder);
+void unseen_resume(struct recorder *recorder);
+
+/* Under a filter, for each call that is to be an event, before it begins. */
+void unseen_before_event(const struct mpi_call *call);
+
+/* For each call on ROUTE_TOTAL, once it has all its arguments and `count` results. */
+void unseen_end(struct mpi_call *call, const int64_t *results, unsigned count);
+
+/* A call on ROUTE_TOTAL has started this persistent request. */
+void unseen_start(const struct mpi_call *call, const struct request *request);
+
+/* A `counted` request is over; `status` says what it received, or is NULL. Returns whether the
+ * reader has been told of it, and so needs an item. */
+bool unseen_finish(const struct mpi_call *call, const struct request *request,
+                   const MPI_Status *status);
+
+/* A call on ROUTE_TOTAL has freed this request. Call it before unseen_finish(). */
+void unseen_free(const struct mpi_call *call, const struct request *request);
+
+/* Writes the call as it is, for what it ends. */
+void unseen_report(const struct mpi_call *call, const int64_t *results, unsigned count);
+
+#endif
