@@ -118,3 +118,4 @@ def test_totals_survive_a_kill(any_mpi, settings):
     run = endless(any_mpi, 2000, "killed", status=None, **settings)
     assert [totals(run)[name] for name in ("MPI_Irecv", "MPI_Isend", "MPI_Waitall")] == [
         (2000, 0, 16000), (2000, 16000, 0), (2000, 0, 0)]
+    assert run.stats["mpi_seconds"] <= run.stats["seconds"]

@@ -64,6 +64,7 @@ struct live_header {
     uint64_t awaited[MAX_AWAITED];
     struct uncharted_call uncharted;
     struct polls polls;
+    uint64_t last_counted; /* when the latest call that was left out returned */
 };
 
 struct live {

@@ -146,6 +146,7 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
         take_folds(snapshot, &header.polls, committed >> 32);
     snapshot->uncharted = header.uncharted;
     snapshot->latest = MAX(snapshot->latest, header.uncharted.begin);
+    snapshot->latest = MAX(snapshot->latest, header.last_counted);
     snapshot->exited = !header.in_use;
     snapshot->awaited_count = header.awaited_count;
     memcpy(snapshot->awaited, header.awaited, sizeof header.awaited);

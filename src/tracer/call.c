@@ -203,6 +203,7 @@ void call_end_total(struct call *call, struct traffic traffic)
         call->total->ticks += duration(call);
     if (call->route == ROUTE_QUERY)
         return;
+    recorder->live->header.last_counted = call->end;
     call->total->traffic.sent += traffic.sent;
     call->total->traffic.received += traffic.received;
     atomic_store_explicit(&recorder->live->header.uncharted.begin, 0, memory_order_release);
