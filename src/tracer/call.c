@@ -40,8 +40,10 @@ static struct call *outer_call(struct recorder *recorder, const struct call *cal
         if ((uintptr_t)call + CALL_SPACING <= (uintptr_t)outer && outer->recorder == recorder &&
             outer->depth == recorder->depth - 1 && outer->function < MAX_FUNCTIONS)
             return outer;
+        /* The fast path notes no route; but readers pass over abandoning when nothing is open. */
         bool counted = tracer_detours & DETOUR_STOPPED || recorder->live->header.uncharted.begin;
-        abandon(recorder, counted ? ROUTE_TOTAL : ROUTE_EVENT);
+        enum route outermost = counted ? ROUTE_TOTAL : ROUTE_EVENT;
+        abandon(recorder, recorder->depth > 1 ? recorder->routes[recorder->depth - 1] : outermost);
         recorder_make_room(recorder);
     }
     return NULL;
@@ -83,6 +85,7 @@ bool call_enter_slowly(struct call *call)
     }
     call->depth = recorder->depth++;
     recorder->open[call->depth] = call;
+    recorder->routes[call->depth] = (uint8_t)call->route;
     return true;
 }
 

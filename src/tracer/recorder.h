@@ -15,6 +15,7 @@ struct recorder {
     uint8_t *limit;
     struct live *live;
     struct call *open[MAX_DEPTH];
+    uint8_t routes[MAX_DEPTH]; /* of those inside another, for when longjmp() has left them */
     uint32_t thread;
     struct {
         void *first;

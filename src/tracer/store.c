@@ -181,6 +181,7 @@ static void attach(uint32_t thread)
     struct live *buffer = buffers[thread];
     uint64_t offset = (uint64_t)thread * LIVE_SIZE;
     buffer->header.job = job_key;
+    buffer->header.pid = (uint64_t)getpid();
     int error = file_extend(&live, &(struct iovec){buffer, LIVE_SIZE}, 1, offset);
     if (!error) {
         error = map(buffer, (off_t)offset);
@@ -203,7 +204,6 @@ struct live *store_new_buffer(uint32_t thread)
         return NULL;
     buffer->header.magic = LIVE_MAGIC;
     buffer->header.version = FORMAT_VERSION;
-    buffer->header.pid = (uint64_t)getpid();
     buffers[thread] = buffer;
     if (live.suffix && !in_memory)
         attach(thread);

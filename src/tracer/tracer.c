@@ -38,10 +38,17 @@ static void complain(const char *message, void *context)
     system_say("%s; going on with the default", message);
 }
 
-/* A child shares its parent's buffers, and must not write to them. */
 static void switch_off(void)
 {
     tracer_detours |= DETOUR_OFF;
+}
+
+/* Once the buffers are in a file a child shares them, and must not write to them. Before that, it
+ * may be the one that starts MPI. */
+static void in_forked_child(void)
+{
+    if (started)
+        switch_off();
 }
 
 void tracer_setup(const struct function_info *functions, size_t count, const char *mpi)
@@ -58,7 +65,7 @@ void tracer_setup(const struct function_info *functions, size_t count, const cha
         switch_off();
         return;
     }
-    pthread_atfork(NULL, NULL, switch_off);
+    pthread_atfork(NULL, NULL, in_forked_child);
     store_define(CHUNK_FUNCTIONS, 0,
                  &(struct functions_definition){count, (struct function_info *)functions});
     if (settings.mode == TRACE_SUMMARY)
