@@ -13,6 +13,11 @@
 EACH_FORTRAN_SYMBOL(AS_DECLARATION)
 #pragma GCC visibility pop
 
+/* Brings the C entry points into a Fortran program too: its libraries may call them, and so do some
+ * MPIs' bindings, which must not reach a second, preloaded tracer. */
+extern __typeof__(MPI_Finalize) MPI_Finalize_C_Wrapper;
+__attribute__((used)) static __typeof__(MPI_Finalize) *const c_entries = MPI_Finalize_C_Wrapper;
+
 void *lookup_fortran(const char *name, const char *profiling_name)
 {
     static const struct {

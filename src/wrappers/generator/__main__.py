@@ -22,7 +22,8 @@ def generate(mpicc: list[str], mpifc: list[str], output: Path) -> None:
     fortran = installed.fortran_library(mpifc)
     entries = [entry for call in calls for entry in fortran_binding.entries(call, fortran.symbols)]
     files = {
-        "functions.h": definitions.header(calls, fortran, [e.profiling_name for e in entries]),
+        "functions.h": definitions.header(calls, fortran, [e.profiling_name for e in entries],
+                                          installed.common_blocks(mpifc)),
         "functions.c": definitions.source(calls),
         "c_entries.c": c_binding.source(calls),
         "below_entries.c": c_binding.below_source(calls),

@@ -17,7 +17,8 @@ def each(macro: str, names: Iterable[str]) -> str:
     return " \\\n    ".join([f"#define {macro}(X)", *(f"X({name})" for name in names)])
 
 
-def header(calls: list[Call], fortran: Library, profiling_names: list[str]) -> str:
+def header(calls: list[Call], fortran: Library, profiling_names: list[str],
+           common_blocks: list[str]) -> str:
     libraries = "".join(f"{json.dumps(path)}, " for path in fortran.shared_objects)
     pointers = "\n".join(
         wrap(f"{call.prototype.result} (*{call.name})({call.prototype.signature});", " " * 8)
@@ -35,6 +36,8 @@ def header(calls: list[Call], fortran: Library, profiling_names: list[str]) -> s
 {each("EACH_FUNCTION", (call.name for call in calls))}
 
 {each("EACH_FORTRAN_SYMBOL", [*profiling_names, *sorted(SENTINELS & fortran.symbols)])}
+
+{each("EACH_COMMON_BLOCK", common_blocks)}
 
 #define AS_FUNCTION(name) FUNCTION_##name,
 enum function {{

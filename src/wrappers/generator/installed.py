@@ -121,3 +121,14 @@ def c_library(mpicc: list[str]) -> Library:
 
 def fortran_library(mpifc: list[str]) -> Library:
     return linked(mpifc, "probe.f90", "call MPI_Finalize(i)\nend\n") if mpifc else Library()
+
+
+def common_blocks(mpifc: list[str]) -> list[str]:
+    """Those that mpif.h puts into each program. They hold MPI_IN_PLACE and its kin."""
+    if not mpifc:
+        return []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "probe.f90").write_text("subroutine probe\ninclude 'mpif.h'\nend\n")
+        run([*mpifc, "-c", "probe.f90"], folder)
+        listing = run(["nm", "--portability", "probe.o"], folder)
+    return re.findall(r"^(\w+) C", listing, re.MULTILINE)
