@@ -37,6 +37,24 @@ void sendrecv_begin(struct mpi_call *call, int64_t count, MPI_Datatype type, int
                FIELD_COUNT);
 }
 
+void exchange_end(struct mpi_call *call, int64_t count, MPI_Datatype type, int source,
+                  const void *request)
+{
+    if (EXCHANGES_HAVE_STATUS || call->error || source == MPI_PROC_NULL) {
+        receive_request_end(call, source, request);
+        return;
+    }
+    uint64_t handle = HANDLE(request_at(call, request, 0));
+    struct request *exchange = request_track(call, handle, NULL);
+    if (exchange) {
+        exchange->has_bytes = false;
+        exchange->room = count > 0 ? bytes_of(count, datatype_learn(type)) : 0;
+    }
+    end_with(call,
+             (int64_t[]){[RESULT_HANDLE] = (int64_t)handle, [RESULT_VARIABLE] = (intptr_t)request},
+             2);
+}
+
 static MPI_Message message_in(const struct mpi_call *call, const void *variable)
 {
     return FROM_FORTRAN(call, Message, variable, 0) * (const MPI_Message *)variable;

@@ -182,6 +182,8 @@ ALWAYS_INLINE void complete(struct mpi_call *call, int i, const void *statuses, 
         put_end(call, request, ITEM_CANCELLED, place, i);
     else if (request->has_bytes)
         put_bytes(call, request, place, i, &status, status_bytes(&status));
+    else if (!EXCHANGES_HAVE_STATUS && unlikely(request->shape == SHAPE_SENDRECV))
+        put_bytes(call, request, place, i, NULL, request->room);
     else
         put_end(call, request, ITEM_DONE, place, i);
     retire(call, request);

@@ -36,7 +36,7 @@ struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t tim
     return add(call, (struct request){.entry = {.key = handle, .created = time}});
 }
 
-void request_track(struct mpi_call *call, uint64_t handle, const int64_t *results)
+struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results)
 {
     const struct function_info *function = function_of(call);
     enum shape shape = function->shape;
@@ -57,6 +57,7 @@ void request_track(struct mpi_call *call, uint64_t handle, const int64_t *result
         request->tag = has_peer ? (int)call->base.args[ARG_TAG] : 0;
         request->each_start = traffic_at_start(function, call->base.args, results);
     }
+    return request;
 }
 
 void request_remove(struct mpi_call *call, struct request *request)

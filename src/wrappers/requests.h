@@ -7,6 +7,13 @@
 #include "wrappers/handles.h"
 #include "wrappers/wrapper.h"
 
+/* MPICH leaves in the status of MPI_Isendrecv what some earlier request had there. */
+#ifdef MPICH_NUMVERSION
+#define EXCHANGES_HAVE_STATUS (MPICH_NUMVERSION >= 50000000)
+#else
+#define EXCHANGES_HAVE_STATUS 1
+#endif
+
 struct request {
     struct handle_entry entry;
     bool has_bytes; /* its status says how much was received, read or written */
@@ -20,7 +27,10 @@ struct request {
     uint32_t function;
     int peer, tag;
     uint64_t origin, comm;
-    struct traffic each_start;
+    union {
+        struct traffic each_start; /* if it is persistent */
+        int64_t room;              /* for the message of an exchange that has no status */
+    };
 };
 
 extern struct handle_table request_table __attribute__((visibility("hidden")));
@@ -28,8 +38,8 @@ extern struct handle_table request_table __attribute__((visibility("hidden")));
 /* Adds a blank entry. NULL if there is no memory. */
 struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time);
 
-/* Adds an entry for the operation that the call has started, or made persistent. */
-void request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
+/* Adds an entry for the operation that the call has started, or made persistent. Likewise. */
+struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
 
 void request_remove(struct mpi_call *call, struct request *request);
 
