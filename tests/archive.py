@@ -64,6 +64,19 @@ class Window:
 
 
 @dataclass(eq=False)
+class File:
+    """One opening of a file: OTF2's I/O handle."""
+
+    id: int
+    name: str
+    comm: Comm | None
+    has_events = True
+
+    def __repr__(self):
+        return f"file {self.id} {self.name!r}"
+
+
+@dataclass(eq=False)
 class Location:
     id: int
     rank: int
@@ -140,12 +153,13 @@ class Archive:
     def __init__(self, lines):
         self.definitions = defaultdict(list)  # kind -> fields, with "id"
         self.groups, self.comms, self.windows, self.locations, self.hosts = {}, {}, {}, {}, {}
+        self.files = {}
         self.threads = Counter()  # of each rank
         self.records = []  # of all locations, by time
         self._calls = defaultdict(list)  # by rank
         self._tables = {
             "communicator": self.comms, "COMM": self.comms, "window": self.windows,
-            "RMA_WIN": self.windows, "group": self.groups, "GROUP": self.groups}
+            "RMA_WIN": self.windows, "group": self.groups, "GROUP": self.groups, "handle": self.files}
 
         lines = iter(lines)
         head = "".join(takewhile(lambda line: not line.startswith("=== Events"), lines))
@@ -227,6 +241,8 @@ class Archive:
                                       self.comms.get(ids.get("common_communicator")), has_events)
         elif kind == "RMA_WIN":
             self.windows[number] = Window(number, name, self.comms[ids["communicator"]], has_events)
+        elif kind == "IO_HANDLE":
+            self.files[number] = File(number, name, self.comms.get(ids.get("communicator")))
 
     def _read_events(self, lines):
         known_fields, known_attributes = {}, {}  # most texts repeat, so each is parsed once

@@ -3,7 +3,8 @@
 
 Nesting and time; messages matched with equal sizes; requests closed; collectives that agree;
 each transfer completed once, in order and by the right call; locks and epochs balanced;
-communicators and windows created before use and destroyed at most once, by all their members.
+file accesses closed; communicators, windows and files created before use and destroyed at most
+once, by all their members.
 """
 
 import argparse
@@ -346,8 +347,31 @@ class Epochs(Check):
             self.gap(record, f"{what} on {window} is never closed")
 
 
+class FileAccesses(Check):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.open = {}
+
+    def on_io_operation_begin(self, record):
+        if self.open.setdefault((record.location.rank, record.matching_id), record) is not record:
+            self.fault(record, f"file access {record.matching_id} begins while it is open")
+
+    def on_io_operation_cancelled(self, record):
+        begin = self.open.pop((record.location.rank, record.matching_id), None)
+        if begin is None or begin.handle is not record.handle:
+            self.fault(record, f"file access {record.matching_id} is not open on {record.handle}")
+        elif (record.fields.get("bytes_result") or 0) > begin.bytes_request:
+            self.fault(record, f"file access {record.matching_id} moves more than it was asked to")
+
+    on_io_operation_complete = on_io_operation_cancelled
+
+    def finish(self):
+        for record in self.open.values():
+            self.gap(record, f"file access {record.matching_id} never ends")
+
+
 class Lifetimes(Check):
-    """A program may leave a communicator or a window to MPI_Finalize, if all members do."""
+    """A program may leave a communicator, window or file to MPI_Finalize, if all members do."""
 
     def __init__(self, *args):
         super().__init__(*args)
@@ -355,7 +379,7 @@ class Lifetimes(Check):
 
     @staticmethod
     def subject(record):
-        return record.fields.get("window") or record.communicator
+        return record.fields.get("window") or record.fields.get("handle") or record.communicator
 
     def on_comm_create(self, record):
         subject = self.subject(record)
@@ -378,6 +402,8 @@ class Lifetimes(Check):
             self.on_rma_put(record)
 
     on_rma_win_create, on_rma_win_destroy = on_comm_create, on_comm_destroy
+    on_io_create_handle, on_io_destroy_handle = on_comm_create, on_comm_destroy
+    on_io_operation_begin = on_io_seek = on_rma_put
     on_rma_get = on_rma_atomic = on_rma_request_lock = on_rma_group_sync = on_rma_put
     on_mpi_send = on_mpi_isend = on_mpi_recv = on_rma_put
     on_rma_collective_end = on_mpi_collective_end
@@ -386,7 +412,7 @@ class Lifetimes(Check):
         for verb, table in (("created", self.created), ("destroyed", self.destroyed)):
             for subject, by_rank in table.items():
                 comm = getattr(subject, "comm", subject)
-                if by_rank and comm.members and set(by_rank) != set(comm.everyone(None)):
+                if by_rank and comm and comm.members and set(by_rank) != set(comm.everyone(None)):
                     self.gap(next(iter(by_rank.values())),
                              f"{subject} is {verb} by ranks {sorted(by_rank)} only")
 
@@ -395,7 +421,7 @@ def find_faults(archive, lenient=False):
     """One line for each fault. `lenient` excuses what a killed or partly traced run lacks."""
     faults = []
     checks = [kind(archive, lenient, faults) for kind in
-              (Timeline, Requests, Messages, Collectives, Transfers, Epochs, Lifetimes)]
+              (Timeline, Requests, Messages, Collectives, Transfers, Epochs, FileAccesses, Lifetimes)]
     handlers = defaultdict(list)
     for check in checks:
         for name in dir(check):

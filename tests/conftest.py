@@ -39,9 +39,27 @@ def pytest_configure(config):
         config.option.dist = "loadfile"
 
 
+def describe(config, name, cache=None, folders=None):
+    if name in DEBIAN:
+        prefix = ROOT / "build" / name / "prefix"
+        tools = [[f"{tool}.{name}"] for tool in TOOLS.values()]
+    else:
+        prefix = Path(config.getoption("prefix")).resolve()
+        tools = [shlex.split(config.getoption(option)) for option in TOOLS]
+    return Mpi(name, prefix, *tools, cache, folders)
+
+
 def pytest_generate_tests(metafunc):
     if "mpi" in metafunc.fixturenames:
         metafunc.parametrize("mpi", metafunc.config.mpi_names, indirect=True, scope="module")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test marked `only_where(holds=lambda mpi: ...)` does not exist for other MPIs."""
+    known = {name: describe(config, name) for name in config.mpi_names}
+    items[:] = [item for item in items
+                if all(mark.kwargs["holds"](known[item.callspec.params["mpi"]])
+                       for mark in item.iter_markers("only_where"))]
 
 
 @pytest.fixture(scope="session")
@@ -51,15 +69,9 @@ def mpis(pytestconfig, tmp_path_factory):
     cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
     found = {}
     for name in pytestconfig.mpi_names:
-        if name in DEBIAN:
-            prefix = ROOT / "build" / name / "prefix"
-            tools = [[f"{tool}.{name}"] for tool in TOOLS.values()]
-        else:
-            prefix = Path(pytestconfig.getoption("prefix")).resolve()
-            tools = [shlex.split(pytestconfig.getoption(option)) for option in TOOLS]
-        found[name] = Mpi(name, prefix, *tools, cache, tmp_path_factory.mktemp("jobs"))
+        found[name] = describe(pytestconfig, name, cache, tmp_path_factory.mktemp("jobs"))
         if not found[name].library.exists():
-            pytest.fail(f"mpitrace is not installed in {prefix}: run scripts/test", pytrace=False)
+            pytest.fail(f"{found[name].library} is missing: run scripts/test", pytrace=False)
     return found
 
 

@@ -26,6 +26,11 @@ WORDS = {
     "RMA_RELEASE_LOCK": "unlock {remote}",
     "RMA_GROUP_SYNC": "{level} with {group}",
     "RMA_SYNC": "{sync_type} at {remote}",
+    "IO_CREATE_HANDLE": "{handle.name} {access_mode}",
+    "IO_DESTROY_HANDLE": "{handle.name}",
+    "IO_DELETE_FILE": "{file}",
+    "IO_SEEK": "{offset_request} {whence} is {offset_result}",
+    "IO_OPERATION_BEGIN": "#{number} {mode} {bytes_request} B",
 }
 COMPLETION_WORDS = {
     "MPI_ISEND_COMPLETE": "#{number} sent",
@@ -34,6 +39,9 @@ COMPLETION_WORDS = {
     "NON_BLOCKING_COLLECTIVE_COMPLETE": "#{number} {operation}",
     "RMA_OP_COMPLETE_NON_BLOCKING": "L{number}",
     "RMA_OP_COMPLETE_REMOTE": "R{number}",
+    "IO_OPERATION_ISSUED": "#{number} issued",
+    "IO_OPERATION_COMPLETE": "#{number} did {bytes_result} B",
+    "IO_OPERATION_CANCELLED": "#{number} cancelled",
 }
 SETTING_UP = re.compile(r"MPI_(Type|Group|Comm|Error|Win_(allocate|create|free|set))")
 POLL = re.compile(r"MPI_(Test|Request_get_status|I.?probe)")
@@ -62,7 +70,7 @@ def story(calls):
         parts = []
         for record in call.records:
             fields = dict(record.fields)
-            key = fields.get("request", fields.get("matching"))
+            key = fields.get("request", fields.get("matching", fields.get("matching_id")))
             completes = record.kind in COMPLETION_WORDS
             if key is not None and not completes:
                 numbers[key] = starts = starts + 1
