@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "scenarios", "victim")
+pytest.register_assert_rewrite("harness", "scenarios", "twins", "victim")
 
 from harness import ROOT, Mpi, Run, execute  # noqa: E402
 

@@ -13,7 +13,7 @@ def run(mpi):
 
 
 def test_a_message_may_have_over_4_gib(mpi):
-    run, size = mpi.run("huge_message.c", ranks=1).run, 4097 << 20
+    run, size = mpi.run("huge_message.c").run, 4097 << 20
     assert [record.length for record in run.archive.records if "length" in record.fields] == [
         size, size]
     assert [sum(entry[way] for entry in run.stats["calls"])

@@ -135,10 +135,14 @@ static enum caller classify(uintptr_t address)
     struct module module;
     if (!module_at(address, &module))
         return CALLER_PROGRAM;
-    if (!module.name[0])
-        return was_added(address) ? CALLER_EITHER : CALLER_PROGRAM;
-    if (holds(&module, (uintptr_t)classify))
-        return CALLER_MPI; /* what a wrapper forwarded to has jumped to another */
+    /* What a wrapper has forwarded to, always through a pointer, may jump to another wrapper. */
+    bool has_wrappers = holds(&module, (uintptr_t)classify);
+    if (!module.name[0]) {
+        bool forwarded = has_wrappers && !called_by_name(&module, address);
+        return forwarded || was_added(address) ? CALLER_EITHER : CALLER_PROGRAM;
+    }
+    if (has_wrappers)
+        return CALLER_MPI;
     bool in_mpi = was_added(address) || named_like_mpi(module.name);
     return in_mpi && called_by_name(&module, address) ? CALLER_MPI : CALLER_PROGRAM;
 }

@@ -31,7 +31,7 @@ void modules_add_mpi(uintptr_t address);
 enum caller {
     CALLER_PROGRAM,
     CALLER_MPI,
-    CALLER_EITHER /* MPI is linked into the program itself */
+    CALLER_EITHER /* MPI or this library is linked into the program itself */
 };
 
 /* Who made the call that returns to `address`, given that it was made inside another MPI call. */
