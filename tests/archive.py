@@ -159,7 +159,8 @@ class Archive:
         self._calls = defaultdict(list)  # by rank
         self._tables = {
             "communicator": self.comms, "COMM": self.comms, "window": self.windows,
-            "RMA_WIN": self.windows, "group": self.groups, "GROUP": self.groups, "handle": self.files}
+            "RMA_WIN": self.windows, "group": self.groups, "GROUP": self.groups,
+            "handle": self.files}
 
         lines = iter(lines)
         head = "".join(takewhile(lambda line: not line.startswith("=== Events"), lines))

@@ -421,7 +421,8 @@ def find_faults(archive, lenient=False):
     """One line for each fault. `lenient` excuses what a killed or partly traced run lacks."""
     faults = []
     checks = [kind(archive, lenient, faults) for kind in
-              (Timeline, Requests, Messages, Collectives, Transfers, Epochs, FileAccesses, Lifetimes)]
+              (Timeline, Requests, Messages, Collectives, Transfers, Epochs, FileAccesses,
+               Lifetimes)]
     handlers = defaultdict(list)
     for check in checks:
         for name in dir(check):
