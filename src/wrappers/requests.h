@@ -7,9 +7,9 @@
 #include "wrappers/handles.h"
 #include "wrappers/wrapper.h"
 
-/* MPICH leaves in the status of MPI_Isendrecv what some earlier request had there. */
+/* MPICH 4.0 and 5.0 leave in the status of MPI_Isendrecv what an earlier request had there. */
 #ifdef MPICH_NUMVERSION
-#define EXCHANGES_HAVE_STATUS (MPICH_NUMVERSION >= 50000000)
+#define EXCHANGES_HAVE_STATUS 0
 #else
 #define EXCHANGES_HAVE_STATUS 1
 #endif
