@@ -20,6 +20,7 @@ include src/reader/local.mk
 include src/merger/local.mk
 include src/stats/local.mk
 include src/cli/local.mk
+include share/paraver/local.mk
 include tests/fuzz/local.mk
 include tests/synthetic/local.mk
 include tests/unit/local.mk

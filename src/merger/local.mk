@@ -1,9 +1,18 @@
 noinst_LIBRARIES += libmerger.a
 libmerger_a_SOURCES = \
+	src/merger/arrows.c src/merger/arrows.h \
+	src/merger/epochs.c src/merger/epochs.h \
 	src/merger/merger.c src/merger/merger.h \
 	src/merger/otf2.h \
 	src/merger/otf2_actions.c \
 	src/merger/otf2_archive.c \
 	src/merger/otf2_definitions.c \
 	src/merger/otf2_events.c src/merger/otf2_events.h \
-	src/merger/otf2_terms.c src/merger/otf2_terms.h
+	src/merger/otf2_terms.c src/merger/otf2_terms.h \
+	src/merger/output.c src/merger/output.h \
+	src/merger/paraver.c src/merger/paraver.h \
+	src/merger/paraver_events.c src/merger/paraver_events.h \
+	src/merger/paraver_labels.c \
+	src/merger/paraver_numbers.c src/merger/paraver_numbers.h \
+	src/merger/paraver_records.c \
+	src/merger/perfetto.c src/merger/perfetto.h

@@ -9,13 +9,16 @@
 #include <unistd.h>
 
 #include "merger/otf2.h"
+#include "merger/paraver.h"
+#include "merger/perfetto.h"
 #include "reader/view.h"
 
 /* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that
  * the next merge clears what an interrupted one left; a lock on STAGE/lock keeps two apart. */
 #define STAGE ".mpitrace-merge"
 
-const struct writer *const merger_writers[] = {&otf2_writer, NULL};
+const struct writer *const merger_writers[] = {&otf2_writer, &paraver_writer, &perfetto_writer,
+                                               NULL};
 
 /* Held while the stage is set up, and from publishing until it is gone. */
 static GMutex staging;

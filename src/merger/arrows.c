@@ -1,0 +1,148 @@
+#include "merger/arrows.h"
+
+#include "reader/match.h"
+#include "reader/table.h"
+
+struct flight {
+    struct entry entry;
+    TAILQ_ENTRY(flight) link;
+    struct arrow arrow;
+};
+
+struct arrows {
+    const struct run *run;
+    struct arrow_handlers handlers;
+    void *context;
+    struct matcher *matcher;
+    struct table table;
+    struct pool pool;
+    TAILQ_HEAD(, flight) flights;
+};
+
+static uint64_t key_of(const struct arrows *arrows, const struct operation *op)
+{
+    return op->id * (uint64_t)arrows->run->rank_count + (uint64_t)op->rank;
+}
+
+static struct flight *flight_of(const struct arrows *arrows, const struct operation *op)
+{
+    return (struct flight *)table_first(&arrows->table, key_of(arrows, op));
+}
+
+static struct arrow_end end_at_event(const struct event *event)
+{
+    return (struct arrow_end){event->rank, event->thread, event->time, event->call != NULL,
+                              event->call ? event->call->begin : event->time};
+}
+
+static struct arrow_end end_at_target(const struct operation *op, nanos time)
+{
+    return (struct arrow_end){op->peer, THREAD_OF_TARGET, time, false, time};
+}
+
+static bool only_fetches(const struct operation *op)
+{
+    return op->kind == OP_GET || (op->kind == OP_ATOMIC && !op->sent && op->received);
+}
+
+static void issue(struct arrows *arrows, const struct event *event, const struct operation *op)
+{
+    bool is_message = op->kind == OP_SEND;
+    if (op->peer < 0 || (is_message ? !op->comm : !op->window) ||
+        (is_message && arrows->run->ranks[op->peer].state == RANK_MISSING))
+        return;
+    struct flight *flight = pool_take(&arrows->pool, sizeof *flight);
+    struct arrow *arrow = &flight->arrow;
+    bool inward = only_fetches(op);
+    arrow->function = op->starter;
+    arrow->comm = is_message ? op->comm : NULL;
+    arrow->window = is_message ? NULL : op->window;
+    arrow->tag = op->tag;
+    arrow->bytes = inward ? op->received : op->sent;
+    arrow->from = inward ? end_at_target(op, event->time) : end_at_event(event);
+    arrow->to.rank = inward ? op->rank : op->peer;
+    table_add(&arrows->table, &flight->entry, key_of(arrows, op));
+    TAILQ_INSERT_TAIL(&arrows->flights, flight, link);
+    if (arrows->handlers.issued)
+        arrows->handlers.issued(arrows->context, arrow);
+}
+
+/* `to` is NULL if it did not arrive. */
+static void land(struct arrows *arrows, struct flight *flight, const struct arrow_end *to)
+{
+    if (!flight)
+        return;
+    struct arrow *arrow = &flight->arrow;
+    if (to) {
+        arrow->to = *to;
+        arrow->to.time = MAX(to->time, arrow->from.time);
+    }
+    arrows->handlers.ended(arrows->context, arrow, to != NULL);
+    table_remove(&arrows->table, &flight->entry);
+    TAILQ_REMOVE(&arrows->flights, flight, link);
+    pool_give(&arrows->pool, flight);
+}
+
+static void message_arrived(void *context, const struct message *message)
+{
+    const struct span *call = &message->receive->ended;
+    struct arrow_end to = {message->receive->operation.rank, call->thread, call->end,
+                           call->function != NULL, call->begin};
+    land(context, flight_of(context, &message->send->operation), &to);
+}
+
+static void message_lost(void *context, const struct message *message)
+{
+    if (message->send)
+        land(context, flight_of(context, &message->send->operation), NULL);
+}
+
+struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
+                          void *context)
+{
+    static const struct match_handlers matching = {message_arrived, message_lost, NULL};
+    struct arrows *arrows = g_new(struct arrows, 1);
+    *arrows = (struct arrows){.run = run, .handlers = *handlers, .context = context};
+    arrows->matcher = matcher_new(run, &matching, arrows);
+    TAILQ_INIT(&arrows->flights);
+    return arrows;
+}
+
+static void end_transfer(struct arrows *arrows, const struct event *event,
+                         const struct action *action)
+{
+    const struct operation *op = action->operation;
+    struct arrow_end to = only_fetches(op) ? end_at_event(event) : end_at_target(op, event->time);
+    bool arrived = action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE;
+    land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
+}
+
+void arrows_feed(struct arrows *arrows, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++) {
+        const struct action *action = &event->actions[i];
+        const struct operation *op = action->operation;
+        if (!op || action->kind == ACTION_SKIPPED)
+            continue;
+        bool is_transfer = op->kind == OP_PUT || op->kind == OP_GET || op->kind == OP_ATOMIC;
+        if (!is_transfer && op->kind != OP_SEND)
+            continue;
+        if (action->kind == ACTION_START)
+            issue(arrows, event, op);
+        else if (is_transfer && action->last)
+            end_transfer(arrows, event, action);
+        else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED)
+            land(arrows, flight_of(arrows, op), NULL);
+    }
+    matcher_feed(arrows->matcher, event);
+}
+
+void arrows_finish(struct arrows *arrows)
+{
+    matcher_finish(arrows->matcher);
+    while (!TAILQ_EMPTY(&arrows->flights))
+        land(arrows, TAILQ_FIRST(&arrows->flights), NULL);
+    table_free(&arrows->table);
+    pool_free(&arrows->pool);
+    g_free(arrows);
+}

@@ -1,0 +1,47 @@
+/* Turns the stream into the arrows that viewers draw: one for each message and each one-sided
+ * transfer, from its issue to its completion, in the direction in which the data moves. */
+#ifndef MERGER_ARROWS_H
+#define MERGER_ARROWS_H
+
+#include "merger/output.h"
+#include "reader/event.h"
+
+enum {
+    THREAD_OF_TARGET = -1 /* no thread takes part at the target of a transfer */
+};
+
+struct arrow_end {
+    int rank, thread;
+    nanos time;
+    bool in_call; /* one that is among the events */
+    nanos called; /* when that call began; else `time` */
+};
+
+struct arrow {
+    const struct function *function; /* that issued it */
+    const struct comm *comm;         /* of a message */
+    const struct window *window;     /* of a transfer */
+    int tag;
+    uint64_t bytes;            /* of an atomic that both sends and fetches, those sent */
+    struct arrow_end from, to; /* only the rank of `to` is known at first; it is never earlier */
+    struct hole holes[2];      /* the writer's own */
+};
+
+struct arrow_handlers {
+    /* Called at the event that issues it, so in order of time. May be NULL. */
+    void (*issued)(void *context, struct arrow *arrow);
+    /* Called once for each. One that was cancelled, failed or was not seen to end has not arrived.
+     */
+    void (*ended)(void *context, const struct arrow *arrow, bool arrived);
+};
+
+struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
+                          void *context);
+
+/* Takes every event of stream_next(). */
+void arrows_feed(struct arrows *arrows, const struct event *event);
+
+/* Ends those that are left, and frees the rest. */
+void arrows_finish(struct arrows *arrows);
+
+#endif

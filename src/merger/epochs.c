@@ -1,0 +1,124 @@
+#include "merger/epochs.h"
+
+#include "reader/table.h"
+
+struct open_epoch {
+    struct entry entry;
+    LIST_ENTRY(open_epoch) in_rank;
+    struct epoch epoch;
+};
+
+struct epoch_finder {
+    const struct run *run;
+    struct epoch_handlers handlers;
+    void *context;
+    struct table table;
+    struct pool pool;
+    LIST_HEAD(epoch_list, open_epoch) * ranks;
+    uint64_t count;
+};
+
+const char *epoch_name(enum epoch_kind kind)
+{
+    static const char *const names[EPOCH_LIMIT] = {
+        [EPOCH_SHARED_LOCK] = "shared lock", [EPOCH_EXCLUSIVE_LOCK] = "exclusive lock",
+        [EPOCH_LOCK_ALL] = "lock of all",    [EPOCH_ACCESS] = "access epoch",
+        [EPOCH_FENCE] = "fence epoch",       [EPOCH_EXPOSURE] = "exposure epoch",
+    };
+    return names[kind];
+}
+
+struct epoch_finder *epochs_new(const struct run *run, const struct epoch_handlers *handlers,
+                                void *context)
+{
+    struct epoch_finder *finder = g_new(struct epoch_finder, 1);
+    *finder = (struct epoch_finder){.run = run,
+                                    .handlers = *handlers,
+                                    .context = context,
+                                    .ranks = g_new0(struct epoch_list, run->rank_count)};
+    return finder;
+}
+
+void epochs_free(struct epoch_finder *finder)
+{
+    table_free(&finder->table);
+    pool_free(&finder->pool);
+    g_free(finder->ranks);
+    g_free(finder);
+}
+
+/* A fence epoch has no operation of its own, and goes by its window. */
+static uint64_t key_of(const struct epoch_finder *finder, const struct operation *op, bool fence)
+{
+    uint64_t name = fence ? 2 * (uint64_t)op->window->id + 1 : 2 * op->id;
+    return name * (uint64_t)finder->run->rank_count + (uint64_t)op->rank;
+}
+
+static void open_epoch(struct epoch_finder *finder, const struct event *event,
+                       const struct operation *op, enum epoch_kind kind)
+{
+    struct open_epoch *open = pool_take(&finder->pool, sizeof *open);
+    open->epoch = (struct epoch){.kind = kind,
+                                 .rank = event->rank,
+                                 .thread = event->thread,
+                                 .window = op->window,
+                                 .target = op->kind == OP_LOCK ? op->peer : PEER_NONE,
+                                 .number = ++finder->count};
+    table_add(&finder->table, &open->entry, key_of(finder, op, kind == EPOCH_FENCE));
+    LIST_INSERT_HEAD(&finder->ranks[event->rank], open, in_rank);
+    finder->handlers.opened(finder->context, &open->epoch, event->time);
+}
+
+static void close_epoch(struct epoch_finder *finder, struct open_epoch *open, nanos time,
+                        bool left_open)
+{
+    finder->handlers.closed(finder->context, &open->epoch, time, left_open);
+    table_remove(&finder->table, &open->entry);
+    LIST_REMOVE(open, in_rank);
+    pool_give(&finder->pool, open);
+}
+
+static void close_if_open(struct epoch_finder *finder, uint64_t key, nanos time, bool left_open)
+{
+    struct entry *entry = table_first(&finder->table, key);
+    if (entry)
+        close_epoch(finder, (struct open_epoch *)entry, time, left_open);
+}
+
+static enum epoch_kind kind_of(const struct operation *op)
+{
+    if (op->kind != OP_LOCK)
+        return op->kind == OP_ACCESS ? EPOCH_ACCESS : EPOCH_EXPOSURE;
+    if (op->peer == PEER_ALL)
+        return EPOCH_LOCK_ALL;
+    return op->exclusive ? EPOCH_EXCLUSIVE_LOCK : EPOCH_SHARED_LOCK;
+}
+
+static void take(struct epoch_finder *finder, const struct event *event,
+                 const struct action *action)
+{
+    const struct operation *op = action->operation;
+    if (op->kind == OP_COLLECTIVE && action->kind == ACTION_DONE) {
+        close_if_open(finder, key_of(finder, op, true), event->time, false);
+        if (op->function->info.shape == SHAPE_FENCE && event->call &&
+            !(event->call->assertion & ASSERT_NOSUCCEED))
+            open_epoch(finder, event, op, EPOCH_FENCE);
+    } else if (op->kind == OP_LOCK || op->kind == OP_ACCESS || op->kind == OP_EXPOSURE) {
+        if (action->kind == ACTION_START) {
+            close_if_open(finder, key_of(finder, op, true), event->time, false);
+            open_epoch(finder, event, op, kind_of(op));
+        } else if (action->last) {
+            close_if_open(finder, key_of(finder, op, false), event->time,
+                          action->kind != ACTION_DONE);
+        }
+    }
+}
+
+void epochs_feed(struct epoch_finder *finder, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++)
+        if (event->actions[i].operation && event->actions[i].operation->window)
+            take(finder, event, &event->actions[i]);
+    while (event->kind == EVENT_END && !LIST_EMPTY(&finder->ranks[event->rank]))
+        close_epoch(finder, LIST_FIRST(&finder->ranks[event->rank]), event->time, true);
+}

@@ -1,0 +1,44 @@
+/* Turns the stream into the epochs of one-sided communication that viewers show. */
+#ifndef MERGER_EPOCHS_H
+#define MERGER_EPOCHS_H
+
+#include <sys/queue.h>
+
+#include "reader/event.h"
+
+/* These numbers stand in Paraver traces. */
+enum epoch_kind {
+    EPOCH_SHARED_LOCK = 1, /* from the call that asks for a lock to the return of the unlock */
+    EPOCH_EXCLUSIVE_LOCK,
+    EPOCH_LOCK_ALL,
+    EPOCH_ACCESS,
+    /* From a fence without MPI_MODE_NOSUCCEED until the next one returns, the rank opens another
+     * kind of epoch on the window, or the window is freed. */
+    EPOCH_FENCE,
+    EPOCH_EXPOSURE,
+    EPOCH_LIMIT
+};
+
+struct epoch {
+    enum epoch_kind kind;
+    int rank, thread; /* that opened it */
+    const struct window *window;
+    int target;             /* of a lock of one rank; else negative */
+    uint64_t number;        /* unique in the run */
+    LIST_ENTRY(epoch) link; /* the writer's own */
+};
+
+/* Both are called at the event where it happens, and each epoch that opens is closed. */
+struct epoch_handlers {
+    void (*opened)(void *context, struct epoch *epoch, nanos time);
+    void (*closed)(void *context, struct epoch *epoch, nanos time, bool left_open);
+};
+
+struct epoch_finder *epochs_new(const struct run *run, const struct epoch_handlers *handlers,
+                                void *context);
+void epochs_feed(struct epoch_finder *finder, const struct event *event);
+void epochs_free(struct epoch_finder *finder);
+
+const char *epoch_name(enum epoch_kind kind); /* "exclusive lock" */
+
+#endif

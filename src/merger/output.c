@@ -1,0 +1,179 @@
+#include "merger/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "merger/merger.h"
+
+enum {
+    BLOCK = 256 << 10,
+    MOST_PATCHES = 1 << 16,
+    NEAR = 8 << 10 /* rewriting this much between two patches costs less than a system call */
+};
+
+struct patch {
+    uint64_t offset;
+    uint8_t length;
+    char text[MAX_HOLE];
+};
+
+static char *block_at(const struct output *out, size_t number)
+{
+    return out->ring + number * BLOCK;
+}
+
+void output_open(struct output *out, const char *folder, const char *name, size_t memory)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    *out = (struct output){.block_count = 1 + memory / BLOCK, .limit_offset = BLOCK};
+    out->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    out->error = out->descriptor < 0 ? errno : 0;
+    out->at = out->ring = g_malloc_n(out->block_count, BLOCK);
+    out->limit = out->at + BLOCK;
+    out->lengths = g_new0(size_t, out->block_count);
+    out->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
+}
+
+static void transfer(struct output *out, bool reading, char *text, size_t length, uint64_t offset)
+{
+    while (length && !out->error) {
+        ssize_t done = reading ? pread(out->descriptor, text, length, (off_t)offset)
+                               : pwrite(out->descriptor, text, length, (off_t)offset);
+        if (done > 0) {
+            text += done;
+            length -= done;
+            offset += done;
+        } else if (!done || errno != EINTR) {
+            out->error = done ? errno : EIO;
+        }
+    }
+}
+
+void output_next_block(struct output *out)
+{
+    out->lengths[out->current] = out->at - block_at(out, out->current);
+    out->limit_offset += out->lengths[out->current];
+    out->current = (out->current + 1) % out->block_count;
+    out->at = block_at(out, out->current);
+    out->limit = out->at + BLOCK;
+    transfer(out, false, out->at, out->lengths[out->current], out->written);
+    out->written += out->lengths[out->current];
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    const struct patch *a = left;
+    const struct patch *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* Patches that lie close together share one read and one write. */
+static void apply_patches(struct output *out)
+{
+    g_autofree char *span = g_malloc(BLOCK + MAX_HOLE);
+    g_array_sort(out->patches, by_offset);
+    const struct patch *patches = (const struct patch *)out->patches->data;
+    for (guint first = 0, last = 0; first < out->patches->len; first = ++last) {
+        uint64_t start = patches[first].offset;
+        while (last + 1 < out->patches->len && patches[last + 1].offset - start < BLOCK &&
+               patches[last + 1].offset - patches[last].offset < NEAR)
+            last++;
+        size_t length = patches[last].offset + patches[last].length - start;
+        if (last > first)
+            transfer(out, true, span, length, start);
+        for (guint i = first; i <= last; i++)
+            memcpy(span + (patches[i].offset - start), patches[i].text, patches[i].length);
+        transfer(out, false, span, length, start);
+    }
+    g_array_set_size(out->patches, 0);
+}
+
+void output_patch(struct output *out, uint64_t offset, const char *text, size_t length)
+{
+    struct patch patch = {.offset = offset, .length = (uint8_t)length};
+    memcpy(patch.text, text, length);
+    g_array_append_val(out->patches, patch);
+    if (out->patches->len == MOST_PATCHES)
+        apply_patches(out);
+}
+
+bool output_close(struct output *out, GError **error)
+{
+    for (size_t i = 0; i < out->block_count; i++)
+        output_next_block(out);
+    apply_patches(out);
+    if (out->descriptor >= 0 && close(out->descriptor) != 0 && !out->error)
+        out->error = errno;
+    g_array_unref(out->patches);
+    g_free(out->lengths);
+    g_free(out->ring);
+    if (out->error)
+        g_set_error_literal(error, MERGER_ERROR, 0, g_strerror(out->error));
+    return !out->error;
+}
+
+void output_append(struct output *out, const char *text, size_t length)
+{
+    for (size_t part; length; text += part, length -= part) {
+        part = MIN(length, OUTPUT_ROOM);
+        char *at = output_room(out);
+        out->at = put_bytes(at, text, part);
+    }
+}
+
+void output_text(struct output *out, const char *text)
+{
+    output_append(out, text, strlen(text));
+}
+
+void output_format(struct output *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    output_text(out, text);
+}
+
+static inline char *put_up_to_eight(char *at, uint64_t number)
+{
+    uint64_t digits = spread_digits(number);
+    return put_spread(at, digits, 8 - __builtin_ctzll(digits) / 8);
+}
+
+char *put_long_number(char *at, uint64_t number)
+{
+    const uint64_t e8 = 100000000;
+    if (number < e8)
+        return put_up_to_eight(at, number);
+    if (number < e8 * e8)
+        return put_padded(put_up_to_eight(at, number / e8), number, 8);
+    return put_padded(put_up_to_eight(at, number / e8 / e8), number, 16);
+}
+
+static bool file_has(const char *path, const char *text, bool at_end)
+{
+    struct stat status;
+    ssize_t length = (ssize_t)strlen(text);
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < length)
+        return false;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    g_autofree char *found = g_malloc(length);
+    bool read = pread(file, found, length, at_end ? status.st_size - length : 0) == length;
+    close(file);
+    return read && memcmp(found, text, length) == 0;
+}
+
+bool file_starts_with(const char *path, const char *text)
+{
+    return file_has(path, text, false);
+}
+
+bool file_ends_with(const char *path, const char *text)
+{
+    return file_has(path, text, true);
+}

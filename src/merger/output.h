@@ -1,0 +1,132 @@
+/* A text file that is written quickly, and in which holes can be left and filled in later.
+ *
+ * After a failure nothing more reaches the file, and output_close() reports it. */
+#ifndef MERGER_OUTPUT_H
+#define MERGER_OUTPUT_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    OUTPUT_ROOM = 8 << 10, /* what output_room() promises */
+    MAX_HOLE = 71
+};
+
+struct output {
+    char *at, *limit;
+    int error; /* the errno of the first failure */
+
+    /* The latest text is kept in a ring of blocks. */
+    int descriptor;
+    char *ring;
+    size_t *lengths, block_count, current;
+    uint64_t limit_offset; /* where `limit` would be in the file */
+    uint64_t written;
+    GArray *patches; /* for holes that have left the ring */
+};
+
+struct hole {
+    char *text; /* until it is written */
+    uint64_t offset;
+};
+
+/* Filling a hole is cheapest while it is among the last `memory` bytes. */
+void output_open(struct output *out, const char *folder, const char *name, size_t memory);
+bool output_close(struct output *out, GError **error);
+
+void output_append(struct output *out, const char *text, size_t length);
+void output_text(struct output *out, const char *text);
+void output_format(struct output *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Whether `path` is a plain file that starts, or ends, with a text. */
+bool file_starts_with(const char *path, const char *text);
+bool file_ends_with(const char *path, const char *text);
+
+void output_next_block(struct output *out);
+void output_patch(struct output *out, uint64_t offset, const char *text, size_t length);
+
+/* Where the put_ functions may write. Setting `out->at` to where they stopped keeps the text. */
+static inline char *output_room(struct output *out)
+{
+    if (G_UNLIKELY(out->limit - out->at < OUTPUT_ROOM))
+        output_next_block(out);
+    return out->at;
+}
+
+/* `text` is in the room that was last asked for. */
+static inline struct hole output_hole(const struct output *out, char *text)
+{
+    return (struct hole){text, out->limit_offset - (out->limit - text)};
+}
+
+/* Replaces at most MAX_HOLE bytes. No byte may be replaced twice. */
+static inline void output_fill(struct output *out, struct hole hole, const char *text,
+                               size_t length)
+{
+    if (G_LIKELY(hole.offset >= out->written))
+        memcpy(hole.text, text, length);
+    else
+        output_patch(out, hole.offset, text, length);
+}
+
+/* Each put_ function returns the end of its text, and may spoil up to 8 bytes after that. */
+
+static inline char *put_bytes(char *at, const char *text, size_t length)
+{
+    memcpy(at, text, length);
+    return at + length;
+}
+
+static inline char *put_text(char *at, const char *text)
+{
+    return put_bytes(at, text, strlen(text));
+}
+
+/* The 8 decimal digits of a number below 10^8, one in each byte and the first in the lowest. Each
+ * step halves all groups of digits at once, dividing by multiplication. */
+static inline uint64_t spread_digits(uint32_t number)
+{
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t high = (fours * 10486 >> 20) & 0x0000007f0000007f;
+    uint64_t twos = high | (fours - high * 100) << 16;
+    high = (twos * 103 >> 10) & 0x000f000f000f000f;
+    return high | (twos - high * 10) << 8;
+}
+
+static inline char *put_spread(char *at, uint64_t digits, int count)
+{
+    uint64_t text = GUINT64_TO_LE((digits | 0x3030303030303030) >> 8 * (8 - count));
+    memcpy(at, &text, sizeof text);
+    return at + count;
+}
+
+/* The last `width` digits, from 1 to 24, with zeros in front. */
+static inline char *put_padded(char *at, uint64_t number, int width)
+{
+    const uint64_t e8 = 100000000;
+    if (width > 16)
+        at = put_spread(at, spread_digits(number / e8 / e8), width - 16);
+    if (width > 8)
+        at = put_spread(at, spread_digits(number / e8 % e8), MIN(width - 8, 8));
+    return put_spread(at, spread_digits(number % e8), MIN(width, 8));
+}
+
+char *put_long_number(char *at, uint64_t number);
+
+static inline char *put_number(char *at, uint64_t number)
+{
+    if (number >= 10)
+        return put_long_number(at, number);
+    *at = (char)('0' + number);
+    return at + 1;
+}
+
+static inline char *put_signed(char *at, int64_t number)
+{
+    *at = '-';
+    return number < 0 ? put_number(at + 1, -(uint64_t)number) : put_number(at, (uint64_t)number);
+}
+
+#endif

@@ -1,0 +1,185 @@
+/* The three files of a Paraver trace: the .prv's header, and the names of its rows. */
+#include "config.h"
+
+#include "merger/paraver.h"
+
+#define SIGNATURE "# Written by " PACKAGE_NAME "\n"
+
+/* Most states and arrows should end while their lines are still in memory. */
+enum {
+    RECENT_TEXT = 512 << 10,
+    RECENT_TEXT_PER_ROW = 4 << 10,
+    MOST_RECENT_TEXT = 128 << 20
+};
+
+static void lay_out(struct paraver *paraver)
+{
+    const struct run *run = paraver->run;
+    int hosts = paraver->node_count = (int)run->hosts->len;
+    paraver->tasks = g_new(struct prv_task, run->rank_count);
+    paraver->node_cpus = g_new0(int, hosts + 1);
+    for (int number = 0; number < run->rank_count; number++) {
+        const struct rank *rank = &run->ranks[number];
+        int node = rank->host ? (int)rank->host->id : hosts;
+        paraver->tasks[number] =
+            (struct prv_task){node + 1, paraver->node_cpus[node] + 1, paraver->row_count};
+        paraver->node_cpus[node] += rank->thread_count;
+        paraver->node_count = MAX(paraver->node_count, node + 1);
+        paraver->row_count += rank->thread_count;
+    }
+    g_autofree int *cpus_before = g_new0(int, hosts + 1);
+    for (int node = 0; node < hosts; node++) {
+        paraver->node_cpus[node] = MAX(paraver->node_cpus[node], 1);
+        cpus_before[node + 1] = cpus_before[node] + paraver->node_cpus[node];
+    }
+    for (int rank = 0; rank < run->rank_count; rank++)
+        paraver->tasks[rank].first_cpu += cpus_before[paraver->tasks[rank].node - 1];
+}
+
+/* Returns how many there are in this job. Without `out`, it only counts. */
+static int write_members(struct output *out, const struct group *group)
+{
+    int count = 0;
+    for (int i = 0; group && i < group->size; i++) {
+        count += group->members[i] >= 0;
+        if (out && group->members[i] >= 0) {
+            char *at = put_text(output_room(out), ":");
+            out->at = put_number(at, group->members[i] + 1);
+        }
+    }
+    return count;
+}
+
+/* An intercommunicator is listed with the members of both sides. */
+static void write_comms(const struct run *run, struct output *out)
+{
+    guint count = run->rank_count;
+    for (guint id = 0; id < run->comms->len; id++)
+        count += ((const struct comm *)run->comms->pdata[id])->group != NULL;
+    output_format(out, ",%u\n", count);
+    for (guint id = 0; id < run->comms->len; id++) {
+        const struct comm *comm = run->comms->pdata[id];
+        if (!comm->group)
+            continue;
+        output_format(out, "c:1:%" G_GUINT64_FORMAT ":%d", paraver_comm(run, comm, 0),
+                      write_members(NULL, comm->group) + write_members(NULL, comm->other));
+        write_members(out, comm->group);
+        write_members(out, comm->other);
+        output_text(out, "\n");
+    }
+    for (int rank = 0; rank < run->rank_count; rank++)
+        output_format(out, "c:1:%" G_GUINT64_FORMAT ":1:%d\n", paraver_comm(run, run->self, rank),
+                      rank + 1);
+}
+
+static void write_prv(struct paraver *paraver, struct output *out)
+{
+    const struct run *run = paraver->run;
+    g_autoptr(GDateTime) start =
+        g_date_time_new_from_unix_utc((gint64)((run->realtime + run->begin) / 1000000000));
+    g_autofree char *date = g_date_time_format(start, "%d/%m/%Y at %H:%M");
+    output_format(out, "#Paraver (%s):%" G_GUINT64_FORMAT "_ns:%d", date, run->end - run->begin,
+                  paraver->node_count);
+    for (int node = 0; node < paraver->node_count; node++)
+        output_format(out, "%c%d", node ? ',' : '(', paraver->node_cpus[node]);
+    output_format(out, "):1:%d", run->rank_count);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        output_format(out, "%c%d:%d", rank ? ',' : '(', run->ranks[rank].thread_count,
+                      paraver->tasks[rank].node);
+    output_text(out, ")");
+    write_comms(run, out);
+    paraver_write_records(paraver, out);
+    output_text(out, SIGNATURE);
+}
+
+static void write_pcf(struct paraver *paraver, struct output *out)
+{
+    output_text(out, SIGNATURE);
+    paraver_write_labels(paraver, out);
+}
+
+static void write_row(struct paraver *paraver, struct output *out)
+{
+    const struct run *run = paraver->run;
+    output_format(out, SIGNATURE "\nLEVEL NODE SIZE %d\n", paraver->node_count);
+    for (guint node = 0; node < (guint)paraver->node_count; node++) {
+        const struct host *host = node < run->hosts->len ? run->hosts->pdata[node] : NULL;
+        paraver_write_label(out, host ? host->name : "not traced");
+    }
+    output_format(out, "\nLEVEL TASK SIZE %d\n", run->rank_count);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        output_format(out, "rank %d\n", rank);
+    output_format(out, "\nLEVEL THREAD SIZE %zu\n", paraver->row_count);
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        output_format(out, "rank %d\n", rank);
+        for (int thread = 1; thread < run->ranks[rank].thread_count; thread++)
+            output_format(out, "rank %d thread %d\n", rank, thread);
+    }
+}
+
+static bool write_file(struct paraver *paraver, const char *folder, const char *name,
+                       void (*write)(struct paraver *, struct output *), GError **error)
+{
+    size_t recent = MIN(RECENT_TEXT + RECENT_TEXT_PER_ROW * paraver->row_count, MOST_RECENT_TEXT);
+    struct output out;
+    output_open(&out, folder, name, write == write_prv ? recent : 0);
+    write(paraver, &out);
+    return output_close(&out, error);
+}
+
+static struct labels labels_new(void)
+{
+    return (struct labels){g_ptr_array_new(), g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+static void labels_free(struct labels labels)
+{
+    g_ptr_array_unref(labels.texts);
+    g_hash_table_unref(labels.numbers);
+}
+
+static bool write_trace(struct run *run, const char *folder, GError **error)
+{
+    struct paraver paraver = {.run = run,
+                              .calls = paraver_number_calls(run),
+                              .counter_types = paraver_number_counters(run),
+                              .function_used = g_new0(bool, run->functions->len),
+                              .text_used = g_new0(uint8_t, run->texts->len),
+                              .site_pairs = g_new0(GString *, run->sites->len),
+                              .callers = labels_new(),
+                              .caller_lines = labels_new()};
+    lay_out(&paraver);
+    bool done = write_file(&paraver, folder, "trace.prv", write_prv, error) &&
+                write_file(&paraver, folder, "trace.pcf", write_pcf, error) &&
+                write_file(&paraver, folder, "trace.row", write_row, error);
+    for (guint id = 0; id < run->sites->len; id++)
+        if (paraver.site_pairs[id])
+            g_string_free(paraver.site_pairs[id], TRUE);
+    g_free(paraver.site_pairs);
+    labels_free(paraver.callers);
+    labels_free(paraver.caller_lines);
+    g_free(paraver.text_used);
+    g_free(paraver.function_used);
+    g_free(paraver.counter_types);
+    g_free(paraver.calls);
+    g_free(paraver.node_cpus);
+    g_free(paraver.tasks);
+    return done;
+}
+
+/* Nothing may stand before a .prv's header. */
+static bool wrote_file(const char *path)
+{
+    if (g_str_has_suffix(path, ".prv"))
+        return file_ends_with(path, SIGNATURE);
+    return file_starts_with(path, SIGNATURE);
+}
+
+const struct writer paraver_writer = {
+    .name = "paraver",
+    .help = "with its .pcf and .row, for Paraver",
+    .entry = "trace.prv",
+    .outputs = (const char *const[]){"trace.pcf", "trace.row", "trace.prv", NULL},
+    .write = write_trace,
+    .wrote = wrote_file,
+};

@@ -1,0 +1,69 @@
+/* The Paraver writer: what the trace, its records and its labels share. */
+#ifndef MERGER_PARAVER_H
+#define MERGER_PARAVER_H
+
+#include "merger/merger.h"
+#include "merger/output.h"
+#include "merger/paraver_numbers.h"
+
+extern const struct writer paraver_writer;
+
+enum {
+    MOST_CALLERS = 99
+};
+
+/* Texts, numbered from 1 in the order of their first use. */
+struct labels {
+    GPtrArray *texts;
+    GHashTable *numbers;
+};
+
+/* Paraver has a row for each thread, and gives each a CPU of its own on the rank's node. */
+struct prv_task {
+    int node, first_cpu; /* both count from 1 */
+    size_t first_row;
+};
+
+enum {
+    USED_AS_REGION = 1,
+    USED_AS_VALUE = 2
+};
+
+struct paraver {
+    struct run *run;
+    struct prv_task *tasks; /* by rank */
+    size_t row_count;
+    int node_count; /* the hosts, and one more for missing ranks if there are any */
+    int *node_cpus; /* how many each has */
+    struct prv_call *calls;
+    uint32_t *counter_types;
+
+    /* What writing the records finds out, so that only that is labelled. */
+    bool *function_used;
+    uint8_t *text_used;
+    struct labels callers, caller_lines;
+    int caller_depth;
+    GString **site_pairs; /* the events that give each site's callers */
+};
+
+/* MPI_COMM_SELF has a number for each rank, after those of all others. */
+static inline uint64_t paraver_comm(const struct run *run, const struct comm *comm, int rank)
+{
+    return 1 + (comm->group ? comm->id : run->comms->len + (uint64_t)rank);
+}
+
+/* 0 if it is no rank of this run. */
+static inline int paraver_target(const struct run *run, int peer)
+{
+    return peer == PEER_ALL ? run->rank_count + 1 : MAX(peer + 1, 0);
+}
+
+void paraver_write_records(struct paraver *paraver, struct output *out);
+
+/* The .pcf file. It comes after the records. */
+void paraver_write_labels(struct paraver *paraver, struct output *out);
+
+/* Writes users' text, and ends the line. */
+void paraver_write_label(struct output *out, const char *text);
+
+#endif

@@ -1,0 +1,429 @@
+/* One event a line. They are written when they end: Perfetto sorts them as it loads. */
+#include "config.h"
+
+#include "merger/perfetto.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "merger/arrows.h"
+#include "merger/epochs.h"
+#include "reader/describe.h"
+#include "reader/stream.h"
+#include "reader/symbols.h"
+
+#define NAME "trace.json"
+#define OPENING "{\"otherData\":{\"creator\":\"" PACKAGE_NAME " "
+
+struct process {
+    int first_tid;   /* of the tracks after thread 0's: the target's, then the other threads' */
+    bool is_named;   /* a rank without events is shown only if it is the target of a transfer */
+    bool is_target;  /* it has that track */
+    GArray **begins; /* for each thread, the times of its open calls and regions */
+};
+
+struct json_trace {
+    struct run *run;
+    struct output out;
+    struct process *processes;
+    GHashTable *quoted; /* texts as JSON, by the address of the original */
+    char **sites;       /* the arguments that tell each */
+    uint64_t flows;
+};
+
+/* Free the result with free(). */
+static char *quote(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    json_t *string = json_string(valid);
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    json_decref(string);
+    return quoted;
+}
+
+/* For texts that live as long as the run. */
+static void add_text(struct json_trace *trace, const char *text)
+{
+    char *quoted = g_hash_table_lookup(trace->quoted, text);
+    if (!quoted)
+        g_hash_table_insert(trace->quoted, (gpointer)text, quoted = quote(text));
+    output_text(&trace->out, quoted);
+}
+
+static void add_passing_text(struct json_trace *trace, const char *text)
+{
+    char *quoted = quote(text);
+    output_text(&trace->out, quoted);
+    free(quoted);
+}
+
+/* For short literals. */
+static inline void add(struct json_trace *trace, const char *json)
+{
+    char *at = output_room(&trace->out);
+    trace->out.at = put_text(at, json);
+}
+
+static inline void add_number(struct json_trace *trace, const char *before, int64_t number)
+{
+    char *at = output_room(&trace->out);
+    trace->out.at = put_signed(put_text(at, before), number);
+}
+
+/* In microseconds. */
+static inline void add_time(struct json_trace *trace, const char *before, nanos time)
+{
+    char *at = put_number(put_text(output_room(&trace->out), before), time / 1000);
+    *at++ = '.';
+    trace->out.at = put_padded(at, time % 1000, 3);
+}
+
+/* Perfetto wants ids as Linux gives them: none is 0, no two threads share one, and the main thread
+ * has that of its process. */
+static int tid_of(const struct json_trace *trace, int rank, int thread)
+{
+    return thread ? trace->processes[rank].first_tid + MAX(thread, 0) : rank + 1;
+}
+
+/* Leaves the event open, after its name's key. */
+static inline void begin_event(struct json_trace *trace, const char *phase, int rank, int thread,
+                               nanos time)
+{
+    add(trace, ",\n{\"ph\":\"");
+    add(trace, phase);
+    add_number(trace, "\",\"pid\":", rank + 1);
+    add_number(trace, ",\"tid\":", tid_of(trace, rank, thread));
+    add_time(trace, ",\"ts\":", time);
+    add(trace, ",\"name\":");
+}
+
+/* Leaves the event open, after its last member. */
+static void begin_slice(struct json_trace *trace, int rank, int thread, nanos begin, nanos end,
+                        const char *name, const char *category)
+{
+    begin_event(trace, "X", rank, thread, begin);
+    add_text(trace, name);
+    add(trace, ",\"cat\":");
+    add_text(trace, category);
+    add_time(trace, ",\"dur\":", end - begin);
+}
+
+static void name_track(struct json_trace *trace, int rank, int thread, const char *name)
+{
+    begin_event(trace, "M", rank, thread, 0);
+    output_format(&trace->out, "\"thread_name\",\"args\":{\"name\":\"%s\"}}", name);
+}
+
+static void name_process(struct json_trace *trace, const struct rank *rank)
+{
+    g_autofree char *name =
+        g_strdup_printf("rank %d (%s)", rank->number, rank->host ? rank->host->name : "not traced");
+    trace->processes[rank->number].is_named = true;
+    begin_event(trace, "M", rank->number, 0, 0);
+    add(trace, "\"process_name\",\"args\":{\"name\":");
+    add_passing_text(trace, name);
+    add(trace, "}}");
+    begin_event(trace, "M", rank->number, 0, 0);
+    add_number(trace, "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
+    add(trace, "}}");
+    for (int thread = 0; rank->state != RANK_MISSING && thread < rank->thread_count; thread++) {
+        g_autofree char *track = g_strdup_printf("thread %d", thread);
+        name_track(trace, rank->number, thread, track);
+    }
+}
+
+static const char *site_arguments(struct json_trace *trace, const struct site *site)
+{
+    char **known = &trace->sites[site->id];
+    if (!*known) {
+        const struct location *location = site_location(trace->run, site);
+        char *label = quote(location->label);
+        char *stack = quote(site_stack(trace->run, site));
+        *known = g_strconcat("\"site\":", label, site->caller ? ",\"stack\":" : NULL, stack, NULL);
+        free(label);
+        free(stack);
+    }
+    return *known;
+}
+
+static void add_arguments(struct json_trace *trace, const struct call *call)
+{
+    struct argument arguments[MAX_ARGUMENTS];
+    size_t count = call_arguments(trace->run, call, arguments);
+    add(trace, ",\"args\":{");
+    if (call->site)
+        output_text(&trace->out, site_arguments(trace, call->site));
+    for (size_t i = 0; i < count; i++) {
+        add(trace, i || call->site ? ",\"" : "\"");
+        add(trace, arguments[i].name);
+        add(trace, "\":");
+        if (arguments[i].text)
+            add_text(trace, arguments[i].text);
+        else
+            add_number(trace, "", arguments[i].number);
+    }
+    add(trace, "}");
+}
+
+static void enter(struct json_trace *trace, const struct event *event)
+{
+    GArray **begins = &trace->processes[event->rank].begins[event->thread];
+    if (!*begins)
+        *begins = g_array_new(FALSE, FALSE, sizeof(nanos));
+    g_array_append_val(*begins, event->time);
+}
+
+static void leave(struct json_trace *trace, const struct event *event)
+{
+    GArray *begins = trace->processes[event->rank].begins[event->thread];
+    nanos begin = g_array_index(begins, nanos, begins->len - 1);
+    g_array_set_size(begins, begins->len - 1);
+    if (event->kind == EVENT_LEAVE) {
+        const struct function_info *info = &event->call->function->info;
+        begin_slice(trace, event->rank, event->thread, begin, event->time, info->name,
+                    family_name(info->family));
+        add_arguments(trace, event->call);
+    } else {
+        begin_slice(trace, event->rank, event->thread, begin, event->time, event->text->text,
+                    "region");
+        if (event->unbalanced)
+            add(trace, ",\"args\":{\"unfinished\":1}");
+    }
+    add(trace, "}");
+}
+
+/* Counters belong to a process, and an id tells those of its threads apart. */
+static void begin_counter(struct json_trace *trace, const struct event *event, const char *name)
+{
+    begin_event(trace, "C", event->rank, event->thread, event->time);
+    add_text(trace, name);
+    if (event->thread) {
+        add_number(trace, ",\"id\":\"thread ", event->thread);
+        add(trace, "\"");
+    }
+    add(trace, ",\"args\":{\"value\":");
+}
+
+static void write_counters(struct json_trace *trace, const struct event *event)
+{
+    const GPtrArray *names = trace->run->counters;
+    for (guint i = 0; i < names->len; i++) {
+        if (trace->run->ranks[event->rank].counters >> i & 1) {
+            begin_counter(trace, event, ((const struct text *)names->pdata[i])->text);
+            add_number(trace, "", event->counters[i]);
+            add(trace, "}}");
+        }
+    }
+}
+
+/* JSON has no number for infinity and NaN, so those become marks. */
+static void write_value(struct json_trace *trace, const struct event *event)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_dtostr(number, sizeof number, event->value);
+    if (isfinite(event->value)) {
+        begin_counter(trace, event, event->text->text);
+        add(trace, number);
+        add(trace, "}}");
+    } else {
+        begin_event(trace, "i", event->rank, event->thread, event->time);
+        add_text(trace, event->text->text);
+        output_format(&trace->out, ",\"cat\":\"value\",\"args\":{\"value\":\"%s\"}}", number);
+    }
+}
+
+static void write_event(struct json_trace *trace, const struct event *event)
+{
+    if (event->counters)
+        write_counters(trace, event);
+    switch (event->kind) {
+    case EVENT_ENTER:
+    case EVENT_REGION_ENTER:
+        enter(trace, event);
+        break;
+    case EVENT_LEAVE:
+    case EVENT_REGION_LEAVE:
+        leave(trace, event);
+        break;
+    case EVENT_WRITE_OUT:
+        begin_slice(trace, event->rank, event->thread, event->time, event->end, "write-out",
+                    "tracer");
+        add(trace, "}");
+        break;
+    case EVENT_VALUE:
+        write_value(trace, event);
+        break;
+    case EVENT_PAUSE:
+    case EVENT_RESUME:
+        begin_event(trace, "i", event->rank, event->thread, event->time);
+        add(trace, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
+        add(trace, ",\"cat\":\"tracer\",\"s\":\"p\"}");
+        break;
+    case EVENT_UNSEEN:
+    case EVENT_END:
+        break;
+    }
+}
+
+static void add_arrow_arguments(struct json_trace *trace, const struct arrow *arrow)
+{
+    add_number(trace, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
+    if (arrow->window) {
+        add(trace, ",\"window\":");
+        add_text(trace, window_label(trace->run, arrow->window));
+    } else {
+        add_number(trace, ",\"tag\":", arrow->tag);
+    }
+}
+
+/* A flow can only end on a slice, so where there is no call it gets an empty one. */
+static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
+                         const struct arrow_end *end)
+{
+    struct process *process = &trace->processes[end->rank];
+    if (!process->is_named)
+        name_process(trace, &trace->run->ranks[end->rank]);
+    if (end->thread == THREAD_OF_TARGET && !process->is_target) {
+        process->is_target = true;
+        name_track(trace, end->rank, THREAD_OF_TARGET, "as target");
+    }
+    const char *name = !arrow->window ? "message" : end == &arrow->to ? "data in" : "data out";
+    begin_slice(trace, end->rank, end->thread, end->time, end->time, name, "arrow");
+    add_arrow_arguments(trace, arrow);
+    add_number(trace, ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
+    add(trace, ",\"call\":");
+    add_text(trace, arrow->function->info.name);
+    add(trace, "}}");
+}
+
+static void begin_flow(struct json_trace *trace, const char *phase, const struct arrow *arrow,
+                       const struct arrow_end *end, nanos time)
+{
+    if (!end->in_call)
+        write_anchor(trace, arrow, end);
+    begin_event(trace, phase, end->rank, end->thread, time);
+    add(trace, arrow->window ? "\"transfer\",\"cat\":\"rma\"" : "\"message\",\"cat\":\"p2p\"");
+    add_number(trace, ",\"id\":", (int64_t)trace->flows);
+}
+
+static void write_arrow(void *context, const struct arrow *arrow, bool arrived)
+{
+    struct json_trace *trace = context;
+    if (!arrived)
+        return;
+    trace->flows++;
+    begin_flow(trace, "s", arrow, &arrow->from, arrow->from.time);
+    add_arrow_arguments(trace, arrow);
+    add(trace, "}}");
+    /* The instant of a call's return is no longer inside its slice. */
+    bool step_back = arrow->to.time > MAX(arrow->to.called, arrow->from.time);
+    begin_flow(trace, "f", arrow, &arrow->to, arrow->to.time - (arrow->to.in_call && step_back));
+    add(trace, ",\"bp\":\"e\"}");
+}
+
+static void begin_epoch_event(struct json_trace *trace, const char *phase,
+                              const struct epoch *epoch, nanos time)
+{
+    begin_event(trace, phase, epoch->rank, epoch->thread, time);
+    add_text(trace, epoch_name(epoch->kind));
+    add_number(trace, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"", (int64_t)epoch->number);
+    add(trace, "\"}");
+}
+
+static void open_epoch(void *context, struct epoch *epoch, nanos time)
+{
+    struct json_trace *trace = context;
+    begin_epoch_event(trace, "b", epoch, time);
+    add(trace, ",\"args\":{\"window\":");
+    add_text(trace, window_label(trace->run, epoch->window));
+    if (epoch->target >= 0)
+        add_number(trace, ",\"target\":", epoch->target);
+    add(trace, "}}");
+}
+
+static void close_epoch(void *context, struct epoch *epoch, nanos time, bool left_open)
+{
+    begin_epoch_event(context, "e", epoch, time);
+    add(context, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
+}
+
+static void write_events(struct json_trace *trace)
+{
+    struct stream *stream = stream_open(trace->run);
+    struct arrows *arrows =
+        arrows_new(trace->run, &(struct arrow_handlers){.ended = write_arrow}, trace);
+    struct epoch_finder *epochs =
+        epochs_new(trace->run, &(struct epoch_handlers){open_epoch, close_epoch}, trace);
+    for (const struct event *event; !trace->out.error && (event = stream_next(stream));) {
+        write_event(trace, event);
+        epochs_feed(epochs, event);
+        arrows_feed(arrows, event);
+    }
+    epochs_free(epochs);
+    arrows_finish(arrows);
+    stream_close(stream);
+}
+
+/* Its first event spares all others the question of whether a comma is due. */
+static void write_opening(struct json_trace *trace)
+{
+    add(trace, OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
+                                       "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
+                                       "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
+    for (int rank = 0, tid = trace->run->rank_count + 1; rank < trace->run->rank_count; rank++) {
+        const struct rank *about = &trace->run->ranks[rank];
+        trace->processes[rank].first_tid = tid;
+        trace->processes[rank].begins = g_new0(GArray *, about->thread_count);
+        tid += about->thread_count;
+        if (about->state != RANK_MISSING)
+            name_process(trace, about);
+    }
+}
+
+static void write_closing(struct json_trace *trace)
+{
+    g_auto(GStrv) gaps = run_gaps(trace->run);
+    g_autofree char *missing = g_strjoinv("; ", gaps);
+    add(trace, "\n],\n\"metadata\":{\"missing\":");
+    add_passing_text(trace, missing);
+    add(trace, "}}\n");
+}
+
+static bool write_trace(struct run *run, const char *folder, GError **error)
+{
+    struct json_trace trace = {.run = run,
+                               .processes = g_new0(struct process, run->rank_count),
+                               .quoted = g_hash_table_new_full(NULL, NULL, NULL, free),
+                               .sites = g_new0(char *, run->sites->len)};
+    output_open(&trace.out, folder, NAME, 0);
+    write_opening(&trace);
+    write_events(&trace);
+    write_closing(&trace);
+
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        for (int thread = 0; thread < run->ranks[rank].thread_count; thread++)
+            g_clear_pointer(&trace.processes[rank].begins[thread], g_array_unref);
+        g_free(trace.processes[rank].begins);
+    }
+    for (guint id = 0; id < run->sites->len; id++)
+        g_free(trace.sites[id]);
+    g_free(trace.sites);
+    g_free(trace.processes);
+    g_hash_table_unref(trace.quoted);
+    return output_close(&trace.out, error);
+}
+
+static bool wrote_trace(const char *path)
+{
+    return file_starts_with(path, OPENING);
+}
+
+const struct writer perfetto_writer = {
+    .name = "perfetto",
+    .help = "Trace Event JSON, for Perfetto",
+    .entry = NAME,
+    .outputs = (const char *const[]){NAME, NULL},
+    .write = write_trace,
+    .wrote = wrote_trace,
+};
