@@ -147,9 +147,8 @@ def test_ranks_that_pause_at_random_leave_only_whole_and_rightly_paired_things(m
     assert "left_open" not in mpi.mpitrace("dump", "--all", run.path).stdout
     archive = run.unchecked_archive
     # What a pause began or ended stands outside any call, where the checker expects one.
-    faults = [fault for fault in find_faults(archive)
-              if not re.search("in no call: .*cannot complete|epoch of|Put: .*never completes", fault)]
-    assert faults == []
+    outside = re.compile("in no call: .*cannot complete|epoch of|Put: .*never completes")
+    assert [fault for fault in find_faults(archive) if not outside.search(fault)] == []
     kinds = Counter(record.kind for record in archive.records)
     for kind in ("MPI_RECV", "MPI_IRECV", "MPI_COLLECTIVE_END", "RMA_PUT", "RMA_RELEASE_LOCK"):
         assert kinds[kind] > 8, kind

@@ -112,6 +112,13 @@ def test_a_pause_takes_no_space_however_long_it_is(mpi):
     assert totals(long)["MPI_Put"] == (5000, 20000, 0)
 
 
+def test_threads_that_pause_each_other_keep_exact_totals_and_a_valid_archive(any_mpi):
+    run = endless(any_mpi, 1500, "flickering", 4)
+    assert [totals(run)[name] for name in ("MPI_Irecv", "MPI_Isend", "MPI_Waitall")] == [
+        (6000, 0, 48000), (6000, 48000, 0), (6000, 0, 0)]
+    assert 0 < len(run.partial_archive.calls("MPI_Isend")) < 6000
+
+
 @pytest.mark.parametrize("settings", [{"mode": "summary"}, {"max_size": "4K"}, {"calls": "Isend"}],
                          ids=str)
 def test_totals_survive_a_kill(any_mpi, settings):

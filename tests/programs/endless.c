@@ -1,6 +1,6 @@
 /* One rank repeats itself ROUNDS times, on THREADS threads or in a pause, and may then be killed.
  *
- *     endless ROUNDS messages|objects|paused|killed [THREADS] */
+ *     endless ROUNDS messages|objects|paused|flickering|killed [THREADS] */
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,7 +10,7 @@
 
 #include "mpitrace.h"
 
-static int rounds;
+static int rounds, flickers;
 
 static void *exchange(void *tag)
 {
@@ -19,6 +19,8 @@ static void *exchange(void *tag)
         MPI_Request requests[2];
         mpitrace_region_begin("round");
         MPI_Irecv(in, 8, MPI_BYTE, 0, *(int *)tag, MPI_COMM_WORLD, &requests[0]);
+        if (flickers && i % 7 == *(int *)tag)
+            MPI_Pcontrol(i / 7 % 2);
         MPI_Isend(out, 8, MPI_BYTE, 0, *(int *)tag, MPI_COMM_WORLD, &requests[1]);
         MPI_Waitall(2, requests, (MPI_Status[2]){{0}});
         mpitrace_region_end("round");
@@ -61,6 +63,7 @@ int main(int argc, char **argv)
     pthread_t threads[4];
     int count = argc > 3 ? atoi(argv[3]) : 1;
     rounds = atoi(argv[1]);
+    flickers = strcmp(argv[2], "flickering") == 0;
     MPI_Init_thread(&argc, &argv, count > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
     if (strcmp(argv[2], "paused") == 0) {
         mpitrace_pause();
