@@ -1,5 +1,7 @@
 """Summary mode, the filter, the size limit and pauses: less is written, and totals stay exact."""
 
+import json
+
 import pytest
 
 from checker import find_faults
@@ -12,6 +14,13 @@ VARYING = {"MPI_Request_get_status", "MPI_Pcontrol"}
 def totals(run):
     return {call["name"]: (call["count"], call["bytes_sent"], call["bytes_received"])
             for call in run.stats["calls"] if call["name"] not in VARYING}
+
+
+def totals_by_site(run):
+    text = run.mpi.mpitrace("stats", run.path, "--by", "site", "--json").stdout
+    sites = json.loads(text)["sites"]
+    return sorted(json.dumps({key: value for key, value in site.items() if "seconds" not in key})
+                  for site in sites if not VARYING & {site.get("call"), site.get("name")})
 
 
 def recorded(run):
@@ -37,6 +46,7 @@ def full(mpi):
 
 def assert_exact_and_told(run, full, reason):
     assert totals(run) == totals(full)
+    assert totals_by_site(run) == totals_by_site(full)
     assert not run.stats["complete"]
     assert any(reason in line for line in run.stats["left_out"])
     for command in ("stats", "dump", "merge"):

@@ -140,8 +140,7 @@ ALWAYS_INLINE bool call_item(struct recorder *recorder, enum item item, uint64_t
     return true;
 }
 
-/* The thread's recorder, ready for a mark, which may come from a callback. NULL if there is none.
- */
+/* The thread's recorder, ready for a mark, even in a callback. NULL if there is none. */
 struct recorder *call_interject(void);
 
 /* Closes the thread's innermost call, which an exception or a cancellation is leaving. */
