@@ -24,6 +24,22 @@ enum call_field {
     HAS_WHENCE = 1 << 15, /* and `position`, if it succeeded */
 };
 
+/* The epoch that a one-sided call is made in, opens or closes. */
+struct call_epoch {
+    enum {
+        EPOCH_NONE,
+        EPOCH_OF_FENCE,
+        EPOCH_OF_GROUP,
+        EPOCH_OF_LOCK
+    } kind;
+    int target;                /* of the lock, or PEER_ALL */
+    bool exclusive, unchecked; /* the latter is MPI_MODE_NOCHECK */
+    union {
+        nanos since;               /* when the lock was asked for */
+        const struct group *group; /* or NULL */
+    };
+};
+
 /* One MPI call, whole: even at its enter event the outcome is known. Ranks are world ranks. */
 struct call {
     const struct function *function;
@@ -46,6 +62,7 @@ struct call {
     const struct file *file;
     const struct group *group;
     const struct text *path; /* of MPI_File_delete */
+    struct call_epoch epoch;
 
     unsigned has;            /* enum call_field */
     int peer, tag;           /* as given, or a PEER_ value and TAG_ANY */
@@ -171,6 +188,8 @@ struct event {
     const struct call *call;
     const struct action *actions;
     size_t action_count;
+    const struct operation *const *unfreed; /* at EVENT_END: persistent requests that are idle */
+    size_t unfreed_count;
     const struct text *text;
     double value;
     bool unbalanced; /* a region's leave that the reader had to supply */

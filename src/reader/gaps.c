@@ -54,6 +54,22 @@ static bool has_gap(const struct rank *rank, unsigned gap)
     }
 }
 
+static int ascending(gconstpointer a, gconstpointer b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+void ranks_sort(GArray *ranks)
+{
+    g_array_sort(ranks, ascending);
+    int *list = (int *)(void *)ranks->data;
+    guint kept = 0;
+    for (guint i = 0; i < ranks->len; i++)
+        if (!kept || list[kept - 1] != list[i])
+            list[kept++] = list[i];
+    g_array_set_size(ranks, kept);
+}
+
 void ranks_append(GString *out, const int *ranks, size_t count, size_t most)
 {
     size_t done = 0;

@@ -25,6 +25,7 @@ void ledger_close(struct ledger *ledger)
     pool_free(&ledger->request_pool);
     pool_free(&ledger->target_pool);
     pool_free(&ledger->epochs_pool);
+    g_clear_pointer(&ledger->unfreed, g_ptr_array_unref);
     g_free(ledger->accounts);
     g_free(ledger->actions);
 }
@@ -168,8 +169,10 @@ void ledger_apply(struct ledger *ledger, struct step *step)
     }
     ledger->thread = event->thread;
     ledger->unseen = event->kind == EVENT_UNSEEN;
-    if (unlikely(event->kind == EVENT_END))
+    if (unlikely(event->kind == EVENT_END)) {
         requests_mark(ledger);
+        requests_list_unfreed(ledger, event);
+    }
 
     if (event->kind == EVENT_ENTER)
         enter(ledger, step);

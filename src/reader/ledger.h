@@ -18,6 +18,8 @@ struct pending {
     struct target *target;
     TAILQ_ENTRY(pending) in_window, at_target;
     bool done_locally;
+
+    bool unchecked; /* of a lock */
 };
 TAILQ_HEAD(pending_list, pending);
 
@@ -40,6 +42,7 @@ struct ledger {
     struct action *actions;
     size_t action_count, action_room;
 
+    GPtrArray *unfreed;
     struct table requests, messages, targets;
     TAILQ_HEAD(, epochs) windows;
     struct pool pendings, request_pool, target_pool, epochs_pool;
@@ -207,6 +210,9 @@ void requests_complete(struct ledger *ledger, const struct step *step);
 
 /* At the rank's end: sets `has_request` and `awaiter` of what is under way. */
 void requests_mark(struct ledger *ledger);
+
+/* Gives the last event its `unfreed`. */
+void requests_list_unfreed(struct ledger *ledger, struct event *event);
 
 /* Forgets all requests that are not persistent, and all matched messages. */
 void requests_forget(struct ledger *ledger);

@@ -161,6 +161,22 @@ void requests_mark(struct ledger *ledger)
     }
 }
 
+void requests_list_unfreed(struct ledger *ledger, struct event *event)
+{
+    const struct table *table = &ledger->requests;
+    ledger->unfreed = g_ptr_array_new();
+    for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++) {
+        for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
+             entry = TAILQ_NEXT(entry, link)) {
+            struct request *request = (struct request *)entry;
+            if (request->draft && !request->operations[0])
+                g_ptr_array_add(ledger->unfreed, &request->draft->operation);
+        }
+    }
+    event->unfreed = (const struct operation *const *)ledger->unfreed->pdata;
+    event->unfreed_count = ledger->unfreed->len;
+}
+
 static void forget(struct ledger *ledger, struct table *table)
 {
     for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++) {

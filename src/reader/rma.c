@@ -23,6 +23,8 @@ struct epochs {
     struct transfers transfers;
     LIST_HEAD(, target) targets;
     struct pending *access, *exposure;
+    struct target *all; /* MPI_Win_lock_all's, or NULL */
+    bool fenced;        /* the latest fence opened an epoch, and no other has been opened since */
 };
 
 /* NULL if nothing has been started on the window. */
@@ -71,6 +73,8 @@ static inline void drop_if_idle(struct ledger *ledger, struct target *target)
 {
     if (target->lock || !TAILQ_EMPTY(&target->transfers.list))
         return;
+    if (target->epochs->all == target)
+        target->epochs->all = NULL;
     LIST_REMOVE(target, in_window);
     table_remove(&ledger->targets, &target->entry);
     pool_give(&ledger->target_pool, target);
@@ -179,6 +183,7 @@ static void open_epoch(struct ledger *ledger, const struct frame *frame, enum op
     epoch->operation.blocking = false;
     epoch->operation.group = frame->call.group;
     epoch->operation.exclusive = frame->call.exclusive;
+    epoch->unchecked = frame->call.assertion & ASSERT_NOCHECK;
     ledger_begin(ledger, epoch, ACTION_START, place);
 }
 
@@ -221,10 +226,61 @@ static void claim_lock(struct ledger *ledger, struct frame *frame)
     }
 }
 
+static void start_lock(struct ledger *ledger, const struct frame *frame)
+{
+    if (frame->call.peer != PEER_ALL && !binding_has(frame->subject, frame->args[ARG_PEER]))
+        return;
+    struct target *target = need_target(ledger, frame);
+    open_epoch(ledger, frame, OP_LOCK, &target->lock);
+    target->epochs->fenced = false;
+    if (frame->call.peer == PEER_ALL)
+        target->epochs->all = target;
+}
+
+/* For a call on the whole window, any that is held. */
+static inline const struct pending *lock_of(struct ledger *ledger, const struct epochs *epochs,
+                                            const struct frame *frame)
+{
+    const struct target *target = epochs->all;
+    if (!target && frame->call.peer != PEER_ALL)
+        target = target_of(ledger, frame);
+    else if (!target)
+        for (target = LIST_FIRST(&epochs->targets); target && !target->lock;)
+            target = LIST_NEXT(target, in_window);
+    return target ? target->lock : NULL;
+}
+
+static inline void find_epoch(struct ledger *ledger, struct frame *frame, enum shape shape)
+{
+    struct call *call = &frame->call;
+    const struct epochs *epochs = epochs_of(ledger, frame);
+    if (shape == SHAPE_ACCESS_BEGIN || shape == SHAPE_EXPOSURE_BEGIN) {
+        call->epoch = (struct call_epoch){.kind = EPOCH_OF_GROUP, .group = call->group};
+        return;
+    }
+    if (!epochs || shape == SHAPE_FENCE || shape == SHAPE_WIN_FREE)
+        return;
+    const struct pending *group = shape == SHAPE_EXPOSURE_END ? epochs->exposure : epochs->access;
+    const struct pending *lock = call->has & HAS_TARGET ? lock_of(ledger, epochs, frame) : NULL;
+    if (lock)
+        call->epoch = (struct call_epoch){.kind = EPOCH_OF_LOCK,
+                                          .target = lock->operation.peer,
+                                          .exclusive = lock->operation.exclusive,
+                                          .unchecked = lock->unchecked,
+                                          .since = lock->operation.started};
+    else if (group)
+        call->epoch = (struct call_epoch){.kind = EPOCH_OF_GROUP, .group = group->operation.group};
+    else if (epochs->fenced)
+        call->epoch.kind = EPOCH_OF_FENCE;
+}
+
 void rma_enter(struct ledger *ledger, struct frame *frame)
 {
     if (!frame->subject)
         return;
+    if (frame->call.function->info.shape == SHAPE_LOCK)
+        start_lock(ledger, frame);
+    find_epoch(ledger, frame, frame->call.function->info.shape);
     switch (frame->call.function->info.shape) {
     case SHAPE_PUT:
         start_transfer(ledger, frame, OP_PUT);
@@ -234,10 +290,6 @@ void rma_enter(struct ledger *ledger, struct frame *frame)
         break;
     case SHAPE_ATOMIC:
         start_transfer(ledger, frame, OP_ATOMIC);
-        break;
-    case SHAPE_LOCK:
-        if (frame->call.peer == PEER_ALL || binding_has(frame->subject, frame->args[ARG_PEER]))
-            open_epoch(ledger, frame, OP_LOCK, &need_target(ledger, frame)->lock);
         break;
     case SHAPE_UNLOCK:
         claim_lock(ledger, frame);
@@ -269,6 +321,7 @@ void rma_leave(struct ledger *ledger, struct frame *frame)
         break;
     case SHAPE_FENCE:
         complete_all(ledger, frame, true);
+        need_epochs(ledger, frame)->fenced = !(frame->call.assertion & ASSERT_NOSUCCEED);
         collectives_leave(ledger, frame);
         break;
     case SHAPE_WIN_FREE:
@@ -278,6 +331,7 @@ void rma_leave(struct ledger *ledger, struct frame *frame)
         break;
     case SHAPE_ACCESS_BEGIN:
         open_epoch(ledger, frame, OP_ACCESS, &need_epochs(ledger, frame)->access);
+        epochs_of(ledger, frame)->fenced = false;
         break;
     case SHAPE_EXPOSURE_BEGIN:
         open_epoch(ledger, frame, OP_EXPOSURE, &need_epochs(ledger, frame)->exposure);

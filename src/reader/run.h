@@ -145,6 +145,9 @@ char **run_gaps(const struct run *run);
  * events, and free it with g_free(). */
 char *run_unbalanced(const struct run *run);
 
+/* Sorts an array of int, and drops repeats. */
+void ranks_sort(GArray *ranks);
+
 /* Appends ascending ranks as "0-3,8"; after `most` ranges, the rest are only counted. */
 void ranks_append(GString *out, const int *ranks, size_t count, size_t most);
 

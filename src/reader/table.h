@@ -22,6 +22,14 @@ void table_add(struct table *table, struct entry *entry, uint64_t key);
 void table_remove(struct table *table, struct entry *entry);
 void table_free(struct table *table);
 
+/* Folds another word into a key. Different lists of words share one by a chance of 2^-64. */
+static inline uint64_t table_key(uint64_t key, uint64_t word)
+{
+    key = (key + 1) * 0x9e3779b97f4a7c15;
+    key = (key ^ key >> 32) * 0xd6e8feb86659fd93;
+    return (key ^ key >> 32) + word;
+}
+
 /* Both give NULL if there is none. */
 struct entry *table_first(const struct table *table, uint64_t key);
 struct entry *table_next(const struct entry *entry);

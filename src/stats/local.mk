@@ -1,5 +1,11 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
+	src/stats/absences.c src/stats/absences.h \
+	src/stats/diagnosis.c src/stats/diagnosis.h \
+	src/stats/diagnosis_words.c src/stats/diagnosis_words.h \
+	src/stats/findings.c src/stats/findings.h \
+	src/stats/misuse.c src/stats/misuse.h \
+	src/stats/waits.h src/stats/waits_epochs.c src/stats/waits_partners.c src/stats/waits_passive.c \
 	src/stats/counters.c src/stats/counters.h \
 	src/stats/sites.c src/stats/sites.h \
 	src/stats/profile.c src/stats/profile.h \

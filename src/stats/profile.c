@@ -5,6 +5,7 @@
 
 #include "format/records.h"
 #include "reader/stream.h"
+#include "stats/waits.h"
 
 void profile_row_add(struct profile_row *row, uint64_t count, nanos time, struct traffic traffic)
 {
@@ -50,19 +51,24 @@ static void add_event(struct profile_row *rows, struct thread *thread, const str
     }
 }
 
-static void add_rank(struct profile *profile, struct run *run, const struct rank *rank)
+static void add_events(struct profile *profile, struct run *run)
 {
-    g_autofree struct thread *threads = g_new0(struct thread, rank->thread_count);
-    struct rank_reader *reader = rank_reader_open(run, rank->number, 0);
-    for (const struct event *event; (event = rank_reader_next(reader));) {
-        add_event(profile->rows, &threads[event->thread], event);
+    g_autofree struct thread **threads = (void *)per_thread_new(run, sizeof(struct thread));
+    struct stream *stream = stream_open(run);
+    for (const struct event *event; (event = stream_next(stream));) {
+        add_event(profile->rows, &threads[event->rank][event->thread], event);
         counter_sums_add(profile->counters, event);
         if (profile->sites)
             site_sums_add(profile->sites, event);
         regions_feed(profile->regions, event);
+        diagnosis_feed(profile->diagnosis, event);
     }
-    rank_reader_close(reader);
+    stream_close(stream);
+    diagnosis_finish(profile->diagnosis);
+}
 
+static void add_totals(struct profile *profile, const struct rank *rank)
+{
     for (guint i = 0; i < rank->totals->len; i++) {
         const struct call_total *total = &g_array_index(rank->totals, struct call_total, i);
         profile_row_add(&profile->rows[total->function->id], total->count, total->time,
@@ -93,9 +99,11 @@ struct profile *profile_read_by(struct run *run, enum site_grouping grouping)
     profile->counters = counter_sums_new(run);
     profile->sites = grouping == BY_NOTHING ? NULL : site_sums_new(run, grouping);
     profile->regions = regions_new(run);
+    profile->diagnosis = diagnosis_new(run);
+    add_events(profile, run);
     for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].state != RANK_MISSING)
-            add_rank(profile, run, &run->ranks[rank]);
+            add_totals(profile, &run->ranks[rank]);
     profile->complete = run_is_complete(run);
 
     for (guint id = 0; id < functions; id++) {
@@ -113,6 +121,7 @@ void profile_free(struct profile *profile)
 {
     counter_sums_free(profile->counters);
     g_clear_pointer(&profile->sites, site_sums_free);
+    diagnosis_free(profile->diagnosis);
     regions_free(profile->regions);
     g_free(profile);
 }

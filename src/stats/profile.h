@@ -4,6 +4,7 @@
 
 #include "reader/run.h"
 #include "stats/counters.h"
+#include "stats/diagnosis.h"
 #include "stats/regions.h"
 #include "stats/sites.h"
 
@@ -19,6 +20,7 @@ struct profile {
     bool complete;
     nanos thread_time;        /* each rank's span, once for each of its threads */
     struct profile_row total; /* it has no function */
+    struct diagnosis *diagnosis;
     struct counter_sums *counters;
     struct site_sums *sites; /* NULL unless they were asked for */
     struct regions *regions;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "reader/describe.h"
+#include "stats/diagnosis_words.h"
 
 static double seconds(nanos time)
 {
@@ -99,10 +100,10 @@ void render_json(GString *out, const struct profile *profile)
     json_t *calls = json_array();
     for (size_t i = 0; i < profile->row_count; i++)
         json_array_append_new(calls, row_json(&profile->rows[i]));
-    json_t *root =
-        json_pack("{s:i, s:b, s:f, s:f, s:o, s:[]}", "ranks", profile->run->rank_count, "complete",
-                  profile->complete, "seconds", seconds(profile->run->end), "mpi_seconds",
-                  seconds(profile->total.time), "calls", calls, "findings");
+    json_t *root = json_pack("{s:i, s:b, s:f, s:f, s:o}", "ranks", profile->run->rank_count,
+                             "complete", profile->complete, "seconds", seconds(profile->run->end),
+                             "mpi_seconds", seconds(profile->total.time), "calls", calls);
+    diagnosis_json(root, profile->diagnosis);
     counter_sums_json(root, profile->counters);
     if (profile->sites)
         site_sums_json(root, profile->sites);
