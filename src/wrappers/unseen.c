@@ -90,7 +90,8 @@ static struct opening *add(enum opening_kind kind, uint64_t key, const struct st
     struct opening *opening = malloc(sizeof *opening);
     if (!opening)
         return NULL;
-    *opening = (struct opening){.entry = {.key = key}, .kind = kind, .call = *call};
+    *opening = (struct opening){
+        .entry = {.key = key, .created = clock_ticks()}, .kind = kind, .call = *call};
     handles_add(&openings, &opening->entry);
     TAILQ_INSERT_TAIL(&untold, opening, link);
     return opening;
@@ -106,7 +107,9 @@ static void drop(struct opening *opening)
 
 static void tell_opening(struct recorder *recorder, struct opening *opening, uint64_t time)
 {
-    stand_in_write(recorder, &opening->call, 0, time);
+    /* Another thread's time may be from before this, when the handle meant something else. */
+    uint64_t created = opening->entry.created;
+    stand_in_write(recorder, &opening->call, 0, time > created ? time : created);
     TAILQ_REMOVE(&untold, opening, link);
     opening->told = true;
     era += opening->kind >= OPEN_LOCK;
@@ -350,7 +353,8 @@ static void end_items(const struct mpi_call *call)
     if (recorder->encoder.cursor - recorder->live->events ==
         (uint32_t)recorder->live->header.committed)
         return;
-    encoder_mark(&recorder->encoder, MARK_UNSEEN, call->base.function, 0, call->base.end);
+    /* Another thread may have told of one of them since the call returned. */
+    encoder_mark(&recorder->encoder, MARK_UNSEEN, call->base.function, 0, clock_ticks());
     recorder_commit(recorder);
 }
 
