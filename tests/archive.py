@@ -70,7 +70,7 @@ class File:
     id: int
     name: str
     comm: Comm | None
-    has_events = True
+    has_events: bool  # it is not there from the start
 
     def __repr__(self):
         return f"file {self.id} {self.name!r}"
@@ -243,7 +243,8 @@ class Archive:
         elif kind == "RMA_WIN":
             self.windows[number] = Window(number, name, self.comms[ids["communicator"]], has_events)
         elif kind == "IO_HANDLE":
-            self.files[number] = File(number, name, self.comms.get(ids.get("communicator")))
+            self.files[number] = File(number, name, self.comms.get(ids.get("communicator")),
+                                      "PRE_CREATED" not in text)
 
     def _read_events(self, lines):
         known_fields, known_attributes = {}, {}  # most texts repeat, so each is parsed once
