@@ -123,10 +123,10 @@ def test_a_pause_takes_no_space_however_long_it_is(mpi):
 
 
 def test_threads_that_pause_each_other_keep_exact_totals_and_a_valid_archive(any_mpi):
-    run = endless(any_mpi, 1500, "flickering", 4)
+    run = endless(any_mpi, 2500, "flickering", 4)
     assert [totals(run)[name] for name in ("MPI_Irecv", "MPI_Isend", "MPI_Waitall")] == [
-        (6000, 0, 48000), (6000, 48000, 0), (6000, 0, 0)]
-    assert 0 < len(run.partial_archive.calls("MPI_Isend")) < 6000
+        (10000, 0, 80000), (10000, 80000, 0), (10000, 0, 0)]
+    assert 0 < len(run.partial_archive.calls("MPI_Isend")) < 10000
 
 
 @pytest.mark.parametrize("settings", [{"mode": "summary"}, {"max_size": "4K"}, {"calls": "Isend"}],

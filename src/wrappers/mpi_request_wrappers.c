@@ -50,7 +50,8 @@ ALWAYS_INLINE bool put_item(struct mpi_call *call, enum item item, int place, co
 {
     if (unlikely(call->base.route != ROUTE_EVENT) &&
         (item == ITEM_STARTED || !call->base.is_followed ||
-         function_of(call)->variant == VARIANT_PEEK))
+         function_of(call)->variant == VARIANT_PEEK ||
+         (item == ITEM_DONE && unseen_forget(values))))
         return false;
     return call_item(call->base.recorder, item, call->base.origin,
                      (uint64_t)(place < LAST_PLACE ? place : LAST_PLACE), values, count);

@@ -40,6 +40,9 @@ static TAILQ_HEAD(, opening) untold = TAILQ_HEAD_INITIALIZER(untold); /* the old
 static uint64_t era;
 static struct cache last_written; /* from such a call to an era */
 
+static _Atomic uint64_t pauses;
+static struct cache started_unseen; /* from a request's handle and variable to `pauses` + 1 */
+
 /* A signal handler's calls must not wait for a lock that their own thread holds. */
 static _Thread_local volatile bool is_locking;
 
@@ -164,6 +167,7 @@ void unseen_pause(struct recorder *recorder)
     if (atomic_fetch_or(&tracer_detours, DETOUR_PAUSE) & DETOUR_PAUSE)
         return;
     era++;
+    pauses++;
     mark_pause(recorder);
 }
 
@@ -336,9 +340,29 @@ static void follow(const struct mpi_call *call, struct stand_in *it)
     }
 }
 
-/* Every request that starts unseen has an entry, so that its completion needs no item. */
-static void note_request(struct mpi_call *call, uint64_t handle)
+static uint64_t variable_key(const int64_t *values)
 {
+    return key_of(OPEN_REQUEST, (uint64_t)values[RESULT_HANDLE], values[RESULT_VARIABLE]);
+}
+
+bool unseen_forget(const int64_t *values)
+{
+    uint64_t key = variable_key(values);
+    if (!handles_are_shared || cache_get(&started_unseen, key) != pauses + 1)
+        return false;
+    cache_put(&started_unseen, key, 0);
+    return true;
+}
+
+/* Notes a request that starts unseen, so that its completion needs no item. */
+static void note_request(struct mpi_call *call, const int64_t *results)
+{
+    /* An MPI may give one handle to many threads at once, which would all take the same entry. */
+    if (handles_are_shared) {
+        cache_put(&started_unseen, variable_key(results), pauses + 1);
+        return;
+    }
+    uint64_t handle = (uint64_t)results[RESULT_HANDLE];
     struct request *request = handles_find(&request_table, handle, UINT64_MAX);
     if (!request || request->entry.created != call->base.end)
         request = request_add(call, handle, call->base.end);
@@ -368,7 +392,7 @@ void unseen_end(struct mpi_call *call, const int64_t *results, unsigned count)
     if (is_mute(call) || (call->error && count < FIELD_COUNT))
         return;
     if (function->mode == MODE_NONBLOCKING && count)
-        note_request(call, (uint64_t)results[RESULT_HANDLE]);
+        note_request(call, results);
     /* No event of another family depends on these two. */
     if ((function->family == FAMILY_P2P || function->family == FAMILY_RMA) &&
         volume_filters_family(function->family))

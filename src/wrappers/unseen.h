@@ -28,6 +28,10 @@ void unseen_start(const struct mpi_call *call, const struct request *request);
 bool unseen_finish(const struct mpi_call *call, const struct request *request,
                    const MPI_Status *status);
 
+/* Whether the request with this handle and variable, which is over, is known to have started unseen
+ * though it has no entry that says so. */
+bool unseen_forget(const int64_t *values);
+
 /* A call on ROUTE_TOTAL has freed this request. Call it before unseen_finish(). */
 void unseen_free(const struct mpi_call *call, const struct request *request);
 
