@@ -55,7 +55,9 @@ def entries(call: Call, symbols: set[str]) -> Iterator[Entry]:
     for suffix in SUFFIXES if call.name == call.small_name else LARGE_SUFFIXES:
         rest = call.small_name.lower() + suffix
         name = f"mpi_{rest}"
-        twin = next((p + rest for p in ("pmpi_", "pmpir_") if p + rest in symbols), None)
+        # Open MPI 5.0 forgets two f08 twins; what they would call takes the same arguments.
+        twins = [f"pmpi_{rest}", f"pmpir_{rest}", f"ompi_{rest.removesuffix('f08_')}f"]
+        twin = next((candidate for candidate in twins if candidate in symbols), None)
         others = [] if "f08" in suffix else [name[:-1], name + "_", name[:-1].upper()]
         if name in symbols and twin:
             yield Entry(call, suffix, twin, tuple(other for other in others if other in symbols))
