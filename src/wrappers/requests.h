@@ -7,8 +7,9 @@
 #include "wrappers/handles.h"
 #include "wrappers/wrapper.h"
 
-/* MPICH 4.0 and 5.0 leave in the status of MPI_Isendrecv what an earlier request had there. */
-#ifdef MPICH_NUMVERSION
+/* MPICH 4.0 and 5.0 leave in the status of MPI_Isendrecv what an earlier request had there.
+ * Under the standard ABI, the library may be theirs. */
+#if defined(MPICH_NUMVERSION) || defined(MPI_ABI_VERSION)
 #define EXCHANGES_HAVE_STATUS 0
 #else
 #define EXCHANGES_HAVE_STATUS 1
