@@ -60,7 +60,7 @@ def test_invalid_arguments_give_the_errors_that_they_give_untraced(mpi, program,
     assert len(failures) > 20
     recorded = [line.split()[4] for line in job.run.dump
                 if line.split()[0] == "0" and " error=" in line]
-    assert recorded == ["MPI_Send"] + [line.partition("(")[0] for line in failures]
+    assert recorded == [line.partition("(")[0] for line in failures]
 
 
 def test_calls_from_callbacks_are_shown_inside_the_call_that_made_them(job):

@@ -124,9 +124,13 @@ def test_fortran_procedures_have_their_source_names(mpi):
 
 @pytest.mark.parametrize("callers, level", [(1, "-O0"), (2, "-O2")])
 def test_cxx_is_demangled_hides_its_bindings_and_still_unwinds(mpi, callers, level):
+    if not mpi.cxx:
+        pytest.skip("no C++ compiler was given")
     header = execute([*mpi.cxx, "-E", "-x", "c++", "-"], input="#include <mpi.h>\n").stdout
     bindings = "namespace MPI" in header
-    program = mpi.compile("stacks.cpp", flags=[level, *["-DBINDINGS"] * bindings])
+    # A binding is known by its exported name, which from MPICH 5 on only the program can give it.
+    export = ["-rdynamic"] * (int(mpi.macros.get("MPICH_NUMVERSION", 0)) >= 50000000)
+    program = mpi.compile("stacks.cpp", flags=[level, *export, *["-DBINDINGS"] * bindings])
     job = trace(mpi, program, callers=callers, env={"MPITRACE_COUNTERS": "perf::TASK-CLOCK"})
     assert job.stdout.splitlines() == ["not cancelled in MPI", "destroyed", "destroyed", "caught"]
     (stack,) = stacks(job, "MPI_Bcast")

@@ -49,7 +49,6 @@ static void invalid_arguments(void)
 {
     MPI_Comm no_comm = MPI_COMM_NULL;
     MPI_Win no_window = MPI_WIN_NULL;
-    MPI_File no_file = MPI_FILE_NULL;
     MPI_Datatype predefined = MPI_INT;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -65,8 +64,13 @@ static void invalid_arguments(void)
     SHOW(MPI_Iprobe(5, 0, comm, data, MPI_STATUS_IGNORE));
     SHOW(MPI_Wait(NULL, MPI_STATUS_IGNORE));
     SHOW(MPI_Waitall(-1, &request, MPI_STATUSES_IGNORE));
+#ifndef MPI_ABI_VERSION /* MPICH's library for the standard ABI crashes on these */
     SHOW(MPI_Testany(1, &request, NULL, NULL, MPI_STATUS_IGNORE));
     SHOW(MPI_Waitsome(1, &request, NULL, NULL, MPI_STATUSES_IGNORE));
+    MPI_File no_file = MPI_FILE_NULL;
+    SHOW(MPI_File_seek(MPI_FILE_NULL, 0, MPI_SEEK_SET));
+    SHOW(MPI_File_close(&no_file));
+#endif
     SHOW(MPI_Start(&request));
     SHOW(MPI_Cancel(&request));
     SHOW(MPI_Request_free(&request));
@@ -80,8 +84,6 @@ static void invalid_arguments(void)
     SHOW(MPI_Put(data, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_WIN_NULL));
     SHOW(MPI_Win_start(MPI_GROUP_NULL, 0, MPI_WIN_NULL));
     SHOW(MPI_Win_free(&no_window));
-    SHOW(MPI_File_seek(MPI_FILE_NULL, 0, MPI_SEEK_SET));
-    SHOW(MPI_File_close(&no_file));
     CHECK(fflush(stdout) == 0);
 }
 
@@ -115,7 +117,9 @@ static void callbacks(void)
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(on_error, &handler);
     MPI_Comm_set_errhandler(comm, handler);
-    MPI_Send(data, 1, MPI_INT, 99, 0, comm);
+    int code = MPI_Send(data, 1, MPI_INT, 99, 0, comm);
+    if (rank == 0) /* once a handler has had the error, MPICH 5 returns none */
+        printf("MPI_Send(to nobody): %d\n", error_class(code));
     attach(comm, barrier_on_delete);
     attach(MPI_COMM_SELF, on_delete);
 }

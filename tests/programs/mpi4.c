@@ -22,8 +22,9 @@ static void persistent_collectives(void)
     MPI_Bcast_init(data + 8, 2, MPI_INT, 1, comm, MPI_INFO_NULL, &requests[1]);
     MPI_Start(&requests[0]);
     MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
-    MPI_Start(&requests[1]);
-    MPI_Start(&requests[0]);
+    /* They were matched when they were made, so ranks need not agree on this order. */
+    MPI_Start(&requests[1 - rank]);
+    MPI_Start(&requests[rank]);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
