@@ -51,7 +51,8 @@ static void add_event(struct profile_row *rows, struct thread *thread, const str
     }
 }
 
-static void add_events(struct profile *profile, struct run *run)
+static void add_events(struct profile *profile, struct run *run,
+                       const struct analysis_options *options)
 {
     g_autofree struct thread **threads = (void *)per_thread_new(run, sizeof(struct thread));
     struct stream *stream = stream_open(run);
@@ -62,6 +63,8 @@ static void add_events(struct profile *profile, struct run *run)
             site_sums_add(profile->sites, event);
         regions_feed(profile->regions, event);
         diagnosis_feed(profile->diagnosis, event);
+        if (options->observe)
+            options->observe(options->context, event);
     }
     stream_close(stream);
     diagnosis_finish(profile->diagnosis);
@@ -93,6 +96,14 @@ struct profile *profile_read(struct run *run)
 
 struct profile *profile_read_by(struct run *run, enum site_grouping grouping)
 {
+    return profile_read_with(run, &(struct analysis_options){.sites = grouping == BY_SITE,
+                                                             .stacks = grouping == BY_STACK});
+}
+
+struct profile *profile_read_with(struct run *run, const struct analysis_options *options)
+{
+    enum site_grouping grouping = options->sites ? BY_SITE : BY_NOTHING;
+    grouping = options->stacks ? BY_STACK : grouping;
     guint functions = run->functions->len;
     struct profile *profile = g_malloc0(sizeof *profile + functions * sizeof *profile->rows);
     profile->run = run;
@@ -100,7 +111,7 @@ struct profile *profile_read_by(struct run *run, enum site_grouping grouping)
     profile->sites = grouping == BY_NOTHING ? NULL : site_sums_new(run, grouping);
     profile->regions = regions_new(run);
     profile->diagnosis = diagnosis_new(run);
-    add_events(profile, run);
+    add_events(profile, run, options);
     for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].state != RANK_MISSING)
             add_totals(profile, &run->ranks[rank]);

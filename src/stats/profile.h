@@ -3,6 +3,7 @@
 #define STATS_PROFILE_H
 
 #include "reader/run.h"
+#include "stats/analysis.h"
 #include "stats/counters.h"
 #include "stats/diagnosis.h"
 #include "stats/regions.h"
@@ -31,6 +32,7 @@ struct profile {
 /* Reads every event. The run must outlive the result. */
 struct profile *profile_read(struct run *run);
 struct profile *profile_read_by(struct run *run, enum site_grouping grouping);
+struct profile *profile_read_with(struct run *run, const struct analysis_options *options);
 void profile_free(struct profile *profile);
 
 void profile_row_add(struct profile_row *row, uint64_t count, nanos time, struct traffic traffic);

@@ -95,7 +95,7 @@ static int append_piece(const char *piece, size_t size, void *out)
     return 0;
 }
 
-void render_json(GString *out, const struct profile *profile)
+static json_t *profile_json(const struct profile *profile)
 {
     json_t *calls = json_array();
     for (size_t i = 0; i < profile->row_count; i++)
@@ -109,6 +109,20 @@ void render_json(GString *out, const struct profile *profile)
         site_sums_json(root, profile->sites);
     json_object_set_new(root, "left_out", gaps_json(profile->run));
     regions_add_json(profile->regions, root);
+    return root;
+}
+
+json_t *analysis_json(struct run *run, const struct analysis_options *options)
+{
+    struct profile *profile = profile_read_with(run, options);
+    json_t *root = profile_json(profile);
+    profile_free(profile);
+    return root;
+}
+
+void render_json(GString *out, const struct profile *profile)
+{
+    json_t *root = profile_json(profile);
     json_dump_callback(root, append_piece, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     g_string_append_c(out, '\n');
     json_decref(root);

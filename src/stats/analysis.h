@@ -1,0 +1,22 @@
+/* The whole analysis of a run as one JSON object, whose keys docs/stats.md describes. */
+#ifndef STATS_ANALYSIS_H
+#define STATS_ANALYSIS_H
+
+#include <jansson.h>
+
+#include "reader/event.h"
+
+/* All may be zero. */
+struct analysis_options {
+    bool sites, stacks; /* also sum by these, which looks up every call site */
+    size_t most_rows;   /* of each table that is sorted by weight; 0 for all */
+    size_t most_pairs;  /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
+    /* Sees every event in the order of stream_next(), which saves a second pass. */
+    void (*observe)(void *context, const struct event *event);
+    void *context;
+};
+
+/* Reads every event. The caller owns the result, which does not refer to the run. */
+json_t *analysis_json(struct run *run, const struct analysis_options *options);
+
+#endif
