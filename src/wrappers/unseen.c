@@ -83,9 +83,10 @@ static uint64_t key_of(enum opening_kind kind, uint64_t handle, int64_t target)
     return hash_bytes((uint64_t[]){handle, (uint64_t)target}, 2 * sizeof handle, kind);
 }
 
-static struct opening *find(uint64_t key)
+/* Another thread may have been given the same handle since this call began. */
+static struct opening *find(const struct mpi_call *call, uint64_t key)
 {
-    return handles_find(&openings, key, UINT64_MAX);
+    return handles_find(&openings, key, call->base.begin);
 }
 
 static struct opening *add(enum opening_kind kind, uint64_t key, const struct stand_in *call)
@@ -223,7 +224,7 @@ static void end_sendrecv(const struct mpi_call *call, struct stand_in *it)
 static void end_matched_receive(const struct mpi_call *call, const struct stand_in *it)
 {
     uint64_t message = (uint64_t)it->args[ARG_MESSAGE];
-    struct opening *probe = find(key_of(OPEN_MESSAGE, message, 0));
+    struct opening *probe = find(call, key_of(OPEN_MESSAGE, message, 0));
     if (probe) {
         const int64_t *found = probe->call.results;
         received(call, probe, probe->call.handle, found[RESULT_SOURCE], found[RESULT_TAG]);
@@ -256,7 +257,7 @@ static uint64_t epoch_key(enum opening_kind kind, const struct stand_in *it)
 static void close_epoch(const struct mpi_call *call, enum opening_kind kind,
                         const struct stand_in *it)
 {
-    struct opening *opening = find(epoch_key(kind, it));
+    struct opening *opening = find(call, epoch_key(kind, it));
     if (opening)
         drop(opening);
     else if (may_end_something(it))
@@ -431,7 +432,7 @@ bool unseen_finish(const struct mpi_call *call, const struct request *request,
     if (is_mute(call) || !request->has_bytes)
         return false;
     LOCKED;
-    struct opening *opening = find(request_key(request->entry.key));
+    struct opening *opening = find(call, request_key(request->entry.key));
     bool told = opening && opening->told;
     if (opening && !told && status)
         received(call, opening, request->comm, peer_of(status->MPI_SOURCE),
@@ -446,7 +447,7 @@ void unseen_free(const struct mpi_call *call, const struct request *request)
     if (is_mute(call))
         return;
     LOCKED;
-    struct opening *opening = request->counted ? find(request_key(request->entry.key)) : NULL;
+    struct opening *opening = request->counted ? find(call, request_key(request->entry.key)) : NULL;
     if (opening || request->persistent)
         catch_up(call->base.recorder, opening ? NULL : TAILQ_FIRST(&untold), call->base.end);
 }
