@@ -117,9 +117,11 @@ char *put_long_number(char *at, uint64_t number);
 
 static inline char *put_number(char *at, uint64_t number)
 {
-    if (number >= 10)
+    if (number >= 100)
         return put_long_number(at, number);
-    *at = (char)('0' + number);
+    if (number >= 10)
+        *at++ = (char)('0' + (unsigned)number / 10);
+    *at = (char)('0' + (unsigned)number % 10);
     return at + 1;
 }
 

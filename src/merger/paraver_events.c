@@ -36,17 +36,25 @@ static char *put_callers(char *at, struct paraver *paraver, const struct site *s
     return at;
 }
 
+static inline char *put_call(char *at, const struct prv_call *call)
+{
+    memcpy(at, call->pair, sizeof call->pair);
+    return at + call->pair_length;
+}
+
 static inline char *put_call_end(char *at, const struct prv_thread *thread)
 {
-    return thread->depth ? put_pair(at, thread->calls[thread->depth - 1]->type, 0) : at;
+    if (!thread->depth)
+        return at;
+    return put_text(put_bytes(at, thread->calls[thread->depth - 1]->pair, strlen(":50000001:")),
+                    "0");
 }
 
 static inline char *put_call_again(char *at, const struct prv_thread *thread)
 {
     if (!thread->depth)
         return at;
-    const struct prv_call *call = thread->calls[thread->depth - 1];
-    return put_pair(put_pair(at, call->type, call->value), TYPE_CALL_COUNT, 0);
+    return put_pair(put_call(at, thread->calls[thread->depth - 1]), TYPE_CALL_COUNT, 0);
 }
 
 static char *put_window(char *at, const struct run *run, const struct call *call)
@@ -66,7 +74,7 @@ static char *put_enter(char *at, struct paraver *paraver, struct prv_thread *thr
 {
     const struct prv_call *numbers = &paraver->calls[call->function->id];
     paraver->function_used[call->function->id] = true;
-    at = put_pair(put_call_end(at, thread), numbers->type, numbers->value);
+    at = put_call(put_call_end(at, thread), numbers);
     thread->calls[thread->depth++] = numbers;
     if (call->count != 1)
         at = put_pair(at, TYPE_CALL_COUNT, (int64_t)call->count);

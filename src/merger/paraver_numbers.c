@@ -218,8 +218,10 @@ static struct prv_call number_call(const struct function_info *info)
     if (g_str_has_suffix(name, "_c"))
         name[strlen(name) - strlen("_c")] = '\0';
 
-    struct prv_call call = {types[info->family], FIRST_UNKNOWN + hash_of(name) % UNKNOWN_VALUES,
-                            state_of(info), failed_polls_of(info)};
+    struct prv_call call = {.type = types[info->family],
+                            .value = FIRST_UNKNOWN + hash_of(name) % UNKNOWN_VALUES,
+                            .state = state_of(info),
+                            .failed_polls = failed_polls_of(info)};
     for (const struct series *series = calls; series < calls + G_N_ELEMENTS(calls); series++) {
         int place = place_among(series->names, name);
         if (place >= 0) {
@@ -228,6 +230,7 @@ static struct prv_call number_call(const struct function_info *info)
             break;
         }
     }
+    call.pair_length = g_snprintf(call.pair, sizeof call.pair, ":%u:%u", call.type, call.value);
     return call;
 }
 

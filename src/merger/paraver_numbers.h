@@ -75,6 +75,8 @@ struct prv_call {
     uint32_t value; /* a large-count form has that of its base call */
     enum prv_state state;
     enum prv_type failed_polls;
+    char pair[16]; /* ":type:value", ready to be copied */
+    int pair_length;
 };
 
 /* By the ids of the run's functions and counters. Free them with g_free(). */
