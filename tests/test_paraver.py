@@ -140,6 +140,15 @@ def test_values_are_given_rounded_and_in_millionths(mixed):
     assert mixed.series(mixed.type_named("residual, in millionths"), 0) == [1000000, 500000]
 
 
+def test_any_name_or_value_stays_one_label_or_number_and_a_pause_is_a_state(any_mpi):
+    trace = Paraver(any_mpi.run("viewed.c", "marks", ranks=1).run)
+    assert trace.series(60000019) == ['1:2\\n\\nVALUES\\t"\\', "End"]
+    assert trace.series(trace.type_named('" "')) == [-3, 9 * 10**18]
+    switches = [event.time for event in trace.events if 40000012 in dict(event.pairs)]
+    assert [[state.begin, state.end] for state in trace.states if state.state == 14] == [switches]
+    assert trace.series(40000012) == ["Paused", "Resumed"] and not trace.calls("MPI_Barrier")
+
+
 def test_failed_polls_and_errors_are_marked(mixed):
     polls = mixed.calls("MPI_Test", 0)[0]
     assert (polls.count, polls.pairs[50000304], polls.pairs[50000305]) == (3, 3, polls.time)

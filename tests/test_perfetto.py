@@ -73,6 +73,15 @@ def test_each_thread_has_its_own_series_of_a_value(mixed):
             if event["name"] == "residual" and event["pid"] == 1] == [(None, 1), ("thread 1", 0.5)]
 
 
+def test_any_name_or_value_stays_json_and_a_pause_is_marked(any_mpi):
+    trace = Perfetto(any_mpi.run("viewed.c", "marks", ranks=1).run)
+    assert [mark.name for mark in trace.slices if mark.category == "region"] == [
+        '1:2\n\nVALUES\t"\\']
+    assert [(event["name"], event.get("args", {}).get("value"))
+            for event in trace.phases["C"] + trace.phases["i"]] == [
+        (" ", -2.5), (" ", "inf"), (" ", "nan"), ("pause", None), ("resume", None)]
+
+
 def test_a_killed_and_partial_run_says_what_it_lacks(synthesize):
     run = synthesize("rma", ranks=3, calls=21, killed=True)
     for path in (run.path / "raw").glob("rank-2.*"):

@@ -9,21 +9,26 @@ enum {
     MOST_GROUP_RANGES = 16
 };
 
-static const char *numbered(struct run *run, const char *kind, uint32_t id)
+static const char *numbered(struct run *run, const char *kind, uint32_t id,
+                            const char *const *known)
 {
-    char text[32];
-    g_snprintf(text, sizeof text, "%s %" PRIu32, kind, id);
-    return catalog_string(run, text);
+    const char **label = (const char **)known;
+    if (g_once_init_enter(label)) {
+        char text[32];
+        g_snprintf(text, sizeof text, "%s %" PRIu32, kind, id);
+        g_once_init_leave(label, catalog_string(run, text));
+    }
+    return *label;
 }
 
 const char *comm_label(struct run *run, const struct comm *comm)
 {
-    return comm->name ? comm->name : numbered(run, "Comm", comm->id);
+    return comm->name ? comm->name : numbered(run, "Comm", comm->id, &comm->label);
 }
 
 const char *window_label(struct run *run, const struct window *window)
 {
-    return window->name ? window->name : numbered(run, "Win", window->id);
+    return window->name ? window->name : numbered(run, "Win", window->id, &window->label);
 }
 
 const char *assertion_label(unsigned assertion)

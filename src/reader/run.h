@@ -51,6 +51,7 @@ struct comm {
     const struct group *group; /* NULL for MPI_COMM_SELF, which all ranks share */
     const struct group *other; /* the second side of an intercommunicator, or NULL */
     bool foreign;              /* it has members in another job */
+    const char *label;         /* comm_label()'s own */
 };
 
 struct window {
@@ -58,6 +59,7 @@ struct window {
     const char *name; /* or NULL */
     const struct comm *comm;
     enum variant flavor; /* VARIANT_NONE, ALLOCATED, SHARED or DYNAMIC */
+    const char *label;   /* window_label()'s own */
 };
 
 struct file {

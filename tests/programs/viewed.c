@@ -1,7 +1,9 @@
-/* On three ranks: things whose place in a viewer is known, and with an argument, a message and a
- * transfer that stay in flight during that many calls. */
+/* On three ranks: things whose place in a viewer is known. With "marks", a program's own marks;
+ * with a number, a message and transfers that stay in flight during that many calls. */
+#include <math.h>
 #include <pthread.h>
 
+#include "../../include/mpitrace.h"
 #include "scenario.h"
 
 static char data[4096];
@@ -89,11 +91,25 @@ static void long_flights(int calls)
     MPI_Win_free(&window);
 }
 
+static void marks(void)
+{
+    mpitrace_region_begin("1:2\n\nVALUES\t\"\\");
+    mpitrace_value(" ", -2.5);
+    mpitrace_value(" ", INFINITY);
+    mpitrace_value(" ", NAN);
+    mpitrace_region_end("1:2\n\nVALUES\t\"\\");
+    mpitrace_pause();
+    MPI_Barrier(MPI_COMM_WORLD);
+    mpitrace_resume();
+}
+
 int main(int argc, char **argv)
 {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
-    if (argc > 1) {
+    if (argc > 1 && strcmp(argv[1], "marks") == 0) {
+        marks();
+    } else if (argc > 1) {
         long_flights(atoi(argv[1]));
     } else {
         PLAY(transfers);
