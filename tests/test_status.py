@@ -135,6 +135,8 @@ def test_a_rank_that_breaks_the_rule_of_its_fold_is_set_apart(any_mpi):
 
 
 def test_the_rank_that_aborted_is_named(mpi):
+    if mpi.flavour == "mpich" and mpi.version >= (5, 0):
+        pytest.skip("MPI_Abort returns in MPICH 5, and the rank is killed later")
     with hung(mpi, "aborting", "MPI_Barrier join", "after MPI_Init", freeze=False) as job:
         (job.folder / "abort").touch()
         job.wait(None)
