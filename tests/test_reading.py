@@ -56,10 +56,10 @@ def test_threads_share_their_ranks_requests_and_windows(synthesize):
 
 
 def test_hosts_with_different_counters_are_on_one_clock(synthesize):
-    one, four = (synthesize("ring", ranks=4, calls=30, step=10**11, hosts=n) for n in (1, 4))
+    one, four = (synthesize("ring", ranks=4, calls=30, gap=10**11, hosts=n) for n in (1, 4))
     assert len(set(four.archive.hosts.values())) == 4
     assert [record.time for record in four.archive.records] == pytest.approx(
-        [record.time for record in one.archive.records], abs=2)
+        [record.time for record in one.archive.records], abs=1000)  # the length of a call
 
 
 def test_a_killed_rank_keeps_its_open_call_its_polls_and_its_totals(synthesize):

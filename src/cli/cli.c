@@ -10,6 +10,7 @@
 
 #include "merger/merger.h"
 #include "reader/describe.h"
+#include "reader/progress.h"
 #include "reader/symbols.h"
 
 static int output_errno;
@@ -143,8 +144,24 @@ const char *cli_run_operand(const struct command *command, int argc, char **argv
     return argv[optind];
 }
 
+/* One line that is written over, and left blank. Spaces clear it on any terminal. */
+static void show_progress(const struct progress *progress)
+{
+    const int width = 56;
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (progress->task)
+        g_string_printf(line, "mpitrace: %s: %d%%", progress->task, (int)(100 * progress->done));
+    if (progress->task && progress->seconds_left >= 0) {
+        long left = (long)(progress->seconds_left + 0.5);
+        g_string_append_printf(line, ", %ld:%02ld left", left / 60, left % 60);
+    }
+    (void)fprintf(stderr, "\r%-*s\r", width, line->str);
+}
+
 struct run *cli_open_run(const char *path)
 {
+    if (tcgetpgrp(STDERR_FILENO) == getpgrp())
+        progress_watch(show_progress);
     cli_survive_write_errors();
     g_autoptr(GError) error = NULL;
     struct run *run = run_open(path, &error);

@@ -107,6 +107,9 @@ static int merge_main(int argc, char **argv)
         return STATUS_FAILED;
     if (!cut_apply(&merge_command, &cut, run))
         return cli_close_run(run, STATUS_USAGE);
+    g_autofree char *clocks = run_describe_alignment(run);
+    if (clocks)
+        cli_note("%s", clocks);
     cli_tidy_on_interrupt();
     bool done = true;
     for (guint i = 0; i < chosen->len && done; i++)

@@ -11,6 +11,7 @@
 #include "merger/otf2.h"
 #include "merger/paraver.h"
 #include "merger/perfetto.h"
+#include "reader/progress.h"
 #include "reader/view.h"
 
 /* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that
@@ -130,7 +131,10 @@ static bool write_staged(struct run *run, const struct writer *writer, const cha
     g_mutex_unlock(&staging);
 
     view_open(run);
+    g_autofree char *task = g_strconcat("writing ", writer->name, NULL);
+    progress_begin(task, run_event_bytes(run));
     done = done && writer->write(run, new, error);
+    progress_end();
     view_close(run);
 
     g_mutex_lock(&staging);

@@ -91,9 +91,27 @@ static void open_archive(struct archive *archive, const char *path)
     archive->otf2 = otf2;
 }
 
+static void set_number(OTF2_Archive *otf2, const char *name, uint64_t number)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT, number);
+    OTF2_Archive_SetProperty(otf2, name, text, true);
+}
+
+static void describe_clocks(OTF2_Archive *otf2, const struct run *run)
+{
+    g_autofree char *sentence = run_describe_alignment(run);
+    if (!sentence)
+        return;
+    OTF2_Archive_SetProperty(otf2, "MPITRACE::CLOCKS", sentence, true);
+    set_number(otf2, "MPITRACE::CLOCK_ORDER_VIOLATIONS", run->alignment.broken);
+    if (!run->alignment.loose)
+        set_number(otf2, "MPITRACE::CLOCK_UNCERTAINTY_NS", run->alignment.worst);
+}
+
 static void describe_archive(struct archive *archive)
 {
     OTF2_Archive *otf2 = archive->otf2;
+    describe_clocks(otf2, archive->run);
     g_auto(GStrv) gaps = run_gaps(archive->run);
     if (gaps && *gaps) {
         g_autofree char *description = g_strjoinv("; ", gaps);

@@ -6,11 +6,13 @@
 #include "reader/run.h"
 
 struct run_private {
-    int folder;          /* a descriptor of RUN/raw */
-    GHashTable *known;   /* from a key's bytes to what it names */
-    GPtrArray *tables;   /* the distinct lists of functions that ranks have */
-    GMutex lock;         /* guards all that follows */
-    GStringChunk *words; /* every string that lives as long as the run */
+    int folder;              /* a descriptor of RUN/raw */
+    GHashTable *known;       /* from a key's bytes to what it names */
+    GPtrArray *tables;       /* the distinct lists of functions that ranks have */
+    int share, shares;       /* as given to run_open_share() */
+    struct clock_map **maps; /* of each clock; NULL unless several are aligned */
+    GMutex lock;             /* guards all that follows */
+    GStringChunk *words;     /* every string that lives as long as the run */
     GPtrArray *damage;
     GHashTable *damaged_files;
     struct symbols *symbols; /* made on first use */

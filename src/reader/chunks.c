@@ -9,6 +9,7 @@
 
 enum {
     READ_AHEAD = 32 << 10,
+    SHORT_READ_AHEAD = 4 << 10,
     MAGIC_SIZE = sizeof CHUNK_MAGIC - 1,
 };
 
@@ -58,7 +59,8 @@ static const uint8_t *view(struct chunks *c, uint64_t offset, uint64_t size)
         return NULL;
     if (offset < c->window_offset || offset + size > c->window_offset + c->window_size) {
         c->window_offset = offset;
-        c->window_size = MIN(size + READ_AHEAD, c->size - offset);
+        c->window_size =
+            MIN(size + (c->trusts_events ? SHORT_READ_AHEAD : READ_AHEAD), c->size - offset);
         if (c->window_size > c->capacity) {
             g_free(c->window);
             c->window = g_malloc(c->capacity = c->window_size);
@@ -82,6 +84,11 @@ static bool take_chunk(struct chunks *c, uint64_t offset)
     uint64_t size = c->chunk.size;
     if (c->chunk.version != FORMAT_VERSION || c->wasted > 8 * c->size + CHUNK_MAX_SIZE)
         return false;
+    c->payload_offset = offset + CHUNK_HEADER_SIZE;
+    if (c->trusts_events && c->chunk.type == CHUNK_EVENTS && c->payload_offset + size < c->size) {
+        c->payload = (struct bytes){NULL, size};
+        return true;
+    }
     header = view(c, offset, CHUNK_HEADER_SIZE + size);
     if (!header)
         return false;
@@ -91,7 +98,6 @@ static bool take_chunk(struct chunks *c, uint64_t offset)
     }
     c->newer_version = 0; /* so that was a flipped bit */
     c->payload = (struct bytes){header + CHUNK_HEADER_SIZE, size};
-    c->payload_offset = offset + CHUNK_HEADER_SIZE;
     return true;
 }
 

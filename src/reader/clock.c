@@ -1,5 +1,5 @@
-/* One straight line for each host, through its earliest and latest anchors. Hosts stand against
- * each other as their wall clocks say. */
+/* One straight line for each host, through its earliest and latest anchors. Until they are
+ * aligned, hosts stand against each other as their wall clocks say. */
 #include "reader/clock.h"
 
 #include "reader/source.h"
@@ -25,7 +25,32 @@ static uint64_t rate_of(const struct clock *clock)
     return rate < UINT64_MAX ? (uint64_t)rate : UINT64_MAX;
 }
 
-void clocks_align(struct run *run)
+void clocks_set_spans(struct run *run)
+{
+    run->end = 0;
+    uint64_t now = (uint64_t)g_get_real_time() * 1000;
+    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        struct source *source = rank->source;
+        if (!source)
+            continue;
+        rank->begin = clock_time(&source->clock, source->clock.first.ticks);
+        rank->end = MAX(rank->begin, clock_time(&source->clock, source->latest));
+        if (rank->state == RANK_RUNNING && now > run->realtime)
+            rank->end = MAX(rank->end, now - run->realtime);
+        run->end = MAX(run->end, rank->end);
+    }
+    /* Nothing says when a rank died, so it lasts as long as the run is known to have. */
+    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        if (rank->state == RANK_RUNNING || rank->state == RANK_DEAD)
+            rank->end = run->end;
+        if (rank->source) {
+            rank->source->begin = rank->begin;
+            rank->source->end = rank->end;
+        }
+    }
+}
+
+void clocks_start(struct run *run)
 {
     g_autoptr(GHashTable) shared = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     run->realtime = UINT64_MAX;
@@ -37,6 +62,7 @@ void clocks_align(struct run *run)
         if (!host) {
             host = g_new0(struct clock, 1);
             host->counts_cycles = own->counts_cycles;
+            host->host = own->anchored ? run->alignment.clocks++ : NO_HOST;
             g_hash_table_insert(shared, (gpointer)own->name, host);
         }
         if (own->anchored) {
@@ -56,5 +82,7 @@ void clocks_align(struct run *run)
         own->zero_ticks = host->first.ticks;
         own->zero_time = MIN(MAX(host->first.realtime, run->realtime) - run->realtime, LATEST_TIME);
         own->rate = rate_of(host);
+        own->host = host->host;
     }
+    clocks_set_spans(run);
 }

@@ -2,14 +2,9 @@
 #ifndef READER_CLOCK_H
 #define READER_CLOCK_H
 
-#include "reader/run.h"
+#include "reader/clock_map.h"
 
-enum {
-    RATE_BITS = 44
-};
-
-/* About 146 years: no time is later, so that sums of two cannot overflow. */
-#define LATEST_TIME ((nanos)1 << 62)
+#define NO_HOST UINT32_MAX
 
 struct clock {
     /* What the rank's file says. */
@@ -17,16 +12,22 @@ struct clock {
     bool counts_cycles, anchored;
     struct anchor_definition first, last;
 
-    /* What clocks_align() makes of it. */
+    /* What clocks_start() makes of it: the host's own time. */
+    uint32_t host; /* the number of that counter; NO_HOST if the file does not say which it is */
     uint64_t zero_ticks;
     nanos zero_time;
     uint64_t rate; /* nanoseconds a tick, times 2^RATE_BITS */
+
+    const struct clock_map *map; /* from there to the run's; NULL until it is aligned */
 };
 
 void clock_add_anchor(struct clock *clock, const struct anchor_definition *anchor);
 
-/* Makes every rank's clock ready for the functions below, and sets run->realtime. */
-void clocks_align(struct run *run);
+/* Makes every rank's clock ready for the functions below, and sets the run's times. */
+void clocks_start(struct run *run);
+
+/* Sets the begin and end of the ranks and of the run anew, after clocks have changed. */
+void clocks_set_spans(struct run *run);
 
 static inline nanos clock_duration(const struct clock *clock, uint64_t ticks)
 {
@@ -38,7 +39,11 @@ static inline nanos clock_duration(const struct clock *clock, uint64_t ticks)
 static inline nanos clock_time(const struct clock *clock, uint64_t ticks)
 {
     nanos since = clock_duration(clock, ticks > clock->zero_ticks ? ticks - clock->zero_ticks : 0);
-    return MIN(clock->zero_time + since, LATEST_TIME);
+    nanos own = MIN(clock->zero_time + since, LATEST_TIME);
+    if (!clock->map)
+        return own;
+    int64_t common = clock_map_apply(clock->map, own);
+    return MIN((nanos)MAX(common, 0), LATEST_TIME);
 }
 
 #endif

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "reader/progress.h"
+
 enum {
     SMALLEST_WINDOW = 4 * RECORD_MAX,
     SCOUT_WINDOW = 16 << 10,
@@ -85,6 +87,8 @@ static void slide_window(struct cursor *cursor, const struct segment *segment)
         memset(cursor->window + size, 0, RECORD_MAX);
         cursor->at = cursor->window;
     }
+    if (cursor->write_outs) /* which a scout lacks */
+        progress_advance(from + size - cursor->read);
     cursor->read = from + size;
     cursor->end = cursor->at + size;
     cursor->limit = cursor->read == segment->size ? cursor->end : cursor->end - RECORD_MAX;

@@ -1,11 +1,17 @@
 noinst_LIBRARIES += libreader.a
 libreader_a_SOURCES = \
+	src/reader/align.c src/reader/align.h \
+	src/reader/align_fit.c \
+	src/reader/align_graph.c \
+	src/reader/align_orders.c \
+	src/reader/align_sample.c src/reader/align_sample.h \
 	src/reader/arguments.c \
 	src/reader/binaries.c src/reader/binaries.h \
 	src/reader/catalog.c src/reader/catalog.h \
 	src/reader/chunks.c src/reader/chunks.h \
 	src/reader/clipper.c \
 	src/reader/clock.c src/reader/clock.h \
+	src/reader/clock_map.c src/reader/clock_map.h \
 	src/reader/collectives.c \
 	src/reader/cursor.c src/reader/cursor.h \
 	src/reader/describe.c src/reader/describe.h \
@@ -21,6 +27,7 @@ libreader_a_SOURCES = \
 	src/reader/match_messages.c \
 	src/reader/messages.c \
 	src/reader/objects.c src/reader/objects.h \
+	src/reader/progress.c src/reader/progress.h \
 	src/reader/rank.c \
 	src/reader/requests.c \
 	src/reader/rma.c \

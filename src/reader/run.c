@@ -8,6 +8,7 @@
 #include "reader/catalog.h"
 #include "reader/folder.h"
 #include "reader/objects.h"
+#include "reader/progress.h"
 #include "reader/view.h"
 
 static bool is_rank_file(const char *name, const char *suffix)
@@ -119,6 +120,10 @@ static void load_ranks(struct run *run)
 {
     g_autoptr(GArray) no_totals = g_array_new(FALSE, FALSE, sizeof(struct call_total));
     objects_predefine(run);
+    uint64_t bytes = 0;
+    for (int number = 0; number < run->rank_count; number++)
+        bytes += run->ranks[number].source ? run->ranks[number].source->size : 0;
+    progress_begin("checking files", bytes);
     for (int number = 0; number < run->rank_count; number++) {
         struct rank *rank = &run->ranks[number];
         rank->number = number;
@@ -128,6 +133,7 @@ static void load_ranks(struct run *run)
         if (rank->source)
             source_load(rank->source, rank);
     }
+    progress_end();
 }
 
 /* Where all other ranks number their functions alike, one that lost its list did so too. */
@@ -141,37 +147,15 @@ static void supply_functions(struct run *run, struct source *source)
         g_array_set_size(source_thread(source, i)->segments, 0);
 }
 
-static void set_times(struct run *run)
-{
-    clocks_align(run);
-    uint64_t now = (uint64_t)g_get_real_time() * 1000;
-    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        struct source *source = rank->source;
-        if (!source)
-            continue;
-        rank->begin = clock_time(&source->clock, source->clock.first.ticks);
-        rank->end = MAX(rank->begin, clock_time(&source->clock, source->latest));
-        if (rank->state == RANK_RUNNING && now > run->realtime)
-            rank->end = MAX(rank->end, now - run->realtime);
-        run->end = MAX(run->end, rank->end);
-    }
-    /* Nothing says when a rank died, so it lasts as long as the run is known to have. */
-    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
-        if (rank->state == RANK_RUNNING || rank->state == RANK_DEAD)
-            rank->end = run->end;
-}
-
 static void finish_ranks(struct run *run)
 {
-    set_times(run);
+    clocks_start(run);
     for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         if (!rank->source)
             continue;
         if (!rank->source->functions)
             supply_functions(run, rank->source);
         source_sum_up(rank->source);
-        rank->source->begin = rank->begin;
-        rank->source->end = rank->end;
     }
 }
 
@@ -220,7 +204,7 @@ static bool read_run(struct run *run, GError **error)
     return run->rank_count > 0;
 }
 
-struct run *run_open(const char *path, GError **error)
+struct run *run_open_share(const char *path, int share, int shares, GError **error)
 {
     char *folder = folder_find(path, error);
     if (!folder)
@@ -229,13 +213,26 @@ struct run *run_open(const char *path, GError **error)
     run->path = folder;
     run->opened = (uint64_t)g_get_real_time() * 1000;
     catalog_open(run);
+    run->private_->share = share;
+    run->private_->shares = shares;
     if (!read_run(run, error))
         g_clear_pointer(&run, run_close);
     return run;
 }
 
+struct run *run_open(const char *path, GError **error)
+{
+    struct run *run = run_open_share(path, 0, 1, error);
+    if (run)
+        run_align(run);
+    return run;
+}
+
 void run_close(struct run *run)
 {
+    for (uint32_t i = 0; run->private_->maps && i < run->alignment.clocks; i++)
+        clock_map_free(run->private_->maps[i]);
+    g_free(run->private_->maps);
     for (int rank = 0; rank < run->rank_count; rank++) {
         g_clear_pointer(&run->ranks[rank].source, source_free);
         g_array_unref(run->ranks[rank].totals);

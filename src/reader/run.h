@@ -1,8 +1,9 @@
 /* A raw run, opened: its ranks and everything that events refer to, under global ids.
  *
- * Opening reads every definition and verifies every checksum, but decodes no events. Each list is
- * in id order, ids count from 0, and the same files always give the same ids. After run_open() a
- * run may be read from several threads. Texts are valid UTF-8 and may hold any character. */
+ * Opening reads every definition and verifies every checksum, but decodes events only to align the
+ * clocks of several hosts. Each list is in id order, ids count from 0, and the same files always
+ * give the same ids. After run_open() a run may be read from several threads. Texts are valid UTF-8
+ * and may hold any character. */
 #ifndef READER_RUN_H
 #define READER_RUN_H
 
@@ -109,6 +110,19 @@ struct rank {
     struct source *source; /* the reader's own; NULL if missing */
 };
 
+/* How well the clocks of different hosts agree. Ranks on one host always do. */
+struct alignment {
+    uint32_t clocks; /* with one, all the rest is 0 */
+    uint32_t loose;  /* those that nothing ties to the first from both sides */
+    /* How far any of the others may be off from the first: the median where hosts communicate, and
+     * the most anywhere. It assumes that no clock's rate strays from its fit by over 100 ppm,
+     * unless the run shows that one does. */
+    nanos typical, worst;
+    uint64_t
+        broken; /* messages and collectives that end before they began, for all that was tried */
+    int passes; /* over all events, that this took */
+};
+
 struct run {
     char *path; /* its folder, without a trailing slash */
     const char *mpi, *tracer;
@@ -117,6 +131,7 @@ struct run {
     bool cut_in_time;
     uint64_t opened; /* like `realtime`: each rank was looked at after this */
     uint64_t raw_bytes;
+    struct alignment alignment;
     int rank_count;
     struct rank *ranks;
     GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
@@ -132,6 +147,17 @@ struct run {
  * nothing at all can be read; damage is collected for run_damage() instead. */
 struct run *run_open(const char *path, GError **error);
 void run_close(struct run *run);
+
+/* For one of several processes that read a run together: it verifies the events only of ranks whose
+ * number leaves `share` when divided by `shares`, and aligns no clocks. One process then calls
+ * run_align() and exports the result, and each other, having opened the same files, imports it. */
+struct run *run_open_share(const char *path, int share, int shares, GError **error);
+void run_align(struct run *run);
+GByteArray *run_export_alignment(const struct run *run);
+void run_import_alignment(struct run *run, const GByteArray *exported);
+
+/* A sentence for the user, for g_free(); NULL if there is only one clock. */
+char *run_describe_alignment(const struct run *run);
 
 /* One line for each damaged file: its name, what is wrong and what is lost. Reading events can add
  * to it, so ask at the end. The run owns the list. */

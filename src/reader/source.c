@@ -10,6 +10,7 @@
 #include "reader/catalog.h"
 #include "reader/chunks.h"
 #include "reader/objects.h"
+#include "reader/progress.h"
 
 #define UNKNOWN "unknown"
 
@@ -376,11 +377,13 @@ void source_load(struct source *source, struct rank *rank)
     int fd = file_open(run->private_->folder, source->events_name, NULL);
     struct chunks chunks = chunks_start(fd, source->size);
     chunks.error = fd < 0 ? errno : 0;
+    chunks.trusts_events = rank->number % run->private_->shares != run->private_->share;
     bool closed = false;
     uint64_t senseless = 0;
     while (chunks_next(&chunks)) {
         bool taken = take_chunk(source, &chunks);
         senseless += !taken;
+        progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
         closed = taken && chunks.chunk.type == CHUNK_CLOSE;
         source->latest = MAX(source->latest, chunks.chunk.time);
     }

@@ -2,6 +2,7 @@
 #include "reader/view.h"
 
 #include "reader/match.h"
+#include "reader/progress.h"
 #include "reader/stream.h"
 
 enum {
@@ -129,6 +130,7 @@ static struct view *view_new(struct run *run, nanos from, nanos to)
 
     const struct match_handlers handlers = {.message = keep_message, .collective = keep_collective};
     struct matcher *matcher = matcher_new(run, &handlers, view);
+    progress_begin("pairing messages", run_event_bytes(run));
     struct stream *stream = stream_open(run);
     for (const struct event *event; (event = stream_next(stream)) && event->time <= to;) {
         for (size_t i = 0; i < event->action_count; i++)
@@ -138,6 +140,7 @@ static struct view *view_new(struct run *run, nanos from, nanos to)
     }
     matcher_finish(matcher);
     stream_close(stream);
+    progress_end();
     return view;
 }
 

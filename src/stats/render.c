@@ -50,6 +50,10 @@ void render_text(GString *out, const struct profile *profile, size_t most_rows)
         run->rank_count, run->rank_count == 1 ? "" : "s", seconds(run->end), total->count,
         percent(total->time, profile->thread_time), profile->complete ? "" : " (incomplete run)");
 
+    g_autofree char *clocks = run_describe_alignment(run);
+    if (clocks)
+        g_string_append_printf(out, "%s\n\n", clocks);
+
     size_t shown = MIN(profile->row_count, most_rows);
     int width = (int)strlen("all others");
     for (size_t i = 0; i < shown; i++)
@@ -89,6 +93,15 @@ static json_t *gaps_json(const struct run *run)
     return list;
 }
 
+static json_t *alignment_json(const struct alignment *alignment)
+{
+    return json_pack("{s:i, s:i, s:o, s:f, s:I, s:i}", "count", (int)alignment->clocks, "loose",
+                     (int)alignment->loose, "uncertainty_seconds",
+                     alignment->loose ? json_null() : json_real(seconds(alignment->worst)),
+                     "typical_uncertainty_seconds", seconds(alignment->typical), "violations",
+                     (json_int_t)alignment->broken, "passes", alignment->passes);
+}
+
 static int append_piece(const char *piece, size_t size, void *out)
 {
     g_string_append_len(out, piece, (gssize)size);
@@ -104,6 +117,7 @@ static json_t *profile_json(const struct profile *profile)
                              "complete", profile->complete, "seconds", seconds(profile->run->end),
                              "mpi_seconds", seconds(profile->total.time), "calls", calls);
     diagnosis_json(root, profile->diagnosis);
+    json_object_set_new(root, "clocks", alignment_json(&profile->run->alignment));
     counter_sums_json(root, profile->counters);
     if (profile->sites)
         site_sums_json(root, profile->sites);

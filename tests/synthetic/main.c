@@ -22,7 +22,9 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
 {
     gint64 calls = 1000;
     gint64 step = 1000;
+    gint64 gap = 0;
     gint64 job = 1;
+    gboolean bare = FALSE;
     int chunk = LARGEST_CHUNK;
     gboolean counters = FALSE;
     gboolean killed = FALSE;
@@ -34,6 +36,12 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
         {"hosts", 0, 0, G_OPTION_ARG_INT, &plan->hosts, "each with its own clock (1)", "N"},
         {"threads", 0, 0, G_OPTION_ARG_INT, &plan->threads, "that take turns in a rank (1)", "N"},
         {"step", 0, 0, G_OPTION_ARG_INT64, &step, "from one call to the next (1000)", "NS"},
+        {"gap", 0, 0, G_OPTION_ARG_INT64, &gap, "added to that, outside MPI (0)", "NS"},
+        {"drift", 0, 0, G_OPTION_ARG_DOUBLE, &plan->drift, "of clocks, such as 50e-6 (0)", "X"},
+        {"wander", 0, 0, G_OPTION_ARG_DOUBLE, &plan->wander, "of the drift, over an hour (0)", "X"},
+        {"skew", 0, 0, G_OPTION_ARG_DOUBLE, &plan->skew, "of wall clocks, which step (0)", "S"},
+        {"freeze", 0, 0, G_OPTION_ARG_DOUBLE, &plan->freeze, "of a clock, within a gap (0)", "S"},
+        {"bare", 0, 0, G_OPTION_ARG_NONE, &bare, "no calls before and after the rounds", NULL},
         {"chunk", 0, 0, G_OPTION_ARG_INT, &chunk, "size of a buffer, at most 131072", "BYTES"},
         {"job", 0, 0, G_OPTION_ARG_INT64, &job, "the job's key (1)", "N"},
         {"counters", 0, 0, G_OPTION_ARG_NONE, &counters, "count steps and calls", NULL},
@@ -55,6 +63,8 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
     plan->job = (uint64_t)job;
     plan->calls = (uint64_t)calls;
     plan->step = (uint64_t)step;
+    plan->gap = (uint64_t)MAX(gap, 0);
+    plan->bare = bare;
     plan->chunk = (size_t)chunk;
     plan->counters = counters;
     plan->killed = killed || deadlocked;

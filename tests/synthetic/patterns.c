@@ -134,6 +134,48 @@ static void ring(struct writer *w, int64_t round)
     writer_end(w, OF(0));
 }
 
+/* Both ranks of a message are in their calls at once, so latencies are within a step. */
+static void send_or_receive(struct writer *w, int from, int to)
+{
+    if (from >= 0 && to < w->plan->ranks && w->rank == from)
+        call(w, Send, WORLD, OF(to, 0, BLOCK), OF(0));
+    else if (from >= 0 && to < w->plan->ranks && w->rank == to)
+        call(w, Recv, WORLD, OF(from, 0), OF(0, 0, BLOCK, from, 0));
+    else
+        call(w, Barrier, SELF, OF(PEER_NONE), OF(0));
+}
+
+static void pipeline(struct writer *w, int64_t round)
+{
+    int left = w->rank - (int)((w->rank + round) % 2);
+    send_or_receive(w, left, left + 1);
+}
+
+static void chain(struct writer *w, int64_t round)
+{
+    int left = w->rank - (int)((w->rank + round) % 2);
+    send_or_receive(w, left, left + 1);
+    if (left >= 0 && left + 1 < w->plan->ranks)
+        send_or_receive(w, left + 1, left);
+    else
+        send_or_receive(w, -1, -1);
+}
+
+static void paradox(struct writer *w, int64_t round)
+{
+    if (round == 10) {
+        call(w, Recv, WORLD, OF(previous(w), 1), OF(0, 0, BLOCK, previous(w), 1));
+        call(w, Send, WORLD, OF(next(w), 1, BLOCK), OF(0));
+    }
+    chain(w, round);
+}
+
+static void fences(struct writer *w, int64_t round)
+{
+    call(w, Put, WINDOW, OF(next(w), round % 128, BLOCK), OF(0));
+    call(w, Win_fence, WINDOW, OF(0), OF(0));
+}
+
 static void collectives(struct writer *w, int64_t round)
 {
     int64_t all = (int64_t)BLOCK * w->plan->ranks;
@@ -196,6 +238,12 @@ static void active_target(struct writer *w)
     call(w, Win_wait, WINDOW, OF(0), OF(0));
 }
 
+static void epochs(struct writer *w, int64_t round)
+{
+    (void)round;
+    active_target(w);
+}
+
 static void file_access(struct writer *w)
 {
     create(w, File_open, OF(0),
@@ -244,6 +292,11 @@ static void mixed(struct writer *w, int64_t round)
 
 const struct pattern patterns[] = {
     {"ring", "Irecv, Isend to the next rank, Waitall", ring},
+    {"pipeline", "Send to the next rank, Recv from the previous; the ends do not meet", pipeline},
+    {"chain", "likewise, and back", chain},
+    {"paradox", "likewise, but once each rank receives what is only sent afterwards", paradox},
+    {"fences", "Put, fence", fences},
+    {"epochs", "post, start, Rput, Waitall, complete, wait", epochs},
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
     {"objects", "a new communicator and window every 7 calls, and a Put between fences", objects},
@@ -256,11 +309,14 @@ void pattern_write(const struct pattern *pattern, const struct plan *plan, int r
 {
     struct writer writer = writer_open(plan, rank, buffers, functions, FUNCTION_COUNT);
     struct writer *w = &writer;
-    writer_begin(w, Init, NONE, OF(0));
+    if (!plan->bare)
+        writer_begin(w, Init, NONE, OF(0));
     writer_object(w, (struct object_definition){OBJECT_COMM, OBJECT_WORLD, .handle = WORLD});
     writer_object(w, (struct object_definition){OBJECT_COMM, OBJECT_SELF, .handle = SELF});
-    writer_end(w, OF(0));
-    create_window(w, WORLD, WINDOW);
+    if (!plan->bare) {
+        writer_end(w, OF(0));
+        create_window(w, WORLD, WINDOW);
+    }
 
     w->calls = 0;
     for (int64_t round = 0; w->calls < plan->calls; round++) {
@@ -268,7 +324,9 @@ void pattern_write(const struct pattern *pattern, const struct plan *plan, int r
         pattern->round(w, round);
     }
     w->thread = 0;
-    if (!plan->killed) {
+    if (plan->bare) {
+        writer_pass_step(w);
+    } else if (!plan->killed) {
         destroy(w, Win_free, OBJECT_WINDOW, WINDOW);
         call(w, Finalize, NONE, OF(0), OF(0));
     } else if (rank % 2 && !plan->deadlocked) {

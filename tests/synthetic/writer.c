@@ -2,10 +2,12 @@
 
 #include <err.h>
 #include <glib.h>
+#include <math.h>
 
 enum {
     ANCHOR_INTERVAL = 100 * 1000 * 1000,
     FIRST_PID = 1000,
+    FROZEN_STEP = 1000,
 };
 
 static int host_of(const struct writer *writer)
@@ -13,13 +15,33 @@ static int host_of(const struct writer *writer)
     return (int)((int64_t)writer->rank * writer->plan->hosts / writer->plan->ranks);
 }
 
-/* What the rank's host reads at a true time. Hosts agree on the wall clock, and on nothing else. */
+/* From -1 to 1. Neighbours differ much, and the first two are 0 and 1. */
+static double share_of(uint64_t host)
+{
+    return host ? 1 - (double)((host - 1) * 7 % 11) / 5 : 0;
+}
+
+static uint64_t period_of(const struct plan *plan)
+{
+    return plan->step + plan->gap;
+}
+
+/* What the rank's host reads at a true time. */
 static struct anchor_definition host_clocks(const struct writer *writer, uint64_t time)
 {
     const uint64_t start = 1700000000ULL * 1000000000;
+    const double wave = 3600e9 / (2 * G_PI);
+    const struct plan *plan = writer->plan;
     uint64_t host = (uint64_t)host_of(writer);
-    uint64_t monotonic = (host + 1) * 1000000007 + time;
-    return (struct anchor_definition){monotonic * (2 + host % 3), monotonic, start + time};
+    double gain = plan->drift * (double)time * share_of(host);
+    if (plan->wander > 0)
+        gain += plan->wander * wave * sin((double)time / wave + (double)host) * share_of(host);
+    if (host + 1 == (uint64_t)plan->hosts && time >= FROZEN_STEP * period_of(plan))
+        gain -= plan->freeze * 1e9;
+    uint64_t monotonic = (host + 1) * 1000000007 + time + (uint64_t)(int64_t)gain;
+    double skew = plan->skew * 1e9 * share_of(host) * (time < 1000000000 ? 1 : -1);
+    return (struct anchor_definition){monotonic * (2 + host % 3), monotonic,
+                                      start + time + (uint64_t)(int64_t)(gain + skew)};
 }
 
 /* The true time in a fifth of the current step. It varies, as real times do. */
@@ -28,7 +50,7 @@ static uint64_t time_in(const struct writer *writer, unsigned fifth)
     uint64_t length = writer->plan->step / 5;
     uint64_t noise =
         (writer->steps * 5 + fifth + (uint64_t)writer->rank * 7919) * 0x9e3779b97f4a7c15;
-    return writer->steps * writer->plan->step + fifth * length + (noise >> 32) % length;
+    return writer->steps * period_of(writer->plan) + fifth * length + (noise >> 32) % length;
 }
 
 static uint64_t ticks_in(const struct writer *writer, unsigned fifth)

@@ -16,6 +16,12 @@ struct plan {
     uint64_t calls; /* of each rank, at least */
     uint64_t step;  /* nanoseconds */
     size_t chunk;   /* bytes of records after which a buffer is written out */
+    uint64_t gap;   /* nanoseconds of computing after each step, if it is to last longer */
+    double drift;   /* hosts' clocks run fast or slow by up to this fraction */
+    double wander;  /* and by up to this much more, in a wave that takes an hour */
+    double skew;    /* seconds that wall clocks are off by at most; they step at 1 s */
+    double freeze;  /* seconds that the last host's clock misses, in the gap before step 1000 */
+    bool bare;      /* there is no MPI_Init, MPI_Finalize or first window */
     bool counters;
     bool killed;
     bool deadlocked; /* killed, with every rank in an MPI_Recv from the next */

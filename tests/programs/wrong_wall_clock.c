@@ -1,0 +1,15 @@
+/* Preloaded, it sets the wall clock off by WALL_SECONDS. */
+#define _GNU_SOURCE
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    const char *seconds = getenv("WALL_SECONDS");
+    if (result == 0 && clock == CLOCK_REALTIME && seconds)
+        time->tv_sec += strtol(seconds, NULL, 10);
+    return result;
+}

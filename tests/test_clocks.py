@@ -1,0 +1,223 @@
+"""One clock across hosts: synthetic runs against the truth, and real ranks on shifted clocks."""
+
+import os
+import re
+from collections import defaultdict, namedtuple
+
+import pytest
+
+from harness import execute
+
+MICROSECOND, MILLISECOND, HOUR = 10**3, 10**6, 3600 * 10**9
+BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
+
+Call = namedtuple("Call", "name begin end peer")
+
+
+def timelines(run):
+    """Each rank's calls."""
+    ranks = defaultdict(list)
+    for line in run.dump:
+        rank, _, begin, seconds, name, *rest = line.split()
+        begin = int(begin.replace(".", ""))
+        peer = next((word[5:] for word in rest if word.startswith("peer=")), None)
+        ranks[int(rank)].append(Call(name, begin, begin + int(seconds.replace(".", "")), peer))
+    return [ranks[rank] for rank in sorted(ranks)]
+
+
+def named(calls, *names):
+    return [call for call in calls if call.name in names]
+
+
+def early_arrivals(ranks, send="MPI_Send", receive="MPI_Recv"):
+    sends, receives = defaultdict(list), defaultdict(list)
+    for rank, calls in enumerate(ranks):
+        for call in named(calls, send):
+            sends[str(rank), call.peer].append(call.begin)
+        for call in named(calls, receive):
+            receives[call.peer, str(rank)].append(call.end)
+    assert sends
+    return sum(end < begin for pair in sends for begin, end in zip(sends[pair], receives[pair]))
+
+
+def early_exits(ranks, entered, left=None):
+    """How often a rank ends its Nth call of `left` before another begins its Nth of `entered`."""
+    rounds = list(zip(zip(*(named(calls, entered) for calls in ranks)),
+                      zip(*(named(calls, left or entered) for calls in ranks))))
+    assert rounds
+    return sum(min(call.end for call in outs) < max(call.begin for call in ins)
+               for ins, outs in rounds)
+
+
+def worst_error(ranks, truth):
+    """The most that any rank is off from the first, where both are in the same step."""
+    errors = [[call.begin - true.begin for call, true in zip(*pair)] for pair in zip(ranks, truth)]
+    return max(abs(error - step[0]) for step in zip(*errors) for error in step)
+
+
+@pytest.fixture
+def an_hour(synthesize):
+    """A run on bad clocks, its timelines, and how far those are from the truth. Calls overlap for
+    4 us to 16 us."""
+    def make(pattern, ranks=4, hosts=4, calls=4000, clocks=BAD_CLOCKS, **options):
+        options |= {"ranks": ranks, "calls": calls, "step": 20 * MICROSECOND, "gap": HOUR // calls}
+        run = synthesize(pattern, hosts=hosts, **clocks, **options)
+        aligned = timelines(run)
+        assert run.stats["clocks"]["count"] == hosts and run.stats["clocks"]["violations"] == 0
+        return run, aligned, worst_error(aligned, timelines(synthesize(pattern, **options)))
+    return make
+
+
+def uncertainty(run):
+    return run.stats["clocks"]["uncertainty_seconds"] * 1e9
+
+
+@pytest.mark.parametrize("pattern, call, options", [
+    ("collectives", "MPI_Barrier", {"ranks": 8}),
+    ("collectives", "MPI_Allreduce", {"killed": True}),
+    ("fences", "MPI_Win_fence", {}),
+])
+def test_collectives_align_an_hour_of_changing_drift(an_hour, pattern, call, options):
+    run, ranks, error = an_hour(pattern, **options)
+    assert early_exits(ranks, call) == 0
+    assert error < 10 * MICROSECOND
+    assert error <= uncertainty(run) < MILLISECOND
+
+
+@pytest.mark.parametrize("options", [{}, {"killed": True}, {"bare": True}], ids=str)
+def test_messages_align_hosts_that_are_connected_only_indirectly(an_hour, options):
+    run, ranks, error = an_hour("chain", **options)
+    assert early_arrivals(ranks) == 0
+    assert error < 100 * MICROSECOND  # over three links
+    assert error <= uncertainty(run) < 3 * MILLISECOND
+
+
+def test_one_way_traffic_stays_in_order_and_within_the_uncertainty(an_hour):
+    run, ranks, error = an_hour("pipeline")
+    assert early_arrivals(ranks) == 0
+    assert error <= uncertainty(run)
+
+
+def test_a_clock_that_is_bounded_on_one_side_only_is_reported(an_hour):
+    run, ranks, _ = an_hour("pipeline", bare=True)
+    assert early_arrivals(ranks) == 0
+    assert (run.stats["clocks"]["loose"], run.stats["clocks"]["uncertainty_seconds"]) == (3, None)
+    assert "3 of them may be off by any amount" in run.mpi.mpitrace("merge", run.path).stderr
+
+
+def test_a_passive_target_program_is_aligned_by_its_window(an_hour):
+    run, ranks, error = an_hour("rma", clocks={"drift": 50e-6, "skew": 3})
+    assert early_exits(ranks, "MPI_Win_allocate") == early_exits(ranks, "MPI_Win_free") == 0
+    assert error < 10 * MICROSECOND < uncertainty(run)
+
+
+def test_the_uncertainty_covers_drift_that_a_killed_run_cannot_show(an_hour):
+    run, _, error = an_hour("rma", killed=True)
+    assert 100 * MILLISECOND < error <= uncertainty(run)
+
+
+def test_post_comes_before_complete_and_complete_before_wait(synthesize):
+    ranks = timelines(synthesize("epochs", hosts=2, calls=6000, drift=2e-3, killed=True))
+    assert early_exits(ranks, "MPI_Win_post", "MPI_Win_complete") == 0
+    assert early_exits(ranks, "MPI_Win_complete", "MPI_Win_wait") == 0
+
+
+def test_orders_that_are_not_in_the_sample_hold_too(an_hour):
+    """The drift changes by so much that a map through the sample misses the messages between."""
+    run, ranks, _ = an_hour("chain", ranks=2, hosts=2, calls=30000, clocks={"wander": 0.2})
+    assert run.stats["clocks"]["passes"] > 2
+    assert early_arrivals(ranks) == 0
+
+
+def test_a_clock_that_stood_still_is_put_right(an_hour):
+    run, ranks, error = an_hour("chain", clocks=BAD_CLOCKS | {"freeze": 0.5})
+    assert early_arrivals(ranks) == 0
+    assert error <= uncertainty(run)
+
+
+def test_a_thousand_hosts_are_aligned(synthesize):
+    run = synthesize("collectives", ranks=1000, hosts=1000, calls=30, gap=10**9, **BAD_CLOCKS)
+    assert early_exits(timelines(run), "MPI_Barrier") == 0
+
+
+def test_events_that_contradict_each_other_are_reported_everywhere(synthesize):
+    run = synthesize("paradox", hosts=2, calls=200, **BAD_CLOCKS)
+    count = early_arrivals(timelines(run))
+    assert 1 <= count == run.stats["clocks"]["violations"] <= 2
+    words = f"the events contradict each other, so {count} of the messages"
+    assert words in run.mpi.mpitrace("merge", run.path).stderr
+    assert words in run.mpi.mpitrace("stats", run.path).stdout
+    assert run.unchecked_archive.properties["MPITRACE::CLOCK_ORDER_VIOLATIONS"] == str(count)
+
+
+def test_the_uncertainty_is_in_every_output_of_a_run_with_several_clocks(synthesize):
+    run = synthesize("mixed", ranks=4, hosts=2, calls=90, **BAD_CLOCKS)
+    sentence = re.search(r"2 clocks, aligned to within .* at worst",
+                         run.mpi.mpitrace("merge", run.path).stderr)[0]
+    assert sentence in run.mpi.mpitrace("stats", run.path).stdout
+    assert run.archive.properties["MPITRACE::CLOCKS"] == sentence
+    assert int(run.archive.properties["MPITRACE::CLOCK_UNCERTAINTY_NS"]) == round(uncertainty(run))
+
+
+def test_one_clock_needs_no_pass_and_no_word(synthesize):
+    run = synthesize("ring")
+    assert (run.stats["clocks"]["passes"], uncertainty(run)) == (0, 0)
+    assert run.mpi.mpitrace("merge", run.path).stderr.count("clock") == 0
+
+
+UNSHARE = ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--uts", "--time", "--fork"]
+HOSTS = [(1000, 0), (50, 7), (90000, -4)]  # seconds added to the monotonic and to the wall clock
+
+
+def start_on_hosts(mpi, scenario):
+    if execute([*UNSHARE, "true"], status=None).returncode:
+        pytest.skip("needs the right to make time and UTS namespaces")
+    preload = f"{mpi.compile('wrong_wall_clock.c', shared=True)}:{mpi.library}"
+    command = mpi.mpirun(1)[:-2]
+    for number, (monotonic, wall) in enumerate(HOSTS):
+        command += [*([":"] if number else []), "-n", 1, *UNSHARE, "--monotonic", monotonic,
+                    "sh", "-c", 'hostname "$0" && exec env "$@"', f"node{number}",
+                    f"WALL_SECONDS={wall}", f"LD_PRELOAD={preload}", mpi.compile("clocks.c"),
+                    scenario]
+    return mpi.launch(command, env={"MPITRACE_CLOCK": "monotonic"})
+
+
+def assert_near_the_truth(job, archive):
+    assert sorted(archive.hosts.values()) == ["node0", "node1", "node2"]
+    truth = {int(rank): (int(before), int(after))
+             for rank, before, after in re.findall(r"true (\d+) (\d+) (\d+)", job.stdout)}
+    first, *others = archive.calls("MPI_Type_contiguous")
+    assert len(others) == 2
+    for call in others:
+        assert (truth[call.rank][0] - truth[0][1] - uncertainty(job.run)
+                <= call.enter.time - first.enter.time
+                <= truth[call.rank][1] - truth[0][0] + uncertainty(job.run))
+
+
+def archived(archive):
+    return [[Call(call.name, call.enter.time, call.leave.time, None)
+             for call in archive.calls(rank=rank)] for rank in range(len(HOSTS))]
+
+
+@pytest.mark.parametrize("scenario", ["two-sided", "hang"])
+def test_real_messages_and_barriers_are_in_order_on_shifted_clocks(mpi, scenario):
+    with start_on_hosts(mpi, scenario) as job:
+        job.wait_for_output("true", len(HOSTS))
+        if scenario != "hang":
+            job.wait()
+    archive = job.run.partial_archive if scenario == "hang" else job.run.archive
+    ranks = archived(archive)
+    assert early_exits(ranks, "MPI_Barrier") == 0
+    for sender, receiver in zip(ranks, ranks[1:] + ranks):
+        pairs = list(zip(named(sender, "MPI_Sendrecv"), named(receiver, "MPI_Sendrecv")))
+        assert len(pairs) == 20 and all(send.begin <= receive.end for send, receive in pairs)
+        assert all(root.begin <= member.end for root, member
+                   in zip(named(ranks[0], "MPI_Bcast"), named(receiver, "MPI_Bcast")))
+    assert_near_the_truth(job, archive)
+
+
+def test_real_fences_are_in_order_on_shifted_clocks(mpi):
+    job = start_on_hosts(mpi, "one-sided").wait()
+    closing = [named(calls, "MPI_Win_fence")[1:] for calls in archived(job.run.archive)]
+    assert early_exits(closing, "MPI_Win_fence") == 0
+    assert_near_the_truth(job, job.run.archive)
