@@ -158,12 +158,13 @@ static inline bool push(const struct search *search, uint32_t from, uint32_t to,
     return true;
 }
 
-/* By how much the time from `point` to the next may shrink, or grow. It never runs backwards. */
+/* By how much the time from `point` to the next may shrink, or grow. It never stands still. */
 static inline int64_t give(const struct search *search, uint32_t point, bool shrinking)
 {
     const struct graph *graph = search->graph;
     double amount = search->terms.bend * (double)(graph->own[point + 1] - graph->own[point]) + 1;
-    int64_t most = shrinking ? graph->common[point + 1] - graph->common[point] : FARTHEST;
+    int64_t most =
+        shrinking ? MAX(graph->common[point + 1] - graph->common[point] - 1, 0) : FARTHEST;
     return amount < (double)most ? (int64_t)amount : most;
 }
 
