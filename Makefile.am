@@ -1,5 +1,5 @@
-# All that needs no MPI is built here, from each folder's local.mk. src/wrappers is built by MPICC.
-SUBDIRS = . src/wrappers
+# All that needs no MPI is built here, from each folder's local.mk. MPICC builds the subfolders.
+SUBDIRS = . src/wrappers src/merger/mpi
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
 	$(XXHASH_CFLAGS) $(OTF2_CFLAGS) $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBDW_CFLAGS) $(PAPI_CFLAGS)

@@ -21,6 +21,6 @@ MPITRACE_SYMBOLS
 MPITRACE_OPTIONAL
 MPITRACE_MPI
 
-AC_CONFIG_FILES([Makefile src/wrappers/Makefile src/wrappers/mpitrace.pc])
+AC_CONFIG_FILES([Makefile src/merger/mpi/Makefile src/wrappers/Makefile src/wrappers/mpitrace.pc])
 AC_OUTPUT
 MPITRACE_SUMMARY

@@ -73,8 +73,9 @@ def test_includes_follow_the_arrows():
     assert against == []
 
 
-def test_only_the_wrappers_include_mpi_h():
-    assert {layer_of(source) for source in SOURCES if "mpi.h" in includes(source)} == {"wrappers"}
+def test_only_the_wrappers_and_the_distributed_merger_include_mpi_h():
+    assert [source for source in SOURCES if "mpi.h" in includes(source)
+            and layer_of(source) != "wrappers"] == [ROOT / "src/merger/mpi/main.c"]
 
 
 def test_the_library_links_none_of_the_offline_libraries(mpi):

@@ -8,6 +8,7 @@ libmerger_a_SOURCES = \
 	src/merger/otf2_archive.c \
 	src/merger/otf2_definitions.c \
 	src/merger/otf2_events.c src/merger/otf2_events.h \
+	src/merger/otf2_team.c \
 	src/merger/otf2_terms.c src/merger/otf2_terms.h \
 	src/merger/output.c src/merger/output.h \
 	src/merger/paraver.c src/merger/paraver.h \
@@ -15,4 +16,5 @@ libmerger_a_SOURCES = \
 	src/merger/paraver_labels.c \
 	src/merger/paraver_numbers.c src/merger/paraver_numbers.h \
 	src/merger/paraver_records.c \
-	src/merger/perfetto.c src/merger/perfetto.h
+	src/merger/perfetto.c src/merger/perfetto.h \
+	src/merger/team.c src/merger/team.h

@@ -11,8 +11,13 @@
 
 #include "merger/merger.h"
 #include "merger/otf2_terms.h"
+#include "merger/team.h"
 
 extern const struct writer otf2_writer;
+
+/* The writer's `write`, for every member of a team to call. All get the same result. */
+bool otf2_write_together(struct run *run, const char *folder, const struct team *team,
+                         GError **error);
 
 enum {
     GROUP_LOCATIONS,
@@ -36,6 +41,7 @@ enum text_use {
 
 struct archive {
     struct run *run;
+    const struct team *team;
     OTF2_Archive *otf2;
 
     /* Read-only while events are written. */
@@ -87,5 +93,10 @@ void otf2_name_strings(struct archive *archive);
 void otf2_write_events(struct archive *archive, int rank);
 void otf2_write_definitions(struct archive *archive);
 void otf2_write_local_definitions(struct archive *archive, int rank);
+
+/* Between the steps, for the whole team at once. After the first, all have the same `failure`. */
+bool otf2_all_succeeded(struct archive *archive);
+void otf2_pool_findings(struct archive *archive);
+void otf2_share_text_maps(struct archive *archive);
 
 #endif

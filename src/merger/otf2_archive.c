@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include <otf2/OTF2_Pthread_Locks.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,7 +77,7 @@ static uint64_t definition_chunk_size(const struct run *run)
     return MAX(OTF2_CHUNK_SIZE_MIN, members * MEMBER_SIZE + RECORD_SLACK);
 }
 
-static void open_archive(struct archive *archive, const char *path)
+static bool open_archive(struct archive *archive, const char *path)
 {
     static const OTF2_FlushCallbacks flush = {.otf2_pre_flush = before_flush};
     static const OTF2_MemoryCallbacks memory = {lend_chunk, take_chunk_back};
@@ -85,10 +86,13 @@ static void open_archive(struct archive *archive, const char *path)
                                            OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(otf2, &flush, archive);
     OTF2_Archive_SetMemoryCallbacks(otf2, &memory, NULL);
-    OTF2_Archive_SetSerialCollectiveCallbacks(otf2);
     OTF2_Pthread_Archive_SetLockingCallbacks(otf2, NULL);
     OTF2_Archive_SetCreator(otf2, PACKAGE_STRING);
     archive->otf2 = otf2;
+    if (!otf2_all_succeeded(archive))
+        return false;
+    archive->team->join(otf2);
+    return otf2_all_succeeded(archive);
 }
 
 static void set_number(OTF2_Archive *otf2, const char *name, uint64_t number)
@@ -140,16 +144,27 @@ static void *work(void *data)
 {
     struct pool *pool = data;
     struct archive *archive = pool->archive;
-    for (int rank; !archive->failure && (rank = pool->next_rank++) < archive->run->rank_count;)
+    for (int rank;
+         !archive->failure && (rank = atomic_fetch_add(&pool->next_rank, archive->team->size)) <
+                                  archive->run->rank_count;)
         pool->write(archive, rank);
     return NULL;
+}
+
+/* The members of a team have a core each. Alone, a process has those that it may run on. */
+static int count_cores(const struct team *team)
+{
+    cpu_set_t cores;
+    if (team->size > 1)
+        return 1;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_WORKERS;
 }
 
 /* The calling thread works too, so it does not matter if others cannot be started. */
 static void for_each_rank(struct archive *archive, void (*write)(struct archive *, int))
 {
-    struct pool pool = {archive, write, 0};
-    int workers = MIN(MIN((int)g_get_num_processors(), MOST_WORKERS), archive->run->rank_count);
+    struct pool pool = {archive, write, archive->team->member};
+    int workers = MIN(MIN(count_cores(archive->team), MOST_WORKERS), archive->run->rank_count);
     GThread *threads[MOST_WORKERS] = {0};
     for (int i = 1; i < workers; i++)
         threads[i] = g_thread_try_new("merge", work, &pool, NULL);
@@ -163,22 +178,30 @@ static void for_each_rank(struct archive *archive, void (*write)(struct archive 
  * write. */
 static void fill_archive(struct archive *archive)
 {
+    bool leads = !archive->team->member;
     otf2_name_strings(archive);
+    archive->team->broadcast(archive->stacks, archive->run->sites->len * sizeof *archive->stacks,
+                             0);
     OTF2_Archive_OpenEvtFiles(archive->otf2);
     for_each_rank(archive, otf2_write_events);
-    if (archive->failure)
+    if (!otf2_all_succeeded(archive))
         return;
     OTF2_Archive_CloseEvtFiles(archive->otf2);
 
-    otf2_write_definitions(archive);
+    otf2_pool_findings(archive);
+    if (leads)
+        otf2_write_definitions(archive);
+    otf2_share_text_maps(archive);
     OTF2_Archive_OpenDefFiles(archive->otf2);
     for_each_rank(archive, otf2_write_local_definitions);
-    if (archive->failure)
+    if (!otf2_all_succeeded(archive))
         return;
     OTF2_Archive_CloseDefFiles(archive->otf2);
 
-    describe_archive(archive);
+    if (leads)
+        describe_archive(archive);
     OTF2_Archive_Close(archive->otf2);
+    otf2_all_succeeded(archive);
 }
 
 static struct archive *archive_new(struct run *run)
@@ -212,7 +235,8 @@ static void archive_free(struct archive *archive)
     g_free(archive);
 }
 
-static bool write_archive(struct run *run, const char *folder, GError **error)
+bool otf2_write_together(struct run *run, const char *folder, const struct team *team,
+                         GError **error)
 {
     if (definition_chunk_size(run) > OTF2_CHUNK_SIZE_MAX) {
         g_set_error(error, MERGER_ERROR, 0, "%d ranks and %u names are more than OTF2 can list",
@@ -221,9 +245,9 @@ static bool write_archive(struct run *run, const char *folder, GError **error)
     }
     g_autofree char *path = g_build_filename(folder, FOLDER, NULL);
     struct archive *archive = archive_new(run);
+    archive->team = team;
     OTF2_Error_RegisterCallback(note_error, archive);
-    open_archive(archive, path);
-    if (!archive->failure)
+    if (open_archive(archive, path))
         fill_archive(archive);
     OTF2_Error_RegisterCallback(note_error, NULL);
 
@@ -232,6 +256,11 @@ static bool write_archive(struct run *run, const char *folder, GError **error)
         g_set_error_literal(error, MERGER_ERROR, 0, failure);
     archive_free(archive);
     return !failure;
+}
+
+static bool write_archive(struct run *run, const char *folder, GError **error)
+{
+    return otf2_write_together(run, folder, &team_of_one, error);
 }
 
 /* Whether the folder exists, and the name of everything in it matches. */

@@ -64,6 +64,7 @@ enum {
     REQUEST,
     OTHER_REQUEST,
     MESSAGE,
+    FIRST_KEPT, /* and all above: those that are never freed */
 };
 
 enum {
@@ -215,6 +216,21 @@ static void objects(struct writer *w, int64_t round)
     destroy(w, Comm_free, OBJECT_COMM, NEW_COMM);
 }
 
+static void communicators(struct writer *w, int64_t round)
+{
+    create(w, Comm_dup, OF(0),
+           (struct object_definition){OBJECT_COMM, OBJECT_COPIED, FIRST_KEPT + round,
+                                      .parent = WORLD});
+    call(w, Barrier, FIRST_KEPT + round / 2, OF(PEER_NONE), OF(0));
+}
+
+static void windows(struct writer *w, int64_t round)
+{
+    create_window(w, WORLD, FIRST_KEPT + round);
+    call(w, Put, FIRST_KEPT + round / 2, OF(next(w), 0, BLOCK), OF(0));
+    call(w, Win_fence, FIRST_KEPT + round / 2, OF(0), OF(0));
+}
+
 static void persistent_send_to_a_probe(struct writer *w)
 {
     const int tag = 100;
@@ -300,6 +316,8 @@ const struct pattern patterns[] = {
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
     {"objects", "a new communicator and window every 7 calls, and a Put between fences", objects},
+    {"comms", "Comm_dup that is never freed, and a Barrier on an earlier one", communicators},
+    {"windows", "Win_allocate likewise, and Put and fence on an earlier one", windows},
     {"mixed", "all of those and every other kind of record, in 45 calls", mixed},
     {0},
 };

@@ -1,0 +1,101 @@
+"""`mpitrace-merge`, the OTF2 merge as an MPI job."""
+
+import re
+
+import pytest
+
+from harness import execute
+
+BAD_CLOCKS = {"drift": 50e-6, "skew": 3, "gap": 10**8}
+
+
+def merge(mpi, processes, *arguments, status=0, before=(), **options):
+    command = [*mpi.mpirun(processes), *before, mpi.prefix / "bin/mpitrace-merge", *arguments]
+    job = mpi.launch(command, **options).wait(0 if status == 0 else None)
+    assert status == 0 or job.status != 0
+    return job
+
+
+def contents(folder):
+    """The anchor, the definitions and the events, but for the archive's random id."""
+    text = execute(["otf2-print", "-Werror", "--show-all", folder / "otf2/traces.otf2"]).stdout
+    assert "ENTER" in text
+    return re.sub(r"Trace identifier.*", "", text).splitlines()
+
+
+def names_in(run):
+    return sorted(path.name for path in run.path.iterdir())
+
+
+@pytest.mark.parametrize("processes, options", [
+    (2, {"ranks": 5, "threads": 2, "counters": True, "chunk": 400}),
+    (3, {"ranks": 6, "hosts": 3, "killed": True, "chunk": 400, **BAD_CLOCKS}),
+    (3, {"ranks": 2}),
+    (1, {"ranks": 2, "hosts": 2}),
+], ids=["threads", "killed on three hosts", "more processes than ranks", "alone"])
+def test_the_archive_is_that_of_one_process(mpi, synthesize, tmp_path, processes, options):
+    run = synthesize("mixed", calls=150, **options)
+    alone = mpi.mpitrace("merge", run.path, "-o", tmp_path)
+    job = merge(mpi, processes, run.path)
+    assert job.stdout == f"{run.path}/otf2/traces.otf2\n"
+    assert job.stderr == alone.stderr.replace("mpitrace:", "mpitrace-merge:")
+    assert contents(run.path) == contents(tmp_path)
+    assert names_in(run) == ["otf2", "raw"]
+
+
+def test_a_real_run_with_stacks_and_a_filter_is_the_same_too(mpi, tmp_path):
+    run = mpi.run("medley.c", 5, env={"MPITRACE_CALLERS": "3", "MPITRACE_CALLS": "-MPI_Isend"}).run
+    mpi.mpitrace("merge", run.path, "-o", tmp_path / "one")
+    merge(mpi, 2, run.path, "-o", "two words", folder=tmp_path)
+    assert contents(tmp_path / "two words") == contents(tmp_path / "one")
+
+
+@pytest.mark.parametrize("library", ["libmpitrace.so", "libmpitrace_below.so"])
+def test_it_does_not_trace_itself(mpi, synthesize, library):
+    run = synthesize("ring", calls=3)
+    job = merge(mpi, 2, run.path, before=["env", f"LD_PRELOAD={mpi.prefix / 'lib' / library}"])
+    assert list(job.folder.iterdir()) == [] and names_in(run) == ["otf2", "raw"]
+
+
+@pytest.mark.parametrize("rank", [0, 3])
+def test_a_damaged_file_ends_it_with_a_message_and_keeps_the_earlier_archive(mpi, synthesize, rank):
+    run = synthesize("ring", ranks=4, calls=3000, chunk=2000)
+    mpi.mpitrace("merge", run.path)
+    earlier = (run.path / "otf2/traces.otf2").read_bytes()
+    (path,) = run.path.glob(f"raw/*{rank}.events")
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    job = merge(mpi, 2, run.path, status=1)
+    assert job.stderr.count(path.name) == 1 and "is damaged" in job.stderr
+    assert (run.path / "otf2/traces.otf2").read_bytes() == earlier
+    assert names_in(run) == ["otf2", "raw"]
+
+
+def test_one_process_that_cannot_write_ends_all_and_leaves_nothing(mpi, synthesize):
+    run = synthesize("ring", calls=600000)
+    program = [mpi.prefix / "bin/mpitrace-merge", run.path]
+    limited = ["prlimit", f"--fsize={20 << 20}"]  # enough for MPI's shared memory
+    job = mpi.launch([*mpi.mpirun(1), *program, ":", "-n", 1, *limited, *program]).wait(None)
+    assert job.status != 0 and job.stderr.count("mpitrace-merge: cannot write") == 1
+    assert names_in(run) == ["raw"]
+
+
+def test_processes_that_see_different_files_refuse(mpi, synthesize):
+    one, other = synthesize("ring", calls=3), synthesize("ring", calls=30)
+    program = mpi.prefix / "bin/mpitrace-merge"
+    job = mpi.launch([*mpi.mpirun(1), program, one.path, ":", "-n", 1, program, other.path])
+    assert job.wait(None).status != 0 and "see different files" in job.stderr
+
+
+def test_what_is_in_the_way_is_left_alone(mpi, synthesize):
+    run = synthesize("ring", calls=3)
+    (run.path / "otf2").write_text("mine")
+    assert "mpitrace did not write" in merge(mpi, 2, run.path, status=1).stderr
+    assert (run.path / "otf2").read_text() == "mine"
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ([], "expected the folder of one run"), (["--fast", "x"], "--fast"), (["nowhere"], "nowhere")])
+def test_wrong_usage_is_explained_once(mpi, arguments, words):
+    assert merge(mpi, 2, *arguments, status=2).stderr.count(words) == 1
