@@ -1,28 +1,13 @@
-/* Times one pattern of MPI calls in a tight loop: patterns NAME CALLS.
- *
- * Rank 0 prints the nanoseconds a call, how many calls it made, warming up included, and the
- * nanoseconds a call in its quickest block of rounds. Each rank talks to the next; a lone rank
- * talks to itself, so that MPI's own time is short and steady. */
-#include <mpi.h>
+#include "patterns.h"
+
 #include <papi.h>
 #include <pthread.h>
-#include <sde_lib.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum {
-    WORDS = 64,
-    BLOCK = 1024 /* rounds */
-};
-
-static MPI_Win window;
-static int next, previous;
-static long sent = 1, received;
-
-static uint64_t nanoseconds(void)
+uint64_t nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -43,40 +28,18 @@ static uint64_t cycles(void)
 }
 
 /* What no tracer can go below: one read for a call's begin and one for its end. */
-static void two_reads(long rounds)
+static void two_reads(struct context *c, long rounds)
 {
+    long sum = 0;
     for (long i = 0; i < rounds; i++) {
         uint64_t begin = cycles();
-        received += (long)(cycles() - begin);
+        sum += (long)(cycles() - begin);
     }
-}
-
-static void flush_all(long rounds)
-{
-    for (long i = 0; i < rounds; i++)
-        MPI_Win_flush_all(window);
-}
-
-/* Three frames of the program, all of which MPITRACE_CALLERS=3 has to unwind. */
-static __attribute__((noinline)) void inner(void)
-{
-    received += MPI_Win_flush_all(window);
-}
-
-static __attribute__((noinline)) void outer(void)
-{
-    inner();
-    received++;
-}
-
-static void nested_flush_all(long rounds)
-{
-    for (long i = 0; i < rounds; i++)
-        outer();
+    c->received[0] = sum;
 }
 
 /* What no tracer with counters can go below, for the event that BENCH_COUNTER names. */
-static void two_papi_reads(long rounds)
+static void two_papi_reads(struct context *c, long rounds)
 {
     static int set = PAPI_NULL;
     if (set == PAPI_NULL &&
@@ -87,124 +50,158 @@ static void two_papi_reads(long rounds)
         MPI_Finalize();
         exit(0);
     }
-    long long begin, end;
-    for (long i = 0; i < rounds; i++) {
-        PAPI_read(set, &begin);
-        PAPI_read(set, &end);
-    }
+    long long value = 0;
+    for (long i = 0; i < 2 * rounds; i++)
+        PAPI_read(set, &value);
+    c->sent[0] = (long)value;
 }
 
-static void put_flush(long rounds)
+static void flush_all(struct context *c, long rounds)
+{
+    for (long i = 0; i < rounds; i++)
+        MPI_Win_flush_all(c->window);
+}
+
+/* Three frames of the program, all of which MPITRACE_CALLERS=3 has to unwind. */
+static __attribute__((noinline)) void inner(struct context *c)
+{
+    c->received[0] += MPI_Win_flush_all(c->window);
+}
+
+static __attribute__((noinline)) void outer(struct context *c)
+{
+    inner(c);
+    c->received[0]++;
+}
+
+static void nested_flush_all(struct context *c, long rounds)
+{
+    for (long i = 0; i < rounds; i++)
+        outer(c);
+}
+
+static void put_flush(struct context *c, long rounds)
 {
     for (long i = 0; i < rounds; i++) {
-        MPI_Put(&sent, 1, MPI_LONG, next, i % WORDS, 1, MPI_LONG, window);
-        MPI_Win_flush(next, window);
+        MPI_Put(c->sent, 1, MPI_LONG, c->next, i % WORDS, 1, MPI_LONG, c->window);
+        MPI_Win_flush(c->next, c->window);
     }
 }
 
-static void lock_fetch_unlock(long rounds)
+static void lock_fetch_unlock(struct context *c, long rounds)
 {
     for (long i = 0; i < rounds; i++) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, window);
-        MPI_Fetch_and_op(&sent, &received, MPI_LONG, next, 0, MPI_SUM, window);
-        MPI_Win_unlock(next, window);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, c->next, 0, c->window);
+        MPI_Fetch_and_op(c->sent, c->received, MPI_LONG, c->next, 0, MPI_SUM, c->window);
+        MPI_Win_unlock(c->next, c->window);
     }
 }
 
-static void irecv_isend_waitall(long rounds)
+static void irecv_isend_waitall(struct context *c, long rounds)
 {
     for (long i = 0; i < rounds; i++) {
         MPI_Request requests[2];
         MPI_Status statuses[2];
-        MPI_Irecv(&received, 1, MPI_LONG, previous, 0, MPI_COMM_WORLD, &requests[0]);
-        MPI_Isend(&sent, 1, MPI_LONG, next, 0, MPI_COMM_WORLD, &requests[1]);
+        MPI_Irecv(c->received, 1, MPI_LONG, c->previous, 0, c->comm, &requests[0]);
+        MPI_Isend(c->sent, 1, MPI_LONG, c->next, 0, c->comm, &requests[1]);
         MPI_Waitall(2, requests, statuses);
     }
 }
 
-static void allreduce(long rounds)
+static void allreduce(struct context *c, long rounds)
 {
     for (long i = 0; i < rounds; i++)
-        MPI_Allreduce(&sent, &received, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+        MPI_Allreduce(c->sent, c->received, 1, MPI_LONG, MPI_SUM, c->comm);
 }
 
-static void failed_iprobe(long rounds)
+static void failed_iprobe(struct context *c, long rounds)
 {
     int found;
     for (long i = 0; i < rounds; i++)
-        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &found, MPI_STATUS_IGNORE);
 }
 
-static const struct pattern {
-    const char *name;
-    void (*run)(long rounds);
-    int calls;      /* a round */
-    int all_locked; /* it runs within MPI_Win_lock_all */
-} patterns[] = {
-    {"floor", two_reads, 1, 0},
-    {"flush_all", flush_all, 1, 1},
-    {"nested_flush_all", nested_flush_all, 1, 1},
-    {"papi_reads", two_papi_reads, 1, 0},
-    {"put,flush", put_flush, 2, 1},
-    {"lock,fetch_and_op,unlock", lock_fetch_unlock, 3, 0},
-    {"irecv,isend,waitall", irecv_isend_waitall, 3, 0},
-    {"allreduce", allreduce, 1, 0},
-    {"failed_iprobe", failed_iprobe, 1, 0},
+static void many_requests(struct context *c, long rounds)
+{
+    static MPI_Request requests[MANY_REQUESTS];
+    static long inbox[MANY_REQUESTS];
+    for (long i = 0; i < rounds; i++) {
+        for (int j = 0; j < MANY_REQUESTS; j++)
+            MPI_Irecv(&inbox[j], 1, MPI_LONG, c->previous, 0, c->comm, &requests[j]);
+        for (int j = 0; j < MANY_REQUESTS; j++)
+            MPI_Send(c->sent, 1, MPI_LONG, c->next, 0, c->comm);
+        for (int j = 0; j < MANY_REQUESTS; j++)
+            MPI_Wait(&requests[j], MPI_STATUS_IGNORE);
+    }
+}
+
+static void many_windows(struct context *c, long rounds)
+{
+    for (long i = 0; i < rounds; i++) {
+        for (int j = 0; j < MANY_WINDOWS; j++) {
+            MPI_Put(c->sent, 1, MPI_LONG, c->next, i % WORDS, 1, MPI_LONG, c->windows[j]);
+            MPI_Win_flush(c->next, c->windows[j]);
+        }
+    }
+}
+
+static int below(struct context *c, int limit)
+{
+    c->random = c->random * 6364136223846793005 + 1442695040888963407;
+    return (int)((c->random >> 32) * (uint64_t)limit >> 32);
+}
+
+static void never_repeating(struct context *c, long rounds)
+{
+    for (long i = 0; i < rounds; i++) {
+        MPI_Request requests[2];
+        int target = below(c, c->ranks);
+        int bytes = 1 + below(c, 255);
+        int tag = below(c, 32768);
+        MPI_Put(c->sent, bytes, MPI_BYTE, target, below(c, WORDS / 2), bytes, MPI_BYTE, c->window);
+        MPI_Win_flush(target, c->window);
+        bytes = 1 + below(c, 255);
+        MPI_Irecv(c->received, bytes, MPI_BYTE, c->rank, tag, c->comm, &requests[0]);
+        MPI_Isend(c->sent, bytes, MPI_BYTE, c->rank, tag, c->comm, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+}
+
+/* A round is there and back, so the time of a call is the latency. */
+static void ping_pong(struct context *c, long rounds)
+{
+    for (long i = 0; i < 2 * rounds; i++) {
+        if (i % 2 == c->rank)
+            MPI_Send(c->sent, 1, MPI_LONG, c->next, 0, c->comm);
+        else
+            MPI_Recv(c->received, 1, MPI_LONG, c->next, 0, c->comm, MPI_STATUS_IGNORE);
+    }
+}
+
+typedef void in_fortran(long rounds, MPI_Fint window, MPI_Fint comm);
+in_fortran f_flush_all, f_put_flush, f_lock_fetch_unlock, f_irecv_isend_waitall, f_allreduce,
+    f_failed_iprobe;
+
+static const struct pattern patterns[] = {
+    {"floor", two_reads, NULL, 1, 1, false},
+    {"papi_reads", two_papi_reads, NULL, 1, 1, false},
+    {"flush_all", flush_all, f_flush_all, 1, 1, true},
+    {"nested_flush_all", nested_flush_all, NULL, 1, 1, true},
+    {"put,flush", put_flush, f_put_flush, 2, 1, true},
+    {"lock,fetch_and_op,unlock", lock_fetch_unlock, f_lock_fetch_unlock, 3, 1, false},
+    {"irecv,isend,waitall", irecv_isend_waitall, f_irecv_isend_waitall, 3, 1, false},
+    {"allreduce", allreduce, f_allreduce, 1, 1, false},
+    {"failed_iprobe", failed_iprobe, f_failed_iprobe, 1, 1, false},
+    {"10000_requests", many_requests, NULL, 3 * MANY_REQUESTS, 1, false},
+    {"1000_windows", many_windows, NULL, 2 * MANY_WINDOWS, MANY_WINDOWS, true},
+    {"never_repeating", never_repeating, NULL, 5, 1, true},
+    {"ping_pong", ping_pong, NULL, 2, 1, false},
 };
 
-static const struct pattern *find_pattern(const char *name)
+const struct pattern *pattern_named(const char *name)
 {
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         if (strcmp(name, patterns[i].name) == 0)
             return &patterns[i];
     return NULL;
-}
-
-int main(int argc, char **argv)
-{
-    const struct pattern *pattern = argc == 3 ? find_pattern(argv[1]) : NULL;
-    long rounds = pattern ? strtol(argv[2], NULL, 10) / pattern->calls : 0;
-    if (rounds < 1) {
-        fprintf(stderr, "usage: patterns NAME CALLS\n");
-        return 2;
-    }
-
-    papi_sde_register_counter(papi_sde_init("bench"), "received", PAPI_SDE_RO | PAPI_SDE_DELTA,
-                              PAPI_SDE_long_long, &received);
-    int rank, ranks;
-    long *memory;
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    next = (rank + 1) % ranks;
-    previous = (rank + ranks - 1) % ranks;
-    MPI_Win_allocate(WORDS * sizeof *memory, sizeof *memory, MPI_INFO_NULL, MPI_COMM_WORLD, &memory,
-                     &window);
-    if (pattern->all_locked)
-        MPI_Win_lock_all(0, window);
-
-    long warm_up = rounds / 20;
-    pattern->run(warm_up);
-    MPI_Barrier(MPI_COMM_WORLD);
-    uint64_t begin = nanoseconds();
-    uint64_t end = begin;
-    double quickest = 1e9;
-    for (long done = 0, part; done < rounds; done += part) {
-        uint64_t before = end;
-        part = rounds - done < 2 * BLOCK ? rounds - done : BLOCK;
-        pattern->run(part);
-        end = nanoseconds();
-        double each = (double)(end - before) / (double)(part * pattern->calls);
-        quickest = each < quickest ? each : quickest;
-    }
-    if (rank == 0)
-        printf("measured %.3f %ld %.3f\n",
-               (double)(end - begin) / (double)(rounds * pattern->calls),
-               (warm_up + rounds) * pattern->calls, quickest);
-
-    if (pattern->all_locked)
-        MPI_Win_unlock_all(window);
-    MPI_Win_free(&window);
-    MPI_Finalize();
-    return 0;
 }

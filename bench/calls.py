@@ -1,0 +1,97 @@
+"""The time and the bytes that mpitrace and its peers add to an MPI call."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
+
+import plot
+from jobs import FLOOR, OURS, UNTRACED, Options, Pattern, Sample, Tool, measure, turned
+from tables import at_least, at_most, print_table, spread
+
+# The most added time, in floors.
+REGULAR = {Pattern("flush_all"): 1.5, Pattern("put,flush"): 1.5,
+           Pattern("lock,fetch_and_op,unlock"): 1.5, Pattern("allreduce"): 1.5,
+           Pattern("failed_iprobe"): 1.5, Pattern("irecv,isend,waitall"): 2}
+AWKWARD = {Pattern("10000_requests"): 3, Pattern("1000_windows"): 3,
+           Pattern("never_repeating", ranks=2): 3}
+WAYS = ["fortran", "threads"]
+PING_PONG = Pattern("ping_pong", ranks=2)
+
+
+class Results:
+    def __init__(self, options: Options):
+        self.peers = options.peers
+        self.samples: dict[tuple[Pattern, Tool], list[Sample]] = defaultdict(list)
+        patterns = [*REGULAR, *AWKWARD, PING_PONG,
+                    *(replace(pattern, way=way) for pattern in REGULAR for way in WAYS)]
+        for round_ in range(options.rounds):
+            self.samples[FLOOR, UNTRACED].append(measure(FLOOR, UNTRACED, options))
+            for pattern in patterns:
+                for tool in turned([UNTRACED, OURS, *self.rivals(pattern)], round_):
+                    self.samples[pattern, tool].append(measure(pattern, tool, options, not round_))
+        self.floor = median(self.times(FLOOR))
+
+    def rivals(self, pattern: Pattern) -> list[Tool]:
+        return [peer for peer in self.peers
+                if pattern in REGULAR and not re.search(peer.blind_to, pattern.name)]
+
+    def times(self, pattern: Pattern, tool: Tool = UNTRACED) -> list[float]:
+        return [sample.mean for sample in self.samples[pattern, tool]]
+
+    def added(self, pattern: Pattern, tool: Tool = OURS) -> list[float]:
+        """Each traced time, less the untraced time of the same round."""
+        return [a - b for a, b in zip(self.times(pattern, tool), self.times(pattern))]
+
+    def stored(self, pattern: Pattern, tool: Tool = OURS) -> float:
+        return median(sample.bytes_a_call for sample in self.samples[pattern, tool])
+
+
+def own_rows(results: Results) -> Iterator[list[str]]:
+    yield ["Pattern", "Untraced ns", "Added ns", "In floors", "Bytes"]
+    for pattern, most in (REGULAR | AWKWARD).items():
+        stored = results.stored(pattern)
+        yield [pattern.name, f"{median(results.times(pattern)):.1f}",
+               spread(results.added(pattern)),
+               at_most(median(results.added(pattern)) / results.floor, most),
+               at_most(stored, 6) if pattern in REGULAR else f"{stored:.2f}"]
+
+
+def way_rows(results: Results) -> Iterator[list[str]]:
+    yield ["Pattern", "Fortran: added ns", "Against C", "2 threads: added ns", "Against 1"]
+    for pattern in REGULAR:
+        row = [pattern.name]
+        for way in WAYS:
+            added = results.added(replace(pattern, way=way))
+            row += [spread(added), at_most(median(added) / median(results.added(pattern)), 1.25)]
+        yield row
+
+
+def peer_rows(results: Results) -> Iterator[list[str]]:
+    yield ["Pattern", *(f"{peer.name}: added ns; bytes" for peer in results.peers),
+           "Fastest peer over mpitrace"]
+    for pattern in REGULAR:
+        rivals = results.rivals(pattern)
+        fastest = min((median(results.added(pattern, peer)) for peer in rivals), default=None)
+        least = 2 if "failed" in pattern.name else 4
+        yield [pattern.name,
+               *(f"{spread(results.added(pattern, peer), 0)}; {results.stored(pattern, peer):.0f}"
+                 if peer in rivals else "not recorded" for peer in results.peers),
+               at_least(fastest / median(results.added(pattern)), least) if fastest else ""]
+
+
+def report(options: Options) -> None:
+    results = Results(options)
+    print(f"\nPer call; median (least to most) of {options.rounds} jobs of {options.calls:,} calls."
+          f"\nThe floor, two reads of the cycle counter: {spread(results.times(FLOOR))} ns.")
+    print_table(own_rows(results))
+    print_table(way_rows(results))
+    if options.peers:
+        print_table(peer_rows(results))
+    print(f"\nPing-pong latency: {spread(results.times(PING_PONG), 0)} ns untraced, "
+          f"{spread(results.times(PING_PONG, OURS), 0)} traced.")
+    if options.plot:
+        options.plot.write_text(plot.bars(results.floor, {
+            pattern.name: {tool.name: median(results.added(pattern, tool))
+                           for tool in [OURS, *results.rivals(pattern)]} for pattern in REGULAR}))

@@ -1,0 +1,23 @@
+"""Prints figures as Markdown."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+
+def spread(values: Sequence[float], digits: int = 1) -> str:
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def at_most(value: float, most: float) -> str:
+    return f"{value:.2f}, {'within' if value <= most else 'MISSES'} {most:g}"
+
+
+def at_least(value: float, least: float) -> str:
+    return f"{value:.1f}, {'meets' if value >= least else 'MISSES'} {least:g}"
+
+
+def print_table(lines: Iterable[list[str]]) -> None:
+    rows = list(lines)
+    print()
+    for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]:
+        print("|", " | ".join(row), "|", flush=True)
