@@ -36,7 +36,7 @@ def test_run_around_the_launcher_traces_merges_and_sums_up(job):
     assert (job.run.path / "otf2/traces.otf2").exists()
     assert job.run.path.name.startswith("mpitrace-greeting-")
     assert job.run.archive.calls("MPI_Recv")[0].records[0].length == 12
-    assert "mpitrace: 2 ranks" in job.stderr
+    assert "\n2 ranks of greeting" in job.stderr
     assert f"wrote {job.run.path.name}/otf2/traces.otf2" in job.stderr
     assert list(job.folder.iterdir()) == [job.run.path]
 
@@ -59,7 +59,7 @@ def test_run_exits_as_the_job_did_and_takes_paths_with_spaces(mpi, tmp_path):
     job = mpi.run(program, 3, trace="run", options=["--dir=the runs/no. 1/"], folder=folder,
                   status=3)
     assert Run(mpi, folder / "the runs/no. 1").partial_archive.calls("MPI_Send")
-    advice = shlex.split(job.stderr.rpartition("for more: ")[2])
+    advice = shlex.split(job.stderr.rpartition("all tables: ")[2])
     assert "MPI_Send" in mpi.mpitrace(*advice[1:], cwd=folder).stdout
 
 

@@ -72,7 +72,7 @@ def test_stats_divide_time_as_the_archive_does(marked):
 
 def test_the_table_of_regions_keeps_each_name_on_its_line(marked):
     table = marked.mpi.mpitrace("stats", marked.path, "--by", "region").stdout
-    assert re.search(r'^ +6 .*%  a "halo"\\n<é>$', table, re.M)
+    assert re.search(r'^ +6 .*\d  a "halo"\\n<é>$', table, re.M)
     assert re.search(r"^ +6 +0.125 +0.291667 +0.5 +0.125  residual$", table, re.M)
 
 

@@ -3,15 +3,16 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/job.h"
 #include "merger/merger.h"
-#include "stats/render.h"
+#include "stats/render/render.h"
+#include "stats/render/terminal.h"
 
 enum {
-    SUMMARY_ROWS = 5,
     OPTION_NO_MERGE = 256,
     OPTION_BELOW,
     OPTION_SETTING /* plus its place in the table */
@@ -140,21 +141,18 @@ static void merge_and_sum_up(const char *path)
     g_autoptr(GError) error = NULL;
     g_autofree char *trace = merger_write(run, merger_writers[0], run->path, &error);
 
-    struct profile *profile = profile_read(run);
-    g_autoptr(GString) summary = g_string_new(NULL);
-    render_text(summary, profile, SUMMARY_ROWS);
+    struct profile *profile = profile_read(run, &(struct analysis_options){0});
+    g_autoptr(GString) screen = g_string_new("\n");
+    render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));
     profile_free(profile);
-    g_auto(GStrv) lines = g_strsplit(summary->str, "\n", -1);
-    for (char **line = lines; *line; line++)
-        if (**line)
-            cli_note("%s", *line);
     cli_close_run(run, STATUS_DONE);
 
     g_autofree char *quoted = g_shell_quote(path);
     if (trace)
-        cli_note("wrote %s; for more: mpitrace stats %s", trace, quoted);
+        cli_note("wrote %s", trace);
     else
         cli_note("%s; the run is kept: mpitrace merge %s", error->message, quoted);
+    fputs(screen->str, stderr);
 }
 
 static void launch_conclude(const struct launch *launch, bool merge)

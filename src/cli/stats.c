@@ -1,72 +1,201 @@
-/* `mpitrace stats`: a run's profile, as text or JSON. */
+/* `mpitrace stats`: a run's verdict and tables, as text, JSON or CSV. */
+#include <string.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
-#include "stats/render.h"
+#include "stats/render/render.h"
+#include "stats/render/terminal.h"
+
+#define TOPIC(topic) (1U << (topic))
+
+static const struct {
+    const char *name, *plural;
+    unsigned companions; /* that text shows with it */
+} topics[TOPICS] = {
+    [BY_CALL] = {"call", "calls", 0},
+    [BY_FAMILY] = {"family", "families", 0},
+    [BY_RANK] = {"rank", "ranks", 0},
+    [BY_SITE] = {"site", "sites", 0},
+    [BY_STACK] = {"stack", "stacks", 0},
+    [BY_REGION] = {"region", "regions", TOPIC(BY_VALUE)},
+    [BY_VALUE] = {"value", "values", 0},
+    [BY_COUNTER] = {"counter", "counters", 0},
+    [BY_SIZE] = {"size", "sizes", 0},
+    [BY_LOCALITY] = {"locality", "hosts", 0},
+    [BY_PEER] = {"peer", "peers", TOPIC(BY_LOCALITY)},
+    [BY_WINDOW] = {"window", "windows",
+                   TOPIC(BY_EPOCH) | TOPIC(BY_ATOMIC) | TOPIC(BY_TARGET) | TOPIC(BY_DISPLACEMENT)},
+    [BY_EPOCH] = {"epoch", "epochs", 0},
+    [BY_ATOMIC] = {"atomic", "atomics", 0},
+    [BY_TARGET] = {"target", "targets", 0},
+    [BY_DISPLACEMENT] = {"displacement", "displacements", 0},
+    [BY_WAIT] = {"wait", "waits", 0},
+    [BY_SPOT] = {"spot", "spots", 0},
+    [BY_FINDING] = {"finding", "findings", 0},
+    [BY_MISUSE] = {"misuse", "misuses", 0},
+};
+
+struct request {
+    bool json, csv, all, findings;
+    unsigned named; /* topics */
+    size_t most_rows;
+};
+
+static void names_append(GString *out)
+{
+    for (int topic = 0; topic < TOPICS; topic++)
+        g_string_append_printf(out, "%s%s", topic ? ", " : "", topics[topic].name);
+}
 
 static void help(GString *out)
 {
     g_string_append(
         out, "Usage: mpitrace stats RUN [OPTION]...\n"
-             "Show the count, time and bytes of each MPI function, summed over all ranks.\n"
-             "Bytes belong to the call that started the operation: MPI_Irecv, not MPI_Wait.\n"
-             "Counters, if the run has any, are summed inside and outside MPI.\n"
+             "Say on one screen how efficient a run was, where its ranks waited and for whom,\n"
+             "and which MPI calls took most time.\n"
              "\n"
              "Options:\n"
-             "      --json    print JSON instead of a table\n"
-             "      --by WHAT also sum the calls for each site or each stack, or the time for\n"
-             "                each region that the program marked\n" BINARIES_HELP
-             "  -h, --help    show this help\n"
+             "      --findings\n"
+             "              show every wait that matters, rank by rank, and all misuse\n"
+             "      --by WHAT,...\n"
+             "              show these tables: call, family, rank, site, stack, region, value,\n"
+             "              counter, size, locality, peer, window, epoch, atomic, target,\n"
+             "              displacement, wait, spot, finding, misuse\n"
+             "      --all   show the findings and every table\n"
+             "      --top N keep only the N heaviest rows of each table\n"
+             "      --json  print everything as JSON; sites and stacks only with --by or --all\n"
+             "      --csv   print one table as CSV: the calls, or the one that --by "
+             "names\n" BINARIES_HELP "  -h, --help  show this help\n"
              "\n"
-             "Example:\n"
-             "  mpitrace stats first --json > profile.json\n");
+             "Examples:\n"
+             "  mpitrace stats first --by rank,window\n"
+             "  mpitrace stats first --by peer --csv > matrix.csv\n");
 }
 
-static bool names_regions(const char *name)
+static unsigned topic_named(const char *name)
 {
-    return !g_ascii_strcasecmp(name, "region") || !g_ascii_strcasecmp(name, "regions");
+    for (int topic = 0; topic < TOPICS; topic++)
+        if (!g_ascii_strcasecmp(name, topics[topic].name) ||
+            !g_ascii_strcasecmp(name, topics[topic].plural))
+            return TOPIC(topic);
+    if (!g_ascii_strcasecmp(name, "host"))
+        return TOPIC(BY_LOCALITY);
+    return 0;
 }
 
-static enum site_grouping grouping_named(const char *name)
+static unsigned topics_named(const char *list)
 {
-    if (!g_ascii_strcasecmp(name, "site") || !g_ascii_strcasecmp(name, "sites"))
-        return BY_SITE;
-    if (!g_ascii_strcasecmp(name, "stack") || !g_ascii_strcasecmp(name, "stacks"))
-        return BY_STACK;
-    cli_refuse(&stats_command, "--by %s: expected site, stack or region", name);
+    unsigned named = 0;
+    bool is_known = true;
+    char **names = g_strsplit_set(list, ", ", -1);
+    for (char **name = names; *name; name++) {
+        named |= topic_named(*name);
+        is_known &= !**name || topic_named(*name);
+    }
+    g_strfreev(names);
+    if (named && is_known)
+        return named;
+    g_autoptr(GString) expected = g_string_new(NULL);
+    names_append(expected);
+    cli_refuse(&stats_command, "--by '%s': expected one or more of %s", list, expected->str);
+}
+
+static size_t rows_named(char *text)
+{
+    guint64 rows = 0;
+    if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 1, G_MAXINT, &rows, NULL))
+        cli_refuse(&stats_command, "--top '%s': expected a number of rows, from 1", text);
+    return rows;
+}
+
+static struct request read_options(int argc, char **argv)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"csv", no_argument, NULL, 'c'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {"findings", no_argument, NULL, 'f'},
+                                            {"by", required_argument, NULL, 'b'},
+                                            {"top", required_argument, NULL, 't'},
+                                            BINARIES_OPTION,
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    struct request request = {0};
+    for (int option; (option = cli_option(&stats_command, argc, argv, ":h", options)) != -1;) {
+        request.json |= option == 'j';
+        request.csv |= option == 'c';
+        request.all |= option == 'a';
+        request.findings |= option == 'f';
+        request.named |= option == 'b' ? topics_named(optarg) : 0;
+        request.most_rows = option == 't' ? rows_named(optarg) : request.most_rows;
+    }
+    if (request.json && request.csv)
+        cli_refuse(&stats_command, "choose one of --json and --csv");
+    if (request.csv && request.findings)
+        request.named |= TOPIC(BY_FINDING);
+    if (request.csv && (request.all || request.named & (request.named - 1)))
+        cli_refuse(&stats_command, "CSV holds one table: name one with --by, or use --json");
+    return request;
+}
+
+static bool has_stacks(const struct run *run)
+{
+    for (guint i = 0; i < run->sites->len; i++)
+        if (((const struct site *)run->sites->pdata[i])->caller)
+            return true;
+    return false;
+}
+
+static void csv_append(GString *out, const struct profile *profile, unsigned named)
+{
+    const struct sheet *sheet = &profile->sheets[named ? g_bit_nth_lsf(named, -1) : BY_CALL];
+    sheet_csv(out, sheet);
+    for (guint i = 0; sheet->notes && i < sheet->notes->len; i++)
+        cli_note("%s", (const char *)sheet->notes->pdata[i]);
+}
+
+/* A table that was not asked for by name is left out if it has nothing to say. */
+static void tables_append(GString *out, const struct profile *profile,
+                          const struct request *request, bool colour)
+{
+    unsigned others = request->all ? ~(TOPIC(BY_SPOT) | TOPIC(BY_MISUSE)) : 0;
+    others |= request->findings ? TOPIC(BY_WAIT) | TOPIC(BY_FINDING) : 0;
+    for (int topic = 0; topic < TOPICS; topic++)
+        others |= request->named & TOPIC(topic) ? topics[topic].companions : 0;
+    if (request->all || request->findings)
+        render_verdict(out, profile, colour);
+    for (int topic = 0; topic < TOPICS; topic++) {
+        const struct sheet *sheet = &profile->sheets[topic];
+        if (request->named & TOPIC(topic) ||
+            (others & TOPIC(topic) && sheet->items && sheet->items->len))
+            render_table(out, sheet, colour);
+    }
 }
 
 static int stats_main(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"by", required_argument, NULL, 'b'},
-                                            BINARIES_OPTION,
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    bool json = false;
-    bool by_region = false;
-    enum site_grouping grouping = BY_NOTHING;
-    for (int option; (option = cli_option(&stats_command, argc, argv, ":h", options)) != -1;) {
-        if (option == 'b' && names_regions(g_strstrip(optarg)))
-            by_region = true;
-        else if (option == 'b')
-            grouping = grouping_named(optarg);
-        else
-            json = true;
-    }
-
+    struct request request = read_options(argc, argv);
     struct run *run = cli_open_run(cli_run_operand(&stats_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    struct profile *profile = profile_read_by(run, grouping);
+    struct analysis_options options = {.sites = request.all || request.named & TOPIC(BY_SITE),
+                                       .stacks = (request.all && has_stacks(run)) ||
+                                                 request.named & TOPIC(BY_STACK),
+                                       .most_rows = request.most_rows};
+    struct profile *profile = profile_read(run, &options);
+    bool colour = terminal_has_colour(STDOUT_FILENO);
     g_autoptr(GString) out = g_string_new(NULL);
-    if (json)
+    if (request.json)
         render_json(out, profile);
+    else if (request.csv)
+        csv_append(out, profile, request.named);
+    else if (request.all || request.findings || request.named)
+        tables_append(out, profile, &request, colour);
     else
-        render_text(out, profile, SIZE_MAX);
-    if (by_region && !json)
-        regions_append_text(profile->regions, g_string_append_c(out, '\n'));
+        render_screen(out, profile, run->path, colour);
     cli_write(out);
     profile_free(profile);
     return cli_close_run(run, STATUS_DONE);
 }
 
-const struct command stats_command = {"stats", "show calls, time and bytes", help, stats_main};
+const struct command stats_command = {"stats", "say where the time went, and why ranks waited",
+                                      help, stats_main};

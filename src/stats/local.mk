@@ -7,11 +7,24 @@ libstats_a_SOURCES = \
 	src/stats/findings.c src/stats/findings.h \
 	src/stats/misuse.c src/stats/misuse.h \
 	src/stats/waits.h src/stats/waits_epochs.c src/stats/waits_partners.c src/stats/waits_passive.c \
-	src/stats/counters.c src/stats/counters.h \
-	src/stats/sites.c src/stats/sites.h \
-	src/stats/profile.c src/stats/profile.h \
-	src/stats/regions.c src/stats/regions.h \
-	src/stats/render.c src/stats/render.h \
+	src/stats/profile/accumulator.h \
+	src/stats/profile/calls.c \
+	src/stats/profile/counters.c \
+	src/stats/profile/hottest.c src/stats/profile/hottest.h \
+	src/stats/profile/keyed.c src/stats/profile/keyed.h \
+	src/stats/profile/profile.c src/stats/profile/profile.h \
+	src/stats/profile/ranks.c \
+	src/stats/profile/regions.c \
+	src/stats/profile/spread.c src/stats/profile/spread.h \
+	src/stats/profile/traffic.c \
+	src/stats/profile/waiting.c \
+	src/stats/profile/windows.c \
+	src/stats/render/json.c \
+	src/stats/render/render.h \
+	src/stats/render/sheet.c src/stats/render/sheet.h \
+	src/stats/render/sheet_text.c \
+	src/stats/render/terminal.c src/stats/render/terminal.h \
+	src/stats/render/text.c \
 	src/stats/status.c src/stats/status.h \
 	src/stats/status_collectives.c \
 	src/stats/status_fold.c \

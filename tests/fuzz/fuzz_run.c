@@ -7,7 +7,7 @@
 #include "reader/describe.h"
 #include "reader/stream.h"
 #include "reader/symbols.h"
-#include "stats/render.h"
+#include "stats/render/render.h"
 #include "stats/status_render.h"
 #include "unpack.h"
 
@@ -124,9 +124,15 @@ static void show_status(struct run *run)
 
 static void write_everything(struct run *run)
 {
-    struct profile *profile = profile_read(run);
+    struct profile *profile = profile_read(run, &(struct analysis_options){.most_pairs = 3});
     g_autoptr(GString) out = g_string_new(NULL);
-    render_text(out, profile, SIZE_MAX);
+    render_screen(out, profile, RUN, true);
+    for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
+        if (sheet->items) {
+            render_table(out, sheet, false);
+            sheet_csv(out, sheet);
+        }
+    }
     render_json(out, profile);
     profile_free(profile);
 

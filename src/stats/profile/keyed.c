@@ -1,0 +1,38 @@
+#include "stats/profile/keyed.h"
+
+#include <string.h>
+
+struct keyed keyed_new(size_t size)
+{
+    return (struct keyed){.size = size, .records = g_ptr_array_new()};
+}
+
+void keyed_free(struct keyed *keyed)
+{
+    table_free(&keyed->index);
+    pool_free(&keyed->pool);
+    g_ptr_array_unref(keyed->records);
+}
+
+void *keyed_add(struct keyed *keyed, uint64_t key)
+{
+    keyed->latest = memset(pool_take(&keyed->pool, keyed->size), 0, keyed->size);
+    table_add(&keyed->index, keyed->latest, key);
+    g_ptr_array_add(keyed->records, keyed->latest);
+    return keyed->latest;
+}
+
+void keyed_remove(struct keyed *keyed, guint index)
+{
+    struct entry *entry = g_ptr_array_remove_index_fast(keyed->records, index);
+    table_remove(&keyed->index, entry);
+    pool_give(&keyed->pool, entry);
+    keyed->latest = NULL;
+}
+
+GPtrArray *keyed_sorted(const struct keyed *keyed, GCompareFunc compare)
+{
+    GPtrArray *list = g_ptr_array_copy(keyed->records, NULL, NULL);
+    g_ptr_array_sort(list, compare);
+    return list;
+}

@@ -1,0 +1,197 @@
+/* Sums calls, time and bytes by rank, and works out the efficiencies from that. */
+#include "stats/profile/accumulator.h"
+
+enum {
+    NOTED_FRACTION = 100 /* of the time; less does not move an efficiency by a point */
+};
+
+/* A moment on a rank's main thread: the one that initialised MPI. */
+struct mark {
+    bool is_set;
+    nanos time;
+    struct spent spent;
+};
+
+struct row {
+    const struct rank *rank;
+    uint64_t count;
+    struct traffic traffic;
+    int main_thread;
+    struct spent spent;  /* by it */
+    nanos counted;       /* by it, in calls that are not events */
+    nanos other_threads; /* in MPI */
+    struct mark from, to;
+    nanos span, mpi, writing, useful; /* between those */
+};
+
+static void *ranks_start(struct profile *profile)
+{
+    struct row *rows = g_new0(struct row, profile->run->rank_count);
+    for (int rank = 0; rank < profile->run->rank_count; rank++)
+        rows[rank].rank = &profile->run->ranks[rank];
+    return rows;
+}
+
+static void ranks_step(void *sums, const struct step *step)
+{
+    const struct event *event = step->event;
+    struct row *row = (struct row *)sums + event->rank;
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+        row->traffic.sent += a->traffic.sent;
+        row->traffic.received += a->traffic.received;
+    }
+    if (event->kind == EVENT_LEAVE) {
+        const struct call *call = event->call;
+        row->count += call->count;
+        if (call->function->info.shape == SHAPE_INIT && !call->unfinished) {
+            row->to.is_set = false; /* a session may follow one that has ended */
+            if (!row->from.is_set) {
+                row->main_thread = event->thread;
+                row->from = (struct mark){true, event->time, step->spent};
+                row->other_threads = 0;
+            }
+        }
+    }
+    if (event->thread == row->main_thread)
+        row->spent = step->spent;
+    else
+        row->other_threads += step->own;
+    if (event->kind == EVENT_ENTER && event->call->function->info.shape == SHAPE_FINALIZE &&
+        (event->call->function->info.variant != VARIANT_SESSION ||
+         row->rank->state == RANK_FINISHED))
+        row->to = (struct mark){true, event->time, row->spent};
+}
+
+/* Where MPI_Init and MPI_Finalize were only counted, they are the rank's first and last moments. */
+static void ranks_total(void *sums, int number, const struct call_total *total)
+{
+    struct row *row = (struct row *)sums + number;
+    const struct rank *rank = row->rank;
+    row->count += total->count;
+    row->traffic.sent += total->traffic.sent;
+    row->traffic.received += total->traffic.received;
+    enum shape shape = total->function->info.shape;
+    if (shape == SHAPE_INIT && !row->from.is_set) {
+        row->main_thread = total->thread;
+        row->from = (struct mark){true, rank->begin + total->time, {0, 0}};
+    } else if (shape == SHAPE_FINALIZE && !row->to.is_set) {
+        row->to = (struct mark){true, rank->end - MIN(total->time, rank->end), row->spent};
+    } else if (shape != SHAPE_INIT && shape != SHAPE_FINALIZE) {
+        *(total->thread == row->main_thread ? &row->counted : &row->other_threads) += total->time;
+    }
+}
+
+static nanos excess(nanos a, nanos b)
+{
+    return a > b ? a - b : 0;
+}
+
+static void row_finish(struct row *row)
+{
+    struct mark to = row->to.is_set ? row->to : (struct mark){true, row->rank->end, row->spent};
+    row->span = excess(to.time, row->from.time);
+    row->mpi = MIN(excess(to.spent.mpi, row->from.spent.mpi) + row->counted, row->span);
+    row->writing = MIN(excess(to.spent.writing, row->from.spent.writing), row->span - row->mpi);
+    row->useful = row->span - row->mpi - row->writing;
+}
+
+static struct efficiency efficiency_of(const struct row *rows, int rank_count)
+{
+    struct efficiency result = {.notes = g_ptr_array_new_with_free_func(g_free)};
+    struct row all = {0};
+    nanos most_useful = 0;
+    int unfinished = 0;
+    for (const struct row *row = rows; row < rows + rank_count; row++) {
+        if (!row->from.is_set || !row->span)
+            continue;
+        result.ranks++;
+        result.time = MAX(result.time, row->span);
+        most_useful = MAX(most_useful, row->useful);
+        unfinished += !row->to.is_set;
+        all.span += row->span;
+        all.mpi += row->mpi;
+        all.writing += row->writing;
+        all.useful += row->useful;
+        all.other_threads += row->other_threads;
+    }
+    if (!result.ranks)
+        return result;
+    double mean_useful = (double)all.useful / result.ranks;
+    result.mpi_share = (double)all.mpi / (double)MAX(all.span, 1);
+    result.load_balance = most_useful ? mean_useful / (double)most_useful : 1;
+    result.communication = (double)most_useful / (double)result.time;
+    result.parallel = mean_useful / (double)result.time;
+
+    if (result.ranks < rank_count)
+        g_ptr_array_add(result.notes, g_strdup_printf("These figures are of %d of the %d ranks.",
+                                                      result.ranks, rank_count));
+    if (unfinished)
+        g_ptr_array_add(result.notes,
+                        g_strdup_printf("%d rank%s not reached MPI_Finalize, and count%s as far as "
+                                        "recorded.",
+                                        unfinished, unfinished == 1 ? " had" : "s had",
+                                        unfinished == 1 ? "s" : ""));
+    if (all.other_threads > all.span / NOTED_FRACTION)
+        g_ptr_array_add(result.notes,
+                        g_strdup_printf("These figures are of each rank's main thread; other "
+                                        "threads spent %.3f s in MPI.",
+                                        seconds_of(all.other_threads)));
+    if (all.writing > all.span / NOTED_FRACTION)
+        g_ptr_array_add(result.notes,
+                        g_strdup_printf("Writing the trace took %.0f%% of the time, which counts "
+                                        "against communication efficiency.",
+                                        100 * (double)all.writing / (double)all.span));
+    return result;
+}
+
+static const struct column columns[] = {
+    {"rank", "rank", COLUMN_INTEGER, false},
+    {"threads", NULL, COLUMN_INTEGER, false},
+    {"count", "calls", COLUMN_INTEGER, false},
+    {"seconds", "seconds", COLUMN_SECONDS, false},
+    {"useful_seconds", "useful", COLUMN_SECONDS, false},
+    {"mpi_seconds", "in MPI", COLUMN_SECONDS, false},
+    {"other_threads_mpi_seconds", NULL, COLUMN_SECONDS, false},
+    {"waited_seconds", "waited", COLUMN_SECONDS, false},
+    {"caused_seconds", "caused", COLUMN_SECONDS, false},
+    {"bytes_sent", "sent", COLUMN_BYTES, false},
+    {"bytes_received", "received", COLUMN_BYTES, false},
+    {"host", "host", COLUMN_TEXT, false},
+    {0},
+};
+
+static void fill(json_t *cells, const void *item, const void *context)
+{
+    const struct row *row = item;
+    const struct findings *findings = context;
+    cell_rank(cells, row->rank->number);
+    cell_count(cells, (uint64_t)row->rank->thread_count);
+    cell_count(cells, row->count);
+    cell_seconds(cells, row->span);
+    cell_seconds(cells, row->useful);
+    cell_seconds(cells, row->mpi);
+    cell_seconds(cells, row->other_threads);
+    cell_seconds(cells, findings->waited[row->rank->number]);
+    cell_seconds(cells, findings->caused[row->rank->number]);
+    cell_count(cells, row->traffic.sent);
+    cell_count(cells, row->traffic.received);
+    cell_text(cells, row->rank->host->name);
+}
+
+static void ranks_finish(void *sums, struct profile *profile)
+{
+    struct row *rows = sums;
+    GPtrArray *items = g_ptr_array_new();
+    for (struct row *row = rows; row < rows + profile->run->rank_count; row++) {
+        if (row->from.is_set)
+            row_finish(row);
+        if (row->rank->state != RANK_MISSING)
+            g_ptr_array_add(items, row);
+    }
+    profile->efficiency = efficiency_of(rows, profile->run->rank_count);
+    profile->sheets[BY_RANK] = (struct sheet){
+        "by_rank", "Ranks", columns, fill, profile->diagnosis->findings, items, .is_ordered = true};
+}
+
+const struct accumulator ranks_accumulator = {ranks_start, NULL,         ranks_step,
+                                              ranks_total, ranks_finish, g_free};

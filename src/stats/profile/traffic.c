@@ -1,0 +1,257 @@
+/* Sums messages and one-sided transfers by size, by pair of ranks, and by how far they go. */
+#include <inttypes.h>
+
+#include "stats/profile/accumulator.h"
+#include "stats/profile/keyed.h"
+
+enum {
+    SIZE_CLASSES = 65, /* by how many bits a size has */
+    MOST_PAIRS = 1 << 18,
+};
+
+enum sidedness {
+    TWO_SIDED,
+    ONE_SIDED,
+    SIDEDNESSES
+};
+
+struct flow {
+    uint64_t count[SIDEDNESSES], bytes[SIDEDNESSES];
+};
+
+enum locality {
+    SAME_RANK,
+    SAME_HOST,
+    BETWEEN_HOSTS,
+    UNKNOWN_PEER,
+    LOCALITIES
+};
+
+struct pair {
+    struct entry entry; /* its key is the two blocks */
+    struct flow flow;
+};
+
+struct flows {
+    const struct host **hosts; /* by rank */
+    int rank_count;
+    struct flow sizes[SIZE_CLASSES], localities[LOCALITIES];
+    uint64_t unsized;
+    bool has_uncounted_starts;
+    struct keyed pairs;
+    size_t most_pairs;
+    unsigned shift; /* from a rank to its block */
+};
+
+static void *traffic_start(struct profile *profile)
+{
+    struct flows *flows = g_new0(struct flows, 1);
+    flows->rank_count = profile->run->rank_count;
+    flows->hosts = g_new(const struct host *, flows->rank_count);
+    for (int rank = 0; rank < flows->rank_count; rank++)
+        flows->hosts[rank] = profile->run->ranks[rank].host;
+    flows->pairs = keyed_new(sizeof(struct pair));
+    flows->most_pairs = profile->options.most_pairs ? profile->options.most_pairs : MOST_PAIRS;
+    return flows;
+}
+
+static void traffic_free(void *sums)
+{
+    struct flows *flows = sums;
+    keyed_free(&flows->pairs);
+    g_free(flows->hosts);
+    g_free(flows);
+}
+
+static void flow_add(struct flow *flow, enum sidedness side, uint64_t count, uint64_t bytes)
+{
+    flow->count[side] += count;
+    flow->bytes[side] += bytes;
+}
+
+static struct flow *between(struct keyed *pairs, uint32_t from, uint32_t to)
+{
+    return &((struct pair *)keyed_get(pairs, (uint64_t)from << 32 | to))->flow;
+}
+
+static uint32_t from_block(const struct pair *pair)
+{
+    return (uint32_t)(pair->entry.key >> 32);
+}
+
+static uint32_t to_block(const struct pair *pair)
+{
+    return (uint32_t)pair->entry.key;
+}
+
+/* The matrix loses sharpness, but no traffic. */
+static void double_blocks(struct flows *flows)
+{
+    struct keyed joined = keyed_new(sizeof(struct pair));
+    for (guint i = 0; i < flows->pairs.records->len; i++) {
+        const struct pair *pair = flows->pairs.records->pdata[i];
+        struct flow *flow = between(&joined, from_block(pair) / 2, to_block(pair) / 2);
+        for (int side = 0; side < SIDEDNESSES; side++)
+            flow_add(flow, side, pair->flow.count[side], pair->flow.bytes[side]);
+    }
+    keyed_free(&flows->pairs);
+    flows->pairs = joined;
+    flows->shift++;
+}
+
+static void add(struct flows *flows, int from, int to, enum sidedness side, uint64_t count,
+                uint64_t bytes)
+{
+    enum locality locality = UNKNOWN_PEER;
+    if (to >= 0 && to < flows->rank_count) {
+        flow_add(
+            between(&flows->pairs, (uint32_t)from >> flows->shift, (uint32_t)to >> flows->shift),
+            side, count, bytes);
+        while (flows->pairs.records->len > flows->most_pairs)
+            double_blocks(flows);
+        if (from == to)
+            locality = SAME_RANK;
+        else if (flows->hosts[to])
+            locality = flows->hosts[from] == flows->hosts[to] ? SAME_HOST : BETWEEN_HOSTS;
+    }
+    flow_add(&flows->localities[locality], side, count, bytes);
+}
+
+static void traffic_step(void *sums, const struct step *step)
+{
+    struct flows *flows = sums;
+    const struct event *event = step->event;
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+        const struct operation *op = started_by(a);
+        if (!op || op->peer == PEER_NULL)
+            continue;
+        enum sidedness side = op->kind == OP_SEND ? TWO_SIDED : ONE_SIDED;
+        uint64_t bytes = a->traffic.sent + a->traffic.received;
+        flow_add(&flows->sizes[bytes ? g_bit_storage(bytes) : 0], side, 1, bytes);
+        add(flows, event->rank, op->peer, side, 1, bytes);
+    }
+}
+
+static void traffic_total(void *sums, int rank, const struct call_total *total)
+{
+    struct flows *flows = sums;
+    const struct function_info *info = &total->function->info;
+    bool sends = info->shape == SHAPE_SEND || info->shape == SHAPE_SENDRECV;
+    flows->has_uncounted_starts |= info->shape == SHAPE_START;
+    if (total->peer == PEER_NULL || info->mode == MODE_PERSISTENT || !total->count ||
+        !(sends || is_transfer(info->shape)))
+        return;
+    flows->unsized += total->count;
+    add(flows, rank, total->peer, sends ? TWO_SIDED : ONE_SIDED, total->count,
+        total->traffic.sent + (sends ? 0 : total->traffic.received));
+}
+
+/* clang-format off */
+#define FLOW_COLUMNS \
+    {"messages", "messages", COLUMN_INTEGER, false}, \
+    {"message_bytes", "bytes", COLUMN_BYTES, false}, \
+    {"transfers", "one-sided", COLUMN_INTEGER, false}, \
+    {"transfer_bytes", "bytes", COLUMN_BYTES, false}
+/* clang-format on */
+
+static const struct column size_columns[] = {{"min_bytes", NULL, COLUMN_BYTES, false},
+                                             {"max_bytes", NULL, COLUMN_BYTES, false},
+                                             {NULL, "from", COLUMN_BYTES, false},
+                                             {NULL, "below", COLUMN_BYTES, false},
+                                             FLOW_COLUMNS,
+                                             {0}};
+static const struct column locality_columns[] = {
+    {"name", "peer", COLUMN_TEXT, false}, FLOW_COLUMNS, {0}};
+static const struct column peer_columns[] = {{"from", "from", COLUMN_INTEGER, false},
+                                             {"to", "to", COLUMN_INTEGER, false},
+                                             FLOW_COLUMNS,
+                                             {0}};
+
+static void flow_cells(json_t *cells, const struct flow *flow)
+{
+    for (int side = 0; side < SIDEDNESSES; side++) {
+        cell_count(cells, flow->count[side]);
+        cell_count(cells, flow->bytes[side]);
+    }
+}
+
+static void size_fill(json_t *cells, const void *item, const void *context)
+{
+    ptrdiff_t bits = (const struct flow *)item - ((const struct flows *)context)->sizes;
+    uint64_t least = bits ? (uint64_t)1 << (bits - 1) : 0;
+    uint64_t limit = bits ? 2 * least : 1;
+    cell_count(cells, least);
+    cell_count(cells, limit - 1);
+    cell_count(cells, least);
+    cell_count(cells, limit);
+    flow_cells(cells, item);
+}
+
+static void locality_fill(json_t *cells, const void *item, const void *context)
+{
+    static const char *const names[] = {"same rank", "same host", "between hosts", "unknown"};
+    cell_text(cells,
+              names[(const struct flow *)item - ((const struct flows *)context)->localities]);
+    flow_cells(cells, item);
+}
+
+static void peer_fill(json_t *cells, const void *item, const void *context)
+{
+    unsigned shift = ((const struct flows *)context)->shift;
+    cell_count(cells, (uint64_t)from_block(item) << shift);
+    cell_count(cells, (uint64_t)to_block(item) << shift);
+    flow_cells(cells, &((const struct pair *)item)->flow);
+}
+
+static GPtrArray *used(struct flow *list, size_t count)
+{
+    GPtrArray *items = g_ptr_array_new();
+    for (struct flow *flow = list; flow < list + count; flow++)
+        if (flow->count[TWO_SIDED] || flow->count[ONE_SIDED])
+            g_ptr_array_add(items, flow);
+    return items;
+}
+
+static int by_ranks(gconstpointer a, gconstpointer b)
+{
+    return heavier_first((*(struct entry *const *)b)->key, (*(struct entry *const *)a)->key);
+}
+
+static void traffic_finish(void *sums, struct profile *profile)
+{
+    struct flows *flows = sums;
+    struct sheet *sheets = profile->sheets;
+    sheets[BY_SIZE] =
+        (struct sheet){"sizes",           "Message sizes", size_columns,
+                       size_fill,         flows,           used(flows->sizes, SIZE_CLASSES),
+                       .is_ordered = true};
+    sheets[BY_LOCALITY] = (struct sheet){
+        "locality", "Traffic within and between hosts",  locality_columns,  locality_fill,
+        flows,      used(flows->localities, LOCALITIES), .is_ordered = true};
+    sheets[BY_PEER] = (struct sheet){"peers",
+                                     "Who sends to whom",
+                                     peer_columns,
+                                     peer_fill,
+                                     flows,
+                                     keyed_sorted(&flows->pairs, by_ranks),
+                                     .is_ordered = true};
+    json_object_set_new(profile->facts, "peer_block", json_integer((json_int_t)1 << flows->shift));
+
+    if (flows->unsized)
+        sheet_note(&sheets[BY_SIZE],
+                   "This lacks %" PRIu64 " messages and transfers that were only counted.",
+                   flows->unsized);
+    if (flows->shift)
+        sheet_note(&sheets[BY_PEER],
+                   "More than %zu pairs had traffic, so each rank here is the first of a block "
+                   "of %u.",
+                   flows->most_pairs, 1U << flows->shift);
+    const struct flow *unknown = &flows->localities[UNKNOWN_PEER];
+    if (unknown->count[TWO_SIDED] || unknown->count[ONE_SIDED])
+        sheet_note(&sheets[BY_PEER], "Traffic to a peer that is not known has no row.");
+    for (int topic = BY_SIZE; flows->has_uncounted_starts && topic <= BY_PEER; topic++)
+        sheet_note(&sheets[topic], "This lacks persistent sends whose start was only counted.");
+}
+
+const struct accumulator traffic_accumulator = {traffic_start, NULL,           traffic_step,
+                                                traffic_total, traffic_finish, traffic_free};

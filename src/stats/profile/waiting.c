@@ -1,0 +1,119 @@
+/* Lays the diagnosis out in sheets. */
+#include "reader/symbols.h"
+#include "stats/diagnosis_words.h"
+#include "stats/profile/accumulator.h"
+
+static const struct column wait_columns[] = {
+    {"kind", "kind", COLUMN_TEXT, false},
+    {"seconds", "seconds", COLUMN_SECONDS, false},
+    {"share", "of MPI", COLUMN_SHARE, false},
+    {0},
+};
+
+static void wait_fill(json_t *cells, const void *item, const void *context)
+{
+    const struct profile *profile = context;
+    const nanos *total = item;
+    cell_text(cells, wait_kind_name(total - profile->diagnosis->findings->totals));
+    cell_seconds(cells, *total);
+    cell_ratio(cells, *total, profile->mpi_time);
+}
+
+static const struct column spot_columns[] = {
+    {"kind", "kind", COLUMN_TEXT, false},
+    {"seconds", "seconds", COLUMN_SECONDS, false},
+    {"share", "of all", COLUMN_SHARE, false},
+    {"count", "count", COLUMN_INTEGER, false},
+    {"call", "call", COLUMN_TEXT, false},
+    {"site", "site", COLUMN_TEXT, false},
+    {"text", NULL, COLUMN_TEXT, false},
+    {"advice", NULL, COLUMN_TEXT, false},
+    {0},
+};
+
+static void spot_fill(json_t *cells, const void *item, const void *context)
+{
+    const struct profile *profile = context;
+    const struct hot_spot *spot = item;
+    g_autoptr(GString) text = g_string_new(NULL);
+    hot_spot_append(text, profile->run, spot);
+    cell_text(cells, wait_kind_name(spot->kind));
+    cell_seconds(cells, spot->time);
+    cell_ratio(cells, spot->time, profile->rank_time);
+    cell_count(cells, spot->count);
+    cell_text(cells, spot->function->info.name);
+    cell_text(cells, site_location(profile->run, spot->site)->label);
+    cell_text(cells, text->str);
+    cell_text(cells, wait_advice(spot->kind));
+}
+
+static const struct column finding_columns[] = {
+    {"kind", "kind", COLUMN_TEXT, false},
+    {"seconds", "seconds", COLUMN_SECONDS, false},
+    {"count", "count", COLUMN_INTEGER, false},
+    {"rank", "rank", COLUMN_INTEGER, false},
+    {"call", "in", COLUMN_TEXT, false},
+    {"site", "at", COLUMN_TEXT, false},
+    {"caused_by", "for rank", COLUMN_INTEGER, false},
+    {"cause_call", "in", COLUMN_TEXT, false},
+    {"cause_site", "at", COLUMN_TEXT, false},
+    {"advice", NULL, COLUMN_TEXT, false},
+    {0},
+};
+
+static const struct column misuse_columns[] = {
+    {"kind", "kind", COLUMN_TEXT, false},
+    {"count", NULL, COLUMN_INTEGER, false},
+    {"call", NULL, COLUMN_TEXT, false},
+    {"site", NULL, COLUMN_TEXT, false},
+    {"error", NULL, COLUMN_TEXT, false},
+    {"text", "what", COLUMN_LINES, false},
+    {0},
+};
+
+static void release(gpointer object)
+{
+    json_decref(object);
+}
+
+/* Moves a list of objects from the facts into a sheet. */
+static struct sheet sheet_of_facts(json_t *facts, const char *key, const char *title,
+                                   const struct column *columns)
+{
+    struct sheet sheet = {key, title, columns, .items = g_ptr_array_new_with_free_func(release)};
+    const json_t *list = json_object_get(facts, key);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        g_ptr_array_add(sheet.items, json_incref(json_array_get(list, i)));
+    json_object_del(facts, key);
+    return sheet;
+}
+
+static int by_falling_time(gconstpointer a, gconstpointer b)
+{
+    return heavier_first(**(nanos *const *)a, **(nanos *const *)b);
+}
+
+void diagnosis_sheets(struct profile *profile)
+{
+    struct findings *findings = profile->diagnosis->findings;
+    struct sheet *sheets = profile->sheets;
+    GPtrArray *kinds = g_ptr_array_new();
+    for (int kind = 0; kind < WAIT_KINDS; kind++)
+        if (findings->totals[kind])
+            g_ptr_array_add(kinds, &findings->totals[kind]);
+    g_ptr_array_sort(kinds, by_falling_time);
+    sheets[BY_WAIT] = (struct sheet){
+        NULL, "All waits, however short", wait_columns, wait_fill, profile, .items = kinds};
+    sheets[BY_SPOT] = (struct sheet){
+        "hot_spots", "Hot spots", spot_columns,
+        spot_fill,   profile,     .items = g_ptr_array_copy(findings->spots, NULL, NULL)};
+
+    diagnosis_json(profile->facts, profile->diagnosis);
+    sheets[BY_FINDING] = sheet_of_facts(profile->facts, "findings", "Findings", finding_columns);
+    sheets[BY_MISUSE] = sheet_of_facts(profile->facts, "misuse", "Misuse", misuse_columns);
+    for (guint i = 0; i < sheets[BY_MISUSE].items->len; i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        misuse_append(text, profile->run, profile->diagnosis->misuses->pdata[i]);
+        json_object_set_new(sheets[BY_MISUSE].items->pdata[i], "text", json_string(text->str));
+    }
+}

@@ -1,0 +1,115 @@
+/* The analysis as JSON. */
+#include "stats/render/render.h"
+
+static json_t *sentences_json(char *const *sentences, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        cell_text(list, sentences[i]);
+    return list;
+}
+
+static json_t *notes_json(const GPtrArray *notes)
+{
+    return sentences_json((char *const *)notes->pdata, notes->len);
+}
+
+static json_t *efficiency_json(const struct efficiency *efficiency)
+{
+    if (!efficiency->ranks)
+        return json_null();
+    return json_pack("{s:f, s:i, s:f, s:f, s:f, s:f, s:o}", "seconds", seconds_of(efficiency->time),
+                     "ranks", efficiency->ranks, "mpi_share", efficiency->mpi_share, "parallel",
+                     efficiency->parallel, "load_balance", efficiency->load_balance,
+                     "communication", efficiency->communication, "notes",
+                     notes_json(efficiency->notes));
+}
+
+static json_t *alignment_json(const struct alignment *alignment)
+{
+    return json_pack("{s:i, s:i, s:o, s:f, s:I, s:i}", "count", (int)alignment->clocks, "loose",
+                     (int)alignment->loose, "uncertainty_seconds",
+                     alignment->loose ? json_null() : json_real(seconds_of(alignment->worst)),
+                     "typical_uncertainty_seconds", seconds_of(alignment->typical), "violations",
+                     (json_int_t)alignment->broken, "passes", alignment->passes);
+}
+
+static bool is_in_json(const struct sheet *sheet)
+{
+    return sheet->items && sheet->key;
+}
+
+/* All but the tables. */
+static json_t *head_json(const struct profile *profile)
+{
+    const struct run *run = profile->run;
+    g_auto(GStrv) gaps = run_gaps(run);
+    json_t *root = json_pack(
+        "{s:s?, s:i, s:i, s:f, s:b, s:o, s:I, s:f, s:o}", "program", profile->program, "ranks",
+        run->rank_count, "host_count", (int)run->hosts->len, "seconds", seconds_of(run->end),
+        "complete", profile->complete, "left_out", sentences_json(gaps, g_strv_length(gaps)),
+        "call_count", (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time),
+        "efficiency", efficiency_json(&profile->efficiency));
+    json_object_set_new(root, "clocks", alignment_json(&run->alignment));
+    json_object_update(root, profile->facts);
+    json_t *notes = json_object();
+    for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
+        if (is_in_json(sheet) && sheet->notes)
+            json_object_set_new(notes, sheet->key, notes_json(sheet->notes));
+    json_object_set_new(root, "notes", notes);
+    return root;
+}
+
+json_t *analysis_json(struct run *run, const struct analysis_options *options)
+{
+    struct profile *profile = profile_read(run, options);
+    json_t *root = head_json(profile);
+    for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
+        if (!is_in_json(sheet))
+            continue;
+        json_t *rows = json_array();
+        for (guint i = 0; i < sheet->items->len; i++)
+            json_array_append_new(rows, sheet_object(sheet, i));
+        json_object_set_new(root, sheet->key, rows);
+    }
+    profile_free(profile);
+    return root;
+}
+
+static int append_piece(const char *piece, size_t size, void *out)
+{
+    g_string_append_len(out, piece, (gssize)size);
+    return 0;
+}
+
+static void value_append(GString *out, const json_t *value)
+{
+    json_dump_callback(value, append_piece, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+void render_json(GString *out, const struct profile *profile)
+{
+    json_t *head = head_json(profile);
+    const char *key;
+    json_t *value;
+    char separator = '{';
+    json_object_foreach(head, key, value)
+    {
+        g_string_append_printf(out, "%c\n  \"%s\": ", separator, key);
+        value_append(out, value);
+        separator = ',';
+    }
+    json_decref(head);
+    for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
+        if (!is_in_json(sheet))
+            continue;
+        g_string_append_printf(out, ",\n  \"%s\": [", sheet->key);
+        for (guint i = 0; i < sheet->items->len; i++) {
+            json_t *row = sheet_object(sheet, i);
+            value_append(g_string_append(out, i ? ",\n    " : "\n    "), row);
+            json_decref(row);
+        }
+        g_string_append(out, sheet->items->len ? "\n  ]" : "]");
+    }
+    g_string_append(out, "\n}\n");
+}

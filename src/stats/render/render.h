@@ -1,0 +1,19 @@
+/* Writes a profile for people and for programs. */
+#ifndef STATS_RENDER_RENDER_H
+#define STATS_RENDER_RENDER_H
+
+#include "stats/profile/profile.h"
+
+/* One screen: the verdict, the top calls, and how to see more of the run at `path`. */
+void render_screen(GString *out, const struct profile *profile, const char *path, bool colour);
+
+/* The verdict alone, with nothing left out. */
+void render_verdict(GString *out, const struct profile *profile, bool colour);
+
+/* A table with its title and notes, after a blank line unless `out` is empty. */
+void render_table(GString *out, const struct sheet *sheet, bool colour);
+
+/* What analysis_json() gives, with a line for each row, and without holding it all at once. */
+void render_json(GString *out, const struct profile *profile);
+
+#endif

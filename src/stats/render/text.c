@@ -1,0 +1,240 @@
+/* The analysis as text: the one screen, the whole verdict, and tables. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "stats/diagnosis_words.h"
+#include "stats/render/render.h"
+#include "stats/render/terminal.h"
+#include "stats/status_words.h"
+
+/* How the screen's lines are shared out. What a part does not use goes to the table of calls. */
+enum {
+    SCREEN_LINES = 23, /* the prompt takes one more */
+    MISUSE_LINES = 3,
+    UNJUDGED_LINES = 3,
+    FEWEST_CALLS = 4,
+    MOST_SPOTS = 3,
+    COUNTER_ROWS = 2, /* outside MPI and inside */
+    INDENT = 2,
+};
+
+static size_t lines_in(const GString *text)
+{
+    size_t count = 0;
+    for (const char *at = text->str; (at = strchr(at, '\n')); at++)
+        count++;
+    return count;
+}
+
+static size_t lines_left(size_t room, size_t used)
+{
+    return room - MIN(used, room);
+}
+
+/* "1 rank" or "1,234 ranks", in any locale. */
+static void count_append(GString *out, uint64_t count, const char *noun)
+{
+    size_t start = out->len;
+    g_string_append_printf(out, "%" PRIu64, count);
+    for (size_t at = out->len; at > start + 3; at -= 3)
+        g_string_insert_c(out, (gssize)at - 3, ',');
+    g_string_append_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
+static void percent_append(GString *out, const char *before, double share, bool colour)
+{
+    size_t start = g_string_append(out, before)->len;
+    g_string_append_printf(out, "%.*f%%", share < 0.0995 ? 1 : 0, 100 * share);
+    emphasise(out, start, EMPHASIS_BOLD, colour);
+}
+
+static void notes_append(GString *out, const GPtrArray *notes)
+{
+    for (guint i = 0; notes && i < notes->len; i++) {
+        g_autoptr(GString) note = g_string_new(NULL);
+        text_append(note, notes->pdata[i]);
+        paragraph_append(out, note->str, 0);
+    }
+}
+
+static void run_append(GString *out, const struct profile *profile, bool colour)
+{
+    const struct run *run = profile->run;
+    g_autoptr(GString) line = g_string_new(NULL);
+    count_append(line, (uint64_t)run->rank_count, "rank");
+    if (profile->program)
+        text_append(g_string_append(line, " of "), profile->program);
+    count_append(g_string_append(line, " on "), run->hosts->len, "host");
+    duration_append(g_string_append(line, ": "), run->end);
+    count_append(g_string_append(line, ", "), profile->call_count, "MPI call");
+    g_string_append(line, profile->complete ? "" : " (incomplete run)");
+    emphasise(line, 0, EMPHASIS_BOLD, colour);
+    paragraph_append(out, line->str, INDENT);
+}
+
+static void efficiency_append(GString *out, const struct efficiency *efficiency, bool colour)
+{
+    if (!efficiency->ranks) {
+        g_string_append(out, "Efficiency is not known: no rank is seen to leave MPI_Init.\n");
+        return;
+    }
+    percent_append(out, "", efficiency->mpi_share, colour);
+    duration_append(g_string_append(out, " of the "), efficiency->time);
+    g_string_append(out, " between MPI_Init and MPI_Finalize went to MPI.\n");
+    percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
+    percent_append(out, " = load balance ", efficiency->load_balance, colour);
+    percent_append(out, " x communication efficiency ", efficiency->communication, colour);
+    g_string_append(out, ".\n");
+    notes_append(out, efficiency->notes);
+}
+
+static void headline_append(GString *out, const struct profile *profile, bool colour)
+{
+    run_append(out, profile, colour);
+    efficiency_append(out, &profile->efficiency, colour);
+    g_autofree char *clocks = run_describe_alignment(profile->run);
+    if (clocks)
+        paragraph_append(out, clocks, 0);
+}
+
+static void spot_append(GString *out, const struct profile *profile, const struct hot_spot *spot,
+                        bool with_advice, bool colour)
+{
+    g_autoptr(GString) text = g_string_new(wait_kind_name(spot->kind));
+    duration_append(g_string_append(text, ", "), spot->time);
+    percent_append(text, " (", (double)spot->time / (double)MAX(profile->rank_time, 1), false);
+    g_string_append(text, "):");
+    emphasise(text, 0, EMPHASIS_BOLD, colour);
+    hot_spot_append(g_string_append_c(text, ' '), profile->run, spot);
+    paragraph_append(out, g_string_append_c(text, '.')->str, INDENT);
+    if (!with_advice)
+        return;
+    g_string_printf(text, "%*s%s", INDENT, "", wait_advice(spot->kind));
+    emphasise(text, INDENT, EMPHASIS_TINT, colour);
+    paragraph_append(out, text->str, INDENT);
+}
+
+/* The first is shown even if it has no room. Returns how many are not. */
+static size_t spots_append(GString *out, const struct profile *profile, size_t most, size_t room,
+                           bool colour)
+{
+    const struct findings *findings = profile->diagnosis->findings;
+    if (!findings->spots->len) {
+        g_string_append(out, profile->complete ? "No wait" : "Of the waits that were judged, none");
+        duration_append(g_string_append(out, " cost "), findings->least);
+        g_string_append(out, " or more at one call.\n");
+    }
+    bool advised[WAIT_KINDS] = {false};
+    size_t shown = 0;
+    for (; shown < MIN(findings->spots->len, most); shown++) {
+        const struct hot_spot *spot = findings->spots->pdata[shown];
+        g_autoptr(GString) text = g_string_new(NULL);
+        spot_append(text, profile, spot, !advised[spot->kind], colour);
+        if (shown && lines_in(text) > room)
+            break;
+        g_string_append(out, text->str);
+        room = lines_left(room, lines_in(text));
+        advised[spot->kind] = true;
+    }
+    return findings->spots->len - shown;
+}
+
+/* A line or more for each sentence that has room, and at least for the first. Returns how many are
+ * not shown. */
+static size_t labelled_append(GString *out, const char *label, char **sentences, size_t room,
+                              enum emphasis emphasis, bool colour)
+{
+    char **sentence = sentences;
+    for (; *sentence; sentence++) {
+        g_autoptr(GString) text = g_string_new(label);
+        g_autoptr(GString) lines = g_string_new(NULL);
+        emphasise(text, 0, emphasis, colour);
+        g_string_append_printf(text, " %s.", *sentence);
+        paragraph_append(lines, text->str, INDENT);
+        if (sentence > sentences && lines_in(lines) > room)
+            break;
+        g_string_append(out, lines->str);
+        room = lines_left(room, lines_in(lines));
+    }
+    return g_strv_length(sentence);
+}
+
+/* Misuse, and what was not judged. Returns how many sentences are not shown. */
+static size_t warnings_append(GString *out, const struct profile *profile, bool brief, bool colour)
+{
+    const GPtrArray *misuses = profile->diagnosis->misuses;
+    g_auto(GStrv) sentences = g_new0(char *, misuses->len + 1);
+    for (guint i = 0; i < misuses->len; i++) {
+        GString *text = g_string_new(NULL);
+        misuse_append(text, profile->run, misuses->pdata[i]);
+        sentences[i] = g_string_free(text, FALSE);
+    }
+    g_auto(GStrv) unjudged = diagnosis_unjudged(profile->diagnosis);
+    size_t hidden = labelled_append(out, "Misuse:", sentences, brief ? MISUSE_LINES : SIZE_MAX,
+                                    EMPHASIS_WARNING, colour);
+    return hidden + labelled_append(out, "Not judged:", unjudged, brief ? UNJUDGED_LINES : SIZE_MAX,
+                                    EMPHASIS_BOLD, colour);
+}
+
+void render_verdict(GString *out, const struct profile *profile, bool colour)
+{
+    headline_append(out, profile, colour);
+    spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
+    warnings_append(out, profile, false, colour);
+}
+
+/* Quoted only where a shell needs it. */
+static void path_append(GString *out, const char *path)
+{
+    g_autofree char *valid = g_utf8_make_valid(path, -1);
+    g_autofree char *quoted = g_shell_quote(valid);
+    bool is_plain = !path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+-./_")];
+    text_append(g_string_append(out, *path == '-' ? "./" : ""), is_plain ? path : quoted);
+}
+
+static void more_append(GString *out, const char *path, size_t hidden, bool colour)
+{
+    size_t start = out->len;
+    g_string_append(out, "For ");
+    if (hidden)
+        count_append(out, hidden, "more finding");
+    g_string_append(out, hidden ? " and all tables" : "all tables");
+    path_append(g_string_append(out, ": mpitrace stats "), path);
+    emphasise(g_string_append(out, " --all"), start, EMPHASIS_FAINT, colour);
+    g_string_append_c(out, '\n');
+}
+
+void render_screen(GString *out, const struct profile *profile, const char *path, bool colour)
+{
+    struct text_style style = {colour, .brief = true};
+    g_autoptr(GString) top = g_string_new(NULL);
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    g_autoptr(GString) counters = g_string_new(NULL);
+    headline_append(top, profile, colour);
+    g_string_append_c(top, '\n');
+    size_t hidden = warnings_append(warnings, profile, true, colour);
+    g_string_append_c(warnings, '\n');
+    const struct sheet *counted = &profile->sheets[BY_COUNTER];
+    if (counted->items->len) {
+        sheet_text(g_string_append_c(counters, '\n'), counted, COUNTER_ROWS, style);
+        notes_append(counters, counted->notes);
+    }
+
+    /* The calls' heading and the last line take one each. */
+    size_t room = lines_left(SCREEN_LINES, lines_in(warnings) + lines_in(counters) + 2);
+    hidden += spots_append(top, profile, MOST_SPOTS, lines_left(room, lines_in(top) + FEWEST_CALLS),
+                           colour);
+    g_string_append(g_string_append(out, top->str), warnings->str);
+    sheet_text(out, &profile->sheets[BY_CALL], MAX(lines_left(room, lines_in(top)), 1), style);
+    more_append(g_string_append(out, counters->str), path, hidden, colour);
+}
+
+void render_table(GString *out, const struct sheet *sheet, bool colour)
+{
+    size_t start = g_string_append(out, out->len ? "\n" : "")->len;
+    emphasise(g_string_append(out, sheet->title), start, EMPHASIS_TINT, colour);
+    g_string_append(out, sheet->items->len ? "\n" : ": none\n");
+    if (sheet->items->len)
+        sheet_text(out, sheet, SIZE_MAX, (struct text_style){colour, .brief = false});
+    notes_append(out, sheet->notes);
+}
