@@ -125,7 +125,7 @@ def test_both_have_the_counters_of_the_statistics(synthesize):
 
 
 @pytest.mark.parametrize("form", FILES)
-@pytest.mark.parametrize("limit", [0, 300_000])
+@pytest.mark.parametrize("limit", [0, 1_500_000])
 def test_a_write_that_fails_keeps_the_earlier_output(synthesize, form, limit):
     run = synthesize("ring", calls=9000)
     run.mpi.mpitrace("merge", run.path, "-f", form)

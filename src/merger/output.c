@@ -9,6 +9,7 @@
 
 enum {
     BLOCK = 256 << 10,
+    SPARE_BLOCKS = 8,
     MOST_PATCHES = 1 << 16,
     NEAR = 8 << 10 /* rewriting this much between two patches costs less than a system call */
 };
@@ -19,20 +20,36 @@ struct patch {
     char text[MAX_HOLE];
 };
 
-static char *block_at(const struct output *out, size_t number)
+struct block {
+    uint64_t offset;
+    size_t length;
+    char text[BLOCK];
+};
+
+static struct block *block_new(void)
 {
-    return out->ring + number * BLOCK;
+    struct block *block = g_new(struct block, 1);
+    block->length = 0;
+    return block;
 }
 
 void output_open(struct output *out, const char *folder, const char *name, size_t memory)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    *out = (struct output){.block_count = 1 + memory / BLOCK, .limit_offset = BLOCK};
-    out->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    out->error = out->descriptor < 0 ? errno : 0;
-    out->at = out->ring = g_malloc_n(out->block_count, BLOCK);
+    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    *out = (struct output){.descriptor = descriptor,
+                           .error = descriptor < 0 ? errno : 0,
+                           .block_count = 1 + memory / BLOCK,
+                           .limit_offset = BLOCK};
+    out->ring = g_new(struct block *, out->block_count);
+    for (size_t i = 0; i < out->block_count; i++)
+        out->ring[i] = block_new();
+    out->at = out->ring[0]->text;
     out->limit = out->at + BLOCK;
-    out->lengths = g_new0(size_t, out->block_count);
+    out->full = g_async_queue_new();
+    out->spare = g_async_queue_new_full(g_free);
+    for (int i = 0; i < SPARE_BLOCKS; i++)
+        g_async_queue_push(out->spare, block_new());
     out->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
 }
 
@@ -51,15 +68,55 @@ static void transfer(struct output *out, bool reading, char *text, size_t length
     }
 }
 
+static void write_block(struct output *out, struct block *block)
+{
+    transfer(out, false, block->text, block->length, block->offset);
+    block->length = 0;
+    g_async_queue_push(out->spare, block);
+}
+
+/* The output itself, in place of a block, ends it. */
+static void *scribe(void *data)
+{
+    struct output *out = data;
+    for (void *block; (block = g_async_queue_pop(out->full)) != out;)
+        write_block(out, block);
+    return NULL;
+}
+
+static void stop_scribe(struct output *out)
+{
+    if (out->scribe) {
+        g_async_queue_push(out->full, out);
+        g_thread_join(g_steal_pointer(&out->scribe));
+    }
+}
+
+static void turn_ring(struct output *out)
+{
+    struct block *block = out->ring[out->current];
+    block->length = out->at - block->text;
+    out->limit_offset += block->length;
+    out->current = (out->current + 1) % out->block_count;
+    block = out->ring[out->current];
+    if (block->length) {
+        block->offset = out->written;
+        out->written += block->length;
+        if (out->scribe)
+            g_async_queue_push(out->full, block);
+        else
+            write_block(out, block);
+        block = out->ring[out->current] = g_async_queue_pop(out->spare);
+    }
+    out->at = block->text;
+    out->limit = out->at + BLOCK;
+}
+
 void output_next_block(struct output *out)
 {
-    out->lengths[out->current] = out->at - block_at(out, out->current);
-    out->limit_offset += out->lengths[out->current];
-    out->current = (out->current + 1) % out->block_count;
-    out->at = block_at(out, out->current);
-    out->limit = out->at + BLOCK;
-    transfer(out, false, out->at, out->lengths[out->current], out->written);
-    out->written += out->lengths[out->current];
+    if (!out->scribe && out->written)
+        out->scribe = g_thread_try_new("write", scribe, out, NULL);
+    turn_ring(out);
 }
 
 static int by_offset(const void *left, const void *right)
@@ -73,6 +130,7 @@ static int by_offset(const void *left, const void *right)
 static void apply_patches(struct output *out)
 {
     g_autofree char *span = g_malloc(BLOCK + MAX_HOLE);
+    stop_scribe(out); /* what is patched must be in the file */
     g_array_sort(out->patches, by_offset);
     const struct patch *patches = (const struct patch *)out->patches->data;
     for (guint first = 0, last = 0; first < out->patches->len; first = ++last) {
@@ -102,12 +160,15 @@ void output_patch(struct output *out, uint64_t offset, const char *text, size_t 
 bool output_close(struct output *out, GError **error)
 {
     for (size_t i = 0; i < out->block_count; i++)
-        output_next_block(out);
+        turn_ring(out);
     apply_patches(out);
     if (out->descriptor >= 0 && close(out->descriptor) != 0 && !out->error)
         out->error = errno;
     g_array_unref(out->patches);
-    g_free(out->lengths);
+    g_async_queue_unref(out->full);
+    g_async_queue_unref(out->spare);
+    for (size_t i = 0; i < out->block_count; i++)
+        g_free(out->ring[i]);
     g_free(out->ring);
     if (out->error)
         g_set_error_literal(error, MERGER_ERROR, 0, g_strerror(out->error));

@@ -5,6 +5,7 @@
 #define MERGER_OUTPUT_H
 
 #include <glib.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -16,15 +17,17 @@ enum {
 
 struct output {
     char *at, *limit;
-    int error; /* the errno of the first failure */
+    atomic_int error; /* the errno of the first failure */
 
-    /* The latest text is kept in a ring of blocks. */
+    /* The latest text is kept in a ring of blocks. A thread writes those that leave it. */
     int descriptor;
-    char *ring;
-    size_t *lengths, block_count, current;
+    struct block **ring;
+    size_t block_count, current;
+    GThread *scribe; /* started when needed; without it, the caller writes */
+    GAsyncQueue *full, *spare;
     uint64_t limit_offset; /* where `limit` would be in the file */
-    uint64_t written;
-    GArray *patches; /* for holes that have left the ring */
+    uint64_t written;      /* all before this has left the ring */
+    GArray *patches;       /* for holes that have left the ring */
 };
 
 struct hole {
@@ -32,7 +35,7 @@ struct hole {
     uint64_t offset;
 };
 
-/* Filling a hole is cheapest while it is among the last `memory` bytes. */
+/* Filling a hole is cheapest while it is among the last `memory` bytes. `out` must not move. */
 void output_open(struct output *out, const char *folder, const char *name, size_t memory);
 bool output_close(struct output *out, GError **error);
 

@@ -8,10 +8,10 @@
 
 /* What a thread is in the middle of. It starts zeroed. */
 struct prv_thread {
-    const struct prv_call *calls[MAX_DEPTH]; /* the innermost last */
     unsigned depth;
     bool writing_out;
     bool has_reading;
+    const struct prv_call *calls[MAX_DEPTH]; /* the innermost last */
     int64_t reading[MAX_COUNTERS];
     GArray *regions; /* their values; NULL until there is one */
 };
