@@ -3,7 +3,7 @@ SUBDIRS = . src/wrappers src/merger/mpi
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
 	$(XXHASH_CFLAGS) $(OTF2_CFLAGS) $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBDW_CFLAGS) $(PAPI_CFLAGS)
-AM_CFLAGS = $(WARNING_CFLAGS) -pthread -fPIC -fvisibility=hidden
+AM_CFLAGS = $(WARNING_CFLAGS) -pthread -fPIC -fvisibility=hidden $(HOT_CFLAGS)
 ARFLAGS = cr
 
 bin_PROGRAMS =

@@ -5,6 +5,8 @@ AC_DEFUN([MPITRACE_WARNINGS], [
   WARNING_CFLAGS="-std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wvla"
   AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
   AC_SUBST([WARNING_CFLAGS])
+  # A vector load of words that were just stored one by one stalls the processor.
+  AC_SUBST([HOT_CFLAGS], ["-fno-tree-vectorize -fno-plt"])
 ])
 
 # MPITRACE_FOUND(LABEL, TEXT) adds a line to the summary.

@@ -177,21 +177,35 @@ void call_end_failed_poll(struct call *call)
     }
 }
 
-void call_begin_total(struct call *call, int peer)
+ALWAYS_INLINE void count(struct call *call, int peer)
 {
     struct recorder *recorder = call->recorder;
-    struct total *total =
+    call->total =
         totals_find(&recorder->totals, recorder->live, call->function, call->origin, peer);
-    total->count++;
-    call->total = total;
-    if (call->route == ROUTE_QUERY) {
-        call->begin = clock_ticks();
-        return;
-    }
-    struct uncharted_call *uncharted = &recorder->live->header.uncharted;
+    call->total->count++;
+}
+
+void call_begin_query(struct call *call)
+{
+    count(call, PEER_NONE);
+    call->begin = clock_ticks();
+}
+
+void call_end_query(struct call *call)
+{
+    /* The time of a call from a callback is already in the call around it. */
+    call->recorder->depth = call->depth;
+    if (!call->depth)
+        call->total->ticks += duration(call);
+}
+
+void call_begin_total(struct call *call, int peer)
+{
+    count(call, peer);
+    struct uncharted_call *uncharted = &call->recorder->live->header.uncharted;
     uncharted->handle = call->handle;
     uncharted->function = call->function;
-    uncharted->site = total->site;
+    uncharted->site = call->total->site;
     memcpy(uncharted->args, call->args, sizeof uncharted->args);
     call->begin = clock_ticks();
     atomic_store_explicit(&uncharted->begin, call->begin, memory_order_release);
@@ -200,12 +214,7 @@ void call_begin_total(struct call *call, int peer)
 void call_end_total(struct call *call, struct traffic traffic)
 {
     struct recorder *recorder = call->recorder;
-    /* The time of a call from a callback is already in the call around it. */
-    recorder->depth = call->depth;
-    if (!call->depth)
-        call->total->ticks += duration(call);
-    if (call->route == ROUTE_QUERY)
-        return;
+    call_end_query(call);
     recorder->live->header.last_counted = call->end;
     call->total->traffic.sent += traffic.sent;
     call->total->traffic.received += traffic.received;

@@ -94,7 +94,11 @@ ALWAYS_INLINE void call_begin(struct call *call, unsigned arg_count)
 /* ROUTE_POLL, with FOLD_ARGS arguments. */
 void call_begin_poll(struct call *call);
 
-/* ROUTE_QUERY and ROUTE_TOTAL, with all arguments set. `peer` is a world rank or a PEER_ value. */
+/* ROUTE_QUERY. */
+void call_begin_query(struct call *call);
+void call_end_query(struct call *call);
+
+/* ROUTE_TOTAL, with all arguments set. `peer` is a world rank or a PEER_ value. */
 void call_begin_total(struct call *call, int peer);
 
 ALWAYS_INLINE void call_return(struct call *call)
@@ -116,7 +120,7 @@ ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned 
 /* Ends a call whose flag came back false, on any route. */
 void call_end_failed_poll(struct call *call);
 
-/* Ends a call on ROUTE_QUERY or ROUTE_TOTAL. */
+/* Ends a call on ROUTE_TOTAL. */
 void call_end_total(struct call *call, struct traffic traffic);
 
 /* Puts a poll that did not fail on ROUTE_EVENT. Other calls stay as they are. */

@@ -3,7 +3,7 @@ CC = $(MPICC)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include
 # With -fexceptions a call is closed when a C++ exception or a cancellation leaves it.
 AM_CFLAGS = $(WARNING_CFLAGS) -Wno-deprecated-declarations -pthread -fPIC -fvisibility=hidden \
-	-fexceptions
+	-fexceptions $(HOT_CFLAGS)
 ARFLAGS = cr
 
 generator = \

@@ -27,7 +27,7 @@ struct cache datatype_cache;
 #define AS_HANDLE(name) MPI_##name,
 static const MPI_Datatype predefined[DATATYPE_LIMIT] = {MPI_DATATYPE_NULL, DATATYPES(AS_HANDLE)};
 
-static uint64_t ask(MPI_Datatype type)
+uint64_t datatype_ask(MPI_Datatype type)
 {
     unsigned name = DATATYPE_DERIVED;
     for (unsigned i = DATATYPE_LIMIT - 1; i > DATATYPE_DERIVED; i--)
@@ -40,12 +40,6 @@ static uint64_t ask(MPI_Datatype type)
     return facts;
 }
 
-uint64_t datatype_learn(MPI_Datatype type)
-{
-    uint64_t facts = datatype_facts(type);
-    return facts ? facts : ask(type);
-}
-
 void datatypes_setup(void)
 {
     for (int i = 0; i < DATATYPE_LIMIT; i++)
@@ -55,7 +49,7 @@ void datatypes_setup(void)
 void datatype_committed(struct mpi_call *call, MPI_Datatype type)
 {
     (void)call;
-    ask(type);
+    datatype_ask(type);
 }
 
 /* Before the call: once it is freed, another thread may get the handle. */

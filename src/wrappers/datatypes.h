@@ -16,13 +16,19 @@ extern struct cache datatype_cache __attribute__((visibility("hidden")));
 /* Learns the predefined ones. Call it once MPI has started. */
 void datatypes_setup(void);
 
-/* The facts of a datatype that is known to be valid. */
-uint64_t datatype_learn(MPI_Datatype type);
-
 /* The facts, or 0 if they are not known. Any value may be passed. */
 ALWAYS_INLINE uint64_t datatype_facts(MPI_Datatype type)
 {
     return cache_get(&datatype_cache, HANDLE(type));
+}
+
+uint64_t datatype_ask(MPI_Datatype type);
+
+/* The facts of a datatype that is known to be valid. */
+ALWAYS_INLINE uint64_t datatype_learn(MPI_Datatype type)
+{
+    uint64_t facts = datatype_facts(type);
+    return likely(facts) ? facts : datatype_ask(type);
 }
 
 ALWAYS_INLINE int64_t bytes_of(int64_t count, uint64_t facts)

@@ -20,7 +20,7 @@ void rooted_begin(struct mpi_call *call, int root, MPI_Comm comm)
     begin_with(call, HANDLE(comm), (int64_t[]){peer_of(root)}, 1);
 }
 
-static int64_t block(const struct mpi_call *call, const struct blocks *blocks, int rank)
+ALWAYS_INLINE int64_t block(const struct mpi_call *call, const struct blocks *blocks, int rank)
 {
     const struct counts *counts = &blocks->counts;
     int64_t count = !counts->width                 ? blocks->count
@@ -32,7 +32,7 @@ static int64_t block(const struct mpi_call *call, const struct blocks *blocks, i
                                                         : blocks->type));
 }
 
-static int64_t sum(const struct mpi_call *call, const struct blocks *blocks, int ranks)
+ALWAYS_INLINE int64_t sum(const struct mpi_call *call, const struct blocks *blocks, int ranks)
 {
     if (!blocks->counts.width)
         return ranks ? ranks * block(call, blocks, 0) : 0;
@@ -63,8 +63,9 @@ static struct flow from_root(const struct mpi_call *call, const struct object *c
 }
 
 /* In place, the arguments of the sending side are ignored. */
-static struct flow among_all(const struct mpi_call *call, const struct object *comm, bool in_place,
-                             const struct blocks *sent, const struct blocks *received)
+ALWAYS_INLINE struct flow among_all(const struct mpi_call *call, const struct object *comm,
+                                    bool in_place, const struct blocks *sent,
+                                    const struct blocks *received)
 {
     int ranks = partners(comm);
     int64_t incoming = sum(call, received, ranks);

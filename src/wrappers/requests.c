@@ -16,7 +16,7 @@ static __attribute__((noinline)) struct request *allocate(void)
     return malloc(sizeof(struct request));
 }
 
-ALWAYS_INLINE struct request *add(struct mpi_call *call, struct request facts)
+ALWAYS_INLINE struct request *add(struct mpi_call *call, uint64_t handle, uint64_t time)
 {
     struct recorder *recorder = call->base.recorder;
     struct request *request = recorder->spare.first;
@@ -26,14 +26,14 @@ ALWAYS_INLINE struct request *add(struct mpi_call *call, struct request facts)
     } else if (!(request = allocate())) {
         return NULL;
     }
-    *request = facts;
+    *request = (struct request){.entry = {.key = handle, .created = time}};
     handles_add(&request_table, &request->entry);
     return request;
 }
 
 struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time)
 {
-    return add(call, (struct request){.entry = {.key = handle, .created = time}});
+    return add(call, handle, time);
 }
 
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results)
@@ -41,17 +41,18 @@ struct request *request_track(struct mpi_call *call, uint64_t handle, const int6
     const struct function_info *function = function_of(call);
     enum shape shape = function->shape;
     bool has_peer = shape == SHAPE_SEND || shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV;
-    struct request *request =
-        add(call, (struct request){.entry = {.key = handle, .created = call->base.end},
-                                   .has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE,
-                                   .persistent = function->mode == MODE_PERSISTENT,
-                                   .counted = call->base.route != ROUTE_EVENT,
-                                   .shape = shape,
-                                   .function = call->base.function,
-                                   .peer = has_peer ? (int)call->base.args[ARG_PEER] : PEER_NONE,
-                                   .origin = call->base.origin,
-                                   .comm = call->base.handle});
-    if (request && unlikely(request->persistent)) {
+    struct request *request = add(call, handle, call->base.end);
+    if (!request)
+        return NULL;
+    request->has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE;
+    request->counted = call->base.route != ROUTE_EVENT;
+    request->shape = shape;
+    request->function = call->base.function;
+    request->peer = has_peer ? (int)call->base.args[ARG_PEER] : PEER_NONE;
+    request->origin = call->base.origin;
+    request->comm = call->base.handle;
+    if (unlikely(function->mode == MODE_PERSISTENT)) {
+        request->persistent = true;
         amend_sizes(call);
         request->partitioned = function->variant == VARIANT_PARTITIONED;
         request->tag = has_peer ? (int)call->base.args[ARG_TAG] : 0;

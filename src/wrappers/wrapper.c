@@ -140,8 +140,7 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
     amend_sizes(call);
     call_unfold(&call->base);
     if (call->base.route != ROUTE_EVENT) {
-        if (call->base.route == ROUTE_TOTAL)
-            unseen_end(call, results, count);
+        unseen_end(call, results, count);
         call_end_total(&call->base, traffic_of(call, results, count));
         return;
     }

@@ -172,6 +172,16 @@ void plain_begin(struct mpi_call *call);
 void plain_end(struct mpi_call *call);
 void poll_end(struct mpi_call *call, const int *flag);
 
+ALWAYS_INLINE void query_begin(struct mpi_call *call)
+{
+    call_begin_query(&call->base);
+}
+
+ALWAYS_INLINE void query_end(struct mpi_call *call)
+{
+    call_end_query(&call->base);
+}
+
 ALWAYS_INLINE void quick_end(struct mpi_call *call)
 {
     end_with(call, NULL, 0);

@@ -64,6 +64,8 @@ def expand(hook: str, call: Call, binding: Binding, after: bool) -> str:
 
 
 def usual_end(call: Call) -> str:
+    if call.route == "query":
+        return "query_end()"
     if call.request:
         return "tracked_end($request)" if call.mode == "persistent" else "nonblocking_end($request)"
     # Only the calls that programs make by the million are worth the code of an inline end.
@@ -74,7 +76,7 @@ def before(call: Call, binding: Binding) -> list[str]:
     hook = call.row.before
     steps = [expand(hook, call, binding, False)] if hook else []
     if "_begin(" not in hook:
-        steps.append("plain_begin(&call);")
+        steps.append("query_begin(&call);" if call.route == "query" else "plain_begin(&call);")
     if call.status and (wanted := re.search(r"\$(statuses|status)", call.row.after)):
         name, ignored = call.status.name, binding.ignores(call.status, wanted[1] == "statuses")
         steps.append(f"{name} = {wanted[1]}_to_fill(&call, {name}, {ignored});")
