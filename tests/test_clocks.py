@@ -1,5 +1,6 @@
 """One clock across hosts: synthetic runs against the truth, and real ranks on shifted clocks."""
 
+import json
 import os
 import re
 from collections import defaultdict, namedtuple
@@ -153,7 +154,9 @@ def test_events_that_contradict_each_other_are_reported_everywhere(synthesize):
 def test_the_uncertainty_is_in_every_output_of_a_run_with_several_clocks(synthesize):
     run = synthesize("mixed", ranks=4, hosts=2, calls=90, **BAD_CLOCKS)
     sentence = re.search(r"2 clocks, aligned to within .* at worst",
-                         run.mpi.mpitrace("merge", run.path).stderr)[0]
+                         run.mpi.mpitrace("merge", run.path, "-f", "paraver,perfetto").stderr)[0]
+    assert f"# {sentence}\n" in (run.path / "trace.prv").read_text()
+    assert json.loads((run.path / "trace.json").read_text())["metadata"]["clocks"] == sentence
     assert sentence in run.mpi.mpitrace("stats", run.path).stdout
     assert run.archive.properties["MPITRACE::CLOCKS"] == sentence
     assert int(run.archive.properties["MPITRACE::CLOCK_UNCERTAINTY_NS"]) == round(uncertainty(run))

@@ -89,6 +89,9 @@ static void write_prv(struct paraver *paraver, struct output *out)
     output_text(out, ")");
     write_comms(run, out);
     paraver_write_records(paraver, out);
+    g_autofree char *clocks = run_describe_alignment(run);
+    if (clocks)
+        output_format(out, "# %s\n", clocks);
     output_text(out, SIGNATURE);
 }
 

@@ -350,7 +350,7 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
 
 static void write_events(struct json_trace *trace)
 {
-    struct stream *stream = stream_open(trace->run);
+    struct stream *stream = stream_open_in_turns(trace->run);
     struct arrows *arrows =
         arrows_new(trace->run, &(struct arrow_handlers){.ended = write_arrow}, trace);
     struct epoch_finder *epochs =
@@ -387,6 +387,11 @@ static void write_closing(struct json_trace *trace)
     g_autofree char *missing = g_strjoinv("; ", gaps);
     add(trace, "\n],\n\"metadata\":{\"missing\":");
     add_passing_text(trace, missing);
+    g_autofree char *clocks = run_describe_alignment(trace->run);
+    if (clocks) {
+        add(trace, ",\"clocks\":");
+        add_passing_text(trace, clocks);
+    }
     add(trace, "}}\n");
 }
 

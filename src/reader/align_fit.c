@@ -225,11 +225,12 @@ static void move_exactly(const struct fit *fit)
 static enum outcome estimate(struct fit *fit)
 {
     static const int blocks[] = {2, 2, 2, 4, 8, 16, 32, 64, 128, MOST_BLOCKS};
-    if (!fit->aligner->maps[0])
+    /* A repair leaves alone what it can, as most of that has just been found right. */
+    size_t levels = fit->aligner->maps[0] ? 0 : G_N_ELEMENTS(blocks);
+    if (levels)
         match_exits(fit);
     enum outcome outcome = solve(fit);
-    for (size_t i = 0; i < G_N_ELEMENTS(blocks) && outcome == SOLVED && fit->bend > LEAST_BEND;
-         i++) {
+    for (size_t i = 0; i < levels && outcome == SOLVED && fit->bend > LEAST_BEND; i++) {
         move_smoothly(fit, fit->span / blocks[i]);
         outcome = solve(fit);
     }

@@ -357,7 +357,7 @@ static void read_events(struct pass *pass)
                                                    .collective = take_collective};
     struct run *run = pass->aligner->run;
     struct matcher *matcher = matcher_new(run, &handlers, pass);
-    struct stream *stream = stream_open(run);
+    struct stream *stream = stream_open_in_turns(run);
     for (const struct event *event; (event = stream_next(stream));) {
         if (!is_opening_fence(event->call))
             matcher_feed(matcher, event);

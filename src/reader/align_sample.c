@@ -2,7 +2,7 @@
 
 enum {
     LEAST_BUDGET = 1 << 16, /* in stamps */
-    BUDGET_OF_A_HOST = 512,
+    BUDGET_OF_A_HOST = 1024,
     WIDEST_BIN = 56,
 };
 

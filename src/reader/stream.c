@@ -4,13 +4,15 @@
 
 enum {
     ALL_WINDOWS = 32 << 20,
-    SMALL_WINDOW = 4 << 10
+    SMALL_WINDOW = 4 << 10,
+    TURN = 64,
 };
 
 struct stream {
     struct rank_reader **readers; /* by rank; NULL once it has no more */
     struct heap heap;
     bool started;
+    unsigned turn, taken; /* how many events of a rank come in a row, and how many have */
 };
 
 struct stream *stream_open(struct run *run)
@@ -19,6 +21,7 @@ struct stream *stream_open(struct run *run)
     for (int rank = 0; rank < run->rank_count; rank++)
         threads += run->ranks[rank].thread_count;
     struct stream *stream = g_new0(struct stream, 1);
+    stream->turn = 1;
     stream->readers = g_new0(struct rank_reader *, run->rank_count);
     stream->heap.heads = g_new(struct head, run->rank_count);
     for (int rank = 0; rank < run->rank_count; rank++) {
@@ -32,12 +35,26 @@ struct stream *stream_open(struct run *run)
     return stream;
 }
 
+struct stream *stream_open_in_turns(struct run *run)
+{
+    struct stream *stream = stream_open(run);
+    /* The matcher takes a rank that leaves calls out, and is silent for long, to have stopped. */
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].omissions || run->ranks[rank].damaged)
+            return stream;
+    stream->turn = TURN;
+    return stream;
+}
+
 const struct event *stream_next(struct stream *stream)
 {
     struct heap *heap = &stream->heap;
     if (stream->started && heap->count) {
         struct rank_reader **reader = &stream->readers[heap->heads[0].reader];
         const struct event *next = rank_reader_next(*reader);
+        if (next && ++stream->taken < stream->turn)
+            return next;
+        stream->taken = 0;
         if (!next)
             g_clear_pointer(reader, rank_reader_close);
         heap_advance(heap, next, next ? next->time : 0);

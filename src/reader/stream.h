@@ -21,6 +21,11 @@ struct thread_end {
 struct thread_end thread_end(const struct run *run, int rank, int thread);
 
 struct stream *stream_open(struct run *run);
+
+/* Likewise, but a rank may run a few dozen events ahead of the others. That is enough order for the
+ * matcher, and several times quicker with thousands of ranks. */
+struct stream *stream_open_in_turns(struct run *run);
+
 const struct event *stream_next(struct stream *stream); /* NULL after the last */
 void stream_close(struct stream *stream);
 

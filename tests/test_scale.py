@@ -1,0 +1,83 @@
+"""What a merge holds in memory and keeps open, and its progress. bench/scale.py has large runs."""
+
+import os
+import pty
+import re
+
+import pytest
+
+from harness import clean_environment, execute
+
+FORMATS = ["otf2", "paraver", "perfetto"]
+MIB = 1024  # in KiB
+
+
+def peak_of_merge(run, form, folder):
+    """In KiB, with few descriptors and two cores, as each core has its own buffers."""
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    done = execute(["time", "-f", "%M", "taskset", "-c", cores, "prlimit", "--nofile=32",
+                    run.mpi.command, "merge", run.path, "--format", form, "-o", folder])
+    return int(done.stderr.split()[-1])
+
+
+@pytest.fixture(scope="module")
+def many_ranks(synthesize):
+    return synthesize("ring", ranks=1024, calls=30)
+
+
+@pytest.fixture(scope="module")
+def short_and_long(synthesize):
+    return [synthesize("ring", calls=calls) for calls in (60000, 300000)]
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_rank_takes_no_descriptor_and_its_share_of_2_gib(many_ranks, form, tmp_path):
+    assert peak_of_merge(many_ranks, form, tmp_path) < 2048 * MIB * 1024 / 16384
+    last = {"otf2": "otf2/traces/1023.evt", "paraver": "trace.row", "perfetto": "trace.json"}[form]
+    assert form == "otf2" or "1023" in (tmp_path / last).read_text()
+    assert (tmp_path / last).stat().st_size > 0
+
+
+def test_all_calls_of_many_ranks_are_read(many_ranks):
+    assert many_ranks.totals("MPI_Isend")["count"] == 1024 * 10
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_memory_does_not_grow_with_the_calls(short_and_long, form, tmp_path):
+    short, long = (peak_of_merge(run, form, tmp_path) for run in short_and_long)
+    assert long < short + 8 * MIB < 64 * MIB
+
+
+def test_wall_clocks_that_are_far_off_cost_no_memory(synthesize, tmp_path):
+    run = synthesize("ring", hosts=2, calls=600000, skew=100, drift=50e-6)
+    assert peak_of_merge(run, "otf2", tmp_path) < 48 * MIB
+
+
+def on_a_terminal(command):
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execve(command[0], command, clean_environment())
+    text = b""
+    with open(terminal, "rb", buffering=0) as output, pytest.raises((OSError, EOFError)):
+        while piece := output.read(4096):
+            text += piece
+        raise EOFError
+    assert os.waitpid(pid, 0)[1] == 0, text
+    return text.decode()
+
+
+def test_a_terminal_shows_progress_with_the_time_left_and_then_only_the_results(synthesize):
+    run = synthesize("ring", hosts=2, calls=3000, chunk=1000)
+    text = on_a_terminal([run.mpi.command, "merge", run.path, "--format", ",".join(FORMATS)])
+    for task in ["checking files", "aligning clocks", *(f"writing {form}" for form in FORMATS)]:
+        percents = [int(done) for done in re.findall(rf"{task}: (\d+)%, \d+:\d\d left", text)]
+        assert len(percents) >= 3 and percents == sorted(percents) and percents[-1] >= 75
+    # What is written over leaves nothing behind.
+    for line in text.split("\r\n")[:-1]:
+        *drawn, last = line.split("\r")
+        assert "%" not in last and (not drawn or drawn[-1].isspace())
+
+
+def test_a_pipe_gets_no_progress(synthesize):
+    run = synthesize("ring")
+    assert "%" not in run.mpi.mpitrace("merge", run.path).stderr
