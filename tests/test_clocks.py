@@ -69,6 +69,10 @@ def an_hour(synthesize):
     return make
 
 
+def stats_text(run):
+    return " ".join(run.mpi.mpitrace("stats", run.path).stdout.split())
+
+
 def uncertainty(run):
     return run.stats["clocks"]["uncertainty_seconds"] * 1e9
 
@@ -147,7 +151,7 @@ def test_events_that_contradict_each_other_are_reported_everywhere(synthesize):
     assert 1 <= count == run.stats["clocks"]["violations"] <= 2
     words = f"the events contradict each other, so {count} of the messages"
     assert words in run.mpi.mpitrace("merge", run.path).stderr
-    assert words in run.mpi.mpitrace("stats", run.path).stdout
+    assert words in stats_text(run)
     assert run.unchecked_archive.properties["MPITRACE::CLOCK_ORDER_VIOLATIONS"] == str(count)
 
 
@@ -157,7 +161,7 @@ def test_the_uncertainty_is_in_every_output_of_a_run_with_several_clocks(synthes
                          run.mpi.mpitrace("merge", run.path, "-f", "paraver,perfetto").stderr)[0]
     assert f"# {sentence}\n" in (run.path / "trace.prv").read_text()
     assert json.loads((run.path / "trace.json").read_text())["metadata"]["clocks"] == sentence
-    assert sentence in run.mpi.mpitrace("stats", run.path).stdout
+    assert sentence in stats_text(run)
     assert run.archive.properties["MPITRACE::CLOCKS"] == sentence
     assert int(run.archive.properties["MPITRACE::CLOCK_UNCERTAINTY_NS"]) == round(uncertainty(run))
 
