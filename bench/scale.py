@@ -1,4 +1,4 @@
-"""Measures what merging large runs costs. Run `scripts/build openmpi` first.
+"""Measures what merging and analysing large runs costs. Run `scripts/build openmpi` first.
 
 The runs are synthetic. The largest output takes about 25 GB, and each is deleted at once. Only the
 part `speed` reports wall-clock time, and so needs a quiet machine. Exits with 1 if a limit is
@@ -22,6 +22,7 @@ MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--timeout
           "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
 MOST_GROWTH = 12
+LEAST_ANALYSIS_RATE = 3e6
 
 
 @dataclass(frozen=True)

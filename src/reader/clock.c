@@ -13,6 +13,12 @@ void clock_add_anchor(struct clock *clock, const struct anchor_definition *ancho
     clock->anchored = true;
 }
 
+void clock_note_close(struct clock *clock)
+{
+    clock->finalized = clock->closed ? clock->closed : clock->last.ticks;
+    clock->closed = clock->last.ticks;
+}
+
 static uint64_t rate_of(const struct clock *clock)
 {
     const struct anchor_definition *first = &clock->first;
@@ -35,6 +41,8 @@ void clocks_set_spans(struct run *run)
             continue;
         rank->begin = clock_time(&source->clock, source->clock.first.ticks);
         rank->end = MAX(rank->begin, clock_time(&source->clock, source->latest));
+        rank->finalized =
+            source->clock.closed ? clock_time(&source->clock, source->clock.finalized) : rank->end;
         if (rank->state == RANK_RUNNING && now > run->realtime)
             rank->end = MAX(rank->end, now - run->realtime);
         run->end = MAX(run->end, rank->end);

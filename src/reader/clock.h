@@ -11,6 +11,7 @@ struct clock {
     const char *name; /* the same pointer on all ranks that read the same counter */
     bool counts_cycles, anchored;
     struct anchor_definition first, last;
+    uint64_t finalized, closed; /* ticks; see clock_note_close() */
 
     /* What clocks_start() makes of it: the host's own time. */
     uint32_t host; /* the number of that counter; NO_HOST if the file does not say which it is */
@@ -22,6 +23,9 @@ struct clock {
 };
 
 void clock_add_anchor(struct clock *clock, const struct anchor_definition *anchor);
+
+/* A file is closed after MPI_Finalize and again at the exit, each time just after an anchor. */
+void clock_note_close(struct clock *clock);
 
 /* Makes every rank's clock ready for the functions below, and sets the run's times. */
 void clocks_start(struct run *run);

@@ -101,6 +101,7 @@ struct rank {
     uint64_t pid;
     int thread_count;   /* at least 1; a thread that has exited passes its number on */
     nanos begin, end;   /* they enclose its events */
+    nanos finalized;    /* if it is finished: when MPI_Finalize had returned, event or not */
     unsigned omissions; /* enum omission */
     int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
     unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */

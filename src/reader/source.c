@@ -299,6 +299,7 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         source->rank->omissions |= (unsigned)as.close.omissions;
         source->rank->write_errno = (int)as.close.write_errno;
         source->rank->state = RANK_FINISHED;
+        clock_note_close(&source->clock);
         return true;
     case CHUNK_EVENTS:
         return thread_source_add(source_thread(source, chunk->thread),

@@ -135,6 +135,15 @@ static void ring(struct writer *w, int64_t round)
     writer_end(w, OF(0));
 }
 
+/* Every pair of ranks in turn, and never the same displacement. */
+static void everywhere(struct writer *w, int64_t round)
+{
+    int64_t target = (w->rank + round * 37) % w->plan->ranks;
+    call(w, Put, WINDOW, OF(target, round, BLOCK), OF(0));
+    if (round % 16 == 15)
+        call(w, Win_fence, WINDOW, OF(0), OF(0));
+}
+
 /* Both ranks of a message are in their calls at once, so latencies are within a step. */
 static void send_or_receive(struct writer *w, int from, int to)
 {
@@ -312,6 +321,7 @@ const struct pattern patterns[] = {
     {"chain", "likewise, and back", chain},
     {"paradox", "likewise, but once each rank receives what is only sent afterwards", paradox},
     {"fences", "Put, fence", fences},
+    {"everywhere", "Put to one rank after another, and a fence after every 16", everywhere},
     {"epochs", "post, start, Rput, Waitall, complete, wait", epochs},
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},

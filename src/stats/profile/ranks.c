@@ -62,7 +62,12 @@ static void ranks_step(void *sums, const struct step *step)
         row->to = (struct mark){true, event->time, row->spent};
 }
 
-/* Where MPI_Init and MPI_Finalize were only counted, they are the rank's first and last moments. */
+static nanos excess(nanos a, nanos b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* An MPI_Init that was only counted is taken to be the rank's first call. */
 static void ranks_total(void *sums, int number, const struct call_total *total)
 {
     struct row *row = (struct row *)sums + number;
@@ -75,15 +80,10 @@ static void ranks_total(void *sums, int number, const struct call_total *total)
         row->main_thread = total->thread;
         row->from = (struct mark){true, rank->begin + total->time, {0, 0}};
     } else if (shape == SHAPE_FINALIZE && !row->to.is_set) {
-        row->to = (struct mark){true, rank->end - MIN(total->time, rank->end), row->spent};
+        row->to = (struct mark){true, excess(rank->finalized, total->time), row->spent};
     } else if (shape != SHAPE_INIT && shape != SHAPE_FINALIZE) {
         *(total->thread == row->main_thread ? &row->counted : &row->other_threads) += total->time;
     }
-}
-
-static nanos excess(nanos a, nanos b)
-{
-    return a > b ? a - b : 0;
 }
 
 static void row_finish(struct row *row)
@@ -127,8 +127,8 @@ static struct efficiency efficiency_of(const struct row *rows, int rank_count)
                                                       result.ranks, rank_count));
     if (unfinished)
         g_ptr_array_add(result.notes,
-                        g_strdup_printf("%d rank%s not reached MPI_Finalize, and count%s as far as "
-                                        "recorded.",
+                        g_strdup_printf("%d rank%s not reached MPI_Finalize, and count%s up to the "
+                                        "end of the run.",
                                         unfinished, unfinished == 1 ? " had" : "s had",
                                         unfinished == 1 ? "s" : ""));
     if (all.other_threads > all.span / NOTED_FRACTION)

@@ -21,11 +21,11 @@ static inline void spread_add(nanos *spread, int rank, nanos time)
 
 /* clang-format off */
 #define SPREAD_COLUMNS \
-    {"min_seconds", "min", COLUMN_SECONDS, true}, \
-    {"min_rank", "rank", COLUMN_INTEGER, true}, \
-    {"mean_seconds", "mean", COLUMN_SECONDS, true}, \
-    {"max_seconds", "max", COLUMN_SECONDS, false}, \
-    {"max_rank", "rank", COLUMN_INTEGER, false}
+    {"min_seconds", "min/rank", COLUMN_SECONDS, true}, \
+    {"min_rank", "on", COLUMN_INTEGER, true}, \
+    {"mean_seconds", "mean/rank", COLUMN_SECONDS, true}, \
+    {"max_seconds", "max/rank", COLUMN_SECONDS, false}, \
+    {"max_rank", "on", COLUMN_INTEGER, false}
 /* clang-format on */
 
 /* Appends those cells. Every rank that was traced counts, even if it has no time. */

@@ -311,7 +311,7 @@ static void list_hottest(struct sheet *sheet, const struct hottest *hottest, siz
     if (hottest->forgotten)
         sheet_note(sheet,
                    "This is approximate: of more than %u places, the rarely used were forgotten. "
-                   "One with over %" PRIu64 " transfers was not.",
+                   "Only one with at most %" PRIu64 " transfers can be missing for that.",
                    hottest->capacity, 2 * hottest->forgotten);
     sheet_cut(sheet, most_rows ? most_rows : HOTTEST_ROWS);
 }

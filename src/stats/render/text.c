@@ -13,6 +13,7 @@ enum {
     MISUSE_LINES = 3,
     UNJUDGED_LINES = 3,
     FEWEST_CALLS = 4,
+    MOST_CALLS = 10,
     MOST_SPOTS = 3,
     COUNTER_ROWS = 2, /* outside MPI and inside */
     INDENT = 2,
@@ -80,7 +81,7 @@ static void efficiency_append(GString *out, const struct efficiency *efficiency,
     }
     percent_append(out, "", efficiency->mpi_share, colour);
     duration_append(g_string_append(out, " of the "), efficiency->time);
-    g_string_append(out, " between MPI_Init and MPI_Finalize went to MPI.\n");
+    g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI.\n");
     percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
     percent_append(out, " = load balance ", efficiency->load_balance, colour);
     percent_append(out, " x communication efficiency ", efficiency->communication, colour);
@@ -101,15 +102,16 @@ static void spot_append(GString *out, const struct profile *profile, const struc
                         bool with_advice, bool colour)
 {
     g_autoptr(GString) text = g_string_new(wait_kind_name(spot->kind));
-    duration_append(g_string_append(text, ", "), spot->time);
+    duration_append(g_string_append(text, " cost "), spot->time);
     percent_append(text, " (", (double)spot->time / (double)MAX(profile->rank_time, 1), false);
-    g_string_append(text, "):");
+    g_string_append(text, " of all time):");
     emphasise(text, 0, EMPHASIS_BOLD, colour);
     hot_spot_append(g_string_append_c(text, ' '), profile->run, spot);
     paragraph_append(out, g_string_append_c(text, '.')->str, INDENT);
     if (!with_advice)
         return;
-    g_string_printf(text, "%*s%s", INDENT, "", wait_advice(spot->kind));
+    const char *advice = wait_advice(spot->kind);
+    g_string_printf(text, "%*sTry: %c%s", INDENT, "", g_ascii_tolower(*advice), advice + 1);
     emphasise(text, INDENT, EMPHASIS_TINT, colour);
     paragraph_append(out, text->str, INDENT);
 }
@@ -225,7 +227,8 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     hidden += spots_append(top, profile, MOST_SPOTS, lines_left(room, lines_in(top) + FEWEST_CALLS),
                            colour);
     g_string_append(g_string_append(out, top->str), warnings->str);
-    sheet_text(out, &profile->sheets[BY_CALL], MAX(lines_left(room, lines_in(top)), 1), style);
+    room = lines_left(room, lines_in(top));
+    sheet_text(out, &profile->sheets[BY_CALL], CLAMP(room, 1, MOST_CALLS), style);
     more_append(g_string_append(out, counters->str), path, hidden, colour);
 }
 

@@ -1,0 +1,177 @@
+/* Work whose counts, sizes and times are known, for three ranks. Each rank prints what it measured
+ * between MPI_Init and MPI_Finalize: "rank seconds useful held". */
+#include <mpi.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    RANKS = 3,
+    UNIT_MS = 150,
+    WORDS = 40000,
+    HOT_WORD = 7,
+    HOT_VISITS = 400,
+};
+
+static int rank;
+static double useful, held;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static double work(int units)
+{
+    double begin = now();
+    nanosleep(&(struct timespec){.tv_nsec = units * UNIT_MS * 1000000L}, NULL);
+    return now() - begin;
+}
+
+/* Rank 0 sends 0, 1023 and 1024 bytes to rank 1, and 5 bytes twice to rank 2, persistently. */
+static void messages(void)
+{
+    static char buffer[1024];
+    static const int sizes[] = {0, 1023, 1024};
+    for (int i = 0; i < 3; i++) {
+        if (rank == 0)
+            MPI_Send(buffer, sizes[i], MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        if (rank == 1)
+            MPI_Recv(buffer, sizes[i], MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Send(buffer, 9, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+    if (rank == 1)
+        return;
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Send_init(buffer, 5, MPI_BYTE, 2, 0, MPI_COMM_WORLD, &request);
+    else
+        MPI_Recv_init(buffer, 5, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+    for (int i = 0; i < 2; i++) {
+        MPI_Start(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Request_free(&request);
+}
+
+static MPI_Win window_named(const char *name)
+{
+    MPI_Win window;
+    int *base;
+    MPI_Win_allocate(WORDS * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &base,
+                     &window);
+    MPI_Win_set_name(window, name);
+    return window;
+}
+
+/* Rank 1 puts 6 words on rank 2 with 2 flushes, gets 1, and adds 3 times to rank 0. */
+static void passive(void)
+{
+    MPI_Win window = window_named("=1+1,\"x\"\033");
+    int words[2] = {0};
+    if (rank == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
+        double begin = now();
+        for (int i = 0; i < 6; i++) {
+            MPI_Put(words, 1, MPI_INT, 2, i, 1, MPI_INT, window);
+            if (i % 3 == 2)
+                MPI_Win_flush(2, window);
+        }
+        MPI_Get(&words[1], 1, MPI_INT, 2, 5, 1, MPI_INT, window);
+        useful += work(1);
+        held = now() - begin;
+        MPI_Win_unlock(2, window);
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+        begin = now();
+        for (int i = 0; i < 3; i++)
+            MPI_Accumulate(words, 2, MPI_INT, 0, HOT_WORD, 2, MPI_INT, MPI_SUM, window);
+        held += now() - begin;
+        MPI_Win_unlock(0, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_free(&window);
+}
+
+/* Two fences on each rank; then rank 0 starts an epoch on rank 1, which posts it. */
+static void active(void)
+{
+    MPI_Win window = window_named("active");
+    MPI_Win_fence(0, window);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+    MPI_Group world, other;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 1, (int[]){rank == 0}, &other);
+    if (rank == 0) {
+        MPI_Win_start(other, 0, window);
+        MPI_Win_complete(window);
+    } else if (rank == 1) {
+        MPI_Win_post(other, 0, window);
+        MPI_Win_wait(window);
+    }
+    MPI_Group_free(&other);
+    MPI_Group_free(&world);
+    MPI_Win_free(&window);
+}
+
+/* Reads each word of its own once, and one of them far more often. */
+static void scatter(void)
+{
+    static int words[WORDS + HOT_VISITS];
+    MPI_Win window = window_named("scattered");
+    MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, window);
+    for (int i = 0; i < WORDS; i++) {
+        MPI_Get(&words[i], 1, MPI_INT, rank, i, 1, MPI_INT, window);
+        if (i >= WORDS - HOT_VISITS)
+            MPI_Get(&words[i + HOT_VISITS], 1, MPI_INT, rank, HOT_WORD, 1, MPI_INT, window);
+    }
+    MPI_Win_unlock(rank, window);
+    MPI_Win_free(&window);
+}
+
+static void *listen_to_self(void *unused)
+{
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+/* A second thread is in MPI for as long as the first one works. */
+static void listen(void)
+{
+    pthread_t listener;
+    double begin = now();
+    pthread_create(&listener, NULL, listen_to_self, NULL);
+    work(2);
+    useful += now() - begin;
+    MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF);
+    pthread_join(listener, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    const char *part = argc > 1 ? argv[1] : "";
+    int provided;
+    work(2);
+    MPI_Init_thread(&argc, &argv, strcmp(part, "listen") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
+                    &provided);
+    double begin = now();
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!strcmp(part, "scatter")) {
+        scatter();
+    } else if (!strcmp(part, "listen")) {
+        listen();
+    } else {
+        useful += work(rank == RANKS - 1 ? 4 : 1);
+        MPI_Barrier(MPI_COMM_WORLD);
+        messages();
+        passive();
+        active();
+    }
+    double seconds = now() - begin;
+    MPI_Finalize();
+    printf("%d %.6f %.6f %.6f\n", rank, seconds, useful, held);
+    work(2);
+    return 0;
+}
