@@ -1,5 +1,8 @@
 # All that needs no MPI is built here, from each folder's local.mk. MPICC builds the subfolders.
-SUBDIRS = . src/wrappers src/merger/mpi
+SUBDIRS = .
+if HAVE_MPI
+SUBDIRS += src/wrappers src/merger/mpi
+endif
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
 	$(XXHASH_CFLAGS) $(OTF2_CFLAGS) $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBDW_CFLAGS) $(PAPI_CFLAGS)
@@ -9,17 +12,26 @@ ARFLAGS = cr
 bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
-EXTRA_DIST =
 CLEANFILES =
 
-include include/local.mk
+# tests/test_install.py holds what is distributed against what Git tracks.
+EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 .gitignore .shellcheckrc pytest.ini \
+	docs examples bench scripts \
+	$(wildcard $(srcdir)/tests/*.py) tests/fixtures tests/fuzz/pack.py tests/programs tests/workloads
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
+
 include src/format/local.mk
 include src/settings/local.mk
-include src/tracer/local.mk
 include src/reader/local.mk
 include src/merger/local.mk
 include src/stats/local.mk
 include src/cli/local.mk
+if HAVE_MPI
+include include/local.mk
+include src/tracer/local.mk
+endif
+include share/local.mk
 include share/paraver/local.mk
 include tests/fuzz/local.mk
 include tests/synthetic/local.mk

@@ -13,14 +13,19 @@ AC_PROG_RANLIB
 AC_CHECK_TOOL([LD], [ld])
 AC_CHECK_TOOL([NM], [nm])
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg.m4 was not found: install pkg-config])])
 PKG_PROG_PKG_CONFIG
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 MPITRACE_WARNINGS
 MPITRACE_LIBRARIES
 MPITRACE_SYMBOLS
-MPITRACE_OPTIONAL
 MPITRACE_MPI
+MPITRACE_OPTIONAL
+MPITRACE_PLACES
+MPITRACE_STOP_IF_MISSING
 
-AC_CONFIG_FILES([Makefile src/merger/mpi/Makefile src/wrappers/Makefile src/wrappers/mpitrace.pc])
+AC_CONFIG_FILES([Makefile src/merger/mpi/Makefile src/wrappers/Makefile
+  share/modulefile share/mpitrace.pc])
 AC_OUTPUT
 MPITRACE_SUMMARY

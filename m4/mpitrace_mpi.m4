@@ -1,25 +1,50 @@
 # The MPI that the library is built for, and the Python that generates its wrappers.
 
 AC_DEFUN([MPITRACE_MPI], [
+  AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi],
+    [build only the commands that read runs; neither MPI nor Python is then needed])])
   AC_ARG_VAR([MPICC], [the MPI's C compiler])
   AC_ARG_VAR([MPIFC], [the MPI's Fortran compiler])
   AC_ARG_VAR([PYTHON], [Python 3.9 or later, for the wrapper generator])
-  AC_CHECK_PROGS([MPICC], [mpicc])
-  AC_CHECK_PROGS([PYTHON], [python3])
-  AS_IF([test -z "$PYTHON"], [MPITRACE_MISSING([Python], [python3], [python3])])
+  AS_CASE([$with_mpi], [yes|no|""], [], [: "${MPICC:=$(realpath -ms -- "$with_mpi")/bin/mpicc}"])
+  AS_IF([test "x$with_mpi" = xno],
+    [mpi_name=none have_mpi=0 MPIFC=
+     MPITRACE_FOUND([MPI], [no: this build will read runs, but not trace])],
+    [have_mpi=1
+     MPITRACE_PYTHON
+     MPITRACE_MPICC
+     MPITRACE_FORTRAN])
+  AC_SUBST([mpi_name])
+  AC_DEFINE_UNQUOTED([BUILT_FOR_MPI], ["$mpi_name"], [The MPI that the library is built for.])
+  AC_DEFINE_UNQUOTED([HAVE_MPI], [$have_mpi], [1 if the library is built, and 0 if not.])
+  AM_CONDITIONAL([HAVE_MPI], [test $have_mpi = 1])
+  AM_CONDITIONAL([FORTRAN], [test -n "$MPIFC"])
+])
 
-  AC_MSG_CHECKING([which MPI $MPICC builds for])
-  mpitrace_cc=$CC
+# Where python3 is too old, as on RHEL 8, a newer one often stands beside it.
+AC_DEFUN([MPITRACE_PYTHON], [
+  AC_MSG_CHECKING([for Python 3.9 or later])
+  mpitrace_pythons=${PYTHON:-python3 python3.13 python3.12 python3.11 python3.10 python3.9}
+  for PYTHON in $mpitrace_pythons ""; do
+    ("$PYTHON" -c 'import sys; assert sys.version_info >= (3, 9)') 2>&AS_MESSAGE_LOG_FD && break
+  done
+  AC_MSG_RESULT([${PYTHON:-no}])
+  AS_IF([test -z "$PYTHON"],
+    [MPITRACE_MISSING([Python 3.9 or later], [python3], [python3.11], [give PYTHON=COMMAND])])
+])
+
+AC_DEFUN([MPITRACE_MPICC], [
+  AC_MSG_CHECKING([which MPI ${MPICC:=mpicc} builds for])
+  mpitrace_cc=$CC mpi_name=
   CC=$MPICC
   AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return PMPI_Finalize();]])],
-    [mpi_name=$($PYTHON -B "$srcdir/src/wrappers/generator" name --mpicc "$MPICC $CPPFLAGS")],
-    [AC_MSG_RESULT([none])
-     MPITRACE_MISSING([an MPI C compiler (MPICC)], [libopenmpi-dev], [openmpi-devel])])
+    [test -z "$PYTHON" ||
+       mpi_name=$($PYTHON -B "$srcdir/src/wrappers/generator" name --mpicc "$MPICC $CPPFLAGS")],
+    [MPITRACE_MISSING([an MPI C compiler ($MPICC)], [libopenmpi-dev], [openmpi-devel],
+       [load an MPI's module, give MPICC=COMMAND, or give --without-mpi only to read runs])])
   CC=$mpitrace_cc
-  AC_MSG_RESULT([$mpi_name])
-  AC_DEFINE_UNQUOTED([BUILT_FOR_MPI], ["$mpi_name"], [The MPI that the library is built for.])
+  AC_MSG_RESULT([${mpi_name:-unknown}])
   MPITRACE_FOUND([MPI], [$mpi_name ($MPICC)])
-  MPITRACE_FORTRAN
 ])
 
 # The Fortran wrappers are C: MPIFC is only asked which names its bindings export.
@@ -34,9 +59,9 @@ AC_DEFUN([MPITRACE_FORTRAN], [
       [AC_MSG_RESULT([yes])],
       [AC_MSG_RESULT([no])
        AS_IF([test "x$enable_fortran" = xyes],
-         [MPITRACE_MISSING([an MPI Fortran compiler (MPIFC)], [gfortran], [gcc-gfortran])])
+         [MPITRACE_MISSING([an MPI Fortran compiler (MPIFC)], [gfortran], [gcc-gfortran],
+            [give MPIFC=COMMAND or --disable-fortran])])
        MPIFC=])
     rm -f conftest conftest.f90])
-  AM_CONDITIONAL([FORTRAN], [test -n "$MPIFC"])
   MPITRACE_FOUND([Fortran], [${MPIFC:-no: Fortran programs will not be traced}])
 ])

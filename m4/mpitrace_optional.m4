@@ -7,6 +7,7 @@ AC_DEFUN([MPITRACE_LOADABLE], [
     [use $1, which is installed under PREFIX (default: if it is found)])])
   AC_MSG_CHECKING([for $1])
   mpitrace_loadable= $2_CFLAGS=
+  test "x$with_mpi" != xno || with_$1=no
   AS_CASE([$with_$1],
     [no], [mpitrace_folders=],
     [yes|""], [mpitrace_folders=-],
@@ -29,10 +30,11 @@ AC_DEFUN([MPITRACE_LOADABLE], [
   AS_IF([test -n "$mpitrace_loadable"],
     [AC_DEFINE_UNQUOTED([$2_LIBRARY], ["$mpitrace_loadable"], [Where to load $1 from.])],
     [test "${with_$1:-no}" != no],
-    [MPITRACE_MISSING([a shared lib$3 (--with-$1=$with_$1)], [$6], [$7])])
+    [MPITRACE_MISSING([$4 and lib$3.so (--with-$1=$with_$1)], [$6], [$7],
+       [give the prefix that has them, or --without-$1])])
   AC_SUBST([$2_CFLAGS])
   AM_CONDITIONAL([HAVE_$2], [test -n "$mpitrace_loadable"])
-  MPITRACE_FOUND([$2], [${mpitrace_loadable:-no: $8}])
+  AS_IF([test "x$with_mpi" != xno], [MPITRACE_FOUND([$2], [${mpitrace_loadable:-no: $8}])])
 ])
 
 AC_DEFUN([MPITRACE_OPTIONAL], [
@@ -41,14 +43,4 @@ AC_DEFUN([MPITRACE_OPTIONAL], [
     [libpapi-dev], [papi-devel], [counters will not be read])
   MPITRACE_LOADABLE([libunwind], [LIBUNWIND], [unwind], [libunwind.h], [unw_backtrace(0, 0)],
     [libunwind-dev], [libunwind-devel], [callers will be found slowly])
-])
-
-# What turns addresses into names, beside libdw. The C++ runtime is there without its compiler.
-AC_DEFUN([MPITRACE_SYMBOLS], [
-  MPITRACE_REQUIRE([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
-  mpitrace_libs=$LIBS
-  LIBS=-l:libstdc++.so.6
-  AC_CHECK_FUNC([__cxa_demangle], [], [MPITRACE_MISSING([libstdc++], [libstdc++6], [libstdc++])])
-  LIBDW_CFLAGS="$LIBDW_CFLAGS $ZLIB_CFLAGS" LIBDW_LIBS="$LIBDW_LIBS $ZLIB_LIBS $LIBS"
-  LIBS=$mpitrace_libs
 ])

@@ -1,3 +1,5 @@
+#include "config.h"
+
 #include "cli/environment.h"
 
 #include <errno.h>
@@ -49,6 +51,12 @@ bool environment_is_rank(void)
 
 char *environment_library(const char *name, GError **error)
 {
+    if (!HAVE_MPI) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+                    "this build only reads runs; to trace, build mpitrace where the job runs, "
+                    "with MPICC=mpicc in place of --without-mpi");
+        return NULL;
+    }
     g_autofree char *self = g_file_read_link("/proc/self/exe", error);
     if (!self)
         return NULL;

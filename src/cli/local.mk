@@ -12,8 +12,5 @@ mpitrace_SOURCES = \
 	src/cli/run.c \
 	src/cli/stats.c \
 	src/cli/status.c
-# The library is found from the command's own path, so that an installation can be moved.
-mpitrace_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DLIBDIR_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')\""
 mpitrace_LDADD = libmerger.a libstats.a libreader.a libsettings.a libformat.a \
 	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

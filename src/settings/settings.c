@@ -130,6 +130,18 @@ static bool names(const char *entry, const char *variable)
     return strncmp(entry, variable, length) == 0 && entry[length] == '=';
 }
 
+/* Environment modules are apt to set these for every package that a site installs. */
+static bool is_from_a_module(const char *entry)
+{
+    static const char *const variables[] = {PREFIX "ROOT", PREFIX "HOME", PREFIX "PREFIX",
+                                            PREFIX "BASE", PREFIX "PATH", PREFIX "BIN",
+                                            PREFIX "LIB",  PREFIX "INC",  PREFIX "VERSION"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        if (names(entry, variables[i]))
+            return true;
+    return false;
+}
+
 /* Applies one NAME=VALUE of the environment. False, with a message, if it is wrong. */
 static bool apply(const char *entry, struct settings *settings, char *message, size_t size)
 {
@@ -171,7 +183,7 @@ void settings_read(struct settings *settings, void (*complain)(const char *messa
     for (char **entry = environ; entry && *entry; entry++) {
         char message[512];
         if (strncasecmp(*entry, PREFIX, strlen(PREFIX)) == 0 && !names(*entry, LAUNCH_VARIABLE) &&
-            !apply(*entry, settings, message, sizeof message))
+            !is_from_a_module(*entry) && !apply(*entry, settings, message, sizeof message))
             complain(settings_plain_line(message), context);
     }
 }

@@ -11,7 +11,9 @@ generator = \
 	generator/fortran_binding.py generator/installed.py generator/table.py
 generated = functions.h functions.c c_entries.c below_entries.c fortran_entries.c
 EXTRA_DIST = calls.txt $(generator)
+if HAVE_MPI
 BUILT_SOURCES = $(generated)
+endif
 CLEANFILES = $(generated) generated.stamp
 
 $(generated): generated.stamp ;
@@ -73,6 +75,3 @@ libmpitrace.a: $(libentries_a_OBJECTS) $(liblinked_a_OBJECTS) core.o
 	$(AM_V_at)$(NM) -gP --defined-only $^ | \
 		awk 'NF > 1 && $$1 !~ /^(mpi|MPI|_)|\./ { print $$1, "mpitrace__" $$1 }' >static.names
 	$(AM_V_at)$(OBJCOPY) --redefine-syms=static.names $@.tmp $@ && $(RANLIB) $@ && rm $@.tmp
-
-pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = mpitrace.pc
