@@ -1,7 +1,6 @@
 # What an installation has beside its programs and libraries.
 dist_doc_DATA = CHANGELOG.md LICENSE README.md
-manualdir = $(docdir)/docs
-manual_DATA = $(wildcard $(srcdir)/docs/*.*)
+nobase_doc_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/images/*)
 
 EXTRA_DIST += share/completion.bash share/man/from_help.awk share/man/mpitrace.1.in \
 	share/spack/package.py
