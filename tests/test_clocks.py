@@ -166,6 +166,12 @@ def test_the_uncertainty_is_in_every_output_of_a_run_with_several_clocks(synthes
     assert int(run.archive.properties["MPITRACE::CLOCK_UNCERTAINTY_NS"]) == round(uncertainty(run))
 
 
+def test_hosts_that_never_communicate_keep_their_wall_clocks(synthesize):
+    run = synthesize("ring", hosts=2, calls=0, bare=True, skew=3)
+    assert run.stats["clocks"]["loose"] == 1
+    assert run.stats["seconds"] == pytest.approx(3, abs=1e-3)
+
+
 def test_one_clock_needs_no_pass_and_no_word(synthesize):
     run = synthesize("ring")
     assert (run.stats["clocks"]["passes"], uncertainty(run)) == (0, 0)
@@ -176,17 +182,19 @@ UNSHARE = ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--uts", "
 HOSTS = [(1000, 0), (50, 7), (90000, -4)]  # seconds added to the monotonic and to the wall clock
 
 
-def start_on_hosts(mpi, scenario):
+def start_on_hosts(mpi, program, *arguments, ranks=len(HOSTS), env=None):
     if execute([*UNSHARE, "true"], status=None).returncode:
         pytest.skip("needs the right to make time and UTS namespaces")
     preload = f"{mpi.compile('wrong_wall_clock.c', shared=True)}:{mpi.library}"
     command = mpi.mpirun(1)[:-2]
-    for number, (monotonic, wall) in enumerate(HOSTS):
-        command += [*([":"] if number else []), "-n", 1, *UNSHARE, "--monotonic", monotonic,
+    for rank in range(ranks):
+        number = rank % len(HOSTS)
+        monotonic, wall = HOSTS[number]
+        command += [*([":"] if rank else []), "-n", 1, *UNSHARE, "--monotonic", monotonic,
                     "sh", "-c", 'hostname "$0" && exec env "$@"', f"node{number}",
-                    f"WALL_SECONDS={wall}", f"LD_PRELOAD={preload}", mpi.compile("clocks.c"),
-                    scenario]
-    return mpi.launch(command, env={"MPITRACE_CLOCK": "monotonic"})
+                    f"WALL_SECONDS={wall}", f"LD_PRELOAD={preload}", mpi.compile(program),
+                    *arguments]
+    return mpi.launch(command, env={"MPITRACE_CLOCK": "monotonic"} | (env or {}))
 
 
 def assert_near_the_truth(job, archive):
@@ -208,7 +216,7 @@ def archived(archive):
 
 @pytest.mark.parametrize("scenario", ["two-sided", "hang"])
 def test_real_messages_and_barriers_are_in_order_on_shifted_clocks(mpi, scenario):
-    with start_on_hosts(mpi, scenario) as job:
+    with start_on_hosts(mpi, "clocks.c", scenario) as job:
         job.wait_for_output("true", len(HOSTS))
         if scenario != "hang":
             job.wait()
@@ -224,7 +232,19 @@ def test_real_messages_and_barriers_are_in_order_on_shifted_clocks(mpi, scenario
 
 
 def test_real_fences_are_in_order_on_shifted_clocks(mpi):
-    job = start_on_hosts(mpi, "one-sided").wait()
+    job = start_on_hosts(mpi, "clocks.c", "one-sided").wait()
     closing = [named(calls, "MPI_Win_fence")[1:] for calls in archived(job.run.archive)]
     assert early_exits(closing, "MPI_Win_fence") == 0
     assert_near_the_truth(job, job.run.archive)
+
+
+@pytest.mark.parametrize("program, arguments, ranks, env", [
+    ("messages.c", [], 2, {}),
+    ("collectives.c", [], 3, {}),
+    ("communicators.c", [], 3, {}),
+    ("medley.c", [5], 2, {"MPITRACE_CALLS": "-MPI_Isend,-MPI_Ibarrier,-MPI_Wait"}),
+], ids=["messages", "collectives", "communicators", "filtered"])
+def test_no_order_is_claimed_that_a_real_mpi_does_not_keep(mpi, program, arguments, ranks, env):
+    job = start_on_hosts(mpi, program, *arguments, ranks=ranks, env=env).wait()
+    clocks = job.run.stats["clocks"]
+    assert (clocks["count"], clocks["loose"], clocks["violations"]) == (ranks, 0, 0)

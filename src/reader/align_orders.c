@@ -101,15 +101,21 @@ static void precedes(struct pass *pass, enum ground ground, int from_rank, nanos
     offer_pair(pass, ground, from, to);
 }
 
+/* A call that was left out is noted once it has returned, which says nothing of its begin. */
+static nanos start_of(const struct operation *op)
+{
+    return op->unseen ? LATEST_EVIDENCE : op->started;
+}
+
 static void take_message(void *context, const struct message *message)
 {
     const struct operation *send = &message->send->operation;
     const struct operation *receive = &message->receive->operation;
     const struct span *arrival = message->probe ? message->probe : &message->receive->ended;
-    precedes(context, GROUND_CERTAIN, send->rank, send->started, receive->rank, arrival->end);
+    precedes(context, GROUND_CERTAIN, send->rank, start_of(send), receive->rank, arrival->end);
     if (send->function->info.variant == VARIANT_SYNCHRONOUS && !message->probe &&
         message->send->outcome == ACTION_DONE)
-        precedes(context, GROUND_CERTAIN, receive->rank, receive->started, send->rank,
+        precedes(context, GROUND_CERTAIN, receive->rank, start_of(receive), send->rank,
                  message->send->ended.end);
 }
 
@@ -163,7 +169,7 @@ static uint32_t list_hosts(struct pass *pass, const struct collective *collectiv
     for (size_t i = 0; i < collective->count; i++) {
         const struct party *member = &collective->members[i];
         const struct operation *op = &member->operation;
-        struct stamp stamp = stamp_of(pass, op->rank, leaving ? member->ended.end : op->started);
+        struct stamp stamp = stamp_of(pass, op->rank, leaving ? member->ended.end : start_of(op));
         if (stamp.host == NO_HOST || pass->far_side[op->rank] != far_side ||
             (leaving && member->outcome != ACTION_DONE) ||
             (rule.flow == FLOW_DATA && !(leaving ? op->received : op->sent)))

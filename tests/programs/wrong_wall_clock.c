@@ -5,11 +5,11 @@
 #include <time.h>
 #include <unistd.h>
 
-int clock_gettime(clockid_t clock, struct timespec *time)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
     const char *seconds = getenv("WALL_SECONDS");
-    if (result == 0 && clock == CLOCK_REALTIME && seconds)
-        time->tv_sec += strtol(seconds, NULL, 10);
+    if (result == 0 && clock_id == CLOCK_REALTIME && seconds)
+        tp->tv_sec += strtol(seconds, NULL, 10);
     return result;
 }

@@ -193,10 +193,11 @@ static int merge(const struct options *options)
 {
     g_autoptr(GError) error = NULL;
     struct run *run = run_open_share(options->run, team.member, team.size, &error);
-    int status =
-        any_fault(run ? NULL : g_strdup(error->message)) ? FAILED : write_run(run, options);
-    if (run)
-        run_close(run);
+    bool all_opened = !any_fault(run ? NULL : g_strdup(error->message));
+    if (!run)
+        return FAILED;
+    int status = all_opened ? write_run(run, options) : FAILED;
+    run_close(run);
     return status;
 }
 
