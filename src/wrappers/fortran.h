@@ -2,7 +2,8 @@
 #ifndef WRAPPERS_FORTRAN_H
 #define WRAPPERS_FORTRAN_H
 
-#include "wrappers/wrapper.h"
+#include "wrappers/datatypes.h"
+#include "wrappers/objects.h"
 
 _Static_assert(_Generic((MPI_Fint)0, int : 1, default : 0),
                "hooks read INTEGER and LOGICAL as int");
@@ -42,6 +43,33 @@ ALWAYS_INLINE bool fortran_ignores(const void *status, enum binding binding)
     return status == sentinels.status_ignore[binding == BINDING_F08] ||
            status == sentinels.statuses_ignore[binding == BINDING_F08];
 }
+
+/* Open MPI's conversions are searches, as costly as the rest of a wrapper. Where `keep` holds, the
+ * result stays good until `converted` is next cleared. */
+#ifdef OPEN_MPI
+#define CONVERSION(name, type, kind, keep)                              \
+    ALWAYS_INLINE type name##_from_fortran(const void *argument)        \
+    {                                                                   \
+        unsigned index = *(const unsigned *)argument;                   \
+        type handle = index < CONVERTED ? converted.name[index] : NULL; \
+        if (likely(handle))                                             \
+            return handle;                                              \
+        handle = PMPI_##kind##_f2c((MPI_Fint)index);                    \
+        if (index < CONVERTED && (keep))                                \
+            converted.name[index] = handle;                             \
+        return handle;                                                  \
+    }
+#else
+#define CONVERSION(name, type, kind, keep)                       \
+    ALWAYS_INLINE type name##_from_fortran(const void *argument) \
+    {                                                            \
+        return PMPI_##kind##_f2c(*(const MPI_Fint *)argument);   \
+    }
+#endif
+CONVERSION(comm, MPI_Comm, Comm, true)
+CONVERSION(win, MPI_Win, Win, true)
+CONVERSION(type, MPI_Datatype, Type, (uint8_t)datatype_facts(handle) != DATATYPE_DERIVED)
+CONVERSION(op, MPI_Op, Op, operator_of(handle) != OPERATOR_OTHER)
 
 /* Without the blanks that MPI strips too. */
 struct text fortran_text(const char *text, size_t length);

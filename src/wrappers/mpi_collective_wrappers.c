@@ -10,11 +10,6 @@ struct flow {
     int64_t sent, received;
 };
 
-void collective_begin(struct mpi_call *call, MPI_Comm comm)
-{
-    begin_with(call, HANDLE(comm), (int64_t[]){PEER_NONE}, 1);
-}
-
 void rooted_begin(struct mpi_call *call, int root, MPI_Comm comm)
 {
     begin_with(call, HANDLE(comm), (int64_t[]){peer_of(root)}, 1);
@@ -106,10 +101,10 @@ static struct flow among_neighbours(const struct mpi_call *call, const struct ob
     return flow;
 }
 
-static struct flow flow_of(const struct mpi_call *call, const struct object *comm, bool in_place,
-                           const struct blocks *sent, const struct blocks *received)
+ALWAYS_INLINE struct flow flow_of(const struct mpi_call *call, enum variant variant,
+                                  const struct object *comm, bool in_place,
+                                  const struct blocks *sent, const struct blocks *received)
 {
-    enum variant variant = function_of(call)->variant;
     int size = comm->local->size;
     int rank = comm->rank;
     switch (variant) {
@@ -146,16 +141,31 @@ static struct flow flow_of(const struct mpi_call *call, const struct object *com
     }
 }
 
-void collective_end(struct mpi_call *call, const void *buffer, const struct blocks *sent,
-                    const struct blocks *received, const void *request)
+ALWAYS_INLINE void end_as(struct mpi_call *call, enum variant variant, const void *buffer,
+                          const struct blocks *sent, const struct blocks *received,
+                          const void *request)
 {
     const struct object *comm = call->error ? NULL : object_of_collective(call);
     struct flow flow = {0, 0};
     if (comm)
-        flow = flow_of(call, comm, buffer == MPI_IN_PLACE && !comm->remote, sent, received);
+        flow =
+            flow_of(call, variant, comm, buffer == MPI_IN_PLACE && !comm->remote, sent, received);
     int64_t results[] = {[RESULT_RECEIVED] = flow.received, [RESULT_SENT] = flow.sent};
     if (likely(comm && !request))
         end_with(call, results, RESULT_SENT + 1);
     else
         request_end(call, request, results, RESULT_SENT + 1);
+}
+
+void collective_end(struct mpi_call *call, const void *buffer, const struct blocks *sent,
+                    const struct blocks *received, const void *request)
+{
+    end_as(call, function_of(call)->variant, buffer, sent, received, request);
+}
+
+void allreduce_end(struct mpi_call *call, const void *buffer, int64_t count, MPI_Datatype type,
+                   const void *request)
+{
+    const struct blocks *blocks = each(count, type);
+    end_as(call, VARIANT_ALLREDUCE, buffer, blocks, blocks, request);
 }

@@ -16,12 +16,20 @@ struct blocks {
 #define varied(numbers, datatype) (&(struct blocks){.counts = (numbers), .type = (datatype)})
 #define typed(numbers, datatypes) (&(struct blocks){.counts = (numbers), .types = (datatypes)})
 
-void collective_begin(struct mpi_call *call, MPI_Comm comm);
+ALWAYS_INLINE void collective_begin(struct mpi_call *call, MPI_Comm comm)
+{
+    begin_with(call, HANDLE(comm), (int64_t[]){PEER_NONE}, 1);
+}
+
 void rooted_begin(struct mpi_call *call, int root, MPI_Comm comm);
 
 /* `buffer` is the one that may be MPI_IN_PLACE, and `request` is NULL if the call blocks. */
 void collective_end(struct mpi_call *call, const void *buffer, const struct blocks *sent,
                     const struct blocks *received, const void *request);
+
+/* The same, made quick for the collectives that programs call most. A barrier reduces nothing. */
+void allreduce_end(struct mpi_call *call, const void *buffer, int64_t count, MPI_Datatype type,
+                   const void *request);
 
 /* For calls whose two sides are described by the same arguments. */
 ALWAYS_INLINE void symmetric_end(struct mpi_call *call, const void *buffer,

@@ -21,15 +21,21 @@ static __attribute__((noinline)) void make_room_for_requests(struct mpi_call *ca
     }
 }
 
-ALWAYS_INLINE void keep_handles(struct mpi_call *call, int count, const void *requests)
+/* The first of them also go to `awaited`, unless that is NULL. */
+ALWAYS_INLINE void keep_handles(struct mpi_call *call, int count, const void *requests,
+                                uint64_t *awaited)
 {
     call->requests = requests;
     call->request_count = requests && count > 0 ? count : 0;
     call->handles = call->local_handles;
     if (unlikely(call->request_count > LOCAL_REQUESTS))
         make_room_for_requests(call);
-    for (int i = 0; i < call->request_count; i++)
-        call->handles[i] = HANDLE(request_at(call, requests, i));
+    uint64_t *handles = call->handles;
+    for (int i = 0, kept = call->request_count; i < kept; i++) {
+        handles[i] = HANDLE(request_at(call, requests, i));
+        if (awaited && i < MAX_AWAITED)
+            awaited[i] = handles[i];
+    }
 }
 
 ALWAYS_INLINE void drop_handles(struct mpi_call *call)
@@ -66,7 +72,7 @@ ALWAYS_INLINE bool put_request(struct mpi_call *call, enum item item, int place,
 
 void start_begin(struct mpi_call *call, int count, const void *requests)
 {
-    keep_handles(call, count, requests);
+    keep_handles(call, count, requests, NULL);
     int i = 0;
     while (i < call->request_count && put_request(call, ITEM_STARTED, i, i))
         i++;
@@ -96,10 +102,7 @@ void start_end(struct mpi_call *call)
 
 ALWAYS_INLINE void await_begin(struct mpi_call *call)
 {
-    struct live_header *header = &call->base.recorder->live->header;
-    header->awaited_count = (uint64_t)call->request_count;
-    for (int i = 0; i < call->request_count && i < MAX_AWAITED; i++)
-        header->awaited[i] = call->handles[i];
+    call->base.recorder->live->header.awaited_count = (uint64_t)call->request_count;
     if (call->base.route == ROUTE_POLL)
         begin_poll_with(call, 0, 0, 0);
     else
@@ -108,15 +111,15 @@ ALWAYS_INLINE void await_begin(struct mpi_call *call)
 
 void completion_begin(struct mpi_call *call, int count, const void *requests)
 {
-    keep_handles(call, count, requests);
+    keep_handles(call, count, requests, call->base.recorder->live->header.awaited);
     await_begin(call);
 }
 
 void peek_begin(struct mpi_call *call, MPI_Request request)
 {
-    keep_handles(call, 0, NULL);
+    keep_handles(call, 0, NULL, NULL);
     call->request_count = 1;
-    call->handles[0] = HANDLE(request);
+    call->base.recorder->live->header.awaited[0] = call->handles[0] = HANDLE(request);
     await_begin(call);
 }
 
@@ -236,7 +239,9 @@ ALWAYS_INLINE int first_index(const struct mpi_call *call)
 /* The request that the status at `place` belongs to, or -1. No `indices` means all, in order. */
 ALWAYS_INLINE int index_at(const struct mpi_call *call, const int *indices, int place)
 {
-    int i = indices ? indices[place] - first_index(call) : place;
+    if (!indices)
+        return place;
+    int i = indices[place] - first_index(call);
     return i >= 0 && i < call->request_count ? i : -1;
 }
 
@@ -264,7 +269,7 @@ ALWAYS_INLINE void completion_end(struct mpi_call *call, const int *count, const
     if (unlikely(call->error)) {
         complete_with_error(call, count, indices, statuses);
     } else {
-        for (int place = 0; place < *count; place++) {
+        for (int place = 0, places = *count; place < places; place++) {
             int i = index_at(call, indices, place);
             if (i >= 0)
                 complete(call, i, statuses, place);

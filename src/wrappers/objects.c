@@ -6,6 +6,7 @@
 #include "tracer/system.h"
 
 bool handles_are_shared;
+struct converted converted;
 
 static struct handle_table objects;
 static struct cache recent; /* so that threads on one communicator share no lock */
@@ -37,6 +38,14 @@ static bool define(struct object_definition *definition, struct text name)
     return defined;
 }
 
+static void forget_conversions(void)
+{
+    for (int i = 0; i < CONVERTED; i++) {
+        atomic_store_explicit(&converted.comm[i], 0, memory_order_relaxed);
+        atomic_store_explicit(&converted.win[i], 0, memory_order_relaxed);
+    }
+}
+
 static void discard(struct object *object)
 {
     members_release(object->local);
@@ -56,6 +65,7 @@ static const struct object *add(struct object facts, struct object_definition *d
     *object = facts;
     object->entry = (struct handle_entry){.key = key_of(definition->kind, definition->handle),
                                           .created = definition->time};
+    forget_conversions();
     handles_add(&objects, &object->entry);
     cache_put(&recent, object->entry.key, (uintptr_t)object);
 
@@ -86,16 +96,19 @@ const struct object *object_add_comm(MPI_Comm comm, struct object_definition how
     return add(facts, &how, c_text(NULL));
 }
 
-const struct object *object_of_collective(const struct mpi_call *call)
+static __attribute__((noinline)) const struct object *adopt(const struct mpi_call *call)
 {
-    const struct object *comm = find(OBJECT_COMM, call->base.handle);
-    if (likely(comm))
-        return comm;
     /* It was made behind the wrappers' back, and this is the first call that all members share. */
     return object_add_comm((MPI_Comm)(uintptr_t)call->base.handle,
                            (struct object_definition){.change = OBJECT_BY_MEMBERS,
                                                       .time = call->base.begin - 1,
                                                       .tag = UINT32_MAX});
+}
+
+const struct object *object_of_collective(const struct mpi_call *call)
+{
+    const struct object *comm = find(OBJECT_COMM, call->base.handle);
+    return likely(comm) ? comm : adopt(call);
 }
 
 void object_add_copy(struct mpi_call *call, struct object_definition what, struct text name)
@@ -131,6 +144,7 @@ void object_free_end(struct mpi_call *call, enum object_kind kind)
     uint64_t key = key_of(kind, call->base.handle);
     struct object *object = call->error ? NULL : handles_find(&objects, key, call->base.begin);
     if (object) {
+        forget_conversions();
         handles_remove(&objects, &object->entry);
         cache_put(&recent, key, 0);
         discard(object);

@@ -14,6 +14,18 @@ struct object {
     bool defined; /* the reader has been told of it */
 };
 
+enum {
+    CONVERTED = 128
+};
+
+/* The handles behind Fortran's first numbers, or 0. Making or freeing an object clears them. */
+extern struct converted {
+    MPI_Comm _Atomic comm[CONVERTED];
+    MPI_Win _Atomic win[CONVERTED];
+    MPI_Datatype _Atomic type[CONVERTED];
+    MPI_Op _Atomic op[CONVERTED];
+} converted __attribute__((visibility("hidden")));
+
 /* Learns a valid communicator by asking MPI. `how` gives the change, time, parent and tag. */
 const struct object *object_add_comm(MPI_Comm comm, struct object_definition how);
 

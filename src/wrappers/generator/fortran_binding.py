@@ -45,7 +45,10 @@ class Entry(body.Binding):
         return f"*({parameter.base} *){name}"
 
     def handle_behind(self, parameter: Parameter) -> str:
-        return f"PMPI_{HANDLES[parameter.base]}_f2c(*(MPI_Fint *){parameter.name})"
+        kind = HANDLES[parameter.base]
+        if kind in ("Comm", "Win", "Type", "Op"):
+            return f"{kind.lower()}_from_fortran({parameter.name})"
+        return f"PMPI_{kind}_f2c(*(MPI_Fint *){parameter.name})"
 
     def ignores(self, status: Parameter, array: bool) -> str:
         return f"fortran_ignores({status.name}, {self.constant})"
