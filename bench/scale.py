@@ -57,15 +57,16 @@ class Bench:
         finally:
             shutil.rmtree(path)
 
-    def measure(self, command: Sequence[str | Path]) -> Cost:
+    def measure(self, command: Sequence[str | Path], prints: bool = False) -> Cost:
         output, figures = self.folder / "output", self.folder / "figures"
         done = subprocess.run(["time", "-f", "%e %U %S %M", "-o", figures, "prlimit",
-                               "--nofile=1024", *command, "-o", output],
+                               "--nofile=1024", *command, *(() if prints else ("-o", str(output)))],
                               capture_output=True, text=True, check=False)
         if done.returncode:
             sys.exit(done.stderr)
-        written = sum(path.stat().st_size for path in output.rglob("*"))
-        shutil.rmtree(output)
+        written = len(done.stdout) if prints else sum(
+            path.stat().st_size for path in output.rglob("*"))
+        shutil.rmtree(output, ignore_errors=prints)
         wall, user, system, kibibytes = map(float, figures.read_text().split())
         return Cost(wall, user, system, kibibytes / 1024, written)
 
@@ -135,8 +136,24 @@ def speed(bench: Bench) -> None:
             str(count), BIN / "mpitrace-merge", run]) for count in (1, 2)))
 
 
+def analysis(bench: Bench) -> None:
+    """The rate is held only where ranks are few: with thousands, each event misses the cache."""
+    for pattern, ranks, calls, most_mebibytes in [
+            ("ring", 4, 25 * 10**6, 64), ("rma", 4, 4 * 10**6, 64),
+            ("collectives", 4, 4 * 10**6, 64), ("everywhere", 4, 4 * 10**6, 64),
+            ("everywhere", 16384, 400, 1024), ("windows", 4, 300000, 256)]:
+        with bench.run(pattern, ranks=ranks, calls=calls) as run:
+            cost = bench.measure([BIN / "mpitrace", "stats", run, "--all", "--json"], prints=True)
+        rate = ranks * calls / cost.cpu
+        bench.report(f"stats, {pattern}, {ranks:,} x {calls:,}",
+                     f"{cost}, {rate / 1e6:.2f} M calls a CPU second",
+                     cost.mebibytes < most_mebibytes
+                     and (calls < 10**6 or rate >= LEAST_ANALYSIS_RATE))
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
-    "speed": speed, "ranks": many_ranks, "calls": many_calls, "hosts": many_hosts, "growth": growth}
+    "speed": speed, "ranks": many_ranks, "calls": many_calls, "hosts": many_hosts, "growth": growth,
+    "analysis": analysis}
 
 
 def main() -> int:

@@ -10,6 +10,7 @@ enum {
     RANKS = 3,
     UNIT_MS = 150,
     WORDS = 40000,
+    UNITS_OUTSIDE = 7, /* before MPI_Init, and after MPI_Finalize */
     HOT_WORD = 7,
     HOT_VISITS = 400,
 };
@@ -26,8 +27,9 @@ static double now(void)
 
 static double work(int units)
 {
+    long ms = (long)units * UNIT_MS;
     double begin = now();
-    nanosleep(&(struct timespec){.tv_nsec = units * UNIT_MS * 1000000L}, NULL);
+    nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000}, NULL);
     return now() - begin;
 }
 
@@ -131,6 +133,25 @@ static void scatter(void)
     MPI_Win_free(&window);
 }
 
+/* Rank 1 asks for a lock that rank 0 holds. */
+static void contend(void)
+{
+    MPI_Win windows[] = {window_named("calm"), window_named("contended")};
+    int word = 0;
+    if (rank == 1)
+        MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, windows[1]);
+    MPI_Put(&word, 1, MPI_INT, 0, 0, 1, MPI_INT, windows[1]);
+    MPI_Win_flush(0, windows[1]);
+    if (rank == 0) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        work(4);
+    }
+    MPI_Win_unlock(0, windows[1]);
+    MPI_Win_free(&windows[0]);
+    MPI_Win_free(&windows[1]);
+}
+
 static void *listen_to_self(void *unused)
 {
     MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
@@ -153,13 +174,15 @@ int main(int argc, char **argv)
 {
     const char *part = argc > 1 ? argv[1] : "";
     int provided;
-    work(2);
+    work(*part ? 0 : UNITS_OUTSIDE);
     MPI_Init_thread(&argc, &argv, strcmp(part, "listen") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
                     &provided);
     double begin = now();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (!strcmp(part, "scatter")) {
         scatter();
+    } else if (!strcmp(part, "contend")) {
+        contend();
     } else if (!strcmp(part, "listen")) {
         listen();
     } else {
@@ -172,6 +195,6 @@ int main(int argc, char **argv)
     double seconds = now() - begin;
     MPI_Finalize();
     printf("%d %.6f %.6f %.6f\n", rank, seconds, useful, held);
-    work(2);
+    work(*part ? 0 : UNITS_OUTSIDE);
     return 0;
 }

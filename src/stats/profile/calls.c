@@ -23,7 +23,7 @@ struct grouping {
 };
 
 enum {
-    GROUPINGS = 4
+    GROUPINGS = 4 /* the one by family is added last, and summed from the one by call */
 };
 
 /* Leads one function at one address to its row in each grouping, so that names are compared once.
@@ -59,7 +59,6 @@ static void *calls_start(struct profile *profile)
     calls->run = profile->run;
     calls->routes = g_new0(struct route *, calls->run->sites->len + calls->run->functions->len);
     add_grouping(calls, BY_CALL);
-    add_grouping(calls, BY_FAMILY);
     if (profile->options.sites)
         add_grouping(calls, BY_SITE);
     if (profile->options.stacks)
@@ -115,42 +114,72 @@ route_new(struct calls *calls, const struct function *function, const struct sit
     return route;
 }
 
-static inline void add(struct calls *calls, int rank, const struct call_total *more)
+static inline struct route *route_of(struct calls *calls, const struct function *function,
+                                     const struct site *site)
 {
-    const struct site *site = more->site;
-    struct route **route =
-        &calls->routes[site ? site->id : calls->run->sites->len + more->function->id];
-    while (*route && (*route)->function != more->function)
+    struct route **route = &calls->routes[site ? site->id : calls->run->sites->len + function->id];
+    while (*route && (*route)->function != function)
         route = &(*route)->next;
-    if (!*route)
-        *route = route_new(calls, more->function, site);
-    for (size_t i = 0; i < calls->grouping_count; i++) {
-        struct row *row = (*route)->rows[i];
-        row->count += more->count;
-        row->time += more->time;
-        row->traffic.sent += more->traffic.sent;
-        row->traffic.received += more->traffic.received;
-        spread_add(row->spread, rank, more->time);
+    if (G_UNLIKELY(!*route))
+        *route = route_new(calls, function, site);
+    return *route;
+}
+
+static inline void add_time(const struct calls *calls, const struct route *route, int rank,
+                            uint64_t count, nanos time)
+{
+    for (struct row *const *row = route->rows; row < route->rows + calls->grouping_count; row++) {
+        (*row)->count += count;
+        (*row)->time += time;
+        spread_add((*row)->spread, rank, time);
     }
+}
+
+static inline void add_traffic(const struct calls *calls, const struct route *route,
+                               struct traffic traffic)
+{
+    for (size_t i = 0; i < calls->grouping_count; i++)
+        traffic_add(&route->rows[i]->traffic, traffic);
 }
 
 static void calls_total(void *sums, int rank, const struct call_total *total)
 {
-    add(sums, rank, total);
+    const struct route *route = route_of(sums, total->function, total->site);
+    add_time(sums, route, rank, total->count, total->time);
+    add_traffic(sums, route, total->traffic);
 }
 
 static void calls_step(void *sums, const struct step *step)
 {
     const struct event *event = step->event;
     if (step->inside)
-        add(sums, event->rank,
-            &(struct call_total){step->inside->function, step->inside->site, .time = step->own,
-                                 .count = event->kind == EVENT_LEAVE ? event->call->count : 0});
+        add_time(sums, route_of(sums, step->inside->function, step->inside->site), event->rank,
+                 event->kind == EVENT_LEAVE ? event->call->count : 0, step->own);
     for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
         if (a->traffic.sent || a->traffic.received)
-            add(sums, event->rank,
-                &(struct call_total){a->operation->starter, a->operation->site,
-                                     .traffic = a->traffic});
+            add_traffic(sums, route_of(sums, a->operation->starter, a->operation->site),
+                        a->traffic);
+}
+
+static void add_families(struct calls *calls, struct profile *profile)
+{
+    add_grouping(calls, BY_FAMILY);
+    GHashTableIter rows;
+    g_hash_table_iter_init(&rows, calls->groupings[0].rows);
+    for (gpointer value; g_hash_table_iter_next(&rows, NULL, &value);) {
+        const struct row *call = value;
+        struct row *family =
+            row_of(calls->run, &calls->groupings[calls->grouping_count - 1], call->function, NULL);
+        family->count += call->count;
+        family->time += call->time;
+        traffic_add(&family->traffic, call->traffic);
+        if (!call->spread)
+            g_clear_pointer(&family->spread, g_free);
+        for (int rank = 0; call->spread && rank < calls->run->rank_count; rank++)
+            spread_add(family->spread, rank, call->spread[rank]);
+        profile->call_count += call->count;
+        profile->mpi_time += call->time;
+    }
 }
 
 /* clang-format off */
@@ -266,6 +295,7 @@ static void calls_finish(void *sums, struct profile *profile)
         [BY_STACK] = {"stacks", "Stacks", stack_columns, .fill = stack_fill},
     };
     struct calls *calls = sums;
+    add_families(calls, profile);
     for (struct grouping *by = calls->groupings; by < calls->groupings + calls->grouping_count;
          by++) {
         struct sheet *sheet = &profile->sheets[by->topic];
@@ -274,12 +304,8 @@ static void calls_finish(void *sums, struct profile *profile)
         sheet->items = g_ptr_array_new();
         GHashTableIter rows;
         g_hash_table_iter_init(&rows, by->rows);
-        for (gpointer value; g_hash_table_iter_next(&rows, NULL, &value);) {
-            const struct row *row = value;
+        for (gpointer value; g_hash_table_iter_next(&rows, NULL, &value);)
             g_ptr_array_add(sheet->items, value);
-            profile->call_count += by->topic == BY_CALL ? row->count : 0;
-            profile->mpi_time += by->topic == BY_CALL ? row->time : 0;
-        }
         g_ptr_array_sort(sheet->items, by_falling_time);
     }
 }

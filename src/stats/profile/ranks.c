@@ -36,10 +36,8 @@ static void ranks_step(void *sums, const struct step *step)
 {
     const struct event *event = step->event;
     struct row *row = (struct row *)sums + event->rank;
-    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
-        row->traffic.sent += a->traffic.sent;
-        row->traffic.received += a->traffic.received;
-    }
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
+        traffic_add(&row->traffic, a->traffic);
     if (event->kind == EVENT_LEAVE) {
         const struct call *call = event->call;
         row->count += call->count;
@@ -73,8 +71,7 @@ static void ranks_total(void *sums, int number, const struct call_total *total)
     struct row *row = (struct row *)sums + number;
     const struct rank *rank = row->rank;
     row->count += total->count;
-    row->traffic.sent += total->traffic.sent;
-    row->traffic.received += total->traffic.received;
+    traffic_add(&row->traffic, total->traffic);
     enum shape shape = total->function->info.shape;
     if (shape == SHAPE_INIT && !row->from.is_set) {
         row->main_thread = total->thread;

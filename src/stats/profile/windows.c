@@ -7,7 +7,7 @@
 
 enum {
     KEPT_TARGETS = 1 << 16,
-    KEPT_DISPLACEMENTS = 1 << 14,
+    KEPT_DISPLACEMENTS = 1 << 13,
     HOTTEST_ROWS = 20,
 };
 
@@ -90,8 +90,7 @@ static void add_transfer(struct windows *windows, const struct operation *op)
     row->puts += op->kind == OP_PUT;
     row->gets += op->kind == OP_GET;
     row->atomics += op->kind == OP_ATOMIC;
-    row->traffic.sent += op->sent;
-    row->traffic.received += op->received;
+    traffic_add(&row->traffic, (struct traffic){op->sent, op->received});
     if (op->kind == OP_ATOMIC)
         add_atomic(windows, op, bytes);
     hottest_add(&windows->targets, op->window, op->peer, 0, bytes);
