@@ -33,6 +33,7 @@ include src/tracer/local.mk
 endif
 include share/local.mk
 include share/paraver/local.mk
+include share/report/local.mk
 include tests/fuzz/local.mk
 include tests/synthetic/local.mk
 include tests/unit/local.mk

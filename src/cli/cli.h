@@ -19,7 +19,7 @@ struct command {
     int (*main)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
 };
 
-extern const struct command run_command, merge_command, stats_command, status_command, dump_command,
+extern const struct command run_command, merge_command, stats_command, report_command, status_command, dump_command,
     info_command;
 
 /* One line on standard error, with control characters escaped. */

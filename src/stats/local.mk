@@ -25,6 +25,9 @@ libstats_a_SOURCES = \
 	src/stats/render/sheet_text.c \
 	src/stats/render/terminal.c src/stats/render/terminal.h \
 	src/stats/render/text.c \
+	src/stats/report.c src/stats/report.h \
+	src/stats/report_json.c src/stats/report_json.h \
+	src/stats/timeline.c src/stats/timeline.h src/stats/timeline_json.c \
 	src/stats/status.c src/stats/status.h \
 	src/stats/status_collectives.c \
 	src/stats/status_fold.c \

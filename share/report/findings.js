@@ -1,0 +1,98 @@
+// The verdict, why ranks waited, what the program misused, and where a killed job stood.
+"use strict";
+
+const FIRST_SPOTS = 4;
+
+const kindName = (kind) => capital(kind.replaceAll("_", " "));
+
+// A sentence of the analysis, with its calls and sites set as code.
+function prose(text) {
+    return text.split(/(MPI_\w+|(?<=MPI_\w+ at )\S*[^\s,.;])/).map((part, i) => (i % 2 ? code(part) : part));
+}
+
+function bullets(lines, cut) {
+    return element("ul", lines.map((line) => element("li", prose(line))), cut && element("li", `and ${asCount(cut)} more`));
+}
+
+function figure(title, share, meaning) {
+    return Number.isFinite(share) &&
+        element("div", element("dt", title), element("dd", element("b", asPercent(share)), meter(share), note(meaning)));
+}
+
+function verdictSection({ analysis, status, remarks }) {
+    const { efficiency, hot_spots: [worst] = [] } = analysis;
+    const caveats = [analysis.left_out, efficiency?.notes, remarks.lines].flatMap((lines) => lines ?? []);
+    return element("div.card",
+        element("p.verdict",
+            status && element("b", status.live ? "The job was still running. " : "The job ended before it finished. "),
+            efficiency && `Ranks spent ${asPercent(efficiency.mpi_share)} of their time in MPI. `,
+            worst
+                ? ["The largest loss is ", element("b", kindName(worst.kind).toLowerCase()), " in ",
+                    callAt(worst.call, worst.site), `, at ${asPercent(worst.share)} of all time.`]
+                : !status && analysis.complete && "No wait stands out."),
+        efficiency && element("dl.figures",
+            figure("Time in MPI", efficiency.mpi_share, "from MPI_Init to MPI_Finalize"),
+            figure("Parallel efficiency", efficiency.parallel, "the product of the next two"),
+            figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
+            figure("Communication efficiency", efficiency.communication, "the busiest rank's time at work")),
+        caveats.map((line) => note(line.replace(/\.?$/, "."))),
+        remarks.lines_cut && note(`${counted(remarks.lines_cut, "more remark")} did not fit.`));
+}
+
+function statusSection(status) {
+    if (!status)
+        return null;
+    const details = ({ lines, lines_cut: cut }) =>
+        lines.length > 1 && element("pre", lines.slice(1).join("\n"), cut && `\nand ${counted(cut, "more line")}`);
+    const omitted = (count, what) => count && note(`${counted(count, what)} did not fit; `, code("mpitrace status --all"), " has them.");
+    return [
+        firstOf(status.hangs.map((hang) => element("div.card.alarm", element("h3", prose(hang.lines[0])), details(hang))), 3),
+        omitted(status.hangs_cut, "more hang"),
+        element("div.card", firstOf(status.folds.map((fold) => element("div.fold",
+            element("b", capital(fold.ranks)), element("div", prose(fold.lines[0]), details(fold)))), 8),
+        omitted(status.folds_cut, "more group"))];
+}
+
+// The first of some elements, and the rest on request.
+function firstOf(elements, count) {
+    const rest = elements.slice(count);
+    return [elements.slice(0, count),
+        rest.length > 0 && element("details", element("summary", `${asCount(rest.length)} more`), rest)];
+}
+
+function spotElement(spot, worst, mark) {
+    const marker = mark && withAttributes(button("Mark in timeline", () => mark(spot, marker)), { "aria-pressed": false });
+    return element("div.spot",
+        element("div.lost", element("b", asSeconds(spot.seconds)), meter(spot.seconds / worst.seconds),
+            note(`${asPercent(spot.share)} of all time`)),
+        element("div", element("h3", kindName(spot.kind), element("span.note", counted(spot.count, "time"))),
+            element("p", prose(sentence(spot.text))), note(element("b", "Try: "), spot.advice)),
+        marker);
+}
+
+// `timeline` is null if the run has none.
+function findingsSection(analysis, timeline) {
+    const { hot_spots: spots = [], misuse = [], not_judged: unjudged = [] } = analysis;
+    let pressed = null;
+    function mark(spot, marker) {
+        pressed?.setAttribute("aria-pressed", false);
+        pressed = pressed === marker ? null : marker;
+        pressed?.setAttribute("aria-pressed", true);
+        timeline.mark(pressed && spot);
+        if (pressed)
+            timeline.element.scrollIntoView({ block: "nearest" });
+    }
+    const pairs = tableOf(analysis, "findings", [column("Kind", "kind"), column("Lost", "seconds", asSeconds),
+        column("Times", "count", asCount), rankColumn("Rank", "rank"), column("Waited in", "call"), column("At", "site"),
+        rankColumn("For rank", "caused_by"), column("To reach", "cause_call"), column("At", "cause_site")], "Lost");
+    return [
+        element("div.card",
+            spots.length
+                ? firstOf(spots.map((spot) => spotElement(spot, spots[0], timeline && mark)), FIRST_SPOTS)
+                : element("p", "No wait that could be judged is large enough to matter."),
+            analysis.hot_spots_cut && note(`${counted(analysis.hot_spots_cut, "smaller one")} did not fit in this file.`),
+            pairs && element("details", element("summary", "Rank by rank"), pairs())),
+        misuse.length > 0 && element("div.card.alarm", element("h3", "Misuse"),
+            bullets(misuse.map((entry) => entry.text), analysis.misuse_cut)),
+        unjudged.length > 0 && element("div.card", element("h3", "Not judged"), bullets(unjudged.map(sentence)))];
+}

@@ -1,0 +1,58 @@
+// The columns of the profiles and of the tables on windows.
+"use strict";
+
+const withBar = (share) => [asPercent(share), meter(share)];
+const onRank = (key) => (seconds, row) => [asSeconds(seconds), element("span.note", ` on ${row[key]}`)];
+const asReal = (value) => String(Number(value.toPrecision(6)));
+
+const timeColumn = (title, key) => column(title, key, asSeconds);
+const countColumn = (title, key) => column(title, key, asCount);
+const byteColumns = () => [column("Sent", "bytes_sent", asBytes), column("Received", "bytes_received", asBytes)];
+const spreadColumns = () => [column("Least of a rank", "min_seconds", onRank("min_rank")),
+    timeColumn("Mean", "mean_seconds"), column("Most", "max_seconds", onRank("max_rank"))];
+const sumColumns = () => [timeColumn("Time", "seconds"), column("Of MPI time", "share", withBar),
+    countColumn("Calls", "count"), byteColumns(), spreadColumns()];
+
+function profileSection(analysis) {
+    const of = (...rest) => tableOf(analysis, ...rest);
+    const counters = analysis.counters ?? [];
+    const panels = tabs("Profiles", {
+        Calls: of("calls", [column("Call", "name"), sumColumns()], "Time"),
+        Families: of("families", [column("Family", "name"), sumColumns()], "Time"),
+        Sites: of("sites", [column("Call", "call"), column("Site", "site"), column("In", "function"), sumColumns()], "Time"),
+        Ranks: of("by_rank", [rankColumn("Rank", "rank"), column("Host", "host"),
+            countColumn("Threads", (row) => (row.threads > 1 ? row.threads : null)),
+            timeColumn("At work", "useful_seconds"), timeColumn("In MPI", "mpi_seconds"),
+            timeColumn("Waited", "waited_seconds"), timeColumn("Made others wait", "caused_seconds"),
+            countColumn("Calls", "count"), byteColumns()], "Rank"),
+        Regions: of("regions", [column("Region", "name"), timeColumn("Time", "seconds"),
+            timeColumn("Exclusive", "exclusive_seconds"), timeColumn("In MPI", "mpi_seconds"),
+            countColumn("Visits", "visits"), spreadColumns()], "Time"),
+        Values: of("values", [column("Value", "name"), countColumn("Count", "count"),
+            ["min", "mean", "max", "last"].map((key) => column(capital(key), key, asReal))]),
+        Counters: of("counters", [column("Counter", "name"), Object.keys(counters[0] ?? {})
+            .filter((key) => typeof counters[0][key] === "number").map((key) => countColumn(kindName(key), key))]),
+    });
+    return panels && element("div.card", panels);
+}
+
+function windowsSection(analysis) {
+    const of = (key, columns, sortBy) => tableOf(analysis, key, [column("Window", "window"), columns], sortBy);
+    const hottest = [countColumn("Transfers", "transfers"), column("Of the window's", "share", withBar),
+        column("Bytes", "bytes", asBytes), countColumn("Uncounted, at most", "uncounted")];
+    const panels = tabs("Tables of windows", {
+        Traffic: of("windows", [countColumn("Ranks", "ranks"), timeColumn("Time", "seconds"), countColumn("Puts", "puts"),
+            countColumn("Gets", "gets"), countColumn("Atomics", "atomics"), byteColumns(), countColumn("Flushes", "flushes"),
+            column("Transfers a flush", "transfers_per_flush", (value) => value.toFixed(1))], "Time"),
+        "Epochs and locks": of("epochs", [countColumn("Fences", "fences"), countColumn("Access epochs", "access_epochs"),
+            countColumn("Exposure epochs", "exposure_epochs"), countColumn("Shared locks", "shared_locks"),
+            countColumn("Exclusive locks", "exclusive_locks"), timeColumn("Held", "lock_held_seconds"),
+            timeColumn("In lock calls", "lock_call_seconds"), timeColumn("Contention", "lock_contention_seconds")]),
+        Atomics: of("atomics", [column("Call", "call"), column("Operator", "operator"), column("Type", "datatype"),
+            countColumn("Count", "count"), column("Bytes", "bytes", asBytes)], "Count"),
+        "Hottest targets": of("targets", [rankColumn("Target", "target"), hottest], "Transfers"),
+        "Hottest displacements": of("displacements", [rankColumn("Target", "target"),
+            rankColumn("Displacement", "displacement"), hottest], "Transfers"),
+    });
+    return panels && element("div.card", panels);
+}

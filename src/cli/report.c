@@ -1,0 +1,132 @@
+/* `mpitrace report`: a run as one HTML file. */
+#include "cli/report.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "stats/report.h"
+
+#define REPORT_NAME "report.html"
+
+static void help(GString *out)
+{
+    g_string_append(
+        out, "Usage: mpitrace report RUN [OPTION]...\n"
+             "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
+             "profiles, and print its path. It needs no network, and is under 5 MB.\n"
+             "\n"
+             "Options:\n"
+             "  -o, --output FILE\n"
+             "              instead of RUN/" REPORT_NAME "; '-' is standard output\n" BINARIES_HELP
+             "  -h, --help  show this help\n"
+             "\n"
+             "Example:\n"
+             "  mpitrace report first -o first.html\n");
+}
+
+static bool refuse(const char *path, const char *reason)
+{
+    cli_note("cannot write %s: %s; choose another place with 'mpitrace report RUN -o FILE'", path,
+             reason);
+    return false;
+}
+
+/* A name that the user did not choose is taken only from an earlier report. */
+static bool is_free(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return true;
+    char start[256] = "";
+    FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (file) {
+        start[fread(start, 1, sizeof start - 1, file)] = '\0';
+        (void)fclose(file);
+    }
+    return strstr(start, REPORT_MARK) || refuse(path, "it is not a report of mpitrace");
+}
+
+/* A pipe or a device, which takes the text as it comes. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+/* Reading a run can take minutes, so this comes first. */
+static bool prepare(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return is_stream(path) ||
+           (g_mkdir_with_parents(folder, 0777) == 0 && access(folder, W_OK) == 0) ||
+           refuse(path, g_strerror(errno));
+}
+
+static bool save(const char *path, const GString *page)
+{
+    if (is_stream(path)) {
+        FILE *file = fopen(path, "we");
+        bool written = file && fwrite(page->str, 1, page->len, file) == page->len;
+        return (file && fclose(file) == 0 && written) || refuse(path, g_strerror(errno));
+    }
+    g_autofree char *target = realpath(path, NULL); /* a link stays one */
+    g_autoptr(GError) error = NULL;
+    if (g_file_set_contents(target ? target : path, page->str, (gssize)page->len, &error))
+        return true;
+    /* GLib's message names its temporary file, and ends with the cause. */
+    const char *colon = g_strrstr(error->message, ": ");
+    return refuse(path, colon ? colon + 2 : error->message);
+}
+
+char *report_save_in(const char *folder, const GString *page)
+{
+    g_autofree char *path = g_build_filename(folder, REPORT_NAME, NULL);
+    return is_free(path) && save(path, page) ? g_steal_pointer(&path) : NULL;
+}
+
+static bool write_report(struct run *run, const char *output)
+{
+    bool printed = g_str_equal(output, "-");
+    bool in_folder = g_str_has_suffix(output, "/") || g_file_test(output, G_FILE_TEST_IS_DIR);
+    g_autofree char *path = g_build_filename(output, in_folder ? REPORT_NAME : NULL, NULL);
+    if (!printed && ((in_folder && !is_free(path)) || !prepare(path)))
+        return false;
+
+    g_autoptr(GString) out = g_string_new(NULL);
+    json_decref(report_append(out, run));
+    if (!printed) {
+        if (!save(path, out))
+            return false;
+        g_string_printf(out, is_stream(path) ? "" : "%s\n", path);
+    }
+    cli_write(out);
+    return true;
+}
+
+static int report_main(int argc, char **argv)
+{
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            BINARIES_OPTION,
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    const char *output = NULL;
+    while (cli_option(&report_command, argc, argv, ":o:h", options) != -1)
+        output = optarg;
+    if (output && !*output)
+        cli_refuse(&report_command, "-o needs the name of a file");
+
+    struct run *run = cli_open_run(cli_run_operand(&report_command, argc, argv));
+    if (!run)
+        return STATUS_FAILED;
+    cli_survive_write_errors();
+    bool written = write_report(run, output ? output : run->path);
+    return cli_close_run(run, written ? STATUS_DONE : STATUS_FAILED);
+}
+
+const struct command report_command = {"report", "write an HTML page with findings and a timeline",
+                                       help, report_main};

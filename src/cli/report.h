@@ -1,0 +1,11 @@
+/* Puts a report in place, for `mpitrace report` and `mpitrace run` alike. */
+#ifndef CLI_REPORT_H
+#define CLI_REPORT_H
+
+#include "reader/run.h"
+
+/* Writes report.html in `folder`, whole or not at all, replacing only an earlier report. Returns its
+ * path, for g_free(), or NULL after saying why. */
+char *report_save_in(const char *folder, const GString *page);
+
+#endif
