@@ -17,8 +17,7 @@ function scaled(value, step, units) {
 const asCount = (count) => Math.round(count).toLocaleString("en-US");
 const asNanos = (nanos) => (nanos ? scaled(nanos, 1000, ["ns", "µs", "ms", "s"]) : "0");
 const asSeconds = (seconds) => asNanos(seconds * 1e9);
-const asBytes = (bytes) =>
-    bytes ? scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]) : "0";
+const asBytes = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 const asPercent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
 const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
