@@ -24,7 +24,8 @@ function verdictSection({ analysis, status, remarks }) {
     const caveats = [analysis.left_out, efficiency?.notes, remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
         element("p.verdict",
-            status && element("b", status.live ? "The job was still running. " : "The job ended before it finished. "),
+            status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
+            status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
             efficiency && `Ranks spent ${asPercent(efficiency.mpi_share)} of their time in MPI. `,
             worst
                 ? ["The largest loss is ", element("b", kindName(worst.kind).toLowerCase()), " in ",
@@ -35,7 +36,7 @@ function verdictSection({ analysis, status, remarks }) {
             figure("Parallel efficiency", efficiency.parallel, "the product of the next two"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
             figure("Communication efficiency", efficiency.communication, "the busiest rank's time at work")),
-        caveats.map((line) => note(line.replace(/\.?$/, "."))),
+        caveats.map((line) => note(/^\w+ /.test(line) ? sentence(line) : line)),
         remarks.lines_cut && note(`${counted(remarks.lines_cut, "more remark")} did not fit.`));
 }
 
@@ -82,8 +83,8 @@ function findingsSection(analysis, timeline) {
         if (pressed)
             timeline.element.scrollIntoView({ block: "nearest" });
     }
-    const pairs = tableOf(analysis, "findings", [column("Kind", "kind"), column("Lost", "seconds", asSeconds),
-        column("Times", "count", asCount), rankColumn("Rank", "rank"), column("Waited in", "call"), column("At", "site"),
+    const pairs = tableOf(analysis, "findings", [column("Kind", "kind"), timeColumn("Lost", "seconds"),
+        countColumn("Times", "count"), rankColumn("Rank", "rank"), column("Waited in", "call"), column("At", "site"),
         rankColumn("For rank", "caused_by"), column("To reach", "cause_call"), column("At", "cause_site")], "Lost");
     return [
         element("div.card",

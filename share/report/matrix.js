@@ -10,8 +10,8 @@ const FLOWS = {
 };
 
 const flowColumns = () => [
-    column("Messages", "messages", asCount), column("Bytes sent", "message_bytes", asBytes),
-    column("Transfers", "transfers", asCount), column("One-sided bytes", "transfer_bytes", asBytes)];
+    countColumn("Messages", "messages"), byteColumn("Bytes sent", "message_bytes"),
+    countColumn("Transfers", "transfers"), byteColumn("One-sided bytes", "transfer_bytes")];
 
 class Matrix {
     // One `from` or `to` of a pair stands for `block` ranks, and is the first of them.

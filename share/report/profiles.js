@@ -5,9 +5,7 @@ const withBar = (share) => [asPercent(share), meter(share)];
 const onRank = (key) => (seconds, row) => [asSeconds(seconds), element("span.note", ` on ${row[key]}`)];
 const asReal = (value) => String(Number(value.toPrecision(6)));
 
-const timeColumn = (title, key) => column(title, key, asSeconds);
-const countColumn = (title, key) => column(title, key, asCount);
-const byteColumns = () => [column("Sent", "bytes_sent", asBytes), column("Received", "bytes_received", asBytes)];
+const byteColumns = () => [byteColumn("Sent", "bytes_sent"), byteColumn("Received", "bytes_received")];
 const spreadColumns = () => [column("Least of a rank", "min_seconds", onRank("min_rank")),
     timeColumn("Mean", "mean_seconds"), column("Most", "max_seconds", onRank("max_rank"))];
 const sumColumns = () => [timeColumn("Time", "seconds"), column("Of MPI time", "share", withBar),
@@ -39,7 +37,7 @@ function profileSection(analysis) {
 function windowsSection(analysis) {
     const of = (key, columns, sortBy) => tableOf(analysis, key, [column("Window", "window"), columns], sortBy);
     const hottest = [countColumn("Transfers", "transfers"), column("Of the window's", "share", withBar),
-        column("Bytes", "bytes", asBytes), countColumn("Uncounted, at most", "uncounted")];
+        byteColumn("Bytes", "bytes"), countColumn("Uncounted, at most", "uncounted")];
     const panels = tabs("Tables of windows", {
         Traffic: of("windows", [countColumn("Ranks", "ranks"), timeColumn("Time", "seconds"), countColumn("Puts", "puts"),
             countColumn("Gets", "gets"), countColumn("Atomics", "atomics"), byteColumns(), countColumn("Flushes", "flushes"),
@@ -49,7 +47,7 @@ function windowsSection(analysis) {
             countColumn("Exclusive locks", "exclusive_locks"), timeColumn("Held", "lock_held_seconds"),
             timeColumn("In lock calls", "lock_call_seconds"), timeColumn("Contention", "lock_contention_seconds")]),
         Atomics: of("atomics", [column("Call", "call"), column("Operator", "operator"), column("Type", "datatype"),
-            countColumn("Count", "count"), column("Bytes", "bytes", asBytes)], "Count"),
+            countColumn("Count", "count"), byteColumn("Bytes", "bytes")], "Count"),
         "Hottest targets": of("targets", [rankColumn("Target", "target"), hottest], "Transfers"),
         "Hottest displacements": of("displacements", [rankColumn("Target", "target"),
             rankColumn("Displacement", "displacement"), hottest], "Transfers"),

@@ -8,6 +8,11 @@ function column(title, value, format) {
     return { title, format, of: typeof value === "function" ? value : (row) => row[value] };
 }
 
+const dashFor0 = (format) => (value) => (value ? format(value) : element("span.note", "–"));
+const timeColumn = (title, value) => column(title, value, dashFor0(asSeconds));
+const countColumn = (title, value) => column(title, value, dashFor0(asCount));
+const byteColumn = (title, value) => column(title, value, dashFor0(asBytes));
+
 // A number that names something: 0 is a value like any other, and sorting starts from it.
 const rankColumn = (title, value, format = String) => ({ ...column(title, value, format), names: true });
 

@@ -1,7 +1,7 @@
 // The timeline's controls: zooming, panning, tooltips, and the marks of a finding.
 "use strict";
 
-const TALLEST_ROW = 56;
+const TALLEST_ROW = 64;
 const TALLEST_PLOT = 512;
 const FEWEST_ROWS = 16;
 
@@ -44,12 +44,12 @@ class Timeline {
         const { data } = this;
         return note(
             data.binWidth
-                ? `Binned: each ${asNanos(data.binWidth)} shows its share of each kind of call. ` +
-                  (data.callCount ? `The ${counted(data.callCount, "call")} of ${asNanos(data.shortest)} or more are exact. ` : "")
+                ? `Binned: calls under ${asNanos(data.shortest)} are spread over bins of ${asNanos(data.binWidth)}. ` +
+                  (data.callCount ? `The other ${asCount(data.callCount)} are exact. ` : "")
                 : `All ${counted(data.callCount, "recorded call")} are exact. `,
             data.ranksPerRow > 1 && `Each row averages ${data.ranksPerRow} ranks. `,
             data.ranksPerRow === 1 && data.rows.some((row) => row.threads > 1) && "A row averages its rank's threads. ",
-            "Drag to pan. Double-click, or click and scroll, to zoom. Keys: + − 0 and the arrows.");
+            "Drag to pan; double-click to zoom.");
     }
 
     draw() {

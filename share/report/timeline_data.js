@@ -85,11 +85,10 @@ class TimelineData {
 
     // Calls add(hue, begin, end, share) for what a row did in a stretch of time.
     eachPiece(row, from, to, add) {
-        if (!row.bins) {
-            for (const lane of row.lanes)
-                this.eachCall(lane, from, to, (c) => add(c.place.hue, c.begin, c.end, 1 / row.threads));
+        for (const lane of row.lanes)
+            this.eachCall(lane, from, to, (c) => add(c.place.hue, c.begin, c.end, 1 / row.threads));
+        if (!row.bins)
             return;
-        }
         const width = this.binWidth;
         for (let bin = Math.max(0, Math.floor(from / width)); bin < this.binCount && bin * width < to; bin++) {
             for (let hue = 0; hue < HUES.length; hue++) {

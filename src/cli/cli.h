@@ -19,8 +19,8 @@ struct command {
     int (*main)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
 };
 
-extern const struct command run_command, merge_command, stats_command, report_command, status_command, dump_command,
-    info_command;
+extern const struct command run_command, merge_command, stats_command, report_command,
+    status_command, dump_command, info_command;
 
 /* One line on standard error, with control characters escaped. */
 void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);

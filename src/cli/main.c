@@ -5,8 +5,9 @@
 
 #include "cli/cli.h"
 
-static const struct command *const commands[] = {&run_command,    &merge_command, &stats_command, &report_command,
-                                                 &status_command, &dump_command,  &info_command};
+static const struct command *const commands[] = {&run_command,    &merge_command,  &stats_command,
+                                                 &report_command, &status_command, &dump_command,
+                                                 &info_command};
 
 static void help(GString *out)
 {

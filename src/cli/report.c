@@ -15,18 +15,18 @@
 
 static void help(GString *out)
 {
-    g_string_append(
-        out, "Usage: mpitrace report RUN [OPTION]...\n"
-             "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
-             "profiles, and print its path. It needs no network, and is under 5 MB.\n"
-             "\n"
-             "Options:\n"
-             "  -o, --output FILE\n"
-             "              instead of RUN/" REPORT_NAME "; '-' is standard output\n" BINARIES_HELP
-             "  -h, --help  show this help\n"
-             "\n"
-             "Example:\n"
-             "  mpitrace report first -o first.html\n");
+    g_string_append(out,
+                    "Usage: mpitrace report RUN [OPTION]...\n"
+                    "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
+                    "profiles, and print its path. It needs no network, and is under 5 MB.\n"
+                    "\n"
+                    "Options:\n"
+                    "  -o, --output FILE\n"
+                    "              instead of RUN/" REPORT_NAME
+                    "; '-' is standard output\n" BINARIES_HELP "  -h, --help  show this help\n"
+                    "\n"
+                    "Example:\n"
+                    "  mpitrace report first -o first.html\n");
 }
 
 static bool refuse(const char *path, const char *reason)

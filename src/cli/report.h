@@ -4,8 +4,8 @@
 
 #include "reader/run.h"
 
-/* Writes report.html in `folder`, whole or not at all, replacing only an earlier report. Returns its
- * path, for g_free(), or NULL after saying why. */
+/* Writes report.html in `folder`, whole or not at all, replacing only an earlier report. Returns
+ * its path, for g_free(), or NULL after saying why. */
 char *report_save_in(const char *folder, const GString *page);
 
 #endif

@@ -65,7 +65,8 @@ static json_t *status_json(struct run *run)
         json_array_append_new(
             folds, json_pack("{s:s, s:o}", "ranks", ranks->str, "lines", lines_json(fold->lines)));
     }
-    json_t *root = json_pack("{s:b, s:o, s:o}", "live", status->live, "hangs", hangs, "folds", folds);
+    json_t *root =
+        json_pack("{s:b, s:o, s:o}", "live", status->live, "hangs", hangs, "folds", folds);
     status_free(status);
     return report_json_within(root, MOST_LINES, STATUS_BUDGET);
 }
@@ -117,7 +118,8 @@ static void page_append(GString *out, const json_t *data)
 {
     g_auto(GStrv) parts = g_strsplit((const char *)report_html, "@", -1);
     for (int i = 0; parts[i]; i++) {
-        const unsigned char *file = g_str_has_prefix(parts[i], "STYLE") ? report_style : report_script;
+        const unsigned char *file =
+            g_str_has_prefix(parts[i], "STYLE") ? report_style : report_script;
         if (i % 2 == 0)
             g_string_append(out, parts[i]);
         else if (strcmp(parts[i], "DATA") == 0)

@@ -7,7 +7,8 @@
 /* Every report has this near its start. */
 #define REPORT_MARK "<meta name=\"generator\" content=\"mpitrace\">"
 
-/* Reads every event, and appends the page. Returns the analysis that it shows, for json_decref(). */
+/* Reads every event, and appends the page. Returns the analysis that it shows, for json_decref().
+ */
 json_t *report_append(GString *out, struct run *run);
 
 #endif

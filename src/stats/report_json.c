@@ -54,7 +54,8 @@ static json_t *as_table(json_t *rows)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *key = NULL;
         json_t *member = NULL;
-        json_object_foreach (json_array_get(rows, i), key, member) {
+        json_object_foreach(json_array_get(rows, i), key, member)
+        {
             if (!json_object_get(columns, key))
                 json_object_set_new(columns, key, json_array());
             json_t *column = json_object_get(columns, key);
@@ -63,7 +64,8 @@ static json_t *as_table(json_t *rows)
             json_array_append(column, member);
         }
     }
-    json_t *table = json_pack("{s:I, s:o}", "length", (json_int_t)json_array_size(rows), "columns", columns);
+    json_t *table =
+        json_pack("{s:I, s:o}", "length", (json_int_t)json_array_size(rows), "columns", columns);
     json_decref(rows);
     return table;
 }
@@ -84,7 +86,8 @@ static json_t *cut_copy(json_t *value, size_t most)
     json_t *copy = json_object();
     const char *key = NULL;
     json_t *member = NULL;
-    json_object_foreach (value, key, member) {
+    json_object_foreach(value, key, member)
+    {
         json_object_set_new(copy, key, cut_copy(member, most));
         if (json_array_size(member) > most) {
             g_autofree char *name = g_strconcat(key, "_cut", NULL);

@@ -64,6 +64,24 @@ void timeline_free(struct timeline *timeline)
     g_free(timeline);
 }
 
+static inline void add_to_bins(struct timeline *timeline, int rank, const struct function *function,
+                               nanos begin, nanos length)
+{
+    int64_t last = (int64_t)timeline->bins - 1;
+    int row = timeline->ranks_per_row == 1 ? rank : rank / timeline->ranks_per_row;
+    double(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
+    enum hue hue = timeline->hues[function->id];
+
+    double from = (double)begin * timeline->bins_per_nano;
+    double to = MIN((double)(begin + length) * timeline->bins_per_nano, (double)(last + 1));
+    int64_t bin = (int64_t)MIN(from, (double)last);
+    while ((double)(bin + 1) < to) {
+        cells[bin][hue] += (double)(bin + 1) - from;
+        from = (double)++bin;
+    }
+    cells[bin][hue] += to - from;
+}
+
 void timeline_thin(struct timeline *timeline, size_t most)
 {
     GArray *calls = timeline->calls;
@@ -72,11 +90,14 @@ void timeline_thin(struct timeline *timeline, size_t most)
         nanos least = UINT64_MAX;
         for (guint i = 0; i < calls->len; i++)
             least = MIN(least, all[i].length);
-        timeline->shortest = least + MIN(least / 2 + 1, UINT64_MAX - least);
+        timeline->shortest = least + least / 4 + 1;
         guint kept = 0;
-        for (guint i = 0; i < calls->len; i++)
-            if (all[i].length > timeline->shortest - (timeline->shortest < UINT64_MAX))
-                all[kept++] = all[i];
+        for (const struct kept_call *call = all; call < all + calls->len; call++) {
+            if (call->length >= timeline->shortest && call->length > least)
+                all[kept++] = *call;
+            else
+                add_to_bins(timeline, call->rank, call->function, call->begin, call->length);
+        }
         g_array_set_size(calls, kept);
     }
 }
@@ -111,19 +132,9 @@ G_GNUC_NO_INLINE static void keep(struct timeline *timeline, const struct call *
 
 void timeline_add(struct timeline *timeline, const struct call *call, int rank, int thread)
 {
-    nanos origin = timeline->run->begin;
-    int64_t last = (int64_t)timeline->bins - 1;
-    int row = timeline->ranks_per_row == 1 ? rank : rank / timeline->ranks_per_row;
-    double(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
-    enum hue hue = timeline->hues[call->function->id];
-
-    double from = (double)(call->begin - origin) * timeline->bins_per_nano;
-    double to = MIN((double)(call->end - origin) * timeline->bins_per_nano, (double)(last + 1));
-    int64_t bin = (int64_t)MIN(from, (double)last);
-    for (; (double)(bin + 1) < to; from = (double)++bin)
-        cells[bin][hue] += (double)(bin + 1) - from;
-    cells[bin][hue] += to - from;
-
-    if (call->end - call->begin >= timeline->shortest)
+    nanos length = call->end - call->begin;
+    if (length >= timeline->shortest)
         keep(timeline, call, rank, thread);
+    else
+        add_to_bins(timeline, rank, call->function, call->begin - timeline->run->begin, length);
 }

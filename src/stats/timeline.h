@@ -1,5 +1,5 @@
 /* What each rank did when, in bounded memory: every call of a small run; of a large one, the
- * longest calls and the share of each kind of call in equal bins of time. */
+ * longest calls and the time of the others, by kind, in equal bins. */
 #ifndef STATS_TIMELINE_H
 #define STATS_TIMELINE_H
 
@@ -39,9 +39,9 @@ struct timeline {
     int ranks_per_row, rows;
     size_t bins; /* in each row */
     double bins_per_nano;
-    double (*cells)[HUES]; /* row by row: time in calls, in bins, summed over the row's threads */
-    GArray *calls;         /* struct kept_call: all that lasted `shortest` or more */
     nanos shortest;
+    GArray *calls;         /* struct kept_call: all that lasted `shortest` or more */
+    double (*cells)[HUES]; /* the others' time, row by row; a bin's width is 1 */
 };
 
 /* The run must outlive the result. */
@@ -60,8 +60,8 @@ static inline void timeline_feed(struct timeline *timeline, const struct event *
 /* Raises `shortest` until at most `most` calls are left. */
 void timeline_thin(struct timeline *timeline, size_t most);
 
-/* For the page. It takes at most `budget` bytes there, and 40 more for each row: calls are dropped
- * and bins joined to fit. */
+/* For the page. It takes at most `budget` bytes there, and 40 more for each row: calls go into
+ * bins, and bins are joined, to fit. */
 json_t *timeline_json(struct timeline *timeline, size_t budget);
 
 #endif

@@ -9,6 +9,7 @@
 enum {
     REPEAT = 1 << HUES, /* in place of a bin's mask: a count of bins like the one before */
     FULL = 255,
+    USUAL_BIN = 4, /* bytes of the page */
 };
 
 static void put(GByteArray *out, uint64_t number)
@@ -88,9 +89,9 @@ static json_t *pack_bins(const struct timeline *timeline, size_t budget)
         GByteArray *out = g_byte_array_new();
         for (int row = 0; row < timeline->rows; row++)
             pack_row(out, timeline, row, join);
-        json_t *bins = json_pack("{s:I, s:f, s:o}", "count",
-                                 (json_int_t)((timeline->bins + join - 1) / join), "width",
-                                 (double)join / timeline->bins_per_nano, "packed", as_base64(out));
+        json_t *bins =
+            json_pack("{s:I, s:f, s:o}", "count", (json_int_t)((timeline->bins + join - 1) / join),
+                      "width", (double)join / timeline->bins_per_nano, "packed", as_base64(out));
         if (report_json_size(bins) <= budget || join >= timeline->bins)
             return bins;
         json_decref(bins);
@@ -213,11 +214,12 @@ json_t *timeline_json(struct timeline *timeline, size_t budget)
     json_t *bins = NULL;
     if (timeline->shortest) {
         json_decref(calls);
-        bins = pack_bins(timeline, budget * 2 / 3);
-        calls = calls_within(timeline, budget - MIN(report_json_size(bins), budget));
+        size_t for_bins = MIN(budget / 2, (size_t)timeline->rows * timeline->bins * USUAL_BIN);
+        calls = calls_within(timeline, budget - for_bins);
+        bins = pack_bins(timeline, budget - report_json_size(calls));
     }
-    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)run->begin, "span",
-                     (json_int_t)MAX(run->end - run->begin, 1), "ranks_per_row",
+    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)run->begin,
+                     "span", (json_int_t)MAX(run->end - run->begin, 1), "ranks_per_row",
                      timeline->ranks_per_row, "shortest", (json_int_t)timeline->shortest, "rows",
                      pack_rows(timeline), "calls", calls, "bins", bins);
 }
