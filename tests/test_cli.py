@@ -13,7 +13,7 @@ import pytest
 from harness import Run, execute
 from scenarios import line_of
 
-READERS = ["merge", "stats", "dump"]
+READERS = ["merge", "stats", "report", "dump"]
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,7 @@ function prose(text) {
     return text.split(/(MPI_\w+|(?<=MPI_\w+ at )\S*[^\s,.;])/).map((part, i) => (i % 2 ? code(part) : part));
 }
 
-function bullets(lines, cut) {
-    return element("ul", lines.map((line) => element("li", prose(line))), cut && element("li", `and ${asCount(cut)} more`));
-}
+const bullets = (lines) => element("ul", lines.map((line) => element("li", prose(line))));
 
 function figure(title, share, meaning) {
     return Number.isFinite(share) &&
@@ -91,9 +89,9 @@ function findingsSection(analysis, timeline) {
             spots.length
                 ? firstOf(spots.map((spot) => spotElement(spot, spots[0], timeline && mark)), FIRST_SPOTS)
                 : element("p", "No wait that could be judged is large enough to matter."),
-            analysis.hot_spots_cut && note(`${counted(analysis.hot_spots_cut, "smaller one")} did not fit in this file.`),
+            notesOf(analysis, "hot_spots"),
             pairs && element("details", element("summary", "Rank by rank"), pairs())),
         misuse.length > 0 && element("div.card.alarm", element("h3", "Misuse"),
-            bullets(misuse.map((entry) => entry.text), analysis.misuse_cut)),
+            bullets(misuse.map((entry) => entry.text)), notesOf(analysis, "misuse")),
         unjudged.length > 0 && element("div.card", element("h3", "Not judged"), bullets(unjudged.map(sentence)))];
 }

@@ -138,7 +138,7 @@ function trafficSection(analysis, pairs) {
     return element("div.card.beside", matrix.element, tabs("Tables of traffic", {
         Sizes: tableOf(analysis, "sizes", [rankColumn("Size", "min_bytes", range), flowColumns()]),
         Pairs: () => table(pairs, [rankColumn("From", "from", ranks),
-            rankColumn("To", "to", ranks), ...flowColumns()], { sortBy: heaviest }),
+            rankColumn("To", "to", ranks), ...flowColumns()], heaviest),
         Locality: tableOf(analysis, "locality", [column("Where", "name"), flowColumns()]),
-    }), analysis.notes?.peers?.map((line) => note(sentence(line))));
+    }), notesOf(analysis, "peers"));
 }

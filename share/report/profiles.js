@@ -11,9 +11,16 @@ const spreadColumns = () => [column("Least of a rank", "min_seconds", onRank("mi
 const sumColumns = () => [timeColumn("Time", "seconds"), column("Of MPI time", "share", withBar),
     countColumn("Calls", "count"), byteColumns(), spreadColumns()];
 
+function countersTable({ counters, instructions_per_cycle: ratio }) {
+    const rows = [{ name: "outside MPI", of: (sums) => sums.outside_mpi }, { name: "inside MPI", of: (sums) => sums.inside_mpi },
+        ...Object.keys(counters[0].calls).map((name) => ({ name, of: (sums) => sums.calls[name] }))];
+    return table(rows, present([column("Where", "name"),
+        counters.map((counter) => countColumn(counter.name, (row) => row.of(counter))),
+        ratio && column("Instructions a cycle", (row) => row.of(ratio), (value) => value.toFixed(2))]));
+}
+
 function profileSection(analysis) {
     const of = (...rest) => tableOf(analysis, ...rest);
-    const counters = analysis.counters ?? [];
     const panels = tabs("Profiles", {
         Calls: of("calls", [column("Call", "name"), sumColumns()], "Time"),
         Families: of("families", [column("Family", "name"), sumColumns()], "Time"),
@@ -28,8 +35,7 @@ function profileSection(analysis) {
             countColumn("Visits", "visits"), spreadColumns()], "Time"),
         Values: of("values", [column("Value", "name"), countColumn("Count", "count"),
             ["min", "mean", "max", "last"].map((key) => column(capital(key), key, asReal))]),
-        Counters: of("counters", [column("Counter", "name"), Object.keys(counters[0] ?? {})
-            .filter((key) => typeof counters[0][key] === "number").map((key) => countColumn(kindName(key), key))]),
+        Counters: analysis.counters?.length > 0 && (() => countersTable(analysis)),
     });
     return panels && element("div.card", panels);
 }

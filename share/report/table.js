@@ -23,8 +23,8 @@ function tableCell({ of, format }, row) {
     return element("td", code(value));
 }
 
-// Columns that no row has a value for are left out. `cut` counts rows that the file does not hold.
-function table(rows, allColumns, { sortBy, cut } = {}) {
+// Columns that no row has a value for are left out.
+function table(rows, allColumns, sortBy) {
     const columns = allColumns.filter((c, i) => !i || rows.some((row) => c.of(row)) || c.names);
     const collator = new Intl.Collator("en", { numeric: true });
     const sorted = [...rows];
@@ -61,16 +61,21 @@ function table(rows, allColumns, { sortBy, cut } = {}) {
         fill();
     return element("div",
         element("div.scroll", element("table", element("thead", element("tr", heads)), body)),
-        !whole && element("div.more", more),
-        cut && note(`${counted(cut, "more row")} did not fit in this file; `, code("mpitrace stats"), " has them."));
+        !whole && element("div.more", more));
+}
+
+// What a table of the analysis lacks, or only estimates.
+function notesOf(analysis, key) {
+    const cut = analysis[`${key}_cut`];
+    return [analysis.notes[key]?.map((line) => note(sentence(line))),
+        cut && note(`The last ${counted(cut, "row")} did not fit in this file; `, code("mpitrace stats"), " has them.")];
 }
 
 // A function that makes a table of the analysis, with its notes; or null if it has no rows.
 function tableOf(analysis, key, columns, sortBy) {
     if (!analysis[key]?.length)
         return null;
-    return () => [table(analysis[key], present(columns), { sortBy, cut: analysis[`${key}_cut`] }),
-        analysis.notes?.[key]?.map((line) => note(sentence(line)))];
+    return () => [table(analysis[key], present(columns), sortBy), notesOf(analysis, key)];
 }
 
 // Shows one of some panels at a time. Each is made when it is first chosen; null ones are left out.

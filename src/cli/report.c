@@ -98,7 +98,7 @@ static bool write_report(struct run *run, const char *output)
         return false;
 
     g_autoptr(GString) out = g_string_new(NULL);
-    json_decref(report_append(out, run));
+    profile_free(report_append(out, run));
     if (!printed) {
         if (!save(path, out))
             return false;

@@ -8,9 +8,11 @@
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/job.h"
+#include "cli/report.h"
 #include "merger/merger.h"
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
+#include "stats/report.h"
 
 enum {
     OPTION_NO_MERGE = 256,
@@ -36,8 +38,8 @@ static void help(GString *out)
     g_string_append(
         out, "Usage: mpitrace run [OPTION]... [--] LAUNCHER... PROGRAM [ARGUMENT]...\n"
              "  or:  LAUNCHER... mpitrace run [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
-             "Trace an MPI job. The first form then writes OTF2 and prints a summary on standard\n"
-             "error; the second only traces. Both exit as the job did.\n"
+             "Trace an MPI job. The first form then writes OTF2 and report.html, and prints a\n"
+             "summary on standard error; the second only traces. Both exit as the job did.\n"
              "\n"
              "Options, each with the variable that does the same:\n");
     for (const struct setting *s = setting_table; s < setting_table + setting_count; s++) {
@@ -141,7 +143,9 @@ static void merge_and_sum_up(const char *path)
     g_autoptr(GError) error = NULL;
     g_autofree char *trace = merger_write(run, merger_writers[0], run->path, &error);
 
-    struct profile *profile = profile_read(run, &(struct analysis_options){0});
+    g_autoptr(GString) page = g_string_new(NULL);
+    struct profile *profile = report_append(page, run);
+    g_autofree char *report = report_save_in(run->path, page);
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));
     profile_free(profile);
@@ -152,6 +156,8 @@ static void merge_and_sum_up(const char *path)
         cli_note("wrote %s", trace);
     else
         cli_note("%s; the run is kept: mpitrace merge %s", error->message, quoted);
+    if (report)
+        cli_note("wrote %s", report);
     fputs(screen->str, stderr);
 }
 

@@ -1,8 +1,6 @@
-/* The whole analysis of a run as one JSON object, whose keys docs/stats.md describes. */
+/* What the analysis of a run is asked for. */
 #ifndef STATS_ANALYSIS_H
 #define STATS_ANALYSIS_H
-
-#include <jansson.h>
 
 #include "reader/event.h"
 
@@ -15,8 +13,5 @@ struct analysis_options {
     void (*observe)(void *context, const struct event *event);
     void *context;
 };
-
-/* Reads every event. The caller owns the result, which does not refer to the run. */
-json_t *analysis_json(struct run *run, const struct analysis_options *options);
 
 #endif

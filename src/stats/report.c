@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "reader/symbols.h"
+#include "stats/render/render.h"
 #include "stats/report_json.h"
 #include "stats/status_words.h"
 #include "stats/timeline.h"
@@ -85,10 +86,11 @@ static json_t *remarks_json(struct run *run)
     return report_json_within(json_pack("{s:o}", "lines", lines), MOST_LINES, REMARKS_BUDGET);
 }
 
-static json_t *page_data(struct run *run, json_t *analysis, struct timeline *timeline)
+static json_t *page_data(const struct profile *profile, struct timeline *timeline)
 {
-    json_t *tables = json_copy(analysis);
-    json_t *matrix = json_pack("{s:O*}", "peers", json_object_get(analysis, "peers"));
+    struct run *run = profile->run;
+    json_t *tables = profile_json(profile);
+    json_t *matrix = json_pack("{s:O*}", "peers", json_object_get(tables, "peers"));
     json_object_del(tables, "peers");
     json_t *data = json_pack(
         "{s:s, s:o, s:I, s:o, s:o, s:o?}", "writer", PACKAGE_STRING, "mpi",
@@ -136,17 +138,18 @@ static void observe(void *timeline, const struct event *event)
     timeline_feed(timeline, event);
 }
 
-json_t *report_append(GString *out, struct run *run)
+struct profile *report_append(GString *out, struct run *run)
 {
     struct timeline *timeline = timeline_new(run);
-    json_t *analysis = analysis_json(run, &(struct analysis_options){.sites = true,
-                                                                     .most_rows = MOST_TABLE_ROWS,
-                                                                     .most_pairs = MOST_PAIRS,
-                                                                     .observe = observe,
-                                                                     .context = timeline});
-    json_t *data = page_data(run, analysis, timeline);
+    struct analysis_options options = {.sites = true,
+                                       .most_rows = MOST_TABLE_ROWS,
+                                       .most_pairs = MOST_PAIRS,
+                                       .observe = observe,
+                                       .context = timeline};
+    struct profile *profile = profile_read(run, &options);
+    json_t *data = page_data(profile, timeline);
     timeline_free(timeline);
     page_append(out, data);
     json_decref(data);
-    return analysis;
+    return profile;
 }

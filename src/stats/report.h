@@ -2,13 +2,12 @@
 #ifndef STATS_REPORT_H
 #define STATS_REPORT_H
 
-#include "stats/analysis.h"
+#include "stats/profile/profile.h"
 
 /* Every report has this near its start. */
 #define REPORT_MARK "<meta name=\"generator\" content=\"mpitrace\">"
 
-/* Reads every event, and appends the page. Returns the analysis that it shows, for json_decref().
- */
-json_t *report_append(GString *out, struct run *run);
+/* Reads every event, and appends the page. Returns what it shows, for profile_free(). */
+struct profile *report_append(GString *out, struct run *run);
 
 #endif

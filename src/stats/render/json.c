@@ -60,9 +60,8 @@ static json_t *head_json(const struct profile *profile)
     return root;
 }
 
-json_t *analysis_json(struct run *run, const struct analysis_options *options)
+json_t *profile_json(const struct profile *profile)
 {
-    struct profile *profile = profile_read(run, options);
     json_t *root = head_json(profile);
     for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
         if (!is_in_json(sheet))
@@ -72,7 +71,6 @@ json_t *analysis_json(struct run *run, const struct analysis_options *options)
             json_array_append_new(rows, sheet_object(sheet, i));
         json_object_set_new(root, sheet->key, rows);
     }
-    profile_free(profile);
     return root;
 }
 

@@ -13,7 +13,10 @@ void render_verdict(GString *out, const struct profile *profile, bool colour);
 /* A table with its title and notes, after a blank line unless `out` is empty. */
 void render_table(GString *out, const struct sheet *sheet, bool colour);
 
-/* What analysis_json() gives, with a line for each row, and without holding it all at once. */
+/* One object, whose keys docs/stats.md describes. The caller owns it. */
+json_t *profile_json(const struct profile *profile);
+
+/* The same as text, with a line for each row, and without holding it all at once. */
 void render_json(GString *out, const struct profile *profile);
 
 #endif
