@@ -13,7 +13,7 @@ _mpitrace_section() {
 
 # _mpitrace_value OPTION: the name that $help gives the option's value. Fails if it takes none.
 _mpitrace_value() {
-    local pattern=$'\n'" +(-., )?$1(, --[a-z-]+)? ([A-Z]+)[[:space:]]"
+    local pattern=$'\n'" +(-., )?$1(, --[a-z-]+)? ([A-Z]+)[,[:space:]]"
     [[ $1 =~ ^-[a-z-]+$ && $help =~ $pattern ]] && echo "${BASH_REMATCH[3]}"
 }
 

@@ -29,7 +29,7 @@ function convert(line,    term) {
         begin("")
     } else if (sub(/^(Usage:|  or: ) /, "", line)) {
         print ".B " roff(line) "\n.br"
-    } else if (match(line, /^ +(-., )?--[a-z-]+( [A-Z]+)?( +MPITRACE_[A-Z_]+)?/)) {
+    } else if (match(line, /^ +(-., )?--[a-z-]+( [A-Z][A-Z,.]*)?( +MPITRACE_[A-Z_]+)?/)) {
         begin("option")
         term = substr(line, 1, RLENGTH)
         sub(/ +MPITRACE_/, ", MPITRACE_", term)
