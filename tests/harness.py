@@ -80,6 +80,21 @@ def execute(command, status=0, env=None, timeout=TIMEOUT, **options):
     return done
 
 
+def unshared(*options, trial=("true",)):
+    """The words that run a command as the root of new namespaces. Skips the test on a machine where
+    `trial` cannot run so."""
+    for user in [], ["--map-root-user"]:
+        words = ["unshare", *user, *options]
+        done = execute([*words, *trial], status=None)
+        if done.returncode == 0:
+            return words
+    pytest.skip(f"needs {shlex.join(words)}: {done.stderr.strip()}")
+
+
+def with_private_mounts():
+    return unshared("--mount", trial=["mount", "-t", "tmpfs", "none", tempfile.gettempdir()])
+
+
 def wait_until(condition, timeout=TIMEOUT):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + timeout
@@ -151,16 +166,22 @@ class Mpi:
         compiler = {".c": self.cc, ".cpp": self.cxx}.get(paths[0].suffix, self.fc)
         if not compiler:
             pytest.skip(f"no compiler for {paths[0].suffix} files was given")
-        command = [*compiler, "-g", "-O0", "-pthread", *(["-shared", "-fPIC"] if shared else []),
-                   *paths, *flags]
+        if shared:
+            return self._make(f"lib{paths[0].stem}.so", compiler, "-shared", "-fPIC", *paths,
+                              *flags)
+        if self.flavour == "mpich":
+            paths.append(self._make("yielding.o", self.cc, "-c", "-fPIC", PROGRAMS / "yielding.c"))
+        return self._make(paths[0].stem, compiler, *paths, *flags)
+
+    def _make(self, name, compiler, *arguments):
+        command = [*compiler, "-g", "-O0", "-pthread", *arguments]
         folder = self.cache / hashlib.sha256(repr(command).encode()).hexdigest()[:12]
         folder.mkdir(parents=True, exist_ok=True)
-        output = folder / (f"lib{paths[0].stem}.so" if shared else paths[0].stem)
         with open(folder / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not output.exists():
-                execute([*command, "-o", output], cwd=folder)
-        return output
+            if not (folder / name).exists():
+                execute([*command, "-o", folder / name], cwd=folder)
+        return folder / name
 
     def mpirun(self, ranks):
         """The launcher's words, up to the program."""

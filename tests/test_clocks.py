@@ -1,13 +1,12 @@
 """One clock across hosts: synthetic runs against the truth, and real ranks on shifted clocks."""
 
 import json
-import os
 import re
 from collections import defaultdict, namedtuple
 
 import pytest
 
-from harness import execute
+from harness import unshared
 
 MICROSECOND, MILLISECOND, HOUR = 10**3, 10**6, 3600 * 10**9
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
@@ -178,19 +177,17 @@ def test_one_clock_needs_no_pass_and_no_word(synthesize):
     assert run.mpi.mpitrace("merge", run.path).stderr.count("clock") == 0
 
 
-UNSHARE = ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--uts", "--time", "--fork"]
 HOSTS = [(1000, 0), (50, 7), (90000, -4)]  # seconds added to the monotonic and to the wall clock
 
 
 def start_on_hosts(mpi, program, *arguments, ranks=len(HOSTS), env=None):
-    if execute([*UNSHARE, "true"], status=None).returncode:
-        pytest.skip("needs the right to make time and UTS namespaces")
+    unshare = unshared("--uts", "--time", "--fork", trial=["hostname", "node"])
     preload = f"{mpi.compile('wrong_wall_clock.c', shared=True)}:{mpi.library}"
     command = mpi.mpirun(1)[:-2]
     for rank in range(ranks):
         number = rank % len(HOSTS)
         monotonic, wall = HOSTS[number]
-        command += [*([":"] if rank else []), "-n", 1, *UNSHARE, "--monotonic", monotonic,
+        command += [*([":"] if rank else []), "-n", 1, *unshare, "--monotonic", monotonic,
                     "sh", "-c", 'hostname "$0" && exec env "$@"', f"node{number}",
                     f"WALL_SECONDS={wall}", f"LD_PRELOAD={preload}", mpi.compile(program),
                     *arguments]

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harness import PROGRAMS, Run, execute
+from harness import PROGRAMS, Run, execute, unshared
 from scenarios import story
 from twins import BINDINGS, PLUG_IN_HOST, PYTHON, assert_mixed, assert_same_calls, compile_fortran
 
@@ -114,6 +114,15 @@ def test_run_inside_the_launcher_only_traces(mpi):
     assert_ring(job.run)
 
 
+def network_for_daemons(mpi):
+    """Those of Open MPI 5 will not use loopback, so they get a network that leads nowhere."""
+    if int(mpi.macros.get("OMPI_MAJOR_VERSION", 0)) < 5:
+        return []
+    wired = ["sh", "-c", "ip link set lo up && ip link add near up type veth peer name far && "
+             'ip link set far up && ip address add 192.0.2.1/24 dev near && exec "$@"', "-"]
+    return [*unshared("--net", trial=[*wired, "true"]), *wired]
+
+
 def test_run_outside_the_launcher_reaches_ranks_on_other_hosts(mpi, tmp_path_factory):
     agent = tmp_path_factory.mktemp("a") / "agent"
     hosts = "127.0.0.2,127.0.0.3"
@@ -123,8 +132,9 @@ def test_run_outside_the_launcher_reaches_ranks_on_other_hosts(mpi, tmp_path_fac
     remote = {"OMPI_MCA_plm_rsh_agent": agent, "PRTE_MCA_plm_ssh_agent": agent,
               "OMPI_MCA_plm_rsh_no_tree_spawn": 1, "PRTE_MCA_plm_ssh_no_tree_spawn": 1,
               "HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": agent}
-    job = mpi.launch([mpi.command, "run", "--dir", "the run", "--", *mpi.mpirun(2), "-host", hosts,
-                      mpi.compile("ring.c")], env=profile | remote).wait()
+    job = mpi.launch([*network_for_daemons(mpi), mpi.command, "run", "--dir", "the run", "--",
+                      *mpi.mpirun(2), "-host", hosts, mpi.compile("ring.c")],
+                     env=profile | remote).wait()
     assert sorted(agent.with_suffix(".log").read_text().split()) == hosts.split(",")
     assert "traces.otf2" in job.stderr
     assert_ring(Run(mpi, job.folder / "the run"))

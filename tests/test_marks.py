@@ -99,6 +99,8 @@ def test_the_static_library_gets_the_marks(any_mpi):
 
 
 def test_cxx_has_a_region_for_a_scope(any_mpi, tmp_path):
+    if not any_mpi.cxx:
+        pytest.skip("no C++ compiler was given")
     execute([*any_mpi.cxx, "-x", "c++", PROGRAMS / "marks.c", "-DOMPI_SKIP_MPICXX", "-pthread",
              f"-I{any_mpi.prefix}/include", *STRICT, "-o", tmp_path / "marks"])
     assert visits(any_mpi.run(tmp_path / "marks", ranks=1).run) == VISITS

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from harness import Run, execute
+from harness import Run, execute, with_private_mounts
 
 
 def contents(folder):
@@ -84,9 +84,7 @@ def test_a_merge_past_a_file_size_limit_keeps_the_earlier_output(run, limit):
 @pytest.mark.parametrize("calls, options", [
     (300, "size=4k"), (300, "size=36k"), (300, "nr_inodes=9"), (200_000, "size=6m")])
 def test_a_merge_on_a_full_disk_says_so_and_leaves_nothing(synthesize, tmp_path, calls, options):
-    private = ["unshare", "--map-root-user", "--mount"]
-    if execute([*private, "mount", "-t", "tmpfs", "none", tmp_path], status=None).returncode:
-        pytest.skip("needs a mount namespace, for a small file system")
+    private = with_private_mounts()
     run = synthesize("ring", calls=calls)
     script = 'mount -t tmpfs -o "$1" none "$2" && "$3" merge "$4" -o "$2"; echo $?; ls -A "$2"'
     done = execute([*private, "sh", "-c", script, "sh", options, tmp_path, run.mpi.command,

@@ -70,13 +70,28 @@ def test_a_session_needs_no_mpi_init(mpi):
     assert story(calls[2:3]) == ["Sendrecv: to 0 tag 2, 8 B; from 0 tag 2, 4 B"]
 
 
-def test_a_spawned_job_gets_a_run_of_its_own(mpi):
+def spawn(mpi, trace):
     loopback = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
-    job = mpi.run("spawn.c", ranks=1, trace="run", env=loopback)
-    if job.stdout == "cannot spawn\n":  # MPICH over UCX
-        assert mpi.run("spawn.c", ranks=1, trace=None, env=loopback).stdout == job.stdout
-        assert [line for line in job.run.dump if "MPI_Comm_spawn" in line and " error=" in line]
-        return
+    return mpi.run("spawn.c", ranks=1, trace=trace, env=loopback)
+
+
+def cannot_spawn(mpi):
+    return mpi.name == "mpich"  # Debian's, over UCX
+
+
+@pytest.mark.only_where(holds=cannot_spawn)
+def test_a_spawn_that_fails_untraced_fails_alike_and_is_recorded(mpi):
+    job = spawn(mpi, "run")
+    assert job.stdout == spawn(mpi, None).stdout == "cannot spawn\n"
+    assert [line for line in job.run.dump if "MPI_Comm_spawn" in line and " error=" in line]
+
+
+@pytest.mark.only_where(holds=lambda mpi: not cannot_spawn(mpi))
+def test_a_spawned_job_gets_a_run_of_its_own(mpi):
+    if mpi.name == "custom" and spawn(mpi, None).stdout != "spawned\n":
+        pytest.skip("this MPI cannot spawn, even untraced")
+    job = spawn(mpi, "run")
+    assert job.stdout == "spawned\n"
     parent, children = sorted(job.runs, key=lambda run: run.stats["ranks"])
     assert [(run.stats["ranks"], run.stats["complete"], run.totals("MPI_Allreduce")["count"])
             for run in (parent, children)] == [(1, True, 1), (2, True, 2)]

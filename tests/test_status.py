@@ -8,7 +8,7 @@ import signal
 import psutil
 import pytest
 
-from harness import PROGRAMS, Run, execute, is_alive, wait_until
+from harness import PROGRAMS, Run, is_alive, wait_until
 
 SOURCE = (PROGRAMS / "hangs.c").read_text().splitlines()
 WINDOW = "the\n\033table"
@@ -274,12 +274,8 @@ def test_finished_and_missing_ranks_are_in_no_call(any_mpi):
     assert not now["live"] and not now["findings"]
 
 
-def test_thousands_of_ranks_fit_a_screen(any_mpi, tmp_path):
-    writer = any_mpi.prefix.parent / "tests/synthetic/write-run"
-    if not writer.exists():
-        pytest.skip("needs the build tree's writer of synthetic runs")
-    execute([writer, "ring", tmp_path, "--ranks=2000", "--calls=6", "--deadlocked"])
-    run = Run(any_mpi, tmp_path)
+def test_thousands_of_ranks_fit_a_screen(synthesize):
+    run = synthesize("ring", ranks=2000, calls=6, deadlocked=True)
     lines = text(run).splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 100
     assert "    waited for a message from (rank+1)%2000" in lines

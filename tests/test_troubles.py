@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import Run, execute
+from harness import Run, with_private_mounts
 from victim import ROUNDS_A_BUFFER, assert_events, assert_totals, counted, ledgers, notes, victim
 
 KIB = 1024
@@ -19,10 +19,7 @@ shift 2
 
 
 def run_on_small_disk(mpi, size, filled=0, ranks=2, **options):
-    private = ["unshare", "--user", "--map-root-user", "--mount"]
-    trial = execute([*private, "mount", "-t", "tmpfs", "none", mpi.folders], status=None)
-    if trial.returncode:
-        pytest.skip(f"this machine forbids a private mount: {trial.stderr.strip()}")
+    private = with_private_mounts()
     job = mpi.launch([*private, "sh", "-c", ON_SMALL_DISK, "-", size, filled, *mpi.mpirun(ranks),
                       "env", f"LD_PRELOAD={mpi.library}", "MPITRACE_DIR=disk/run",
                       *victim(mpi, rounds=ROUNDS, **options)]).wait()

@@ -19,8 +19,8 @@ def totals(run):
 def totals_by_site(run):
     text = run.mpi.mpitrace("stats", run.path, "--by", "site", "--json").stdout
     sites = json.loads(text)["sites"]
-    return sorted(json.dumps({key: value for key, value in site.items() if "seconds" not in key})
-                  for site in sites if not VARYING & {site.get("call"), site.get("name")})
+    keys = "call", "site", "function", "file", "line", "count", "bytes_sent", "bytes_received"
+    return sorted([site[key] for key in keys] for site in sites if site["call"] not in VARYING)
 
 
 def recorded(run):
