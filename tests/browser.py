@@ -63,7 +63,8 @@ class Browser:
     @property
     def troubles(self):
         """Exceptions, dialogs, and what the page's policy refused."""
-        return self.seen("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
+        return self.seen("Runtime.exceptionThrown", "Log.entryAdded",
+                         "Page.javascriptDialogOpening")
 
     @property
     def requests(self):

@@ -200,6 +200,38 @@ def test_a_killed_run_says_who_waited_for_whom(browser, synthesize):
     assert "never returned" in browser.text("#findings")
 
 
+def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
+    run = synthesize("mixed", ranks=3, calls=90, counters=True, killed=True)
+    for path in (run.path / "raw").glob("rank-1.*"):
+        path.unlink()
+    browser.open(report_of(run))
+    assert "rank 1" in browser.text("#verdict").lower()
+    assert "Not in the run" in tip_at(browser, CANVAS, 0.5, 0.55)
+    for section, count in ("#traffic", 3), ("#profile", 7), ("#windows", 5):
+        tabs = browser.each(f"{section} div:not(.matrix) > .tools button")
+        assert len(tabs) == count
+        for tab in tabs:
+            browser.press(section, tab)
+            assert browser.each(f"{section} td")
+            assert not re.search(r"NaN|undefined|null|\[object", browser.text("body"))
+    assert not browser.troubles
+
+
+def test_a_long_table_is_cut_and_says_so(browser, synthesize):
+    browser.open(report_of(synthesize("objects", calls=10_000)))
+    assert "the first 1000 of" in browser.text("#windows")
+    browser.press("#windows", "Show all 1,000")
+    assert len(browser.each("#windows tbody tr")) == 1000
+
+
+def test_a_run_of_totals_has_a_profile_and_no_timeline(browser, any_mpi):
+    job = any_mpi.run("greeting.c", trace="run", options=["--mode", "summary"])
+    browser.open(job.run.path / "report.html")
+    assert "MPI_Send" in cells(browser, "#profile", "Call")
+    assert "no recorded calls" in browser.text("#timeline")
+    assert "No wait stands out" not in browser.text("#verdict")
+
+
 def test_bins_and_exact_calls_both_add_up_to_the_time_in_mpi(browser, synthesize):
     for calls, words in (3000, "recorded calls are exact"), (300_000, "Binned"):
         run = synthesize("collectives", calls=calls, threads=2)

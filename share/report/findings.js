@@ -1,7 +1,7 @@
 // The verdict, why ranks waited, what the program misused, and where a killed job stood.
 "use strict";
 
-const FIRST_SPOTS = 4;
+const FIRST_SPOTS = 3;
 
 const kindName = (kind) => capital(kind.replaceAll("_", " "));
 
@@ -26,14 +26,14 @@ function verdictSection({ analysis, status, remarks }) {
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
             efficiency && `Ranks spent ${asPercent(efficiency.mpi_share)} of their time in MPI. `,
             worst
-                ? ["The largest loss is ", element("b", kindName(worst.kind).toLowerCase()), " in ",
-                    callAt(worst.call, worst.site), `, at ${asPercent(worst.share)} of all time.`]
+                ? [`The largest loss, ${asPercent(worst.share)}, is `, element("b", kindName(worst.kind).toLowerCase()),
+                    " in ", callAt(worst.call, worst.site), "."]
                 : !status && analysis.complete && "No wait stands out."),
         efficiency && element("dl.figures",
             figure("Time in MPI", efficiency.mpi_share, "from MPI_Init to MPI_Finalize"),
-            figure("Parallel efficiency", efficiency.parallel, "the product of the next two"),
+            figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
-            figure("Communication efficiency", efficiency.communication, "the busiest rank's time at work")),
+            figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run")),
         caveats.map((line) => note(/^\w+ /.test(line) ? sentence(line) : line)),
         remarks.lines_cut && note(`${counted(remarks.lines_cut, "more remark")} did not fit.`));
 }
@@ -59,12 +59,18 @@ function firstOf(elements, count) {
         rest.length > 0 && element("details", element("summary", `${asCount(rest.length)} more`), rest)];
 }
 
-function spotElement(spot, worst, mark) {
+// The program's function that holds a site, which says more than an address does.
+const functionAt = (analysis, site) => analysis.sites?.find((row) => row.site === site)?.function;
+
+function spotElement(analysis, spot, mark) {
+    const [worst] = analysis.hot_spots;
+    const within = functionAt(analysis, spot.site);
     const marker = mark && withAttributes(button("Mark in timeline", () => mark(spot, marker)), { "aria-pressed": false });
     return element("div.spot",
         element("div.lost", element("b", asSeconds(spot.seconds)), meter(spot.seconds / worst.seconds),
             note(`${asPercent(spot.share)} of all time`)),
-        element("div", element("h3", kindName(spot.kind), element("span.note", counted(spot.count, "time"))),
+        element("div", element("h3", kindName(spot.kind),
+            element("span.note", counted(spot.count, "time"), within && [" in ", code(within)])),
             element("p", prose(sentence(spot.text))), note(element("b", "Try: "), spot.advice)),
         marker);
 }
@@ -87,7 +93,7 @@ function findingsSection(analysis, timeline) {
     return [
         element("div.card",
             spots.length
-                ? firstOf(spots.map((spot) => spotElement(spot, spots[0], timeline && mark)), FIRST_SPOTS)
+                ? firstOf(spots.map((spot) => spotElement(analysis, spot, timeline && mark)), FIRST_SPOTS)
                 : element("p", "No wait that could be judged is large enough to matter."),
             notesOf(analysis, "hot_spots"),
             pairs && element("details", element("summary", "Rank by rank"), pairs())),

@@ -3,7 +3,7 @@
 "use strict";
 
 const MOST_CELLS = 128; // along one side
-const MATRIX_MARGIN = 44;
+const MATRIX_MARGIN = 52;
 const FLOWS = {
     "Two-sided": { Bytes: "message_bytes", Count: "messages" },
     "One-sided": { Bytes: "transfer_bytes", Count: "transfers" },
@@ -97,7 +97,7 @@ class Matrix {
             context.fillText(cell * this.size, MATRIX_MARGIN - 4, at);
         }
         context.textAlign = "center";
-        context.fillText(to, middle, 14);
+        context.fillText(to, middle, 20);
         context.rotate(-Math.PI / 2);
         context.fillText(from, -middle, 6);
     }
@@ -133,7 +133,8 @@ function trafficSection(analysis, pairs) {
     const block = analysis.peer_block ?? 1;
     const matrix = new Matrix(pairs, analysis.ranks, block);
     const ranks = (rank) => groupName(Math.floor(rank / block), block, analysis.ranks).replace(/^\S+ /, "");
-    const range = (low, row) => (row.max_bytes > low ? `${asBytes(low)} to ${asBytes(row.max_bytes)}` : asBytes(low));
+    const round = (bytes) => asBytes(bytes).replace(/\.0+/, "");
+    const range = (low, row) => (row.max_bytes > low ? `${round(low)} to under ${round(row.max_bytes + 1)}` : round(low));
     const heaviest = matrix.flow === "One-sided" ? "One-sided bytes" : "Bytes sent";
     return element("div.card.beside", matrix.element, tabs("Tables of traffic", {
         Sizes: tableOf(analysis, "sizes", [rankColumn("Size", "min_bytes", range), flowColumns()]),

@@ -48,7 +48,7 @@ class Timeline {
                   (data.callCount ? `The other ${asCount(data.callCount)} are exact. ` : "")
                 : `All ${counted(data.callCount, "recorded call")} are exact. `,
             data.ranksPerRow > 1 && `Each row averages ${data.ranksPerRow} ranks. `,
-            data.ranksPerRow === 1 && data.rows.some((row) => row.threads > 1) && "A row averages its rank's threads. ",
+            data.ranksPerRow === 1 && data.rows.some((row) => row.threads > 1) && "A row averages its rank's threads, until you zoom in. ",
             "Drag to pan; double-click to zoom.");
     }
 

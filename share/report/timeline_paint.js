@@ -141,7 +141,7 @@ class TimelinePainter {
     paintCalls(row, top) {
         const { context, view } = this;
         const height = this.laneHeight(row);
-        const lanesOnly = row.threads > 1 && !row.bins && (view.to - view.from) * 20 < this.data.span;
+        const lanesOnly = row.threads > 1 && view.to - view.from < (row.bins ? 8 * this.data.binWidth : this.data.span / 20);
         if (height < 3 || (row.threads > 1 && !lanesOnly))
             return;
         if (lanesOnly) {

@@ -1,5 +1,5 @@
 /* Usage: reported NAME... On 2 ranks: rank 0 waits for a late message of 3000 bytes. Then, in a
- * region and on a window of each name, it puts 8 bytes to rank 1. The last window is never freed. */
+ * region and on a window of each name, it puts 8 bytes to rank 1. It never frees the last one. */
 #include <mpi.h>
 #include <mpitrace.h>
 #include <stdio.h>
