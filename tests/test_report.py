@@ -238,7 +238,7 @@ def test_bins_and_exact_calls_both_add_up_to_the_time_in_mpi(browser, synthesize
         browser.open(report_of(run))
         assert words in browser.text("#timeline")
         drawn = browser.value("""sum(recorded.rows.map(row =>
-            recorded.shares([row], 0, recorded.span)[1] * row.threads * recorded.span))""")
+            recorded.shares([row], 0, 1e12)[1] * row.threads * 1e12))""")
         expected = sum(run.totals(name)["seconds"]
                        for name in ("MPI_Allreduce", "MPI_Bcast", "MPI_Barrier"))
         assert drawn / 1e9 == pytest.approx(expected, rel=0.01)

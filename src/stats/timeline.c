@@ -1,7 +1,7 @@
 #include "stats/timeline.h"
 
 enum {
-    MOST_CELLS = 1 << 19,
+    MOST_CELLS = 1 << 20,
     MOST_BINS = 1 << 16,
     MOST_CALLS = 1 << 18,
 };
@@ -39,7 +39,10 @@ struct timeline *timeline_new(struct run *run)
 {
     int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
     int rows = (run->rank_count - 1) / ranks_per_row + 1;
-    size_t bins = MIN(MOST_CELLS / rows, MOST_BINS);
+    unsigned shift = 0;
+    while ((run->end - run->begin) >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
+        shift++;
+    size_t bins = ((run->end - run->begin) >> shift) + 1;
     struct timeline *timeline = g_new(struct timeline, 1);
     *timeline = (struct timeline){
         .run = run,
@@ -47,7 +50,7 @@ struct timeline *timeline_new(struct run *run)
         .ranks_per_row = ranks_per_row,
         .rows = rows,
         .bins = bins,
-        .bins_per_nano = (double)bins / (double)MAX(run->end - run->begin, 1),
+        .shift = shift,
         .cells = g_malloc0_n((size_t)rows * bins, sizeof *timeline->cells),
         .calls = g_array_new(FALSE, FALSE, sizeof(struct kept_call)),
     };
@@ -67,19 +70,17 @@ void timeline_free(struct timeline *timeline)
 static inline void add_to_bins(struct timeline *timeline, int rank, const struct function *function,
                                nanos begin, nanos length)
 {
-    int64_t last = (int64_t)timeline->bins - 1;
     int row = timeline->ranks_per_row == 1 ? rank : rank / timeline->ranks_per_row;
-    double(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
+    nanos(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
     enum hue hue = timeline->hues[function->id];
-
-    double from = (double)begin * timeline->bins_per_nano;
-    double to = MIN((double)(begin + length) * timeline->bins_per_nano, (double)(last + 1));
-    int64_t bin = (int64_t)MIN(from, (double)last);
-    while ((double)(bin + 1) < to) {
-        cells[bin][hue] += (double)(bin + 1) - from;
-        from = (double)++bin;
+    nanos end = begin + length;
+    size_t last = MIN(end >> timeline->shift, timeline->bins - 1);
+    for (size_t bin = begin >> timeline->shift; bin < last; bin++) {
+        nanos next = (bin + 1) << timeline->shift;
+        cells[bin][hue] += next - begin;
+        begin = next;
     }
-    cells[bin][hue] += to - from;
+    cells[last][hue] += end - begin;
 }
 
 void timeline_thin(struct timeline *timeline, size_t most)

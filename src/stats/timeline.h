@@ -37,11 +37,11 @@ struct timeline {
     struct run *run;
     uint8_t *hues; /* by function */
     int ranks_per_row, rows;
-    size_t bins; /* in each row */
-    double bins_per_nano;
+    size_t bins;    /* in each row */
+    unsigned shift; /* a bin lasts 1 << shift nanoseconds */
     nanos shortest;
-    GArray *calls;         /* struct kept_call: all that lasted `shortest` or more */
-    double (*cells)[HUES]; /* the others' time, row by row; a bin's width is 1 */
+    GArray *calls;        /* struct kept_call: all that lasted `shortest` or more */
+    nanos (*cells)[HUES]; /* the others' time, row by row */
 };
 
 /* The run must outlive the result. */

@@ -39,16 +39,17 @@ static int threads_before(const struct timeline *timeline, int row, int end)
     return threads;
 }
 
-/* Writes a mask of the hues in `count` cells, and then the share of each. Returns the length. */
-static size_t pack_bin(uint8_t out[1 + HUES], double (*cells)[HUES], size_t count, int threads)
+/* Writes a mask of the hues in `count` cells, and then the share of `room` that each takes.
+ * Returns the length. */
+static size_t pack_bin(uint8_t out[1 + HUES], nanos (*cells)[HUES], size_t count, double room)
 {
     size_t length = 1;
     out[0] = 0;
     for (int hue = 0; hue < HUES; hue++) {
-        double sum = 0;
+        nanos sum = 0;
         for (size_t i = 0; i < count; i++)
             sum += cells[i][hue];
-        double share = sum / (double)count / MAX(threads, 1) * FULL + 0.5;
+        double share = (double)sum / room * FULL + 0.5;
         if (share >= 1) {
             out[0] |= 1 << hue;
             out[length++] = (uint8_t)MIN(share, FULL);
@@ -66,12 +67,13 @@ static void put_repeats(GByteArray *out, size_t repeats)
 static void pack_row(GByteArray *out, const struct timeline *timeline, int row, size_t join)
 {
     int threads = threads_before(timeline, row, row_end(timeline, row));
-    double(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
+    double room = (double)(join << timeline->shift) * MAX(threads, 1);
+    nanos(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
     uint8_t before[1 + HUES] = {REPEAT};
     size_t repeats = 0;
     for (size_t at = 0; at < timeline->bins; at += join) {
         uint8_t bin[1 + HUES];
-        size_t length = pack_bin(bin, cells + at, MIN(join, timeline->bins - at), threads);
+        size_t length = pack_bin(bin, cells + at, MIN(join, timeline->bins - at), room);
         if (memcmp(bin, before, length) == 0) {
             repeats++;
             continue;
@@ -90,8 +92,8 @@ static json_t *pack_bins(const struct timeline *timeline, size_t budget)
         for (int row = 0; row < timeline->rows; row++)
             pack_row(out, timeline, row, join);
         json_t *bins =
-            json_pack("{s:I, s:f, s:o}", "count", (json_int_t)((timeline->bins + join - 1) / join),
-                      "width", (double)join / timeline->bins_per_nano, "packed", as_base64(out));
+            json_pack("{s:I, s:I, s:o}", "count", (json_int_t)((timeline->bins + join - 1) / join),
+                      "width", (json_int_t)join << timeline->shift, "packed", as_base64(out));
         if (report_json_size(bins) <= budget || join >= timeline->bins)
             return bins;
         json_decref(bins);
