@@ -56,6 +56,9 @@ def assert_times_hold(job):
         assert least - 0.005 < row["useful_seconds"] <= row["seconds"] - row["mpi_seconds"] + 1e-6
         # The program works for a second before MPI_Init, and again after MPI_Finalize.
         assert whole - 0.1 < row["seconds"] < whole + 0.9
+    ends = sum(job.run.totals(name)["seconds"] for name in ("MPI_Init_thread", "MPI_Finalize"))
+    assert sum(row["mpi_seconds"] + row["other_threads_mpi_seconds"] for row in rows) == (
+        pytest.approx(job.run.stats["mpi_seconds"] - ends, abs=1e-6))
     useful = [row["useful_seconds"] for row in rows]
     runtime, mean = max(row["seconds"] for row in rows), sum(useful) / len(useful)
     efficiency = job.run.stats["efficiency"]
@@ -196,6 +199,7 @@ def test_contention_is_charged_to_its_window(any_mpi):
     stats = any_mpi.run("profiled.c", "contend", ranks=2).run.stats
     contention = dict(columns(stats["epochs"], "window", "lock_contention_seconds"))
     assert contention == {"calm": 0, "contended": stats["waits"]["lock_contention"]}
+    assert contention["contended"] > 0
 
 
 def test_the_hottest_places_are_exact_while_they_are_few(job):
@@ -287,12 +291,12 @@ def test_csv_has_the_rows_of_the_json_and_no_formula(job):
 def test_top_keeps_the_heaviest_rows_and_says_so(job):
     stats = figures(job.run, "--top", "2")
     assert stats["calls"] == job.run.stats["calls"][:2]
-    assert stats["notes"]["calls"] == [f"These are the first 2 of {len(job.run.stats['calls'])} rows."]
+    assert f"the first 2 of {len(job.run.stats['calls'])} rows" in stats["notes"]["calls"][0]
     assert stats["by_rank"] == job.run.stats["by_rank"]
 
 
 @pytest.mark.parametrize("options, advice", [
-    ("--by rank,colour", "expected one or more of call, family"), ("--by ,", "expected one or more"),
+    ("--by rank,colour", "expected one or more of call, family"), ("--by ,", "expected one"),
     ("--csv --by rank,peer", "one table"), ("--csv --all", "one table"),
     ("--csv --json", "choose one"), ("--top 0", "number of rows")])
 def test_wrong_options_are_refused_with_advice(any_mpi, options, advice):

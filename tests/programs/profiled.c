@@ -159,7 +159,7 @@ static void *listen_to_self(void *unused)
 }
 
 /* A second thread is in MPI for as long as the first one works. */
-static void listen(void)
+static void work_and_listen(void)
 {
     pthread_t listener;
     double begin = now();
@@ -184,7 +184,7 @@ int main(int argc, char **argv)
     } else if (!strcmp(part, "contend")) {
         contend();
     } else if (!strcmp(part, "listen")) {
-        listen();
+        work_and_listen();
     } else {
         useful += work(rank == RANKS - 1 ? 4 : 1);
         MPI_Barrier(MPI_COMM_WORLD);

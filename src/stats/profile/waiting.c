@@ -102,8 +102,9 @@ void diagnosis_sheets(struct profile *profile)
         if (findings->totals[kind])
             g_ptr_array_add(kinds, &findings->totals[kind]);
     g_ptr_array_sort(kinds, by_falling_time);
-    sheets[BY_WAIT] = (struct sheet){
-        NULL, "All waits, however short", wait_columns, wait_fill, profile, .items = kinds};
+    sheets[BY_WAIT] =
+        (struct sheet){NULL,           "All waits, however short", wait_columns, wait_fill, profile,
+                       .items = kinds, .is_ordered = true};
     sheets[BY_SPOT] = (struct sheet){
         "hot_spots", "Hot spots", spot_columns,
         spot_fill,   profile,     .items = g_ptr_array_copy(findings->spots, NULL, NULL)};

@@ -36,7 +36,7 @@ struct sheet {
     void (*fill)(json_t *row, const void *item, const void *context);
     const void *context;
     GPtrArray *items; /* the sheet owns the list */
-    bool is_ordered;  /* not by weight, so that its first rows are no summary of it */
+    bool is_ordered;  /* its first rows are no summary of it, so it is never cut */
     GPtrArray *notes; /* sentences, or NULL */
 };
 

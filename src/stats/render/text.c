@@ -42,6 +42,14 @@ static void count_append(GString *out, uint64_t count, const char *noun)
     g_string_append_printf(out, " %s%s", noun, count == 1 ? "" : "s");
 }
 
+static void time_append(GString *out, nanos time)
+{
+    if (time < 1000000)
+        g_string_append_printf(out, "%.3f ms", (double)time / 1e6);
+    else
+        duration_append(out, time);
+}
+
 static void percent_append(GString *out, const char *before, double share, bool colour)
 {
     size_t start = g_string_append(out, before)->len;
@@ -66,7 +74,7 @@ static void run_append(GString *out, const struct profile *profile, bool colour)
     if (profile->program)
         text_append(g_string_append(line, " of "), profile->program);
     count_append(g_string_append(line, " on "), run->hosts->len, "host");
-    duration_append(g_string_append(line, ": "), run->end);
+    time_append(g_string_append(line, ": "), run->end);
     count_append(g_string_append(line, ", "), profile->call_count, "MPI call");
     g_string_append(line, profile->complete ? "" : " (incomplete run)");
     emphasise(line, 0, EMPHASIS_BOLD, colour);
@@ -80,7 +88,7 @@ static void efficiency_append(GString *out, const struct efficiency *efficiency,
         return;
     }
     percent_append(out, "", efficiency->mpi_share, colour);
-    duration_append(g_string_append(out, " of the "), efficiency->time);
+    time_append(g_string_append(out, " of the "), efficiency->time);
     g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI.\n");
     percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
     percent_append(out, " = load balance ", efficiency->load_balance, colour);
@@ -102,7 +110,7 @@ static void spot_append(GString *out, const struct profile *profile, const struc
                         bool with_advice, bool colour)
 {
     g_autoptr(GString) text = g_string_new(wait_kind_name(spot->kind));
-    duration_append(g_string_append(text, " cost "), spot->time);
+    time_append(g_string_append(text, " cost "), spot->time);
     percent_append(text, " (", (double)spot->time / (double)MAX(profile->rank_time, 1), false);
     g_string_append(text, " of all time):");
     emphasise(text, 0, EMPHASIS_BOLD, colour);
@@ -123,7 +131,7 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
     const struct findings *findings = profile->diagnosis->findings;
     if (!findings->spots->len) {
         g_string_append(out, profile->complete ? "No wait" : "Of the waits that were judged, none");
-        duration_append(g_string_append(out, " cost "), findings->least);
+        time_append(g_string_append(out, " cost "), findings->least);
         g_string_append(out, " or more at one call.\n");
     }
     bool advised[WAIT_KINDS] = {false};
