@@ -6,6 +6,9 @@ rest is what they print. Three kinds of block are not run:
 - one that is fenced with a language other than sh, such as ```text or ```c;
 - one that begins with "mpitrace: ", which is a message;
 - one that follows a comment such as <!-- not run: needs Slurm -->.
+
+Commands may take for granted app.c, app.o, app and app.py, examples/, PREFIX, and a run that is
+called RUN, first or mpitrace-app-NUMBER. Options in brackets are left out.
 """
 
 import re
