@@ -19,6 +19,8 @@ pytest.register_assert_rewrite("harness", "scenarios", "twins", "victim")
 from harness import ROOT, Mpi, Run, execute  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
+# These files go first, so that no worker is left with one when the others are done.
+LONGEST = {"test_applications", "test_status", "test_kills", "test_report", "test_stats"}
 TOOLS = {"mpicc": "mpicc", "mpicxx": "mpicxx", "mpifc": "mpif90", "mpirun": "mpirun"}
 
 
@@ -60,6 +62,7 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items
                 if all(mark.kwargs["holds"](known[item.callspec.params["mpi"]])
                        for mark in item.iter_markers("only_where"))]
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 @pytest.fixture(scope="session")

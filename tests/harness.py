@@ -30,7 +30,7 @@ from checker import find_faults
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 PROGRAMS = TESTS / "programs"
-TIMEOUT = 120  # seconds; only a hang should reach it, however busy the machine is
+TIMEOUT = 300  # seconds; only a hang should reach it, however busy the machine is
 
 # Jobs stay on shared memory and loopback. Probing for devices would double their start-up time.
 ENVIRONMENTS = {
