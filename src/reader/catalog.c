@@ -29,21 +29,37 @@ static gboolean same_key(gconstpointer left, gconstpointer right)
            (!a->rest.size || !memcmp(a->rest.data, b->rest.data, a->rest.size));
 }
 
-GHashTable *catalog_table_new(void)
+struct catalog_table {
+    GHashTable *index;
+    GPtrArray *entries; /* freeing a million in the order of their hashes takes seconds */
+};
+
+struct catalog_table *catalog_table_new(void)
 {
-    return g_hash_table_new_full(hash_key, same_key, g_free, NULL);
+    struct catalog_table *table = g_new(struct catalog_table, 1);
+    *table = (struct catalog_table){g_hash_table_new(hash_key, same_key),
+                                    g_ptr_array_new_with_free_func(g_free)};
+    return table;
 }
 
-void **catalog_place(GHashTable *table, const struct key *key)
+void catalog_table_free(struct catalog_table *table)
 {
-    struct known *known = g_hash_table_lookup(table, key);
+    g_hash_table_unref(table->index);
+    g_ptr_array_unref(table->entries);
+    g_free(table);
+}
+
+void **catalog_place(struct catalog_table *table, const struct key *key)
+{
+    struct known *known = g_hash_table_lookup(table->index, key);
     if (!known) {
         known = g_malloc(sizeof *known + key->rest.size);
+        g_ptr_array_add(table->entries, known);
         known->key = *key;
         known->value = NULL;
         if (key->rest.size)
             known->key.rest.data = memcpy(known->rest, key->rest.data, key->rest.size);
-        g_hash_table_add(table, known);
+        g_hash_table_add(table->index, known);
     }
     return &known->value;
 }
@@ -85,7 +101,7 @@ void catalog_close(struct run *run)
     if (own->folder >= 0)
         close(own->folder);
     g_clear_pointer(&own->symbols, symbols_free);
-    g_hash_table_unref(own->known);
+    catalog_table_free(own->known);
     g_hash_table_unref(own->damaged_files);
     g_string_chunk_free(own->words);
     g_mutex_clear(&own->lock);

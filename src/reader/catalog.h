@@ -6,13 +6,13 @@
 #include "reader/run.h"
 
 struct run_private {
-    int folder;              /* a descriptor of RUN/raw */
-    GHashTable *known;       /* from a key's bytes to what it names */
-    GPtrArray *tables;       /* the distinct lists of functions that ranks have */
-    int share, shares;       /* as given to run_open_share() */
-    struct clock_map **maps; /* of each clock; NULL unless several are aligned */
-    GMutex lock;             /* guards all that follows */
-    GStringChunk *words;     /* every string that lives as long as the run */
+    int folder;                  /* a descriptor of RUN/raw */
+    struct catalog_table *known; /* from a key's bytes to what it names */
+    GPtrArray *tables;           /* the distinct lists of functions that ranks have */
+    int share, shares;           /* as given to run_open_share() */
+    struct clock_map **maps;     /* of each clock; NULL unless several are aligned */
+    GMutex lock;                 /* guards all that follows */
+    GStringChunk *words;         /* every string that lives as long as the run */
     GPtrArray *damage;
     GHashTable *damaged_files;
     struct symbols *symbols; /* made on first use */
@@ -41,8 +41,9 @@ void catalog_close(struct run *run);
 
 /* A table from keys to pointers. catalog_place() gives where the key's pointer is kept, which is
  * NULL at first. */
-GHashTable *catalog_table_new(void);
-void **catalog_place(GHashTable *table, const struct key *key);
+struct catalog_table *catalog_table_new(void);
+void catalog_table_free(struct catalog_table *table);
+void **catalog_place(struct catalog_table *table, const struct key *key);
 
 /* Appends a zeroed definition, which begins with its id, to one of the run's lists. */
 void *catalog_append(GPtrArray *list, size_t size);

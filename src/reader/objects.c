@@ -10,9 +10,11 @@ struct objects {
     GArray *bindings; /* once settled: by handle, kind and time */
 
     /* Until it is settled. */
-    GHashTable *latest[2];   /* from kind and handle to 1 + the place of its last two bindings */
-    GHashTable *occurrences; /* from an identity to how often this rank has made one like it */
-    GHashTable *named;       /* the objects whose name is this rank's */
+    struct catalog_table
+        *latest[2]; /* from kind and handle to 1 + the place of its last two bindings */
+    struct catalog_table
+        *occurrences;  /* from an identity to how often this rank has made one like it */
+    GHashTable *named; /* the objects whose name is this rank's */
 };
 
 static const char *const predefined_names[] = {"MPI_COMM_WORLD", "MPI_COMM_SELF"};
@@ -221,9 +223,9 @@ void objects_settle(struct objects *objects)
     for (guint i = 1; i < objects->bindings->len; i++)
         if (binding_is(&bindings[i - 1], bindings[i].kind, bindings[i].handle, bindings[i].created))
             bindings[i - 1].freed = MAX(bindings[i].created, 1) - 1;
-    g_clear_pointer(&objects->latest[0], g_hash_table_unref);
-    g_clear_pointer(&objects->latest[1], g_hash_table_unref);
-    g_clear_pointer(&objects->occurrences, g_hash_table_unref);
+    g_clear_pointer(&objects->latest[0], catalog_table_free);
+    g_clear_pointer(&objects->latest[1], catalog_table_free);
+    g_clear_pointer(&objects->occurrences, catalog_table_free);
     g_clear_pointer(&objects->named, g_hash_table_unref);
 }
 

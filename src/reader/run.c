@@ -45,7 +45,7 @@ static bool knows_its_place(const struct source *source)
  * one with most files; within that, what MPI said counts for more than what the launcher did. */
 static const struct source *elect(const GPtrArray *sources, GHashTable *present)
 {
-    g_autoptr(GHashTable) votes = catalog_table_new();
+    struct catalog_table *votes = catalog_table_new();
     const struct source *best = NULL;
     uint64_t best_score = 0;
     for (guint i = 0; i < sources->len; i++) {
@@ -64,6 +64,7 @@ static const struct source *elect(const GPtrArray *sources, GHashTable *present)
             best_score = score;
         }
     }
+    catalog_table_free(votes);
     return best;
 }
 
