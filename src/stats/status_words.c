@@ -17,8 +17,13 @@ void rank_list_append(GString *out, const GArray *ranks)
 
 void site_append(GString *out, struct run *run, const struct site *site)
 {
-    if (site)
-        text_append(g_string_append(out, " at "), site_location(run, site)->label);
+    const struct location *at = site ? site_location(run, site) : NULL;
+    if (at)
+        text_append(g_string_append(out, " at "), at->label);
+    if (at && !at->file && at->function) {
+        text_append(g_string_append(out, " ("), at->function);
+        g_string_append_c(out, ')');
+    }
 }
 
 void duration_append(GString *out, nanos time)

@@ -8,6 +8,7 @@
 #include "reader/stream.h"
 #include "reader/symbols.h"
 #include "stats/render/render.h"
+#include "stats/report.h"
 #include "stats/status_render.h"
 #include "unpack.h"
 
@@ -135,6 +136,7 @@ static void write_everything(struct run *run)
     }
     render_json(out, profile);
     profile_free(profile);
+    profile_free(report_append(out, run));
 
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
         g_autoptr(GError) error = NULL;
