@@ -88,7 +88,7 @@ def unshared(*options, trial=("true",)):
         done = execute([*words, *trial], status=None)
         if done.returncode == 0:
             return words
-    pytest.skip(f"needs {shlex.join(words)}: {done.stderr.strip()}")
+    pytest.skip(f"needs {shlex.join(done.args)}: {done.stderr.strip()}")
 
 
 def with_private_mounts():

@@ -181,9 +181,10 @@ HOSTS = [(1000, 0), (50, 7), (90000, -4)]  # seconds added to the monotonic and 
 
 
 def start_on_hosts(mpi, program, *arguments, ranks=len(HOSTS), env=None):
-    unshare = unshared("--uts", "--time", "--fork", trial=["hostname", "node"])
+    unshare = ["unshare", "--uts", "--time", "--fork"]
     preload = f"{mpi.compile('wrong_wall_clock.c', shared=True)}:{mpi.library}"
-    command = mpi.mpirun(1)[:-2]
+    # The launcher and its ranks must be one user, so they share any user namespace.
+    command = [*unshared(trial=[*unshare, "hostname", "node"]), *mpi.mpirun(1)[:-2]]
     for rank in range(ranks):
         number = rank % len(HOSTS)
         monotonic, wall = HOSTS[number]

@@ -209,17 +209,18 @@ static void threads(void)
 }
 
 /* Every call here can be caught in a state that looks like a cycle. */
+/* It slows down, so that a reader with little of the processor still catches up. */
 static void busy(void)
 {
     MPI_Win window = make_window();
-    for (;;) {
+    for (unsigned round = 0;; round++) {
         MPI_Send(&word, 1, MPI_INT, (rank + 1) % size, 0, WORLD);
         receive((rank + size - 1) % size, 0);
         MPI_Bcast(&word, 1, MPI_INT, 0, WORLD);
         lock(0, window);
         MPI_Win_unlock(0, window);
         MPI_Barrier(WORLD);
-        usleep(100);
+        usleep(100 + round / 4);
     }
 }
 
