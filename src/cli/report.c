@@ -123,7 +123,6 @@ static int report_main(int argc, char **argv)
     struct run *run = cli_open_run(cli_run_operand(&report_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    cli_survive_write_errors();
     bool written = write_report(run, output ? output : run->path);
     return cli_close_run(run, written ? STATUS_DONE : STATUS_FAILED);
 }

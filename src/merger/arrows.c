@@ -19,14 +19,9 @@ struct arrows {
     TAILQ_HEAD(, flight) flights;
 };
 
-static uint64_t key_of(const struct arrows *arrows, const struct operation *op)
-{
-    return op->id * (uint64_t)arrows->run->rank_count + (uint64_t)op->rank;
-}
-
 static struct flight *flight_of(const struct arrows *arrows, const struct operation *op)
 {
-    return (struct flight *)table_first(&arrows->table, key_of(arrows, op));
+    return (struct flight *)table_first(&arrows->table, operation_key(arrows->run, op));
 }
 
 static struct arrow_end end_at_event(const struct event *event)
@@ -61,7 +56,7 @@ static void issue(struct arrows *arrows, const struct event *event, const struct
     arrow->bytes = inward ? op->received : op->sent;
     arrow->from = inward ? end_at_target(op, event->time) : end_at_event(event);
     arrow->to.rank = inward ? op->rank : op->peer;
-    table_add(&arrows->table, &flight->entry, key_of(arrows, op));
+    table_add(&arrows->table, &flight->entry, operation_key(arrows->run, op));
     TAILQ_INSERT_TAIL(&arrows->flights, flight, link);
     if (arrows->handlers.issued)
         arrows->handlers.issued(arrows->context, arrow);
@@ -124,14 +119,13 @@ void arrows_feed(struct arrows *arrows, const struct event *event)
         const struct operation *op = action->operation;
         if (!op || action->kind == ACTION_SKIPPED)
             continue;
-        bool is_transfer = op->kind == OP_PUT || op->kind == OP_GET || op->kind == OP_ATOMIC;
-        if (!is_transfer && op->kind != OP_SEND)
+        if (!is_transfer(op) && op->kind != OP_SEND)
             continue;
         if (action->kind == ACTION_START)
             issue(arrows, event, op);
-        else if (is_transfer && action->last)
+        else if (is_transfer(op) && action->last)
             end_transfer(arrows, event, action);
-        else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED)
+        else if (action_is_void(action))
             land(arrows, flight_of(arrows, op), NULL);
     }
     matcher_feed(arrows->matcher, event);

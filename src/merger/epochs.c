@@ -103,7 +103,7 @@ static void take(struct epoch_finder *finder, const struct event *event,
         if (op->function->info.shape == SHAPE_FENCE && event->call &&
             !(event->call->assertion & ASSERT_NOSUCCEED))
             open_epoch(finder, event, op, EPOCH_FENCE);
-    } else if (op->kind == OP_LOCK || op->kind == OP_ACCESS || op->kind == OP_EXPOSURE) {
+    } else if (is_epoch(op)) {
         if (action->kind == ACTION_START) {
             close_if_open(finder, key_of(finder, op, true), event->time, false);
             open_epoch(finder, event, op, kind_of(op));

@@ -68,7 +68,7 @@ static void write_send(struct timeline *t, const struct action *action)
         OTF2_EvtWriter_MpiIsend(AT(t), op->local_peer, op->comm->id, op->tag, op->sent, op->id);
     } else if (action->kind == ACTION_DONE || action->kind == ACTION_RELEASED) {
         OTF2_EvtWriter_MpiIsendComplete(AT(t), op->id);
-    } else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED) {
+    } else if (action_is_void(action)) {
         abandon_request(t, action);
     }
 }
@@ -86,7 +86,7 @@ static void write_receive(struct timeline *t, const struct action *action)
         OTF2_EvtWriter_MpiIrecvRequest(AT(t), op->id);
     } else if (action->kind == ACTION_DONE) {
         OTF2_EvtWriter_MpiIrecv(AT(t), op->local_peer, op->comm->id, op->tag, op->received, op->id);
-    } else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED) {
+    } else if (action_is_void(action)) {
         abandon_request(t, action);
     }
 }
@@ -149,7 +149,7 @@ static void write_collective(struct timeline *t, const struct action *action)
         OTF2_EvtWriter_NonBlockingCollectiveComplete(AT(t), otf2_collective_op(op), op->comm->id,
                                                      otf2_collective_root(op), op->sent,
                                                      op->received, op->id);
-    } else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED) {
+    } else if (action_is_void(action)) {
         abandon_request(t, action);
     } else if (action->kind == ACTION_RELEASED) {
         leave_out(t);
@@ -183,7 +183,7 @@ static void write_transfer(struct timeline *t, const struct action *action)
         OTF2_EvtWriter_RmaOpCompleteNonBlocking(AT(t), op->window->id, op->id);
     } else if (action->kind == ACTION_DONE_REMOTE) {
         OTF2_EvtWriter_RmaOpCompleteRemote(AT(t), op->window->id, op->id);
-    } else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED) {
+    } else if (action_is_void(action)) {
         otf2_add_flag(t, ATTRIBUTE_FAILED);
         OTF2_EvtWriter_RmaOpCompleteNonBlocking(AT(t), op->window->id, op->id);
     }
@@ -246,7 +246,7 @@ static void write_file_access(struct timeline *t, const struct action *action)
         OTF2_EvtWriter_IoOperationComplete(AT(t), op->file->id, op->received, op->id);
     } else if (action->kind == ACTION_RELEASED) {
         OTF2_EvtWriter_IoOperationComplete(AT(t), op->file->id, OTF2_UNDEFINED_UINT64, op->id);
-    } else if (action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED) {
+    } else if (action_is_void(action)) {
         if (action->kind == ACTION_FAILED)
             otf2_add_flag(t, ATTRIBUTE_FAILED);
         OTF2_EvtWriter_IoOperationCancelled(AT(t), op->file->id, op->id);

@@ -200,7 +200,7 @@ void run_import_alignment(struct run *run, const GByteArray *exported)
     install(run, maps);
 }
 
-static void duration_append(GString *out, nanos time)
+static void uncertainty_append(GString *out, nanos time)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
     size_t unit = 0;
@@ -219,9 +219,9 @@ char *run_describe_alignment(const struct run *run)
     g_string_printf(out, "%u clocks", alignment->clocks);
     if (alignment->loose + 1 < alignment->clocks) {
         g_string_append(out, ", aligned to within ");
-        duration_append(out, alignment->typical);
+        uncertainty_append(out, alignment->typical);
         g_string_append(out, " where hosts communicate, and ");
-        duration_append(out, alignment->worst);
+        uncertainty_append(out, alignment->worst);
         g_string_append(out, " at worst");
     }
     if (alignment->loose)

@@ -65,11 +65,6 @@ void clipper_free(struct clipper *clipper)
     g_free(clipper);
 }
 
-static bool is_epoch(const struct operation *op)
-{
-    return op && (op->kind == OP_LOCK || op->kind == OP_ACCESS || op->kind == OP_EXPOSURE);
-}
-
 static struct visit *visit_at(const struct clipper *clipper, guint place)
 {
     return &g_array_index(clipper->visits, struct visit, place);

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "reader/catalog.h"
+#include "reader/rank_list.h"
+#include "reader/symbols.h"
 
 enum {
     MOST_GROUP_RANGES = 16
@@ -194,4 +196,28 @@ void call_append_arguments(GString *out, struct run *run, const struct call *cal
         else
             g_string_append_printf(out, " %s=%" PRId64, argument->name, argument->number);
     }
+}
+
+void site_append(GString *out, struct run *run, const struct site *site)
+{
+    const struct location *at = site ? site_location(run, site) : NULL;
+    if (at)
+        text_append(g_string_append(out, " at "), at->label);
+    if (at && !at->file && at->function) {
+        text_append(g_string_append(out, " ("), at->function);
+        g_string_append_c(out, ')');
+    }
+}
+
+void duration_append(GString *out, nanos time)
+{
+    unsigned long long ms = time / 1000000;
+    if (ms < 1000)
+        g_string_append_printf(out, "%llu ms", ms);
+    else if (ms < 60000)
+        g_string_append_printf(out, "%llu.%llu s", ms / 1000, ms % 1000 / 100);
+    else if (ms < 3600000)
+        g_string_append_printf(out, "%llu min %02llu s", ms / 60000, ms / 1000 % 60);
+    else
+        g_string_append_printf(out, "%llu h %02llu min", ms / 3600000, ms / 60000 % 60);
 }

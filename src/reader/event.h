@@ -79,6 +79,11 @@ struct call {
     enum whence whence;
 };
 
+static inline bool shape_is_transfer(enum shape shape)
+{
+    return shape >= SHAPE_PUT && shape <= SHAPE_ATOMIC;
+}
+
 enum operation_kind {
     OP_SEND,
     OP_RECEIVE,
@@ -129,6 +134,23 @@ struct operation {
     uint64_t sequence, round;
 };
 
+/* These take NULL. */
+static inline bool is_transfer(const struct operation *op)
+{
+    return op && op->kind >= OP_PUT && op->kind <= OP_ATOMIC;
+}
+
+static inline bool is_epoch(const struct operation *op)
+{
+    return op && op->kind >= OP_LOCK && op->kind <= OP_EXPOSURE;
+}
+
+/* Unique in the run. */
+static inline uint64_t operation_key(const struct run *run, const struct operation *op)
+{
+    return op->id * (uint64_t)run->rank_count + (uint64_t)op->rank;
+}
+
 enum action_kind {
     /* Of an operation. It begins with START, or with MATCHED, and is gone after the action that has
      * `last` set. Starts are on the enter event, except those of non-blocking receives and of
@@ -166,6 +188,12 @@ struct action {
         }; /* exactly one is set */
     };
 };
+
+/* It ends its operation, which has moved nothing. */
+static inline bool action_is_void(const struct action *action)
+{
+    return action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED;
+}
 
 enum event_kind {
     EVENT_ENTER,        /* call */

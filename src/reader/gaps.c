@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "reader/catalog.h"
+#include "reader/rank_list.h"
 #include "reader/source.h"
 
 enum {
@@ -54,79 +55,43 @@ static bool has_gap(const struct rank *rank, unsigned gap)
     }
 }
 
-static int ascending(gconstpointer a, gconstpointer b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
-void ranks_sort(GArray *ranks)
-{
-    g_array_sort(ranks, ascending);
-    int *list = (int *)(void *)ranks->data;
-    guint kept = 0;
-    for (guint i = 0; i < ranks->len; i++)
-        if (!kept || list[kept - 1] != list[i])
-            list[kept++] = list[i];
-    g_array_set_size(ranks, kept);
-}
-
-void ranks_append(GString *out, const int *ranks, size_t count, size_t most)
-{
-    size_t done = 0;
-    for (size_t ranges = 0; done < count && ranges < most; ranges++) {
-        size_t last = done;
-        while (last + 1 < count && ranks[last + 1] == ranks[last] + 1)
-            last++;
-        g_string_append_printf(out, "%s%d", done ? "," : "", ranks[done]);
-        if (last > done)
-            g_string_append_printf(out, "-%d", ranks[last]);
-        done = last + 1;
-    }
-    if (done < count)
-        g_string_append_printf(out, " and %zu more", count - done);
-}
-
 /* Those that would have been events. */
-static uint64_t calls_only_counted(const struct run *run, const int *ranks, size_t count)
+static uint64_t calls_only_counted(const struct run *run, const GArray *ranks)
 {
     uint64_t calls = 0;
-    for (size_t i = 0; i < count; i++) {
-        const GArray *totals = run->ranks[ranks[i]].totals;
-        for (guint j = 0; j < totals->len; j++) {
-            const struct call_total *total = &g_array_index(totals, struct call_total, j);
+    FOR_EACH (const int, rank, ranks)
+        FOR_EACH (const struct call_total, total, run->ranks[*rank].totals)
             calls += total->function->info.shape == SHAPE_QUERY ? 0 : total->count;
-        }
-    }
     return calls;
 }
 
-static char *describe_gap(const struct run *run, unsigned gap, const int *ranks, size_t count)
+static char *describe_gap(const struct run *run, unsigned gap, const GArray *ranks)
 {
-    GString *line = g_string_new(count == 1 ? "rank " : "ranks ");
-    ranks_append(line, ranks, count, MOST_RANGES);
+    int first = g_array_index(ranks, int, 0);
+    GString *line = g_string_new(NULL);
+    rank_list_append_most(line, ranks, MOST_RANGES);
     g_string_append_printf(line, ": %s", sentences[gap]);
     if (gap == GAP_MISSING)
         g_string_append_printf(line,
                                ", or " RAW_FOLDER "/" RANK_PREFIX "%d" EVENTS_SUFFIX "%s lost",
-                               ranks[0], count == 1 ? " is" : " and its like are");
-    int write_errno = run->ranks[ranks[0]].write_errno;
+                               first, ranks->len == 1 ? " is" : " and its like are");
+    int write_errno = run->ranks[first].write_errno;
     if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
         g_string_append_printf(line, " (%s): %" PRIu64 " calls are not in the trace",
-                               g_strerror(write_errno), calls_only_counted(run, ranks, count));
+                               g_strerror(write_errno), calls_only_counted(run, ranks));
     return g_string_free(line, FALSE);
 }
 
 char **run_gaps(const struct run *run)
 {
     GPtrArray *lines = g_ptr_array_new();
-    g_autofree int *ranks = g_new(int, run->rank_count);
     for (unsigned gap = 0; gap < G_N_ELEMENTS(sentences); gap++) {
-        size_t count = 0;
+        g_autoptr(GArray) ranks = rank_list_new();
         for (int rank = 0; rank < run->rank_count; rank++)
             if (has_gap(&run->ranks[rank], gap))
-                ranks[count++] = rank;
-        if (count)
-            g_ptr_array_add(lines, describe_gap(run, gap, ranks, count));
+                g_array_append_val(ranks, rank);
+        if (ranks->len)
+            g_ptr_array_add(lines, describe_gap(run, gap, ranks));
     }
     if (run->cut_in_time)
         g_ptr_array_add(lines, g_strdup_printf("cut to the time from %.6f s to %.6f s",
@@ -137,16 +102,15 @@ char **run_gaps(const struct run *run)
 
 char *run_unbalanced(const struct run *run)
 {
-    g_autofree int *ranks = g_new(int, run->rank_count);
-    size_t count = 0;
+    g_autoptr(GArray) ranks = rank_list_new();
     for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].source && run->ranks[rank].source->unbalanced)
-            ranks[count++] = rank;
-    if (!count)
+            g_array_append_val(ranks, rank);
+    if (!ranks->len)
         return NULL;
-    const struct text *first = run->ranks[ranks[0]].source->unbalanced;
-    GString *line = g_string_new(count == 1 ? "rank " : "ranks ");
-    ranks_append(line, ranks, count, MOST_RANGES);
+    const struct text *first = run->ranks[g_array_index(ranks, int, 0)].source->unbalanced;
+    GString *line = g_string_new(NULL);
+    rank_list_append_most(line, ranks, MOST_RANGES);
     g_string_append_printf(
         line,
         ": unbalanced regions, the first being '%s'; one that lacks its end "

@@ -29,6 +29,7 @@ libreader_a_SOURCES = \
 	src/reader/objects.c src/reader/objects.h \
 	src/reader/progress.c src/reader/progress.h \
 	src/reader/rank.c \
+	src/reader/rank_list.c src/reader/rank_list.h \
 	src/reader/requests.c \
 	src/reader/rma.c \
 	src/reader/run.c src/reader/run.h \

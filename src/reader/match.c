@@ -8,11 +8,11 @@ enum {
 
 static struct prospect prospect_of(const struct rank *rank)
 {
-    return (struct prospect){
-        .gone = rank->state == RANK_MISSING || rank->omissions & OMITTED_SUMMARY,
-        .lossy = rank->state == RANK_MISSING || rank->omissions || rank->damaged,
-        .hides = {[ROLE_SEND] = rank->omissions & OMITTED_SENDS,
-                  [ROLE_RECEIVE] = rank->omissions & OMITTED_RECEIVES}};
+    return (struct prospect){.gone =
+                                 rank->state == RANK_MISSING || rank->omissions & OMITTED_SUMMARY,
+                             .lossy = rank_is_lossy(rank),
+                             .hides = {[ROLE_SEND] = rank->omissions & OMITTED_SENDS,
+                                       [ROLE_RECEIVE] = rank->omissions & OMITTED_RECEIVES}};
 }
 
 struct matcher *matcher_new(const struct run *run, const struct match_handlers *handlers,
@@ -28,7 +28,6 @@ struct matcher *matcher_new(const struct run *run, const struct match_handlers *
     for (int rank = 0; rank < run->rank_count; rank++)
         matcher->ranks[rank] = prospect_of(&run->ranks[rank]);
     TAILQ_INIT(&matcher->channels);
-    TAILQ_INIT(&matcher->sends);
     TAILQ_INIT(&matcher->meetings);
     TAILQ_INIT(&matcher->spare_meetings);
     return matcher;

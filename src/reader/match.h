@@ -58,9 +58,6 @@ struct matcher *matcher_new(const struct run *run, const struct match_handlers *
 /* Takes every event of stream_next(). */
 void matcher_feed(struct matcher *matcher, const struct event *event);
 
-/* The start of the earliest send that has been fed and not yet handed back; UINT64_MAX if none. */
-nanos matcher_horizon(const struct matcher *matcher);
-
 /* Hands back all that has ended and is still held, and frees the matcher. */
 void matcher_finish(struct matcher *matcher);
 

@@ -87,7 +87,7 @@ void meetings_take(struct matcher *matcher, const struct event *event, const str
     if (action->kind == ACTION_SKIPPED || (!op->comm && !op->window))
         return;
     struct meeting *meeting = need(matcher, op);
-    if (!match_is_void(action)) {
+    if (!action_is_void(action)) {
         if (meeting->count == meeting->room) {
             meeting->room = MAX(1, 2 * meeting->room);
             meeting->members = g_renew(struct party, meeting->members, meeting->room);

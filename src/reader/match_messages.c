@@ -21,7 +21,7 @@ struct address {
 /* A send or a receive, from its start until it is handed back. */
 struct side {
     struct entry entry; /* until it has ended */
-    TAILQ_ENTRY(side) in_channel, in_sends;
+    TAILQ_ENTRY(side) in_channel;
     struct channel *channel; /* NULL once it has its partner, or is known to get none */
     struct side *partner;
     enum role role;
@@ -143,8 +143,6 @@ static inline void dequeue(struct matcher *matcher, struct side *side)
 
 static inline void discard(struct matcher *matcher, struct side *side)
 {
-    if (side->role == ROLE_SEND && !side->skipped)
-        TAILQ_REMOVE(&matcher->sends, side, in_sends);
     pool_give(&matcher->side_pool, side);
 }
 
@@ -287,7 +285,6 @@ static inline struct side *begin(struct matcher *matcher, const struct operation
     side->serial = ++matcher->serial;
     side->skipped = 0;
     side->probe.function = NULL;
-    side->party.operation.started = op->started;
     struct address address = address_of(op);
     side->unknowable = !is_countable(matcher, &address);
     if (!side->unknowable)
@@ -300,7 +297,7 @@ static inline void end(struct matcher *matcher, struct side *side, const struct 
 {
     struct channel *channel = side->channel;
     table_remove(&matcher->sides, &side->entry);
-    if (match_is_void(action)) {
+    if (action_is_void(action)) {
         struct side *partner = side->partner;
         if (channel)
             dequeue(matcher, side);
@@ -347,7 +344,7 @@ void channels_take(struct matcher *matcher, const struct event *event, const str
         skip(matcher, op, action->count);
         return;
     }
-    uint64_t key = op->id * (uint64_t)matcher->run->rank_count + (uint64_t)op->rank;
+    uint64_t key = operation_key(matcher->run, op);
     bool was_probed = op->function->info.shape == SHAPE_RECEIVE_MATCHED;
     if (action->last) {
         struct side *side = (struct side *)table_first(&matcher->sides, key);
@@ -358,8 +355,6 @@ void channels_take(struct matcher *matcher, const struct event *event, const str
         table_add(&matcher->sides, &side->entry, key);
         if (action->kind == ACTION_MATCHED)
             side->probe = span_of(event);
-        if (side->role == ROLE_SEND)
-            TAILQ_INSERT_TAIL(&matcher->sends, side, in_sends);
     }
 }
 
@@ -372,10 +367,4 @@ size_t channels_sweep(struct matcher *matcher)
             settle(matcher, channel, true);
     }
     return matcher->channel_table.count;
-}
-
-nanos matcher_horizon(const struct matcher *matcher)
-{
-    const struct side *first = TAILQ_FIRST(&matcher->sends);
-    return first ? first->party.operation.started : UINT64_MAX;
 }

@@ -31,17 +31,11 @@ struct matcher {
     struct table sides, channel_table;
     struct pool side_pool, channel_pool;
     TAILQ_HEAD(, channel) channels;
-    TAILQ_HEAD(, side) sends; /* in the order of their starts */
 
     struct table meeting_table;
     TAILQ_HEAD(, meeting) meetings, spare_meetings;
     int *present; /* by group: 1 + the members that have events, or 0 until that is needed */
 };
-
-static inline bool match_is_void(const struct action *action)
-{
-    return action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED;
-}
 
 static inline struct span span_of(const struct event *event)
 {

@@ -19,8 +19,7 @@ void progress_begin(const char *task, uint64_t bytes);
 void progress_advance(uint64_t bytes);
 void progress_end(void);
 
-/* What one pass over a rank's events reads, and over those of all ranks. */
-uint64_t rank_event_bytes(const struct rank *rank);
+/* What one pass over the events reads. */
 uint64_t run_event_bytes(const struct run *run);
 
 #endif

@@ -111,6 +111,12 @@ struct rank {
     struct source *source; /* the reader's own; NULL if missing */
 };
 
+/* Some of its calls are not among its events, so they cannot be counted off against another's. */
+static inline bool rank_is_lossy(const struct rank *rank)
+{
+    return rank->state == RANK_MISSING || rank->omissions || rank->damaged;
+}
+
 /* How well the clocks of different hosts agree. Ranks on one host always do. */
 struct alignment {
     uint32_t clocks; /* with one, all the rest is 0 */
@@ -126,7 +132,7 @@ struct alignment {
 
 struct run {
     char *path; /* its folder, without a trailing slash */
-    const char *mpi, *tracer;
+    const char *mpi;
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
     nanos begin, end;  /* they enclose all events; `begin` is 0 unless the run is cut */
     bool cut_in_time;
@@ -173,11 +179,5 @@ char **run_gaps(const struct run *run);
 /* A sentence on regions that the program did not end in order, or NULL. Ask after reading the
  * events, and free it with g_free(). */
 char *run_unbalanced(const struct run *run);
-
-/* Sorts an array of int, and drops repeats. */
-void ranks_sort(GArray *ranks);
-
-/* Appends ascending ranks as "0-3,8"; after `most` ranges, the rest are only counted. */
-void ranks_append(GString *out, const int *ranks, size_t count, size_t most);
 
 #endif

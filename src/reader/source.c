@@ -50,7 +50,6 @@ static void take_process(struct source *source, const struct chunks *chunks)
     source->host = catalog_string(run, process.host);
     source->program = catalog_string(run, process.program);
     source->mpi = catalog_string(run, process.mpi);
-    source->tracer = catalog_string(run, process.tracer);
     source->alive = is_alive(chunks->fd, &process);
 
     g_autofree char *clock =
@@ -108,7 +107,7 @@ static struct source *source_new(struct run *run, const char *events_name)
     source->number = -1;
     source->events_name = g_strdup(events_name);
     source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);
-    source->host = source->program = source->mpi = source->tracer = UNKNOWN;
+    source->host = source->program = source->mpi = UNKNOWN;
     source->clock = (struct clock){.name = source->events_name, .counts_cycles = true};
     source->modules = g_ptr_array_new();
     source->sites = g_ptr_array_new();

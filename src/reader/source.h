@@ -49,7 +49,7 @@ struct source {
     bool has_process, has_world, has_lost_chunks;
     uint64_t job, pid;
     int64_t number, world_size;
-    const char *host, *program, *mpi, *tracer;
+    const char *host, *program, *mpi;
     bool alive;
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 

@@ -111,9 +111,7 @@ static void look_at(struct view *view, const struct event *event, const struct a
         view->has_role[op->kind == OP_RECEIVE] = true;
     if (event->time < view->from)
         fates->before = MAX(fates->before, op->id);
-    else if (is_message || op->kind == OP_COLLECTIVE
-                 ? action->kind == ACTION_CANCELLED || action->kind == ACTION_FAILED
-                 : action->last)
+    else if (is_message || op->kind == OP_COLLECTIVE ? action_is_void(action) : action->last)
         set_fate(view, op, FATE_KEPT);
     else if (!is_message && op->kind != OP_COLLECTIVE && action->kind == ACTION_DONE)
         set_fate(view, op, FATE_KEPT_LOCALLY);

@@ -10,20 +10,6 @@ struct detectors {
     struct misuses *misuses;
 };
 
-void **per_thread_new(const struct run *run, size_t element_size)
-{
-    size_t size = (size_t)run->rank_count * sizeof(void *);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        size += (size_t)run->ranks[rank].thread_count * element_size;
-    void **ranks = g_malloc0(size);
-    char *elements = (char *)(ranks + run->rank_count);
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        ranks[rank] = elements;
-        elements += (size_t)run->ranks[rank].thread_count * element_size;
-    }
-    return ranks;
-}
-
 static void on_message(void *context, const struct message *message)
 {
     partner_waits_message(((struct diagnosis *)context)->detectors->partners, message);

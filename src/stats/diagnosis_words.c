@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
+#include "reader/describe.h"
+#include "reader/rank_list.h"
 #include "reader/symbols.h"
-#include "stats/status_words.h"
 
 static const struct {
     const char *name, *advice;
@@ -58,11 +59,6 @@ const char *wait_kind_name(enum wait_kind kind)
 const char *wait_advice(enum wait_kind kind)
 {
     return waits[kind].advice;
-}
-
-const char *misuse_kind_name(enum misuse_kind kind)
-{
-    return misuses[kind].name;
 }
 
 static void call_append(GString *out, struct run *run, const struct function *function,
@@ -128,7 +124,7 @@ char **diagnosis_unjudged(const struct diagnosis *diagnosis)
     int unseen = 0;
     int unfinished = 0;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        unseen += rank->state == RANK_MISSING || rank->omissions || rank->damaged;
+        unseen += rank_is_lossy(rank);
         unfinished += rank->state == RANK_DEAD || rank->state == RANK_RUNNING;
     }
     if (unseen)
@@ -160,8 +156,8 @@ static json_t *misuse_json(struct run *run, const struct misuse *misuse)
     json_t *ranks = json_array();
     FOR_EACH (int, rank, misuse->ranks)
         json_array_append_new(ranks, json_integer(*rank));
-    return json_pack("{s:s, s:I, s:o, s:s, s:s, s:s*}", "kind", misuse_kind_name(misuse->kind),
-                     "count", (json_int_t)misuse->count, "ranks", ranks, "call",
+    return json_pack("{s:s, s:I, s:o, s:s, s:s, s:s*}", "kind", misuses[misuse->kind].name, "count",
+                     (json_int_t)misuse->count, "ranks", ranks, "call",
                      misuse->first.function->info.name, "site",
                      site_location(run, misuse->first.site)->label, "error",
                      misuse->error ? error_name(misuse->error) : NULL);

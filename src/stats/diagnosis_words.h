@@ -13,9 +13,6 @@ const char *wait_advice(enum wait_kind kind);
 /* Appends "ranks 0,2 in MPI_Recv at app.c:31 waited for rank 1's MPI_Send at app.c:40". */
 void hot_spot_append(GString *out, struct run *run, const struct hot_spot *spot);
 
-/* "lock_left_open". */
-const char *misuse_kind_name(enum misuse_kind kind);
-
 /* Appends "2 locks were never unlocked: MPI_Win_lock at app.c:12, on ranks 0-1". */
 void misuse_append(GString *out, struct run *run, const struct misuse *misuse);
 

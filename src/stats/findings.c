@@ -1,5 +1,6 @@
 #include "stats/findings.h"
 
+#include "reader/rank_list.h"
 #include "reader/symbols.h"
 #include "reader/table.h"
 
@@ -106,8 +107,8 @@ static struct hot_spot *spot_of(struct tally *tally, enum wait_kind kind, const 
         entry->spot = (struct hot_spot){.kind = kind,
                                         .function = place->function,
                                         .site = place->site,
-                                        .ranks = g_array_new(FALSE, FALSE, sizeof(int)),
-                                        .causes = g_array_new(FALSE, FALSE, sizeof(int))};
+                                        .ranks = rank_list_new(),
+                                        .causes = rank_list_new()};
         table_add(&tally->spot_table, &entry->entry, call_key(kind, place));
         g_ptr_array_add(tally->spots, entry);
     }
@@ -215,8 +216,8 @@ void findings_rank(struct findings *findings)
     }
     for (guint i = 0; i < tally->spots->len; i++) {
         struct hot_spot *spot = &((struct spot_entry *)tally->spots->pdata[i])->spot;
-        ranks_sort(spot->ranks);
-        ranks_sort(spot->causes);
+        rank_list_settle(spot->ranks);
+        rank_list_settle(spot->causes);
         if (spot->ranks->len)
             g_ptr_array_add(findings->spots, spot);
     }

@@ -1,7 +1,7 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
 	src/stats/absences.c src/stats/absences.h \
-	src/stats/analysis.h \
+	src/stats/per_thread.c src/stats/per_thread.h \
 	src/stats/diagnosis.c src/stats/diagnosis.h \
 	src/stats/diagnosis_words.c src/stats/diagnosis_words.h \
 	src/stats/findings.c src/stats/findings.h \

@@ -1,5 +1,6 @@
 #include "stats/misuse.h"
 
+#include "reader/rank_list.h"
 #include "reader/table.h"
 
 struct record {
@@ -41,7 +42,7 @@ static void add(struct misuses *misuses, enum misuse_kind kind, struct place pla
     struct record *record = entry ? (void *)((char *)entry - offsetof(struct record, entry)) : NULL;
     if (!record) {
         record = g_new(struct record, 1);
-        record->misuse = (struct misuse){kind, place, error, 0, g_array_new(0, 0, sizeof(int))};
+        record->misuse = (struct misuse){kind, place, error, 0, rank_list_new()};
         record->ranks = g_hash_table_new(NULL, NULL);
         table_add(&misuses->index, &record->entry, key);
         g_ptr_array_add(misuses->records, record);
@@ -107,7 +108,7 @@ static void check_call(struct misuses *misuses, const struct event *event)
         add(misuses, MISUSE_ERROR, place, call->error);
     if (call->error || !call->window || call->peer == PEER_NULL || !is_whole(misuses, event->rank))
         return;
-    if (shape >= SHAPE_PUT && shape <= SHAPE_ATOMIC && call->epoch.kind == EPOCH_NONE)
+    if (shape_is_transfer(shape) && call->epoch.kind == EPOCH_NONE)
         add(misuses, MISUSE_TRANSFER_OUTSIDE_EPOCH, place, ERROR_NONE);
     if ((shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL) && call->epoch.kind != EPOCH_OF_LOCK)
         add(misuses, MISUSE_FLUSH_OUTSIDE_EPOCH, place, ERROR_NONE);
@@ -149,7 +150,7 @@ GPtrArray *misuses_finish(struct misuses *misuses)
     GPtrArray *records = misuses->records;
     g_ptr_array_sort(records, by_kind);
     for (guint i = 0; i < records->len; i++)
-        ranks_sort(((struct misuse *)records->pdata[i])->ranks);
+        rank_list_settle(((struct misuse *)records->pdata[i])->ranks);
     table_free(&misuses->index);
     g_hash_table_unref(misuses->windows);
     g_free(misuses);

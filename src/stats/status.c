@@ -63,10 +63,9 @@ static void note_left_open(struct inquiry *inquiry, const struct operation *op)
 {
     if (op->kind == OP_SEND || op->kind == OP_RECEIVE || op->kind == OP_COLLECTIVE)
         return; /* the matcher brings these */
-    bool is_transfer = op->kind == OP_PUT || op->kind == OP_GET || op->kind == OP_ATOMIC;
-    if (is_transfer)
+    if (is_transfer(op))
         window_use(inquiry, op->rank, op->window)->transfers++;
-    if (!is_transfer || op->has_request)
+    if (!is_transfer(op) || op->has_request)
         keep(inquiry, (struct unfinished){*op, .partner = PEER_NONE});
 }
 

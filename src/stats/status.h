@@ -3,13 +3,7 @@
 #define STATS_STATUS_H
 
 #include "reader/event.h"
-
-/* Walks a GArray, which may be NULL and must not grow meanwhile. */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define FOR_EACH(type, name, array)                                           \
-    for (type *name = (array) && (array)->len ? (void *)(array)->data : NULL; \
-         name && name < (type *)(void *)(array)->data + (array)->len; name++)
-/* NOLINTEND(bugprone-macro-parentheses) */
+#include "reader/rank_list.h"
 
 enum activity {
     ACTIVITY_NONE, /* its rank is missing or finished, or the thread has exited */
@@ -129,11 +123,6 @@ static inline bool is_in_mpi(const struct thread_status *thread)
     return thread->activity == ACTIVITY_IN_CALL || thread->activity == ACTIVITY_POLLING;
 }
 
-static inline bool is_epoch(const struct operation *op)
-{
-    return op->kind == OP_LOCK || op->kind == OP_ACCESS || op->kind == OP_EXPOSURE;
-}
-
 static inline bool hang_is_cycle(const struct hang *hang)
 {
     return hang->kind == HANG_DEADLOCK || hang->kind == HANG_POSSIBLE_DEADLOCK;
@@ -147,14 +136,5 @@ bool status_is_gone(const struct job_status *status, int rank);
 
 /* How long the activity has lasted. For a dead rank, that is up to the run's last record. */
 nanos status_duration(const struct job_status *status, const struct thread_status *thread);
-
-static inline GArray *rank_list_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(int));
-}
-
-/* Sorts, and drops repeats. */
-void rank_list_settle(GArray *ranks);
-bool rank_list_has(const GArray *ranks, int rank);
 
 #endif

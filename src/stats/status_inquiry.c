@@ -86,33 +86,6 @@ const char *inquiry_note(struct inquiry *inquiry, GString *text)
     return note;
 }
 
-static int compare_ranks(gconstpointer left, gconstpointer right)
-{
-    return *(const int *)left - *(const int *)right;
-}
-
-void rank_list_settle(GArray *ranks)
-{
-    g_array_sort(ranks, compare_ranks);
-    guint kept = 0;
-    FOR_EACH (int, rank, ranks)
-        if (!kept || *rank != g_array_index(ranks, int, kept - 1))
-            g_array_index(ranks, int, kept++) = *rank;
-    g_array_set_size(ranks, kept);
-}
-
-bool rank_list_has(const GArray *ranks, int rank)
-{
-    return ranks->len && bsearch(&rank, ranks->data, ranks->len, sizeof rank, compare_ranks);
-}
-
-void rank_list_add_group(GArray *ranks, const struct group *group)
-{
-    for (int i = 0; group && i < group->size; i++)
-        if (group->members[i] >= 0)
-            g_array_append_vals(ranks, &group->members[i], 1);
-}
-
 const GArray *group_ranks(struct inquiry *inquiry, const struct group *group)
 {
     void **place = inquiry_place(inquiry, TOPIC_SORTED, group->id, 0, 0, 0);

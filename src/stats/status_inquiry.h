@@ -62,9 +62,6 @@ GArray *inquiry_array(struct inquiry *inquiry, size_t element_size);
 /* Frees `text`; the copy lasts as long as the status. */
 const char *inquiry_note(struct inquiry *inquiry, GString *text);
 
-/* Adds the members that are ranks of this job. `group` may be NULL. */
-void rank_list_add_group(GArray *ranks, const struct group *group);
-
 /* Its members in this job, ascending. */
 const GArray *group_ranks(struct inquiry *inquiry, const struct group *group);
 
@@ -80,12 +77,6 @@ bool rank_is_in_mpi(const struct inquiry *inquiry, int rank);
 
 /* Dead, while others run. */
 bool rank_has_died(const struct inquiry *inquiry, int rank);
-
-/* Some of its calls are not among its events, so they cannot be counted off against another's. */
-static inline bool rank_is_lossy(const struct rank *rank)
-{
-    return rank->state == RANK_MISSING || rank->omissions || rank->damaged;
-}
 
 bool comm_is_lossy(struct inquiry *inquiry, const struct comm *comm);
 

@@ -83,9 +83,7 @@ static void folds_append(GString *out, const struct job_status *status, bool who
             other_ranks += fold->ranks->len;
             continue;
         }
-        g_string_append(out, fold->ranks->len == 1 ? "rank " : "ranks ");
-        ranks_append(out, (int *)(void *)fold->ranks->data, fold->ranks->len,
-                     whole ? SIZE_MAX : MOST_RANGES);
+        rank_list_append_most(out, fold->ranks, whole ? SIZE_MAX : FEW_RANGES);
         lines_append(g_string_append(out, ": "), fold->lines);
     }
     if (other_folds)

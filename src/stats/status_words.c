@@ -2,42 +2,10 @@
 
 #include <string.h>
 
-#include "reader/symbols.h"
-
 enum {
     MOST_STEPS = 4, /* lines of each sort under a headline */
     MOST_NOTES = 2,
 };
-
-void rank_list_append(GString *out, const GArray *ranks)
-{
-    g_string_append(out, ranks->len == 1 ? "rank " : "ranks ");
-    ranks_append(out, (const int *)(void *)ranks->data, ranks->len, MOST_RANGES);
-}
-
-void site_append(GString *out, struct run *run, const struct site *site)
-{
-    const struct location *at = site ? site_location(run, site) : NULL;
-    if (at)
-        text_append(g_string_append(out, " at "), at->label);
-    if (at && !at->file && at->function) {
-        text_append(g_string_append(out, " ("), at->function);
-        g_string_append_c(out, ')');
-    }
-}
-
-void duration_append(GString *out, nanos time)
-{
-    unsigned long long ms = time / 1000000;
-    if (ms < 1000)
-        g_string_append_printf(out, "%llu ms", ms);
-    else if (ms < 60000)
-        g_string_append_printf(out, "%llu.%llu s", ms / 1000, ms % 1000 / 100);
-    else if (ms < 3600000)
-        g_string_append_printf(out, "%llu min %02llu s", ms / 60000, ms / 1000 % 60);
-    else
-        g_string_append_printf(out, "%llu h %02llu min", ms / 3600000, ms / 60000 % 60);
-}
 
 const char *state_name(enum rank_state state)
 {
@@ -232,7 +200,7 @@ static const char *doubt_about(const struct job_status *status, const struct han
     FOR_EACH (const struct wait, step, hang->steps) {
         const struct rank *rank = &status->run->ranks[step->thread->rank];
         polls |= step->thread->activity == ACTIVITY_POLLING;
-        partial |= rank->omissions || rank->damaged;
+        partial |= rank_is_lossy(rank);
         threaded |= status->ranks[rank->number].threaded;
     }
     if (hang->kind == HANG_DEADLOCK)

@@ -6,20 +6,6 @@
 #include "reader/describe.h"
 #include "stats/status.h"
 
-enum {
-    MOST_RANGES = 4 /* in a list of ranks; the rest are counted */
-};
-
-/* "rank 3" or "ranks 0-2,5", of ascending ranks. */
-void rank_list_append(GString *out, const GArray *ranks);
-
-/* " at app.c:31", or " at app+0x1234 (main)" where the line is not known; nothing for a NULL site.
- */
-void site_append(GString *out, struct run *run, const struct site *site);
-
-/* "250 ms", "12.3 s" or "2 h 05 min". */
-void duration_append(GString *out, nanos time);
-
 /* "running", "finished", "dead" or "missing". */
 const char *state_name(enum rank_state state);
 

@@ -8,7 +8,7 @@ enum {
 
 static enum hue one_sided_hue(enum shape shape)
 {
-    if (shape >= SHAPE_PUT && shape <= SHAPE_ATOMIC)
+    if (shape_is_transfer(shape))
         return HUE_TRANSFER;
     if (shape >= SHAPE_LOCK && shape <= SHAPE_WIN_SYNC)
         return HUE_PASSIVE;

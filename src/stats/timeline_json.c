@@ -192,7 +192,7 @@ static json_t *pack_rows(const struct timeline *timeline)
         for (int number = row * timeline->ranks_per_row; number < row_end(timeline, row);
              number++) {
             const struct rank *rank = &run->ranks[number];
-            partial |= rank->omissions || rank->damaged || rank->state == RANK_MISSING;
+            partial |= rank_is_lossy(rank);
             if (rank->state == RANK_MISSING)
                 continue;
             begin = MIN(begin, rank->begin);

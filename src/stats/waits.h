@@ -30,7 +30,4 @@ static inline struct place place_of(const struct event *event)
     return (struct place){event->rank, event->call->function, event->call->site};
 }
 
-/* A zeroed array for each rank, with an element for each of its threads. Free with g_free(). */
-void **per_thread_new(const struct run *run, size_t element_size);
-
 #endif

@@ -1,6 +1,7 @@
 /* Waits of an origin for its target's MPI_Win_post, and of a target for an origin's
  * MPI_Win_complete. When one of those begins, it looks for threads that are blocked on it. */
 #include "reader/table.h"
+#include "stats/per_thread.h"
 #include "stats/waits.h"
 
 /* The call that a thread is in, if it is one that can be blocked so. */

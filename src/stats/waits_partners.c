@@ -1,5 +1,6 @@
 /* Waits for the other side of a message, and for the other members of a collective. */
 #include "reader/table.h"
+#include "stats/per_thread.h"
 #include "stats/waits.h"
 
 /* The probe or the failed polls just before a call: where the program did that call's waiting. */

@@ -180,11 +180,9 @@ static void judge(struct passive_waits *waits, const struct event *event)
 
 static bool awaits_only_transfers(const struct event *event)
 {
-    for (size_t i = 0; i < event->action_count; i++) {
-        const struct operation *op = event->actions[i].operation;
-        if (!op || op->kind < OP_PUT || op->kind > OP_ATOMIC)
+    for (size_t i = 0; i < event->action_count; i++)
+        if (!is_transfer(event->actions[i].operation))
             return false;
-    }
     return event->action_count && event->call->function->info.shape == SHAPE_COMPLETE;
 }
 

@@ -66,7 +66,7 @@ bool call_enter_slowly(struct call *call)
     struct recorder *recorder = call->recorder = recorder_acquire();
     if (!recorder)
         return false;
-    bool interrupted = recorder_is_interrupted(recorder);
+    bool interrupted = recorder_has_uncommitted(recorder);
     struct call *outer = interrupted ? NULL : outer_call(recorder, call);
     if (recorder->depth == MAX_DEPTH || (outer && made_by_mpi(outer, call)))
         return false;
@@ -92,7 +92,7 @@ bool call_enter_slowly(struct call *call)
 struct recorder *call_interject(void)
 {
     struct recorder *recorder = tracer_detours & DETOUR_OFF ? NULL : recorder_acquire();
-    if (!recorder || recorder_is_interrupted(recorder))
+    if (!recorder || recorder_has_uncommitted(recorder))
         return NULL;
     if (recorder->depth) {
         struct call here[CALL_SPACING / sizeof(struct call) + 1];

@@ -46,7 +46,7 @@ ALWAYS_INLINE void recorder_commit(struct recorder *recorder)
 }
 
 /* At the start of a call, true only if a signal handler has interrupted the writing of a record. */
-static inline bool recorder_is_interrupted(const struct recorder *recorder)
+static inline bool recorder_has_uncommitted(const struct recorder *recorder)
 {
     const struct live *live = recorder->live;
     return recorder->encoder.cursor != live->events + (uint32_t)live->header.committed;

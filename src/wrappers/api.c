@@ -29,7 +29,7 @@ EXPORT const mpitrace_function mpitrace_entry = serve;
 void control_begin(struct mpi_call *call, int level)
 {
     struct recorder *recorder = call->base.recorder;
-    if ((level == 0 || level == 1) && !recorder_is_interrupted(recorder)) {
+    if ((level == 0 || level == 1) && !recorder_has_uncommitted(recorder)) {
         for (unsigned depth = 0; depth < call->base.depth; depth++)
             call_unfold(recorder->open[depth]);
         (level ? unseen_resume : unseen_pause)(recorder);

@@ -375,8 +375,7 @@ static void note_request(struct mpi_call *call, const int64_t *results)
 static void end_items(const struct mpi_call *call)
 {
     struct recorder *recorder = call->base.recorder;
-    if (recorder->encoder.cursor - recorder->live->events ==
-        (uint32_t)recorder->live->header.committed)
+    if (!recorder_has_uncommitted(recorder))
         return;
     /* Another thread may have told of one of them since the call returned. */
     encoder_mark(&recorder->encoder, MARK_UNSEEN, call->base.function, 0, clock_ticks());

@@ -180,10 +180,9 @@ TEST(partitioned_messages_do_not_match_ordinary_ones)
     perform(send);
     perform(make(OP_SEND, 0, 1, 0, 2));
     perform(make(OP_RECEIVE, 1, 0, 0, 2));
-    assert_int_equal(matcher_horizon(job.matcher), send.started);
+    assert_int_equal(job.messages, 1);
     perform(receive);
     assert_int_equal(job.messages, 2);
-    assert_int_equal(matcher_horizon(job.matcher), UINT64_MAX);
     close_job();
 }
 

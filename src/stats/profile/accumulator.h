@@ -48,18 +48,13 @@ static inline const struct operation *started_by(const struct action *action)
     const struct operation *op = action->operation;
     if (action->kind != ACTION_START || op->unseen)
         return NULL;
-    return op->kind == OP_SEND || (op->kind >= OP_PUT && op->kind <= OP_ATOMIC) ? op : NULL;
+    return op->kind == OP_SEND || is_transfer(op) ? op : NULL;
 }
 
 static inline void traffic_add(struct traffic *sum, struct traffic more)
 {
     sum->sent += more.sent;
     sum->received += more.received;
-}
-
-static inline bool is_transfer(enum shape shape)
-{
-    return shape >= SHAPE_PUT && shape <= SHAPE_ATOMIC;
 }
 
 #endif

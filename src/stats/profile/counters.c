@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "stats/per_thread.h"
 #include "stats/profile/accumulator.h"
-#include "stats/waits.h"
 
 /* They wrap around like the counters themselves, and are shown as signed. */
 struct row {

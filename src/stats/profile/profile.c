@@ -4,8 +4,8 @@
 
 #include "format/records.h"
 #include "reader/stream.h"
+#include "stats/per_thread.h"
 #include "stats/profile/accumulator.h"
-#include "stats/waits.h"
 
 static const struct accumulator *const accumulators[] = {
     &calls_accumulator,    &ranks_accumulator,   &regions_accumulator,

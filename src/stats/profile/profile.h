@@ -2,7 +2,6 @@
 #ifndef STATS_PROFILE_PROFILE_H
 #define STATS_PROFILE_PROFILE_H
 
-#include "stats/analysis.h"
 #include "stats/diagnosis.h"
 #include "stats/render/sheet.h"
 
@@ -37,6 +36,16 @@ struct efficiency {
     nanos time;
     double mpi_share, parallel, load_balance, communication;
     GPtrArray *notes; /* sentences on how far to trust it */
+};
+
+/* What the pass is asked for. All may be zero. */
+struct analysis_options {
+    bool sites, stacks; /* also sum by these, which looks up every call site */
+    size_t most_rows;   /* of each table that is sorted by weight; 0 for all */
+    size_t most_pairs;  /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
+    /* Sees every event in the order of stream_next(), which saves a second pass. */
+    void (*observe)(void *context, const struct event *event);
+    void *context;
 };
 
 struct profile {

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "stats/per_thread.h"
 #include "stats/profile/accumulator.h"
 #include "stats/profile/spread.h"
 
@@ -37,7 +38,6 @@ struct thread {
 };
 
 struct process {
-    struct thread *threads;
     bool is_paused;
     nanos paused, since;
 };
@@ -45,7 +45,8 @@ struct process {
 struct regions {
     const struct run *run;
     struct process *ranks;
-    struct row *rows; /* by the text's id */
+    struct thread **threads; /* by rank */
+    struct row *rows;        /* by the text's id */
     struct spreads spreads;
 };
 
@@ -55,10 +56,9 @@ static void *regions_start(struct profile *profile)
     struct regions *regions = g_new(struct regions, 1);
     *regions = (struct regions){run,
                                 g_new0(struct process, run->rank_count),
+                                (void *)per_thread_new(run, sizeof(struct thread)),
                                 g_new0(struct row, run->texts->len),
                                 {run, 0}};
-    for (int rank = 0; rank < run->rank_count; rank++)
-        regions->ranks[rank].threads = g_new0(struct thread, run->ranks[rank].thread_count);
     for (guint id = 0; id < run->texts->len; id++)
         regions->rows[id].name = run->texts->pdata[id];
     return regions;
@@ -70,13 +70,13 @@ static void regions_free(void *sums)
     for (guint id = 0; id < regions->run->texts->len; id++)
         g_free(regions->rows[id].spread);
     for (int rank = 0; rank < regions->run->rank_count; rank++) {
-        struct thread *threads = regions->ranks[rank].threads;
+        struct thread *threads = regions->threads[rank];
         for (int i = 0; i < regions->run->ranks[rank].thread_count; i++) {
             g_clear_pointer(&threads[i].visits, g_array_unref);
             g_clear_pointer(&threads[i].open, g_hash_table_unref);
         }
-        g_free(threads);
     }
+    g_free(regions->threads);
     g_free(regions->ranks);
     g_free(regions->rows);
     g_free(regions);
@@ -150,7 +150,7 @@ static void regions_step(void *sums, const struct step *step)
     if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
         return;
     struct process *rank = &regions->ranks[event->rank];
-    struct thread *thread = &rank->threads[event->thread];
+    struct thread *thread = &regions->threads[event->rank][event->thread];
     if (rank->is_paused)
         rank->paused += event->time - rank->since;
     rank->since = event->time;

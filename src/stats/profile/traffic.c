@@ -139,7 +139,7 @@ static void traffic_total(void *sums, int rank, const struct call_total *total)
     bool sends = info->shape == SHAPE_SEND || info->shape == SHAPE_SENDRECV;
     flows->has_uncounted_starts |= info->shape == SHAPE_START;
     if (total->peer == PEER_NULL || info->mode == MODE_PERSISTENT || !total->count ||
-        !(sends || is_transfer(info->shape)))
+        !(sends || shape_is_transfer(info->shape)))
         return;
     flows->unsized += total->count;
     add(flows, rank, total->peer, sends ? TWO_SIDED : ONE_SIDED, total->count,

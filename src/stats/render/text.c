@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "reader/describe.h"
 #include "stats/diagnosis_words.h"
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
-#include "stats/status_words.h"
 
 /* How the screen's lines are shared out. What a part does not use goes to the table of calls. */
 enum {

@@ -1,0 +1,10 @@
+/* Room for what an analysis keeps about each thread of a run. */
+#ifndef STATS_PER_THREAD_H
+#define STATS_PER_THREAD_H
+
+#include "reader/run.h"
+
+/* A zeroed array for each rank, with an element for each of its threads. Free with g_free(). */
+void **per_thread_new(const struct run *run, size_t element_size);
+
+#endif
