@@ -134,6 +134,11 @@ def test_a_handler_that_aborts_during_a_write_out_does_not_hang(mpi):
     assert counted(job.run, "MPI_Abort") == 1
 
 
+def test_a_handler_that_aborts_while_a_new_site_is_looked_up_does_not_hang(any_mpi):
+    job = any_mpi.run(any_mpi.compile("interrupted_site.c", flags=["-rdynamic"]), ranks=1, status=7)
+    assert counted(job.run, "MPI_Abort") == 1
+
+
 @pytest.mark.parametrize("nanoseconds", range(100_000, 600_000, 100_000))
 def test_a_handler_that_aborts_in_the_middle_of_a_call_spoils_no_record(any_mpi, nanoseconds):
     job = die(any_mpi, rounds=ROUNDS_A_BUFFER, handler=1, signal=int(signal.SIGUSR1), timer=10,

@@ -124,6 +124,7 @@ enum omission {
     /* With OMITTED_FILTER: it left some of these out, so the rest cannot be counted off. */
     OMITTED_SENDS = 128,
     OMITTED_RECEIVES = 256,
+    OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED, /* events stop before the rank does */
 };
 
 /* One thread's, since it began: the latest replaces the others. */

@@ -58,7 +58,7 @@ uint32_t id_of_stack(void *const *frames, unsigned count)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static void *stacks;
-    KEEP_ERRNO;
+    SHIELDED(NULL); /* a handler's call would come here too, and wait for `lock` */
     struct site_definition site = {.depth = count};
     for (unsigned i = 0; i < count; i++) {
         struct module module;

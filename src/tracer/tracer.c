@@ -121,9 +121,8 @@ static void start(const struct job *job)
 
 void tracer_before_init(void)
 {
-    KEEP_ERRNO;
     struct job job;
-    pthread_mutex_lock(&lock);
+    SHIELDED(&lock);
     if (started) {
         /* After an earlier session, the events file is no longer the whole story. */
         store_note_finalized(false);
@@ -131,13 +130,11 @@ void tracer_before_init(void)
     } else if (job_from_launcher(&job)) {
         start(&job);
     }
-    pthread_mutex_unlock(&lock);
 }
 
 void tracer_after_init(int rank, int size)
 {
-    KEEP_ERRNO;
-    pthread_mutex_lock(&lock);
+    SHIELDED(&lock);
     if (!started) {
         struct job job;
         job_from_world(&job, rank, size);
@@ -149,7 +146,6 @@ void tracer_after_init(int rank, int size)
     write_anchor();
     store_note_finalized(false);
     openers++;
-    pthread_mutex_unlock(&lock);
 }
 
 static void save_everything(void)
@@ -162,14 +158,13 @@ static void save_everything(void)
 
 void tracer_after_finalize(void)
 {
-    pthread_mutex_lock(&lock);
+    SHIELDED(&lock);
     if (openers && --openers == 0) {
         store_settle();
         save_everything();
     }
     if (speaks && !openers)
         counters_report(true);
-    pthread_mutex_unlock(&lock);
 }
 
 /* Nothing depends on this running: it only adds what came after MPI_Finalize and tidies up. */

@@ -8,10 +8,10 @@
 
 /* Reasons for calls to leave the fast path. The low bits are those of enum omission. */
 enum detour {
-    DETOUR_STOPPED = OMITTED_SUMMARY | OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED, /* for good */
+    DETOUR_STOPPED = OMITTED_SUMMARY | OMITTED_TAIL, /* for good */
     DETOUR_FILTER = OMITTED_FILTER,
     DETOUR_PAUSE = OMITTED_PAUSE,
-    DETOUR_OFF = 1 << 8,
+    DETOUR_OFF = 1 << 11,
     DETOUR_COUNTERS = 1 << 12,
     DETOUR_CALLERS = 1 << 13,
 };
