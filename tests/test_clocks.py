@@ -7,6 +7,7 @@ from collections import defaultdict, namedtuple
 import pytest
 
 from harness import unshared
+from scenarios import named
 
 MICROSECOND, MILLISECOND, HOUR = 10**3, 10**6, 3600 * 10**9
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
@@ -23,10 +24,6 @@ def timelines(run):
         peer = next((word[5:] for word in rest if word.startswith("peer=")), None)
         ranks[int(rank)].append(Call(name, begin, begin + int(seconds.replace(".", "")), peer))
     return [ranks[rank] for rank in sorted(ranks)]
-
-
-def named(calls, *names):
-    return [call for call in calls if call.name in names]
 
 
 def early_arrivals(ranks, send="MPI_Send", receive="MPI_Recv"):

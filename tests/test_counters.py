@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import execute
+from victim import notes
 
 STEPS, INNER, OWN, READS = (f"sde:::app::{name}" for name in ("steps", "inner", "own", "reads"))
 FAULTS = "perf::PAGE-FAULTS"
@@ -34,10 +35,6 @@ def readings(job, call, name, thread=0):
              and line.split()[4] == call]
     return [tuple(map(int, re.search(rf" {name}=(-?\d+)\.\.(-?\d+)", line).groups()))
             for line in lines]
-
-
-def notes(job):
-    return [line for line in job.stderr.splitlines() if line.startswith("mpitrace: ")]
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +142,11 @@ def test_two_components_are_read_at_once(any_mpi):
 
 def test_the_library_links_neither_papi_nor_libunwind(mpi):
     assert not re.search("papi|unwind", execute(["readelf", "--dynamic", mpi.library]).stdout)
+
+
+@pytest.mark.parametrize("setting, saying", [
+    ({"MPITRACE_CALLS": "-Reduce_local"}, "left out count as outside MPI"),
+    ({"MPITRACE_MAX_SIZE": "500"}, "ends where each rank stopped recording")])
+def test_the_table_of_counters_says_what_it_lacks(any_mpi, setting, saying):
+    run = count(any_mpi, "plain", STEPS, env=setting).run
+    assert saying in any_mpi.mpitrace("stats", run.path, "--by", "counter").stdout

@@ -279,3 +279,18 @@ def test_a_run_that_was_packed_and_unpacked_elsewhere_merges(any_mpi, tmp_path):
     assert moved.stats["complete"] and moved.stats["calls"] == before
     (send,) = moved.archive.calls("MPI_Send")
     assert send.attributes["SOURCE_CODE_LOCATION"].startswith("greeting+0x")
+
+
+def test_lost_calls_are_not_blamed_as_absence_and_the_efficiency_says_so(synthesize, tmp_path):
+    sound = synthesize("rma", ranks=3, calls=2000, chunk=300, step=10_000_000)
+    copy = Copy(sound, tmp_path)
+    copy.flip(list(copy.chunks(EVENTS))[5].start + HEADER_SIZE)
+    harmed = json.loads(copy.read("stats", "--json"))
+
+    def blamed(stats):
+        return {finding["caused_by"] for finding in stats["findings"]
+                if finding["kind"] == "wait_for_progress"}
+
+    assert blamed(sound.stats) == {0, 1, 2} and blamed(harmed) == {0, 2}
+    assert sound.stats["efficiency"]["notes"] == []
+    assert any("1 damaged rank" in note for note in harmed["efficiency"]["notes"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from scenarios import assert_story, line_of, named
+from victim import notes
 
 EXCHANGE = """
     Irecv: #1
@@ -35,10 +36,6 @@ def below(mpi):
 
 def assert_ran(job):
     assert "rank 0 is right" in job.stdout and "rank 1 is right" in job.stdout
-
-
-def notes(job):
-    return [line for line in job.stderr.splitlines() if line.startswith("mpitrace:")]
 
 
 def with_ghost(mpi, **options):

@@ -159,3 +159,9 @@ def test_ranks_that_pause_at_random_leave_only_whole_and_rightly_paired_things(m
                      if record.kind == "RMA_GROUP_SYNC")
     assert levels[True] == levels[False] > 0  # epochs begun, and ended
     assert not any(it.has_events for it in [*archive.comms.values(), *archive.windows.values()])
+
+
+def test_the_table_of_regions_says_what_a_filter_takes_from_it(marked):
+    run = marked.mpi.run(build(marked.mpi), env={"MPITRACE_CALLS": "-Bcast"}).run
+    (note,) = run.stats["notes"]["regions"]
+    assert "filter" in note and "regions" not in marked.stats["notes"]

@@ -119,6 +119,14 @@ char *run_unbalanced(const struct run *run)
     return g_string_free(line, FALSE);
 }
 
+unsigned run_omissions(const struct run *run)
+{
+    unsigned omissions = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        omissions |= run->ranks[rank].omissions;
+    return omissions;
+}
+
 bool run_is_complete(const struct run *run)
 {
     g_auto(GStrv) gaps = run_gaps(run);

@@ -170,6 +170,9 @@ char *run_describe_alignment(const struct run *run);
  * to it, so ask at the end. The run owns the list. */
 const GPtrArray *run_damage(const struct run *run);
 
+/* Those of all ranks together. */
+unsigned run_omissions(const struct run *run);
+
 /* Every rank finalized MPI, and no rank or event is missing. Ask after reading the events. */
 bool run_is_complete(const struct run *run);
 

@@ -165,10 +165,7 @@ void run_cut(struct run *run, const struct cut *cut)
 
 void view_open(struct run *run)
 {
-    unsigned omissions = 0;
-    for (int rank = 0; rank < run->rank_count; rank++)
-        omissions |= run->ranks[rank].omissions;
-    if (!run->view && omissions & (OMITTED_PAUSE | OMITTED_SENDS | OMITTED_RECEIVES))
+    if (!run->view && run_omissions(run) & (OMITTED_PAUSE | OMITTED_SENDS | OMITTED_RECEIVES))
         run->view = view_new(run, 0, run->end);
     if (run->view)
         run->view->is_open = true;

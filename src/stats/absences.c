@@ -117,12 +117,12 @@ void absences_feed(struct absences *absences, const struct event *event)
         come_back(absences, rank, event);
 }
 
-/* A rank whose calls were left out only seems to be away. */
+/* A rank whose calls were left out or lost only seems to be away. */
 static bool can_be_judged(const struct absences *absences, const struct event *event, int target)
 {
     const struct run *run = absences->run;
     return target >= 0 && target < run->rank_count && target != event->rank &&
-           run->ranks[target].state != RANK_MISSING && !run->ranks[target].omissions;
+           !rank_is_lossy(&run->ranks[target]);
 }
 
 /* MPIs treat locks, atomics and other transfers differently, and differently again within a host.

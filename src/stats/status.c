@@ -55,7 +55,7 @@ static void keep(struct inquiry *inquiry, struct unfinished unfinished)
 {
     const struct operation *op = &unfinished.operation;
     /* Once a rank's events have been cut off, what they left open may long have ended. */
-    if (!(inquiry->run->ranks[op->rank].omissions & (OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED)))
+    if (!(inquiry->run->ranks[op->rank].omissions & OMITTED_TAIL))
         g_array_append_val(inquiry->status->ranks[op->rank].unfinished, unfinished);
 }
 

@@ -39,6 +39,9 @@ struct accumulator {
 extern const struct accumulator calls_accumulator, ranks_accumulator, regions_accumulator,
     counters_accumulator, traffic_accumulator, windows_accumulator;
 
+/* For a table that only events add to, in a run with OMITTED_TAIL. */
+#define NOTE_STOPPED "This ends where each rank stopped recording events."
+
 /* Makes the sheets of the finished diagnosis, and adds the rest of it to the facts. */
 void diagnosis_sheets(struct profile *profile);
 

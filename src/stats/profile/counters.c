@@ -194,6 +194,10 @@ static void counters_finish(void *context, struct profile *profile)
         if (ranks < run->rank_count)
             sheet_note(sheet, "%s was read on only %d of %d ranks.", name, ranks, run->rank_count);
     }
+    if (run_omissions(run) & OMITTED_FILTER)
+        sheet_note(sheet, "The calls that the filter left out count as outside MPI.");
+    if (run_omissions(run) & OMITTED_TAIL)
+        sheet_note(sheet, NOTE_STOPPED);
     json_object_set_new(profile->facts, "counters", list);
     if (has_ratio(sums)) {
         const char *key = "instructions_per_cycle";

@@ -98,6 +98,7 @@ static struct efficiency efficiency_of(const struct row *rows, int rank_count)
     struct row all = {0};
     nanos most_useful = 0;
     int unfinished = 0;
+    int damaged = 0;
     for (const struct row *row = rows; row < rows + rank_count; row++) {
         if (!row->from.is_set || !row->span)
             continue;
@@ -105,6 +106,7 @@ static struct efficiency efficiency_of(const struct row *rows, int rank_count)
         result.time = MAX(result.time, row->span);
         most_useful = MAX(most_useful, row->useful);
         unfinished += !row->to.is_set;
+        damaged += row->rank->damaged;
         all.span += row->span;
         all.mpi += row->mpi;
         all.writing += row->writing;
@@ -128,6 +130,12 @@ static struct efficiency efficiency_of(const struct row *rows, int rank_count)
                                         "end of the run.",
                                         unfinished, unfinished == 1 ? " had" : "s had",
                                         unfinished == 1 ? "s" : ""));
+    if (damaged)
+        g_ptr_array_add(
+            result.notes,
+            g_strdup_printf(
+                "On %d damaged rank%s, the time of calls that are lost counts as useful.", damaged,
+                damaged == 1 ? "" : "s"));
     if (all.other_threads > all.span / NOTED_FRACTION)
         g_ptr_array_add(result.notes,
                         g_strdup_printf("These figures are of each rank's main thread; other "

@@ -249,6 +249,14 @@ static void regions_finish(void *sums, struct profile *profile)
         profile->run, .items = sorted_rows(sums, false)};
     profile->sheets[BY_VALUE] = (struct sheet){"values", "Values", value_columns, value_fill,
                                                .items = sorted_rows(sums, true)};
+    unsigned omissions = run_omissions(profile->run);
+    if (omissions & OMITTED_FILTER && profile->sheets[BY_REGION].items->len)
+        sheet_note(&profile->sheets[BY_REGION],
+                   "The time in MPI lacks the calls that the filter left out.");
+    for (struct sheet *sheet = &profile->sheets[BY_REGION]; sheet <= &profile->sheets[BY_VALUE];
+         sheet++)
+        if (omissions & OMITTED_TAIL && sheet->items->len)
+            sheet_note(sheet, NOTE_STOPPED);
 }
 
 const struct accumulator regions_accumulator = {regions_start, has_texts,      regions_step,
