@@ -119,6 +119,23 @@ def test_merge_prints_the_path_to_open_and_may_write_elsewhere(ring, tmp_path):
     execute(["otf2-print", "-Werror", "--silent", tmp_path / done.stdout.strip()])
 
 
+def test_a_list_may_have_spaces_after_its_commas_without_quotes(ring, tmp_path):
+    def typed(line):
+        return ring.mpi.mpitrace(*line.replace("RUN", str(ring.path)).split(), cwd=tmp_path).stdout
+    assert typed("merge --format OTF2, paraver, -o out RUN --ranks 0, 1") == (
+        "out/otf2/traces.otf2\nout/trace.prv\n")
+    assert typed("stats RUN --by Rank, size") == typed("stats RUN --by rank,size")
+    assert typed("run --calls rma, comm, -Win_flush* printenv MPITRACE_CALLS") == (
+        "rma,comm,-Win_flush*\n")
+
+
+def test_dump_takes_ranks_as_merge_does(synthesize):
+    run = synthesize("ring", ranks=5, calls=3)
+    chosen = run.mpi.mpitrace("dump", "--ranks", "0-1,", "4", run.path, "-r", "2").stdout
+    assert chosen.splitlines() == [line for line in run.dump if line.split()[0] != "3"]
+    assert "ranks 0 to 4" in only_line(run.mpi.mpitrace("dump", run.path, "-r", "5", status=2))
+
+
 @pytest.mark.parametrize("inside", [".", "./", "raw", "raw/rank-1.events", "../run/"])
 def test_anything_inside_a_run_names_it(ring, inside):
     done = ring.mpi.mpitrace("stats", "--json", inside, cwd=ring.path)
@@ -155,18 +172,18 @@ def test_a_path_that_is_no_run_gets_one_line(ring, tmp_path, command):
 
 
 @pytest.mark.parametrize("words, complaint", [
-    ("", "a command is needed"),
-    ("marge RUN", "unknown command 'marge'"),
+    ("", "a command is needed: one of run, merge"),
+    ("marge RUN", "unknown command 'marge': begin with one of run, merge"),
     ("--jason", "unknown option '--jason'"),
     ("stats RUN --jason", "unknown option '--jason'"),
     ("stats -x RUN", "unknown option '-x'"),
     ("stats --json=yes RUN", "takes no value"),
     ("stats", "needs the folder of a run"),
-    ("stats RUN other", "reads one run"),
+    ("stats RUN RUN", "name one of them"),
+    ("stats my run", "put quotes around"),
     ("merge RUN -o", "needs a value"),
     ("merge RUN --format vampir", "expected otf2"),
-    ("dump RUN --rank one", "expected a rank's number"),
-    ("dump RUN --rank 2", "ranks 0 to 1"),
+    ("dump RUN --rank one", "such as 0-3,8"),
     ("info RUN", "takes no argument"),
     ("run", "needs a command"),
     ("run --quickly true", "unknown option '--quickly'"),

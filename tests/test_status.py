@@ -91,6 +91,11 @@ def test_receives_that_face_each_other_are_a_deadlock(facing):
     assert "Rank 0 has sent rank 1 a message that it has not asked for: tag 8" in screen
 
 
+def test_status_does_not_repeat_the_ranks_states_as_notes(facing, synthesize):
+    for run in facing.run, synthesize("ring", calls=3, killed=True):
+        assert run.mpi.mpitrace("status", run.path).stderr == ""
+
+
 def test_status_changes_no_file(facing):
     def contents():
         return {path: path.read_bytes() for path in facing.run.path.rglob("*") if path.is_file()}

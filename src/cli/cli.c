@@ -77,6 +77,20 @@ int cli_option(const struct command *command, int argc, char **argv, const char 
     return option;
 }
 
+/* A term of --calls may begin with one minus, as in -Test*. */
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && (word[1] == '-' || strlen(word) <= 2);
+}
+
+const char *cli_list(int argc, char **argv)
+{
+    g_autoptr(GString) list = g_string_new(optarg);
+    while (g_str_has_suffix(list->str, ",") && optind < argc && !is_option(argv[optind]))
+        g_string_append(list, argv[optind++]);
+    return g_intern_string(list->str);
+}
+
 bool cli_write(GString *text)
 {
     if (!output_errno && fwrite(text->str, 1, text->len, stdout) < text->len)
@@ -130,7 +144,7 @@ int cli_finish(int status)
     flush_output();
     if (!output_errno || output_errno == EPIPE)
         return status;
-    cli_note("cannot write to standard output: %s", g_strerror(output_errno));
+    cli_note("cannot write to standard output: %s; send it elsewhere", g_strerror(output_errno));
     return STATUS_FAILED;
 }
 
@@ -139,8 +153,11 @@ const char *cli_run_operand(const struct command *command, int argc, char **argv
     if (optind == argc)
         cli_refuse(command, "%s needs the folder of a run", command->name);
     if (optind + 1 < argc)
-        cli_refuse(command, "%s reads one run, but was given both '%s' and '%s'", command->name,
-                   argv[optind], argv[optind + 1]);
+        cli_refuse(command, "%s reads one run, but was given both '%s' and '%s': %s", command->name,
+                   argv[optind], argv[optind + 1],
+                   access(argv[optind], F_OK) == 0 && access(argv[optind + 1], F_OK) == 0
+                       ? "name one of them"
+                       : "put quotes around a path or a value with spaces");
     return argv[optind];
 }
 
@@ -172,7 +189,7 @@ struct run *cli_open_run(const char *path)
     return run;
 }
 
-int cli_close_run(struct run *run, int status)
+static int close_run(struct run *run, int status, char **(*gaps_of)(const struct run *))
 {
     flush_output();
     const GPtrArray *damage = run_damage(run);
@@ -180,7 +197,7 @@ int cli_close_run(struct run *run, int status)
         cli_note("%s", (const char *)damage->pdata[i]);
         status = STATUS_FAILED;
     }
-    g_auto(GStrv) gaps = run_gaps(run);
+    g_auto(GStrv) gaps = gaps_of(run);
     for (char **gap = gaps; gap && *gap; gap++)
         cli_note("%s", *gap);
     g_auto(GStrv) missing = symbols_missing(run);
@@ -191,4 +208,14 @@ int cli_close_run(struct run *run, int status)
         cli_note("%s", unbalanced);
     run_close(run);
     return status;
+}
+
+int cli_close_run(struct run *run, int status)
+{
+    return close_run(run, status, run_gaps);
+}
+
+int cli_close_run_with_states_shown(struct run *run, int status)
+{
+    return close_run(run, status, run_gaps_in_recording);
 }

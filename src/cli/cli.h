@@ -47,6 +47,10 @@ enum {
 int cli_option(const struct command *command, int argc, char **argv, const char *letters,
                const struct option *options);
 
+/* The value of the option just read, which is a list. A shell splits `otf2, paraver` in two, so
+ * after a final comma this takes the next word too, unless that is an option. Never freed. */
+const char *cli_list(int argc, char **argv);
+
 /* Writes `text` to standard output and empties it. False once nothing more can be written. */
 bool cli_write(GString *text);
 
@@ -71,5 +75,8 @@ struct run *cli_open_run(const char *path);
 /* Says what is damaged or missing, and closes the run. Returns `status`, or a failure if there was
  * damage. */
 int cli_close_run(struct run *run, int status);
+
+/* Likewise, after output that already says which ranks are running or dead. */
+int cli_close_run_with_states_shown(struct run *run, int status);
 
 #endif

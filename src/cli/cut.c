@@ -72,6 +72,17 @@ void cut_check(const struct command *command, const struct cut_options *options)
         parse_ranks(command, options->ranks, NULL, 0);
 }
 
+bool *cut_ranks(const struct command *command, const char *list, const struct run *run)
+{
+    g_autofree bool *chosen = g_new0(bool, run->rank_count);
+    int highest = parse_ranks(command, list, chosen, run->rank_count);
+    if (highest < run->rank_count)
+        return g_steal_pointer(&chosen);
+    cli_note("--ranks: there is no rank %d; the run has ranks 0 to %d", highest,
+             run->rank_count - 1);
+    return NULL;
+}
+
 bool cut_apply(const struct command *command, const struct cut_options *options, struct run *run)
 {
     if (!options->from && !options->to && !options->ranks)
@@ -82,13 +93,9 @@ bool cut_apply(const struct command *command, const struct cut_options *options,
                  (double)run->end / 1e9);
         return false;
     }
-    g_autofree bool *chosen = options->ranks ? g_new0(bool, run->rank_count) : NULL;
-    int highest = chosen ? parse_ranks(command, options->ranks, chosen, run->rank_count) : 0;
-    if (highest >= run->rank_count) {
-        cli_note("--ranks: there is no rank %d; the run has ranks 0 to %d", highest,
-                 run->rank_count - 1);
+    g_autofree bool *chosen = options->ranks ? cut_ranks(command, options->ranks, run) : NULL;
+    if (options->ranks && !chosen)
         return false;
-    }
     cut.ranks = chosen;
     run_cut(run, &cut);
     return true;

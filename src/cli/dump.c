@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/cli.h"
+#include "cli/cut.h"
 #include "reader/describe.h"
 #include "reader/stream.h"
 #include "reader/symbols.h"
@@ -14,7 +15,8 @@ static void help(GString *out)
         "Print one line for each MPI call: rank by rank, in the order in which they returned.\n"
         "\n"
         "Options:\n"
-        "  -r, --rank N  only this world rank\n"
+        "  -r, --ranks LIST\n"
+        "                only these world ranks, such as 0-3,8\n"
         "  -a, --all     also what is no call: region_enter, region_leave, value, pause, resume,\n"
         "                write_out, unseen (a call that was left out) and end\n" BINARIES_HELP
         "  -h, --help    show this help\n"
@@ -204,7 +206,8 @@ static void free_beginning(gpointer beginning)
     g_free(beginning);
 }
 
-static void dump_ranks(struct run *run, int first, int last, bool all)
+/* Every rank, if `chosen` is NULL. */
+static void dump_ranks(struct run *run, const bool *chosen, bool all)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) list = g_string_new(NULL);
@@ -212,7 +215,9 @@ static void dump_ranks(struct run *run, int first, int last, bool all)
     struct dump dump = {run, all, line, list, open};
 
     bool writable = true;
-    for (int rank = first; rank <= last && writable; rank++) {
+    for (int rank = 0; rank < run->rank_count && writable; rank++) {
+        if (chosen && !chosen[rank])
+            continue;
         struct rank_reader *reader = rank_reader_open(run, rank, 0);
         for (const struct event *event; writable && (event = rank_reader_next(reader));)
             writable = dump_event(&dump, event);
@@ -222,29 +227,30 @@ static void dump_ranks(struct run *run, int first, int last, bool all)
 
 static int dump_main(int argc, char **argv)
 {
-    static const struct option options[] = {{"rank", required_argument, NULL, 'r'},
+    static const struct option options[] = {{"ranks", required_argument, NULL, 'r'},
                                             {"all", no_argument, NULL, 'a'},
                                             BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    gint64 rank = -1;
+    g_autoptr(GString) ranks = g_string_new(NULL);
     bool all = false;
     for (int option; (option = cli_option(&dump_command, argc, argv, ":r:ah", options)) != -1;) {
-        if (option == 'a')
+        if (option == 'a') {
             all = true;
-        else if (!g_ascii_string_to_signed(g_strstrip(optarg), 10, 0, G_MAXINT, &rank, NULL))
-            cli_refuse(&dump_command, "--rank %s: expected a rank's number", optarg);
+            continue;
+        }
+        const char *list = cli_list(argc, argv);
+        cut_check(&dump_command, &(struct cut_options){.ranks = list});
+        g_string_append_printf(ranks, "%s,", list);
     }
 
     struct run *run = cli_open_run(cli_run_operand(&dump_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    int last = run->rank_count - 1;
-    if (rank > last) {
-        run_close(run);
-        cli_refuse(&dump_command, "--rank %d: this run has ranks 0 to %d", (int)rank, last);
-    }
-    dump_ranks(run, rank < 0 ? 0 : (int)rank, rank < 0 ? last : (int)rank, all);
+    g_autofree bool *chosen = ranks->len ? cut_ranks(&dump_command, ranks->str, run) : NULL;
+    if (ranks->len && !chosen)
+        return cli_close_run(run, STATUS_USAGE);
+    dump_ranks(run, chosen, all);
     return cli_close_run(run, STATUS_DONE);
 }
 

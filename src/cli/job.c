@@ -16,7 +16,8 @@ enum {
 
 static int not_started(const char *program, bool found, const char *reason)
 {
-    cli_note("cannot run '%s': %s", program, found ? reason : "no such command; check its path");
+    cli_note("cannot run '%s': %s; %s", program, found ? reason : "no such command",
+             found ? "name a program that you may execute" : "check its path");
     return found ? STATUS_NOT_EXECUTABLE : STATUS_NOT_FOUND;
 }
 

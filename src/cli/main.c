@@ -29,12 +29,24 @@ static void help(GString *out)
                          "  mpitrace stats first\n");
 }
 
+/* `name` is NULL if there is none. */
+static G_GNUC_NORETURN void refuse_command(const char *name)
+{
+    GString *known = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        g_string_append_printf(known, "%s%s", i ? ", " : "", commands[i]->name);
+    if (!name)
+        cli_refuse(NULL, "a command is needed: one of %s", known->str);
+    cli_refuse(NULL, "unknown %s '%s': begin with one of %s", name[0] == '-' ? "option" : "command",
+               name, known->str);
+}
+
 static const struct command *command_named(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_ascii_strcasecmp(name, commands[i]->name) == 0)
             return commands[i];
-    cli_refuse(NULL, "unknown %s '%s'", name[0] == '-' ? "option" : "command", name);
+    refuse_command(name);
 }
 
 static bool is_any(const char *word, const char *letter, const char *option)
@@ -45,7 +57,7 @@ static bool is_any(const char *word, const char *letter, const char *option)
 int main(int argc, char **argv)
 {
     if (argc < 2)
-        cli_refuse(NULL, "a command is needed");
+        refuse_command(NULL);
 
     g_autoptr(GString) out = g_string_new(NULL);
     if (is_any(argv[1], "-V", "--version"))

@@ -33,7 +33,7 @@ static void help(GString *out)
                                (*writer)->help);
     g_string_append(out, "\n"
                          "Example:\n"
-                         "  mpitrace merge first && otf2-print first/otf2/traces.otf2\n");
+                         "  mpitrace merge first --format otf2,paraver\n");
 }
 
 static const struct writer *writer_named(const char *name)
@@ -88,13 +88,13 @@ static int merge_main(int argc, char **argv)
         if (!*optarg && option < OPTION_FROM)
             cli_refuse(&merge_command, "option '-%c' needs a value", option);
         if (option == 'f')
-            choose_formats(chosen, optarg);
+            choose_formats(chosen, cli_list(argc, argv));
         else if (option == OPTION_FROM)
             cut.from = optarg;
         else if (option == OPTION_TO)
             cut.to = optarg;
         else if (option == OPTION_RANKS)
-            cut.ranks = optarg;
+            cut.ranks = cli_list(argc, argv);
         else
             folder = optarg;
     }

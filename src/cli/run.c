@@ -58,8 +58,9 @@ static void help(GString *out)
                          "  mpitrace run --dir first -- mpirun -n 4 ./app input.txt\n");
 }
 
-static void set(const struct setting *setting, const char *value)
+static void set(const struct setting *setting, int argc, char **argv)
 {
+    const char *value = g_str_equal(setting->value, "LIST") ? cli_list(argc, argv) : optarg;
     struct settings scratch = {0};
     if (!*value || !setting->parse(value, &scratch))
         cli_refuse(&run_command, "--%s '%s': expected %s", setting->option, value,
@@ -85,7 +86,7 @@ static struct choices read_options(int argc, char **argv)
         else if (option == OPTION_BELOW)
             choices.library = LIBRARY_BELOW;
         else
-            set(&setting_table[option - OPTION_SETTING], optarg);
+            set(&setting_table[option - OPTION_SETTING], argc, argv);
     }
     if (optind == argc)
         cli_refuse(&run_command, "run needs a command, as in 'mpitrace run -- mpirun -n 4 ./app'");

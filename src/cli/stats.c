@@ -61,7 +61,7 @@ static void help(GString *out)
              "              show these tables: call, family, rank, site, stack, region, value,\n"
              "              counter, size, locality, peer, window, epoch, atomic, target,\n"
              "              displacement, wait, spot, finding, misuse\n"
-             "      --all   show the findings and every table\n"
+             "  -a, --all   show the findings and every table\n"
              "      --top N keep only the N heaviest rows of each table\n"
              "      --json  print everything as JSON; sites and stacks only with --by or --all\n"
              "      --csv   print one table as CSV: the calls, or the one that --by "
@@ -120,12 +120,12 @@ static struct request read_options(int argc, char **argv)
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     struct request request = {0};
-    for (int option; (option = cli_option(&stats_command, argc, argv, ":h", options)) != -1;) {
+    for (int option; (option = cli_option(&stats_command, argc, argv, ":ah", options)) != -1;) {
         request.json |= option == 'j';
         request.csv |= option == 'c';
         request.all |= option == 'a';
         request.findings |= option == 'f';
-        request.named |= option == 'b' ? topics_named(optarg) : 0;
+        request.named |= option == 'b' ? topics_named(cli_list(argc, argv)) : 0;
         request.most_rows = option == 't' ? rows_named(optarg) : request.most_rows;
     }
     if (request.json && request.csv)

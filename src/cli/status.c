@@ -42,7 +42,7 @@ static int status_main(int argc, char **argv)
         status_render_text(out, status, all);
     cli_write(out);
     status_free(status);
-    return cli_close_run(run, STATUS_DONE);
+    return cli_close_run_with_states_shown(run, STATUS_DONE);
 }
 
 const struct command status_command = {

@@ -82,7 +82,7 @@ static char *describe_gap(const struct run *run, unsigned gap, const GArray *ran
     return g_string_free(line, FALSE);
 }
 
-char **run_gaps(const struct run *run)
+static char **gaps_except(const struct run *run, unsigned skipped)
 {
     GPtrArray *lines = g_ptr_array_new();
     for (unsigned gap = 0; gap < G_N_ELEMENTS(sentences); gap++) {
@@ -90,7 +90,7 @@ char **run_gaps(const struct run *run)
         for (int rank = 0; rank < run->rank_count; rank++)
             if (has_gap(&run->ranks[rank], gap))
                 g_array_append_val(ranks, rank);
-        if (ranks->len)
+        if (ranks->len && !(skipped >> gap & 1))
             g_ptr_array_add(lines, describe_gap(run, gap, ranks));
     }
     if (run->cut_in_time)
@@ -98,6 +98,16 @@ char **run_gaps(const struct run *run)
                                                (double)run->begin / 1e9, (double)run->end / 1e9));
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);
+}
+
+char **run_gaps(const struct run *run)
+{
+    return gaps_except(run, 0);
+}
+
+char **run_gaps_in_recording(const struct run *run)
+{
+    return gaps_except(run, 1U << GAP_RUNNING | 1U << GAP_DEAD);
 }
 
 char *run_unbalanced(const struct run *run)

@@ -179,6 +179,9 @@ bool run_is_complete(const struct run *run);
 /* Why the run is not complete, in sentences for the user; none if it is. Free with g_strfreev(). */
 char **run_gaps(const struct run *run);
 
+/* Likewise, but silent on ranks that are running or dead. */
+char **run_gaps_in_recording(const struct run *run);
+
 /* A sentence on regions that the program did not end in order, or NULL. Ask after reading the
  * events, and free it with g_free(). */
 char *run_unbalanced(const struct run *run);
