@@ -346,8 +346,8 @@ void pattern_write(const struct pattern *pattern, const struct plan *plan, int r
         create_window(w, WORLD, WINDOW);
     }
 
-    w->calls = 0;
-    for (int64_t round = 0; w->calls < plan->calls; round++) {
+    uint64_t before = w->calls;
+    for (int64_t round = 0; w->calls - before < plan->calls; round++) {
         w->thread = (int)(round % plan->threads);
         pattern->round(w, round);
     }
