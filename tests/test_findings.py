@@ -1,6 +1,7 @@
 """Why ranks wait: delays planted by programs/planted.c, and the habits of programs/habits.c."""
 
 import functools
+import re
 from collections import defaultdict
 
 import pytest
@@ -24,11 +25,12 @@ MISUSES = {"call_failed": "MPI_Send", "message_not_received": "MPI_Send",
 def planted(mpi):
     """On shared memory; or in software, where the target has to take part."""
     @functools.cache
-    def run(memory):
+    def run(memory, *paused):
         if memory == "shared":
             return mpi.run("planted.c", ranks=3)
         older = int(mpi.macros.get("OMPI_MAJOR_VERSION", 5)) < 5
-        return mpi.run("planted.c", "own", ranks=3, env={"OMPI_MCA_osc": "pt2pt"} if older else {})
+        return mpi.run("planted.c", "own", *paused, ranks=3,
+                       env={"OMPI_MCA_osc": "pt2pt"} if older else {})
     return run
 
 
@@ -71,15 +73,29 @@ def test_a_planted_one_sided_delay_is_found_in_whichever_call_blocks(planted, na
     assert_found(planted(memory), name, ONE_SIDED[name])
 
 
-@pytest.mark.parametrize("memory", ["shared", "own"])
-def test_an_absent_target_is_blamed_just_when_the_origin_had_to_wait_for_it(planted, memory):
-    job = planted(memory)
+@pytest.mark.parametrize("how", [["shared"], ["own"], ["own", 2]], ids=["shared", "own", "resumed"])
+def test_an_absent_target_is_blamed_just_when_the_origin_had_to_wait_for_it(planted, how):
+    job = planted(*how)
     (_, done), (returned, _) = times(job, "for_progress")[0], times(job, "for_progress")[1]
     (began, _) = times(job, "for_progress")[0]
     if done < returned:
         assert caused_at(job, "for_progress", "wait_for_progress") == []
     elif returned - began > 0.03:  # on a crowded machine the origin may itself come too late
         assert_found(job, "for_progress", "wait_for_progress")
+
+
+def test_a_paused_target_is_not_taken_to_be_absent(planted):
+    assert not [finding for finding in planted("own", 1).run.stats["findings"]
+                if (finding["kind"], finding["caused_by"]) == ("wait_for_progress", 1)]
+
+
+def test_ranks_that_hold_each_other_up_are_said_to(synthesize):
+    def senders(pattern):
+        stats = synthesize(pattern, ranks=3, calls=300, step=10_000_000).stats
+        return next(spot["text"] for spot in stats["hot_spots"] if spot["kind"] == "late_sender")
+    share = r", \d+% of that time for rank \d to reach MPI_Send"
+    assert re.search("anks 0-2 in .* waited for each other" + share, senders("chain"))
+    assert re.search("anks 1-2 in .* waited for ranks 0-1" + share, senders("pipeline"))
 
 
 def test_flushes_with_nothing_outstanding_cost_all_of_their_time(planted):

@@ -154,6 +154,18 @@ def test_summary_mode_has_peers_and_says_what_it_lacks(summary):
     assert "persistent sends" in stats["notes"]["peers"][-1]
     assert "lacks 13 messages" in stats["notes"]["sizes"][0]
     assert "only counted" in text(summary.run, "--by", "window")
+    assert "records no regions" in text(summary.run, "--by", "region")
+
+
+def test_only_a_mishap_makes_the_screen_call_a_run_incomplete(summary, synthesize):
+    screen = text(summary.run)
+    assert "calls (totals only)\n" in screen and "run again with --mode trace" in screen
+    assert "calls (incomplete run)\n" in text(synthesize("ring", calls=3, killed=True))
+
+
+def test_a_killed_run_charges_no_count_of_calls_to_the_time_outside_mpi(synthesize):
+    _, calls = synthesize("mixed", calls=90, counters=True, killed=True).stats["counters"]
+    assert calls["outside_mpi"] == 0 and calls["calls"]["MPI_Win_allocate"] == 6
 
 
 def test_traffic_is_summed_within_and_between_hosts(synthesize):

@@ -29,6 +29,7 @@ struct deferred {
  * and what depends on that stays here until its next call tells. */
 struct presence {
     unsigned inside; /* calls that are open */
+    bool paused;
     nanos left;
     struct absence longest, recent[KEPT];
     unsigned next;
@@ -117,12 +118,25 @@ void absences_feed(struct absences *absences, const struct event *event)
         come_back(absences, rank, event);
 }
 
+void absences_pause(struct absences *absences, const struct event *event)
+{
+    struct presence *rank = &absences->ranks[event->rank];
+    rank->paused = event->kind == EVENT_PAUSE;
+    rank->left = event->time;
+    rank->unconfirmed_count = rank->deferred_count = 0;
+}
+
+static bool is_seen_outside_pauses(const struct rank *rank)
+{
+    return !rank_is_lossy(rank) || (rank->omissions == OMITTED_PAUSE && !rank->damaged);
+}
+
 /* A rank whose calls were left out or lost only seems to be away. */
 static bool can_be_judged(const struct absences *absences, const struct event *event, int target)
 {
     const struct run *run = absences->run;
     return target >= 0 && target < run->rank_count && target != event->rank &&
-           !rank_is_lossy(&run->ranks[target]);
+           !absences->ranks[target].paused && is_seen_outside_pauses(&run->ranks[target]);
 }
 
 /* MPIs treat locks, atomics and other transfers differently, and differently again within a host.

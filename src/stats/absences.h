@@ -14,6 +14,9 @@ void absences_free(struct absences *absences);
 /* Takes the enter and the leave of every call. */
 void absences_feed(struct absences *absences, const struct event *event);
 
+/* Takes each pause and resume. In between, a rank may be in MPI unseen. */
+void absences_pause(struct absences *absences, const struct event *event);
+
 /* At the leave of a call under a lock: notes whether it did without its target. */
 void absences_observe(struct absences *absences, const struct event *event);
 

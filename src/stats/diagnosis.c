@@ -57,6 +57,8 @@ void diagnosis_feed(struct diagnosis *diagnosis, const struct event *event)
         diagnosis->run->windows->len) {
         epoch_waits_feed(detectors->epochs, event);
         passive_waits_feed(detectors->passive, event);
+    } else if (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME) {
+        passive_waits_feed(detectors->passive, event);
     }
     partner_waits_feed(detectors->partners, event);
     misuses_feed(detectors->misuses, event);

@@ -1,6 +1,7 @@
 #include "stats/diagnosis_words.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "reader/describe.h"
 #include "reader/rank_list.h"
@@ -68,6 +69,13 @@ static void call_append(GString *out, struct run *run, const struct function *fu
     site_append(out, run, site);
 }
 
+static bool is_mutual(const struct hot_spot *spot)
+{
+    guint count = spot->ranks->len;
+    return count > 1 && count == spot->causes->len &&
+           memcmp(spot->ranks->data, spot->causes->data, count * sizeof(int)) == 0;
+}
+
 void hot_spot_append(GString *out, struct run *run, const struct hot_spot *spot)
 {
     rank_list_append(out, spot->ranks);
@@ -81,10 +89,14 @@ void hot_spot_append(GString *out, struct run *run, const struct hot_spot *spot)
         return;
     }
     g_string_append(out, " waited for ");
-    rank_list_append(out, spot->causes);
+    if (is_mutual(spot))
+        g_string_append(out, "each other");
+    else
+        rank_list_append(out, spot->causes);
     if (spot->causes->len > 1)
-        g_string_append_printf(out, ", most for rank %d (%.0f%%),", spot->cause.rank,
-                               100.0 * (double)spot->cause_time / (double)spot->time);
+        g_string_append_printf(out, ", %.0f%% of that time for rank %d",
+                               100.0 * (double)spot->cause_time / (double)spot->time,
+                               spot->cause.rank);
     g_string_append(out, spot->kind == WAIT_FOR_PROGRESS ? " to return to MPI, in " : " to reach ");
     call_append(out, run, spot->cause.function, spot->cause.site);
 }
@@ -103,19 +115,26 @@ void misuse_append(GString *out, struct run *run, const struct misuse *misuse)
     rank_list_append(out, misuse->ranks);
 }
 
+static char *without_partners(uint64_t messages, uint64_t collectives)
+{
+    GString *line = g_string_new("waits for ");
+    if (messages)
+        g_string_append_printf(line, "%" PRIu64 " message%s", messages, messages == 1 ? "" : "s");
+    if (collectives)
+        g_string_append_printf(line, "%s%" PRIu64 " collective%s", messages ? " and " : "",
+                               collectives, collectives == 1 ? "" : "s");
+    return g_string_free(g_string_append(line, ", since a partner's call is not in the run"),
+                         FALSE);
+}
+
 char **diagnosis_unjudged(const struct diagnosis *diagnosis)
 {
     const struct run *run = diagnosis->run;
     GPtrArray *lines = g_ptr_array_new();
-    uint64_t messages = diagnosis->unjudged.messages;
-    uint64_t collectives = diagnosis->unjudged.collectives;
     uint64_t calls = diagnosis->unjudged.calls;
-    if (messages || collectives)
-        g_ptr_array_add(lines,
-                        g_strdup_printf("waits for %" PRIu64 " message%s and %" PRIu64
-                                        " collective%s, since a partner's call is not in the run",
-                                        messages, messages == 1 ? "" : "s", collectives,
-                                        collectives == 1 ? "" : "s"));
+    if (diagnosis->unjudged.messages || diagnosis->unjudged.collectives)
+        g_ptr_array_add(
+            lines, without_partners(diagnosis->unjudged.messages, diagnosis->unjudged.collectives));
     if (calls)
         g_ptr_array_add(lines, g_strdup_printf("%" PRIu64 " call%s that never returned (%.3f s); "
                                                "'mpitrace status' says what for",

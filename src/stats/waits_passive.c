@@ -188,6 +188,10 @@ static bool awaits_only_transfers(const struct event *event)
 
 void passive_waits_feed(struct passive_waits *waits, const struct event *event)
 {
+    if (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME) {
+        absences_pause(waits->absences, event);
+        return;
+    }
     const struct call *call = event->call;
     enum shape shape = call->function->info.shape;
     bool locked = call->epoch.kind == EPOCH_OF_LOCK;

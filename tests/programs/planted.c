@@ -224,10 +224,14 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     comm = MPI_COMM_WORLD;
+    if (argc > 2) /* that rank stays paused; the others only for the set-up */
+        MPI_Pcontrol(0);
     if (argc > 1)
         MPI_Win_create(own, sizeof own, sizeof *own, MPI_INFO_NULL, comm, &win);
     else
         MPI_Win_allocate(sizeof own, sizeof *own, MPI_INFO_NULL, comm, &cells, &win);
+    if (argc > 2 && rank != argv[2][0] - '0')
+        MPI_Pcontrol(1);
     if (argc == 1) {
         REPORT(in_recv);
         REPORT(in_waitall);

@@ -257,6 +257,8 @@ static void regions_finish(void *sums, struct profile *profile)
          sheet++)
         if (omissions & OMITTED_TAIL && sheet->items->len)
             sheet_note(sheet, NOTE_STOPPED);
+    if (omissions & OMITTED_SUMMARY)
+        sheet_note(&profile->sheets[BY_REGION], "Summary mode records no regions or values.");
 }
 
 const struct accumulator regions_accumulator = {regions_start, has_texts,      regions_step,

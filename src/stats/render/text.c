@@ -66,6 +66,29 @@ static void notes_append(GString *out, const GPtrArray *notes)
     }
 }
 
+static bool is_summary(const struct run *run)
+{
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (!(run->ranks[rank].omissions & OMITTED_SUMMARY))
+            return false;
+    return true;
+}
+
+/* Of a run that is not complete. What its user chose to leave out is not a mishap. */
+static const char *shortfall(const struct run *run)
+{
+    const unsigned mishaps = OMITTED_WRITE_FAILED | OMITTED_THREADS | OMITTED_EARLY_MARKS;
+    unsigned omissions = 0;
+    bool sound = true;
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        omissions |= rank->omissions;
+        sound &= rank->state == RANK_FINISHED && !rank->damaged;
+    }
+    if (!sound || !omissions || omissions & mishaps)
+        return " (incomplete run)";
+    return is_summary(run) ? " (totals only)" : " (some only counted)";
+}
+
 static void run_append(GString *out, const struct profile *profile, bool colour)
 {
     const struct run *run = profile->run;
@@ -76,7 +99,7 @@ static void run_append(GString *out, const struct profile *profile, bool colour)
     count_append(g_string_append(line, " on "), run->hosts->len, "host");
     time_append(g_string_append(line, ": "), run->end);
     count_append(g_string_append(line, ", "), profile->call_count, "MPI call");
-    g_string_append(line, profile->complete ? "" : " (incomplete run)");
+    g_string_append(line, profile->complete ? "" : shortfall(run));
     emphasise(line, 0, EMPHASIS_BOLD, colour);
     paragraph_append(out, line->str, INDENT);
 }
@@ -129,7 +152,9 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
                            bool colour)
 {
     const struct findings *findings = profile->diagnosis->findings;
-    if (!findings->spots->len) {
+    if (is_summary(profile->run)) {
+        g_string_append(out, "To learn why ranks waited, run again with --mode trace.\n");
+    } else if (!findings->spots->len) {
         g_string_append(out, profile->complete ? "No wait" : "Of the waits that were judged, none");
         time_append(g_string_append(out, " cost "), findings->least);
         g_string_append(out, " or more at one call.\n");
