@@ -22,7 +22,8 @@ def report(options: Options) -> None:
         print("\nWithout --extrae, merging to Paraver has nothing to be held against.")
         return
     (extrae,) = [peer for peer in options.peers if peer.name == "Extrae"]
-    mpi2prv: list[str | Path] = [options.extrae / "bin/mpi2prv", "-f", "TRACE.mpits", "-o", "trace.prv"]
+    mpi2prv: list[str | Path] = [options.extrae / "bin/mpi2prv", "-f", "TRACE.mpits",
+                                 "-o", "trace.prv"]
     ours, theirs = zip(*(
         (merge_seconds(OURS, [MPITRACE, "merge", "run", "--format", "paraver"], options),
          merge_seconds(extrae, mpi2prv, options)) for _ in range(min(options.rounds, 3))))
