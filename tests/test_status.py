@@ -139,6 +139,15 @@ def test_a_rank_that_breaks_the_rule_of_its_fold_is_set_apart(any_mpi):
     assert re.search(r"^rank 2: .*\n.* peer=0 ", screen, re.M)
 
 
+def test_run_ends_with_the_deadlock_of_a_job_that_it_was_told_to_end(any_mpi):
+    with hung(any_mpi, "facing", *["MPI_Recv send"] * 2, freeze=False, trace="run") as job:
+        job.process.terminate()
+        job.wait(None)
+    # A launcher may return while one rank is still dying: that one is then stuck.
+    assert re.search("^(Deadlock|Stuck): .*\n +Rank [01], in MPI_Recv at hangs.c",
+                     job.stderr.partition("all tables")[2], re.M)
+
+
 def test_the_rank_that_aborted_is_named(mpi):
     if mpi.flavour == "mpich" and mpi.version >= (5, 0):
         pytest.skip("MPI_Abort returns in MPICH 5, and the rank is killed later")

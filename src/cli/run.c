@@ -13,6 +13,7 @@
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
 #include "stats/report.h"
+#include "stats/status_render.h"
 
 enum {
     OPTION_NO_MERGE = 256,
@@ -150,6 +151,11 @@ static void merge_and_sum_up(const char *path)
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));
     profile_free(profile);
+    if (run_is_unfinished(run)) {
+        struct job_status *status = status_read(run);
+        status_render_hangs(screen, status, false);
+        status_free(status);
+    }
     cli_close_run(run, STATUS_DONE);
 
     g_autofree char *quoted = g_shell_quote(path);

@@ -137,6 +137,14 @@ unsigned run_omissions(const struct run *run)
     return omissions;
 }
 
+bool run_is_unfinished(const struct run *run)
+{
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
+        if (rank->state == RANK_DEAD || rank->state == RANK_RUNNING)
+            return true;
+    return false;
+}
+
 bool run_is_complete(const struct run *run)
 {
     g_auto(GStrv) gaps = run_gaps(run);

@@ -173,6 +173,9 @@ const GPtrArray *run_damage(const struct run *run);
 /* Those of all ranks together. */
 unsigned run_omissions(const struct run *run);
 
+/* Some rank is dead or still runs. */
+bool run_is_unfinished(const struct run *run);
+
 /* Every rank finalized MPI, and no rank or event is missing. Ask after reading the events. */
 bool run_is_complete(const struct run *run);
 

@@ -136,10 +136,11 @@ char **diagnosis_unjudged(const struct diagnosis *diagnosis)
         g_ptr_array_add(
             lines, without_partners(diagnosis->unjudged.messages, diagnosis->unjudged.collectives));
     if (calls)
-        g_ptr_array_add(lines, g_strdup_printf("%" PRIu64 " call%s that never returned (%.3f s); "
-                                               "'mpitrace status' says what for",
-                                               calls, calls == 1 ? "" : "s",
-                                               (double)diagnosis->unjudged.time / 1e9));
+        g_ptr_array_add(lines,
+                        g_strdup_printf("%" PRIu64 " call%s that never returned (%.3f s or more); "
+                                        "'mpitrace status' says what for",
+                                        calls, calls == 1 ? "" : "s",
+                                        (double)diagnosis->unjudged.time / 1e9));
     int unseen = 0;
     int unfinished = 0;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {

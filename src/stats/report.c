@@ -45,10 +45,7 @@ static json_t *lines_json(char **lines)
 /* NULL unless some rank is dead or still runs. */
 static json_t *status_json(struct run *run)
 {
-    bool unfinished = false;
-    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
-        unfinished |= rank->state == RANK_DEAD || rank->state == RANK_RUNNING;
-    if (!unfinished)
+    if (!run_is_unfinished(run))
         return NULL;
 
     struct job_status *status = status_read(run);

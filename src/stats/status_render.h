@@ -8,4 +8,7 @@
 void status_render_text(GString *out, const struct job_status *status, bool whole);
 void status_render_json(GString *out, const struct job_status *status);
 
+/* Only who waits for whom: the end of the text, which opens with an empty line. */
+void status_render_hangs(GString *out, const struct job_status *status, bool whole);
+
 #endif

@@ -91,7 +91,7 @@ static void folds_append(GString *out, const struct job_status *status, bool who
                                other_ranks, other_folds);
 }
 
-static void hangs_append(GString *out, const struct job_status *status, bool whole)
+void status_render_hangs(GString *out, const struct job_status *status, bool whole)
 {
     guint shown = whole ? status->hangs->len : MIN(status->hangs->len, MOST_HANGS);
     for (guint i = 0; i < shown; i++) {
@@ -99,7 +99,7 @@ static void hangs_append(GString *out, const struct job_status *status, bool who
         lines_append(g_string_append_c(out, '\n'), lines);
     }
     if (shown < status->hangs->len)
-        g_string_append_printf(out, "\n%u more finding(s); --all shows them\n",
+        g_string_append_printf(out, "\n%u more finding(s); 'mpitrace status --all' shows them\n",
                                status->hangs->len - shown);
     if (status->hangs->len || !status->live)
         return;
@@ -113,5 +113,5 @@ void status_render_text(GString *out, const struct job_status *status, bool whol
 {
     summary_append(out, status);
     folds_append(g_string_append_c(out, '\n'), status, whole);
-    hangs_append(out, status, whole);
+    status_render_hangs(out, status, whole);
 }

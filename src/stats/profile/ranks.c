@@ -139,7 +139,7 @@ static struct efficiency efficiency_of(const struct row *rows, int rank_count)
     if (all.other_threads > all.span / NOTED_FRACTION)
         g_ptr_array_add(result.notes,
                         g_strdup_printf("These figures are of each rank's main thread; other "
-                                        "threads spent %.6f s in MPI.",
+                                        "threads spent %.3f s in MPI.",
                                         seconds_of(all.other_threads)));
     if (all.writing > all.span / NOTED_FRACTION)
         g_ptr_array_add(result.notes,
