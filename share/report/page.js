@@ -1,7 +1,7 @@
 // Reads the run's data, and puts the page together.
 "use strict";
 
-// Undoes as_table() of src/stats/report_json.c.
+// Undoes as_table() of src/stats/report/json.c.
 function asRows(_, value) {
     if (!value?.columns)
         return value;

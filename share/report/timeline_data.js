@@ -1,4 +1,4 @@
-// Unpacks what src/stats/timeline_json.c wrote, and answers what a rank did at a time. Times are
+// Unpacks what src/stats/report/timeline_json.c wrote, and answers what a rank did at a time. Times are
 // nanoseconds from the timeline's origin.
 "use strict";
 

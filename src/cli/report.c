@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "stats/report.h"
+#include "stats/report/report.h"
 
 #define REPORT_NAME "report.html"
 

@@ -12,8 +12,8 @@
 #include "merger/merger.h"
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
-#include "stats/report.h"
-#include "stats/status_render.h"
+#include "stats/report/report.h"
+#include "stats/status/render.h"
 
 enum {
     OPTION_NO_MERGE = 256,

@@ -1,6 +1,6 @@
 /* `mpitrace status`: what each rank is doing, and who waits for whom. */
 #include "cli/cli.h"
-#include "stats/status_render.h"
+#include "stats/status/render.h"
 
 static void help(GString *out)
 {

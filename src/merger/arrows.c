@@ -1,6 +1,6 @@
 #include "merger/arrows.h"
 
-#include "reader/match.h"
+#include "reader/match/match.h"
 #include "reader/table.h"
 
 struct flight {

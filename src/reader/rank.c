@@ -1,6 +1,6 @@
 /* One rank's events: its threads in order of time, with what each call did. */
 #include "reader/heap.h"
-#include "reader/ledger.h"
+#include "reader/ledger/ledger.h"
 #include "reader/stream.h"
 #include "reader/view.h"
 

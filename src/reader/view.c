@@ -1,7 +1,7 @@
 /* Finds out, in one pass over the events, which operations are whole in a view. */
 #include "reader/view.h"
 
-#include "reader/match.h"
+#include "reader/match/match.h"
 #include "reader/progress.h"
 #include "reader/stream.h"
 

@@ -1,12 +1,6 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
-	src/stats/absences.c src/stats/absences.h \
 	src/stats/per_thread.c src/stats/per_thread.h \
-	src/stats/diagnosis.c src/stats/diagnosis.h \
-	src/stats/diagnosis_words.c src/stats/diagnosis_words.h \
-	src/stats/findings.c src/stats/findings.h \
-	src/stats/misuse.c src/stats/misuse.h \
-	src/stats/waits.h src/stats/waits_epochs.c src/stats/waits_partners.c src/stats/waits_passive.c \
 	src/stats/profile/accumulator.h \
 	src/stats/profile/calls.c \
 	src/stats/profile/counters.c \
@@ -25,19 +19,30 @@ libstats_a_SOURCES = \
 	src/stats/render/sheet_text.c \
 	src/stats/render/terminal.c src/stats/render/terminal.h \
 	src/stats/render/text.c \
-	src/stats/report.c src/stats/report.h \
-	src/stats/report_json.c src/stats/report_json.h \
-	src/stats/timeline.c src/stats/timeline.h src/stats/timeline_json.c \
-	src/stats/status.c src/stats/status.h \
-	src/stats/status_collectives.c \
-	src/stats/status_fold.c \
-	src/stats/status_hangs.c \
-	src/stats/status_inquiry.c src/stats/status_inquiry.h \
-	src/stats/status_json.c \
-	src/stats/status_messages.c \
-	src/stats/status_phrases.c src/stats/status_phrases.h \
-	src/stats/status_render.h \
-	src/stats/status_text.c \
-	src/stats/status_waits.c \
-	src/stats/status_windows.c \
-	src/stats/status_words.c src/stats/status_words.h
+	src/stats/report/json.c src/stats/report/json.h \
+	src/stats/report/report.c src/stats/report/report.h \
+	src/stats/report/timeline.c src/stats/report/timeline.h \
+	src/stats/report/timeline_json.c \
+	src/stats/status/collectives.c \
+	src/stats/status/fold.c \
+	src/stats/status/hang_words.c \
+	src/stats/status/hangs.c \
+	src/stats/status/inquiry.c src/stats/status/inquiry.h \
+	src/stats/status/json.c \
+	src/stats/status/messages.c \
+	src/stats/status/phrases.c src/stats/status/phrases.h \
+	src/stats/status/render.h \
+	src/stats/status/status.c src/stats/status/status.h \
+	src/stats/status/text.c \
+	src/stats/status/waits.c \
+	src/stats/status/windows.c \
+	src/stats/status/words.c src/stats/status/words.h \
+	src/stats/waits/absences.c src/stats/waits/absences.h \
+	src/stats/waits/detectors.h \
+	src/stats/waits/diagnosis.c src/stats/waits/diagnosis.h \
+	src/stats/waits/epochs.c \
+	src/stats/waits/findings.c src/stats/waits/findings.h \
+	src/stats/waits/misuse.c src/stats/waits/misuse.h \
+	src/stats/waits/partners.c \
+	src/stats/waits/passive.c \
+	src/stats/waits/words.c src/stats/waits/words.h

@@ -8,8 +8,8 @@
 #include "reader/stream.h"
 #include "reader/symbols.h"
 #include "stats/render/render.h"
-#include "stats/report.h"
-#include "stats/status_render.h"
+#include "stats/report/report.h"
+#include "stats/status/render.h"
 #include "unpack.h"
 
 #define RUN "run"

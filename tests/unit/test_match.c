@@ -1,5 +1,5 @@
 /* The matcher, against a model of MPI that knows which message each receive really took. */
-#include "reader/match.h"
+#include "reader/match/match.h"
 #include "unit.h"
 
 enum {

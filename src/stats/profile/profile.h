@@ -2,8 +2,8 @@
 #ifndef STATS_PROFILE_PROFILE_H
 #define STATS_PROFILE_PROFILE_H
 
-#include "stats/diagnosis.h"
 #include "stats/render/sheet.h"
+#include "stats/waits/diagnosis.h"
 
 /* The tables, in the order in which they are shown. */
 enum topic {

@@ -1,7 +1,7 @@
 /* Lays the diagnosis out in sheets. */
 #include "reader/symbols.h"
-#include "stats/diagnosis_words.h"
 #include "stats/profile/accumulator.h"
+#include "stats/waits/words.h"
 
 static const struct column wait_columns[] = {
     {"kind", "kind", COLUMN_TEXT, false},

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "reader/describe.h"
-#include "stats/diagnosis_words.h"
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
+#include "stats/waits/words.h"
 
 /* How the screen's lines are shared out. What a part does not use goes to the table of calls. */
 enum {

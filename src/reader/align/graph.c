@@ -1,0 +1,302 @@
+/* Difference constraints, solved as longest paths. Bellman and Ford's rounds go host by host, and
+ * settle all of a host's points in two sweeps, so few are needed. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "reader/align/align.h"
+
+#define UNREACHED (-((int64_t)1 << 61))
+#define FARTHEST ((int64_t)1 << 58)
+#define NO_PARENT UINT32_MAX
+#define FROM_EARLIER (UINT32_MAX - 1) /* any other parent is an edge */
+#define FROM_LATER (UINT32_MAX - 2)
+
+enum {
+    ROUNDS = 100,        /* plus two for each host; after that, the terms count as too hard */
+    LAST_ROUNDS = 10000, /* when there are no easier terms */
+};
+
+struct edge {
+    uint32_t ends[2]; /* the earlier point, and the later */
+    uint8_t ground;
+    bool half; /* of an order */
+    bool given_up;
+};
+
+/* A search pushes points later. Mirrored, it follows edges backwards, and pushes them earlier. */
+struct search {
+    struct graph *graph;
+    struct terms terms;
+    int mirrored;
+    int64_t *pushes;
+};
+
+static bool is_trusted(const struct aligner *aligner, const struct order *order)
+{
+    return !(aligner->distrusted >> order->ground & 1);
+}
+
+static int compare_stamps(const void *left, const void *right)
+{
+    const struct stamp *a = left;
+    const struct stamp *b = right;
+    if (a->host != b->host)
+        return a->host < b->host ? -1 : 1;
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+static void place_points(struct graph *graph, const struct aligner *aligner)
+{
+    g_autoptr(GArray) stamps = g_array_new(FALSE, FALSE, sizeof(struct stamp));
+    for (guint i = 0; i < aligner->orders->len; i++) {
+        const struct order *order = aligner->orders->pdata[i];
+        if (is_trusted(aligner, order))
+            g_array_append_vals(stamps, order->stamps, order->before + order->after);
+    }
+    g_array_sort(stamps, compare_stamps);
+    size_t most = (size_t)stamps->len + aligner->orders->len + 1;
+    graph->own = g_new0(nanos, most);
+    graph->common = g_new0(int64_t, most);
+    graph->parents = g_new(uint32_t, most);
+    graph->firsts = g_new0(uint32_t, graph->host_count + 2);
+    for (guint i = 0; i < stamps->len; i++) {
+        const struct stamp *stamp = &g_array_index(stamps, struct stamp, i);
+        if (i && compare_stamps(stamp - 1, stamp) == 0)
+            continue;
+        graph->own[graph->point_count] = stamp->time;
+        graph->common[graph->point_count++] =
+            clock_map_apply(aligner->maps[stamp->host], stamp->time);
+        graph->firsts[stamp->host + 1]++;
+    }
+    for (uint32_t host = 0; host < graph->host_count; host++)
+        graph->firsts[host + 1] += graph->firsts[host];
+}
+
+uint32_t graph_point(const struct graph *graph, struct stamp stamp)
+{
+    uint32_t low = graph->firsts[stamp.host];
+    for (uint32_t high = graph->firsts[stamp.host + 1]; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (graph->own[middle] < stamp.time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A point between the two lists makes the edges as few as the stamps. */
+static void add_edges(struct graph *graph, const struct order *order)
+{
+    uint32_t count = order->before + order->after;
+    struct edge edge = {.ground = (uint8_t)order->ground, .half = count > 2};
+    uint32_t between = edge.half ? graph->point_count++ : graph_point(graph, order->stamps[0]);
+    for (uint32_t i = !edge.half; i < count; i++) {
+        edge.ends[i >= order->before] = graph_point(graph, order->stamps[i]);
+        edge.ends[i < order->before] = between;
+        g_array_append_val(graph->edges, edge);
+    }
+}
+
+static struct edge *edge_at(const struct graph *graph, uint32_t index)
+{
+    return &g_array_index(graph->edges, struct edge, index);
+}
+
+static void index_edges(struct graph *graph, int mirrored)
+{
+    g_autofree uint32_t *places = g_new0(uint32_t, graph->point_count + 2);
+    for (guint i = 0; i < graph->edges->len; i++)
+        places[edge_at(graph, i)->ends[!mirrored] + 1]++;
+    for (uint32_t point = 0; point < graph->point_count; point++)
+        places[point + 1] += places[point];
+    graph->arrival_firsts[mirrored] = g_new(uint32_t, graph->host_count + 2);
+    for (uint32_t host = 0; host < graph->host_count + 2; host++)
+        graph->arrival_firsts[mirrored][host] = places[graph->firsts[host]];
+    graph->arrivals[mirrored] = g_new(uint32_t, graph->edges->len);
+    for (guint i = 0; i < graph->edges->len; i++)
+        graph->arrivals[mirrored][places[edge_at(graph, i)->ends[!mirrored]]++] = i;
+}
+
+struct graph *graph_new(const struct aligner *aligner)
+{
+    struct graph *graph = g_new0(struct graph, 1);
+    graph->host_count = aligner->host_count;
+    graph->edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
+    place_points(graph, aligner);
+    for (guint i = 0; i < aligner->orders->len; i++)
+        if (is_trusted(aligner, aligner->orders->pdata[i]))
+            add_edges(graph, aligner->orders->pdata[i]);
+    graph->firsts[graph->host_count + 1] = graph->point_count;
+    index_edges(graph, false);
+    index_edges(graph, true);
+    return graph;
+}
+
+void graph_free(struct graph *graph)
+{
+    for (int mirrored = 0; mirrored < 2; mirrored++) {
+        g_free(graph->arrivals[mirrored]);
+        g_free(graph->arrival_firsts[mirrored]);
+    }
+    g_array_unref(graph->edges);
+    g_free(graph->firsts);
+    g_free(graph->own);
+    g_free(graph->common);
+    g_free(graph->parents);
+    g_free(graph);
+}
+
+static inline bool push(const struct search *search, uint32_t from, uint32_t to, int64_t gain,
+                        uint32_t parent)
+{
+    int64_t *pushes = search->pushes;
+    if (pushes[from] == UNREACHED || pushes[from] + gain <= pushes[to])
+        return false;
+    pushes[to] = MIN(pushes[from] + gain, 2 * FARTHEST);
+    search->graph->parents[to] = parent;
+    return true;
+}
+
+/* By how much the time from `point` to the next may shrink, or grow. It never stands still. */
+static inline int64_t give(const struct search *search, uint32_t point, bool shrinking)
+{
+    const struct graph *graph = search->graph;
+    double amount = search->terms.bend * (double)(graph->own[point + 1] - graph->own[point]) + 1;
+    int64_t most =
+        shrinking ? MAX(graph->common[point + 1] - graph->common[point] - 1, 0) : FARTHEST;
+    return amount < (double)most ? (int64_t)amount : most;
+}
+
+static bool settle_host(const struct search *search, uint32_t host)
+{
+    const struct graph *graph = search->graph;
+    int mirrored = search->mirrored;
+    bool moved = false;
+    const uint32_t *firsts = graph->arrival_firsts[mirrored];
+    for (uint32_t i = firsts[host]; i < firsts[host + 1]; i++) {
+        uint32_t index = graph->arrivals[mirrored][i];
+        const struct edge *edge = edge_at(graph, index);
+        int64_t lack = graph->common[edge->ends[0]] - graph->common[edge->ends[1]] +
+                       (search->terms.margin >> edge->half);
+        if (!edge->given_up)
+            moved |= push(search, edge->ends[mirrored], edge->ends[!mirrored], lack, index);
+    }
+    if (!moved || host == graph->host_count)
+        return moved;
+    uint32_t first = graph->firsts[host];
+    uint32_t last = graph->firsts[host + 1] - 1;
+    for (uint32_t point = first; point < last; point++)
+        push(search, point, point + 1, -give(search, point, !mirrored), FROM_EARLIER);
+    for (uint32_t point = last; point > first; point--)
+        push(search, point, point - 1, -give(search, point - 1, mirrored), FROM_LATER);
+    return true;
+}
+
+static bool settle_all(const struct search *search, uint32_t round)
+{
+    uint32_t hosts = search->graph->host_count;
+    bool moved = settle_host(search, hosts);
+    for (uint32_t i = 0; i < hosts; i++)
+        moved |= settle_host(search, round % 2 ? hosts - 1 - i : i);
+    return moved;
+}
+
+static uint32_t pusher_of(const struct search *search, uint32_t point)
+{
+    uint32_t parent = search->graph->parents[point];
+    if (parent == NO_PARENT)
+        return NO_PARENT;
+    if (parent >= FROM_LATER)
+        return parent == FROM_LATER ? point + 1 : point - 1;
+    return edge_at(search->graph, parent)->ends[search->mirrored];
+}
+
+static void blame_cycle(const struct search *search, uint32_t start, enum ground *weakest)
+{
+    const struct graph *graph = search->graph;
+    struct edge *worst = NULL;
+    int64_t worst_lack = INT64_MIN;
+    uint32_t point = start;
+    do {
+        if (graph->parents[point] < FROM_LATER) {
+            struct edge *edge = edge_at(graph, graph->parents[point]);
+            int64_t lack = graph->common[edge->ends[0]] - graph->common[edge->ends[1]];
+            *weakest = MAX(*weakest, edge->ground);
+            if (lack > worst_lack) {
+                worst = edge;
+                worst_lack = lack;
+            }
+        }
+        point = pusher_of(search, point);
+    } while (point != start);
+    if (worst && search->terms.sacrifice)
+        worst->given_up = true;
+}
+
+/* Points that push each other in a circle would go on for ever. */
+static bool find_cycles(const struct search *search, enum ground *weakest)
+{
+    uint32_t count = search->graph->point_count;
+    g_autofree uint32_t *walks = g_new0(uint32_t, count + 1);
+    bool found = false;
+    for (uint32_t start = 0; start < count; start++) {
+        uint32_t point = start;
+        for (; point != NO_PARENT && !walks[point]; point = pusher_of(search, point))
+            walks[point] = start + 1;
+        if (point != NO_PARENT && walks[point] == start + 1) {
+            blame_cycle(search, point, weakest);
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* The points from `first` up to `end` start where they are, and the others wherever they are put.
+ */
+static void start(const struct search *search, uint32_t first, uint32_t end)
+{
+    for (uint32_t point = 0; point < search->graph->point_count; point++) {
+        search->pushes[point] = point >= first && point < end ? 0 : UNREACHED;
+        search->graph->parents[point] = NO_PARENT;
+    }
+}
+
+static bool push_apart(const struct search *search, enum ground *weakest)
+{
+    const struct graph *graph = search->graph;
+    uint32_t rounds = (search->terms.sacrifice ? LAST_ROUNDS : ROUNDS) + 2 * graph->host_count;
+    start(search, 0, graph->firsts[graph->host_count]);
+    for (uint32_t round = 0; settle_all(search, round); round++)
+        if (round == rounds || (round % 2 && find_cycles(search, weakest)))
+            return false;
+    for (uint32_t point = 0; point < graph->firsts[graph->host_count]; point++)
+        if (search->pushes[point] > FARTHEST)
+            return false;
+    return true;
+}
+
+/* Moving only later solves it, as does moving only earlier, and so does the mean of the two. */
+bool graph_solve(struct graph *graph, struct terms terms, int64_t *moves, enum ground *weakest)
+{
+    g_autofree int64_t *earlier = g_new(int64_t, graph->point_count + 1);
+    *weakest = GROUND_CERTAIN;
+    if (!push_apart(&(struct search){graph, terms, false, moves}, weakest) ||
+        !push_apart(&(struct search){graph, terms, true, earlier}, weakest))
+        return false;
+    for (uint32_t point = 0; point < graph->firsts[graph->host_count]; point++)
+        moves[point] = (moves[point] - earlier[point]) >> 1;
+    return true;
+}
+
+/* Whenever the rounds stop, what they have found so far is a true limit. */
+void graph_leeway(struct graph *graph, uint32_t host, double bend, bool later, int64_t *leeway)
+{
+    struct search search = {graph, {.bend = bend}, later, leeway};
+    start(&search, graph->firsts[host], graph->firsts[host + 1]);
+    for (uint32_t round = 0; round < ROUNDS + graph->host_count; round++)
+        if (!settle_all(&search, round))
+            break;
+    for (uint32_t point = 0; point < graph->point_count; point++)
+        leeway[point] = leeway[point] == UNREACHED ? INT64_MAX : MAX(-leeway[point], 0);
+}

@@ -1,0 +1,406 @@
+/* What MPI's rules say about the order of events on different hosts. */
+#include <stdlib.h>
+
+#include "reader/align/sample.h"
+#include "reader/match/match.h"
+#include "reader/source.h"
+#include "reader/stream.h"
+
+enum {
+    FIRST_BINS = 2048,  /* at most, over the whole run */
+    ENOUGH_PARTNERS = 8 /* in the first sample; the check finds any others that matter */
+};
+
+#define OF_A_GROUP ((uint64_t)1 << 63)
+
+/* The times of one kind of signal between two ranks of a window, that still lack the other side. */
+struct signals {
+    uint32_t window, from, to, ground; /* the key */
+    bool sent;
+    GQueue times;
+};
+
+struct pass {
+    struct aligner *aligner;
+    bool checking;
+    struct verdict verdict;
+    struct sampler *sampler;
+    GHashTable *pairs;     /* of hosts, in the first sample */
+    uint32_t *partners[2]; /* how many of those each host is the first of, and the second */
+    GHashTable *signals;
+
+    /* Scratch space. */
+    struct order *pair, *many;
+    uint32_t *places; /* by host: 1 + its place in the list in hand, or 0 */
+    bool *far_side;   /* by rank: it is in the second group of the intercommunicator in hand */
+};
+
+static const struct rank *rank_at(const struct pass *pass, int rank)
+{
+    return &pass->aligner->run->ranks[rank];
+}
+
+static struct stamp stamp_of(const struct pass *pass, int rank, nanos time)
+{
+    return (struct stamp){
+        time < LATEST_EVIDENCE ? rank_at(pass, rank)->source->clock.host : NO_HOST, time};
+}
+
+static int64_t common_time(const struct pass *pass, struct stamp stamp)
+{
+    return clock_map_apply(pass->aligner->maps[stamp.host], stamp.time);
+}
+
+static void count_broken(struct pass *pass, enum ground ground)
+{
+    pass->verdict.broken++;
+    pass->verdict.certain += ground == GROUND_CERTAIN;
+}
+
+static bool admit_pair(struct pass *pass, uint32_t from, uint32_t to)
+{
+    gpointer key = GSIZE_TO_POINTER((gsize)from * pass->aligner->host_count + to + 1);
+    if (g_hash_table_contains(pass->pairs, key))
+        return true;
+    if (MIN(pass->partners[0][from], pass->partners[1][to]) >= ENOUGH_PARTNERS)
+        return false;
+    pass->partners[0][from]++;
+    pass->partners[1][to]++;
+    return g_hash_table_add(pass->pairs, key);
+}
+
+static void offer_pair(struct pass *pass, enum ground ground, struct stamp from, struct stamp to)
+{
+    if (from.host == to.host || (!pass->checking && !admit_pair(pass, from.host, to.host)))
+        return;
+    *pass->pair = (struct order){.parties = (uint64_t)from.host << 32 | to.host,
+                                 .ground = ground,
+                                 .slack = common_time(pass, to) - common_time(pass, from),
+                                 .before = 1,
+                                 .after = 1};
+    pass->pair->stamps[0] = from;
+    pass->pair->stamps[1] = to;
+    if (!pass->checking || pass->pair->slack < 0)
+        sampler_offer(pass->sampler, pass->pair);
+}
+
+static void precedes(struct pass *pass, enum ground ground, int from_rank, nanos from_time,
+                     int to_rank, nanos to_time)
+{
+    struct stamp from = stamp_of(pass, from_rank, from_time);
+    struct stamp to = stamp_of(pass, to_rank, to_time);
+    if (rank_at(pass, from_rank)->damaged || rank_at(pass, to_rank)->damaged)
+        ground = GROUND_DAMAGED;
+    if (from.host == to.host || from.host == NO_HOST || to.host == NO_HOST ||
+        pass->aligner->distrusted >> ground & 1)
+        return;
+    if (pass->checking && common_time(pass, from) <= common_time(pass, to))
+        return;
+    if (pass->checking)
+        count_broken(pass, ground);
+    offer_pair(pass, ground, from, to);
+}
+
+/* A call that was left out is noted once it has returned, which says nothing of its begin. */
+static nanos start_of(const struct operation *op)
+{
+    return op->unseen ? LATEST_EVIDENCE : op->started;
+}
+
+static void take_message(void *context, const struct message *message)
+{
+    const struct operation *send = &message->send->operation;
+    const struct operation *receive = &message->receive->operation;
+    const struct span *arrival = message->probe ? message->probe : &message->receive->ended;
+    precedes(context, GROUND_CERTAIN, send->rank, start_of(send), receive->rank, arrival->end);
+    if (send->function->info.variant == VARIANT_SYNCHRONOUS && !message->probe &&
+        message->send->outcome == ACTION_DONE)
+        precedes(context, GROUND_CERTAIN, receive->rank, start_of(receive), send->rank,
+                 message->send->ended.end);
+}
+
+struct rule {
+    enum {
+        FLOW_UNKNOWN,
+        FLOW_ALL,  /* each member waits for all */
+        FLOW_DATA, /* each that receives waits for all that send */
+    } flow;
+    enum ground ground;
+};
+
+static struct rule rule_of(const struct function_info *info)
+{
+    switch (info->shape) {
+    case SHAPE_INIT:
+    case SHAPE_FINALIZE:
+        return (struct rule){FLOW_ALL, GROUND_LIFETIME};
+    case SHAPE_COMM_CREATE:
+    case SHAPE_WIN_CREATE:
+    case SHAPE_WIN_FREE:
+        return (struct rule){FLOW_ALL, GROUND_CREATION};
+    case SHAPE_FENCE:
+        return (struct rule){FLOW_ALL, GROUND_FENCE};
+    case SHAPE_COLLECTIVE:
+        break;
+    default:
+        return (struct rule){FLOW_UNKNOWN, GROUND_CERTAIN};
+    }
+    /* For the others, the totals that are recorded do not tell who needs whom. */
+    unsigned variant = info->variant;
+    bool needs_all = variant >= VARIANT_BCAST && variant <= VARIANT_REDUCE_SCATTER_BLOCK &&
+                     variant != VARIANT_ALLTOALLV && variant != VARIANT_ALLTOALLW;
+    if (variant == VARIANT_BARRIER)
+        return (struct rule){FLOW_ALL, GROUND_CERTAIN};
+    return (struct rule){needs_all ? FLOW_DATA : FLOW_UNKNOWN, GROUND_CERTAIN};
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+    const struct stamp *a = left;
+    const struct stamp *b = right;
+    return (a->host > b->host) - (a->host < b->host);
+}
+
+/* Lists each host's last entry, or else its first exit, among the members on one side. */
+static uint32_t list_hosts(struct pass *pass, const struct collective *collective, struct rule rule,
+                           bool far_side, bool leaving, struct stamp *list)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < collective->count; i++) {
+        const struct party *member = &collective->members[i];
+        const struct operation *op = &member->operation;
+        struct stamp stamp = stamp_of(pass, op->rank, leaving ? member->ended.end : start_of(op));
+        if (stamp.host == NO_HOST || pass->far_side[op->rank] != far_side ||
+            (leaving && member->outcome != ACTION_DONE) ||
+            (rule.flow == FLOW_DATA && !(leaving ? op->received : op->sent)))
+            continue;
+        uint32_t *place = &pass->places[stamp.host];
+        if (!*place)
+            list[(*place = ++count) - 1] = stamp;
+        else if ((stamp.time < list[*place - 1].time) == leaving)
+            list[*place - 1] = stamp;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        pass->places[list[i].host] = 0;
+    return count;
+}
+
+static int64_t slack_of(const struct pass *pass, const struct order *order)
+{
+    int64_t last_in = INT64_MIN;
+    int64_t first_out = INT64_MAX;
+    for (uint32_t i = 0; i < order->before + order->after; i++) {
+        int64_t time = common_time(pass, order->stamps[i]);
+        if (i < order->before)
+            last_in = MAX(last_in, time);
+        else
+            first_out = MIN(first_out, time);
+    }
+    return first_out - last_in;
+}
+
+/* Where the lists have the same hosts, the mean stay tells how tight it is whatever the clocks. */
+static void offer_many(struct pass *pass, struct order *order)
+{
+    struct stamp *in = order->stamps;
+    struct stamp *out = in + order->before;
+    qsort(in, order->before, sizeof *in, compare_hosts);
+    qsort(out, order->after, sizeof *out, compare_hosts);
+    bool same = order->before == order->after;
+    int64_t stay = 0;
+    for (uint32_t i = 0; same && i < order->before; i++) {
+        same = in[i].host == out[i].host;
+        stay += ((int64_t)out[i].time - (int64_t)in[i].time) / order->before;
+    }
+    order->together &= same && !pass->checking;
+    if (same && !pass->checking)
+        order->slack = stay;
+    sampler_offer(pass->sampler, order);
+}
+
+/* The members on `side` wait for those on `awaited`. */
+static void take_side(struct pass *pass, const struct collective *collective, struct rule rule,
+                      bool awaited, bool side)
+{
+    const struct comm *comm = collective->comm;
+    struct order *order = pass->many;
+    struct stamp *in = order->stamps;
+    uint32_t before = list_hosts(pass, collective, rule, awaited, false, in);
+    struct stamp *out = in + before;
+    uint32_t after = list_hosts(pass, collective, rule, side, true, out);
+    if (!before || !after || (before + after == 2 && in->host == out->host))
+        return;
+    *order = (struct order){.parties = OF_A_GROUP | (uint64_t)comm->group->id << 32 |
+                                       (comm->other ? 2 * comm->other->id + 2 + side : 0),
+                            .ground = rule.ground,
+                            .together = collective->members->operation.blocking &&
+                                        rule.ground < GROUND_LIFETIME,
+                            .before = before,
+                            .after = after};
+    order->slack = slack_of(pass, order);
+    if (pass->checking && order->slack >= 0)
+        return;
+    if (pass->checking)
+        count_broken(pass, rule.ground);
+    if (before > 1 && after > 1)
+        offer_many(pass, order);
+    else
+        for (uint32_t i = 0; i < MAX(before, after); i++)
+            offer_pair(pass, rule.ground, in[before > 1 ? i : 0], out[after > 1 ? i : 0]);
+}
+
+static void mark_far_side(struct pass *pass, const struct group *group, bool far)
+{
+    for (int i = 0; i < group->size; i++)
+        if (group->members[i] >= 0)
+            pass->far_side[group->members[i]] = far;
+}
+
+static void take_collective(void *context, const struct collective *collective)
+{
+    struct pass *pass = context;
+    const struct comm *comm = collective->comm;
+    struct rule rule = rule_of(&collective->members->operation.function->info);
+    if (rule.flow == FLOW_UNKNOWN || !comm->group)
+        return;
+    const struct function_info *first = &collective->members->operation.function->info;
+    for (size_t i = 0; i < collective->count; i++) {
+        const struct operation *op = &collective->members[i].operation;
+        if (op->function->info.shape != first->shape ||
+            op->function->info.variant != first->variant)
+            return;
+        if (rank_at(pass, op->rank)->damaged)
+            rule.ground = GROUND_DAMAGED;
+    }
+    if (pass->aligner->distrusted >> rule.ground & 1)
+        return;
+    if (!comm->other) {
+        take_side(pass, collective, rule, false, false);
+        return;
+    }
+    mark_far_side(pass, comm->other, true);
+    take_side(pass, collective, rule, false, true);
+    take_side(pass, collective, rule, true, false);
+    mark_far_side(pass, comm->other, false);
+}
+
+static guint hash_signals(gconstpointer key)
+{
+    const struct signals *signals = key;
+    return ((signals->window * 31 + signals->from) * 65599 + signals->to) * 2 + !signals->ground;
+}
+
+static gboolean same_signals(gconstpointer left, gconstpointer right)
+{
+    return memcmp(left, right, offsetof(struct signals, sent)) == 0;
+}
+
+static void free_signals(gpointer signals)
+{
+    for (void *time; (time = g_queue_pop_head(&((struct signals *)signals)->times));)
+        g_free(time);
+    g_free(signals);
+}
+
+static bool is_whole(const struct pass *pass, int rank)
+{
+    return rank >= 0 && rank_at(pass, rank)->source && !rank_at(pass, rank)->omissions;
+}
+
+/* The Nth signal that one rank sends to another on a window is the Nth that the other awaits. */
+static void take_signals(struct pass *pass, const struct operation *epoch, enum ground ground,
+                         bool sent, nanos time)
+{
+    for (int i = 0; i < epoch->group->size; i++) {
+        int peer = epoch->group->members[i];
+        if (!is_whole(pass, peer) || !is_whole(pass, epoch->rank))
+            continue;
+        int from = sent ? epoch->rank : peer;
+        int to = sent ? peer : epoch->rank;
+        struct signals key = {epoch->window->id, from, to, ground, sent, G_QUEUE_INIT};
+        struct signals *signals = g_hash_table_lookup(pass->signals, &key);
+        if (!signals)
+            g_hash_table_add(pass->signals, signals = copy_of(&key, sizeof key));
+        if (signals->sent == sent) {
+            g_queue_push_tail(&signals->times, copy_of(&time, sizeof time));
+            continue;
+        }
+        g_autofree nanos *other = g_queue_pop_head(&signals->times);
+        precedes(pass, ground, from, sent ? time : *other, to, sent ? *other : time);
+        if (g_queue_is_empty(&signals->times))
+            g_hash_table_remove(pass->signals, signals);
+    }
+}
+
+/* An MPI may buffer a whole access epoch, so that it completes before the post; few do. */
+static void take_epochs(struct pass *pass, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++) {
+        const struct action *action = &event->actions[i];
+        const struct operation *op = action->operation;
+        if (!op || (op->kind != OP_ACCESS && op->kind != OP_EXPOSURE) || !op->group || !op->window)
+            continue;
+        if (op->kind == OP_EXPOSURE && action->kind == ACTION_START) {
+            take_signals(pass, op, GROUND_POST, true, op->started);
+        } else if (op->kind == OP_EXPOSURE && action->kind == ACTION_DONE) {
+            take_signals(pass, op, GROUND_CERTAIN, false, event->time);
+        } else if (action->kind == ACTION_DONE && event->call) {
+            take_signals(pass, op, GROUND_POST, false, event->time);
+            take_signals(pass, op, GROUND_CERTAIN, true, event->call->begin);
+        }
+    }
+}
+
+/* All members must assert this alike, and then none need wait. */
+static bool is_opening_fence(const struct call *call)
+{
+    return call && call->function->info.shape == SHAPE_FENCE && call->assertion & ASSERT_NOPRECEDE;
+}
+
+static void read_events(struct pass *pass)
+{
+    static const struct match_handlers handlers = {.message = take_message,
+                                                   .collective = take_collective};
+    struct run *run = pass->aligner->run;
+    struct matcher *matcher = matcher_new(run, &handlers, pass);
+    struct stream *stream = stream_open_in_turns(run);
+    for (const struct event *event; (event = stream_next(stream));) {
+        if (!is_opening_fence(event->call))
+            matcher_feed(matcher, event);
+        take_epochs(pass, event);
+    }
+    stream_close(stream);
+    matcher_finish(matcher);
+}
+
+struct verdict orders_gather(struct aligner *aligner)
+{
+    uint32_t hosts = aligner->host_count;
+    nanos span = 0;
+    for (uint32_t host = 0; host < hosts; host++)
+        span = MAX(span, aligner->ends[host]);
+    bool checking = aligner->maps[0] != NULL;
+    struct pass pass = {
+        .aligner = aligner,
+        .checking = checking,
+        .sampler = sampler_new(hosts, checking ? 0 : g_bit_storage(span / FIRST_BINS)),
+        .pairs = g_hash_table_new(NULL, NULL),
+        .partners = {g_new0(uint32_t, hosts), g_new0(uint32_t, hosts)},
+        .signals = g_hash_table_new_full(hash_signals, same_signals, free_signals, NULL),
+        .pair = g_malloc(sizeof(struct order) + 2 * sizeof(struct stamp)),
+        .many = g_malloc(sizeof(struct order) + 2 * sizeof(struct stamp) * hosts),
+        .places = g_new0(uint32_t, hosts),
+        .far_side = g_new0(bool, aligner->run->rank_count),
+    };
+    read_events(&pass);
+    sampler_finish(pass.sampler, aligner->orders);
+    g_hash_table_unref(pass.pairs);
+    g_hash_table_unref(pass.signals);
+    g_free(pass.partners[0]);
+    g_free(pass.partners[1]);
+    g_free(pass.pair);
+    g_free(pass.many);
+    g_free(pass.places);
+    g_free(pass.far_side);
+    return pass.verdict;
+}

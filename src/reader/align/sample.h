@@ -1,0 +1,17 @@
+/* Keeps, of any number of orders, the tightest for each set of parties in each bin of time. Bins
+ * widen as needed to keep within a budget that depends only on the number of hosts. */
+#ifndef READER_ALIGN_SAMPLE_H
+#define READER_ALIGN_SAMPLE_H
+
+#include "reader/align/align.h"
+
+/* Bins start at 2^shift nanoseconds. */
+struct sampler *sampler_new(uint32_t host_count, unsigned shift);
+
+/* Copies the order if it is the tightest so far. Sets its bin. */
+void sampler_offer(struct sampler *sampler, struct order *order);
+
+/* Moves what it has kept to `orders`, and frees the sampler. */
+void sampler_finish(struct sampler *sampler, GPtrArray *orders);
+
+#endif

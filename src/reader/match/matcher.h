@@ -1,0 +1,65 @@
+/* What the matching of messages and of collectives share. */
+#ifndef READER_MATCH_MATCHER_H
+#define READER_MATCH_MATCHER_H
+
+#include "reader/match/match.h"
+#include "reader/table.h"
+
+/* What can still be expected of a rank. */
+struct prospect {
+    bool gone;     /* it has no more events */
+    bool lossy;    /* some of its calls are not among its events */
+    bool heard;    /* it has had an event since the last sweep */
+    bool hides[2]; /* by enum role: a filter left some out, so the rest cannot be counted off */
+    unsigned wildcards; /* its receives whose channel is not yet known */
+    uint64_t mark;
+};
+
+enum role {
+    ROLE_SEND,
+    ROLE_RECEIVE
+};
+
+struct matcher {
+    const struct run *run;
+    struct match_handlers handlers;
+    void *context;
+    struct prospect *ranks;
+    size_t until_sweep; /* in events */
+    uint64_t serial;
+
+    struct table sides, channel_table;
+    struct pool side_pool, channel_pool;
+    TAILQ_HEAD(, channel) channels;
+
+    struct table meeting_table;
+    TAILQ_HEAD(, meeting) meetings, spare_meetings;
+    int *present; /* by group: 1 + the members that have events, or 0 until that is needed */
+};
+
+static inline struct span span_of(const struct event *event)
+{
+    const struct call *call = event->call;
+    if (!call)
+        return (struct span){.thread = event->thread, .begin = event->time, .end = event->time};
+    return (struct span){call->function, call->site, event->thread, call->begin, call->end};
+}
+
+static inline void party_end(struct party *party, const struct event *event,
+                             const struct action *action)
+{
+    party->operation = *action->operation;
+    party->outcome = action->kind;
+    party->ended = span_of(event);
+}
+
+void channels_take(struct matcher *matcher, const struct event *event, const struct action *action);
+void meetings_take(struct matcher *matcher, const struct event *event, const struct action *action);
+
+/* These hand back what waits in vain, and return how much is still held. */
+size_t channels_sweep(struct matcher *matcher);
+size_t meetings_sweep(struct matcher *matcher);
+
+void meetings_free(struct matcher *matcher);
+
+#endif

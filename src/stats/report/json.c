@@ -1,0 +1,111 @@
+#include "stats/report/json.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_NAME = 200,
+    LONGEST_SENTENCE = 1000,
+    DUMP_FLAGS = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9),
+};
+
+static int append_escaped(const char *text, size_t length, void *out)
+{
+    for (const char *sign; (sign = memchr(text, '<', length));) {
+        g_string_append(g_string_append_len(out, text, sign - text), "\\u003c");
+        length -= (size_t)(sign + 1 - text);
+        text = sign + 1;
+    }
+    g_string_append_len(out, text, (gssize)length);
+    return 0;
+}
+
+void report_json_append(GString *out, const json_t *value)
+{
+    json_dump_callback(value, append_escaped, out, DUMP_FLAGS);
+}
+
+size_t report_json_size(const json_t *value)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    report_json_append(text, value);
+    return text->len;
+}
+
+static json_t *shortened(const char *text, long most)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    long length = g_utf8_strlen(valid, -1);
+    if (length <= most)
+        return json_string(valid);
+    int head = (int)(g_utf8_offset_to_pointer(valid, most / 2) - valid);
+    return json_sprintf("%.*s…%s", head, valid,
+                        g_utf8_offset_to_pointer(valid, length - most / 2 + 1));
+}
+
+json_t *report_name(const char *text)
+{
+    return shortened(text, LONGEST_NAME);
+}
+
+/* Names the keys once. Takes over `rows`. */
+static json_t *as_table(json_t *rows)
+{
+    json_t *columns = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *key = NULL;
+        json_t *member = NULL;
+        json_object_foreach(json_array_get(rows, i), key, member)
+        {
+            if (!json_object_get(columns, key))
+                json_object_set_new(columns, key, json_array());
+            json_t *column = json_object_get(columns, key);
+            while (json_array_size(column) < i)
+                json_array_append_new(column, json_null());
+            json_array_append(column, member);
+        }
+    }
+    json_t *table =
+        json_pack("{s:I, s:o}", "length", (json_int_t)json_array_size(rows), "columns", columns);
+    json_decref(rows);
+    return table;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the analysis nests */
+static json_t *cut_copy(json_t *value, size_t most)
+{
+    if (json_is_string(value))
+        return shortened(json_string_value(value), LONGEST_SENTENCE);
+    if (json_is_array(value)) {
+        json_t *copy = json_array();
+        for (size_t i = 0; i < MIN(json_array_size(value), most); i++)
+            json_array_append_new(copy, cut_copy(json_array_get(value, i), most));
+        return json_is_object(json_array_get(copy, 0)) ? as_table(copy) : copy;
+    }
+    if (!json_is_object(value))
+        return json_incref(value);
+    json_t *copy = json_object();
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(value, key, member)
+    {
+        json_object_set_new(copy, key, cut_copy(member, most));
+        if (json_array_size(member) > most) {
+            g_autofree char *name = g_strconcat(key, "_cut", NULL);
+            json_object_set_new(copy, name,
+                                json_integer((json_int_t)(json_array_size(member) - most)));
+        }
+    }
+    return copy;
+}
+
+json_t *report_json_within(json_t *value, size_t most, size_t budget)
+{
+    for (;; most /= 2) {
+        json_t *copy = cut_copy(value, most);
+        if (report_json_size(copy) <= budget || !most) {
+            json_decref(value);
+            return copy;
+        }
+        json_decref(copy);
+    }
+}

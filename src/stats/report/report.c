@@ -1,0 +1,152 @@
+#include "config.h"
+
+#include "stats/report/report.h"
+
+#include <string.h>
+
+#include "reader/symbols.h"
+#include "stats/render/render.h"
+#include "stats/report/json.h"
+#include "stats/report/timeline.h"
+#include "stats/status/words.h"
+
+/* The files of share/report. */
+extern const unsigned char report_html[], report_style[], report_script[];
+
+/* In bytes. The timeline gets what the others leave, which is over 1 MB. */
+enum {
+    DATA_BUDGET = 4600000,
+    TABLES_BUDGET = 1200000,
+    PEERS_BUDGET = 1800000, /* more than MOST_PAIRS can take */
+    STATUS_BUDGET = 300000,
+    REMARKS_BUDGET = 50000,
+    TIMELINE_BUDGET = 3000000,
+
+    MOST_PAIRS = 128 * 128,
+    MOST_TABLE_ROWS = 1000,
+    MOST_LINES = 200,
+};
+
+static void lines_add(json_t *list, char **lines)
+{
+    for (char **line = lines; line && *line; line++) {
+        g_autofree char *valid = g_utf8_make_valid(*line, -1);
+        json_array_append_new(list, json_string(valid));
+    }
+}
+
+static json_t *lines_json(char **lines)
+{
+    json_t *list = json_array();
+    lines_add(list, lines);
+    return list;
+}
+
+/* NULL unless some rank is dead or still runs. */
+static json_t *status_json(struct run *run)
+{
+    if (!run_is_unfinished(run))
+        return NULL;
+
+    struct job_status *status = status_read(run);
+    json_t *hangs = json_array();
+    for (guint i = 0; i < status->hangs->len; i++) {
+        g_auto(GStrv) lines = hang_lines(status, status->hangs->pdata[i]);
+        json_array_append_new(hangs, json_pack("{s:o}", "lines", lines_json(lines)));
+    }
+    json_t *folds = json_array();
+    g_autoptr(GPtrArray) all = status_fold(status, false);
+    for (guint i = 0; i < all->len; i++) {
+        const struct fold_of_ranks *fold = all->pdata[i];
+        g_autoptr(GString) ranks = g_string_new(NULL);
+        rank_list_append(ranks, fold->ranks);
+        json_array_append_new(
+            folds, json_pack("{s:s, s:o}", "ranks", ranks->str, "lines", lines_json(fold->lines)));
+    }
+    json_t *root =
+        json_pack("{s:b, s:o, s:o}", "live", status->live, "hangs", hangs, "folds", folds);
+    status_free(status);
+    return report_json_within(root, MOST_LINES, STATUS_BUDGET);
+}
+
+/* What the command says on standard error, beyond the analysis's "left_out". Ask last. */
+static json_t *remarks_json(struct run *run)
+{
+    json_t *lines = json_array();
+    const GPtrArray *damage = run_damage(run);
+    for (guint i = 0; i < damage->len; i++)
+        lines_add(lines, (char *[]){damage->pdata[i], NULL});
+    g_auto(GStrv) missing = symbols_missing(run);
+    lines_add(lines, missing);
+    g_autofree char *unbalanced = run_unbalanced(run);
+    lines_add(lines, (char *[]){unbalanced, NULL});
+    return report_json_within(json_pack("{s:o}", "lines", lines), MOST_LINES, REMARKS_BUDGET);
+}
+
+static json_t *page_data(const struct profile *profile, struct timeline *timeline)
+{
+    struct run *run = profile->run;
+    json_t *tables = profile_json(profile);
+    json_t *matrix = json_pack("{s:O*}", "peers", json_object_get(tables, "peers"));
+    json_object_del(tables, "peers");
+    json_t *data = json_pack(
+        "{s:s, s:o, s:I, s:o, s:o, s:o?}", "writer", PACKAGE_STRING, "mpi",
+        report_name(run->mpi ? run->mpi : ""), "began", (json_int_t)(run->realtime / 1000000),
+        "analysis", report_json_within(tables, MOST_ROWS, TABLES_BUDGET), "matrix",
+        report_json_within(matrix, MOST_PAIRS, PEERS_BUDGET), "status", status_json(run));
+    size_t left = DATA_BUDGET - REMARKS_BUDGET - report_json_size(data);
+    json_object_set_new(data, "timeline", timeline_json(timeline, MIN(left, TIMELINE_BUDGET)));
+    json_object_set_new(data, "remarks", remarks_json(run));
+    return data;
+}
+
+/* The page's policy lets only its own style and script run, and knows them by these. */
+static void hash_append(GString *out, const unsigned char *text)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    guint8 digest[32];
+    gsize length = sizeof digest;
+    g_checksum_update(checksum, text, -1);
+    g_checksum_get_digest(checksum, digest, &length);
+    g_autofree char *encoded = g_base64_encode(digest, length);
+    g_string_append_printf(out, "sha256-%s", encoded);
+}
+
+/* In page.html, each name between two '@' is a blank to fill. */
+static void page_append(GString *out, const json_t *data)
+{
+    g_auto(GStrv) parts = g_strsplit((const char *)report_html, "@", -1);
+    for (int i = 0; parts[i]; i++) {
+        const unsigned char *file =
+            g_str_has_prefix(parts[i], "STYLE") ? report_style : report_script;
+        if (i % 2 == 0)
+            g_string_append(out, parts[i]);
+        else if (strcmp(parts[i], "DATA") == 0)
+            report_json_append(out, data);
+        else if (g_str_has_suffix(parts[i], "_HASH"))
+            hash_append(out, file);
+        else
+            g_string_append(out, (const char *)file);
+    }
+}
+
+static void observe(void *timeline, const struct event *event)
+{
+    timeline_feed(timeline, event);
+}
+
+struct profile *report_append(GString *out, struct run *run)
+{
+    struct timeline *timeline = timeline_new(run);
+    struct analysis_options options = {.sites = true,
+                                       .most_rows = MOST_TABLE_ROWS,
+                                       .most_pairs = MOST_PAIRS,
+                                       .observe = observe,
+                                       .context = timeline};
+    struct profile *profile = profile_read(run, &options);
+    json_t *data = page_data(profile, timeline);
+    timeline_free(timeline);
+    page_append(out, data);
+    json_decref(data);
+    return profile;
+}

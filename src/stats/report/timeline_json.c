@@ -1,0 +1,227 @@
+/* Packs a timeline for share/report/timeline_data.js, which unpacks it. */
+#include "format/varint.h"
+#include "reader/describe.h"
+#include "reader/symbols.h"
+#include "stats/report/json.h"
+
+#include "stats/report/timeline.h"
+
+enum {
+    REPEAT = 1 << HUES, /* in place of a bin's mask: a count of bins like the one before */
+    FULL = 255,
+    USUAL_BIN = 4, /* bytes of the page */
+};
+
+static void put(GByteArray *out, uint64_t number)
+{
+    uint8_t bytes[VARINT_MAX];
+    g_byte_array_append(out, bytes, (guint)(varint_put(bytes, number) - bytes));
+}
+
+static json_t *as_base64(GByteArray *bytes)
+{
+    g_autofree char *text = g_base64_encode(bytes->data, bytes->len);
+    g_byte_array_unref(bytes);
+    return json_string(text);
+}
+
+static int row_end(const struct timeline *timeline, int row)
+{
+    return MIN((row + 1) * timeline->ranks_per_row, timeline->run->rank_count);
+}
+
+/* Those of a row's ranks that are below `end`. */
+static int threads_before(const struct timeline *timeline, int row, int end)
+{
+    int threads = 0;
+    for (int rank = row * timeline->ranks_per_row; rank < end; rank++)
+        threads += timeline->run->ranks[rank].thread_count;
+    return threads;
+}
+
+/* Writes a mask of the hues in `count` cells, and then the share of `room` that each takes.
+ * Returns the length. */
+static size_t pack_bin(uint8_t out[1 + HUES], nanos (*cells)[HUES], size_t count, double room)
+{
+    size_t length = 1;
+    out[0] = 0;
+    for (int hue = 0; hue < HUES; hue++) {
+        nanos sum = 0;
+        for (size_t i = 0; i < count; i++)
+            sum += cells[i][hue];
+        double share = (double)sum / room * FULL + 0.5;
+        if (share >= 1) {
+            out[0] |= 1 << hue;
+            out[length++] = (uint8_t)MIN(share, FULL);
+        }
+    }
+    return length;
+}
+
+static void put_repeats(GByteArray *out, size_t repeats)
+{
+    if (repeats)
+        put(g_byte_array_append(out, &(uint8_t){REPEAT}, 1), repeats);
+}
+
+static void pack_row(GByteArray *out, const struct timeline *timeline, int row, size_t join)
+{
+    int threads = threads_before(timeline, row, row_end(timeline, row));
+    double room = (double)(join << timeline->shift) * MAX(threads, 1);
+    nanos(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
+    uint8_t before[1 + HUES] = {REPEAT};
+    size_t repeats = 0;
+    for (size_t at = 0; at < timeline->bins; at += join) {
+        uint8_t bin[1 + HUES];
+        size_t length = pack_bin(bin, cells + at, MIN(join, timeline->bins - at), room);
+        if (memcmp(bin, before, length) == 0) {
+            repeats++;
+            continue;
+        }
+        put_repeats(out, repeats);
+        repeats = 0;
+        g_byte_array_append(out, memcpy(before, bin, length), (guint)length);
+    }
+    put_repeats(out, repeats);
+}
+
+static json_t *pack_bins(const struct timeline *timeline, size_t budget)
+{
+    for (size_t join = 1;; join += (join + 3) / 4) {
+        GByteArray *out = g_byte_array_new();
+        for (int row = 0; row < timeline->rows; row++)
+            pack_row(out, timeline, row, join);
+        json_t *bins =
+            json_pack("{s:I, s:I, s:o}", "count", (json_int_t)((timeline->bins + join - 1) / join),
+                      "width", (json_int_t)join << timeline->shift, "packed", as_base64(out));
+        if (report_json_size(bins) <= budget || join >= timeline->bins)
+            return bins;
+        json_decref(bins);
+    }
+}
+
+/* Calls of one function, at one site and on one window share their words. */
+static guint place_hash(gconstpointer key)
+{
+    const struct kept_call *call = key;
+    return (call->function->id * 31 + g_direct_hash(call->site)) * 31 + g_direct_hash(call->window);
+}
+
+static gboolean place_equal(gconstpointer left, gconstpointer right)
+{
+    const struct kept_call *a = left;
+    const struct kept_call *b = right;
+    return a->function == b->function && a->site == b->site && a->window == b->window;
+}
+
+static size_t place_number(const struct timeline *timeline, GHashTable *numbers, json_t *places,
+                           const struct kept_call *call)
+{
+    gpointer known = NULL;
+    if (g_hash_table_lookup_extended(numbers, call, NULL, &known))
+        return GPOINTER_TO_SIZE(known);
+    size_t number = json_array_size(places);
+    g_hash_table_insert(numbers, (gpointer)call, GSIZE_TO_POINTER(number));
+    json_array_append_new(
+        places,
+        json_pack("[i, o, o, o]", timeline->hues[call->function->id],
+                  report_name(call->function->info.name),
+                  report_name(site_location(timeline->run, call->site)->label),
+                  report_name(call->window ? window_label(timeline->run, call->window) : "")));
+    return number;
+}
+
+static int by_thread(gconstpointer left, gconstpointer right)
+{
+    const struct kept_call *a = left;
+    const struct kept_call *b = right;
+    return a->rank != b->rank ? a->rank - b->rank : a->thread - b->thread;
+}
+
+/* For each thread: its rank, its number, its lane in the row, and how many calls follow. */
+static json_t *pack_calls(const struct timeline *timeline)
+{
+    g_autoptr(GHashTable) numbers = g_hash_table_new(place_hash, place_equal);
+    json_t *places = json_array();
+    GByteArray *out = g_byte_array_new();
+    const struct kept_call *calls = (void *)timeline->calls->data;
+    for (guint first = 0, end = 0; first < timeline->calls->len; first = end) {
+        const struct kept_call *call = &calls[first];
+        while (end < timeline->calls->len && by_thread(call, &calls[end]) == 0)
+            end++;
+        put(out, call->rank);
+        put(out, call->thread);
+        put(out, threads_before(timeline, call->rank / timeline->ranks_per_row, call->rank) +
+                     call->thread);
+        put(out, end - first);
+        for (nanos now = 0; call < calls + end; now = call->begin + call->length, call++) {
+            put(out, place_number(timeline, numbers, places, call) << 2 | (call->polls > 0) << 1 |
+                         call->unfinished);
+            put(out, call->begin - now);
+            put(out, call->length);
+            put(out, call->polls ? call->polls : call->bytes);
+            put(out, MAX(call->peer, -1) + 1);
+        }
+    }
+    return json_pack("{s:o, s:o}", "places", places, "packed", as_base64(out));
+}
+
+static json_t *calls_within(struct timeline *timeline, size_t budget)
+{
+    for (;;) {
+        json_t *calls = pack_calls(timeline);
+        size_t size = report_json_size(calls);
+        if (size <= budget || !timeline->calls->len)
+            return calls;
+        json_decref(calls);
+        timeline_thin(timeline, timeline->calls->len * budget / size);
+    }
+}
+
+/* For each row: when it began and ended, its threads, its gravest state, and whether calls are
+ * left out. */
+static json_t *pack_rows(const struct timeline *timeline)
+{
+    const struct run *run = timeline->run;
+    GByteArray *out = g_byte_array_new();
+    for (int row = 0; row < timeline->rows; row++) {
+        nanos begin = run->end;
+        nanos end = run->begin;
+        enum rank_state state = RANK_MISSING;
+        bool partial = false;
+        for (int number = row * timeline->ranks_per_row; number < row_end(timeline, row);
+             number++) {
+            const struct rank *rank = &run->ranks[number];
+            partial |= rank_is_lossy(rank);
+            if (rank->state == RANK_MISSING)
+                continue;
+            begin = MIN(begin, rank->begin);
+            end = MAX(end, rank->end);
+            if (rank->state != RANK_FINISHED || state == RANK_MISSING)
+                state = rank->state;
+        }
+        put(out, begin - run->begin);
+        put(out, end - run->begin);
+        put(out, threads_before(timeline, row, row_end(timeline, row)));
+        put(out, state << 1 | partial);
+    }
+    return as_base64(out);
+}
+
+json_t *timeline_json(struct timeline *timeline, size_t budget)
+{
+    const struct run *run = timeline->run;
+    g_array_sort(timeline->calls, by_thread); /* stable, so each thread's stay in order */
+    json_t *calls = timeline->shortest ? NULL : calls_within(timeline, budget);
+    json_t *bins = NULL;
+    if (timeline->shortest) {
+        json_decref(calls);
+        size_t for_bins = MIN(budget / 2, (size_t)timeline->rows * timeline->bins * USUAL_BIN);
+        calls = calls_within(timeline, budget - for_bins);
+        bins = pack_bins(timeline, budget - report_json_size(calls));
+    }
+    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)run->begin,
+                     "span", (json_int_t)MAX(run->end - run->begin, 1), "ranks_per_row",
+                     timeline->ranks_per_row, "shortest", (json_int_t)timeline->shortest, "rows",
+                     pack_rows(timeline), "calls", calls, "bins", bins);
+}

@@ -1,0 +1,274 @@
+/* Tells the story of a hang: a headline, who waits for whom, and how sure that is. */
+#include <string.h>
+
+#include "stats/status/words.h"
+
+enum {
+    MOST_STEPS = 4, /* lines of each sort under a headline */
+    MOST_NOTES = 2,
+};
+
+static void add_line(GPtrArray *lines, GString *line)
+{
+    line->str[0] = g_ascii_toupper(line->str[0]);
+    g_ptr_array_add(lines, g_strconcat(line->str, ".", NULL));
+    g_string_truncate(line, 0);
+}
+
+static void wait_append(GString *out, const struct job_status *status, const struct wait *wait,
+                        const GArray *ranks, bool plural)
+{
+    const struct need *need = wait->need;
+    /* A poll is waiting by its own account, however little that proves. */
+    bool polls = wait->thread->activity == ACTIVITY_POLLING;
+    g_string_append(out, ", ");
+    activity_append(out, status->run, wait->thread);
+    g_string_append_printf(out, ", %s ",
+                           wait_verb(status, polls ? CERTAINTY_LIKELY : wait->certainty, plural));
+    need_open(out, need);
+    rank_list_append(out, ranks);
+    need_close(out, need);
+    if (need->kind != NEED_UNLOCK)
+        return;
+    text_append(g_string_append_c(out, ' '), window_label(status->run, need->window));
+    if (need->target >= 0 && !plural)
+        g_string_append_printf(out, " on rank %d", need->target);
+}
+
+static void add_notes(GPtrArray *lines, const struct hang *hang)
+{
+    const char *told[MOST_NOTES] = {0};
+    int count = 0;
+    FOR_EACH (const struct wait, step, hang->steps) {
+        const char *note = step->need->note;
+        for (int i = 0; i < count; i++)
+            note = note == told[i] ? NULL : note;
+        if (note && count < MOST_NOTES)
+            g_ptr_array_add(lines, g_strdup(told[count++] = note));
+    }
+}
+
+/* The wait that says most about a cycle: one for few ranks rather than for many. */
+static const struct wait *telling_step(const struct hang *hang, enum need_kind kind)
+{
+    const struct wait *best = NULL;
+    FOR_EACH (const struct wait, step, hang->steps)
+        if (step->need->kind == kind && (!best || step->need->ranks->len < best->need->ranks->len))
+            best = step;
+    return best;
+}
+
+static void cause_append(GString *out, const struct hang *hang)
+{
+    unsigned kinds = 0;
+    bool mismatched = false;
+    FOR_EACH (const struct wait, step, hang->steps) {
+        kinds |= 1U << step->need->kind;
+        mismatched |= step->need->mismatched;
+    }
+    const struct wait *step;
+    if (mismatched) {
+        g_string_append(out, "ranks are in different collectives");
+    } else if ((step = telling_step(hang, NEED_POST))) {
+        rank_list_append(g_string_append(out, "MPI_Win_start has no MPI_Win_post from "),
+                         step->need->ranks);
+    } else if ((step = telling_step(hang, NEED_COMPLETE))) {
+        rank_list_append(g_string_append(out, "MPI_Win_post has no MPI_Win_complete from "),
+                         step->need->ranks);
+    } else if (kinds == 1U << NEED_UNLOCK) {
+        rank_list_append(out, hang->ranks);
+        g_string_append(out, " take locks in opposite orders");
+    } else if (kinds & 1U << NEED_UNLOCK) {
+        g_string_append(out, "a lock is held by a rank that is itself waiting");
+    } else if ((step = telling_step(hang, NEED_JOIN))) {
+        rank_list_append(out, step->need->ranks);
+        g_string_append(out,
+                        step->need->ranks->len == 1 ? " is missing from " : " are missing from ");
+        text_append(out, step->thread->call.function->info.shape == SHAPE_COMPLETE
+                             ? "a collective"
+                             : step->thread->call.function->info.name);
+    } else {
+        rank_list_append(out, hang->ranks);
+        g_string_append(out, hang->ranks->len == 1         ? " waits for itself"
+                             : kinds == 1U << NEED_SEND    ? " each wait to receive, and none sends"
+                             : kinds == 1U << NEED_RECEIVE ? " each wait to send, and none receives"
+                                                           : " wait for each other");
+    }
+}
+
+/* NULL if there is none. */
+static const char *doubt_about(const struct job_status *status, const struct hang *hang)
+{
+    bool polls = false;
+    bool partial = false;
+    bool threaded = false;
+    FOR_EACH (const struct wait, step, hang->steps) {
+        const struct rank *rank = &status->run->ranks[step->thread->rank];
+        polls |= step->thread->activity == ACTIVITY_POLLING;
+        partial |= rank_is_lossy(rank);
+        threaded |= status->ranks[rank->number].threaded;
+    }
+    if (hang->kind == HANG_DEADLOCK)
+        return threaded ? "Only a thread that has never called MPI could still end this" : NULL;
+    return polls     ? "Not certain, since a program may give up polling"
+           : partial ? "Not certain, since not every call was recorded"
+           : !status->live
+               ? "Not certain, since the job has ended and these calls might have returned"
+               : "Not certain, since a call may only be slow: ask again to see if it stays";
+}
+
+static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *status,
+                      const struct hang *hang)
+{
+    g_string_append(line, hang->kind == HANG_DEADLOCK ? "Deadlock: " : "Possible deadlock: ");
+    cause_append(line, hang);
+    add_line(lines, line);
+    guint count = hang->steps->len;
+    for (guint i = 0; i < count; i++) {
+        if (count > MOST_STEPS && i == MOST_STEPS - 2) {
+            g_string_printf(line, "And so on, through %u more ranks", count - 1 - i);
+            add_line(lines, line);
+            i = count - 1;
+        }
+        const struct wait *step = &g_array_index(hang->steps, struct wait, i);
+        g_string_printf(line, "Rank %d", step->thread->rank);
+        wait_append(line, status, step, step->need->ranks, false);
+        add_line(lines, line);
+    }
+    if (hang->waiting->len) {
+        rank_list_append(g_string_append(line, "This also holds up "), hang->waiting);
+        add_line(lines, line);
+    }
+    add_notes(lines, hang);
+    const char *doubt = doubt_about(status, hang);
+    if (doubt)
+        add_line(lines, g_string_append(line, doubt));
+}
+
+/* Ranks that one line can speak for. */
+struct cohort {
+    char *key;
+    GArray *ranks, *awaited;
+    const struct wait *wait;
+};
+
+static void free_cohort(void *pointer)
+{
+    struct cohort *cohort = pointer;
+    g_free(cohort->key);
+    g_array_unref(cohort->ranks);
+    g_array_unref(cohort->awaited);
+    g_free(cohort);
+}
+
+/* Empties `key`. NULL if there are too many already. */
+static struct cohort *join_cohort(GPtrArray *cohorts, GString *key, int rank)
+{
+    struct cohort *cohort = NULL;
+    for (guint i = 0; i < cohorts->len && !cohort; i++)
+        if (strcmp(((struct cohort *)cohorts->pdata[i])->key, key->str) == 0)
+            cohort = cohorts->pdata[i];
+    if (!cohort && cohorts->len < MOST_STEPS) {
+        cohort = g_new(struct cohort, 1);
+        *cohort = (struct cohort){g_strdup(key->str), rank_list_new(), rank_list_new(), NULL};
+        g_ptr_array_add(cohorts, cohort);
+    }
+    if (cohort)
+        g_array_append_val(cohort->ranks, rank);
+    g_string_truncate(key, 0);
+    return cohort;
+}
+
+/* The thread that best says why its rank does not come. */
+static const struct thread_status *idle_thread(const struct rank_status *rank)
+{
+    for (int i = 0; i < rank->thread_count; i++)
+        if (!rank->threads[i].waits && rank->threads[i].activity != ACTIVITY_NONE)
+            return &rank->threads[i];
+    return rank->threads;
+}
+
+static void add_culprits(GPtrArray *lines, GString *line, const struct job_status *status,
+                         const struct hang *hang)
+{
+    g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
+    FOR_EACH (const int, rank, hang->ranks) {
+        enum rank_state state = status->run->ranks[*rank].state;
+        g_string_append_c(line, (char)('0' + state));
+        if (state == RANK_RUNNING || state == RANK_DEAD)
+            activity_append(line, status->run, idle_thread(&status->ranks[*rank]));
+        join_cohort(cohorts, line, *rank);
+    }
+    for (guint i = 0; i < cohorts->len; i++) {
+        const struct cohort *cohort = cohorts->pdata[i];
+        const struct rank *rank = &status->run->ranks[g_array_index(cohort->ranks, int, 0)];
+        bool one = cohort->ranks->len == 1;
+        rank_list_append(line, cohort->ranks);
+        if (one && rank->state == RANK_RUNNING) {
+            g_string_append_printf(line, " (process %" G_GUINT64_FORMAT " on ", rank->pid);
+            text_append(line, rank->host->name);
+            g_string_append_c(line, ')');
+        }
+        const char *const verbs[][2] = {[RANK_MISSING] = {" were not traced", " was not traced"},
+                                        [RANK_RUNNING] = {" are ", " is "},
+                                        [RANK_FINISHED] = {" have finished", " has finished"},
+                                        [RANK_DEAD] = {" died ", " died "}};
+        /* Where the whole job was killed, "died" would single out a rank for it. */
+        bool with_all = rank->state == RANK_DEAD && !status->live;
+        g_string_append(line, with_all ? (one ? " was " : " were ") : verbs[rank->state][one]);
+        g_string_append(line, cohort->key + 1);
+        add_line(lines, line);
+    }
+}
+
+static void add_waiters(GPtrArray *lines, GString *line, const struct job_status *status,
+                        const struct hang *hang)
+{
+    g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
+    const struct need *previous = NULL; /* the steps of one need are next to each other */
+    const struct cohort *previous_cohort = NULL;
+    FOR_EACH (const struct wait, step, hang->steps) {
+        g_string_printf(line, "%d%d", step->need->kind, step->need->any);
+        activity_append(line, status->run, step->thread);
+        struct cohort *cohort = join_cohort(cohorts, line, step->thread->rank);
+        if (!cohort)
+            continue;
+        if (!cohort->wait || step->certainty > cohort->wait->certainty)
+            cohort->wait = step;
+        if (step->need != previous || (cohort != previous_cohort && !cohort->awaited->len))
+            g_array_append_vals(cohort->awaited, step->need->ranks->data, step->need->ranks->len);
+        previous = step->need;
+        previous_cohort = cohort;
+    }
+    for (guint i = 0; i < cohorts->len; i++) {
+        const struct cohort *cohort = cohorts->pdata[i];
+        rank_list_settle(cohort->ranks);
+        rank_list_settle(cohort->awaited);
+        rank_list_append(line, cohort->ranks);
+        wait_append(line, status, cohort->wait, cohort->awaited, cohort->ranks->len > 1);
+        add_line(lines, line);
+    }
+}
+
+char **hang_lines(const struct job_status *status, const struct hang *hang)
+{
+    GPtrArray *lines = g_ptr_array_new();
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (hang_is_cycle(hang)) {
+        add_cycle(lines, line, status, hang);
+    } else {
+        g_string_append(line, hang->kind == HANG_ABANDONED ? "Stuck: " : "Waiting: ");
+        rank_list_append(line, hang->waiting);
+        g_string_append_printf(line, " %s for ",
+                               wait_verb(status, CERTAINTY_FIRM, hang->waiting->len > 1));
+        rank_list_append(line, hang->ranks);
+        if (hang->kind == HANG_ABANDONED)
+            g_string_append(line, status->live ? ", which will never come" : " in vain");
+        add_line(lines, line);
+        add_culprits(lines, line, status, hang);
+        add_waiters(lines, line, status, hang);
+        add_notes(lines, hang);
+    }
+    g_ptr_array_add(lines, NULL);
+    return (char **)g_ptr_array_free(lines, FALSE);
+}
