@@ -25,7 +25,7 @@ def write_outs(options: Options) -> list[float]:
     """In microseconds."""
     with scratch_folder(options) as folder:
         time_in(folder, PUTS, OURS, options.calls)
-        lines = output_of(["sh", "-c", '"$0" dump run | grep write_out', MPITRACE], folder)
+        lines = output_of(["sh", "-c", '"$0" dump run --all | grep write_out', MPITRACE], folder)
         return [1e6 * float(time) for time in re.findall(r"(\S+) +write_out", lines)]
 
 

@@ -13,19 +13,19 @@ from tables import at_most, print_table, spread
 
 def nwchem(folder: Path) -> list[str]:
     text = (BENCH.parent / "tests/workloads/water.nw").read_text()
-    (folder / "water.nw").write_text(re.sub(r"library \S+", "library aug-cc-pvtz", text))
+    (folder / "water.nw").write_text(text.replace("cc-pvdz", "cc-pvtz") + "task ccsd(t) energy\n")
     return ["nwchem.openmpi", "water.nw"]
 
 
 def lammps(folder: Path) -> list[str]:
     text = Path("/usr/share/lammps/examples/melt/in.melt").read_text()
-    (folder / "in.melt").write_text(re.sub(r"(?m)^run\s.*", "run 16000", text))
+    (folder / "in.melt").write_text(re.sub(r"(?m)^run\s.*", "run 12000", text))
     return ["lmp", "-in", "in.melt", "-log", "none"]
 
 
 def hpcc(folder: Path) -> list[str]:
     text = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
-    text = re.sub(r"(?m)^\d+( +Ns)$", r"3000\1", re.sub(r"(?m)^\d+( +Ps)$", r"1\1", text))
+    text = re.sub(r"(?m)^\d+( +Ns)$", r"2500\1", re.sub(r"(?m)^\d+( +Ps)$", r"1\1", text))
     (folder / "hpccinf.txt").write_text(text)
     return ["hpcc"]
 
