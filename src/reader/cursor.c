@@ -194,7 +194,6 @@ static inline bool take_record(struct cursor *cursor, enum record_kind kind,
         return false;
     case RECORD_ERROR:
         moment->error = (enum error_class)record->a;
-        moment->error_code = (int)record->b;
         return false;
     case RECORD_AMEND:
         moment->amended |= 1U << record->a;

@@ -37,7 +37,6 @@ struct moment {
 
     /* Of an end. */
     enum error_class error;
-    int error_code;
     unsigned amended; /* a bit for each argument */
     int64_t amendments[FIELD_COUNT];
     uint64_t repeats, span;

@@ -54,7 +54,6 @@ struct call {
 
     bool unfinished; /* it never returned; `end` is where the reader closed it */
     enum error_class error;
-    int error_code;
 
     /* Each NULL unless the call has one that is known. A constructor has what it made too. */
     const struct comm *comm, *new_comm;

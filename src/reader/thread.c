@@ -3,8 +3,7 @@
 #include <string.h>
 
 enum {
-    REGION_SEARCH = 64, /* how far down the open regions an end looks for its begin */
-    STOPPED = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED
+    REGION_SEARCH = 64 /* how far down the open regions an end looks for its begin */
 };
 
 struct region {
@@ -144,10 +143,8 @@ ALWAYS_INLINE void take_outcome(struct thread_reader *reader, struct frame *fram
     memcpy(frame->results, end->values, sizeof frame->results);
     for (unsigned mask = end->amended; unlikely(mask); mask &= mask - 1)
         frame->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
-    if (unlikely(end->error)) {
+    if (unlikely(end->error))
         call->error = end->error;
-        call->error_code = end->error_code;
-    }
     if (unlikely(end->repeats)) {
         nanos first = clock_time(&reader->source->clock, end->ticks - MIN(end->span, end->ticks));
         call->failed_poll = true;
@@ -207,7 +204,7 @@ static void note_unbalanced(const struct thread_reader *reader, const struct tex
 {
     struct source *source = reader->source;
     const struct rank *rank = source->rank;
-    bool cut_short = rank->state != RANK_FINISHED || rank->omissions & STOPPED;
+    bool cut_short = rank->state != RANK_FINISHED || rank->omissions & OMITTED_TAIL;
     if (!source->unbalanced && !(cut_short && reader->next->kind == MOMENT_LAST) &&
         !rank->damaged && !(rank->omissions & OMITTED_EARLY_MARKS))
         source->unbalanced = text;
@@ -218,7 +215,8 @@ static struct step *leave_region(struct thread_reader *reader, bool balanced)
     if (!balanced)
         note_unbalanced(reader, open_region(reader, 0)->text);
     /* Nothing is known of a region once its rank has stopped recording. */
-    bool stopped = reader->next->kind == MOMENT_LAST && reader->source->rank->omissions & STOPPED;
+    bool stopped =
+        reader->next->kind == MOMENT_LAST && reader->source->rank->omissions & OMITTED_TAIL;
     struct step *step = balanced ? consume(reader, EVENT_REGION_LEAVE)
                                  : step_at(reader, EVENT_REGION_LEAVE,
                                            stopped ? reader->now : time_at(reader, reader->next));
@@ -245,7 +243,6 @@ static struct step *unseen_call(struct thread_reader *reader)
                                      .begin = reader->now,
                                      .end = reader->now,
                                      .count = 1},
-                            .unseen = true,
                             .skipped = (uint64_t)moment->value};
     uint64_t handle = 0;
     for (size_t i = 0; i < step->item_count; i++) {

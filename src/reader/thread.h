@@ -12,7 +12,6 @@ struct frame {
     struct call call;
     int64_t args[FIELD_COUNT], results[FIELD_COUNT];
     bool effective;   /* it did, or was doing, what it was asked to */
-    bool unseen;      /* it is in the totals, and here only for what it began or ended */
     uint64_t skipped; /* if not 0, it only stands for so many messages or collectives */
     bool has_results; /* it did so and returned */
     const struct binding *subject, *created; /* or NULL */
