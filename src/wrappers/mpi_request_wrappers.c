@@ -1,6 +1,7 @@
 #include "wrappers/mpi_request_wrappers.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "tracer/system.h"
 #include "wrappers/requests.h"
@@ -262,14 +263,15 @@ static void complete_with_error(struct mpi_call *call, const int *count, const i
     }
 }
 
-ALWAYS_INLINE void completion_end(struct mpi_call *call, const int *count, const int *indices,
-                                  const void *statuses)
+/* The places before `first` have been seen to. */
+static void completion_end(struct mpi_call *call, int first, const int *count, const int *indices,
+                           const void *statuses)
 {
     call_unfold(&call->base);
     if (unlikely(call->error)) {
         complete_with_error(call, count, indices, statuses);
     } else {
-        for (int place = 0, places = *count; place < places; place++) {
+        for (int place = first, places = *count; place < places; place++) {
             int i = index_at(call, indices, place);
             if (i >= 0)
                 complete(call, i, statuses, place);
@@ -278,10 +280,51 @@ ALWAYS_INLINE void completion_end(struct mpi_call *call, const int *count, const
     quick_end(call);
 }
 
+/* complete(), for as long as nothing is special about the call or its requests. Returns how many it
+ * has done. */
+ALWAYS_INLINE int complete_ordinary(struct mpi_call *call, const void *statuses)
+{
+    struct recorder *recorder = call->base.recorder;
+    const uint64_t *handles = call->handles;
+    const uint64_t origin = call->base.origin;
+    int i = 0;
+    for (int count = MIN(call->request_count, LAST_PLACE); i < count; i++) {
+        struct request *request = request_find(call, handles[i]);
+        int64_t values[FIELD_COUNT] = {(int64_t)handles[i], variable_at(call, i)};
+        if (!request) {
+            if (handles[i] != HANDLE(MPI_REQUEST_NULL))
+                call_item(recorder, ITEM_DONE, origin, (uint64_t)i, values, 2);
+            continue;
+        }
+        if (unlikely(request->shape != SHAPE_RECEIVE || (request->persistent | request->cancelling |
+                                                         request->counted | request->reported)))
+            break;
+        MPI_Status status = status_at(statuses, i);
+        values[RESULT_RECEIVED] = status_bytes(&status);
+        values[RESULT_SOURCE] = peer_of(status.MPI_SOURCE);
+        values[RESULT_TAG] = tag_of(status.MPI_TAG);
+        if (unlikely(!call_item(recorder, ITEM_RECEIVED, origin, (uint64_t)i, values, FIELD_COUNT)))
+            break;
+        request_remove(call, request);
+    }
+    return i;
+}
+
+void wait_end(struct mpi_call *call, const void *statuses)
+{
+    bool ordinary = !((unsigned)call->error | call->base.route);
+    int done = ordinary ? complete_ordinary(call, statuses) : 0;
+    if (likely(ordinary && done == call->request_count))
+        quick_end(call);
+    else
+        completion_end(call, done, &call->request_count, NULL, statuses);
+    drop_handles(call);
+}
+
 void all_end(struct mpi_call *call, const int *flag, const void *statuses)
 {
     if (!end_if_failed_poll(call, flag))
-        completion_end(call, &call->request_count, NULL, statuses);
+        completion_end(call, 0, &call->request_count, NULL, statuses);
     drop_handles(call);
 }
 
@@ -292,7 +335,7 @@ void any_end(struct mpi_call *call, const int *flag, const int *index, const voi
         fail_those_gone(call, status);
         plain_end(call);
     } else if (!end_if_failed_poll(call, flag)) {
-        completion_end(call, &(int){1}, index, status);
+        completion_end(call, 0, &(int){1}, index, status);
     }
     drop_handles(call);
 }
@@ -300,7 +343,7 @@ void any_end(struct mpi_call *call, const int *flag, const int *index, const voi
 void some_end(struct mpi_call *call, const int *count, const int *indices, const void *statuses)
 {
     if (function_of(call)->mode != MODE_POLL || !end_if_failed_poll(call, count))
-        completion_end(call, count, indices, statuses);
+        completion_end(call, 0, count, indices, statuses);
     drop_handles(call);
 }
 

@@ -20,8 +20,10 @@ ALWAYS_INLINE void *statuses_to_fill(struct mpi_call *call, void *statuses, bool
                                                 : call->handles + call->request_count;
 }
 
-/* `flag` is NULL for a Wait. */
+void wait_end(struct mpi_call *call, const void *statuses);
 void all_end(struct mpi_call *call, const int *flag, const void *statuses);
+
+/* `flag` is NULL for a Wait. */
 void any_end(struct mpi_call *call, const int *flag, const int *index, const void *status);
 void some_end(struct mpi_call *call, const int *count, const int *indices, const void *statuses);
 

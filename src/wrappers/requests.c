@@ -4,36 +4,12 @@
 
 #include "tracer/system.h"
 
-enum {
-    MAX_SPARE = 1 << 14
-};
-
 struct handle_table request_table;
 
-static __attribute__((noinline)) struct request *allocate(void)
+struct request *request_allocate(void)
 {
     KEEP_ERRNO;
     return malloc(sizeof(struct request));
-}
-
-ALWAYS_INLINE struct request *add(struct mpi_call *call, uint64_t handle, uint64_t time)
-{
-    struct recorder *recorder = call->base.recorder;
-    struct request *request = recorder->spare.first;
-    if (likely(request)) {
-        recorder->spare.first = request->entry.next;
-        recorder->spare.count--;
-    } else if (!(request = allocate())) {
-        return NULL;
-    }
-    *request = (struct request){.entry = {.key = handle, .created = time}};
-    handles_add(&request_table, &request->entry);
-    return request;
-}
-
-struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time)
-{
-    return add(call, handle, time);
 }
 
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results)
@@ -41,7 +17,7 @@ struct request *request_track(struct mpi_call *call, uint64_t handle, const int6
     const struct function_info *function = function_of(call);
     enum shape shape = function->shape;
     bool has_peer = shape == SHAPE_SEND || shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV;
-    struct request *request = add(call, handle, call->base.end);
+    struct request *request = request_add(call, handle, call->base.end);
     if (!request)
         return NULL;
     request->has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE;
@@ -59,19 +35,6 @@ struct request *request_track(struct mpi_call *call, uint64_t handle, const int6
         request->each_start = traffic_at_start(function, call->base.args, results);
     }
     return request;
-}
-
-void request_remove(struct mpi_call *call, struct request *request)
-{
-    struct recorder *recorder = call->base.recorder;
-    handles_remove(&request_table, &request->entry);
-    if (unlikely(recorder->spare.count == MAX_SPARE)) {
-        free(request);
-        return;
-    }
-    request->entry.next = recorder->spare.first;
-    recorder->spare.first = request;
-    recorder->spare.count++;
 }
 
 void request_count_bytes(struct mpi_call *call, const struct request *request, int64_t bytes)

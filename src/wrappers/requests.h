@@ -4,6 +4,8 @@
 #ifndef WRAPPERS_REQUESTS_H
 #define WRAPPERS_REQUESTS_H
 
+#include <stdlib.h>
+
 #include "wrappers/handles.h"
 #include "wrappers/wrapper.h"
 
@@ -36,13 +38,43 @@ struct request {
 
 extern struct handle_table request_table __attribute__((visibility("hidden")));
 
+enum {
+    MAX_SPARE = 1 << 14
+};
+
+struct request *request_allocate(void);
+
 /* Adds a blank entry. NULL if there is no memory. */
-struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time);
+ALWAYS_INLINE struct request *request_add(struct mpi_call *call, uint64_t handle, uint64_t time)
+{
+    struct recorder *recorder = call->base.recorder;
+    struct request *request = recorder->spare.first;
+    if (likely(request)) {
+        recorder->spare.first = request->entry.next;
+        recorder->spare.count--;
+    } else if (!(request = request_allocate())) {
+        return NULL;
+    }
+    *request = (struct request){.entry = {.key = handle, .created = time}};
+    handles_add(&request_table, &request->entry);
+    return request;
+}
 
 /* Adds an entry for the operation that the call has started, or made persistent. Likewise. */
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
 
-void request_remove(struct mpi_call *call, struct request *request);
+ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
+{
+    struct recorder *recorder = call->base.recorder;
+    handles_remove(&request_table, &request->entry);
+    if (unlikely(recorder->spare.count == MAX_SPARE)) {
+        free(request);
+        return;
+    }
+    request->entry.next = recorder->spare.first;
+    recorder->spare.first = request;
+    recorder->spare.count++;
+}
 
 /* NULL if there is none. */
 ALWAYS_INLINE struct request *request_find(const struct mpi_call *call, uint64_t handle)
