@@ -25,7 +25,7 @@ def lammps(folder: Path) -> list[str]:
 
 def hpcc(folder: Path) -> list[str]:
     text = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
-    text = re.sub(r"(?m)^\d+( +Ns)$", r"2500\1", re.sub(r"(?m)^\d+( +Ps)$", r"1\1", text))
+    text = re.sub(r"(?m)^\d+( +Ns)$", r"3600\1", re.sub(r"(?m)^\d+( +Ps)$", r"1\1", text))
     (folder / "hpccinf.txt").write_text(text)
     return ["hpcc"]
 

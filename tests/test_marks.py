@@ -165,3 +165,10 @@ def test_the_table_of_regions_says_what_a_filter_takes_from_it(marked):
     run = marked.mpi.run(build(marked.mpi), env={"MPITRACE_CALLS": "-Bcast"}).run
     (note,) = run.stats["notes"]["regions"]
     assert "filter" in note and "regions" not in marked.stats["notes"]
+
+
+def test_marks_after_finalize_survive_an_exit_that_runs_no_handler(any_mpi):
+    program = any_mpi.compile("marks_after_the_end.c", flags=[f"-I{any_mpi.prefix}/include"])
+    run = any_mpi.run(program, ranks=1).run
+    assert visits(run) == {"late": 3}
+    assert run.stats["complete"]

@@ -178,6 +178,7 @@ def test_a_killed_and_partial_run_shows_open_calls_and_only_messages_that_arrive
     assert sorted(call.row[0] for call in trace.visits if 50900002 in call.pairs) == [0, 2]
     assert sorted(line.sender[0] for line in trace.lines) == [0] * 10 + [1] * 10
     assert trace.hosts[3] == "not traced"
+    assert "# Missing: rank 3: " in (run.path / "trace.prv").read_text()
     assert [state[1:] for state in trace.states if state.row == (3, 0)] == [(0, trace.end, 2)]
 
 

@@ -89,6 +89,11 @@ static void write_prv(struct paraver *paraver, struct output *out)
     output_text(out, ")");
     write_comms(run, out);
     paraver_write_records(paraver, out);
+    g_auto(GStrv) gaps = run_gaps(run);
+    for (char **gap = gaps; *gap; gap++) {
+        output_text(out, "# Missing: ");
+        paraver_write_label(out, *gap);
+    }
     g_autofree char *clocks = run_describe_alignment(run);
     if (clocks)
         output_format(out, "# %s\n", clocks);

@@ -197,6 +197,23 @@ static void join_thread(struct source *source, uint32_t number, struct snapshot 
     source->latest = MAX(source->latest, snapshot->latest);
 }
 
+void live_add_late_marks(struct source *source)
+{
+    GPtrArray *snapshots = source->live.snapshots;
+    for (guint i = 0; source->live.usable && !source->live.fault && i < snapshots->len; i++) {
+        const struct snapshot *snapshot = snapshots->pdata[i];
+        const GArray *saved = snapshot ? source_thread(source, i)->segments : NULL;
+        if (!saved)
+            continue;
+        const struct segment *live = &snapshot->records;
+        struct segment last =
+            saved->len ? g_array_index(saved, struct segment, saved->len - 1) : (struct segment){0};
+        if (live->sequence == last.sequence ? live->size > last.size
+                                            : live->sequence == last.sequence + 1 && live->size)
+            join_thread(source, i, g_steal_pointer(&snapshots->pdata[i]));
+    }
+}
+
 void live_join(struct source *source)
 {
     struct rank *rank = source->rank;

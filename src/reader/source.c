@@ -392,7 +392,9 @@ void source_load(struct source *source, struct rank *rank)
         close(fd);
     objects_settle(source->objects);
 
-    if (!closed)
+    if (closed)
+        live_add_late_marks(source);
+    else
         live_join(source);
     judge(source, &chunks, closed, senseless);
     live_forget(source);

@@ -110,6 +110,7 @@ static inline const void *source_lookup(const GPtrArray *list, uint64_t id)
  * joined to it afterwards unless that was closed. */
 void live_look(struct source *source);
 void live_join(struct source *source);
+void live_add_late_marks(struct source *source); /* if it was: those made since */
 void live_forget(struct source *source);
 void snapshot_free(struct snapshot *snapshot);
 
