@@ -5,7 +5,7 @@
 #include "scenario.h"
 
 enum {
-    DELAY_NS = 150 * 1000 * 1000
+    DELAY_NS = 400 * 1000 * 1000
 };
 
 static MPI_Win win;
