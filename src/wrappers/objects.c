@@ -155,10 +155,27 @@ void object_free_end(struct mpi_call *call, enum object_kind kind)
     plain_end(call);
 }
 
+static int peer_in(const struct object *object, int peer)
+{
+    return object ? members_at(object->remote ? object->remote : object->local, peer) : PEER_NONE;
+}
+
 int object_world_rank(enum object_kind kind, uint64_t handle, int peer)
+{
+    return peer < 0 ? peer : peer_in(find(kind, handle), peer);
+}
+
+int comm_world_rank_later(uint64_t handle, int peer)
 {
     if (peer < 0)
         return peer;
-    const struct object *object = find(kind, handle);
-    return object ? members_at(object->remote ? object->remote : object->local, peer) : PEER_NONE;
+    uint64_t key = key_of(OBJECT_COMM, handle);
+    struct bucket *bucket = bucket_of(&objects, key);
+    bucket_lock(bucket);
+    const struct handle_entry *entry = bucket_first(bucket);
+    while (entry && entry->key != key)
+        entry = entry->next;
+    peer = peer_in((const struct object *)entry, peer);
+    bucket_unlock(bucket);
+    return peer;
 }

@@ -44,4 +44,7 @@ void object_free_end(struct mpi_call *call, enum object_kind kind);
 /* `peer`, a rank of the object or a PEER_ value, as a world rank or a PEER_ value. */
 int object_world_rank(enum object_kind kind, uint64_t handle, int peer);
 
+/* Likewise for a request's communicator, which another thread may be freeing. */
+int comm_world_rank_later(uint64_t handle, int peer);
+
 #endif

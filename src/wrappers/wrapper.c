@@ -182,7 +182,7 @@ void count_traffic(struct mpi_call *call, uint32_t function, uint64_t origin, ui
 {
     struct recorder *recorder = call->base.recorder;
     struct total *total = totals_find(&recorder->totals, recorder->live, function, origin,
-                                      object_world_rank(OBJECT_COMM, comm, peer));
+                                      comm_world_rank_later(comm, peer));
     total->traffic.sent += traffic.sent;
     total->traffic.received += traffic.received;
 }
