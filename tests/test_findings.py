@@ -98,8 +98,8 @@ def test_ranks_that_hold_each_other_up_are_said_to(synthesize):
     assert re.search("anks 1-2 in .* waited for ranks 0-1" + share, senders("pipeline"))
 
 
-def test_flushes_with_nothing_outstanding_cost_all_of_their_time(planted):
-    run = planted("shared").run
+def test_flushes_with_nothing_outstanding_cost_all_of_their_time(mpi):
+    run = mpi.run("planted.c", ranks=1).run
     (found,) = [finding for finding in run.stats["findings"]
                 if finding["site"] == site("waits", "flushing_nothing")
                 and finding["kind"] == "empty_flush"]

@@ -195,10 +195,8 @@ static void for_progress(void)
 
 static void flushing_nothing(void)
 {
-    if (rank != 0)
-        return;
     MPI_Win_lock_all(0, win);
-    for (double end = now() + 0.01; now() < end || value < 300000; value++)
+    for (int i = 0; i < 2000000; i++)
         MPI_Win_flush_local_all(win); /* waits flushing_nothing */
     MPI_Win_unlock_all(win);
 }
@@ -232,6 +230,13 @@ int main(int argc, char **argv)
         MPI_Win_allocate(sizeof own, sizeof *own, MPI_INFO_NULL, comm, &cells, &win);
     if (argc > 2 && rank != argv[2][0] - '0')
         MPI_Pcontrol(1);
+    int ranks;
+    MPI_Comm_size(comm, &ranks);
+    if (ranks == 1) {
+        flushing_nothing(); /* alone, as beside the delays it would be too small to list */
+        MPI_Win_free(&win);
+        return MPI_Finalize();
+    }
     if (argc == 1) {
         REPORT(in_recv);
         REPORT(in_waitall);
@@ -241,7 +246,6 @@ int main(int argc, char **argv)
         REPORT(for_last);
         REPORT(for_root);
         REPORT(at_creation);
-        REPORT(flushing_nothing);
     }
     REPORT(for_progress);
     REPORT(at_fence);
