@@ -251,8 +251,10 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     CHECK(sends == size * option("rounds"));
     MPI_Finalize();
-    if (option("take_over"))
-        closefrom(STDERR_FILENO + 1);
+    /* Not every descriptor: an MPI may still need its launcher's at exit. */
+    for (int fd = 0; option("take_over") && fd < 1024; fd++)
+        if (is_trace_file(fd, ""))
+            close(fd);
     if (option("kill_at_last"))
         raise(SIGKILL);
     return 0;
