@@ -6,21 +6,23 @@ missed."""
 
 import argparse
 import os
+import resource
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parent.parent / "build" / "openmpi"
+from jobs import BUILD, MPIRUN
+
 BIN = BUILD / "prefix" / "bin"
 FORMATS = ["otf2", "paraver", "perfetto"]
-MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--timeout", "3600",
-          "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
+ROUNDS = 3
 MOST_GROWTH = 12
 LEAST_ANALYSIS_RATE = 3e6
 
@@ -58,24 +60,26 @@ class Bench:
             shutil.rmtree(path)
 
     def measure(self, command: Sequence[str | Path], prints: bool = False) -> Cost:
-        output, figures = self.folder / "output", self.folder / "figures"
-        done = subprocess.run(["time", "-f", "%e %U %S %M", "-o", figures, "prlimit",
-                               "--nofile=1024", *command, *(() if prints else ("-o", str(output)))],
+        output, peak = self.folder / "output", self.folder / "peak"
+        before, begin = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+        done = subprocess.run(["time", "-f", "%M", "-o", peak, "prlimit", "--nofile=1024",
+                               *command, *(() if prints else ("-o", str(output)))],
                               capture_output=True, text=True, check=False)
+        wall, after = time.monotonic() - begin, resource.getrusage(resource.RUSAGE_CHILDREN)
         if done.returncode:
             sys.exit(done.stderr)
         written = len(done.stdout) if prints else sum(
             path.stat().st_size for path in output.rglob("*"))
         shutil.rmtree(output, ignore_errors=prints)
-        wall, user, system, kibibytes = map(float, figures.read_text().split())
-        return Cost(wall, user, system, kibibytes / 1024, written)
+        return Cost(wall, after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime,
+                    int(peak.read_text()) / 1024, written)
 
     def merge(self, run: Path, form: str, before: Sequence[str] = ()) -> Cost:
         return self.measure([*before, BIN / "mpitrace", "merge", run, "--format", form])
 
     def report(self, label: str, text: object, within: bool = True) -> None:
         self.missed |= not within
-        print(f"{label:40} {text}{'' if within else '  MISSED'}", flush=True)
+        print(f"{label:50} {text}{'' if within else '  MISSED'}", flush=True)
 
 
 def many_ranks(bench: Bench) -> None:
@@ -101,22 +105,28 @@ def many_hosts(bench: Bench) -> None:
                 bench.report(f"4 M calls, {pattern}, {ranks} on {hosts}", bench.merge(run, "otf2"))
 
 
+GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
+    ("calls", "rma", {"ranks": 4, "calls": 150000}, ["calls"]),
+    ("ranks in a ring", "ring", {"ranks": 1000, "calls": 300}, ["ranks"]),
+    ("ranks that put everywhere", "everywhere", {"ranks": 1000, "calls": 300}, ["ranks"]),
+    ("ranks and hosts", "collectives", {"ranks": 1024, "hosts": 16, "calls": 300} | BAD_CLOCKS,
+     ["ranks", "hosts"]),
+    ("communicators", "comms", {"ranks": 4, "calls": 60000}, ["calls"]),
+    ("windows", "windows", {"ranks": 4, "calls": 90000}, ["calls"])]
+
+
 def growth(bench: Bench) -> None:
-    """The small size is measured three times, as its figure is the more uncertain."""
-    for what, pattern, grown, small in [
-            ("calls", "rma", "calls", {"ranks": 4, "calls": 150000}),
-            ("ranks", "ring", "ranks", {"ranks": 1000, "calls": 300}),
-            ("communicators", "comms", "calls", {"ranks": 4, "calls": 60000}),
-            ("windows", "windows", "calls", {"ranks": 4, "calls": 90000})]:
-        with bench.run(pattern, **small) as run:
-            before = {form: sum(bench.merge(run, form).cpu for _ in range(3)) / 3
-                      for form in FORMATS}
-        with bench.run(pattern, **small | {grown: 10 * small[grown]}) as run:
-            for form in FORMATS:
-                cost = bench.merge(run, form)
-                ratio = cost.cpu / before[form]
-                bench.report(f"10 times the {what}, {form}", f"{cost}, {ratio:4.1f} times the CPU",
-                             ratio <= MOST_GROWTH)
+    """Other work only ever adds time, so the least of several merges is taken, at both sizes."""
+    for what, pattern, small, grown in GROWTH:
+        least: list[dict[str, Cost]] = []
+        for size in small, small | {name: 10 * small[name] for name in grown}:
+            with bench.run(pattern, **size) as run:
+                least.append({form: min((bench.merge(run, form) for _ in range(ROUNDS)),
+                                        key=lambda cost: cost.cpu) for form in FORMATS})
+        for form in FORMATS:
+            ratio = least[1][form].cpu / least[0][form].cpu
+            bench.report(f"10 times the {what}, {form}",
+                         f"{least[1][form]}, {ratio:4.1f} times the CPU", ratio <= MOST_GROWTH)
 
 
 def speed(bench: Bench) -> None:
@@ -132,7 +142,7 @@ def speed(bench: Bench) -> None:
             compare(form, *(bench.merge(run, form, ["taskset", "-c", ",".join(cores[:count])])
                             for count in (1, 2)))
         compare("mpitrace-merge", *(bench.measure([
-            "taskset", "-c", ",".join(cores[:count]), *MPIRUN, "--bind-to", "none", "-n",
+            "taskset", "-c", ",".join(cores[:count]), *MPIRUN, "--oversubscribe", "--bind-to", "none", "-n",
             str(count), BIN / "mpitrace-merge", run]) for count in (1, 2)))
 
 

@@ -5,6 +5,7 @@
 
 struct flight {
     struct entry entry;
+    struct table *table;
     TAILQ_ENTRY(flight) link;
     struct arrow arrow;
 };
@@ -14,14 +15,14 @@ struct arrows {
     struct arrow_handlers handlers;
     void *context;
     struct matcher *matcher;
-    struct table table;
+    struct table *tables; /* by the rank and id of the operation */
     struct pool pool;
     TAILQ_HEAD(, flight) flights;
 };
 
 static struct flight *flight_of(const struct arrows *arrows, const struct operation *op)
 {
-    return (struct flight *)table_first(&arrows->table, operation_key(arrows->run, op));
+    return (struct flight *)table_first(&arrows->tables[op->rank], op->id);
 }
 
 static struct arrow_end end_at_event(const struct event *event)
@@ -56,7 +57,8 @@ static void issue(struct arrows *arrows, const struct event *event, const struct
     arrow->bytes = inward ? op->received : op->sent;
     arrow->from = inward ? end_at_target(op, event->time) : end_at_event(event);
     arrow->to.rank = inward ? op->rank : op->peer;
-    table_add(&arrows->table, &flight->entry, operation_key(arrows->run, op));
+    flight->table = &arrows->tables[op->rank];
+    table_add(flight->table, &flight->entry, op->id);
     TAILQ_INSERT_TAIL(&arrows->flights, flight, link);
     if (arrows->handlers.issued)
         arrows->handlers.issued(arrows->context, arrow);
@@ -73,7 +75,7 @@ static void land(struct arrows *arrows, struct flight *flight, const struct arro
         arrow->to.time = MAX(to->time, arrow->from.time);
     }
     arrows->handlers.ended(arrows->context, arrow, to != NULL);
-    table_remove(&arrows->table, &flight->entry);
+    table_remove(flight->table, &flight->entry);
     TAILQ_REMOVE(&arrows->flights, flight, link);
     pool_give(&arrows->pool, flight);
 }
@@ -98,6 +100,7 @@ struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *ha
     static const struct match_handlers matching = {message_arrived, message_lost, NULL};
     struct arrows *arrows = g_new(struct arrows, 1);
     *arrows = (struct arrows){.run = run, .handlers = *handlers, .context = context};
+    arrows->tables = g_new0(struct table, run->rank_count);
     arrows->matcher = matcher_new(run, &matching, arrows);
     TAILQ_INIT(&arrows->flights);
     return arrows;
@@ -112,7 +115,7 @@ static void end_transfer(struct arrows *arrows, const struct event *event,
     land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
 }
 
-void arrows_feed(struct arrows *arrows, const struct event *event)
+void arrows_take(struct arrows *arrows, const struct event *event)
 {
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
@@ -128,7 +131,12 @@ void arrows_feed(struct arrows *arrows, const struct event *event)
         else if (action_is_void(action))
             land(arrows, flight_of(arrows, op), NULL);
     }
-    matcher_feed(arrows->matcher, event);
+    matcher_take(arrows->matcher, event);
+}
+
+void arrows_reach(struct arrows *arrows, nanos horizon)
+{
+    matcher_reach(arrows->matcher, horizon);
 }
 
 void arrows_finish(struct arrows *arrows)
@@ -136,7 +144,9 @@ void arrows_finish(struct arrows *arrows)
     matcher_finish(arrows->matcher);
     while (!TAILQ_EMPTY(&arrows->flights))
         land(arrows, TAILQ_FIRST(&arrows->flights), NULL);
-    table_free(&arrows->table);
+    for (int rank = 0; rank < arrows->run->rank_count; rank++)
+        table_free(&arrows->tables[rank]);
+    g_free(arrows->tables);
     pool_free(&arrows->pool);
     g_free(arrows);
 }

@@ -3,7 +3,7 @@
 #ifndef MERGER_ARROWS_H
 #define MERGER_ARROWS_H
 
-#include "merger/output.h"
+#include "merger/sorter.h"
 #include "reader/event.h"
 
 enum {
@@ -24,22 +24,26 @@ struct arrow {
     int tag;
     uint64_t bytes;            /* of an atomic that both sends and fetches, those sent */
     struct arrow_end from, to; /* only the rank of `to` is known at first; it is never earlier */
-    struct hole holes[2];      /* the writer's own */
+
+    /* The writer's own: the line, and how far into that the arrival stands. */
+    struct sorted_hole line;
+    uint8_t arrival;
 };
 
 struct arrow_handlers {
-    /* Called at the event that issues it, so in order of time. May be NULL. */
+    /* Called at the event that issues it. May be NULL. */
     void (*issued)(void *context, struct arrow *arrow);
     /* Called once for each. One that was cancelled, failed or was not seen to end has not arrived.
      */
-    void (*ended)(void *context, const struct arrow *arrow, bool arrived);
+    void (*ended)(void *context, struct arrow *arrow, bool arrived);
 };
 
 struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
                           void *context);
 
-/* Takes every event of stream_next(). */
-void arrows_feed(struct arrows *arrows, const struct event *event);
+/* Takes every event of slices_read(), and each horizon. */
+void arrows_take(struct arrows *arrows, const struct event *event);
+void arrows_reach(struct arrows *arrows, nanos horizon);
 
 /* Ends those that are left, and frees the rest. */
 void arrows_finish(struct arrows *arrows);

@@ -8,13 +8,17 @@ struct open_epoch {
     struct epoch epoch;
 };
 
+struct open_epochs {
+    struct table table;
+    LIST_HEAD(, open_epoch) list;
+};
+
 struct epoch_finder {
     const struct run *run;
     struct epoch_handlers handlers;
     void *context;
-    struct table table;
     struct pool pool;
-    LIST_HEAD(epoch_list, open_epoch) * ranks;
+    struct open_epochs *ranks;
     uint64_t count;
 };
 
@@ -35,23 +39,23 @@ struct epoch_finder *epochs_new(const struct run *run, const struct epoch_handle
     *finder = (struct epoch_finder){.run = run,
                                     .handlers = *handlers,
                                     .context = context,
-                                    .ranks = g_new0(struct epoch_list, run->rank_count)};
+                                    .ranks = g_new0(struct open_epochs, run->rank_count)};
     return finder;
 }
 
 void epochs_free(struct epoch_finder *finder)
 {
-    table_free(&finder->table);
+    for (int rank = 0; rank < finder->run->rank_count; rank++)
+        table_free(&finder->ranks[rank].table);
     pool_free(&finder->pool);
     g_free(finder->ranks);
     g_free(finder);
 }
 
 /* A fence epoch has no operation of its own, and goes by its window. */
-static uint64_t key_of(const struct epoch_finder *finder, const struct operation *op, bool fence)
+static uint64_t key_of(const struct operation *op, bool fence)
 {
-    uint64_t name = fence ? 2 * (uint64_t)op->window->id + 1 : 2 * op->id;
-    return name * (uint64_t)finder->run->rank_count + (uint64_t)op->rank;
+    return fence ? UINT64_MAX - op->window->id : op->id;
 }
 
 static void open_epoch(struct epoch_finder *finder, const struct event *event,
@@ -64,8 +68,8 @@ static void open_epoch(struct epoch_finder *finder, const struct event *event,
                                  .window = op->window,
                                  .target = op->kind == OP_LOCK ? op->peer : PEER_NONE,
                                  .number = ++finder->count};
-    table_add(&finder->table, &open->entry, key_of(finder, op, kind == EPOCH_FENCE));
-    LIST_INSERT_HEAD(&finder->ranks[event->rank], open, in_rank);
+    table_add(&finder->ranks[event->rank].table, &open->entry, key_of(op, kind == EPOCH_FENCE));
+    LIST_INSERT_HEAD(&finder->ranks[event->rank].list, open, in_rank);
     finder->handlers.opened(finder->context, &open->epoch, event->time);
 }
 
@@ -73,16 +77,17 @@ static void close_epoch(struct epoch_finder *finder, struct open_epoch *open, na
                         bool left_open)
 {
     finder->handlers.closed(finder->context, &open->epoch, time, left_open);
-    table_remove(&finder->table, &open->entry);
+    table_remove(&finder->ranks[open->epoch.rank].table, &open->entry);
     LIST_REMOVE(open, in_rank);
     pool_give(&finder->pool, open);
 }
 
-static void close_if_open(struct epoch_finder *finder, uint64_t key, nanos time, bool left_open)
+static void close_if_open(struct epoch_finder *finder, const struct event *event, uint64_t key,
+                          bool left_open)
 {
-    struct entry *entry = table_first(&finder->table, key);
+    struct entry *entry = table_first(&finder->ranks[event->rank].table, key);
     if (entry)
-        close_epoch(finder, (struct open_epoch *)entry, time, left_open);
+        close_epoch(finder, (struct open_epoch *)entry, event->time, left_open);
 }
 
 static enum epoch_kind kind_of(const struct operation *op)
@@ -99,17 +104,16 @@ static void take(struct epoch_finder *finder, const struct event *event,
 {
     const struct operation *op = action->operation;
     if (op->kind == OP_COLLECTIVE && action->kind == ACTION_DONE) {
-        close_if_open(finder, key_of(finder, op, true), event->time, false);
+        close_if_open(finder, event, key_of(op, true), false);
         if (op->function->info.shape == SHAPE_FENCE && event->call &&
             !(event->call->assertion & ASSERT_NOSUCCEED))
             open_epoch(finder, event, op, EPOCH_FENCE);
     } else if (is_epoch(op)) {
         if (action->kind == ACTION_START) {
-            close_if_open(finder, key_of(finder, op, true), event->time, false);
+            close_if_open(finder, event, key_of(op, true), false);
             open_epoch(finder, event, op, kind_of(op));
         } else if (action->last) {
-            close_if_open(finder, key_of(finder, op, false), event->time,
-                          action->kind != ACTION_DONE);
+            close_if_open(finder, event, key_of(op, false), action->kind != ACTION_DONE);
         }
     }
 }
@@ -119,6 +123,6 @@ void epochs_feed(struct epoch_finder *finder, const struct event *event)
     for (size_t i = 0; i < event->action_count; i++)
         if (event->actions[i].operation && event->actions[i].operation->window)
             take(finder, event, &event->actions[i]);
-    while (event->kind == EVENT_END && !LIST_EMPTY(&finder->ranks[event->rank]))
-        close_epoch(finder, LIST_FIRST(&finder->ranks[event->rank]), event->time, true);
+    while (event->kind == EVENT_END && !LIST_EMPTY(&finder->ranks[event->rank].list))
+        close_epoch(finder, LIST_FIRST(&finder->ranks[event->rank].list), event->time, true);
 }

@@ -24,7 +24,7 @@ static inline char *put_pair(char *at, uint32_t type, int64_t value)
     return put_signed(at + 1, value);
 }
 
-/* Both write well under OUTPUT_ROOM, and may write nothing. The second ends a write-out. */
+/* Both write well under LINE_ROOM, and may write nothing. The second ends a write-out. */
 char *paraver_put_event(char *at, struct paraver *paraver, struct prv_thread *thread,
                         const struct event *event);
 char *paraver_put_written(char *at, struct prv_thread *thread);

@@ -1,47 +1,61 @@
 /* The body of a .prv: states, events and communications, sorted by their first time.
  *
- * A state or a communication sorts by its start but is known only at its end. So its line is
- * written at the start, with holes of a fixed width that are filled in later. That keeps the order
- * in one pass, however long anything lasts. */
+ * Each rank's lines are made in its turn, and sorted a slice at a time. A state or a communication
+ * sorts by its start but is known only at its end. So its line is written at the start, with holes
+ * of a fixed width that are filled in later. That takes one pass, however long anything lasts. */
 #include "merger/arrows.h"
 #include "merger/epochs.h"
 #include "merger/paraver_events.h"
 #include "reader/heap.h"
-#include "reader/stream.h"
+#include "reader/slices.h"
 
 enum {
     NUMBER_SIZE = 32, /* with what a put_ function may spoil */
     PLACE_SIZE = 32,
-    STRETCH = 100000000 /* within one, times differ only in their last 8 digits */
+    STRETCH = 100000000, /* within one, times differ only in their last 8 digits */
+
+    /* About what the sorter holds for an event, and more for each counter and caller. */
+    EVENT_BYTES = 128,
+    PAIR_BYTES = 16,
 };
 
 struct row {
     char place[PLACE_SIZE]; /* ":cpu:application:task:thread:" */
     size_t place_length;
     enum prv_state state; /* of its last state record */
-    struct hole state_end;
+    struct sorted_hole state_end;
     bool begun, ended, paused;
-    bool touched; /* at the present time */
+    bool touched; /* at its rank's present time */
+    SLIST_ENTRY(row) next_touched;
     struct prv_thread thread;
     LIST_HEAD(row_epochs, epoch) epochs[2]; /* access and exposure; the latest first */
 };
 
+/* How far a rank has been written. */
+struct task {
+    nanos now;
+    struct row *rows;
+    int row_count;
+    SLIST_HEAD(, row) touched;
+    struct heap alarms; /* its begin and the ends of write-outs, which are no events */
+};
+
 struct records {
     struct paraver *paraver;
-    struct output *out;
-    struct row *rows;
+    struct sorter sorter;
+    struct arrows *arrows;
+    struct epoch_finder *epochs;
+    struct task *tasks;
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
-    nanos now;
-    nanos stretch; /* its start, if times have more than 8 digits; else far from any time */
+    nanos duration;
     int time_width;
-    char padded_now[2 * NUMBER_SIZE];
-    int zeros;        /* in front of it */
-    nanos next_digit; /* when there will be one fewer */
 
-    struct row **touched;
-    size_t touched_count;
-    struct heap alarms; /* the begins of ranks and the ends of write-outs, which are no events */
+    /* The time of the lines in hand. */
+    nanos now;
+    char padded_now[2 * NUMBER_SIZE];
+    int zeros;            /* in front of it */
+    nanos alike, unalike; /* times from one up to the other have the same zeros and stretch */
 };
 
 static int width_of(uint64_t number)
@@ -52,7 +66,32 @@ static int width_of(uint64_t number)
 
 static inline struct row *row_of(const struct records *records, int rank, int thread)
 {
-    return &records->rows[records->paraver->tasks[rank].first_row + MAX(thread, 0)];
+    return &records->tasks[rank].rows[MAX(thread, 0)];
+}
+
+static void set_distant_now(struct records *records, nanos time)
+{
+    nanos least = 1;
+    records->zeros = records->time_width - 1;
+    for (; time / 10 >= least; least *= 10)
+        records->zeros--;
+    nanos stretch = time - time % STRETCH;
+    records->alike = MAX(stretch, time ? least : 0);
+    records->unalike = least < STRETCH ? 10 * least : stretch + STRETCH;
+    put_padded(records->padded_now, time, records->time_width);
+}
+
+static inline void set_now(struct records *records, nanos time)
+{
+    if (time == records->now)
+        return;
+    records->now = time;
+    int digits = MIN(records->time_width, 8);
+    if (G_LIKELY(time >= records->alike && time < records->unalike))
+        put_spread(records->padded_now + records->time_width - digits,
+                   spread_digits(time % STRETCH), digits);
+    else
+        set_distant_now(records, time);
 }
 
 /* Copying a fixed size is quicker. */
@@ -64,7 +103,7 @@ static inline char *put_now(char *at, const struct records *records)
 
 static inline char *begin_line(struct records *records, char kind, const struct row *row)
 {
-    char *at = output_room(records->out);
+    char *at = sorter_room(&records->sorter, records->now);
     *at++ = kind;
     memcpy(at, row->place, PLACE_SIZE);
     return put_now(at + row->place_length, records);
@@ -73,7 +112,7 @@ static inline char *begin_line(struct records *records, char kind, const struct 
 static inline void end_line(struct records *records, char *at)
 {
     *at = '\n';
-    records->out->at = at + 1;
+    records->sorter.at = at + 1;
 }
 
 static inline enum prv_state state_of(const struct row *row)
@@ -93,109 +132,98 @@ static inline void change_state(struct records *records, struct row *row, enum p
     if (state == row->state)
         return;
     if (row->state != STATE_NONE)
-        output_fill(records->out, row->state_end, records->padded_now, records->time_width);
+        sorter_fill(&records->sorter, &row->state_end, 0, records->padded_now, records->time_width);
     row->state = state;
     if (state == STATE_NONE)
         return;
     char *at = put_text(begin_line(records, '1', row), ":");
-    row->state_end = output_hole(records->out, at);
+    sorter_hole(&records->sorter, &row->state_end, at);
     end_line(records, put_number(put_text(at + records->time_width, ":"), state));
 }
 
-static inline void touch(struct records *records, struct row *row)
+static inline void touch(struct task *task, struct row *row)
 {
     if (!row->touched)
-        records->touched[records->touched_count++] = row;
+        SLIST_INSERT_HEAD(&task->touched, row, next_touched);
     row->touched = true;
 }
 
-static void set_stretch(struct records *records, nanos time)
-{
-    records->stretch = records->time_width > 8 ? time - time % STRETCH : UINT64_MAX - STRETCH;
-    put_padded(records->padded_now, time, records->time_width);
-}
-
-static inline void set_now(struct records *records, nanos time)
-{
-    records->now = time;
-    if (G_LIKELY(time - records->stretch < STRETCH))
-        put_spread(records->padded_now + records->time_width - 8,
-                   spread_digits(time - records->stretch), 8);
-    else
-        set_stretch(records, time);
-    for (; records->zeros && time >= records->next_digit; records->next_digit *= 10)
-        records->zeros--;
-}
-
 /* States are settled only when time moves on, so that none is empty. */
-static inline void move_to(struct records *records, nanos time)
+static inline void settle_states(struct records *records, struct task *task, nanos time)
 {
-    if (time <= records->now)
+    if (time <= task->now)
         return;
-    for (size_t i = 0; i < records->touched_count; i++) {
-        struct row *row = records->touched[i];
+    for (struct row *row = SLIST_FIRST(&task->touched); row; row = SLIST_NEXT(row, next_touched)) {
         row->touched = false;
+        set_now(records, task->now);
         change_state(records, row, state_of(row));
     }
-    records->touched_count = 0;
-    set_now(records, time);
+    SLIST_INIT(&task->touched);
+    task->now = time;
 }
 
-static void ring_alarm(struct records *records)
+static void ring_alarm(struct records *records, struct task *task)
 {
-    struct row *row = &records->rows[records->alarms.heads[0].reader];
-    move_to(records, records->alarms.heads[0].time);
-    heap_advance(&records->alarms, NULL, 0);
+    struct row *row = &task->rows[task->alarms.heads[0].reader];
+    settle_states(records, task, task->alarms.heads[0].time);
+    heap_advance(&task->alarms, NULL, 0);
+    set_now(records, task->now);
     char *at = begin_line(records, '2', row);
     end_line(records, row->thread.writing_out ? paraver_put_written(at, &row->thread)
                                               : put_pair(at, TYPE_APPLICATION, 1));
     row->begun = true;
-    touch(records, row);
+    touch(task, row);
 }
 
-static void set_alarm(struct records *records, struct row *row, nanos time)
+static void set_alarm(const struct records *records, struct task *task, int thread, nanos time)
 {
-    heap_push(&records->alarms, (struct head){time - records->origin, row - records->rows, row});
+    heap_push(&task->alarms, (struct head){time - records->origin, thread, task});
 }
 
-static void take_rank_event(struct records *records, const struct event *event)
+/* Writes all of the rank's lines that come before an event at `time`. */
+static inline void move_to(struct records *records, struct task *task, nanos time)
 {
-    for (int i = 0; i < records->paraver->run->ranks[event->rank].thread_count; i++) {
-        struct row *row = row_of(records, event->rank, i);
+    while (task->alarms.count && task->alarms.heads[0].time <= time)
+        ring_alarm(records, task);
+    settle_states(records, task, time);
+}
+
+static void take_rank_event(struct task *task, const struct event *event)
+{
+    for (struct row *row = task->rows; row < task->rows + task->row_count; row++) {
         row->ended = event->kind == EVENT_END;
         row->paused = event->kind == EVENT_PAUSE;
         row->thread.has_reading &= event->kind != EVENT_RESUME;
-        touch(records, row);
+        touch(task, row);
     }
 }
 
 static inline void write_event(struct records *records, const struct event *event)
 {
-    nanos time = event->time - records->origin;
-    while (records->alarms.count && records->alarms.heads[0].time <= time)
-        ring_alarm(records);
-    move_to(records, time);
+    struct task *task = &records->tasks[event->rank];
+    move_to(records, task, event->time - records->origin);
+    set_now(records, task->now);
 
-    struct row *row = row_of(records, event->rank, event->thread);
+    struct row *row = &task->rows[event->thread];
     if (event->kind == EVENT_WRITE_OUT) {
         if (row->thread.writing_out)
             return;
-        set_alarm(records, row, event->end);
+        set_alarm(records, task, event->thread, event->end);
     }
     char *pairs = begin_line(records, '2', row);
     char *end = paraver_put_event(pairs, records->paraver, &row->thread, event);
     if (end > pairs)
         end_line(records, end);
     row->begun = true;
-    touch(records, row);
+    touch(task, row);
     if (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME || event->kind == EVENT_END)
-        take_rank_event(records, event);
+        take_rank_event(task, event);
 }
 
 /* The receiving row, in as many bytes whichever thread it turns out to be. */
 static inline char *put_receiver(char *at, const struct records *records, int rank, int thread)
 {
-    int threads = records->paraver->run->ranks[rank].thread_count;
+    int threads = records->tasks[rank].row_count;
     if (threads == 1) {
         const struct row *row = row_of(records, rank, 0);
         memcpy(at, row->place, PLACE_SIZE);
@@ -227,20 +255,20 @@ static void begin_arrow(void *context, struct arrow *arrow)
 {
     struct records *records = context;
     char *at = begin_line(records, '3', row_of(records, arrow->from.rank, arrow->from.thread));
-    arrow->holes[0] = output_hole(records->out, records->out->at);
+    sorter_hole(&records->sorter, &arrow->line, records->sorter.at);
     at = put_now(put_text(at, ":"), records);
-    arrow->holes[1] = output_hole(records->out, at);
+    arrow->arrival = (uint8_t)(at - records->sorter.at);
     at = put_arrival(at, records, arrow->to.rank, 0, records->now, records->now);
     at = put_text(put_number(put_text(at, ":"), arrow->bytes), ":");
     end_line(records, put_signed(at, arrow->window ? -1 - (int64_t)arrow->window->id : arrow->tag));
 }
 
 /* The line of one that never arrived becomes a comment. */
-static void end_arrow(void *context, const struct arrow *arrow, bool arrived)
+static void end_arrow(void *context, struct arrow *arrow, bool arrived)
 {
     struct records *records = context;
     if (!arrived) {
-        output_fill(records->out, arrow->holes[0], "#", 1);
+        sorter_fill(&records->sorter, &arrow->line, 0, "#", 1);
         return;
     }
     char text[PLACE_SIZE + 2 * NUMBER_SIZE];
@@ -248,7 +276,7 @@ static void end_arrow(void *context, const struct arrow *arrow, bool arrived)
     nanos logical = arrow->window ? to->time : to->called;
     char *end = put_arrival(text, records, to->rank, to->thread, logical - records->origin,
                             to->time - records->origin);
-    output_fill(records->out, arrow->holes[1], text, end - text);
+    sorter_fill(&records->sorter, &arrow->line, arrow->arrival, text, end - text);
 }
 
 static struct row_epochs *list_of(const struct records *records, const struct epoch *epoch)
@@ -289,64 +317,87 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
         show_epoch(context, epoch);
 }
 
-static void set_up_rows(struct records *records)
+static void take_event(void *context, const struct event *event)
 {
-    const struct run *run = records->paraver->run;
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        for (int thread = 0; thread < run->ranks[rank].thread_count; thread++) {
-            struct row *row = row_of(records, rank, thread);
-            row->place_length =
-                g_snprintf(row->place, sizeof row->place,
-                           ":%d:1:%d:%d:", records->paraver->tasks[rank].first_cpu + thread,
-                           rank + 1, thread + 1);
-            touch(records, row);
-        }
-        if (run->ranks[rank].state != RANK_MISSING)
-            set_alarm(records, row_of(records, rank, 0), run->ranks[rank].begin);
-    }
+    struct records *records = context;
+    write_event(records, event);
+    epochs_feed(records->epochs, event);
+    arrows_take(records->arrows, event);
 }
 
-static void write_stream(struct records *records)
+static void end_turn(void *context, int rank, nanos next)
 {
-    struct run *run = records->paraver->run;
-    struct stream *stream = stream_open(run);
-    struct arrows *arrows =
-        arrows_new(run, &(struct arrow_handlers){begin_arrow, end_arrow}, records);
-    struct epoch_finder *epochs =
-        epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, records);
-    for (const struct event *event; !records->out->error && (event = stream_next(stream));) {
-        write_event(records, event);
-        epochs_feed(epochs, event);
-        arrows_feed(arrows, event);
+    struct records *records = context;
+    move_to(records, &records->tasks[rank], MIN(next - records->origin, records->duration));
+}
+
+static bool end_slice(void *context, nanos horizon)
+{
+    struct records *records = context;
+    arrows_reach(records->arrows, horizon);
+    sorter_release(&records->sorter, horizon - records->origin);
+    return !records->sorter.out->error;
+}
+
+static void begin_task(struct records *records, const struct rank *rank, struct row *rows,
+                       struct head *alarms)
+{
+    const struct prv_task *place = &records->paraver->tasks[rank->number];
+    struct task *task = &records->tasks[rank->number];
+    task->rows = rows + place->first_row;
+    task->row_count = rank->thread_count;
+    task->alarms.heads = alarms + place->first_row;
+    for (int thread = rank->thread_count; thread--;) {
+        struct row *row = &task->rows[thread];
+        row->place_length =
+            g_snprintf(row->place, sizeof row->place, ":%d:1:%d:%d:", place->first_cpu + thread,
+                       rank->number + 1, thread + 1);
+        touch(task, row);
     }
-    epochs_free(epochs);
-    arrows_finish(arrows);
-    stream_close(stream);
+    if (rank->state != RANK_MISSING)
+        set_alarm(records, task, 0, rank->begin);
+    end_turn(records, rank->number, rank->state != RANK_MISSING ? rank->begin : NO_MORE_EVENTS);
+}
+
+static size_t bytes_of_an_event(const struct run *run)
+{
+    size_t most_callers = 0;
+    for (guint id = 0; id < run->sites->len; id++) {
+        size_t callers = 0;
+        for (const struct site *site = run->sites->pdata[id]; site; site = site->caller)
+            callers++;
+        most_callers = MAX(most_callers, callers);
+    }
+    return EVENT_BYTES + PAIR_BYTES * (run->counters->len + most_callers);
 }
 
 void paraver_write_records(struct paraver *paraver, struct output *out)
 {
-    const struct run *run = paraver->run;
-    size_t rows = paraver->row_count;
-    nanos duration = run->end - run->begin;
+    struct run *run = paraver->run;
+    g_autofree struct task *tasks = g_new0(struct task, run->rank_count);
+    g_autofree struct row *rows = g_new0(struct row, paraver->row_count);
+    g_autofree struct head *alarms = g_new(struct head, paraver->row_count);
     struct records records = {.paraver = paraver,
-                              .out = out,
+                              .tasks = tasks,
                               .origin = run->begin,
-                              .rows = g_new0(struct row, rows),
-                              .time_width = width_of(duration),
-                              .zeros = width_of(duration) - 1,
-                              .next_digit = 10,
-                              .touched = g_new(struct row *, rows),
-                              .alarms.heads = g_new(struct head, rows + run->rank_count)};
-    set_stretch(&records, 0);
-    set_up_rows(&records);
-    write_stream(&records);
-    move_to(&records, duration);
-    for (struct row *row = records.rows; row < records.rows + rows; row++) {
+                              .duration = run->end - run->begin,
+                              .time_width = width_of(run->end - run->begin)};
+    records.arrows = arrows_new(run, &(struct arrow_handlers){begin_arrow, end_arrow}, &records);
+    records.epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, &records);
+    sorter_open(&records.sorter, out);
+    set_distant_now(&records, 0);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        begin_task(&records, &run->ranks[rank], rows, alarms);
+
+    slices_read(run,
+                &(struct slice_handlers){take_event, end_turn, end_slice, bytes_of_an_event(run)},
+                &records);
+    epochs_free(records.epochs);
+    arrows_finish(records.arrows);
+    set_now(&records, records.duration);
+    for (struct row *row = rows; row < rows + paraver->row_count; row++) {
         change_state(&records, row, STATE_NONE);
         g_clear_pointer(&row->thread.regions, g_array_unref);
     }
-    g_free(records.alarms.heads);
-    g_free(records.touched);
-    g_free(records.rows);
+    sorter_close(&records.sorter);
 }

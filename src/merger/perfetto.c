@@ -10,7 +10,7 @@
 #include "merger/arrows.h"
 #include "merger/epochs.h"
 #include "reader/describe.h"
-#include "reader/stream.h"
+#include "reader/slices.h"
 #include "reader/symbols.h"
 
 #define NAME "trace.json"
@@ -26,6 +26,8 @@ struct process {
 struct json_trace {
     struct run *run;
     struct output out;
+    struct arrows *arrows;
+    struct epoch_finder *epochs;
     struct process *processes;
     GHashTable *quoted; /* texts as JSON, by the address of the original */
     char **sites;       /* the arguments that tell each */
@@ -307,7 +309,7 @@ static void begin_flow(struct json_trace *trace, const char *phase, const struct
     add_number(trace, ",\"id\":", (int64_t)trace->flows);
 }
 
-static void write_arrow(void *context, const struct arrow *arrow, bool arrived)
+static void write_arrow(void *context, struct arrow *arrow, bool arrived)
 {
     struct json_trace *trace = context;
     if (!arrived)
@@ -348,21 +350,30 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
     add(context, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
+static void take_event(void *context, const struct event *event)
+{
+    struct json_trace *trace = context;
+    write_event(trace, event);
+    epochs_feed(trace->epochs, event);
+    arrows_take(trace->arrows, event);
+}
+
+static bool end_slice(void *context, nanos horizon)
+{
+    struct json_trace *trace = context;
+    arrows_reach(trace->arrows, horizon);
+    return !trace->out.error;
+}
+
 static void write_events(struct json_trace *trace)
 {
-    struct stream *stream = stream_open_in_turns(trace->run);
-    struct arrows *arrows =
-        arrows_new(trace->run, &(struct arrow_handlers){.ended = write_arrow}, trace);
-    struct epoch_finder *epochs =
-        epochs_new(trace->run, &(struct epoch_handlers){open_epoch, close_epoch}, trace);
-    for (const struct event *event; !trace->out.error && (event = stream_next(stream));) {
-        write_event(trace, event);
-        epochs_feed(epochs, event);
-        arrows_feed(arrows, event);
-    }
-    epochs_free(epochs);
-    arrows_finish(arrows);
-    stream_close(stream);
+    struct run *run = trace->run;
+    trace->arrows = arrows_new(run, &(struct arrow_handlers){.ended = write_arrow}, trace);
+    trace->epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, trace);
+    slices_read(run, &(struct slice_handlers){.event = take_event, .slice_ended = end_slice},
+                trace);
+    epochs_free(trace->epochs);
+    arrows_finish(trace->arrows);
 }
 
 /* Its first event spares all others the question of whether a comma is due. */

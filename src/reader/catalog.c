@@ -64,6 +64,36 @@ void **catalog_place(struct catalog_table *table, const struct key *key)
     return &known->value;
 }
 
+struct series {
+    GPtrArray *places;
+    int rank;   /* that asked last */
+    guint next; /* for that */
+};
+
+static void free_series(gpointer data)
+{
+    struct series *series = data;
+    g_ptr_array_unref(series->places);
+    g_free(series);
+}
+
+void **catalog_next_place(struct run *run, int rank, const struct key *key)
+{
+    struct series **known = (struct series **)catalog_place(run->private_->known, key);
+    if (!*known) {
+        *known = g_new0(struct series, 1);
+        (*known)->places = g_ptr_array_sized_new(1);
+        g_ptr_array_add(run->private_->series, *known);
+    }
+    struct series *series = *known;
+    if (series->rank != rank)
+        series->next = 0;
+    series->rank = rank;
+    if (series->next == series->places->len)
+        g_ptr_array_add(series->places, NULL);
+    return &series->places->pdata[series->next++];
+}
+
 static void free_module(gpointer data)
 {
     struct module *module = data;
@@ -84,6 +114,7 @@ void catalog_open(struct run *run)
     own->folder = -1;
     own->known = catalog_table_new();
     own->tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    own->series = g_ptr_array_new_with_free_func(free_series);
     g_mutex_init(&own->lock);
     own->words = g_string_chunk_new(4096);
     own->damage = g_ptr_array_new_with_free_func(g_free);
@@ -93,9 +124,9 @@ void catalog_open(struct run *run)
 void catalog_close(struct run *run)
 {
     struct run_private *own = run->private_;
-    GPtrArray *lists[] = {run->functions, run->sites,    run->texts,  run->groups,
-                          run->comms,     run->windows,  run->files,  run->hosts,
-                          run->modules,   run->counters, own->tables, own->damage};
+    GPtrArray *lists[] = {run->functions, run->sites,  run->texts, run->groups,  run->comms,
+                          run->windows,   run->files,  run->hosts, run->modules, run->counters,
+                          own->tables,    own->series, own->damage};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     if (own->folder >= 0)
@@ -121,6 +152,14 @@ const char *catalog_string(struct run *run, const char *text)
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     g_mutex_lock(&run->private_->lock);
     const char *kept = g_string_chunk_insert_const(run->private_->words, valid);
+    g_mutex_unlock(&run->private_->lock);
+    return kept;
+}
+
+const char *catalog_new_string(struct run *run, const char *text)
+{
+    g_mutex_lock(&run->private_->lock);
+    const char *kept = g_string_chunk_insert(run->private_->words, text);
     g_mutex_unlock(&run->private_->lock);
     return kept;
 }

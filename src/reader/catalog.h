@@ -9,6 +9,7 @@ struct run_private {
     int folder;                  /* a descriptor of RUN/raw */
     struct catalog_table *known; /* from a key's bytes to what it names */
     GPtrArray *tables;           /* the distinct lists of functions that ranks have */
+    GPtrArray *series;           /* what catalog_next_place() keeps */
     int share, shares;           /* as given to run_open_share() */
     struct clock_map **maps;     /* of each clock; NULL unless several are aligned */
     GMutex lock;                 /* guards all that follows */
@@ -32,7 +33,7 @@ enum key_kind {
 /* What makes two definitions the same one. */
 struct key {
     uint64_t kind;
-    uint64_t numbers[5];
+    uint64_t numbers[4];
     struct bytes rest;
 };
 
@@ -45,11 +46,19 @@ struct catalog_table *catalog_table_new(void);
 void catalog_table_free(struct catalog_table *table);
 void **catalog_place(struct catalog_table *table, const struct key *key);
 
+/* For things of which a rank may make many that are alike: the Nth time that a rank asks for a key,
+ * it gets the same place as the others did. It is valid until the next is asked for. Ranks must
+ * take turns, and only one each. */
+void **catalog_next_place(struct run *run, int rank, const struct key *key);
+
 /* Appends a zeroed definition, which begins with its id, to one of the run's lists. */
 void *catalog_append(GPtrArray *list, size_t size);
 
 /* A copy in valid UTF-8 that lives as long as the run. Any thread may ask. */
 const char *catalog_string(struct run *run, const char *text);
+
+/* Likewise for a text that is valid, and that is asked for only once. */
+const char *catalog_new_string(struct run *run, const char *text);
 
 /* A rank's functions by their numbers, or NULL if the payload is malformed. */
 const GPtrArray *catalog_functions(struct run *run, struct bytes payload);

@@ -18,7 +18,7 @@ static const char *numbered(struct run *run, const char *kind, uint32_t id,
     if (g_once_init_enter(label)) {
         char text[32];
         g_snprintf(text, sizeof text, "%s %" PRIu32, kind, id);
-        g_once_init_leave(label, catalog_string(run, text));
+        g_once_init_leave(label, catalog_new_string(run, text));
     }
     return *label;
 }

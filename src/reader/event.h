@@ -144,12 +144,6 @@ static inline bool is_epoch(const struct operation *op)
     return op && op->kind >= OP_LOCK && op->kind <= OP_EXPOSURE;
 }
 
-/* Unique in the run. */
-static inline uint64_t operation_key(const struct run *run, const struct operation *op)
-{
-    return op->id * (uint64_t)run->rank_count + (uint64_t)op->rank;
-}
-
 enum action_kind {
     /* Of an operation. It begins with START, or with MATCHED, and is gone after the action that has
      * `last` set. Starts are on the enter event, except those of non-blocking receives and of

@@ -19,6 +19,7 @@ libreader_a_SOURCES = \
 	src/reader/rank.c \
 	src/reader/rank_list.c src/reader/rank_list.h \
 	src/reader/run.c src/reader/run.h \
+	src/reader/slices.c src/reader/slices.h \
 	src/reader/source.c src/reader/source.h \
 	src/reader/stream.c src/reader/stream.h \
 	src/reader/symbols.c src/reader/symbols.h \

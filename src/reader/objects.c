@@ -3,18 +3,23 @@
 #include "reader/objects.h"
 
 #include "reader/catalog.h"
+#include "reader/table.h"
+
+/* The places of one handle's bindings. */
+struct lives {
+    struct entry entry;
+    guint last;
+    GArray *all; /* NULL if it has only that; once settled, in order of time */
+};
 
 struct objects {
     struct source *source;
     struct binding world;
-    GArray *bindings; /* once settled: by handle, kind and time */
-
-    /* Until it is settled. */
-    struct catalog_table
-        *latest[2]; /* from kind and handle to 1 + the place of its last two bindings */
-    struct catalog_table
-        *occurrences;  /* from an identity to how often this rank has made one like it */
-    GHashTable *named; /* the objects whose name is this rank's */
+    GArray *bindings;
+    struct table lives[OBJECT_KIND_COUNT]; /* by handle */
+    struct pool pool;
+    GPtrArray *reused; /* each `all` */
+    GHashTable *named; /* the objects whose name is this rank's; until it is settled */
 };
 
 static const char *const predefined_names[] = {"MPI_COMM_WORLD", "MPI_COMM_SELF"};
@@ -38,8 +43,7 @@ struct objects *objects_new(struct source *source)
         .source = source,
         .world = {.comm = world, .own = world->group, .peers = world->group},
         .bindings = g_array_new(FALSE, FALSE, sizeof(struct binding)),
-        .latest = {catalog_table_new(), catalog_table_new()},
-        .occurrences = catalog_table_new(),
+        .reused = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .named = g_hash_table_new(NULL, NULL),
     };
     return objects;
@@ -47,29 +51,60 @@ struct objects *objects_new(struct source *source)
 
 void objects_free(struct objects *objects)
 {
+    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+        table_free(&objects->lives[kind]);
+    pool_free(&objects->pool);
+    g_ptr_array_unref(objects->reused);
     g_array_unref(objects->bindings);
     g_free(objects);
 }
 
-static void **latest_place(struct objects *objects, int age, uint64_t kind, uint64_t handle)
+static struct lives *lives_of(const struct objects *objects, uint64_t kind, uint64_t handle)
 {
-    return catalog_place(objects->latest[age], &(struct key){kind, .numbers = {handle}});
+    return (struct lives *)table_first(&objects->lives[kind], handle);
 }
 
-/* The handle's last binding, or at age 1 the one before. It is valid until another is added. */
-static struct binding *latest(struct objects *objects, int age, uint64_t kind, uint64_t handle)
+/* It is valid until another is added. */
+static struct binding *binding_at(const struct objects *objects, guint place)
 {
-    guint place = GPOINTER_TO_UINT(*latest_place(objects, age, kind, handle));
-    return place ? &g_array_index(objects->bindings, struct binding, place - 1) : NULL;
+    return &g_array_index(objects->bindings, struct binding, place);
+}
+
+static struct binding *life_at(const struct objects *objects, const GArray *all, guint index)
+{
+    return binding_at(objects, g_array_index(all, guint, index));
+}
+
+static struct binding *latest(const struct objects *objects, uint64_t kind, uint64_t handle)
+{
+    const struct lives *lives = lives_of(objects, kind, handle);
+    return lives ? binding_at(objects, lives->last) : NULL;
+}
+
+static void add_binding(struct objects *objects, const struct binding *binding)
+{
+    guint place = objects->bindings->len;
+    g_array_append_vals(objects->bindings, binding, 1);
+    struct lives *lives = lives_of(objects, binding->kind, binding->handle);
+    if (!lives) {
+        lives = pool_take(&objects->pool, sizeof *lives);
+        lives->all = NULL;
+        table_add(&objects->lives[binding->kind], &lives->entry, binding->handle);
+    } else {
+        if (!lives->all) {
+            lives->all = g_array_new(FALSE, FALSE, sizeof place);
+            g_array_append_val(lives->all, lives->last);
+            g_ptr_array_add(objects->reused, lives->all);
+        }
+        g_array_append_val(lives->all, place);
+    }
+    lives->last = place;
 }
 
 /* Where the run keeps the next object that has this identity. */
-static void **identify(struct objects *objects, struct key key)
+static void **identify(const struct objects *objects, struct key key)
 {
-    void **count = catalog_place(objects->occurrences, &key);
-    key.numbers[G_N_ELEMENTS(key.numbers) - 1] = GPOINTER_TO_SIZE(*count);
-    *count = GSIZE_TO_POINTER(GPOINTER_TO_SIZE(*count) + 1);
-    return catalog_place(objects->source->run->private_->known, &key);
+    return catalog_next_place(objects->source->run, objects->source->rank->number, &key);
 }
 
 static void bind_comm(struct objects *objects, const struct object_definition *change,
@@ -140,17 +175,19 @@ static void bind_resource(struct objects *objects, const struct object_definitio
 /* Another thread may be given the handle again before the free has returned and been recorded. */
 static void unbind(struct objects *objects, const struct object_definition *change)
 {
-    struct binding *binding = latest(objects, 1, change->kind, change->handle);
+    const struct lives *lives = lives_of(objects, change->kind, change->handle);
+    if (!lives)
+        return;
+    struct binding *binding = lives->all ? life_at(objects, lives->all, lives->all->len - 2) : NULL;
     if (!binding || binding->freed != UINT64_MAX)
-        binding = latest(objects, 0, change->kind, change->handle);
-    if (binding)
-        binding->freed = MIN(binding->freed, change->time);
+        binding = binding_at(objects, lives->last);
+    binding->freed = MIN(binding->freed, change->time);
 }
 
 /* An object has the last name that the lowest of the ranks that name it gives it. */
 static void give_name(struct objects *objects, const struct object_definition *change)
 {
-    struct binding *binding = latest(objects, 0, change->kind, change->handle);
+    struct binding *binding = latest(objects, change->kind, change->handle);
     if (!binding || !binding->comm || change->kind == OBJECT_FILE || !change->name[0])
         return;
     const char **name = change->kind == OBJECT_COMM ? &binding->comm->name : &binding->window->name;
@@ -165,7 +202,7 @@ static void give_name(struct objects *objects, const struct object_definition *c
 static void create(struct objects *objects, const struct object_definition *change)
 {
     struct run *run = objects->source->run;
-    const struct binding *parent = latest(objects, 0, OBJECT_COMM, change->parent);
+    const struct binding *parent = latest(objects, OBJECT_COMM, change->parent);
     if (parent && (!parent->comm || parent->freed < change->time))
         parent = NULL;
 
@@ -182,11 +219,7 @@ static void create(struct objects *objects, const struct object_definition *chan
     binding.handle = change->handle;
     binding.created = change->time;
     binding.freed = UINT64_MAX;
-    g_array_append_val(objects->bindings, binding);
-
-    void **last = latest_place(objects, 0, change->kind, change->handle);
-    *latest_place(objects, 1, change->kind, change->handle) = *last;
-    *last = GUINT_TO_POINTER(objects->bindings->len);
+    add_binding(objects, &binding);
     give_name(objects, change);
 }
 
@@ -200,49 +233,52 @@ void objects_change(struct objects *objects, const struct object_definition *cha
         create(objects, change);
 }
 
-static inline bool is_after(const struct binding *binding, uint32_t kind, uint64_t handle,
-                            uint64_t ticks)
+static int compare_lives(gconstpointer left, gconstpointer right, gpointer objects)
 {
-    if (binding->handle != handle)
-        return binding->handle > handle;
-    return binding->kind != kind ? binding->kind > kind : binding->created > ticks;
-}
-
-static int compare_bindings(gconstpointer left, gconstpointer right)
-{
-    const struct binding *a = left;
-    const struct binding *b = right;
-    return is_after(a, b->kind, b->handle, b->created) -
-           is_after(b, a->kind, a->handle, a->created);
+    uint64_t a = binding_at(objects, *(const guint *)left)->created;
+    uint64_t b = binding_at(objects, *(const guint *)right)->created;
+    return (a > b) - (a < b);
 }
 
 void objects_settle(struct objects *objects)
 {
-    g_array_sort(objects->bindings, compare_bindings);
-    struct binding *bindings = (void *)objects->bindings->data;
-    for (guint i = 1; i < objects->bindings->len; i++)
-        if (binding_is(&bindings[i - 1], bindings[i].kind, bindings[i].handle, bindings[i].created))
-            bindings[i - 1].freed = MAX(bindings[i].created, 1) - 1;
-    g_clear_pointer(&objects->latest[0], catalog_table_free);
-    g_clear_pointer(&objects->latest[1], catalog_table_free);
-    g_clear_pointer(&objects->occurrences, catalog_table_free);
+    for (guint handle = 0; handle < objects->reused->len; handle++) {
+        GArray *all = objects->reused->pdata[handle];
+        g_array_sort_with_data(all, compare_lives, objects);
+        for (guint i = 1; i < all->len; i++) {
+            struct binding *before = life_at(objects, all, i - 1);
+            uint64_t created = life_at(objects, all, i)->created;
+            if (before->freed >= created)
+                before->freed = MAX(created, 1) - 1;
+        }
+    }
     g_clear_pointer(&objects->named, g_hash_table_unref);
+}
+
+/* The last that was created by then, or else the first. */
+static const struct binding *life_then(const struct objects *objects, const GArray *all,
+                                       uint64_t ticks)
+{
+    guint low = 0;
+    for (guint high = all->len - 1; low < high;) {
+        guint middle = high - (high - low) / 2;
+        if (life_at(objects, all, middle)->created > ticks)
+            high = middle - 1;
+        else
+            low = middle;
+    }
+    return life_at(objects, all, low);
 }
 
 const struct binding *objects_find(const struct objects *objects, enum object_kind kind,
                                    uint64_t handle, uint64_t ticks)
 {
-    const struct binding *bindings = (const void *)objects->bindings->data;
-    guint low = 0;
-    for (guint high = objects->bindings->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (is_after(&bindings[middle], kind, handle, ticks))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    const struct binding *found = low ? &bindings[low - 1] : NULL;
-    return found && found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
+    const struct lives *lives = lives_of(objects, kind, handle);
+    if (!lives)
+        return NULL;
+    const struct binding *found =
+        lives->all ? life_then(objects, lives->all, ticks) : binding_at(objects, lives->last);
+    return found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
 }
 
 const struct binding *objects_world(const struct objects *objects)

@@ -6,6 +6,7 @@
 
 enum {
     WINDOWS_OF_A_RANK = 4 << 20,
+    WINDOWS_OF_ALL = 32 << 20,
     SMALL_WINDOW = 4 << 10
 };
 
@@ -20,6 +21,14 @@ struct rank_reader {
 };
 
 static const struct event *next_unclipped(void *context);
+
+size_t buffer_size_for_all(const struct run *run)
+{
+    size_t threads = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        threads += run->ranks[rank].thread_count;
+    return MAX(WINDOWS_OF_ALL / MAX(threads, 1), SMALL_WINDOW);
+}
 
 struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_size)
 {

@@ -2,47 +2,25 @@
 
 #include "reader/heap.h"
 
-enum {
-    ALL_WINDOWS = 32 << 20,
-    SMALL_WINDOW = 4 << 10,
-    TURN = 64,
-};
-
 struct stream {
     struct rank_reader **readers; /* by rank; NULL once it has no more */
     struct heap heap;
     bool started;
-    unsigned turn, taken; /* how many events of a rank come in a row, and how many have */
 };
 
 struct stream *stream_open(struct run *run)
 {
-    size_t threads = 0;
-    for (int rank = 0; rank < run->rank_count; rank++)
-        threads += run->ranks[rank].thread_count;
+    size_t buffer_size = buffer_size_for_all(run);
     struct stream *stream = g_new0(struct stream, 1);
-    stream->turn = 1;
     stream->readers = g_new0(struct rank_reader *, run->rank_count);
     stream->heap.heads = g_new(struct head, run->rank_count);
     for (int rank = 0; rank < run->rank_count; rank++) {
         if (run->ranks[rank].state == RANK_MISSING)
             continue;
-        stream->readers[rank] =
-            rank_reader_open(run, rank, MAX(ALL_WINDOWS / threads, SMALL_WINDOW));
+        stream->readers[rank] = rank_reader_open(run, rank, buffer_size);
         const struct event *first = rank_reader_next(stream->readers[rank]);
         heap_push(&stream->heap, (struct head){first->time, rank, first});
     }
-    return stream;
-}
-
-struct stream *stream_open_in_turns(struct run *run)
-{
-    struct stream *stream = stream_open(run);
-    /* The matcher takes a rank that leaves calls out, and is silent for long, to have stopped. */
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (run->ranks[rank].omissions || run->ranks[rank].damaged)
-            return stream;
-    stream->turn = TURN;
     return stream;
 }
 
@@ -52,9 +30,6 @@ const struct event *stream_next(struct stream *stream)
     if (stream->started && heap->count) {
         struct rank_reader **reader = &stream->readers[heap->heads[0].reader];
         const struct event *next = rank_reader_next(*reader);
-        if (next && ++stream->taken < stream->turn)
-            return next;
-        stream->taken = 0;
         if (!next)
             g_clear_pointer(reader, rank_reader_close);
         heap_advance(heap, next, next ? next->time : 0);

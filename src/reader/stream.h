@@ -13,6 +13,9 @@ struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_si
 const struct event *rank_reader_next(struct rank_reader *reader); /* NULL after the last */
 void rank_reader_close(struct rank_reader *reader);
 
+/* The `buffer_size` for when all ranks are read at once. */
+size_t buffer_size_for_all(const struct run *run);
+
 /* What is known of a thread after its last event, in a rank that is running or dead. */
 struct thread_end {
     bool exited;
@@ -20,12 +23,8 @@ struct thread_end {
 };
 struct thread_end thread_end(const struct run *run, int rank, int thread);
 
+/* With thousands of ranks, slices.h is several times quicker. */
 struct stream *stream_open(struct run *run);
-
-/* Likewise, but a rank may run a few dozen events ahead of the others. That is enough order for the
- * matcher, and several times quicker with thousands of ranks. */
-struct stream *stream_open_in_turns(struct run *run);
-
 const struct event *stream_next(struct stream *stream); /* NULL after the last */
 void stream_close(struct stream *stream);
 

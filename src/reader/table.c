@@ -4,12 +4,16 @@
 
 enum {
     FIRST_BITS = 3,
+    NEIGHBOUR_BITS = 5,
     LARGEST_SLAB_BITS = 10,
 };
 
+/* Keys that count up get neighbouring buckets, so that a large table is still read from cache. */
 static struct bucket *bucket_of(const struct table *table, uint64_t key)
 {
-    return &table->buckets[key * 0x9e3779b97f4a7c15 >> (64 - table->bits)];
+    uint64_t first = (key >> NEIGHBOUR_BITS) * 0x9e3779b97f4a7c15 >> (64 - table->bits);
+    return &table
+                ->buckets[(first + key % (1 << NEIGHBOUR_BITS)) & (((size_t)1 << table->bits) - 1)];
 }
 
 static void grow(struct table *table)

@@ -3,7 +3,7 @@
 
 #include "reader/match/match.h"
 #include "reader/progress.h"
-#include "reader/stream.h"
+#include "reader/slices.h"
 
 enum {
     FATE_BITS = 2,
@@ -117,6 +117,29 @@ static void look_at(struct view *view, const struct event *event, const struct a
         set_fate(view, op, FATE_KEPT_LOCALLY);
 }
 
+struct survey {
+    struct view *view;
+    struct matcher *matcher;
+};
+
+static void take_event(void *context, const struct event *event)
+{
+    struct survey *survey = context;
+    if (event->time > survey->view->to)
+        return;
+    for (size_t i = 0; i < event->action_count; i++)
+        if (event->actions[i].operation && event->actions[i].kind != ACTION_SKIPPED)
+            look_at(survey->view, event, &event->actions[i]);
+    matcher_take(survey->matcher, event);
+}
+
+static bool end_slice(void *context, nanos horizon)
+{
+    struct survey *survey = context;
+    matcher_reach(survey->matcher, horizon);
+    return horizon <= survey->view->to;
+}
+
 static struct view *view_new(struct run *run, nanos from, nanos to)
 {
     struct view *view = g_new(struct view, 1);
@@ -126,18 +149,12 @@ static struct view *view_new(struct run *run, nanos from, nanos to)
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
         view->shows_lifetimes[kind] = run_shows_lifetimes(run, kind);
 
-    const struct match_handlers handlers = {.message = keep_message, .collective = keep_collective};
-    struct matcher *matcher = matcher_new(run, &handlers, view);
+    const struct match_handlers matching = {.message = keep_message, .collective = keep_collective};
+    struct survey survey = {view, matcher_new(run, &matching, view)};
     progress_begin("pairing messages", run_event_bytes(run));
-    struct stream *stream = stream_open(run);
-    for (const struct event *event; (event = stream_next(stream)) && event->time <= to;) {
-        for (size_t i = 0; i < event->action_count; i++)
-            if (event->actions[i].operation && event->actions[i].kind != ACTION_SKIPPED)
-                look_at(view, event, &event->actions[i]);
-        matcher_feed(matcher, event);
-    }
-    matcher_finish(matcher);
-    stream_close(stream);
+    slices_read(run, &(struct slice_handlers){.event = take_event, .slice_ended = end_slice},
+                &survey);
+    matcher_finish(survey.matcher);
     progress_end();
     return view;
 }

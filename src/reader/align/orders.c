@@ -3,8 +3,8 @@
 
 #include "reader/align/sample.h"
 #include "reader/match/match.h"
+#include "reader/slices.h"
 #include "reader/source.h"
-#include "reader/stream.h"
 
 enum {
     FIRST_BINS = 2048,  /* at most, over the whole run */
@@ -24,6 +24,7 @@ struct pass {
     struct aligner *aligner;
     bool checking;
     struct verdict verdict;
+    struct matcher *matcher;
     struct sampler *sampler;
     GHashTable *pairs;     /* of hosts, in the first sample */
     uint32_t *partners[2]; /* how many of those each host is the first of, and the second */
@@ -357,20 +358,28 @@ static bool is_opening_fence(const struct call *call)
     return call && call->function->info.shape == SHAPE_FENCE && call->assertion & ASSERT_NOPRECEDE;
 }
 
+static void take_event(void *context, const struct event *event)
+{
+    struct pass *pass = context;
+    if (!is_opening_fence(event->call))
+        matcher_take(pass->matcher, event);
+    take_epochs(pass, event);
+}
+
+static bool end_slice(void *context, nanos horizon)
+{
+    matcher_reach(((struct pass *)context)->matcher, horizon);
+    return true;
+}
+
 static void read_events(struct pass *pass)
 {
-    static const struct match_handlers handlers = {.message = take_message,
+    static const struct match_handlers matching = {.message = take_message,
                                                    .collective = take_collective};
-    struct run *run = pass->aligner->run;
-    struct matcher *matcher = matcher_new(run, &handlers, pass);
-    struct stream *stream = stream_open_in_turns(run);
-    for (const struct event *event; (event = stream_next(stream));) {
-        if (!is_opening_fence(event->call))
-            matcher_feed(matcher, event);
-        take_epochs(pass, event);
-    }
-    stream_close(stream);
-    matcher_finish(matcher);
+    static const struct slice_handlers reading = {.event = take_event, .slice_ended = end_slice};
+    pass->matcher = matcher_new(pass->aligner->run, &matching, pass);
+    slices_read(pass->aligner->run, &reading, pass);
+    matcher_finish(pass->matcher);
 }
 
 struct verdict orders_gather(struct aligner *aligner)

@@ -9,7 +9,8 @@ struct meeting {
     const struct window *window;
     uint64_t sequence, round;
     size_t awaited; /* members that have events, and have not ended their part */
-    bool swept;     /* it was here at the last sweep */
+    nanos since;    /* when the first of them did */
+    bool swept;     /* that was before the last sweep */
     struct party *members;
     size_t count, room;
 };
@@ -55,6 +56,7 @@ static struct meeting *need(struct matcher *matcher, const struct operation *op)
     meeting->sequence = op->sequence;
     meeting->round = op->round;
     meeting->awaited = count_present(matcher, comm->group) + count_present(matcher, comm->other);
+    meeting->since = UINT64_MAX;
     meeting->swept = false;
     meeting->count = 0;
     table_add(&matcher->meeting_table, &meeting->entry, key);
@@ -87,6 +89,7 @@ void meetings_take(struct matcher *matcher, const struct event *event, const str
     if (action->kind == ACTION_SKIPPED || (!op->comm && !op->window))
         return;
     struct meeting *meeting = need(matcher, op);
+    meeting->since = MIN(meeting->since, event->time);
     if (!action_is_void(action)) {
         if (meeting->count == meeting->room) {
             meeting->room = MAX(1, 2 * meeting->room);
@@ -125,7 +128,7 @@ size_t meetings_sweep(struct matcher *matcher)
             matcher->ranks[meeting->members[i].operation.rank].mark = matcher->serial;
         if (may_come(matcher, meeting, meeting->comm->group) ||
             may_come(matcher, meeting, meeting->comm->other)) {
-            meeting->swept = true;
+            meeting->swept = meeting->since <= matcher->horizon;
             held += meeting->count;
         } else {
             hand_back(matcher, meeting);

@@ -33,16 +33,17 @@ struct matcher *matcher_new(const struct run *run, const struct match_handlers *
     return matcher;
 }
 
-static void sweep(struct matcher *matcher)
+static void sweep(struct matcher *matcher, nanos horizon)
 {
+    matcher->horizon = horizon;
     size_t held = channels_sweep(matcher) + meetings_sweep(matcher);
     matcher->until_sweep =
-        SWEEP_EVENTS + SWEEP_EVENTS_PER_RANK * (size_t)matcher->run->rank_count + held;
+        SWEEP_EVENTS + SWEEP_EVENTS_PER_RANK * (int64_t)matcher->run->rank_count + (int64_t)held;
     for (int rank = 0; rank < matcher->run->rank_count; rank++)
-        matcher->ranks[rank].heard = false;
+        matcher->ranks[rank].heard = matcher->ranks[rank].latest > horizon;
 }
 
-void matcher_feed(struct matcher *matcher, const struct event *event)
+void matcher_take(struct matcher *matcher, const struct event *event)
 {
     const struct match_handlers *handlers = &matcher->handlers;
     for (size_t i = 0; i < event->action_count; i++) {
@@ -57,21 +58,30 @@ void matcher_feed(struct matcher *matcher, const struct event *event)
             meetings_take(matcher, event, action);
         }
     }
-    matcher->ranks[event->rank].heard = true;
+    struct prospect *rank = &matcher->ranks[event->rank];
+    rank->heard = true;
+    rank->latest = event->time;
     if (event->kind == EVENT_END)
-        matcher->ranks[event->rank].gone = true;
-    if (!--matcher->until_sweep)
-        sweep(matcher);
+        rank->gone = true;
+    matcher->until_sweep--;
+}
+
+void matcher_reach(struct matcher *matcher, nanos horizon)
+{
+    if (matcher->until_sweep <= 0)
+        sweep(matcher, horizon);
 }
 
 void matcher_finish(struct matcher *matcher)
 {
     for (int rank = 0; rank < matcher->run->rank_count; rank++)
         matcher->ranks[rank].gone = true;
-    sweep(matcher);
+    sweep(matcher, UINT64_MAX);
     meetings_free(matcher);
-    table_free(&matcher->sides);
-    table_free(&matcher->channel_table);
+    for (int rank = 0; rank < matcher->run->rank_count; rank++) {
+        table_free(&matcher->ranks[rank].sides);
+        table_free(&matcher->ranks[rank].channels);
+    }
     pool_free(&matcher->side_pool);
     pool_free(&matcher->channel_pool);
     g_free(matcher->ranks);

@@ -55,8 +55,16 @@ struct match_handlers {
 struct matcher *matcher_new(const struct run *run, const struct match_handlers *handlers,
                             void *context);
 
+/* Takes every event of slices_read(), and each horizon. */
+void matcher_take(struct matcher *matcher, const struct event *event);
+void matcher_reach(struct matcher *matcher, nanos horizon);
+
 /* Takes every event of stream_next(). */
-void matcher_feed(struct matcher *matcher, const struct event *event);
+static inline void matcher_feed(struct matcher *matcher, const struct event *event)
+{
+    matcher_take(matcher, event);
+    matcher_reach(matcher, event->time);
+}
 
 /* Hands back all that has ended and is still held, and frees the matcher. */
 void matcher_finish(struct matcher *matcher);

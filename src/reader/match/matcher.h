@@ -5,14 +5,17 @@
 #include "reader/match/match.h"
 #include "reader/table.h"
 
-/* What can still be expected of a rank. */
+/* What can still be expected of a rank, and what waits for it. */
 struct prospect {
     bool gone;     /* it has no more events */
     bool lossy;    /* some of its calls are not among its events */
-    bool heard;    /* it has had an event since the last sweep */
+    bool heard;    /* it has had an event since the last sweep, or one that was ahead of that */
     bool hides[2]; /* by enum role: a filter left some out, so the rest cannot be counted off */
     unsigned wildcards; /* its receives whose channel is not yet known */
+    nanos latest;       /* of its events */
     uint64_t mark;
+    struct table sides;    /* that have not ended, by id */
+    struct table channels; /* to it */
 };
 
 enum role {
@@ -25,10 +28,10 @@ struct matcher {
     struct match_handlers handlers;
     void *context;
     struct prospect *ranks;
-    size_t until_sweep; /* in events */
+    int64_t until_sweep; /* in events */
+    nanos horizon;       /* of the sweep in hand */
     uint64_t serial;
 
-    struct table sides, channel_table;
     struct pool side_pool, channel_pool;
     TAILQ_HEAD(, channel) channels;
 

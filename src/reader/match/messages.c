@@ -60,15 +60,20 @@ static inline bool is_pattern(const struct address *address)
     return address->ranks[ROLE_SEND] == PEER_ANY || address->tag == TAG_ANY;
 }
 
+static inline struct table *table_of(const struct matcher *matcher, const struct address *address)
+{
+    return &matcher->ranks[address->ranks[ROLE_RECEIVE]].channels;
+}
+
 static inline uint64_t key_of(const struct address *address)
 {
-    uint64_t ranks = (uint64_t)(uint32_t)address->ranks[0] << 32 | (uint32_t)address->ranks[1];
-    return ranks * 0xff51afd7ed558ccd + ((uint64_t)address->comm << 32 | (uint32_t)address->tag);
+    uint64_t sender = (uint64_t)address->comm << 32 | (uint32_t)address->ranks[ROLE_SEND];
+    return sender * 0xff51afd7ed558ccd + (uint32_t)address->tag;
 }
 
 static inline struct channel *find(const struct matcher *matcher, const struct address *address)
 {
-    struct entry *entry = table_first(&matcher->channel_table, key_of(address));
+    struct entry *entry = table_first(table_of(matcher, address), key_of(address));
     while (entry && memcmp(&((struct channel *)entry)->address, address, sizeof *address) != 0)
         entry = table_next(entry);
     return (struct channel *)entry;
@@ -87,7 +92,7 @@ static inline struct channel *need(struct matcher *matcher, const struct address
     }
     LIST_INIT(&channel->held_up);
     channel->is_held_up = false;
-    table_add(&matcher->channel_table, &channel->entry, key_of(address));
+    table_add(table_of(matcher, address), &channel->entry, key_of(address));
     TAILQ_INSERT_TAIL(&matcher->channels, channel, link);
     return channel;
 }
@@ -97,7 +102,7 @@ static inline void drop_if_idle(struct matcher *matcher, struct channel *channel
     if (!TAILQ_EMPTY(&channel->queues[0]) || !TAILQ_EMPTY(&channel->queues[1]) ||
         channel->orphans[0] || channel->orphans[1])
         return;
-    table_remove(&matcher->channel_table, &channel->entry);
+    table_remove(table_of(matcher, &channel->address), &channel->entry);
     TAILQ_REMOVE(&matcher->channels, channel, link);
     pool_give(&matcher->channel_pool, channel);
 }
@@ -296,7 +301,7 @@ static inline void end(struct matcher *matcher, struct side *side, const struct 
                        const struct action *action)
 {
     struct channel *channel = side->channel;
-    table_remove(&matcher->sides, &side->entry);
+    table_remove(&matcher->ranks[action->operation->rank].sides, &side->entry);
     if (action_is_void(action)) {
         struct side *partner = side->partner;
         if (channel)
@@ -344,15 +349,15 @@ void channels_take(struct matcher *matcher, const struct event *event, const str
         skip(matcher, op, action->count);
         return;
     }
-    uint64_t key = operation_key(matcher->run, op);
+    struct table *sides = &matcher->ranks[op->rank].sides;
     bool was_probed = op->function->info.shape == SHAPE_RECEIVE_MATCHED;
     if (action->last) {
-        struct side *side = (struct side *)table_first(&matcher->sides, key);
+        struct side *side = (struct side *)table_first(sides, op->id);
         if (side)
             end(matcher, side, event, action);
     } else if (action->kind == ACTION_MATCHED || (action->kind == ACTION_START && !was_probed)) {
         struct side *side = begin(matcher, op);
-        table_add(&matcher->sides, &side->entry, key);
+        table_add(sides, &side->entry, op->id);
         if (action->kind == ACTION_MATCHED)
             side->probe = span_of(event);
     }
@@ -366,5 +371,8 @@ size_t channels_sweep(struct matcher *matcher)
         if (!is_pattern(&channel->address))
             settle(matcher, channel, true);
     }
-    return matcher->channel_table.count;
+    size_t held = 0;
+    for (int rank = 0; rank < matcher->run->rank_count; rank++)
+        held += matcher->ranks[rank].channels.count;
+    return held;
 }

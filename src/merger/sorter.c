@@ -1,0 +1,158 @@
+#include "merger/sorter.h"
+
+#include <stdalign.h>
+
+enum {
+    BLOCK = 256 << 10,
+    FIRST_ROOM = 1 << 10,
+    MOST_DIGIT_BITS = 10,
+    LOOK_AHEAD = 16, /* pieces */
+    CACHE_LINE = 64,
+};
+
+void sorter_open(struct sorter *sorter, struct output *out)
+{
+    *sorter = (struct sorter){.out = out,
+                              .pieces = g_new(struct timed_piece, FIRST_ROOM),
+                              .scratch = g_new(struct timed_piece, FIRST_ROOM),
+                              .room = FIRST_ROOM,
+                              .blocks = g_ptr_array_new(),
+                              .spare_blocks = g_ptr_array_new()};
+}
+
+static inline void end_piece(struct sorter *sorter)
+{
+    if (sorter->piece)
+        sorter->piece->length = sorter->at - sorter->piece->text;
+}
+
+static void begin_block(struct sorter *sorter)
+{
+    GPtrArray *spare = sorter->spare_blocks;
+    sorter->at = spare->len ? g_ptr_array_steal_index(spare, spare->len - 1) : g_malloc(BLOCK);
+    sorter->block_limit = sorter->at + BLOCK - OUTPUT_ROOM - 2 * sizeof(struct piece);
+    g_ptr_array_add(sorter->blocks, sorter->at);
+}
+
+static void grow(struct sorter *sorter)
+{
+    sorter->room *= 2;
+    sorter->pieces = g_renew(struct timed_piece, sorter->pieces, sorter->room);
+    g_free(sorter->scratch);
+    sorter->scratch = g_new(struct timed_piece, sorter->room);
+}
+
+void sorter_begin_piece(struct sorter *sorter, uint64_t time)
+{
+    end_piece(sorter);
+    if (G_UNLIKELY(sorter->at >= sorter->block_limit))
+        begin_block(sorter);
+    if (G_UNLIKELY(sorter->count == sorter->room))
+        grow(sorter);
+    struct piece *piece = (void *)(sorter->at + (-(uintptr_t)sorter->at % alignof(struct piece)));
+    LIST_INIT(&piece->holes);
+    sorter->pieces[sorter->count++] = (struct timed_piece){time, piece};
+    sorter->piece = piece;
+    sorter->time = time;
+    sorter->at = piece->text;
+    sorter->piece_limit = piece->text + PIECE_SIZE;
+}
+
+/* A radix sort of `list`, whose times are from `first` to `last`. Comparing would cost more for
+ * each piece the more ranks there are. Returns `list` or `other`, whichever has the result. */
+static struct timed_piece *sort(struct timed_piece *list, struct timed_piece *other, size_t count,
+                                uint64_t first, uint64_t last)
+{
+    unsigned bits = g_bit_storage(last - first);
+    unsigned passes = (bits - 1) / MIN(g_bit_storage(count), MOST_DIGIT_BITS) + 1;
+    unsigned digit_bits = (bits - 1) / passes + 1;
+    size_t mask = ((size_t)1 << digit_bits) - 1;
+    for (unsigned shift = 0; shift < bits; shift += digit_bits) {
+        size_t places[(1 << MOST_DIGIT_BITS) + 1];
+        memset(places, 0, (mask + 2) * sizeof *places);
+        for (size_t i = 0; i < count; i++)
+            places[((list[i].time - first) >> shift & mask) + 1]++;
+        for (size_t digit = 1; digit <= mask; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            other[places[(list[i].time - first) >> shift & mask]++] = list[i];
+        struct timed_piece *sorted = other;
+        other = list;
+        list = sorted;
+    }
+    return list;
+}
+
+static void write_pieces(struct output *out, const struct timed_piece *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *coming = (const char *)list[MIN(i + LOOK_AHEAD, count - 1)].piece;
+        __builtin_prefetch(coming);
+        __builtin_prefetch(coming + CACHE_LINE);
+        __builtin_prefetch(coming + 2 * (size_t)CACHE_LINE);
+        const struct piece *piece = list[i].piece;
+        char *at = output_room(out);
+        for (struct sorted_hole *hole = LIST_FIRST(&piece->holes); hole;
+             hole = LIST_NEXT(hole, in_piece))
+            hole->hole = output_hole(out, at + (hole->hole.text - piece->text));
+        out->at = put_bytes(at, piece->text, piece->length);
+    }
+}
+
+static void keep_piece(struct sorter *sorter, struct timed_piece kept)
+{
+    const struct piece *piece = kept.piece;
+    sorter_begin_piece(sorter, kept.time);
+    for (struct sorted_hole *hole = LIST_FIRST(&piece->holes), *next; hole; hole = next) {
+        next = LIST_NEXT(hole, in_piece);
+        sorter_hole(sorter, hole, sorter->at + (hole->hole.text - piece->text));
+    }
+    sorter->at = put_bytes(sorter->at, piece->text, piece->length);
+}
+
+void sorter_release(struct sorter *sorter, uint64_t horizon)
+{
+    /* What is left over is copied, so there must be enough that is new to pay for that. */
+    if (sorter->count < 2 * sorter->left_over)
+        return;
+    end_piece(sorter);
+    struct timed_piece *pieces = sorter->pieces;
+    struct timed_piece *due = sorter->scratch;
+    size_t due_count = 0;
+    size_t kept = 0;
+    uint64_t first = UINT64_MAX;
+    uint64_t last = 0;
+    for (size_t i = 0; i < sorter->count; i++) {
+        struct timed_piece piece = pieces[i];
+        if (piece.time > horizon) {
+            pieces[kept++] = piece;
+            continue;
+        }
+        due[due_count++] = piece;
+        first = MIN(first, piece.time);
+        last = MAX(last, piece.time);
+    }
+    if (due_count)
+        write_pieces(sorter->out, sort(due, pieces + kept, due_count, first, last), due_count);
+
+    GPtrArray *old_blocks = sorter->blocks;
+    sorter->blocks = g_ptr_array_new();
+    sorter->piece = NULL;
+    sorter->at = sorter->piece_limit = sorter->block_limit = NULL;
+    sorter->count = 0;
+    for (size_t i = 0; i < kept; i++)
+        keep_piece(sorter, pieces[i]);
+    sorter->left_over = kept;
+    g_ptr_array_extend_and_steal(sorter->spare_blocks, old_blocks);
+}
+
+void sorter_close(struct sorter *sorter)
+{
+    sorter->left_over = 0;
+    sorter_release(sorter, UINT64_MAX);
+    g_ptr_array_set_free_func(sorter->spare_blocks, g_free);
+    g_ptr_array_unref(sorter->spare_blocks);
+    g_ptr_array_unref(sorter->blocks);
+    g_free(sorter->pieces);
+    g_free(sorter->scratch);
+}
