@@ -68,7 +68,8 @@ static const char *const event_names[] = {
 struct dump {
     struct run *run;
     bool all;
-    GString *line, *list;
+    GString *line;
+    GString *lists[G_N_ELEMENTS(action_keys)]; /* for the next line that has any */
     /* From the thread and depth of an open call to its struct beginning. */
     GHashTable *open;
 };
@@ -102,15 +103,21 @@ static void operations_append(GString *list, const struct event *event, enum act
     }
 }
 
+static void list_actions(struct dump *dump, const struct event *event)
+{
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(action_keys); kind++)
+        if (action_keys[kind])
+            operations_append(dump->lists[kind], event, kind);
+}
+
 static void actions_append(struct dump *dump, const struct event *event, const char *started)
 {
+    g_string_assign(dump->lists[ACTION_START], started);
+    list_actions(dump, event);
     for (unsigned kind = 0; kind < G_N_ELEMENTS(action_keys); kind++) {
-        if (!action_keys[kind])
-            continue;
-        g_string_assign(dump->list, kind == ACTION_START ? started : "");
-        operations_append(dump->list, event, kind);
-        if (dump->list->len)
-            g_string_append_printf(dump->line, " %s=%s", action_keys[kind], dump->list->str);
+        if (dump->lists[kind]->len)
+            g_string_append_printf(dump->line, " %s=%s", action_keys[kind], dump->lists[kind]->str);
+        g_string_truncate(dump->lists[kind], 0);
     }
 }
 
@@ -191,6 +198,11 @@ static bool dump_event(struct dump *dump, const struct event *event)
         begin_call(dump, event);
         return true;
     }
+    if (event->kind == EVENT_BACKLOG) {
+        if (event->of->kind == EVENT_LEAVE || dump->all)
+            list_actions(dump, event);
+        return true;
+    }
     if (event->kind == EVENT_LEAVE)
         call_append(dump, event);
     else if (dump->all)
@@ -210,9 +222,10 @@ static void free_beginning(gpointer beginning)
 static void dump_ranks(struct run *run, const bool *chosen, bool all)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autoptr(GString) list = g_string_new(NULL);
     g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, NULL, free_beginning);
-    struct dump dump = {run, all, line, list, open};
+    struct dump dump = {.run = run, .all = all, .line = line, .open = open};
+    for (size_t kind = 0; kind < G_N_ELEMENTS(dump.lists); kind++)
+        dump.lists[kind] = g_string_new(NULL);
 
     bool writable = true;
     for (int rank = 0; rank < run->rank_count && writable; rank++) {
@@ -223,6 +236,8 @@ static void dump_ranks(struct run *run, const bool *chosen, bool all)
             writable = dump_event(&dump, event);
         rank_reader_close(reader);
     }
+    for (size_t kind = 0; kind < G_N_ELEMENTS(dump.lists); kind++)
+        g_string_free(dump.lists[kind], TRUE);
 }
 
 static int dump_main(int argc, char **argv)

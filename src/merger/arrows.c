@@ -41,6 +41,20 @@ static bool only_fetches(const struct operation *op)
     return op->kind == OP_GET || (op->kind == OP_ATOMIC && !op->sent && op->received);
 }
 
+/* `call` is where it was issued. */
+static inline void describe(struct arrow *arrow, const struct operation *op, struct arrow_end call)
+{
+    bool is_message = op->kind == OP_SEND;
+    bool inward = only_fetches(op);
+    arrow->function = op->starter;
+    arrow->comm = is_message ? op->comm : NULL;
+    arrow->window = is_message ? NULL : op->window;
+    arrow->tag = op->tag;
+    arrow->bytes = inward ? op->received : op->sent;
+    arrow->from = inward ? end_at_target(op, call.time) : call;
+    arrow->to.rank = inward ? op->rank : op->peer;
+}
+
 static void issue(struct arrows *arrows, const struct event *event, const struct operation *op)
 {
     bool is_message = op->kind == OP_SEND;
@@ -48,36 +62,57 @@ static void issue(struct arrows *arrows, const struct event *event, const struct
         (is_message && arrows->run->ranks[op->peer].state == RANK_MISSING))
         return;
     struct flight *flight = pool_take(&arrows->pool, sizeof *flight);
-    struct arrow *arrow = &flight->arrow;
-    bool inward = only_fetches(op);
-    arrow->function = op->starter;
-    arrow->comm = is_message ? op->comm : NULL;
-    arrow->window = is_message ? NULL : op->window;
-    arrow->tag = op->tag;
-    arrow->bytes = inward ? op->received : op->sent;
-    arrow->from = inward ? end_at_target(op, event->time) : end_at_event(event);
-    arrow->to.rank = inward ? op->rank : op->peer;
+    describe(&flight->arrow, op, end_at_event(event));
     flight->table = &arrows->tables[op->rank];
     table_add(flight->table, &flight->entry, op->id);
     TAILQ_INSERT_TAIL(&arrows->flights, flight, link);
     if (arrows->handlers.issued)
-        arrows->handlers.issued(arrows->context, arrow);
+        arrows->handlers.issued(arrows->context, &flight->arrow);
+}
+
+static inline void forget(struct arrows *arrows, struct flight *flight)
+{
+    table_remove(flight->table, &flight->entry);
+    TAILQ_REMOVE(&arrows->flights, flight, link);
+    pool_give(&arrows->pool, flight);
 }
 
 /* `to` is NULL if it did not arrive. */
-static void land(struct arrows *arrows, struct flight *flight, const struct arrow_end *to)
+static inline void end_arrow(struct arrows *arrows, struct arrow *arrow, const struct arrow_end *to)
 {
-    if (!flight)
-        return;
-    struct arrow *arrow = &flight->arrow;
     if (to) {
         arrow->to = *to;
         arrow->to.time = MAX(to->time, arrow->from.time);
     }
     arrows->handlers.ended(arrows->context, arrow, to != NULL);
-    table_remove(flight->table, &flight->entry);
-    TAILQ_REMOVE(&arrows->flights, flight, link);
-    pool_give(&arrows->pool, flight);
+}
+
+static void land(struct arrows *arrows, struct flight *flight, const struct arrow_end *to)
+{
+    if (flight) {
+        end_arrow(arrows, &flight->arrow, to);
+        forget(arrows, flight);
+    }
+}
+
+static void shelve(struct arrows *arrows, const struct action *action)
+{
+    struct flight *flight = flight_of(arrows, action->operation);
+    if (flight)
+        *action->note = arrows->handlers.pack ? arrows->handlers.pack(&flight->arrow) : 1;
+    if (*action->note)
+        forget(arrows, flight);
+}
+
+static void land_shelved(struct arrows *arrows, const struct operation *op,
+                         const struct arrow_end *to)
+{
+    struct arrow arrow;
+    describe(&arrow, op,
+             (struct arrow_end){op->rank, op->thread, op->started, !op->unseen, op->started});
+    if (arrows->handlers.unpack)
+        arrows->handlers.unpack(&arrow, op->note);
+    end_arrow(arrows, &arrow, to);
 }
 
 static void message_arrived(void *context, const struct message *message)
@@ -112,7 +147,10 @@ static void end_transfer(struct arrows *arrows, const struct event *event,
     const struct operation *op = action->operation;
     struct arrow_end to = only_fetches(op) ? end_at_event(event) : end_at_target(op, event->time);
     bool arrived = action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE;
-    land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
+    if (op->note)
+        land_shelved(arrows, op, arrived ? &to : NULL);
+    else
+        land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
 }
 
 void arrows_take(struct arrows *arrows, const struct event *event)
@@ -127,7 +165,9 @@ void arrows_take(struct arrows *arrows, const struct event *event)
         if (action->kind == ACTION_START)
             issue(arrows, event, op);
         else if (is_transfer(op) && action->last)
-            end_transfer(arrows, event, action);
+            end_transfer(arrows, event->kind == EVENT_BACKLOG ? event->of : event, action);
+        else if (action->kind == ACTION_SHELVED)
+            shelve(arrows, action);
         else if (action_is_void(action))
             land(arrows, flight_of(arrows, op), NULL);
     }

@@ -36,6 +36,11 @@ struct arrow_handlers {
     /* Called once for each. One that was cancelled, failed or was not seen to end has not arrived.
      */
     void (*ended)(void *context, struct arrow *arrow, bool arrived);
+
+    /* A transfer may leave memory in between. The first gives what `ended` needs of the writer's
+     * own fields, or 0 if that cannot be said yet; the second puts it back. Both or none. */
+    uint64_t (*pack)(const struct arrow *arrow);
+    void (*unpack)(struct arrow *arrow, uint64_t packed);
 };
 
 struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,

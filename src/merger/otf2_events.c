@@ -191,6 +191,7 @@ static void write_event(struct rank_writer *writer, const struct event *event)
         write_switch(writer, t->archive->run, event);
         break;
     case EVENT_UNSEEN:
+    case EVENT_BACKLOG:
     case EVENT_END:
         t->depth++;
         otf2_write_actions(t, event);

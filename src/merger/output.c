@@ -148,8 +148,24 @@ static void apply_patches(struct output *out)
     g_array_set_size(out->patches, 0);
 }
 
+/* Of what is still in the ring. */
+static char *text_at(const struct output *out, uint64_t offset)
+{
+    uint64_t start = out->limit_offset - BLOCK;
+    size_t place = out->current;
+    while (start > offset) {
+        place = (place + out->block_count - 1) % out->block_count;
+        start -= out->ring[place]->length;
+    }
+    return out->ring[place]->text + (offset - start);
+}
+
 void output_patch(struct output *out, uint64_t offset, const char *text, size_t length)
 {
+    if (offset >= out->written) {
+        memcpy(text_at(out, offset), text, length);
+        return;
+    }
     struct patch patch = {.offset = offset, .length = (uint8_t)length};
     memcpy(patch.text, text, length);
     g_array_append_val(out->patches, patch);

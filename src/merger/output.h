@@ -31,7 +31,7 @@ struct output {
 };
 
 struct hole {
-    char *text; /* until it is written */
+    char *text; /* until it is written; NULL makes output_fill() look for it */
     uint64_t offset;
 };
 
@@ -64,14 +64,14 @@ static inline struct hole output_hole(const struct output *out, char *text)
     return (struct hole){text, out->limit_offset - (out->limit - text)};
 }
 
-/* Replaces at most MAX_HOLE bytes. No byte may be replaced twice. */
-static inline void output_fill(struct output *out, struct hole hole, const char *text,
+/* Replaces at most MAX_HOLE bytes, from `skip` into the hole on. None may be replaced twice. */
+static inline void output_fill(struct output *out, struct hole hole, size_t skip, const char *text,
                                size_t length)
 {
-    if (G_LIKELY(hole.offset >= out->written))
-        memcpy(hole.text, text, length);
+    if (G_LIKELY(hole.text && hole.offset >= out->written))
+        memcpy(hole.text + skip, text, length);
     else
-        output_patch(out, hole.offset, text, length);
+        output_patch(out, hole.offset + skip, text, length);
 }
 
 /* Each put_ function returns the end of its text, and may spoil up to 8 bytes after that. */

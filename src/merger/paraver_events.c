@@ -207,6 +207,7 @@ char *paraver_put_event(char *at, struct paraver *paraver, struct prv_thread *th
         at = put_pair(at, TYPE_APPLICATION, 0);
         break;
     case EVENT_UNSEEN:
+    case EVENT_BACKLOG:
         break;
     }
     if (event->action_count)

@@ -279,6 +279,17 @@ static void end_arrow(void *context, struct arrow *arrow, bool arrived)
     sorter_fill(&records->sorter, &arrow->line, arrow->arrival, text, end - text);
 }
 
+static uint64_t pack_arrow(const struct arrow *arrow)
+{
+    return hole_is_sorted(&arrow->line) ? arrow->line.hole.offset << CHAR_BIT | arrow->arrival : 0;
+}
+
+static void unpack_arrow(struct arrow *arrow, uint64_t packed)
+{
+    arrow->line.hole = (struct hole){.offset = packed >> CHAR_BIT};
+    arrow->arrival = (uint8_t)packed;
+}
+
 static struct row_epochs *list_of(const struct records *records, const struct epoch *epoch)
 {
     return &row_of(records, epoch->rank, epoch->thread)->epochs[epoch->kind == EPOCH_EXPOSURE];
@@ -382,7 +393,8 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
                               .origin = run->begin,
                               .duration = run->end - run->begin,
                               .time_width = width_of(run->end - run->begin)};
-    records.arrows = arrows_new(run, &(struct arrow_handlers){begin_arrow, end_arrow}, &records);
+    records.arrows = arrows_new(
+        run, &(struct arrow_handlers){begin_arrow, end_arrow, pack_arrow, unpack_arrow}, &records);
     records.epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, &records);
     sorter_open(&records.sorter, out);
     set_distant_now(&records, 0);

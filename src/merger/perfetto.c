@@ -263,6 +263,7 @@ static void write_event(struct json_trace *trace, const struct event *event)
         add(trace, ",\"cat\":\"tracer\",\"s\":\"p\"}");
         break;
     case EVENT_UNSEEN:
+    case EVENT_BACKLOG:
     case EVENT_END:
         break;
     }

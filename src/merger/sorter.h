@@ -75,14 +75,13 @@ static inline bool hole_is_sorted(const struct sorted_hole *hole)
     return hole->hole.offset < STILL_UNSORTED;
 }
 
-/* As output_fill(), from `skip` bytes into the hole on. */
+/* As output_fill(). */
 static inline void sorter_fill(struct sorter *sorter, struct sorted_hole *hole, size_t skip,
                                const char *text, size_t length)
 {
     if (!hole_is_sorted(hole))
         LIST_REMOVE(hole, in_piece);
-    output_fill(sorter->out, (struct hole){hole->hole.text + skip, hole->hole.offset + skip}, text,
-                length);
+    output_fill(sorter->out, hole->hole, skip, text, length);
 }
 
 #endif

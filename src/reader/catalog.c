@@ -115,6 +115,7 @@ void catalog_open(struct run *run)
     own->known = catalog_table_new();
     own->tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     own->series = g_ptr_array_new_with_free_func(free_series);
+    shelf_open(&own->shelf);
     g_mutex_init(&own->lock);
     own->words = g_string_chunk_new(4096);
     own->damage = g_ptr_array_new_with_free_func(g_free);
@@ -135,6 +136,7 @@ void catalog_close(struct run *run)
     catalog_table_free(own->known);
     g_hash_table_unref(own->damaged_files);
     g_string_chunk_free(own->words);
+    shelf_close(&own->shelf);
     g_mutex_clear(&own->lock);
     g_free(own);
 }

@@ -3,7 +3,7 @@
 #ifndef READER_CATALOG_H
 #define READER_CATALOG_H
 
-#include "reader/run.h"
+#include "reader/shelf.h"
 
 struct run_private {
     int folder;                  /* a descriptor of RUN/raw */
@@ -12,8 +12,9 @@ struct run_private {
     GPtrArray *series;           /* what catalog_next_place() keeps */
     int share, shares;           /* as given to run_open_share() */
     struct clock_map **maps;     /* of each clock; NULL unless several are aligned */
-    GMutex lock;                 /* guards all that follows */
-    GStringChunk *words;         /* every string that lives as long as the run */
+    struct shelf shelf;
+    GMutex lock;         /* guards all that follows */
+    GStringChunk *words; /* every string that lives as long as the run */
     GPtrArray *damage;
     GHashTable *damaged_files;
     struct symbols *symbols; /* made on first use */

@@ -129,8 +129,13 @@ struct operation {
     bool has_request;
     uint16_t awaiter; /* 1 + the thread whose latest Wait or Test had its request, or 0 */
 
-    /* With the window, or else the communicator, these name one collective on all of its ranks. */
-    uint64_t sequence, round;
+    union {
+        /* With the window, or else the communicator, these name one collective on all its ranks. */
+        struct {
+            uint64_t sequence, round;
+        };
+        uint64_t note; /* of a transfer: what was left in it at ACTION_SHELVED, or 0 */
+    };
 };
 
 /* These take NULL. */
@@ -154,6 +159,7 @@ enum action_kind {
     ACTION_DONE,        /* for a transfer: locally */
     ACTION_DONE_REMOTE, /* a transfer is complete at its target; never after MPI_Win_complete */
     ACTION_TESTED,      /* MPI_Win_test found an exposure epoch still open */
+    ACTION_SHELVED,     /* a transfer leaves memory until it ends; so may what is kept about it */
     ACTION_CANCELLED,
     ACTION_FAILED,    /* its request completed with an error, and it moved nothing */
     ACTION_RELEASED,  /* its request was freed, so its end goes unseen; not for transfers */
@@ -174,6 +180,7 @@ struct action {
     struct traffic traffic;            /* what this adds to the totals of operation->starter */
     union {
         uint64_t count;
+        uint64_t *note; /* of ACTION_SHELVED: to be set, in the operation */
         struct {
             const struct comm *comm;
             const struct window *window;
@@ -197,8 +204,9 @@ enum event_kind {
     EVENT_VALUE,        /* text, value */
     EVENT_PAUSE,
     EVENT_RESUME,
-    EVENT_UNSEEN, /* the actions of a call that was left out, or of lost records; no traffic */
-    EVENT_END,    /* the last of each rank that is not missing, with all that is left open */
+    EVENT_UNSEEN,  /* the actions of a call that was left out, or of lost records; no traffic */
+    EVENT_BACKLOG, /* of: the next event but such, which has too many actions to hold them all */
+    EVENT_END,     /* the last of each rank that is not missing, with all that is left open */
 };
 
 /* On each thread, time never goes back, and enters and leaves of calls and regions nest. */
@@ -211,6 +219,7 @@ struct event {
     size_t action_count;
     const struct operation *const *unfreed; /* at EVENT_END: persistent requests that are idle */
     size_t unfreed_count;
+    const struct event *of;
     const struct text *text;
     double value;
     bool unbalanced; /* a region's leave that the reader had to supply */

@@ -19,6 +19,7 @@ libreader_a_SOURCES = \
 	src/reader/rank.c \
 	src/reader/rank_list.c src/reader/rank_list.h \
 	src/reader/run.c src/reader/run.h \
+	src/reader/shelf.c src/reader/shelf.h \
 	src/reader/slices.c src/reader/slices.h \
 	src/reader/source.c src/reader/source.h \
 	src/reader/stream.c src/reader/stream.h \
@@ -31,6 +32,7 @@ libreader_a_SOURCES = \
 	src/reader/align/graph.c \
 	src/reader/align/orders.c \
 	src/reader/align/sample.c src/reader/align/sample.h \
+	src/reader/ledger/backlog.c \
 	src/reader/ledger/collectives.c \
 	src/reader/ledger/files.c \
 	src/reader/ledger/ledger.c src/reader/ledger/ledger.h \

@@ -16,6 +16,7 @@ struct rank_reader {
     struct heap heap;
     bool started, ended;
     struct step end;
+    const struct event *held; /* while the ledger has a backlog */
     struct ledger ledger;
     struct clipper *clipper; /* NULL outside a view */
 };
@@ -73,6 +74,8 @@ __attribute__((noinline)) static struct step *merge_threads(struct rank_reader *
 static inline const struct event *next_unclipped(void *context)
 {
     struct rank_reader *reader = context;
+    if (unlikely(reader->ledger.has_backlog))
+        return backlog_next(&reader->ledger, reader->held);
     struct step *step =
         reader->thread_count == 1 ? thread_reader_next(reader->threads[0]) : merge_threads(reader);
     if (unlikely(!step)) {
@@ -82,6 +85,8 @@ static inline const struct event *next_unclipped(void *context)
         step = &reader->end;
     }
     ledger_apply(&reader->ledger, step);
+    if (unlikely(reader->ledger.has_backlog))
+        return backlog_next(&reader->ledger, reader->held = &step->event);
     return &step->event;
 }
 

@@ -41,7 +41,9 @@
     X(File_open,        IO,         FILE_OPEN,       BLOCKING,    NONE) \
     X(File_iwrite_at,   IO,         FILE_WRITE,      NONBLOCKING, NONE) \
     X(File_read_at,     IO,         FILE_READ,       BLOCKING,    NONE) \
-    X(File_close,       IO,         FILE_CLOSE,      BLOCKING,    NONE)
+    X(File_close,       IO,         FILE_CLOSE,      BLOCKING,    NONE) \
+    X(Win_lock_all,     RMA,        LOCK,            BLOCKING,    ALL) \
+    X(Win_unlock_all,   RMA,        UNLOCK,          BLOCKING,    ALL)
 
 #define AS_NUMBER(name, ...) name,
 #define AS_INFO(name, family, shape, mode, variant) \
@@ -208,6 +210,21 @@ static void rma(struct writer *w, int64_t round)
     call(w, Win_unlock, WINDOW, OF(target), OF(0));
 }
 
+/* Only the next rank's transfers are ever flushed, and none is complete remotely before the end. */
+static void one_epoch(struct writer *w, int64_t round)
+{
+    const uint64_t calls_of_a_round = 4;
+    int64_t sum = OPERATOR_SUM + 256 * DATATYPE_INT64_T;
+    if (!round)
+        call(w, Win_lock_all, WINDOW, OF(0), OF(0));
+    call(w, Put, WINDOW, OF(next(w), round % 128, BLOCK), OF(0));
+    call(w, Win_flush_local, WINDOW, OF(next(w)), OF(0));
+    call(w, Get, WINDOW, OF(w->rank, round % 128, BLOCK), OF(0));
+    call(w, Fetch_and_op, WINDOW, OF(w->rank, 0, BLOCK, BLOCK, sum), OF(0));
+    if ((uint64_t)(round + 1) * calls_of_a_round + 1 >= w->plan->calls && !w->plan->killed)
+        call(w, Win_unlock_all, WINDOW, OF(0), OF(0));
+}
+
 static void objects(struct writer *w, int64_t round)
 {
     (void)round;
@@ -325,6 +342,7 @@ const struct pattern patterns[] = {
     {"epochs", "post, start, Rput, Waitall, complete, wait", epochs},
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
+    {"one-epoch", "Put, flush_local, Get, Fetch_and_op, all under one lock_all", one_epoch},
     {"objects", "a new communicator and window every 7 calls, and a Put between fences", objects},
     {"comms", "Comm_dup that is never freed, and a Barrier on an earlier one", communicators},
     {"windows", "Win_allocate likewise, and Put and fence on an earlier one", windows},

@@ -11,6 +11,7 @@ void ledger_open(struct ledger *ledger, struct source *source)
                               .accounts = g_new0(struct account, objects_count(source->objects)),
                               .actions = g_new(struct action, FIRST_ROOM),
                               .action_room = FIRST_ROOM};
+    ledger->completing = g_new0(struct completing, source->rank->thread_count);
     TAILQ_INIT(&ledger->open);
     TAILQ_INIT(&ledger->closed);
     TAILQ_INIT(&ledger->windows);
@@ -18,6 +19,7 @@ void ledger_open(struct ledger *ledger, struct source *source)
 
 void ledger_close(struct ledger *ledger)
 {
+    backlog_free(ledger);
     table_free(&ledger->requests);
     table_free(&ledger->messages);
     table_free(&ledger->targets);
@@ -26,6 +28,7 @@ void ledger_close(struct ledger *ledger)
     pool_free(&ledger->target_pool);
     pool_free(&ledger->epochs_pool);
     g_clear_pointer(&ledger->unfreed, g_ptr_array_unref);
+    g_free(ledger->completing);
     g_free(ledger->accounts);
     g_free(ledger->actions);
 }

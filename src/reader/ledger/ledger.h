@@ -17,6 +17,7 @@ struct pending {
     /* Of a transfer. */
     struct target *target;
     TAILQ_ENTRY(pending) in_window, at_target;
+    struct followers *followers; /* or NULL; see backlog.c */
     bool done_locally;
 
     bool unchecked; /* of a lock */
@@ -32,6 +33,12 @@ struct account {
     };
 };
 
+/* A thread's latest call that completes transfers. */
+struct completing {
+    const struct binding *window;
+    nanos begin, end;
+};
+
 struct ledger {
     struct source *source;
     int rank, thread; /* of the step in hand */
@@ -41,6 +48,11 @@ struct ledger {
     struct pending_list open, closed;
     struct action *actions;
     size_t action_count, action_room;
+
+    size_t transfers, most_transfers; /* in memory; past the most, some are shelved */
+    struct completing *completing;    /* by thread */
+    struct backlog *backlog;          /* NULL until then */
+    bool has_backlog;                 /* the step in hand must go through backlog_next() */
 
     GPtrArray *unfreed;
     struct table requests, messages, targets;
@@ -54,6 +66,9 @@ void ledger_close(struct ledger *ledger);
 
 /* Gives the step's event its actions, which are valid until the next step. */
 void ledger_apply(struct ledger *ledger, struct step *step);
+
+/* Gives each EVENT_BACKLOG of the step's event, and at last that event. */
+const struct event *backlog_next(struct ledger *ledger, const struct event *event);
 
 /* The rest is for the families. */
 
@@ -202,6 +217,11 @@ void rma_tested(struct ledger *ledger, const struct frame *frame);
 
 /* Leaves open all that is under way on any window. */
 void rma_abandon(struct ledger *ledger);
+
+/* Makes the last of at least two transfers that will end alike the leader of the others, which are
+ * in no list any more. */
+void backlog_shelve(struct ledger *ledger, const GPtrArray *set);
+void backlog_free(struct ledger *ledger);
 
 /* The request that the frame's call returned takes over its operations. */
 void requests_add(struct ledger *ledger, struct frame *frame);

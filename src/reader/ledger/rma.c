@@ -1,6 +1,13 @@
 /* One-sided transfers, the calls that complete them, and locks and epochs. */
 #include "reader/ledger/ledger.h"
 
+/* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */
+enum {
+    KEPT_BY_ALL_RANKS = 1 << 19,
+    FEWEST_KEPT = 128,
+    MOST_KEPT = 4096
+};
+
 /* Transfers in the order of issue. All before `due` are complete locally, so that a series of
  * local flushes looks at each only once. */
 struct transfers {
@@ -80,6 +87,82 @@ static inline void drop_if_idle(struct ledger *ledger, struct target *target)
     pool_give(&ledger->target_pool, target);
 }
 
+static inline void unlist(struct ledger *ledger, struct pending *transfer)
+{
+    struct target *target = transfer->target;
+    struct transfers *window = &target->epochs->transfers;
+    if (window->due == transfer)
+        window->due = TAILQ_NEXT(transfer, in_window);
+    if (target->transfers.due == transfer)
+        target->transfers.due = TAILQ_NEXT(transfer, at_target);
+    TAILQ_REMOVE(&window->list, transfer, in_window);
+    TAILQ_REMOVE(&target->transfers.list, transfer, at_target);
+    ledger->transfers--;
+}
+
+/* Every call that may yet complete transfers on the window begins at this time or later. */
+static nanos settled_until(const struct ledger *ledger, const struct epochs *epochs, nanos now)
+{
+    nanos until = now;
+    for (int thread = 0; thread < ledger->source->rank->thread_count; thread++) {
+        const struct completing *call = &ledger->completing[thread];
+        if (call->window && call->end >= now &&
+            &ledger->accounts[call->window->number] == epochs->account)
+            until = MIN(until, call->begin);
+    }
+    return until;
+}
+
+enum stage {
+    STAGE_GET,
+    STAGE_ISSUED,
+    STAGE_DONE_LOCALLY,
+    STAGE_COUNT
+};
+
+static enum stage stage_of(const struct pending *transfer)
+{
+    if (transfer->operation.kind == OP_GET)
+        return STAGE_GET;
+    return transfer->done_locally ? STAGE_DONE_LOCALLY : STAGE_ISSUED;
+}
+
+static void shelve_at(struct ledger *ledger, struct target *target, uint64_t last_id, nanos until,
+                      GPtrArray *set)
+{
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        g_ptr_array_set_size(set, 0);
+        for (struct pending *transfer = TAILQ_FIRST(&target->transfers.list);
+             transfer && transfer->operation.id <= last_id;
+             transfer = TAILQ_NEXT(transfer, at_target))
+            if (stage_of(transfer) == stage && !transfer->holder &&
+                transfer->operation.returned <= until)
+                g_ptr_array_add(set, transfer);
+        if (set->len < 2)
+            continue;
+        for (guint i = 0; i < set->len - 1; i++) {
+            unlist(ledger, set->pdata[i]);
+            TAILQ_REMOVE(&ledger->open, (struct pending *)set->pdata[i], link);
+        }
+        backlog_shelve(ledger, set);
+    }
+}
+
+__attribute__((cold)) static void make_room(struct ledger *ledger, nanos now)
+{
+    size_t kept =
+        CLAMP(KEPT_BY_ALL_RANKS / ledger->source->run->rank_count, FEWEST_KEPT, MOST_KEPT);
+    g_autoptr(GPtrArray) set = g_ptr_array_new();
+    for (struct epochs *epochs = TAILQ_FIRST(&ledger->windows); epochs && ledger->transfers > kept;
+         epochs = TAILQ_NEXT(epochs, link)) {
+        nanos until = settled_until(ledger, epochs, now);
+        for (struct target *target = LIST_FIRST(&epochs->targets); target;
+             target = LIST_NEXT(target, in_window))
+            shelve_at(ledger, target, ledger->last_id - kept, until, set);
+    }
+    ledger->most_transfers = 2 * MAX(ledger->transfers, kept);
+}
+
 static void start_transfer(struct ledger *ledger, struct frame *frame, enum operation_kind kind)
 {
     const struct call *call = &frame->call;
@@ -96,6 +179,7 @@ static void start_transfer(struct ledger *ledger, struct frame *frame, enum oper
 
     struct target *target = transfer->target = need_target(ledger, frame);
     struct transfers *window = &target->epochs->transfers;
+    transfer->followers = NULL;
     transfer->done_locally = false;
     TAILQ_INSERT_TAIL(&window->list, transfer, in_window);
     TAILQ_INSERT_TAIL(&target->transfers.list, transfer, at_target);
@@ -105,19 +189,15 @@ static void start_transfer(struct ledger *ledger, struct frame *frame, enum oper
         target->transfers.due = transfer;
     bool has_request = call->function->info.mode == MODE_NONBLOCKING;
     ledger_begin(ledger, transfer, ACTION_START, has_request ? &frame->operations[0] : NULL);
+    if (unlikely(++ledger->transfers > ledger->most_transfers))
+        make_room(ledger, call->begin);
 }
 
 static void end_transfer(struct ledger *ledger, struct pending *transfer, enum action_kind kind)
 {
-    struct target *target = transfer->target;
-    struct transfers *window = &target->epochs->transfers;
-    if (window->due == transfer)
-        window->due = TAILQ_NEXT(transfer, in_window);
-    if (target->transfers.due == transfer)
-        target->transfers.due = TAILQ_NEXT(transfer, at_target);
-    TAILQ_REMOVE(&window->list, transfer, in_window);
-    TAILQ_REMOVE(&target->transfers.list, transfer, at_target);
-    drop_if_idle(ledger, target);
+    unlist(ledger, transfer);
+    drop_if_idle(ledger, transfer->target);
+    ledger->has_backlog |= transfer->followers != NULL;
     ledger_end(ledger, kind, transfer);
 }
 
@@ -132,6 +212,7 @@ static inline void complete(struct ledger *ledger, struct pending *transfer, boo
             return;
         }
         transfer->done_locally = true;
+        ledger->has_backlog |= transfer->followers != NULL;
         ledger_hold(transfer, NULL);
         ledger_act(ledger, ACTION_DONE, transfer);
     }
@@ -274,6 +355,12 @@ static inline void find_epoch(struct ledger *ledger, struct frame *frame, enum s
         call->epoch.kind = EPOCH_OF_FENCE;
 }
 
+static inline void begin_completing(struct ledger *ledger, const struct frame *frame)
+{
+    ledger->completing[ledger->thread] =
+        (struct completing){frame->subject, frame->call.begin, frame->call.end};
+}
+
 void rma_enter(struct ledger *ledger, struct frame *frame)
 {
     if (!frame->subject)
@@ -293,8 +380,15 @@ void rma_enter(struct ledger *ledger, struct frame *frame)
         break;
     case SHAPE_UNLOCK:
         claim_lock(ledger, frame);
+        /* fall through */
+    case SHAPE_FLUSH:
+    case SHAPE_FLUSH_LOCAL:
+    case SHAPE_ACCESS_END:
+        begin_completing(ledger, frame);
         break;
     case SHAPE_FENCE:
+        begin_completing(ledger, frame);
+        /* fall through */
     case SHAPE_WIN_FREE:
         collectives_enter(ledger, frame);
         break;

@@ -115,6 +115,18 @@ static void add_action(struct windows *windows, const struct event *event,
     }
 }
 
+/* A transfer's local and remote completion stand together. */
+static void add_flushed(struct row *row, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++)
+        row->flushed += !i || event->actions[i].operation != event->actions[i - 1].operation;
+}
+
+static bool is_flush(enum shape shape)
+{
+    return shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL;
+}
+
 static void add_call(struct row *row, const struct step *step)
 {
     const struct event *event = step->event;
@@ -123,12 +135,10 @@ static void add_call(struct row *row, const struct step *step)
     if (event->call->error)
         return;
     row->fences += shape == SHAPE_FENCE;
-    if (shape != SHAPE_FLUSH && shape != SHAPE_FLUSH_LOCAL)
+    if (!is_flush(shape))
         return;
     row->flushes++;
-    /* A transfer's local and remote completion stand together. */
-    for (size_t i = 0; i < event->action_count; i++)
-        row->flushed += !i || event->actions[i].operation != event->actions[i - 1].operation;
+    add_flushed(row, event);
 }
 
 static void windows_step(void *sums, const struct step *step)
@@ -142,6 +152,8 @@ static void windows_step(void *sums, const struct step *step)
         row->locking += shape == SHAPE_LOCK || shape == SHAPE_UNLOCK ? step->own : 0;
         if (event->kind == EVENT_LEAVE)
             add_call(row, step);
+        else if (event->kind == EVENT_BACKLOG && event->of->kind == EVENT_LEAVE && is_flush(shape))
+            add_flushed(row, event);
     }
     for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
         if (a->operation && a->operation->window)
