@@ -51,17 +51,16 @@ enum record_kind decoder_escape(struct decoder *decoder, const uint8_t **at, str
 ALWAYS_INLINE bool get_changes(const uint8_t **at, int64_t *values)
 {
     unsigned mask = *(*at)++;
-    if (mask >> FIELD_COUNT)
+    if (unlikely(mask >> FIELD_COUNT))
         return false;
     for (; mask; mask &= mask - 1)
         delta_get(at, &values[__builtin_ctz(mask)]);
     return true;
 }
 
-/* Decodes one record and advances *at. RECORD_MAX bytes must be readable there: pad the input, and
- * take a record that ends beyond the real data as malformed. */
-ALWAYS_INLINE enum record_kind decoder_next(struct decoder *decoder, const uint8_t **at,
-                                            struct record *record)
+/* decoder_next(), for a record that does not open with 0. */
+ALWAYS_INLINE enum record_kind decoder_plain(struct decoder *decoder, const uint8_t **at,
+                                             struct record *record)
 {
     uint64_t head = varint_get(at);
     uint64_t number = head >> TAG_BITS;
@@ -73,9 +72,7 @@ ALWAYS_INLINE enum record_kind decoder_next(struct decoder *decoder, const uint8
         record->slot = slot;
         return !changed || get_changes(at, slot->results) ? RECORD_END : RECORD_MALFORMED;
     }
-    if (!head)
-        return decoder_escape(decoder, at, record);
-    if (!number || number >= decoder->slot_count)
+    if (unlikely(!number || number >= decoder->slot_count))
         return RECORD_MALFORMED;
 
     struct decoded_slot *slot = &decoder->slots[number];
@@ -87,6 +84,17 @@ ALWAYS_INLINE enum record_kind decoder_next(struct decoder *decoder, const uint8
     decoder->last = (uint32_t)number;
     decoder->time += varint_get(at);
     return RECORD_BEGIN;
+}
+
+/* Decodes one record and advances *at. RECORD_MAX bytes must be readable there: pad the input, and
+ * take a record that ends beyond the real data as malformed. */
+static inline enum record_kind decoder_next(struct decoder *decoder, const uint8_t **at,
+                                            struct record *record)
+{
+    if (**at)
+        return decoder_plain(decoder, at, record);
+    ++*at;
+    return decoder_escape(decoder, at, record);
 }
 
 #endif

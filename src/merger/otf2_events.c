@@ -16,11 +16,9 @@ static uint32_t use_text(struct archive *archive, enum text_use use, const struc
     return otf2_text_ref(archive->run, use, text->id);
 }
 
-static void write_counters(struct timeline *t, const struct event *event)
+static void write_metric(struct timeline *t, const struct event *event)
 {
-    guint count = MIN(t->archive->run->counters->len, MAX_COUNTERS);
-    if (!count)
-        return;
+    guint count = t->counter_count;
     if (!event->counters) {
         t->archive->counters_missing = true;
         return;
@@ -32,6 +30,12 @@ static void write_counters(struct timeline *t, const struct event *event)
         values[i].signed_int = event->counters[i];
     }
     OTF2_EvtWriter_Metric(AT(t), METRIC_COUNTERS, count, types, values);
+}
+
+static inline void write_counters(struct timeline *t, const struct event *event)
+{
+    if (t->counter_count)
+        write_metric(t, event);
 }
 
 static void add_window_and_target(struct timeline *t, const struct call *call)
@@ -128,16 +132,19 @@ static void write_enter(struct timeline *t, const struct event *event)
     add_arguments(t, event->call);
     OTF2_EvtWriter_Enter(AT(t), event->call->function->id);
     t->depth++;
-    otf2_write_actions(t, event);
+    if (event->action_count)
+        otf2_write_actions(t, event);
 }
 
 static void write_leave(struct rank_writer *writer, struct timeline *t, const struct event *event)
 {
     const struct call *call = event->call;
-    otf2_write_actions(t, event);
+    if (event->action_count)
+        otf2_write_actions(t, event);
     if (!call->error && !call->unfinished)
         write_effect(writer, t, call);
-    otf2_end_collectives(t);
+    if (t->collectives->len)
+        otf2_end_collectives(t);
     t->depth--;
     write_counters(t, event);
     add_outcome(t, call);
@@ -156,16 +163,12 @@ static void write_switch(struct rank_writer *writer, const struct run *run,
     }
 }
 
-static void write_event(struct rank_writer *writer, const struct event *event)
+__attribute__((noinline)) static void write_other(struct rank_writer *writer, struct timeline *t,
+                                                  const struct event *event)
 {
-    struct timeline *t = &writer->timelines[event->thread];
-    t->now = MAX(t->now, event->time);
     switch (event->kind) {
     case EVENT_ENTER:
-        write_enter(t, event);
-        break;
     case EVENT_LEAVE:
-        write_leave(writer, t, event);
         break;
     case EVENT_WRITE_OUT:
         OTF2_EvtWriter_BufferFlush(AT(t), MAX(t->now, event->end));
@@ -201,6 +204,18 @@ static void write_event(struct rank_writer *writer, const struct event *event)
     }
 }
 
+static void write_event(struct rank_writer *writer, const struct event *event)
+{
+    struct timeline *t = &writer->timelines[event->thread];
+    t->now = MAX(t->now, event->time);
+    if (event->kind == EVENT_ENTER)
+        write_enter(t, event);
+    else if (event->kind == EVENT_LEAVE)
+        write_leave(writer, t, event);
+    else
+        write_other(writer, t, event);
+}
+
 static void write_program(struct archive *archive, struct rank_writer *writer)
 {
     const struct rank *rank = &archive->run->ranks[writer->rank];
@@ -227,6 +242,7 @@ void otf2_write_events(struct archive *archive, int rank)
             .archive = archive,
             .writer = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_location(rank, i)),
             .attributes = OTF2_AttributeList_New(),
+            .counter_count = MIN(archive->run->counters->len, MAX_COUNTERS),
             .collectives = otf2_collectives_new(),
         };
 

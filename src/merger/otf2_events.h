@@ -9,8 +9,9 @@ struct timeline {
     OTF2_EvtWriter *writer;
     OTF2_AttributeList *attributes; /* for the next record that is given it, which empties it */
     nanos now;                      /* of the next record */
-    unsigned depth;                 /* calls that are open */
-    GArray *collectives;            /* the blocking ones that have begun, the innermost last */
+    unsigned counter_count;
+    unsigned depth;      /* calls that are open */
+    GArray *collectives; /* the blocking ones that have begun, the innermost last */
 };
 
 /* The arguments that every record begins with. */

@@ -90,6 +90,8 @@ void clocks_start(struct run *run)
         own->zero_ticks = host->first.ticks;
         own->zero_time = MIN(MAX(host->first.realtime, run->realtime) - run->realtime, LATEST_TIME);
         own->rate = rate_of(host);
+        own->most_ticks =
+            MIN(LATEST_TIME / ((own->rate >> RATE_BITS) + 1), UINT64_MAX - own->zero_ticks);
         own->host = host->host;
     }
     clocks_set_spans(run);

@@ -2,6 +2,7 @@
 #ifndef READER_CLOCK_H
 #define READER_CLOCK_H
 
+#include "format/varint.h"
 #include "reader/clock_map.h"
 
 #define NO_HOST UINT32_MAX
@@ -17,7 +18,8 @@ struct clock {
     uint32_t host; /* the number of that counter; NO_HOST if the file does not say which it is */
     uint64_t zero_ticks;
     nanos zero_time;
-    uint64_t rate; /* nanoseconds a tick, times 2^RATE_BITS */
+    uint64_t rate;       /* nanoseconds a tick, times 2^RATE_BITS */
+    uint64_t most_ticks; /* so many after the zero take less than LATEST_TIME */
 
     const struct clock_map *map; /* from there to the run's; NULL until it is aligned */
 };
@@ -42,7 +44,10 @@ static inline nanos clock_duration(const struct clock *clock, uint64_t ticks)
 /* More ticks never give an earlier time. */
 static inline nanos clock_time(const struct clock *clock, uint64_t ticks)
 {
-    nanos since = clock_duration(clock, ticks > clock->zero_ticks ? ticks - clock->zero_ticks : 0);
+    uint64_t passed = ticks - clock->zero_ticks;
+    nanos since = (nanos)((unsigned __int128)passed * clock->rate >> RATE_BITS);
+    if (unlikely(passed > clock->most_ticks))
+        since = ticks > clock->zero_ticks ? clock_duration(clock, passed) : 0;
     nanos own = MIN(clock->zero_time + since, LATEST_TIME);
     if (!clock->map)
         return own;

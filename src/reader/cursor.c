@@ -24,6 +24,7 @@ static const struct segment *current_segment(const struct cursor *cursor)
 void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t window_size)
 {
     *cursor = (struct cursor){.source = source, .thread = source_thread(source, thread)};
+    cursor->function_count = source->functions->len;
     uint32_t largest = 0;
     for (guint i = 0; segment_at(cursor, i); i++)
         largest = MAX(largest, segment_at(cursor, i)->size);
@@ -121,65 +122,54 @@ static void run_out(struct cursor *cursor, struct moment *moment)
     const struct snapshot *snapshot = cursor->thread->snapshot;
     const struct uncharted_call *call = snapshot ? &snapshot->uncharted : NULL;
     moment->item_count = 0;
-    moment->has_counters = false;
+    moment->counters = NULL;
     moment->ticks = 0;
     moment->kind = cursor->lost ? MOMENT_GAP : MOMENT_LAST;
     if (!cursor->lost && !cursor->finished && call && call->begin &&
-        call->function < cursor->source->functions->len) {
+        call->function < cursor->function_count) {
         moment->kind = MOMENT_BEGIN;
         moment->ticks = call->begin;
-        moment->function = call->function;
-        moment->site = call->site;
-        moment->handle = call->handle;
         moment->uncharted = true;
-        memcpy(moment->values, call->args, sizeof moment->values);
+        moment->slot = &cursor->uncharted;
+        cursor->uncharted = (struct decoded_slot){
+            .function = call->function, .site = call->site, .handle = call->handle};
+        values_copy(cursor->uncharted.args, call->args);
     }
     cursor->finished = !cursor->lost;
     cursor->lost = false;
 }
 
-static void add_item(struct moment *moment, const struct decoded_slot *slot)
+void moment_grow(struct moment *moment)
 {
-    if (moment->item_count == moment->item_room) {
-        moment->item_room = MAX(4, 2 * moment->item_room);
-        moment->items = g_renew(struct list_item, moment->items, moment->item_room);
-    }
-    struct list_item *item = &moment->items[moment->item_count++];
-    item->kind = slot->function;
-    item->site = slot->site;
-    item->handle = slot->handle;
-    memcpy(item->values, slot->args, sizeof item->values);
+    moment->item_room = MAX(4, 2 * moment->item_room);
+    moment->items = g_renew(struct list_item, moment->items, moment->item_room);
+}
+
+void moment_make_usual(struct moment *moment)
+{
+    moment->is_unusual = moment->uncharted = false;
+    moment->counters = NULL;
+    moment->error = ERROR_NONE;
+    moment->amended = 0;
+    moment->repeats = 0;
 }
 
 static void take_counters(const struct cursor *cursor, struct moment *moment, uint64_t count)
 {
     const struct source *source = cursor->source;
-    moment->has_counters = count && count == source->counter_count;
-    memset(moment->counters, 0, sizeof moment->counters);
+    moment->counters = count && count == source->counter_count ? moment->readings : NULL;
+    memset(moment->readings, 0, sizeof moment->readings);
     for (unsigned i = 0; i < source->counter_count; i++)
         if (source->counter_places[i] < MAX_COUNTERS)
-            moment->counters[source->counter_places[i]] = cursor->decoder.counters[i];
+            moment->readings[source->counter_places[i]] = cursor->decoder.counters[i];
 }
 
 /* Returns whether the record completes the moment. */
-static inline bool take_record(struct cursor *cursor, enum record_kind kind,
-                               const struct record *record, struct moment *moment)
+static bool take_escape(struct cursor *cursor, enum record_kind kind, const struct record *record,
+                        struct moment *moment)
 {
+    moment->ticks = cursor->decoder.time;
     switch (kind) {
-    case RECORD_BEGIN:
-        if (unlikely(record->slot->function >= cursor->source->functions->len))
-            break;
-        moment->kind = MOMENT_BEGIN;
-        moment->function = record->slot->function;
-        moment->site = record->slot->site;
-        moment->handle = record->slot->handle;
-        moment->uncharted = false;
-        memcpy(moment->values, record->slot->args, sizeof moment->values);
-        return true;
-    case RECORD_END:
-        moment->kind = MOMENT_END;
-        memcpy(moment->values, record->slot->results, sizeof moment->values);
-        return true;
     case RECORD_ABANDON:
         moment->kind = MOMENT_ABANDON;
         return true;
@@ -189,9 +179,6 @@ static inline bool take_record(struct cursor *cursor, enum record_kind kind,
         moment->text = record->b;
         moment->value = record->value;
         return true;
-    case RECORD_ITEM:
-        add_item(moment, record->slot);
-        return false;
     case RECORD_ERROR:
         moment->error = (enum error_class)record->a;
         return false;
@@ -212,31 +199,22 @@ static inline bool take_record(struct cursor *cursor, enum record_kind kind,
         return false;
     case RECORD_NOTHING:
         return false;
-    case RECORD_MALFORMED:
-        break;
+    default:
+        cursor_reject(cursor);
+        return false;
     }
-    cursor_reject(cursor);
-    return false;
 }
 
-void cursor_next(struct cursor *cursor, struct moment *moment)
+bool cursor_step_slowly(struct cursor *cursor, struct moment *moment)
 {
-    moment->error = ERROR_NONE;
-    moment->amended = 0;
-    moment->repeats = 0;
-    moment->has_counters = false;
-    moment->item_count = 0;
-    for (;;) {
-        if (unlikely(cursor->at >= cursor->limit) && !refill(cursor)) {
+    moment->is_unusual = true;
+    if (cursor->at >= cursor->limit) {
+        bool has_more = refill(cursor);
+        if (!has_more)
             run_out(cursor, moment);
-            return;
-        }
-        struct record record;
-        enum record_kind kind = decoder_next(&cursor->decoder, &cursor->at, &record);
-        if (take_record(cursor, cursor->at > cursor->end ? RECORD_MALFORMED : kind, &record,
-                        moment)) {
-            moment->ticks = cursor->decoder.time;
-            return;
-        }
+        return !has_more;
     }
+    struct record record;
+    enum record_kind kind = decoder_next(&cursor->decoder, &cursor->at, &record);
+    return take_escape(cursor, cursor->at > cursor->end ? RECORD_MALFORMED : kind, &record, moment);
 }

@@ -12,11 +12,11 @@ enum {
 
 struct rank_reader {
     struct thread_reader **threads;
-    int thread_count; /* 0 if the rank is missing */
+    int thread_count;           /* 0 if the rank is missing */
+    struct thread_reader *only; /* if there is one thread and no clipper */
     struct heap heap;
     bool started, ended;
     struct step end;
-    const struct event *held; /* while the ledger has a backlog */
     struct ledger ledger;
     struct clipper *clipper; /* NULL outside a view */
 };
@@ -50,11 +50,13 @@ struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_si
     ledger_open(&reader->ledger, source);
     if (run->view && run->view->is_open)
         reader->clipper = clipper_new(run, rank, next_unclipped, reader);
+    else if (count == 1)
+        reader->only = reader->threads[0];
     return reader;
 }
 
 /* NULL once no thread has another. */
-__attribute__((noinline)) static struct step *merge_threads(struct rank_reader *reader)
+static struct step *merge_threads(struct rank_reader *reader)
 {
     struct heap *heap = &reader->heap;
     if (!reader->started) {
@@ -71,28 +73,31 @@ __attribute__((noinline)) static struct step *merge_threads(struct rank_reader *
     return heap->count ? (struct step *)heap->heads[0].next : NULL;
 }
 
-static inline const struct event *next_unclipped(void *context)
+/* `step` is NULL if no thread has another. */
+static inline const struct event *event_of(struct rank_reader *reader, struct step *step)
 {
-    struct rank_reader *reader = context;
-    if (unlikely(reader->ledger.has_backlog))
-        return backlog_next(&reader->ledger, reader->held);
-    struct step *step =
-        reader->thread_count == 1 ? thread_reader_next(reader->threads[0]) : merge_threads(reader);
     if (unlikely(!step)) {
         if (reader->ended)
             return NULL;
         reader->ended = true;
         step = &reader->end;
     }
-    ledger_apply(&reader->ledger, step);
-    if (unlikely(reader->ledger.has_backlog))
-        return backlog_next(&reader->ledger, reader->held = &step->event);
-    return &step->event;
+    return ledger_apply(&reader->ledger, step);
+}
+
+__attribute__((noinline)) static const struct event *next_unclipped(void *context)
+{
+    struct rank_reader *reader = context;
+    if (reader->ledger.has_backlog)
+        return backlog_next(&reader->ledger);
+    return event_of(reader, merge_threads(reader));
 }
 
 const struct event *rank_reader_next(struct rank_reader *reader)
 {
-    return unlikely(reader->clipper) ? clipper_next(reader->clipper) : next_unclipped(reader);
+    if (likely(reader->only && !reader->ledger.has_backlog))
+        return event_of(reader, thread_reader_next(reader->only));
+    return reader->clipper ? clipper_next(reader->clipper) : next_unclipped(reader);
 }
 
 struct thread_end thread_end(const struct run *run, int rank, int thread)

@@ -20,6 +20,7 @@ struct thread_reader {
     /* `next` is read and not yet an event, if `has_next`. `last` lends its lists to the step. */
     struct moment *next, *last;
     bool has_next;
+    bool returns_next; /* and it is the end of the call that has just been entered */
     struct moment moments[2];
 
     GArray *write_outs; /* read, and not yet events from `write_outs_done` on */
@@ -28,7 +29,6 @@ struct thread_reader {
     unsigned depth;
     struct frame frames[MAX_DEPTH];
     struct frame unseen;
-    struct call blank; /* copying this is quicker than the way compilers clear a struct */
 };
 
 struct thread_reader *thread_reader_open(struct source *source, int thread, size_t window_size)
@@ -89,13 +89,15 @@ ALWAYS_INLINE struct step *consume_at(struct thread_reader *reader, enum event_k
                                       nanos time)
 {
     struct moment *moment = reader->next;
+    const int64_t *counters = moment->counters;
+    size_t item_count = moment->item_count;
     reader->next = reader->last;
     reader->last = moment;
     reader->has_next = false;
+    reader->step.items = moment->items;
     struct step *step = step_at(reader, kind, time);
-    step->event.counters = moment->has_counters ? moment->counters : NULL;
-    step->items = moment->items;
-    step->item_count = moment->item_count;
+    step->event.counters = counters;
+    step->item_count = item_count;
     return step;
 }
 
@@ -104,48 +106,14 @@ static struct step *consume(struct thread_reader *reader, enum event_kind kind)
     return consume_at(reader, kind, time_at(reader, reader->next));
 }
 
-/* Finds the end of a call that has others inside it. They may be many, so none is kept. */
-static void scout_for_end(const struct thread_reader *reader, struct moment *end)
-{
-    struct cursor scout;
-    cursor_fork(&reader->cursor, &scout);
-    uint64_t latest = reader->next->ticks;
-    unsigned inside = reader->next->kind == MOMENT_BEGIN;
-    *end = (struct moment){.kind = MOMENT_GAP};
-    while (reader->depth + inside <= MAX_DEPTH) {
-        cursor_next(&scout, end);
-        if (end->kind == MOMENT_GAP || end->kind == MOMENT_LAST)
-            break;
-        latest = MAX(latest, end->ticks);
-        if (end->kind == MOMENT_BEGIN)
-            inside++;
-        else if (end->kind != MOMENT_MARK && !inside--)
-            break;
-    }
-    if (end->kind == MOMENT_BEGIN)
-        end->kind = MOMENT_GAP;
-    end->ticks = latest;
-    g_clear_pointer(&end->items, g_free);
-    cursor_finish(&scout);
-}
-
-ALWAYS_INLINE void take_outcome(struct thread_reader *reader, struct frame *frame,
-                                const struct moment *end)
+static void take_remarks(struct thread_reader *reader, struct frame *frame,
+                         const struct moment *end)
 {
     struct call *call = &frame->call;
-    call->end = time_at(reader, end);
-    call->first = call->begin;
-    call->unfinished = end->kind != MOMENT_END;
-    if (call->unfinished) {
-        memset(frame->results, 0, sizeof frame->results);
-        return;
-    }
-    memcpy(frame->results, end->values, sizeof frame->results);
-    for (unsigned mask = end->amended; unlikely(mask); mask &= mask - 1)
+    for (unsigned mask = end->amended; mask; mask &= mask - 1)
         frame->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
-    if (unlikely(end->error))
-        call->error = end->error;
-    if (unlikely(end->repeats)) {
+    call->error = end->error;
+    if (end->repeats) {
         nanos first = clock_time(&reader->source->clock, end->ticks - MIN(end->span, end->ticks));
         call->failed_poll = true;
         call->count = end->repeats;
@@ -153,31 +121,93 @@ ALWAYS_INLINE void take_outcome(struct thread_reader *reader, struct frame *fram
     }
 }
 
+/* `end` is a MOMENT_END. */
+ALWAYS_INLINE void take_return(struct thread_reader *reader, struct frame *frame,
+                               const struct moment *end)
+{
+    frame->call.end = time_of(reader, end->ticks);
+    values_copy(frame->results, end->slot->results);
+    if (unlikely(end->is_unusual))
+        take_remarks(reader, frame, end);
+}
+
+static void take_outcome(struct thread_reader *reader, struct frame *frame,
+                         const struct moment *end)
+{
+    if (end->kind == MOMENT_END) {
+        take_return(reader, frame, end);
+        return;
+    }
+    frame->call.end = time_at(reader, end);
+    frame->call.unfinished = true;
+    memset(frame->results, 0, sizeof frame->results);
+}
+
+/* Finds the outcome of a call that has others inside it, and returns its ticks. They may be many,
+ * so none is kept. */
+static uint64_t scout_for_end(struct thread_reader *reader, struct frame *frame)
+{
+    struct cursor scout;
+    cursor_fork(&reader->cursor, &scout);
+    uint64_t latest = reader->next->ticks;
+    unsigned inside = reader->next->kind == MOMENT_BEGIN;
+    struct moment end = {.kind = MOMENT_GAP};
+    while (reader->depth + inside <= MAX_DEPTH) {
+        cursor_next(&scout, &end);
+        if (end.kind == MOMENT_GAP || end.kind == MOMENT_LAST)
+            break;
+        latest = MAX(latest, end.ticks);
+        if (end.kind == MOMENT_BEGIN)
+            inside++;
+        else if (end.kind != MOMENT_MARK && !inside--)
+            break;
+    }
+    end.ticks = latest;
+    take_outcome(reader, frame, &end);
+    g_free(end.items);
+    cursor_finish(&scout);
+    return latest;
+}
+
+/* When the next moment is not the call's end. Returns the ticks of what is. */
+__attribute__((cold)) static uint64_t find_outcome(struct thread_reader *reader,
+                                                   struct frame *frame)
+{
+    if (reader->next->kind == MOMENT_BEGIN || reader->next->kind == MOMENT_MARK)
+        return scout_for_end(reader, frame);
+    take_outcome(reader, frame, reader->next);
+    return reader->next->ticks;
+}
+
 ALWAYS_INLINE struct step *enter(struct thread_reader *reader)
 {
-    struct step *step = consume_at(reader, EVENT_ENTER, time_of(reader, reader->next->ticks));
-    const struct moment *begin = reader->last;
+    const struct moment *begin = reader->next;
+    const struct decoded_slot *slot = begin->slot;
+    uint64_t handle = slot->handle;
+    nanos time = time_of(reader, begin->ticks);
+    struct step *step = consume_at(reader, EVENT_ENTER, time);
     struct frame *frame = step->frame = &reader->frames[reader->depth];
     struct call *call = &frame->call;
     step->event.call = call;
-    *call = reader->blank;
-    call->function = reader->source->functions->pdata[begin->function];
-    call->site = source_lookup(reader->source->sites, begin->site);
-    call->begin = reader->now;
+    clear_quickly(call, sizeof *call);
+    call->function = reader->source->functions->pdata[slot->function];
+    call->site = source_lookup(reader->source->sites, slot->site);
+    call->begin = call->first = time;
     call->depth = reader->depth++;
     call->count = !begin->uncharted;
-    memcpy(frame->args, begin->values, sizeof frame->args);
+    values_copy(frame->args, slot->args);
 
-    struct moment scouted;
-    const struct moment *end = reader->next;
-    cursor_next(&reader->cursor, reader->next);
+    struct moment *next = reader->next;
+    cursor_next(&reader->cursor, next);
     reader->has_next = true;
-    if (unlikely(end->kind == MOMENT_BEGIN || end->kind == MOMENT_MARK)) {
-        scout_for_end(reader, &scouted);
-        end = &scouted;
+    uint64_t end = next->ticks;
+    if (likely(next->kind == MOMENT_END)) {
+        take_return(reader, frame, next);
+        reader->returns_next = !reader->write_outs->len;
+    } else {
+        end = find_outcome(reader, frame);
     }
-    take_outcome(reader, frame, end);
-    frame_resolve(frame, reader->source, begin->handle, begin->ticks, end->ticks);
+    frame_resolve(frame, reader->source, handle, begin->ticks, end);
     return step;
 }
 
@@ -333,7 +363,7 @@ __attribute__((cold)) static struct step *unusual_step(struct thread_reader *rea
     return NULL;
 }
 
-struct step *thread_reader_next(struct thread_reader *reader)
+__attribute__((noinline)) static struct step *next_step(struct thread_reader *reader)
 {
     for (struct step *step;;) {
         if (!reader->has_next)
@@ -354,4 +384,16 @@ struct step *thread_reader_next(struct thread_reader *reader)
         if ((step = unusual_step(reader)))
             return step;
     }
+}
+
+struct step *thread_reader_next(struct thread_reader *reader)
+{
+    if (!reader->returns_next)
+        return next_step(reader);
+    reader->returns_next = false;
+    struct call *call = &reader->step.frame->call;
+    struct step *step = consume_at(reader, EVENT_LEAVE, call->end);
+    step->event.call = call;
+    reader->depth--;
+    return step;
 }

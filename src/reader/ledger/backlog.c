@@ -176,8 +176,9 @@ static bool play_next(struct ledger *ledger, struct backlog *backlog, const stru
     return false;
 }
 
-const struct event *backlog_next(struct ledger *ledger, const struct event *event)
+const struct event *backlog_next(struct ledger *ledger)
 {
+    const struct event *event = ledger->held;
     struct backlog *backlog = ledger->backlog;
     bool was_told = backlog->event.of;
     if (was_told) {

@@ -13,7 +13,6 @@ void ledger_open(struct ledger *ledger, struct source *source)
                               .action_room = FIRST_ROOM};
     ledger->completing = g_new0(struct completing, source->rank->thread_count);
     TAILQ_INIT(&ledger->open);
-    TAILQ_INIT(&ledger->closed);
     TAILQ_INIT(&ledger->windows);
 }
 
@@ -35,7 +34,7 @@ void ledger_close(struct ledger *ledger)
 
 void ledger_skip(struct ledger *ledger, struct pending *draft, uint64_t count)
 {
-    TAILQ_INSERT_TAIL(&ledger->closed, draft, link);
+    ledger_retire(ledger, draft);
     ledger_act(ledger, ACTION_SKIPPED, draft)->count = count;
 }
 
@@ -108,7 +107,7 @@ static void let_go(struct ledger *ledger, struct pending *pending)
         ledger_end(ledger, ACTION_LEFT_OPEN, pending);
 }
 
-static inline void leave(struct ledger *ledger, struct step *step)
+ALWAYS_INLINE void leave(struct ledger *ledger, struct step *step)
 {
     struct frame *frame = step->frame;
     const struct function_info *info = &frame->call.function->info;
@@ -158,33 +157,40 @@ static void abandon_everything(struct ledger *ledger)
     requests_forget(ledger);
 }
 
-void ledger_apply(struct ledger *ledger, struct step *step)
+__attribute__((cold)) static void apply_unusual(struct ledger *ledger, struct step *step)
 {
     struct event *event = &step->event;
-    if (ledger->action_count) {
-        for (struct pending *pending = TAILQ_FIRST(&ledger->closed), *next; pending;
-             pending = next) {
-            next = TAILQ_NEXT(pending, link);
-            pool_give(&ledger->pendings, pending);
-        }
-        TAILQ_INIT(&ledger->closed);
-        ledger->action_count = 0;
-    }
-    ledger->thread = event->thread;
     ledger->unseen = event->kind == EVENT_UNSEEN;
-    if (unlikely(event->kind == EVENT_END)) {
+    if (event->kind == EVENT_END) {
         requests_mark(ledger);
         requests_list_unfreed(ledger, event);
     }
-
-    if (event->kind == EVENT_ENTER)
-        enter(ledger, step);
-    else if (event->kind == EVENT_LEAVE)
-        leave(ledger, step);
-    else if (event->kind == EVENT_END || step->gap)
+    if (event->kind == EVENT_END || step->gap)
         abandon_everything(ledger);
     else if (event->kind == EVENT_UNSEEN)
         follow_unseen(ledger, step);
+    ledger->unseen = false;
+}
+
+const struct event *ledger_apply(struct ledger *ledger, struct step *step)
+{
+    struct event *event = &step->event;
+    for (struct pending *pending = ledger->closed; pending; pending = ledger->closed) {
+        ledger->closed = pending->next_closed;
+        pool_give(&ledger->pendings, pending);
+    }
+    ledger->action_count = 0;
+    ledger->thread = event->thread;
+    if (event->kind == EVENT_ENTER)
+        enter(ledger, step);
+    else if (likely(event->kind == EVENT_LEAVE))
+        leave(ledger, step);
+    else
+        apply_unusual(ledger, step);
     event->actions = ledger->actions;
     event->action_count = ledger->action_count;
+    if (likely(!ledger->has_backlog))
+        return event;
+    ledger->held = event;
+    return backlog_next(ledger);
 }

@@ -8,7 +8,10 @@
 
 /* An operation, until its last action. */
 struct pending {
-    TAILQ_ENTRY(pending) link; /* among those that are open, or were closed by this step */
+    union {
+        TAILQ_ENTRY(pending) link; /* among those that are open */
+        struct pending *next_closed;
+    };
     struct operation operation;
     struct pending **holder;       /* the one pointer that must be cleared when it goes, or NULL */
     const struct binding *subject; /* its communicator, window or file */
@@ -45,30 +48,32 @@ struct ledger {
     bool unseen;      /* likewise */
     uint64_t last_id;
     struct account *accounts; /* by the number of the binding */
-    struct pending_list open, closed;
+    struct pending_list open;
+    struct pending *closed; /* by the step in hand */
     struct action *actions;
     size_t action_count, action_room;
 
     size_t transfers, most_transfers; /* in memory; past the most, some are shelved */
     struct completing *completing;    /* by thread */
     struct backlog *backlog;          /* NULL until then */
-    bool has_backlog;                 /* the step in hand must go through backlog_next() */
+    bool has_backlog;                 /* for the step in hand */
+    const struct event *held;         /* that step's, then */
 
     GPtrArray *unfreed;
     struct table requests, messages, targets;
     TAILQ_HEAD(, epochs) windows;
     struct pool pendings, request_pool, target_pool, epochs_pool;
-    struct operation blank; /* copying this is quicker than the way compilers clear a struct */
 };
 
 void ledger_open(struct ledger *ledger, struct source *source);
 void ledger_close(struct ledger *ledger);
 
-/* Gives the step's event its actions, which are valid until the next step. */
-void ledger_apply(struct ledger *ledger, struct step *step);
+/* Gives the step's event its actions, which are valid until the next step. Returns that event, or
+ * the first EVENT_BACKLOG that comes before it. */
+const struct event *ledger_apply(struct ledger *ledger, struct step *step);
 
-/* Gives each EVENT_BACKLOG of the step's event, and at last that event. */
-const struct event *backlog_next(struct ledger *ledger, const struct event *event);
+/* While there is a backlog: the next of those, and at last the step's own event. */
+const struct event *backlog_next(struct ledger *ledger);
 
 /* The rest is for the families. */
 
@@ -108,7 +113,7 @@ static inline struct pending *ledger_draft(struct ledger *ledger, enum operation
     const struct call *call = &frame->call;
     struct pending *pending = pool_take(&ledger->pendings, sizeof *pending);
     struct operation *op = &pending->operation;
-    *op = ledger->blank;
+    clear_quickly(op, sizeof *op);
     op->kind = kind;
     op->rank = ledger->rank;
     op->function = call->function;
@@ -165,13 +170,20 @@ static inline void ledger_start(struct ledger *ledger, struct frame *frame, int 
         ledger_begin(ledger, pending, ACTION_START, &frame->operations[place]);
 }
 
+/* It is freed at the next step. */
+static inline void ledger_retire(struct ledger *ledger, struct pending *pending)
+{
+    pending->next_closed = ledger->closed;
+    ledger->closed = pending;
+}
+
 /* Closes it with its last action. */
 static inline struct action *ledger_end(struct ledger *ledger, enum action_kind kind,
                                         struct pending *pending)
 {
     ledger_hold(pending, NULL);
     TAILQ_REMOVE(&ledger->open, pending, link);
-    TAILQ_INSERT_TAIL(&ledger->closed, pending, link);
+    ledger_retire(ledger, pending);
     struct action *action = ledger_act(ledger, kind, pending);
     action->last = true;
     return action;

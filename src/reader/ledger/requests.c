@@ -136,7 +136,7 @@ static bool mark(struct entry *entry, unsigned awaiter)
 static uint64_t mark_all(const struct table *table, unsigned awaiter)
 {
     uint64_t active = 0;
-    for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++)
+    for (size_t i = 0; table->count && i < table->size; i++)
         for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
              entry = TAILQ_NEXT(entry, link))
             active += mark(entry, awaiter);
@@ -165,7 +165,7 @@ void requests_list_unfreed(struct ledger *ledger, struct event *event)
 {
     const struct table *table = &ledger->requests;
     ledger->unfreed = g_ptr_array_new();
-    for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++) {
+    for (size_t i = 0; table->count && i < table->size; i++) {
         for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
              entry = TAILQ_NEXT(entry, link)) {
             struct request *request = (struct request *)entry;
@@ -179,7 +179,7 @@ void requests_list_unfreed(struct ledger *ledger, struct event *event)
 
 static void forget(struct ledger *ledger, struct table *table)
 {
-    for (size_t i = 0; table->count && i < (size_t)1 << table->bits; i++) {
+    for (size_t i = 0; table->count && i < table->size; i++) {
         for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]), *next; entry; entry = next) {
             next = TAILQ_NEXT(entry, link);
             if (!((struct request *)entry)->persistent)
