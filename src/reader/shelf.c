@@ -32,6 +32,7 @@ static uint8_t *put_operation(uint8_t *at, int64_t *before, const struct operati
     int64_t words[WORDS];
     memcpy(words, operation, sizeof words);
     unsigned changed = 0;
+#pragma GCC unroll 32
     for (unsigned i = 0; i < WORDS; i++)
         changed |= (unsigned)(words[i] != before[i]) << i;
     for (at = varint_put(at, changed); changed; changed &= changed - 1)

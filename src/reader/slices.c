@@ -10,7 +10,7 @@ enum {
     /* In events. */
     USUAL_TURN = 128,
     SHORTEST_TURN = 8,
-    LONGEST_TURN = 4096,
+    LONGEST_TURN = 2048,
     SMALLEST_SLICE = 1024,
 
     /* In bytes. */

@@ -5,7 +5,7 @@
 enum {
     KEPT_BY_ALL_RANKS = 1 << 19,
     FEWEST_KEPT = 128,
-    MOST_KEPT = 4096
+    MOST_KEPT = 1024
 };
 
 /* Transfers in the order of issue. All before `due` are complete locally, so that a series of
@@ -127,40 +127,49 @@ static enum stage stage_of(const struct pending *transfer)
     return transfer->done_locally ? STAGE_DONE_LOCALLY : STAGE_ISSUED;
 }
 
+/* `sets` is scratch space. */
 static void shelve_at(struct ledger *ledger, struct target *target, uint64_t last_id, nanos until,
-                      GPtrArray *set)
+                      GPtrArray *const sets[STAGE_COUNT])
 {
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
-        g_ptr_array_set_size(set, 0);
-        for (struct pending *transfer = TAILQ_FIRST(&target->transfers.list);
-             transfer && transfer->operation.id <= last_id;
-             transfer = TAILQ_NEXT(transfer, at_target))
-            if (stage_of(transfer) == stage && !transfer->holder &&
-                transfer->operation.returned <= until)
-                g_ptr_array_add(set, transfer);
-        if (set->len < 2)
+    for (struct pending *transfer = TAILQ_FIRST(&target->transfers.list);
+         transfer && transfer->operation.id <= last_id;
+         transfer = TAILQ_NEXT(transfer, at_target)) {
+        if (transfer->holder || transfer->operation.returned > until)
             continue;
-        for (guint i = 0; i < set->len - 1; i++) {
-            unlist(ledger, set->pdata[i]);
-            TAILQ_REMOVE(&ledger->open, (struct pending *)set->pdata[i], link);
+        GPtrArray *set = sets[stage_of(transfer)];
+        if (set->len) {
+            struct pending *follower = set->pdata[set->len - 1];
+            unlist(ledger, follower);
+            TAILQ_REMOVE(&ledger->open, follower, link);
         }
-        backlog_shelve(ledger, set);
+        g_ptr_array_add(set, transfer);
+    }
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        if (sets[stage]->len > 1)
+            backlog_shelve(ledger, sets[stage]);
+        g_ptr_array_set_size(sets[stage], 0);
     }
 }
 
-__attribute__((cold)) static void make_room(struct ledger *ledger, nanos now)
+__attribute__((noinline)) static void make_room(struct ledger *ledger, nanos now)
 {
     size_t kept =
         CLAMP(KEPT_BY_ALL_RANKS / ledger->source->run->rank_count, FEWEST_KEPT, MOST_KEPT);
-    g_autoptr(GPtrArray) set = g_ptr_array_new();
+    size_t windows = 0;
+    GPtrArray *sets[STAGE_COUNT];
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        sets[stage] = g_ptr_array_new();
     for (struct epochs *epochs = TAILQ_FIRST(&ledger->windows); epochs && ledger->transfers > kept;
-         epochs = TAILQ_NEXT(epochs, link)) {
+         epochs = TAILQ_NEXT(epochs, link), windows++) {
         nanos until = settled_until(ledger, epochs, now);
         for (struct target *target = LIST_FIRST(&epochs->targets); target;
              target = LIST_NEXT(target, in_window))
-            shelve_at(ledger, target, ledger->last_id - kept, until, set);
+            shelve_at(ledger, target, ledger->last_id - kept, until, sets);
     }
-    ledger->most_transfers = 2 * MAX(ledger->transfers, kept);
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        g_ptr_array_unref(sets[stage]);
+    /* The next walk over the windows must be paid for by as many new transfers. */
+    ledger->most_transfers = 2 * MAX(ledger->transfers, kept) + windows;
 }
 
 static void start_transfer(struct ledger *ledger, struct frame *frame, enum operation_kind kind)
