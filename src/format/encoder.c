@@ -43,10 +43,10 @@ struct slot *encoder_define(struct encoder *encoder, uint32_t function, uint64_t
     put(encoder, handle);
 
     uint32_t number = encoder->slot_count++;
-    uint32_t at = slot_hash(origin, handle);
+    uint32_t at = slot_hash(function, origin, handle);
     while (encoder->index[at])
         at = (at + 1) % SLOT_INDEX_SIZE;
-    encoder->index[at] = (uint16_t)number;
+    encoder->index[at] = (uint16_t)(number * sizeof(struct slot) / sizeof(uint64_t));
     encoder->slots[number] = (struct slot){
         .origin = origin, .handle = handle, .function = function, .head = number << TAG_BITS};
     return &encoder->slots[number];

@@ -27,16 +27,19 @@ struct encoder {
     struct slot *last; /* of the last begin: ends are written against its results */
     uint32_t slot_count;
     int64_t counters[MAX_COUNTERS];
-    uint16_t index[SLOT_INDEX_SIZE]; /* open addressing; 0 is free */
+    uint16_t index[SLOT_INDEX_SIZE]; /* open addressing: a slot's place in words; 0 is free */
     struct slot slots[MAX_SLOTS];
 };
+
+_Static_assert(MAX_SLOTS * sizeof(struct slot) <= UINT16_MAX * sizeof(uint64_t), "places must fit");
 
 /* Starts a chunk at `buffer`. */
 void encoder_start(struct encoder *encoder, uint8_t *buffer);
 
-ALWAYS_INLINE uint32_t slot_hash(uint64_t origin, uint64_t handle)
+/* A Wait and the items of its list have one origin. */
+ALWAYS_INLINE uint32_t slot_hash(uint32_t function, uint64_t origin, uint64_t handle)
 {
-    return (uint32_t)((origin * 0x9e3779b97f4a7c15 + handle * 0xc2b2ae3d27d4eb4f) >>
+    return (uint32_t)(((origin + function) * 0x9e3779b97f4a7c15 + handle * 0xc2b2ae3d27d4eb4f) >>
                       (64 - SLOT_INDEX_BITS));
 }
 
@@ -44,12 +47,12 @@ ALWAYS_INLINE uint32_t slot_hash(uint64_t origin, uint64_t handle)
 ALWAYS_INLINE struct slot *encoder_find(struct encoder *encoder, uint32_t function, uint64_t origin,
                                         uint64_t handle)
 {
-    for (uint32_t at = slot_hash(origin, handle);; at = (at + 1) % SLOT_INDEX_SIZE) {
-        uint32_t number = encoder->index[at];
-        struct slot *slot = &encoder->slots[number];
+    for (uint32_t at = slot_hash(function, origin, handle);; at = (at + 1) % SLOT_INDEX_SIZE) {
+        size_t place = encoder->index[at];
+        struct slot *slot = (void *)((char *)encoder->slots + place * sizeof(uint64_t));
         if (likely(slot->origin == origin && slot->handle == handle && slot->function == function))
             return slot;
-        if (!number)
+        if (!place)
             return NULL;
     }
 }

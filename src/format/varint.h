@@ -20,10 +20,15 @@ ALWAYS_INLINE uint8_t *varint_put(uint8_t *at, uint64_t value)
         at[0] = (uint8_t)value;
         return at + 1;
     }
+    if (likely(value < 0x4000)) {
+        at[0] = (uint8_t)(value | 0x80);
+        at[1] = (uint8_t)(value >> 7);
+        return at + 2;
+    }
     do {
         *at++ = (uint8_t)(value | 0x80);
         value >>= 7;
-    } while (unlikely(value >= 0x80));
+    } while (value >= 0x80);
     at[0] = (uint8_t)value;
     return at + 1;
 }

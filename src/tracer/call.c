@@ -92,7 +92,8 @@ bool call_enter_slowly(struct call *call)
 struct recorder *call_interject(void)
 {
     struct recorder *recorder = tracer_detours & DETOUR_OFF ? NULL : recorder_acquire();
-    if (!recorder || recorder_has_uncommitted(recorder))
+    if (!recorder ||
+        (recorder->depth ? recorder_has_uncommitted(recorder) : !recorder_settle_outside(recorder)))
         return NULL;
     if (recorder->depth) {
         struct call here[CALL_SPACING / sizeof(struct call) + 1];
@@ -110,7 +111,7 @@ struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint
     return encoder_define(&recorder->encoder, function, origin, handle, id_of_site(origin));
 }
 
-static struct fold *add_fold(struct call *call)
+__attribute__((noinline)) static struct fold *add_fold(struct call *call)
 {
     struct recorder *recorder = call->recorder;
     struct live *live = recorder->live;
@@ -130,47 +131,22 @@ static struct fold *add_fold(struct call *call)
     return fold;
 }
 
-ALWAYS_INLINE void fold_step(struct fold *fold)
+struct fold *call_find_fold(struct call *call)
 {
-    uint64_t steps = atomic_load_explicit(&fold->steps, memory_order_relaxed);
-    atomic_store_explicit(&fold->steps, steps + 1, memory_order_release);
+    struct fold *folds = call->recorder->live->header.polls.folds;
+    for (struct fold *fold = folds; fold < folds + call->recorder->fold_count; fold++)
+        if (fold_is_for(fold, call))
+            return fold;
+    return add_fold(call);
 }
 
-void call_begin_poll(struct call *call)
+void call_end_unfolded_poll(struct call *call)
 {
-    struct fold *fold = call->recorder->live->header.polls.folds;
-    const struct fold *end = fold + call->recorder->fold_count;
-    while (fold < end && (fold->origin != call->origin || fold->handle != call->handle ||
-                          fold->function != call->function))
-        fold++;
-    if (unlikely(fold == end))
-        fold = add_fold(call);
-    call->fold = fold;
-    memcpy(fold->args, call->args, sizeof fold->args);
-    fold->begin = call->begin = clock_ticks();
-    fold_step(fold);
-}
-
-ALWAYS_INLINE uint64_t duration(const struct call *call)
-{
-    return call->end > call->begin ? call->end - call->begin : 0;
-}
-
-void call_end_failed_poll(struct call *call)
-{
-    if (likely(call->route == ROUTE_POLL)) {
-        struct fold *fold = call->fold;
-        if (unlikely(call->recorder->counters.set_count))
-            counters_end_failed_poll(call);
-        fold->end = call->end;
-        fold->ticks += duration(call);
-        fold_step(fold);
-        call->recorder->depth = call->depth;
-    } else if (call->route == ROUTE_EVENT) {
+    if (call->route == ROUTE_EVENT) {
         recorder_settle(call->recorder);
         if (tracer_detours & DETOUR_COUNTERS)
             counters_record(call->recorder);
-        encoder_repeat(&call->recorder->encoder, 1, duration(call));
+        encoder_repeat(&call->recorder->encoder, 1, call_duration(call));
         call_end(call, NULL, 0);
     } else {
         call_end_total(call, (struct traffic){0, 0});
@@ -196,7 +172,7 @@ void call_end_query(struct call *call)
     /* The time of a call from a callback is already in the call around it. */
     call->recorder->depth = call->depth;
     if (!call->depth)
-        call->total->ticks += duration(call);
+        call->total->ticks += call_duration(call);
 }
 
 void call_begin_total(struct call *call, int peer)

@@ -91,8 +91,34 @@ ALWAYS_INLINE void call_begin(struct call *call, unsigned arg_count)
     recorder_commit(recorder);
 }
 
+ALWAYS_INLINE bool fold_is_for(const struct fold *fold, const struct call *call)
+{
+    return fold->origin == call->origin && fold->handle == call->handle &&
+           fold->function == call->function;
+}
+
+ALWAYS_INLINE void fold_step(struct fold *fold)
+{
+    uint64_t steps = atomic_load_explicit(&fold->steps, memory_order_relaxed);
+    atomic_store_explicit(&fold->steps, steps + 1, memory_order_release);
+}
+
+/* Adds one if the call has none. */
+struct fold *call_find_fold(struct call *call);
+
 /* ROUTE_POLL, with FOLD_ARGS arguments. */
-void call_begin_poll(struct call *call);
+ALWAYS_INLINE void call_begin_poll(struct call *call)
+{
+    struct fold *fold = call->recorder->live->header.polls.folds;
+    if (unlikely(!call->recorder->fold_count || !fold_is_for(fold, call)))
+        fold = call_find_fold(call);
+    call->fold = fold;
+#pragma GCC unroll 2
+    for (int i = 0; i < FOLD_ARGS; i++)
+        fold->args[i] = call->args[i];
+    fold->begin = call->begin = clock_ticks();
+    fold_step(fold);
+}
 
 /* ROUTE_QUERY. */
 void call_begin_query(struct call *call);
@@ -117,8 +143,28 @@ ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned 
     recorder->depth = call->depth;
 }
 
+ALWAYS_INLINE uint64_t call_duration(const struct call *call)
+{
+    return call->end > call->begin ? call->end - call->begin : 0;
+}
+
+void call_end_unfolded_poll(struct call *call);
+
 /* Ends a call whose flag came back false, on any route. */
-void call_end_failed_poll(struct call *call);
+ALWAYS_INLINE void call_end_failed_poll(struct call *call)
+{
+    if (unlikely(call->route != ROUTE_POLL)) {
+        call_end_unfolded_poll(call);
+        return;
+    }
+    if (unlikely(call->recorder->counters.set_count))
+        counters_end_failed_poll(call);
+    struct fold *fold = call->fold;
+    fold->end = call->end;
+    fold->ticks += call_duration(call);
+    fold_step(fold);
+    call->recorder->depth = call->depth;
+}
 
 /* Ends a call on ROUTE_TOTAL. */
 void call_end_total(struct call *call, struct traffic traffic);

@@ -1,5 +1,6 @@
 #include "tracer/recorder.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,8 +27,15 @@ enum {
     MAX_STRIDE = 1024,
 };
 
+enum settler {
+    NOBODY,
+    ITS_THREAD,
+    THE_SAVER
+};
+
 struct pooled {
     struct recorder recorder;
+    _Atomic enum settler settler;       /* who is settling its folds outside a call */
     uint64_t chunk_began, stride_began; /* by clock_monotonic() */
     size_t stride;
     const uint8_t *charged; /* up to here, records count against the size limit */
@@ -77,7 +85,7 @@ static void release(void *owned)
     recorder_current = &busy;
     if (tracer_detours & DETOUR_OFF)
         return;
-    recorder_settle(recorder);
+    recorder_settle_outside(recorder);
     counters_stop(recorder);
     SHIELDED(&lock);
     recorder->live->header.in_use = 0;
@@ -115,6 +123,23 @@ void recorder_settle(struct recorder *recorder)
     folds_encode(&recorder->encoder, &recorder->live->header.polls, recorder->fold_count);
     recorder->fold_count = 0;
     recorder_commit(recorder);
+}
+
+bool recorder_settle_outside(struct recorder *recorder)
+{
+    struct pooled *pooled = (struct pooled *)recorder;
+    enum settler found = NOBODY;
+    while (!atomic_compare_exchange_strong(&pooled->settler, &found, ITS_THREAD)) {
+        if (found == ITS_THREAD)
+            return false; /* this is a signal handler */
+        found = NOBODY;
+        sched_yield();
+    }
+    bool whole = !recorder_has_uncommitted(recorder);
+    if (whole)
+        recorder_settle(recorder);
+    atomic_store_explicit(&pooled->settler, NOBODY, memory_order_release);
+    return whole;
 }
 
 /* Killed at any point in here, the events are whole in the file or still in the buffer, under the
@@ -188,16 +213,21 @@ static bool save_events(struct pooled *pooled)
 {
     struct recorder *recorder = &pooled->recorder;
     struct live *live = recorder->live;
-    recorder_settle(recorder);
+    if (atomic_compare_exchange_strong(&pooled->settler, &(enum settler){NOBODY}, THE_SAVER)) {
+        recorder_settle(recorder);
+        pooled->settler = NOBODY;
+    }
     uint64_t sequence = live->header.sequence;
-    uint32_t size = (uint32_t)live->header.committed;
+    uint64_t committed = live->header.committed;
+    uint32_t size = (uint32_t)committed;
+    bool has_folds = committed != size; /* which its thread is settling just now */
     if (sequence == pooled->saved_sequence && size == pooled->saved_size)
-        return true;
+        return !has_folds;
     if (!store_append(CHUNK_EVENTS, recorder->thread, sequence, live->events, size))
         return false;
     pooled->saved_sequence = sequence;
     pooled->saved_size = size;
-    return true;
+    return !has_folds;
 }
 
 bool recorders_save(void)

@@ -55,6 +55,10 @@ static inline bool recorder_has_uncommitted(const struct recorder *recorder)
 /* Turns the folds into records. */
 void recorder_settle(struct recorder *recorder);
 
+/* Likewise outside any call, where another thread may be in MPI_Finalize and doing so too. False,
+ * with nothing done, if recorder_has_uncommitted(). */
+bool recorder_settle_outside(struct recorder *recorder);
+
 /* Settles the folds, and writes the buffer out if it is full or has been filling for long. False if
  * no more can be recorded. */
 bool recorder_make_room(struct recorder *recorder);

@@ -13,7 +13,7 @@ enum {
 ALWAYS_INLINE struct total *find(struct totals *totals, struct live *live, uint32_t function,
                                  uint64_t origin, int peer, uint64_t room)
 {
-    uint32_t at = slot_hash(origin + function, (uint64_t)peer) % INDEX_SIZE;
+    uint32_t at = slot_hash(function, origin, (uint64_t)peer) % INDEX_SIZE;
     for (; totals->index[at]; at = (at + 1) % INDEX_SIZE) {
         unsigned i = totals->index[at] - 1U;
         struct total *total = &live->totals[i];

@@ -26,7 +26,7 @@ noinst_LIBRARIES = libcommon.a libentries.a liblinked.a
 libcommon_a_SOURCES = \
 	api.c stand_ins.c stand_ins.h unseen.c unseen.h \
 	datatypes.c datatypes.h groups.c groups.h handles.h lookup.h mismatch.c mismatch.h mpi_api.h \
-	objects.c objects.h requests.c requests.h terms.c terms.h wrapper.c wrapper.h \
+	objects.c objects.h polled.h requests.c requests.h terms.c terms.h wrapper.c wrapper.h \
 	mpi_collective_wrappers.c mpi_collective_wrappers.h \
 	mpi_comm_wrappers.c mpi_comm_wrappers.h \
 	mpi_init_wrappers.c mpi_init_wrappers.h \

@@ -41,7 +41,7 @@ void exchange_end(struct mpi_call *call, int64_t count, MPI_Datatype type, int s
                   const void *request)
 {
     if (EXCHANGES_HAVE_STATUS || call->error || source == MPI_PROC_NULL) {
-        receive_request_end(call, source, request);
+        receive_request_end(call, source, request, TRACKED);
         return;
     }
     uint64_t handle = HANDLE(request_at(call, request, 0));
@@ -74,5 +74,5 @@ void matched_begin(struct mpi_call *call, MPI_Message message)
 void matched_request_end(struct mpi_call *call, const void *request)
 {
     bool from_nobody = (uint64_t)call->base.args[ARG_MESSAGE] == HANDLE(MPI_MESSAGE_NO_PROC);
-    receive_request_end(call, from_nobody ? MPI_PROC_NULL : 0, request);
+    receive_request_end(call, from_nobody ? MPI_PROC_NULL : 0, request, TRACKED);
 }

@@ -24,9 +24,15 @@ ALWAYS_INLINE void receive_begin(struct mpi_call *call, int rank, int tag, MPI_C
 }
 
 /* A receive from MPI_PROC_NULL may get a handle that sends share. */
-ALWAYS_INLINE void receive_request_end(struct mpi_call *call, int rank, const void *request)
+ALWAYS_INLINE void receive_request_end(struct mpi_call *call, int rank, const void *request,
+                                       enum tracking tracking)
 {
-    request_end_as(call, request, (int64_t[2]){0}, 2, rank != MPI_PROC_NULL);
+    request_end_as(call, request, (int64_t[2]){0}, 2, rank == MPI_PROC_NULL ? UNTRACKED : tracking);
+}
+
+ALWAYS_INLINE void irecv_end(struct mpi_call *call, int rank, const void *request)
+{
+    receive_request_end(call, rank, request, TRACKED_RECEIVE);
 }
 
 ALWAYS_INLINE void probe_begin(struct mpi_call *call, int rank, int tag, MPI_Comm comm)

@@ -12,7 +12,9 @@ enum {
     LAST_PLACE = 63
 };
 
-static __attribute__((noinline)) void make_room_for_requests(struct mpi_call *call)
+struct polled polled = {.era = 1};
+
+void make_room_for_requests(struct mpi_call *call)
 {
     KEEP_ERRNO;
     call->handles = malloc((size_t)call->request_count * (sizeof(uint64_t) + sizeof(MPI_Status)));
@@ -20,29 +22,6 @@ static __attribute__((noinline)) void make_room_for_requests(struct mpi_call *ca
         call->handles = call->local_handles;
         call->request_count = 0;
     }
-}
-
-/* The first of them also go to `awaited`, unless that is NULL. */
-ALWAYS_INLINE void keep_handles(struct mpi_call *call, int count, const void *requests,
-                                uint64_t *awaited)
-{
-    call->requests = requests;
-    call->request_count = requests && count > 0 ? count : 0;
-    call->handles = call->local_handles;
-    if (unlikely(call->request_count > LOCAL_REQUESTS))
-        make_room_for_requests(call);
-    uint64_t *handles = call->handles;
-    for (int i = 0, kept = call->request_count; i < kept; i++) {
-        handles[i] = HANDLE(request_at(call, requests, i));
-        if (awaited && i < MAX_AWAITED)
-            awaited[i] = handles[i];
-    }
-}
-
-ALWAYS_INLINE void drop_handles(struct mpi_call *call)
-{
-    if (unlikely(call->handles != call->local_handles))
-        free(call->handles);
 }
 
 ALWAYS_INLINE int64_t variable_at(const struct mpi_call *call, int i)
@@ -73,7 +52,7 @@ ALWAYS_INLINE bool put_request(struct mpi_call *call, enum item item, int place,
 
 void start_begin(struct mpi_call *call, int count, const void *requests)
 {
-    keep_handles(call, count, requests, NULL);
+    keep_handles(call, count, requests, NULL, false);
     int i = 0;
     while (i < call->request_count && put_request(call, ITEM_STARTED, i, i))
         i++;
@@ -101,24 +80,15 @@ void start_end(struct mpi_call *call)
     quick_end(call);
 }
 
-ALWAYS_INLINE void await_begin(struct mpi_call *call)
-{
-    call->base.recorder->live->header.awaited_count = (uint64_t)call->request_count;
-    if (call->base.route == ROUTE_POLL)
-        begin_poll_with(call, 0, 0, 0);
-    else
-        begin_with(call, 0, NULL, 0);
-}
-
 void completion_begin(struct mpi_call *call, int count, const void *requests)
 {
-    keep_handles(call, count, requests, call->base.recorder->live->header.awaited);
+    keep_handles(call, count, requests, call->base.recorder->live->header.awaited, false);
     await_begin(call);
 }
 
 void peek_begin(struct mpi_call *call, MPI_Request request)
 {
-    keep_handles(call, 0, NULL, NULL);
+    keep_handles(call, 0, NULL, NULL, false);
     call->request_count = 1;
     call->base.recorder->live->header.awaited[0] = call->handles[0] = HANDLE(request);
     await_begin(call);
@@ -321,28 +291,25 @@ void wait_end(struct mpi_call *call, const void *statuses)
     drop_handles(call);
 }
 
-void all_end(struct mpi_call *call, const int *flag, const void *statuses)
+void all_completed(struct mpi_call *call, const void *statuses)
 {
-    if (!end_if_failed_poll(call, flag))
-        completion_end(call, 0, &call->request_count, NULL, statuses);
-    drop_handles(call);
+    completion_end(call, 0, &call->request_count, NULL, statuses);
 }
 
-void any_end(struct mpi_call *call, const int *flag, const int *index, const void *status)
+void any_completed(struct mpi_call *call, const int *index, const void *status)
 {
     if (unlikely(call->error)) {
         call_unfold(&call->base);
         fail_those_gone(call, status);
         plain_end(call);
-    } else if (!end_if_failed_poll(call, flag)) {
+    } else {
         completion_end(call, 0, &(int){1}, index, status);
     }
-    drop_handles(call);
 }
 
 void some_end(struct mpi_call *call, const int *count, const int *indices, const void *statuses)
 {
-    if (function_of(call)->mode != MODE_POLL || !end_if_failed_poll(call, count))
+    if (function_of(call)->mode != MODE_POLL || !end_if_failed_test(call, count))
         completion_end(call, 0, count, indices, statuses);
     drop_handles(call);
 }

@@ -15,19 +15,9 @@ struct request *request_allocate(void)
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results)
 {
     const struct function_info *function = function_of(call);
-    enum shape shape = function->shape;
-    bool has_peer = shape == SHAPE_SEND || shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV;
-    struct request *request = request_add(call, handle, call->base.end);
-    if (!request)
-        return NULL;
-    request->has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE;
-    request->counted = call->base.route != ROUTE_EVENT;
-    request->shape = shape;
-    request->function = call->base.function;
-    request->peer = has_peer ? (int)call->base.args[ARG_PEER] : PEER_NONE;
-    request->origin = call->base.origin;
-    request->comm = call->base.handle;
-    if (unlikely(function->mode == MODE_PERSISTENT)) {
+    struct request *request = request_track_as(call, handle, function->shape);
+    if (request && function->mode == MODE_PERSISTENT) {
+        bool has_peer = function->shape != SHAPE_COLLECTIVE;
         request->persistent = true;
         amend_sizes(call);
         request->partitioned = function->variant == VARIANT_PARTITIONED;
@@ -46,12 +36,13 @@ void request_count_bytes(struct mpi_call *call, const struct request *request, i
 void request_end(struct mpi_call *call, const void *request, int64_t *results, unsigned count)
 {
     if (request)
-        request_end_as(call, request, results, count, function_of(call)->mode == MODE_PERSISTENT);
+        request_end_as(call, request, results, count,
+                       function_of(call)->mode == MODE_PERSISTENT ? TRACKED : UNTRACKED);
     else
         end_with(call, results, call->error ? 0 : count);
 }
 
 void tracked_end(struct mpi_call *call, const void *request)
 {
-    request_end_as(call, request, (int64_t[2]){0}, 2, true);
+    request_end_as(call, request, (int64_t[2]){0}, 2, TRACKED);
 }

@@ -60,7 +60,25 @@ ALWAYS_INLINE struct request *request_add(struct mpi_call *call, uint64_t handle
     return request;
 }
 
-/* Adds an entry for the operation that the call has started, or made persistent. Likewise. */
+/* Adds an entry for the operation that the call has started. Likewise. */
+ALWAYS_INLINE struct request *request_track_as(struct mpi_call *call, uint64_t handle,
+                                               enum shape shape)
+{
+    bool has_peer = shape == SHAPE_SEND || shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV;
+    struct request *request = request_add(call, handle, call->base.end);
+    if (!request)
+        return NULL;
+    request->has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE;
+    request->counted = call->base.route != ROUTE_EVENT;
+    request->shape = shape;
+    request->function = call->base.function;
+    request->peer = has_peer ? (int)call->base.args[ARG_PEER] : PEER_NONE;
+    request->origin = call->base.origin;
+    request->comm = call->base.handle;
+    return request;
+}
+
+/* Likewise for a call of any shape, and for one that has made its operation persistent. */
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
 
 ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
@@ -85,9 +103,15 @@ ALWAYS_INLINE struct request *request_find(const struct mpi_call *call, uint64_t
 /* Adds the bytes of a finished operation to the totals. */
 void request_count_bytes(struct mpi_call *call, const struct request *request, int64_t bytes);
 
+enum tracking {
+    UNTRACKED,
+    TRACKED,
+    TRACKED_RECEIVE /* the same, but quicker, for MPI_Irecv */
+};
+
 /* Ends a call that makes a request, with room for that in `results`, which has `count` values. */
 ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, int64_t *results,
-                                  unsigned count, bool tracked)
+                                  unsigned count, enum tracking tracking)
 {
     if (unlikely(call->error)) {
         plain_end(call);
@@ -96,7 +120,9 @@ ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, in
     uint64_t handle = HANDLE(request_at(call, request, 0));
     results[RESULT_HANDLE] = (int64_t)handle;
     results[RESULT_VARIABLE] = (intptr_t)request;
-    if (tracked)
+    if (tracking == TRACKED_RECEIVE)
+        request_track_as(call, handle, SHAPE_RECEIVE);
+    else if (tracking == TRACKED)
         request_track(call, handle, results);
     else if (handles_are_shared && unlikely(handles_find(&request_table, handle, UINT64_MAX)))
         request_add(call, handle, call->base.end); /* hides the entry of the handle's last life */
@@ -109,7 +135,7 @@ void request_end(struct mpi_call *call, const void *request, int64_t *results, u
 /* Hooks: the usual ends of calls that make a request. */
 ALWAYS_INLINE void nonblocking_end(struct mpi_call *call, const void *request)
 {
-    request_end_as(call, request, (int64_t[2]){0}, 2, false);
+    request_end_as(call, request, (int64_t[2]){0}, 2, UNTRACKED);
 }
 
 void tracked_end(struct mpi_call *call, const void *request);

@@ -65,7 +65,7 @@ void tallies_add(const struct mpi_call *call, uint32_t function, uint64_t handle
 {
     if (tally_count == MAX_TALLIES)
         tallies_write(call->base.recorder, call->base.end);
-    uint32_t at = slot_hash(handle + function, (uint64_t)peer << 32 | (uint32_t)tag) % TALLY_PLACES;
+    uint32_t at = slot_hash(function, handle, (uint64_t)peer << 32 | (uint32_t)tag) % TALLY_PLACES;
     for (; tally_places[at]; at = (at + 1) % TALLY_PLACES) {
         struct tally *known = &tallies[tally_places[at] - 1];
         if (known->handle == handle && known->function == function && known->peer == peer &&
