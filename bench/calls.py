@@ -13,11 +13,18 @@ from tables import at_least, at_most, print_table, spread
 # The most added time, in floors.
 REGULAR = {Pattern("flush_all"): 1.5, Pattern("put,flush"): 1.5,
            Pattern("lock,fetch_and_op,unlock"): 1.5, Pattern("allreduce"): 1.5,
-           Pattern("failed_iprobe"): 1.5, Pattern("irecv,isend,waitall"): 2}
+           Pattern("failed_iprobe"): 1.5, Pattern("failed_testany"): 1.5,
+           Pattern("irecv,isend,waitall"): 2}
 AWKWARD = {Pattern("10000_requests"): 3, Pattern("1000_windows"): 3,
            Pattern("never_repeating", ranks=2): 3}
 WAYS = ["fortran", "threads"]
 PING_PONG = Pattern("ping_pong", ranks=2)
+
+
+def paired(pattern: Pattern, way: str) -> Pattern:
+    """What MPI itself takes with two threads can double from one job to the next, which would
+    drown what tracing adds. So these jobs time MPI alone too."""
+    return replace(pattern, way=way, paired=True)
 
 
 class Results:
@@ -25,7 +32,7 @@ class Results:
         self.peers = options.peers
         self.samples: dict[tuple[Pattern, Tool], list[Sample]] = defaultdict(list)
         patterns = [*REGULAR, *AWKWARD, PING_PONG,
-                    *(replace(pattern, way=way) for pattern in REGULAR for way in WAYS)]
+                    *(paired(pattern, way) for pattern in REGULAR for way in ["c", *WAYS])]
         for round_ in range(options.rounds):
             self.samples[FLOOR, UNTRACED].append(measure(FLOOR, UNTRACED, options))
             for pattern in patterns:
@@ -38,7 +45,7 @@ class Results:
                 if pattern in REGULAR and not re.search(peer.blind_to, pattern.name)]
 
     def times(self, pattern: Pattern, tool: Tool = UNTRACED) -> list[float]:
-        return [sample.mean for sample in self.samples[pattern, tool]]
+        return [sample.mean - sample.bare for sample in self.samples[pattern, tool]]
 
     def added(self, pattern: Pattern, tool: Tool = OURS) -> list[float]:
         """Each traced time, less the untraced time of the same round."""
@@ -59,12 +66,13 @@ def own_rows(results: Results) -> Iterator[list[str]]:
 
 
 def way_rows(results: Results) -> Iterator[list[str]]:
-    yield ["Pattern", "Fortran: added ns", "Against C", "2 threads: added ns", "Against 1"]
+    yield ["Pattern", "C: added ns", "Fortran", "Against C", "2 threads", "Against 1"]
     for pattern in REGULAR:
-        row = [pattern.name]
+        plain = results.added(paired(pattern, "c"))
+        row = [pattern.name, spread(plain)]
         for way in WAYS:
-            added = results.added(replace(pattern, way=way))
-            row += [spread(added), at_most(median(added) / median(results.added(pattern)), 1.25)]
+            added = results.added(paired(pattern, way))
+            row += [spread(added), at_most(median(added) / median(plain), 1.25)]
         yield row
 
 

@@ -36,12 +36,14 @@ class Pattern:
     name: str
     ranks: int = 1
     way: str = "c"
+    paired: bool = False  # blocks of it take turns with blocks that call PMPI
 
 
 @dataclass(frozen=True)
 class Sample:
     mean: float  # nanoseconds a call
     quickest: float  # likewise, in the quickest block of calls
+    bare: float  # likewise, in the PMPI blocks of a paired job
     calls: int
     init_finalize: float  # seconds
     kibibytes: int  # the peak of resident memory
@@ -78,11 +80,26 @@ def output_of(command: Sequence[str | Path], folder: Path) -> str:
     return job.stdout
 
 
+def build_bare_patterns() -> None:
+    """Copies of the patterns that call PMPI, and so pass any tracer by."""
+    symbols = output_of(["nm", "patterns.o", "patterns_f.o"], BUILD)
+    names = {name: f"bare_{name}" for name in re.findall(r" [BDT] (\w+)", symbols)}
+    names |= {name: ("P" if name[0] == "M" else "p") + name
+              for name in re.findall(r" U ((?:MPI|mpi)_\w+)", symbols)}
+    for part in "patterns.o", "patterns_f.o":
+        output_of(["objcopy", *(f"--redefine-sym={old}={new}" for old, new in names.items()),
+                   part, f"bare_{part}"], BUILD)
+
+
 def build_timer(output: Path, before: Sequence[str | Path] = ()) -> Path:
     for source in "patterns.c", "timer.c":
         output_of(["mpicc.openmpi", "-O2", "-g", "-c", BENCH / source], BUILD)
-    output_of([*before, "mpifort.openmpi", "-O2", "-g", "-o", output, BENCH / "patterns.f90",
-               "patterns.o", "timer.o", "-pthread", "-lpapi", "-lsde"], BUILD)
+    output_of(["mpifort.openmpi", "-O2", "-g", "-c", BENCH / "patterns.f90", "-o", "patterns_f.o"],
+              BUILD)
+    build_bare_patterns()
+    output_of([*before, "mpifort.openmpi", "-o", output, "patterns.o", "patterns_f.o",
+               "bare_patterns.o", "bare_patterns_f.o", "timer.o", "-pthread", "-lpapi", "-lsde"],
+              BUILD)
     return output
 
 
@@ -107,7 +124,7 @@ def recorded(folder: Path) -> dict[str, Any]:
 def time_in(folder: Path, pattern: Pattern, tool: Tool, calls: int) -> Sample:
     output = output_of([*MPIRUN, "--bind-to", "none" if pattern.way == "threads" else "core",
                         "-n", str(pattern.ranks), *tool.prefix, tool.timer, pattern.name,
-                        str(calls), pattern.way], folder)
+                        str(calls), pattern.way, *["paired"] * pattern.paired], folder)
     if output == "unavailable\n":
         raise Unavailable
     figures = json.loads(re.findall(r'^{"mean".*', output, re.MULTILINE)[0])

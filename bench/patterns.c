@@ -121,6 +121,18 @@ static void failed_iprobe(struct context *c, long rounds)
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &found, MPI_STATUS_IGNORE);
 }
 
+static void failed_testany(struct context *c, long rounds)
+{
+    int index;
+    int done;
+    MPI_Request request;
+    MPI_Irecv(c->received, 1, MPI_LONG, c->previous, 0, c->comm, &request);
+    for (long i = 0; i < rounds; i++)
+        MPI_Testany(1, &request, &index, &done, MPI_STATUS_IGNORE);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void many_requests(struct context *c, long rounds)
 {
     static MPI_Request requests[MANY_REQUESTS];
@@ -180,7 +192,7 @@ static void ping_pong(struct context *c, long rounds)
 
 typedef void in_fortran(long rounds, MPI_Fint window, MPI_Fint comm);
 in_fortran f_flush_all, f_put_flush, f_lock_fetch_unlock, f_irecv_isend_waitall, f_allreduce,
-    f_failed_iprobe;
+    f_failed_iprobe, f_failed_testany;
 
 static const struct pattern patterns[] = {
     {"floor", two_reads, NULL, 1, 1, false},
@@ -192,6 +204,7 @@ static const struct pattern patterns[] = {
     {"irecv,isend,waitall", irecv_isend_waitall, f_irecv_isend_waitall, 3, 1, false},
     {"allreduce", allreduce, f_allreduce, 1, 1, false},
     {"failed_iprobe", failed_iprobe, f_failed_iprobe, 1, 1, false},
+    {"failed_testany", failed_testany, f_failed_testany, 1, 1, false},
     {"10000_requests", many_requests, NULL, 3 * MANY_REQUESTS, 1, false},
     {"1000_windows", many_windows, NULL, 2 * MANY_WINDOWS, MANY_WINDOWS, true},
     {"never_repeating", never_repeating, NULL, 5, 1, true},

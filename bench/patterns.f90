@@ -60,4 +60,17 @@ contains
       call MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, found, MPI_STATUS_IGNORE, ierror)
     end do
   end subroutine
+
+  subroutine f_failed_testany(rounds, window, comm) bind(c)
+    integer(c_long), value :: rounds
+    integer(c_int), value :: window, comm
+    integer :: requests(1), which
+    logical :: done
+    call MPI_Irecv(received, 1, MPI_INTEGER8, 0, 0, comm, requests(1), ierror)
+    do i = 1, rounds
+      call MPI_Testany(1, requests, which, done, MPI_STATUS_IGNORE, ierror)
+    end do
+    call MPI_Cancel(requests(1), ierror)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE, ierror)
+  end subroutine
 end module

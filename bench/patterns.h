@@ -34,6 +34,9 @@ struct pattern {
 /* NULL if there is none. */
 const struct pattern *pattern_named(const char *name);
 
+/* Its twin that calls PMPI; jobs.py makes these from the same object files. */
+const struct pattern *bare_pattern_named(const char *name);
+
 uint64_t nanoseconds(void);
 
 #endif

@@ -1,6 +1,6 @@
 """Measures what merging and analysing large runs costs. Run `scripts/build openmpi` first.
 
-The runs are synthetic. The largest output takes about 25 GB, and each is deleted at once. Only the
+The runs are synthetic. The largest output takes about 50 GB, and each is deleted at once. Only the
 part `speed` reports wall-clock time, and so needs a quiet machine. Exits with 1 if a limit is
 missed."""
 
@@ -16,13 +16,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from jobs import BUILD, MPIRUN
+from tables import spread
 
 BIN = BUILD / "prefix" / "bin"
 FORMATS = ["otf2", "paraver", "perfetto"]
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
-ROUNDS = 3
+GROWTH_ROUNDS = 3
+SPEED_ROUNDS = 5
+LEAST_RATE, LEAST_GAIN = 5, 1.6  # of OTF2: M calls a second on one core, and times that on two
 MOST_GROWTH = 12
 LEAST_ANALYSIS_RATE = 3e6
 
@@ -90,10 +94,11 @@ def many_ranks(bench: Bench) -> None:
 
 
 def many_calls(bench: Bench) -> None:
-    with bench.run("ring", ranks=4, calls=25 * 10**6) as run:
-        for form in FORMATS:
-            cost = bench.merge(run, form)
-            bench.report(f"4 ranks, 100 M calls, {form}", cost, cost.mebibytes < 256)
+    for pattern in "ring", "one-epoch":
+        with bench.run(pattern, ranks=4, calls=25 * 10**6) as run:
+            for form in FORMATS:
+                cost = bench.merge(run, form)
+                bench.report(f"4 ranks, 100 M calls, {pattern}, {form}", cost, cost.mebibytes < 256)
 
 
 def many_hosts(bench: Bench) -> None:
@@ -121,7 +126,7 @@ def growth(bench: Bench) -> None:
         least: list[dict[str, Cost]] = []
         for size in small, small | {name: 10 * small[name] for name in grown}:
             with bench.run(pattern, **size) as run:
-                least.append({form: min((bench.merge(run, form) for _ in range(ROUNDS)),
+                least.append({form: min((bench.merge(run, form) for _ in range(GROWTH_ROUNDS)),
                                         key=lambda cost: cost.cpu) for form in FORMATS})
         for form in FORMATS:
             ratio = least[1][form].cpu / least[0][form].cpu
@@ -133,17 +138,23 @@ def speed(bench: Bench) -> None:
     calls = 12 * 10**6
     cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
 
-    def compare(label: str, one: Cost, two: Cost) -> None:
-        bench.report(label, f"{calls / one.wall / 1e6:5.2f} M calls a second on one core, "
-                     f"{calls / two.wall / 1e6:5.2f} M on two: {one.wall / two.wall:.2f} times")
+    def on_cores(count: int, run: Path, form: str) -> Cost:
+        pinned = ["taskset", "-c", ",".join(cores[:count])]
+        if form in FORMATS:
+            return bench.merge(run, form, pinned)
+        return bench.measure([*pinned, *MPIRUN, "--oversubscribe", "--bind-to", "none",
+                              "-n", str(count), BIN / form, run])
 
-    with bench.run("ring", ranks=8, calls=calls // 8) as run:
-        for form in FORMATS:
-            compare(form, *(bench.merge(run, form, ["taskset", "-c", ",".join(cores[:count])])
-                            for count in (1, 2)))
-        compare("mpitrace-merge", *(bench.measure([
-            "taskset", "-c", ",".join(cores[:count]), *MPIRUN, "--oversubscribe", "--bind-to", "none", "-n",
-            str(count), BIN / "mpitrace-merge", run]) for count in (1, 2)))
+    for pattern, forms in ("ring", [*FORMATS, "mpitrace-merge"]), ("rma", ["otf2"]):
+        with bench.run(pattern, ranks=8, calls=calls // 8) as run:
+            for form in forms:
+                one, two = zip(*([calls / on_cores(count, run, form).wall / 1e6 for count in (1, 2)]
+                                 for _ in range(SPEED_ROUNDS)))
+                gain = median(two) / median(one)
+                bench.report(f"{pattern}, {form}",
+                             f"{spread(one)} M calls a second on one core, {spread(two)} on two: "
+                             f"{gain:.2f} times",
+                             form != "otf2" or (median(one) >= LEAST_RATE and gain >= LEAST_GAIN))
 
 
 def analysis(bench: Bench) -> None:

@@ -1,5 +1,6 @@
-/* Times one pattern of MPI calls in a tight loop: timer NAME CALLS c|fortran|threads.
+/* Times one pattern of MPI calls in a tight loop: timer NAME CALLS c|fortran|threads [paired].
  *
+ * In a paired job, blocks of calls take turns with blocks of the same calls to PMPI.
  * Rank 0 prints the figures of its first thread as JSON; jobs.py says what each is. */
 #include <pthread.h>
 #include <sde_lib.h>
@@ -11,17 +12,18 @@
 #include "patterns.h"
 
 enum {
-    BLOCK = 3000 /* calls */
+    BLOCK = 3000, /* calls */
+    PAIRED_BLOCK = 50000
 };
 
-static const struct pattern *pattern;
+static const struct pattern *pattern, *bare;
 static bool in_fortran;
 static long rounds, warm_up;
 static pthread_barrier_t start;
 
 static struct thread {
     struct context context;
-    double mean, quickest;
+    double mean, quickest, bare;
 } threads[2];
 
 static void set_up(struct context *c)
@@ -54,44 +56,50 @@ static void tear_down(struct context *c)
     MPI_Comm_free(&c->comm);
 }
 
-static void run(struct context *c, long count)
+/* Returns the nanoseconds that it took. */
+static double run(const struct pattern *which, struct context *c, long count)
 {
+    uint64_t begin = nanoseconds();
     if (in_fortran)
-        pattern->fortran(count, MPI_Win_c2f(c->window), MPI_Comm_c2f(c->comm));
+        which->fortran(count, PMPI_Win_c2f(c->window), PMPI_Comm_c2f(c->comm));
     else
-        pattern->run(c, count);
+        which->run(c, count);
+    return (double)(nanoseconds() - begin);
 }
 
 static void *time_loop(void *argument)
 {
     struct thread *thread = argument;
-    run(&thread->context, warm_up);
+    run(pattern, &thread->context, warm_up);
     MPI_Barrier(thread->context.comm);
     pthread_barrier_wait(&start);
 
-    long block = BLOCK / pattern->calls + 1;
-    uint64_t begin = nanoseconds();
-    uint64_t end = begin;
+    long block = (bare ? PAIRED_BLOCK : BLOCK) / pattern->calls + 1;
+    double calls = (double)(rounds * pattern->calls);
     thread->quickest = 1e9;
     for (long done = 0, part; done < rounds; done += part) {
-        uint64_t before = end;
         part = rounds - done < 2 * block ? rounds - done : block;
-        run(&thread->context, part);
-        end = nanoseconds();
-        double each = (double)(end - before) / (double)(part * pattern->calls);
+        double time = run(pattern, &thread->context, part);
+        double each = time / (double)(part * pattern->calls);
         thread->quickest = each < thread->quickest ? each : thread->quickest;
+        thread->mean += time / calls;
+        if (bare) {
+            pthread_barrier_wait(&start);
+            thread->bare += run(bare, &thread->context, part) / calls;
+            pthread_barrier_wait(&start);
+        }
     }
-    thread->mean = (double)(end - begin) / (double)(rounds * pattern->calls);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
-    pattern = argc == 4 ? pattern_named(argv[1]) : NULL;
+    pattern = argc == 4 || argc == 5 ? pattern_named(argv[1]) : NULL;
     if (!pattern) {
-        fprintf(stderr, "usage: timer NAME CALLS c|fortran|threads\n");
+        fprintf(stderr, "usage: timer NAME CALLS c|fortran|threads [paired]\n");
         return 2;
     }
+    bare = argc == 5 ? bare_pattern_named(argv[1]) : NULL;
     rounds = strtol(argv[2], NULL, 10) / pattern->calls + 1;
     warm_up = rounds / 20 + 1;
     in_fortran = strcmp(argv[3], "fortran") == 0;
@@ -121,9 +129,10 @@ int main(int argc, char **argv)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     if (threads[0].context.rank == 0)
-        printf("{\"mean\": %.3f, \"quickest\": %.3f, \"calls\": %ld, \"init_finalize\": %.6f, "
+        printf("{\"mean\": %.3f, \"quickest\": %.3f, \"bare\": %.3f, \"calls\": %ld, "
+               "\"init_finalize\": %.6f, "
                "\"kibibytes\": %ld}\n",
-               threads[0].mean, threads[0].quickest,
+               threads[0].mean, threads[0].quickest, threads[0].bare,
                (warm_up + rounds) * pattern->calls * count * threads[0].context.ranks,
                (double)outside / 1e9, usage.ru_maxrss);
     return 0;
