@@ -116,6 +116,8 @@ GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
     ("ranks that put everywhere", "everywhere", {"ranks": 1000, "calls": 300}, ["ranks"]),
     ("ranks and hosts", "collectives", {"ranks": 1024, "hosts": 16, "calls": 300} | BAD_CLOCKS,
      ["ranks", "hosts"]),
+    ("hosts in a chain", "chain", {"ranks": 100, "hosts": 100, "calls": 1000, "step": 20000,
+                                   "gap": 3600 * 10**6} | BAD_CLOCKS, ["ranks", "hosts"]),
     ("communicators", "comms", {"ranks": 4, "calls": 60000}, ["calls"]),
     ("windows", "windows", {"ranks": 4, "calls": 90000}, ["calls"])]
 

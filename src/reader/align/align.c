@@ -142,13 +142,15 @@ void run_align(struct run *run)
                               .begins = g_new0(nanos, hosts),
                               .ends = g_new0(nanos, hosts),
                               .maps = g_new0(struct clock_map *, hosts),
-                              .orders = g_ptr_array_new_with_free_func(g_free)};
+                              .orders = g_ptr_array_new(),
+                              .order_memory = g_ptr_array_new_with_free_func(g_free)};
     start_from_init(run);
     note_spans(&aligner);
     fit_and_check(&aligner);
     begin_at_zero(&aligner);
     install(run, aligner.maps);
     g_ptr_array_unref(aligner.orders);
+    g_ptr_array_unref(aligner.order_memory);
     g_free(aligner.begins);
     g_free(aligner.ends);
 }

@@ -31,7 +31,6 @@ struct stamp {
  * lists is in the order of hosts, and has a host once. */
 struct order {
     uint64_t parties; /* orders with the same parties and ground compete for a bin of time */
-    uint64_t bin;
     enum ground ground;
     bool together; /* the lists have the same hosts, and those tend to leave at the same moment */
     int64_t slack; /* the least wins */
@@ -44,7 +43,7 @@ struct aligner {
     uint32_t host_count;
     nanos *begins, *ends;    /* by host */
     struct clock_map **maps; /* by host; each NULL before the first fit */
-    GPtrArray *orders;
+    GPtrArray *orders, *order_memory;
     unsigned distrusted; /* a bit for each ground */
     bool contradicted;   /* certain orders have had to be given up */
 };

@@ -21,6 +21,7 @@ enum {
     LEAST_MARGIN = 32,
     MOST_SACRIFICES = 32,
     TYPICAL_LATENCY = 1000,
+    ENOUGH_FOR_A_MEDIAN = 1 << 15,
 };
 
 struct sample {
@@ -319,6 +320,7 @@ static void measure(const struct fit *fit, struct alignment *result)
     graph_leeway(graph, reference, drift_of(fit), true, later);
 
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(double));
+    uint32_t stride = 1 + graph->point_count / ENOUGH_FOR_A_MEDIAN;
     double worst = 0;
     result->loose = 0;
     for (uint32_t host = 0; host < graph->host_count; host++) {
@@ -332,7 +334,7 @@ static void measure(const struct fit *fit, struct alignment *result)
         }
         double worsts[] = {worst_leeway(fit, host, earlier), worst_leeway(fit, host, later)};
         worst = MAX(worst, MAX(worsts[0], worsts[1]));
-        for (uint32_t point = first; point < end; point++)
+        for (uint32_t point = first; point < end; point += stride)
             g_array_append_vals(all, &(double){(double)MAX(earlier[point], later[point])}, 1);
     }
     g_array_sort(all, compare_doubles);

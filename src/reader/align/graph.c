@@ -36,40 +36,50 @@ static bool is_trusted(const struct aligner *aligner, const struct order *order)
     return !(aligner->distrusted >> order->ground & 1);
 }
 
-static int compare_stamps(const void *left, const void *right)
+static int compare_times(const void *left, const void *right)
 {
-    const struct stamp *a = left;
-    const struct stamp *b = right;
-    if (a->host != b->host)
-        return a->host < b->host ? -1 : 1;
-    return (a->time > b->time) - (a->time < b->time);
+    return (*(const nanos *)left > *(const nanos *)right) -
+           (*(const nanos *)left < *(const nanos *)right);
+}
+
+/* Puts each stamp's time at the place of its host in `own`, unless that is NULL, and moves the
+ * place on. */
+static void deal_stamps(const struct aligner *aligner, uint32_t *places, nanos *own)
+{
+    for (guint i = 0; i < aligner->orders->len; i++) {
+        const struct order *order = aligner->orders->pdata[i];
+        for (uint32_t k = 0; is_trusted(aligner, order) && k < order->before + order->after; k++) {
+            uint32_t place = places[order->stamps[k].host]++;
+            if (own)
+                own[place] = order->stamps[k].time;
+        }
+    }
 }
 
 static void place_points(struct graph *graph, const struct aligner *aligner)
 {
-    g_autoptr(GArray) stamps = g_array_new(FALSE, FALSE, sizeof(struct stamp));
-    for (guint i = 0; i < aligner->orders->len; i++) {
-        const struct order *order = aligner->orders->pdata[i];
-        if (is_trusted(aligner, order))
-            g_array_append_vals(stamps, order->stamps, order->before + order->after);
-    }
-    g_array_sort(stamps, compare_stamps);
-    size_t most = (size_t)stamps->len + aligner->orders->len + 1;
-    graph->own = g_new0(nanos, most);
+    uint32_t hosts = graph->host_count;
+    g_autofree uint32_t *ends = g_new0(uint32_t, hosts + 1);
+    deal_stamps(aligner, ends + 1, NULL);
+    for (uint32_t host = 0; host < hosts; host++)
+        ends[host + 1] += ends[host];
+    size_t most = (size_t)ends[hosts] + aligner->orders->len + 1;
+    nanos *own = graph->own = g_new0(nanos, most);
     graph->common = g_new0(int64_t, most);
     graph->parents = g_new(uint32_t, most);
-    graph->firsts = g_new0(uint32_t, graph->host_count + 2);
-    for (guint i = 0; i < stamps->len; i++) {
-        const struct stamp *stamp = &g_array_index(stamps, struct stamp, i);
-        if (i && compare_stamps(stamp - 1, stamp) == 0)
-            continue;
-        graph->own[graph->point_count] = stamp->time;
-        graph->common[graph->point_count++] =
-            clock_map_apply(aligner->maps[stamp->host], stamp->time);
-        graph->firsts[stamp->host + 1]++;
+    graph->firsts = g_new0(uint32_t, hosts + 2);
+    deal_stamps(aligner, ends, own);
+    for (uint32_t host = 0, next = 0; host < hosts; host++) {
+        qsort(own + next, ends[host] - next, sizeof *own, compare_times);
+        for (; next < ends[host]; next++) {
+            if (graph->point_count > graph->firsts[host] &&
+                own[graph->point_count - 1] == own[next])
+                continue;
+            own[graph->point_count] = own[next];
+            graph->common[graph->point_count++] = clock_map_apply(aligner->maps[host], own[next]);
+        }
+        graph->firsts[host + 1] = graph->point_count;
     }
-    for (uint32_t host = 0; host < graph->host_count; host++)
-        graph->firsts[host + 1] += graph->firsts[host];
 }
 
 uint32_t graph_point(const struct graph *graph, struct stamp stamp)

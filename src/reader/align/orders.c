@@ -402,7 +402,7 @@ struct verdict orders_gather(struct aligner *aligner)
         .far_side = g_new0(bool, aligner->run->rank_count),
     };
     read_events(&pass);
-    sampler_finish(pass.sampler, aligner->orders);
+    sampler_finish(pass.sampler, aligner);
     g_hash_table_unref(pass.pairs);
     g_hash_table_unref(pass.signals);
     g_free(pass.partners[0]);

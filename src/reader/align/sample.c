@@ -1,85 +1,132 @@
 #include "reader/align/sample.h"
 
+#include "reader/table.h"
+
 enum {
     LEAST_BUDGET = 1 << 16, /* in stamps */
     BUDGET_OF_A_HOST = 1024,
     WIDEST_BIN = 56,
 };
 
+/* The orders that compete with each other, one for a bin, side by side in order of time. */
+struct lane {
+    struct entry entry;
+    GArray *orders;
+};
+
 struct sampler {
-    GHashTable *kept; /* a set of orders */
+    struct table table;
+    GPtrArray *lanes;
     size_t stamps, budget;
     unsigned shift;
 };
-
-static guint hash_order(gconstpointer key)
-{
-    const struct order *order = key;
-    uint64_t mixed = order->parties * 0xff51afd7ed558ccd + order->bin * 8 + order->ground;
-    return (guint)((mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15 >> 32);
-}
-
-static gboolean compete(gconstpointer left, gconstpointer right)
-{
-    const struct order *a = left;
-    const struct order *b = right;
-    return a->parties == b->parties && a->bin == b->bin && a->ground == b->ground;
-}
 
 static size_t stamps_of(const struct order *order)
 {
     return (size_t)order->before + order->after;
 }
 
+static size_t size_of(const struct order *order)
+{
+    return sizeof *order + stamps_of(order) * sizeof *order->stamps;
+}
+
+static struct order *order_at(const GArray *orders, guint index)
+{
+    return (void *)(orders->data + index * size_of((const void *)orders->data));
+}
+
+static uint64_t bin_of(const struct sampler *sampler, const struct order *order)
+{
+    return order->stamps[0].time >> sampler->shift;
+}
+
+static bool compete(const struct order *a, const struct order *b)
+{
+    return a->parties == b->parties && a->ground == b->ground && a->before == b->before &&
+           a->after == b->after;
+}
+
 struct sampler *sampler_new(uint32_t host_count, unsigned shift)
 {
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){.kept = g_hash_table_new_full(hash_order, compete, g_free, NULL),
+    *sampler = (struct sampler){.lanes = g_ptr_array_new_with_free_func(g_free),
                                 .budget = LEAST_BUDGET + (size_t)BUDGET_OF_A_HOST * host_count,
                                 .shift = shift};
     return sampler;
 }
 
-static void keep_if_tighter(struct sampler *sampler, struct order *order)
+static GArray *rivals_of(struct sampler *sampler, const struct order *order)
 {
-    order->bin = order->stamps[0].time >> sampler->shift;
-    const struct order *rival = g_hash_table_lookup(sampler->kept, order);
-    if (rival && rival->slack <= order->slack)
-        return;
-    sampler->stamps += stamps_of(order) - (rival ? stamps_of(rival) : 0);
-    g_hash_table_add(sampler->kept,
-                     copy_of(order, sizeof *order + stamps_of(order) * sizeof *order->stamps));
+    uint64_t key = table_key(order->parties, stamps_of(order));
+    for (struct entry *entry = table_first(&sampler->table, key); entry; entry = table_next(entry))
+        if (compete(order_at(((struct lane *)entry)->orders, 0), order))
+            return ((struct lane *)entry)->orders;
+    struct lane *lane = g_new(struct lane, 1);
+    lane->orders = g_array_new(FALSE, FALSE, (guint)size_of(order));
+    table_add(&sampler->table, &lane->entry, key);
+    g_ptr_array_add(sampler->lanes, lane);
+    return lane->orders;
 }
 
-static void take_all(struct sampler *sampler, GPtrArray *orders)
+static void keep_tighter(struct order *kept, const struct order *order)
 {
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, sampler->kept);
-    for (gpointer order; g_hash_table_iter_next(&all, &order, NULL);)
-        g_ptr_array_add(orders, order);
-    g_hash_table_steal_all(sampler->kept);
-    sampler->stamps = 0;
+    if (order->slack < kept->slack)
+        memcpy(kept, order, size_of(order));
 }
 
 static void widen_bins(struct sampler *sampler)
 {
-    g_autoptr(GPtrArray) orders = g_ptr_array_new_with_free_func(g_free);
-    take_all(sampler, orders);
     sampler->shift++;
-    for (guint i = 0; i < orders->len; i++)
-        keep_if_tighter(sampler, orders->pdata[i]);
+    for (guint lane = 0; lane < sampler->lanes->len; lane++) {
+        GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
+        guint last = 0;
+        for (guint i = 1; i < orders->len; i++) {
+            const struct order *order = order_at(orders, i);
+            if (bin_of(sampler, order) == bin_of(sampler, order_at(orders, last))) {
+                sampler->stamps -= stamps_of(order);
+                keep_tighter(order_at(orders, last), order);
+            } else {
+                memmove(order_at(orders, ++last), order, size_of(order));
+            }
+        }
+        g_array_set_size(orders, last + 1);
+    }
 }
 
-void sampler_offer(struct sampler *sampler, struct order *order)
+void sampler_offer(struct sampler *sampler, const struct order *order)
 {
-    keep_if_tighter(sampler, order);
+    GArray *orders = rivals_of(sampler, order);
+    uint64_t bin = bin_of(sampler, order);
+    /* Orders come roughly in order of time, so the search starts from the end. */
+    guint place = orders->len;
+    for (guint step = 1; step;) {
+        bool is_later = step <= place && bin_of(sampler, order_at(orders, place - step)) > bin;
+        place -= is_later ? step : 0;
+        step = is_later ? 2 * step : step / 2;
+    }
+    if (place && bin_of(sampler, order_at(orders, place - 1)) == bin) {
+        keep_tighter(order_at(orders, place - 1), order);
+        return;
+    }
+    g_array_insert_vals(orders, place, order, 1);
+    sampler->stamps += stamps_of(order);
     while (sampler->stamps > sampler->budget && sampler->shift < WIDEST_BIN)
         widen_bins(sampler);
 }
 
-void sampler_finish(struct sampler *sampler, GPtrArray *orders)
+void sampler_finish(struct sampler *sampler, struct aligner *aligner)
 {
-    take_all(sampler, orders);
-    g_hash_table_unref(sampler->kept);
+    for (guint lane = 0; lane < sampler->lanes->len; lane++) {
+        GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
+        guint count = orders->len;
+        size_t size = size_of(order_at(orders, 0));
+        char *kept = g_realloc_n(g_array_free(orders, FALSE), count, size);
+        g_ptr_array_add(aligner->order_memory, kept);
+        for (guint i = 0; i < count; i++)
+            g_ptr_array_add(aligner->orders, kept + i * size);
+    }
+    g_ptr_array_unref(sampler->lanes);
+    table_free(&sampler->table);
     g_free(sampler);
 }

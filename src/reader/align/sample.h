@@ -8,10 +8,10 @@
 /* Bins start at 2^shift nanoseconds. */
 struct sampler *sampler_new(uint32_t host_count, unsigned shift);
 
-/* Copies the order if it is the tightest so far. Sets its bin. */
-void sampler_offer(struct sampler *sampler, struct order *order);
+/* Copies the order if it is the tightest so far. */
+void sampler_offer(struct sampler *sampler, const struct order *order);
 
-/* Moves what it has kept to `orders`, and frees the sampler. */
-void sampler_finish(struct sampler *sampler, GPtrArray *orders);
+/* Adds what it has kept to the aligner's orders, and frees the sampler. */
+void sampler_finish(struct sampler *sampler, struct aligner *aligner);
 
 #endif
