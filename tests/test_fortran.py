@@ -78,3 +78,10 @@ def test_every_procedure_of_a_traced_function_is_wrapped(mpi):
               and re.sub(r"(_(cptr|f08|f08ts|large|c))*_+$", "", name) in traced}
     assert {"mpi_put_", "mpi_win_fence_f08_"} <= wanted
     assert sorted(wanted - ours) == []
+
+
+def test_a_handle_that_is_polled_stands_for_each_new_request_in_turn(mpi):
+    archive = mpi.run(compile_fortran(mpi, "mpi", "polling.f90"), ranks=1).run.archive
+    assert [(record.tag, record.length) for record in archive.records
+            if record.kind == "MPI_IRECV"] == [(round_, 4 * round_) for round_ in range(1, 21)]
+    assert sum(record.kind == "MPI_ISEND_COMPLETE" for record in archive.records) == 20

@@ -172,3 +172,10 @@ def test_marks_after_finalize_survive_an_exit_that_runs_no_handler(any_mpi):
     run = any_mpi.run(program, ranks=1).run
     assert visits(run) == {"late": 3}
     assert run.stats["complete"]
+
+
+def test_threads_may_make_marks_while_their_polls_are_saved_by_mpi_finalize(any_mpi):
+    program = any_mpi.compile("marks_beside_the_end.c", flags=[f"-I{any_mpi.prefix}/include"])
+    run = any_mpi.run(program, ranks=1).run
+    assert visits(run) == {"beside": 16} and run.totals("MPI_Iprobe")["count"] == 16 * 5
+    assert run.stats["complete"]

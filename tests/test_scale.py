@@ -25,9 +25,9 @@ def many_ranks(synthesize):
     return synthesize("ring", ranks=1024, calls=30)
 
 
-@pytest.fixture(scope="module")
-def short_and_long(synthesize):
-    return [synthesize("ring", calls=calls) for calls in (60000, 300000)]
+@pytest.fixture(scope="module", params=["ring", "one-epoch"])
+def short_and_long(request, synthesize):
+    return [synthesize(request.param, calls=calls) for calls in (60000, 300000)]
 
 
 @pytest.mark.parametrize("form", FORMATS)

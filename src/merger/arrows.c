@@ -98,8 +98,9 @@ static void land(struct arrows *arrows, struct flight *flight, const struct arro
 static void shelve(struct arrows *arrows, const struct action *action)
 {
     struct flight *flight = flight_of(arrows, action->operation);
-    if (flight)
-        *action->note = arrows->handlers.pack ? arrows->handlers.pack(&flight->arrow) : 1;
+    if (!flight)
+        return;
+    *action->note = arrows->handlers.pack ? arrows->handlers.pack(&flight->arrow) : 1;
     if (*action->note)
         forget(arrows, flight);
 }

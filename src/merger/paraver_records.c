@@ -387,7 +387,7 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
     struct run *run = paraver->run;
     g_autofree struct task *tasks = g_new0(struct task, run->rank_count);
     g_autofree struct row *rows = g_new0(struct row, paraver->row_count);
-    g_autofree struct head *alarms = g_new(struct head, paraver->row_count);
+    g_autofree struct head *alarms = g_new0(struct head, paraver->row_count);
     struct records records = {.paraver = paraver,
                               .tasks = tasks,
                               .origin = run->begin,

@@ -73,10 +73,13 @@ struct batch shelf_put(struct shelf *shelf, const struct operation *const *opera
 
 bool shelf_get(struct shelf *shelf, const struct batch *batch, struct operation *operations)
 {
-    g_autofree uint8_t *read = batch->bytes ? NULL : g_malloc(batch->size);
-    if (read && !file_read(shelf->descriptor, read, batch->size, batch->offset))
-        return false;
-    const uint8_t *at = read ? read : batch->bytes;
+    g_autofree uint8_t *read = NULL;
+    const uint8_t *at = batch->bytes;
+    if (!at) {
+        at = read = g_malloc(batch->size);
+        if (!file_read(shelf->descriptor, read, batch->size, batch->offset))
+            return false;
+    }
     int64_t words[WORDS] = {0};
     for (uint32_t i = 0; i < batch->count; i++) {
         for (uint64_t changed = varint_get(&at); changed; changed &= changed - 1)

@@ -84,8 +84,10 @@ static void read_slice(struct slices *slices)
     nanos begin = horizon_of(slices);
     nanos end = begin + (nanos)MIN(slices->width, (double)(slices->run->end - begin));
     size_t ranks = 0;
-    for (; horizon_of(slices) <= end; heap_advance(&slices->waiting, NULL, 0))
+    do {
         slices->due[ranks++] = slices->waiting.heads[0];
+        heap_advance(&slices->waiting, NULL, 0);
+    } while (horizon_of(slices) <= end);
     qsort(slices->due, ranks, sizeof *slices->due, compare_ranks);
 
     size_t turn = turn_for(slices, ranks);

@@ -5,6 +5,7 @@
 
 #include "merger/merger.h"
 #include "reader/describe.h"
+#include "reader/slices.h"
 #include "reader/stream.h"
 #include "reader/symbols.h"
 #include "stats/render/render.h"
@@ -95,6 +96,26 @@ static uint64_t check_rank(struct run *run, const struct rank *rank)
     return count;
 }
 
+struct slice_check {
+    nanos horizon;
+    uint64_t count;
+};
+
+static void check_sliced_event(void *context, const struct event *event)
+{
+    struct slice_check *check = context;
+    g_assert(event->time >= check->horizon);
+    check->count++;
+}
+
+static bool check_horizon(void *context, nanos horizon)
+{
+    struct slice_check *check = context;
+    g_assert(horizon >= check->horizon);
+    check->horizon = horizon;
+    return true;
+}
+
 static void check_stream(struct run *run)
 {
     uint64_t count = 0;
@@ -110,7 +131,11 @@ static void check_stream(struct run *run)
         now = event->time;
     }
     stream_close(stream);
-    g_assert(streamed == count && run_damage(run)->len == damage);
+    struct slice_check sliced = {0};
+    slices_read(run,
+                &(struct slice_handlers){.event = check_sliced_event, .slice_ended = check_horizon},
+                &sliced);
+    g_assert(streamed == count && sliced.count == count && run_damage(run)->len == damage);
 }
 
 static void show_status(struct run *run)

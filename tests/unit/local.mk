@@ -6,13 +6,16 @@ unit_programs = \
 	tests/unit/test_match \
 	tests/unit/test_records \
 	tests/unit/test_settings \
+	tests/unit/test_shelf \
+	tests/unit/test_sorter \
+	tests/unit/test_table \
 	tests/unit/test_varint
 check_PROGRAMS += $(unit_programs)
 TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 
 # Each is built from the source of its own name, and linked with these.
-LDADD = libreader.a libsettings.a libformat.a $(GLIB_LIBS) $(CMOCKA_LIBS)
+LDADD = libmerger.a libreader.a libsettings.a libformat.a $(GLIB_LIBS) $(CMOCKA_LIBS)
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile
