@@ -48,6 +48,20 @@ def test_memory_does_not_grow_with_the_calls(short_and_long, form, tmp_path):
     assert long < short + 8 * MIB < 64 * MIB
 
 
+def test_one_busy_rank_among_many_takes_little_memory_for_each_transfer(synthesize, tmp_path):
+    short, long = (peak_of_merge(synthesize("lopsided", ranks=2048, calls=calls), "paraver",
+                                 tmp_path) for calls in (100000, 400000))
+    assert long < short + 16 * MIB
+
+
+def test_a_rank_that_is_read_ahead_of_one_that_has_paused_keeps_its_messages(any_mpi):
+    run = any_mpi.run("bursts.c", ranks=3).run
+    for cut in [], ["--from", "200ms"]:
+        any_mpi.mpitrace("merge", run.path, "-f", "paraver", *cut)
+        tags = re.findall(r"^3:.*:(\d+)$", (run.path / "trace.prv").read_text(), re.M)
+        assert tags == [str(tag) for tag in range(10)]
+
+
 def test_wall_clocks_that_are_far_off_cost_no_memory(synthesize, tmp_path):
     run = synthesize("ring", hosts=2, calls=600000, skew=100, drift=50e-6)
     assert peak_of_merge(run, "otf2", tmp_path) < 48 * MIB

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/cut.h"
 #include "reader/describe.h"
-#include "reader/stream.h"
+#include "reader/rank.h"
 #include "reader/symbols.h"
 
 static void help(GString *out)

@@ -1,7 +1,7 @@
 /* A rank's events as OTF2 records: calls with their attributes, regions, values and pauses. */
 #include "merger/otf2_events.h"
 
-#include "reader/stream.h"
+#include "reader/rank.h"
 
 struct rank_writer {
     int rank;

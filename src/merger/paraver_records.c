@@ -49,6 +49,7 @@ struct records {
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
     nanos duration;
+    nanos sorted; /* in the run's time: lines up to here have their place in the file */
     int time_width;
 
     /* The time of the lines in hand. */
@@ -346,7 +347,8 @@ static bool end_slice(void *context, nanos horizon)
 {
     struct records *records = context;
     arrows_reach(records->arrows, horizon);
-    sorter_release(&records->sorter, horizon - records->origin);
+    if (sorter_release(&records->sorter, horizon - records->origin))
+        records->sorted = horizon;
     return !records->sorter.out->error;
 }
 
@@ -391,6 +393,7 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
     struct records records = {.paraver = paraver,
                               .tasks = tasks,
                               .origin = run->begin,
+                              .sorted = run->begin,
                               .duration = run->end - run->begin,
                               .time_width = width_of(run->end - run->begin)};
     records.arrows = arrows_new(
@@ -402,7 +405,8 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
         begin_task(&records, &run->ranks[rank], rows, alarms);
 
     slices_read(run,
-                &(struct slice_handlers){take_event, end_turn, end_slice, bytes_of_an_event(run)},
+                &(struct slice_handlers){take_event, end_turn, end_slice, bytes_of_an_event(run),
+                                         &records.sorted},
                 &records);
     epochs_free(records.epochs);
     arrows_finish(records.arrows);

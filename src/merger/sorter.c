@@ -110,11 +110,11 @@ static void keep_piece(struct sorter *sorter, struct timed_piece kept)
     sorter->at = put_bytes(sorter->at, piece->text, piece->length);
 }
 
-void sorter_release(struct sorter *sorter, uint64_t horizon)
+bool sorter_release(struct sorter *sorter, uint64_t horizon)
 {
     /* What is left over is copied, so there must be enough that is new to pay for that. */
     if (sorter->count < 2 * sorter->left_over)
-        return;
+        return false;
     end_piece(sorter);
     struct timed_piece *pieces = sorter->pieces;
     struct timed_piece *due = sorter->scratch;
@@ -144,6 +144,7 @@ void sorter_release(struct sorter *sorter, uint64_t horizon)
         keep_piece(sorter, pieces[i]);
     sorter->left_over = kept;
     g_ptr_array_extend_and_steal(sorter->spare_blocks, old_blocks);
+    return true;
 }
 
 void sorter_close(struct sorter *sorter)

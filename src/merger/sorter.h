@@ -47,8 +47,8 @@ enum {
 
 void sorter_open(struct sorter *sorter, struct output *out);
 
-/* Says that no text to come is earlier than `horizon`. */
-void sorter_release(struct sorter *sorter, uint64_t horizon);
+/* Says that no text to come is earlier than `horizon`. False if it keeps all for now. */
+bool sorter_release(struct sorter *sorter, uint64_t horizon);
 
 /* Releases all. */
 void sorter_close(struct sorter *sorter);

@@ -33,8 +33,7 @@ struct moment {
 
     /* None of these is set unless `is_unusual`. */
     bool is_unusual;
-    bool
-        uncharted; /* a begin of a call that is in the totals, and was open when the events ended */
+    bool uncharted; /* a begin: the call is in the totals, and was open when the events ended */
     const int64_t *counters; /* `readings`, or NULL */
     enum error_class error;  /* this and the rest: of an end */
     unsigned amended;        /* a bit for each argument */

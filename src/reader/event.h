@@ -2,7 +2,19 @@
 #ifndef READER_EVENT_H
 #define READER_EVENT_H
 
+#include <string.h>
+
 #include "reader/run.h"
+
+/* Compilers clear a struct the size of a call or an operation with an instruction that is slow to
+ * start, and smaller pieces with plain stores. */
+static inline void clear_quickly(void *bytes, size_t size)
+{
+    const size_t piece = 64;
+#pragma GCC unroll 8
+    for (size_t done = 0; done < size; done += piece)
+        memset((char *)bytes + done, 0, MIN(piece, size - done));
+}
 
 /* Which of a call's optional fields are set. */
 enum call_field {
@@ -204,9 +216,11 @@ enum event_kind {
     EVENT_VALUE,        /* text, value */
     EVENT_PAUSE,
     EVENT_RESUME,
-    EVENT_UNSEEN,  /* the actions of a call that was left out, or of lost records; no traffic */
-    EVENT_BACKLOG, /* of: the next event but such, which has too many actions to hold them all */
-    EVENT_END,     /* the last of each rank that is not missing, with all that is left open */
+    EVENT_UNSEEN, /* the actions of a call that was left out, or of lost records; no traffic */
+    /* Transfers that are shelved just before the event `of`, or shelved ones that it acts on. Any
+     * number of these come right before it. In a view, `of` is not clipped. */
+    EVENT_BACKLOG,
+    EVENT_END, /* the last of each rank that is not missing, with all that is left open */
 };
 
 /* On each thread, time never goes back, and enters and leaves of calls and regions nest. */

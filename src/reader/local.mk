@@ -16,7 +16,7 @@ libreader_a_SOURCES = \
 	src/reader/live.c \
 	src/reader/objects.c src/reader/objects.h \
 	src/reader/progress.c src/reader/progress.h \
-	src/reader/rank.c \
+	src/reader/rank.c src/reader/rank.h \
 	src/reader/rank_list.c src/reader/rank_list.h \
 	src/reader/run.c src/reader/run.h \
 	src/reader/shelf.c src/reader/shelf.h \
@@ -38,7 +38,7 @@ libreader_a_SOURCES = \
 	src/reader/ledger/ledger.c src/reader/ledger/ledger.h \
 	src/reader/ledger/messages.c \
 	src/reader/ledger/requests.c \
-	src/reader/ledger/rma.c \
+	src/reader/ledger/rma.c src/reader/ledger/windows.h \
 	src/reader/match/collectives.c \
 	src/reader/match/match.c src/reader/match/match.h \
 	src/reader/match/matcher.h \

@@ -1,7 +1,7 @@
-/* One rank's events: its threads in order of time, with what each call did. */
+/* Merges the threads, and has the ledger say what each call did. */
+#include "reader/rank.h"
 #include "reader/heap.h"
 #include "reader/ledger/ledger.h"
-#include "reader/stream.h"
 #include "reader/view.h"
 
 enum {
@@ -98,6 +98,11 @@ const struct event *rank_reader_next(struct rank_reader *reader)
     if (likely(reader->only && !reader->ledger.has_backlog))
         return event_of(reader, thread_reader_next(reader->only));
     return reader->clipper ? clipper_next(reader->clipper) : next_unclipped(reader);
+}
+
+void rank_reader_shelve_until(struct rank_reader *reader, const nanos *time)
+{
+    reader->ledger.shelve_until = time;
 }
 
 struct thread_end thread_end(const struct run *run, int rank, int thread)

@@ -1,7 +1,6 @@
-/* An operation is stored as the words in which it differs from the one before. */
+/* In a block, an operation is stored as the words in which it differs from the one before. */
 #include "reader/shelf.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,14 +8,30 @@
 #include "reader/chunks.h"
 
 enum {
+    BLOCK = 4 << 10,
     WORDS = sizeof(struct operation) / sizeof(int64_t),
     MOST_BYTES = (1 + WORDS) * VARINT_MAX
 };
 _Static_assert(sizeof(int64_t[WORDS]) == sizeof(struct operation) && WORDS <= 32, "a bit a word");
 
+struct block {
+    uint8_t *bytes; /* NULL if they are in the file */
+    uint64_t offset;
+    uint32_t size, count;
+};
+
+struct pile {
+    struct shelf *shelf;
+    GArray *full; /* struct block; NULL until there is one */
+    struct block latest;
+    uint32_t room;        /* of that */
+    int64_t words[WORDS]; /* of its last operation */
+};
+
 void shelf_open(struct shelf *shelf)
 {
-    *shelf = (struct shelf){.descriptor = -1};
+    *shelf =
+        (struct shelf){.descriptor = -1, .vacant = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
     g_mutex_init(&shelf->lock);
 }
 
@@ -24,24 +39,12 @@ void shelf_close(struct shelf *shelf)
 {
     if (shelf->descriptor >= 0)
         close(shelf->descriptor);
+    g_array_unref(shelf->vacant);
     g_mutex_clear(&shelf->lock);
 }
 
-static uint8_t *put_operation(uint8_t *at, int64_t *before, const struct operation *operation)
-{
-    int64_t words[WORDS];
-    memcpy(words, operation, sizeof words);
-    unsigned changed = 0;
-#pragma GCC unroll 32
-    for (unsigned i = 0; i < WORDS; i++)
-        changed |= (unsigned)(words[i] != before[i]) << i;
-    for (at = varint_put(at, changed); changed; changed &= changed - 1)
-        at = delta_put(at, &before[__builtin_ctz(changed)], words[__builtin_ctz(changed)]);
-    return at;
-}
-
-/* Sets the batch's offset. */
-static bool store(struct shelf *shelf, struct batch *batch)
+/* Moves the block to the file, if that has room. */
+static void store(struct shelf *shelf, struct block *block)
 {
     g_mutex_lock(&shelf->lock);
     if (shelf->descriptor < 0) {
@@ -50,50 +53,119 @@ static bool store(struct shelf *shelf, struct batch *batch)
         if (path)
             unlink(path);
     }
-    batch->offset = shelf->size;
-    bool stored = pwrite(shelf->descriptor, batch->bytes, batch->size, (off_t)batch->offset) ==
-                  (ssize_t)batch->size;
-    shelf->size += stored ? batch->size : 0;
-    g_mutex_unlock(&shelf->lock);
-    return stored;
-}
-
-struct batch shelf_put(struct shelf *shelf, const struct operation *const *operations,
-                       uint32_t count)
-{
-    struct batch batch = {.count = count, .bytes = g_malloc_n(count, MOST_BYTES)};
-    int64_t words[WORDS] = {0};
-    uint8_t *at = batch.bytes;
-    for (uint32_t i = 0; i < count; i++)
-        at = put_operation(at, words, operations[i]);
-    batch.size = (uint32_t)(at - batch.bytes);
-    batch.bytes = g_realloc(batch.bytes, store(shelf, &batch) ? 0 : batch.size);
-    return batch;
-}
-
-bool shelf_get(struct shelf *shelf, const struct batch *batch, struct operation *operations)
-{
-    g_autofree uint8_t *read = NULL;
-    const uint8_t *at = batch->bytes;
-    if (!at) {
-        at = read = g_malloc(batch->size);
-        if (!file_read(shelf->descriptor, read, batch->size, batch->offset))
-            return false;
+    GArray *vacant = shelf->vacant;
+    if (!vacant->len) {
+        g_array_append_val(vacant, shelf->size);
+        shelf->size += BLOCK;
     }
+    block->offset = g_array_index(vacant, uint64_t, vacant->len - 1);
+    if (pwrite(shelf->descriptor, block->bytes, block->size, (off_t)block->offset) == block->size) {
+        g_array_set_size(vacant, vacant->len - 1);
+        g_clear_pointer(&block->bytes, g_free);
+    }
+    g_mutex_unlock(&shelf->lock);
+}
+
+static guint full_count(const struct pile *pile)
+{
+    return pile->full ? pile->full->len : 0;
+}
+
+static void add_full(struct pile *pile, const struct block *blocks, guint count)
+{
+    if (!pile->full)
+        pile->full = g_array_new(FALSE, FALSE, sizeof *blocks);
+    g_array_append_vals(pile->full, blocks, count);
+}
+
+struct pile *pile_new(struct shelf *shelf)
+{
+    struct pile *pile = g_new0(struct pile, 1);
+    pile->shelf = shelf;
+    return pile;
+}
+
+void pile_free(struct pile *pile)
+{
+    g_mutex_lock(&pile->shelf->lock);
+    for (guint i = 0; i < full_count(pile); i++) {
+        const struct block *block = &g_array_index(pile->full, struct block, i);
+        if (!block->bytes)
+            g_array_append_val(pile->shelf->vacant, block->offset);
+        g_free(block->bytes);
+    }
+    g_mutex_unlock(&pile->shelf->lock);
+    g_clear_pointer(&pile->full, g_array_unref);
+    g_free(pile->latest.bytes);
+    g_free(pile);
+}
+
+/* A rank may have a pile for each of thousands of targets, so blocks start small. */
+static void make_room(struct pile *pile)
+{
+    if (pile->room == BLOCK) {
+        store(pile->shelf, &pile->latest);
+        add_full(pile, &pile->latest, 1);
+        pile->latest = (struct block){0};
+        memset(pile->words, 0, sizeof pile->words);
+    }
+    pile->room = MIN(2 * pile->room + MOST_BYTES, BLOCK);
+    pile->latest.bytes = g_realloc(pile->latest.bytes, pile->room);
+}
+
+void pile_add(struct pile *pile, const struct operation *operation)
+{
+    while (pile->latest.size + MOST_BYTES > pile->room)
+        make_room(pile);
+    int64_t words[WORDS];
+    memcpy(words, operation, sizeof words);
+    unsigned changed = 0;
+#pragma GCC unroll 32
+    for (unsigned i = 0; i < WORDS; i++)
+        changed |= (unsigned)(words[i] != pile->words[i]) << i;
+    uint8_t *at = varint_put(pile->latest.bytes + pile->latest.size, changed);
+    for (; changed; changed &= changed - 1)
+        at = delta_put(at, &pile->words[__builtin_ctz(changed)], words[__builtin_ctz(changed)]);
+    pile->latest.size = (uint32_t)(at - pile->latest.bytes);
+    pile->latest.count++;
+}
+
+static void decode(const uint8_t *at, uint32_t count, GArray *operations)
+{
     int64_t words[WORDS] = {0};
-    for (uint32_t i = 0; i < batch->count; i++) {
+    g_array_set_size(operations, count);
+    for (uint32_t i = 0; i < count; i++) {
         for (uint64_t changed = varint_get(&at); changed; changed &= changed - 1)
             delta_get(&at, &words[__builtin_ctzll(changed)]);
-        memcpy(&operations[i], words, sizeof words);
+        memcpy(&g_array_index(operations, struct operation, i), words, sizeof words);
     }
-    return true;
 }
 
-void shelf_drop(struct shelf *shelf, const struct batch *batch)
+void pile_join(struct pile *pile, struct pile *other)
 {
-    if (batch->bytes)
-        g_free(batch->bytes);
-    else
-        (void)fallocate(shelf->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                        (off_t)batch->offset, batch->size);
+    if (other->full) {
+        add_full(pile, (const void *)other->full->data, other->full->len);
+        g_array_set_size(other->full, 0);
+    }
+    g_autoptr(GArray) rest = g_array_new(FALSE, FALSE, sizeof(struct operation));
+    decode(other->latest.bytes, other->latest.count, rest);
+    for (guint i = 0; i < rest->len; i++)
+        pile_add(pile, &g_array_index(rest, struct operation, i));
+    pile_free(other);
+}
+
+guint pile_blocks(const struct pile *pile)
+{
+    return full_count(pile) + (pile->latest.count > 0);
+}
+
+bool pile_read(const struct pile *pile, guint block, GArray *operations)
+{
+    const struct block *found =
+        block < full_count(pile) ? &g_array_index(pile->full, struct block, block) : &pile->latest;
+    uint8_t read[BLOCK];
+    if (!found->bytes && !file_read(pile->shelf->descriptor, read, found->size, found->offset))
+        return false;
+    decode(found->bytes ? found->bytes : read, found->count, operations);
+    return true;
 }

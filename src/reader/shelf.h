@@ -9,25 +9,24 @@ struct shelf {
     GMutex lock;
     int descriptor; /* -1 until then */
     uint64_t size;
-};
-
-/* Some that were put aside together. */
-struct batch {
-    uint64_t offset;
-    uint32_t size, count;
-    uint8_t *bytes; /* if the file had no room for them; else NULL */
+    GArray *vacant; /* the offsets of blocks that can be used again */
 };
 
 void shelf_open(struct shelf *shelf);
 void shelf_close(struct shelf *shelf);
 
-struct batch shelf_put(struct shelf *shelf, const struct operation *const *operations,
-                       uint32_t count);
+/* Some that belong together, in the order in which they were added. Its latest block stays in
+ * memory, and so does any that the file has no room for. */
+struct pile *pile_new(struct shelf *shelf);
+void pile_free(struct pile *pile);
+void pile_add(struct pile *pile, const struct operation *operation);
 
-/* Fills in batch->count of them. False, with errno set, if the file cannot be read. */
-bool shelf_get(struct shelf *shelf, const struct batch *batch, struct operation *operations);
+/* Adds all of `other`, in no certain order, and frees that. */
+void pile_join(struct pile *pile, struct pile *other);
 
-/* Gives its room back. */
-void shelf_drop(struct shelf *shelf, const struct batch *batch);
+guint pile_blocks(const struct pile *pile);
+
+/* Makes `operations` those of one block. False, with errno set, if the file cannot be read. */
+bool pile_read(const struct pile *pile, guint block, GArray *operations);
 
 #endif

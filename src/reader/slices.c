@@ -4,7 +4,7 @@
 
 #include "reader/heap.h"
 #include "reader/progress.h"
-#include "reader/stream.h"
+#include "reader/rank.h"
 
 enum {
     /* In events. */
@@ -47,6 +47,7 @@ static size_t take_turn(struct slices *slices, struct head *head, nanos end, siz
     const struct event *event = head->next;
     if (!event) {
         *reader = rank_reader_open(slices->run, rank, slices->buffer_size);
+        rank_reader_shelve_until(*reader, slices->handlers->let_go);
         event = rank_reader_next(*reader);
     }
     size_t taken = 0;

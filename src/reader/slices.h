@@ -18,8 +18,10 @@ struct slice_handlers {
     /* No event to come is earlier than `horizon`; some that came may be later. False stops. */
     bool (*slice_ended)(void *context, nanos horizon);
 
-    size_t
-        kept_bytes; /* about what the handlers keep of an event until the horizon has passed it */
+    /* For handlers that keep events until a horizon has passed them: about how much of each, and up
+     * to which time they have let go of all. Only transfers from before that are shelved. */
+    size_t kept_bytes;
+    const nanos *let_go; /* or NULL */
 };
 
 void slices_read(struct run *run, const struct slice_handlers *handlers, void *context);

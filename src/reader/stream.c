@@ -1,4 +1,5 @@
 #include "reader/stream.h"
+#include "reader/rank.h"
 
 #include "reader/heap.h"
 

@@ -1,29 +1,10 @@
-/* A run's events in time order: of one rank, or of all ranks together.
- *
- * Memory does not grow with the length of the run, only with what is open at once. An event and
- * all that it points to, run definitions aside, is valid until the next one is asked for. */
+/* The events of all ranks, as rank.h gives them, in strict order of time. With thousands of ranks,
+ * slices.h is several times quicker. */
 #ifndef READER_STREAM_H
 #define READER_STREAM_H
 
 #include "reader/event.h"
 
-/* Readers of different ranks are independent and may run on different threads. `buffer_size` is how
- * much of a file each of the rank's threads holds in memory; 0 chooses for speed. */
-struct rank_reader *rank_reader_open(struct run *run, int rank, size_t buffer_size);
-const struct event *rank_reader_next(struct rank_reader *reader); /* NULL after the last */
-void rank_reader_close(struct rank_reader *reader);
-
-/* The `buffer_size` for when all ranks are read at once. */
-size_t buffer_size_for_all(const struct run *run);
-
-/* What is known of a thread after its last event, in a rank that is running or dead. */
-struct thread_end {
-    bool exited;
-    bool awaits_more; /* its latest Wait or Test may have had requests that lack their `awaiter` */
-};
-struct thread_end thread_end(const struct run *run, int rank, int thread);
-
-/* With thousands of ranks, slices.h is several times quicker. */
 struct stream *stream_open(struct run *run);
 const struct event *stream_next(struct stream *stream); /* NULL after the last */
 void stream_close(struct stream *stream);

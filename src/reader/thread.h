@@ -3,21 +3,9 @@
 #ifndef READER_THREAD_H
 #define READER_THREAD_H
 
-#include <string.h>
-
 #include "reader/cursor.h"
 #include "reader/event.h"
 #include "reader/objects.h"
-
-/* Compilers clear a struct of a few hundred bytes with an instruction that is slow to start, and
- * smaller pieces with plain stores. */
-ALWAYS_INLINE void clear_quickly(void *bytes, size_t size)
-{
-    const size_t piece = 64;
-#pragma GCC unroll 8
-    for (size_t done = 0; done < size; done += piece)
-        memset((char *)bytes + done, 0, MIN(piece, size - done));
-}
 
 /* An open call. */
 struct frame {

@@ -170,10 +170,12 @@ void run_cut(struct run *run, const struct cut *cut)
             rank->thread_count = 1;
             rank->omissions = 0;
         }
+    }
+    run->view = view_new(run, from, to);
+    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         rank->begin = CLAMP(rank->begin, from, to);
         rank->end = CLAMP(rank->end, from, to);
     }
-    run->view = view_new(run, from, to);
     run->view->is_open = run->view->is_cut = true;
     run->cut_in_time = from > 0 || to < run->end;
     run->begin = from;

@@ -12,8 +12,6 @@ enum {
     LAST_PLACE = 63
 };
 
-struct polled polled = {.era = 1};
-
 void make_room_for_requests(struct mpi_call *call)
 {
     KEEP_ERRNO;

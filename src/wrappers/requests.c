@@ -5,6 +5,7 @@
 #include "tracer/system.h"
 
 struct handle_table request_table;
+struct polled polled = {.era = 1};
 
 struct request *request_allocate(void)
 {

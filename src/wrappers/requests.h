@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "wrappers/handles.h"
-#include "wrappers/wrapper.h"
+#include "wrappers/polled.h"
 
 /* MPICH 4.0 and 5.0 leave in the status of MPI_Isendrecv what an earlier request had there.
  * Under the standard ABI, the library may be theirs. */
@@ -118,6 +118,8 @@ ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, in
         return;
     }
     uint64_t handle = HANDLE(request_at(call, request, 0));
+    if (call->binding != BINDING_C)
+        polled_may_change(); /* PMPI may have freed the handle's last request */
     results[RESULT_HANDLE] = (int64_t)handle;
     results[RESULT_VARIABLE] = (intptr_t)request;
     if (tracking == TRACKED_RECEIVE)

@@ -5,6 +5,7 @@
 
 #include "merger/merger.h"
 #include "reader/describe.h"
+#include "reader/rank.h"
 #include "reader/slices.h"
 #include "reader/stream.h"
 #include "reader/symbols.h"

@@ -225,6 +225,16 @@ static void one_epoch(struct writer *w, int64_t round)
         call(w, Win_unlock_all, WINDOW, OF(0), OF(0));
 }
 
+static void lopsided(struct writer *w, int64_t round)
+{
+    if (w->rank)
+        w->calls += w->plan->calls;
+    else
+        call(w, Put, WINDOW, OF(round * 37 % w->plan->ranks, round % 128, BLOCK), OF(0));
+    if (w->rank || round + 1 == (int64_t)w->plan->calls)
+        call(w, Win_fence, WINDOW, OF(0), OF(0));
+}
+
 static void objects(struct writer *w, int64_t round)
 {
     (void)round;
@@ -343,6 +353,8 @@ const struct pattern patterns[] = {
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
     {"one-epoch", "Put, flush_local, Get, Fetch_and_op, all under one lock_all", one_epoch},
+    {"lopsided", "rank 0 puts to one rank after another, while the others wait in a fence",
+     lopsided},
     {"objects", "a new communicator and window every 7 calls, and a Put between fences", objects},
     {"comms", "Comm_dup that is never freed, and a Barrier on an earlier one", communicators},
     {"windows", "Win_allocate likewise, and Put and fence on an earlier one", windows},

@@ -5,50 +5,68 @@
 #include "unit.h"
 
 enum {
-    BATCHES = 40,
-    MOST = 200
+    PILES = 10,
+    OPERATIONS = 5000
 };
 
-static struct operation operations[BATCHES][MOST];
+static struct operation operations[OPERATIONS];
+static int owners[OPERATIONS];
 
-/* Each is the one before, with some of its bytes changed. */
-static struct batch put_random(struct shelf *shelf, struct operation *list)
+/* Each is the one before, with some of its bytes changed, and its own number. */
+static void add_random(struct pile **piles)
 {
-    const struct operation *pointers[MOST];
-    uint32_t count = 1 + random_below(MOST);
-    for (uint32_t i = 0; i < count; i++) {
-        size_t from = random_below(sizeof *list);
-        memcpy(&list[i], &list[i - (i > 0)], i ? sizeof *list : 0);
-        random_fill((uint8_t *)&list[i] + from, random_below(sizeof *list - from + 1));
-        pointers[i] = &list[i];
+    struct operation next = {0};
+    for (int i = 0; i < OPERATIONS; i++) {
+        size_t from = random_below(sizeof next);
+        random_fill((uint8_t *)&next + from, random_below(sizeof next - from + 1));
+        next.id = i;
+        memcpy(&operations[i], &next, sizeof next);
+        owners[i] = (int)random_below(1 + random_below(PILES));
+        pile_add(piles[owners[i]], &operations[i]);
     }
-    return shelf_put(shelf, pointers, count);
 }
 
-/* Returns how many of the batches stayed in memory. */
-static int round_trip(void)
+/* Takes its operations away from their owners, which are `first` and the next. */
+static void check_off(const struct pile *pile, int first)
+{
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct operation));
+    for (guint block = 0; block < pile_blocks(pile); block++) {
+        assert_true(pile_read(pile, block, found));
+        for (guint i = 0; i < found->len; i++) {
+            const struct operation *op = &g_array_index(found, struct operation, i);
+            assert_in_range(op->id, 0, OPERATIONS - 1);
+            assert_memory_equal(op, &operations[op->id], sizeof *op);
+            assert_in_range(owners[op->id], first, first + 1);
+            owners[op->id] = PILES;
+        }
+    }
+}
+
+static void round_trip(struct shelf *shelf)
+{
+    struct pile *piles[PILES];
+    for (int i = 0; i < PILES; i++)
+        piles[i] = pile_new(shelf);
+    add_random(piles);
+    for (int i = 0; i < PILES; i += 2) {
+        pile_join(piles[i], piles[i + 1]);
+        check_off(piles[i], i);
+        pile_free(piles[i]);
+    }
+    for (int i = 0; i < OPERATIONS; i++)
+        assert_int_equal(owners[i], PILES);
+}
+
+TEST(any_operations_come_back_once_and_their_room_is_used_again)
 {
     struct shelf shelf;
-    struct batch batches[BATCHES];
-    int in_memory = 0;
     shelf_open(&shelf);
-    for (int i = 0; i < BATCHES; i++)
-        batches[i] = put_random(&shelf, operations[i]);
-    for (int turn = 0; turn < BATCHES; turn++) {
-        int i = turn * 7 % BATCHES;
-        struct operation found[MOST];
-        assert_true(shelf_get(&shelf, &batches[i], found));
-        assert_memory_equal(found, operations[i], batches[i].count * sizeof *found);
-        in_memory += batches[i].bytes != NULL;
-        shelf_drop(&shelf, &batches[i]);
-    }
+    round_trip(&shelf);
+    uint64_t size = shelf.size;
+    for (int i = 0; i < 5; i++)
+        round_trip(&shelf);
+    assert_in_range(shelf.size, 100000, size * 11 / 10);
     shelf_close(&shelf);
-    return in_memory;
-}
-
-TEST(any_operations_come_back_while_their_neighbours_are_dropped)
-{
-    assert_int_equal(round_trip(), 0);
 }
 
 TEST(what_the_file_has_no_room_for_comes_back_too)
@@ -57,15 +75,18 @@ TEST(what_the_file_has_no_room_for_comes_back_too)
     getrlimit(RLIMIT_FSIZE, &before);
     assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){50000, before.rlim_max});
-    int in_memory = round_trip();
+    struct shelf shelf;
+    shelf_open(&shelf);
+    round_trip(&shelf);
     setrlimit(RLIMIT_FSIZE, &before);
-    assert_in_range(in_memory, 1, BATCHES - 1);
+    assert_in_range(shelf.size, 50000, 60000);
+    shelf_close(&shelf);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SEEDED(any_operations_come_back_while_their_neighbours_are_dropped),
+        SEEDED(any_operations_come_back_once_and_their_room_is_used_again),
         SEEDED(what_the_file_has_no_room_for_comes_back_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,8 +3,8 @@
 
 #include "reader/catalog.h"
 #include "reader/progress.h"
+#include "reader/rank.h"
 #include "reader/source.h"
-#include "reader/stream.h"
 
 enum {
     MOST_CHECKS = 16,

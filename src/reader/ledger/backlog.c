@@ -1,67 +1,54 @@
 /* Keeps an epoch of any length in bounded memory.
  *
  * Transfers to one target that have got equally far all end alike. So when a rank has many under
- * way, only the latest of such a set stays in the ledger, as its leader, and the others follow it
+ * way, only the first of such a set stays in the ledger, as its leader, and the others follow it
  * from the shelf. Whatever an event does to a leader, events before it do to the followers. */
 #include <errno.h>
 
 #include "reader/catalog.h"
-#include "reader/ledger/ledger.h"
+#include "reader/ledger/windows.h"
 
-struct followers {
-    LIST_ENTRY(followers) link;
-    GArray *batches; /* the oldest first */
+/* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */
+enum {
+    KEPT_BY_ALL_RANKS = 1 << 19,
+    FEWEST_KEPT = 128,
+    MOST_KEPT = 1024
 };
 
-/* Those that one EVENT_BACKLOG has just told of as shelved, for one leader. */
+enum stage {
+    STAGE_GET,
+    STAGE_ISSUED,
+    STAGE_DONE_LOCALLY,
+    STAGE_COUNT
+};
+
 struct leaving {
-    struct followers *followers;
-    guint count;
+    struct pending *follower, *leader;
 };
 
 struct backlog {
-    LIST_HEAD(, followers) all;
-    GArray *leaving;
-    GPtrArray *shelved; /* the operations of those, in their order */
+    GHashTable *piles; /* of all leaders; it owns them */
+    GArray *leaving;   /* those that the step in hand shelves */
 
-    /* How far the step in hand has been played: its action, and the batch of that one's leader. */
+    /* How far that step has been played: its action, and the block of that one's followers. */
     size_t place;
-    guint batch;
+    guint block;
 
     struct event event;
     GArray *actions, *operations;
 };
 
-static struct shelf *shelf_of(const struct ledger *ledger)
-{
-    return &ledger->source->run->private_->shelf;
-}
-
-static struct pending *pending_of(const struct operation *operation)
-{
-    return (void *)((char *)operation - offsetof(struct pending, operation));
-}
-
 static struct backlog *need_backlog(struct ledger *ledger)
 {
     if (!ledger->backlog) {
         ledger->backlog = g_new(struct backlog, 1);
-        *ledger->backlog =
-            (struct backlog){.leaving = g_array_new(FALSE, FALSE, sizeof(struct leaving)),
-                             .shelved = g_ptr_array_new(),
-                             .actions = g_array_new(FALSE, FALSE, sizeof(struct action)),
-                             .operations = g_array_new(FALSE, FALSE, sizeof(struct operation))};
+        *ledger->backlog = (struct backlog){
+            .piles = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pile_free, NULL),
+            .leaving = g_array_new(FALSE, FALSE, sizeof(struct leaving)),
+            .actions = g_array_new(FALSE, FALSE, sizeof(struct action)),
+            .operations = g_array_new(FALSE, FALSE, sizeof(struct operation))};
     }
     return ledger->backlog;
-}
-
-static void free_followers(const struct ledger *ledger, struct followers *followers)
-{
-    for (guint i = 0; i < followers->batches->len; i++)
-        shelf_drop(shelf_of(ledger), &g_array_index(followers->batches, struct batch, i));
-    LIST_REMOVE(followers, link);
-    g_array_unref(followers->batches);
-    g_free(followers);
 }
 
 void backlog_free(struct ledger *ledger)
@@ -69,88 +56,129 @@ void backlog_free(struct ledger *ledger)
     struct backlog *backlog = ledger->backlog;
     if (!backlog)
         return;
-    for (struct followers *followers = LIST_FIRST(&backlog->all), *next; followers;
-         followers = next) {
-        next = LIST_NEXT(followers, link);
-        free_followers(ledger, followers);
-    }
+    g_hash_table_unref(backlog->piles);
     g_array_unref(backlog->leaving);
-    g_ptr_array_unref(backlog->shelved);
     g_array_unref(backlog->actions);
     g_array_unref(backlog->operations);
     g_free(backlog);
 }
 
-/* Those that any of the set has, as one list. */
-static struct followers *join_followers(struct ledger *ledger, const GPtrArray *set)
+/* Every call that may yet complete transfers on the window begins at this time or later. */
+static nanos settled_until(const struct ledger *ledger, const struct epochs *epochs, nanos now)
 {
-    struct followers *joined = NULL;
-    for (guint i = 0; i < set->len; i++) {
-        struct followers *own = g_steal_pointer(&((struct pending *)set->pdata[i])->followers);
-        if (own && joined) {
-            g_array_append_vals(joined->batches, own->batches->data, own->batches->len);
-            g_array_set_size(own->batches, 0);
-            free_followers(ledger, own);
-        } else if (own) {
-            joined = own;
-        }
+    nanos until = now;
+    for (int thread = 0; thread < ledger->source->rank->thread_count; thread++) {
+        const struct completing *call = &ledger->completing[thread];
+        if (call->window && call->end >= now &&
+            &ledger->accounts[call->window->number] == epochs->account)
+            until = MIN(until, call->begin);
     }
-    if (!joined) {
-        joined = g_new(struct followers, 1);
-        joined->batches = g_array_new(FALSE, FALSE, sizeof(struct batch));
-        LIST_INSERT_HEAD(&ledger->backlog->all, joined, link);
-    }
-    return joined;
+    return until;
 }
 
-void backlog_shelve(struct ledger *ledger, const GPtrArray *set)
+static enum stage stage_of(const struct pending *transfer)
 {
-    struct backlog *backlog = need_backlog(ledger);
-    struct leaving leaving = {join_followers(ledger, set), set->len - 1};
-    ((struct pending *)set->pdata[leaving.count])->followers = leaving.followers;
-    g_array_append_val(backlog->leaving, leaving);
-    for (guint i = 0; i < leaving.count; i++) {
-        struct operation *op = &((struct pending *)set->pdata[i])->operation;
-        struct action action = {.kind = ACTION_SHELVED, .operation = op, .note = &op->note};
-        g_array_append_val(backlog->actions, action);
-        g_ptr_array_add(backlog->shelved, op);
+    if (transfer->operation.kind == OP_GET)
+        return STAGE_GET;
+    return transfer->done_locally ? STAGE_DONE_LOCALLY : STAGE_ISSUED;
+}
+
+static void choose_followers(struct ledger *ledger, struct target *target, uint64_t last_id,
+                             nanos until)
+{
+    struct pending *leaders[STAGE_COUNT] = {0};
+    for (struct pending *transfer = TAILQ_FIRST(&target->transfers.list), *next;
+         transfer && transfer->operation.id <= last_id; transfer = next) {
+        next = TAILQ_NEXT(transfer, at_target);
+        if (transfer->holder || transfer->operation.returned > until)
+            continue;
+        struct pending **leader = &leaders[stage_of(transfer)];
+        if (!*leader) {
+            *leader = transfer;
+            continue;
+        }
+        transfer_unlist(ledger, transfer);
+        TAILQ_REMOVE(&ledger->open, transfer, link);
+        g_array_append_vals(need_backlog(ledger)->leaving, &(struct leaving){transfer, *leader}, 1);
+        ledger->has_backlog = true;
     }
-    ledger->has_backlog = true;
+}
+
+void backlog_make_room(struct ledger *ledger, nanos now)
+{
+    size_t kept =
+        CLAMP(KEPT_BY_ALL_RANKS / ledger->source->run->rank_count, FEWEST_KEPT, MOST_KEPT);
+    size_t windows = 0;
+    for (struct epochs *epochs = TAILQ_FIRST(&ledger->windows); epochs && ledger->transfers > kept;
+         epochs = TAILQ_NEXT(epochs, link), windows++) {
+        nanos until = settled_until(ledger, epochs, now);
+        if (ledger->shelve_until)
+            until = MIN(until, *ledger->shelve_until);
+        for (struct target *target = LIST_FIRST(&epochs->targets); target;
+             target = LIST_NEXT(target, in_window))
+            choose_followers(ledger, target, ledger->last_id - kept, until);
+    }
+    /* The next walk over the windows must be paid for by as many new transfers. */
+    ledger->most_transfers = 2 * MAX(ledger->transfers, kept) + windows;
+}
+
+static void announce_leaving(struct backlog *backlog)
+{
+    g_array_set_size(backlog->actions, backlog->leaving->len);
+    for (guint i = 0; i < backlog->leaving->len; i++) {
+        struct operation *op =
+            &g_array_index(backlog->leaving, struct leaving, i).follower->operation;
+        g_array_index(backlog->actions, struct action, i) =
+            (struct action){.kind = ACTION_SHELVED, .operation = op, .note = &op->note};
+    }
 }
 
 /* This waits until the reader's user has had the chance to add its notes. */
 static void put_on_shelf(struct ledger *ledger, struct backlog *backlog)
 {
-    const struct operation *const *next = (const void *)backlog->shelved->pdata;
     for (guint i = 0; i < backlog->leaving->len; i++) {
-        const struct leaving *leaving = &g_array_index(backlog->leaving, struct leaving, i);
-        struct batch batch = shelf_put(shelf_of(ledger), next, leaving->count);
-        g_array_append_val(leaving->followers->batches, batch);
-        next += leaving->count;
+        struct leaving leaving = g_array_index(backlog->leaving, struct leaving, i);
+        struct pile **pile = &leaving.leader->followers;
+        if (!*pile)
+            g_hash_table_add(backlog->piles,
+                             *pile = pile_new(&ledger->source->run->private_->shelf));
+        pile_add(*pile, &leaving.follower->operation);
+        if (leaving.follower->followers) {
+            g_hash_table_steal(backlog->piles, leaving.follower->followers);
+            pile_join(*pile, leaving.follower->followers);
+        }
+        pool_give(&ledger->pendings, leaving.follower);
     }
-    for (guint i = 0; i < backlog->shelved->len; i++)
-        pool_give(&ledger->pendings, pending_of(backlog->shelved->pdata[i]));
     g_array_set_size(backlog->leaving, 0);
-    g_ptr_array_set_size(backlog->shelved, 0);
 }
 
-/* Gives each of the batch the `count` actions that its leader has. */
-static void play_batch(struct ledger *ledger, const struct batch *batch,
+/* Gives each follower in the next block the `count` actions that its leader has. */
+static void play_block(struct ledger *ledger, const struct pile *followers,
                        const struct action *actions, size_t count)
 {
     struct backlog *backlog = ledger->backlog;
-    struct operation *followers = (void *)g_array_set_size(backlog->operations, batch->count)->data;
-    if (!shelf_get(shelf_of(ledger), batch, followers)) {
+    GArray *operations = backlog->operations;
+    if (!pile_read(followers, backlog->block++, operations)) {
         g_autofree char *what = g_strdup_printf(
             "was merged with a temporary file that could not be read: %s; completions are lost",
             g_strerror(errno));
         source_damage(ledger->source, ledger->source->events_name, what);
-        return;
+        g_array_set_size(operations, 0);
     }
-    struct action *copy = (void *)g_array_set_size(backlog->actions, batch->count * count)->data;
-    for (const struct operation *op = followers; op < followers + batch->count; op++)
+    struct action *copy = (void *)g_array_set_size(backlog->actions, operations->len * count)->data;
+    for (guint place = 0; place < operations->len; place++)
         for (size_t i = 0; i < count; i++)
-            *copy++ = (struct action){actions[i].kind, actions[i].last, .operation = op};
+            *copy++ =
+                (struct action){actions[i].kind, actions[i].last,
+                                .operation = &g_array_index(operations, struct operation, place)};
+}
+
+static struct pile *followers_of(const struct operation *op)
+{
+    if (!is_transfer(op))
+        return NULL;
+    return ((const struct pending *)((const char *)op - offsetof(struct pending, operation)))
+        ->followers;
 }
 
 /* False if the event has no more followers. A transfer's actions stand together. */
@@ -161,16 +189,14 @@ static bool play_next(struct ledger *ledger, struct backlog *backlog, const stru
         for (count = 1; backlog->place + count < event->action_count &&
                         first[count].operation == first->operation;)
             count++;
-        struct followers *followers =
-            is_transfer(first->operation) ? pending_of(first->operation)->followers : NULL;
-        if (followers && backlog->batch < followers->batches->len) {
-            play_batch(ledger, &g_array_index(followers->batches, struct batch, backlog->batch++),
-                       first, count);
+        struct pile *followers = followers_of(first->operation);
+        if (followers && backlog->block < pile_blocks(followers)) {
+            play_block(ledger, followers, first, count);
             return true;
         }
         if (followers && first[count - 1].last)
-            free_followers(ledger, followers);
-        backlog->batch = 0;
+            g_hash_table_remove(backlog->piles, followers);
+        backlog->block = 0;
     }
     backlog->place = 0;
     return false;
@@ -178,14 +204,14 @@ static bool play_next(struct ledger *ledger, struct backlog *backlog, const stru
 
 const struct event *backlog_next(struct ledger *ledger)
 {
-    const struct event *event = ledger->held;
     struct backlog *backlog = ledger->backlog;
-    bool was_told = backlog->event.of;
-    if (was_told) {
+    const struct event *event = ledger->held;
+    bool has_begun = backlog->event.of;
+    if (has_begun)
         put_on_shelf(ledger, backlog);
-        g_array_set_size(backlog->actions, 0);
-    }
-    if (!backlog->shelved->len && !play_next(ledger, backlog, event)) {
+    if (backlog->leaving->len) {
+        announce_leaving(backlog);
+    } else if (!play_next(ledger, backlog, event)) {
         backlog->event.of = NULL;
         ledger->has_backlog = false;
         return event;

@@ -20,7 +20,7 @@ struct pending {
     /* Of a transfer. */
     struct target *target;
     TAILQ_ENTRY(pending) in_window, at_target;
-    struct followers *followers; /* or NULL; see backlog.c */
+    struct pile *followers; /* or NULL; see backlog.c */
     bool done_locally;
 
     bool unchecked; /* of a lock */
@@ -54,6 +54,7 @@ struct ledger {
     size_t action_count, action_room;
 
     size_t transfers, most_transfers; /* in memory; past the most, some are shelved */
+    const nanos *shelve_until;        /* or NULL */
     struct completing *completing;    /* by thread */
     struct backlog *backlog;          /* NULL until then */
     bool has_backlog;                 /* for the step in hand */
@@ -230,9 +231,6 @@ void rma_tested(struct ledger *ledger, const struct frame *frame);
 /* Leaves open all that is under way on any window. */
 void rma_abandon(struct ledger *ledger);
 
-/* Makes the last of at least two transfers that will end alike the leader of the others, which are
- * in no list any more. */
-void backlog_shelve(struct ledger *ledger, const GPtrArray *set);
 void backlog_free(struct ledger *ledger);
 
 /* The request that the frame's call returned takes over its operations. */

@@ -1,38 +1,5 @@
 /* One-sided transfers, the calls that complete them, and locks and epochs. */
-#include "reader/ledger/ledger.h"
-
-/* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */
-enum {
-    KEPT_BY_ALL_RANKS = 1 << 19,
-    FEWEST_KEPT = 128,
-    MOST_KEPT = 1024
-};
-
-/* Transfers in the order of issue. All before `due` are complete locally, so that a series of
- * local flushes looks at each only once. */
-struct transfers {
-    struct pending_list list;
-    struct pending *due;
-};
-
-/* It exists while it has a transfer or a lock. PEER_ALL stands for MPI_Win_lock_all's. */
-struct target {
-    struct entry entry;
-    LIST_ENTRY(target) in_window;
-    struct epochs *epochs;
-    struct transfers transfers;
-    struct pending *lock;
-};
-
-struct epochs {
-    TAILQ_ENTRY(epochs) link;
-    struct account *account;
-    struct transfers transfers;
-    LIST_HEAD(, target) targets;
-    struct pending *access, *exposure;
-    struct target *all; /* MPI_Win_lock_all's, or NULL */
-    bool fenced;        /* the latest fence opened an epoch, and no other has been opened since */
-};
+#include "reader/ledger/windows.h"
 
 /* NULL if nothing has been started on the window. */
 static inline struct epochs *epochs_of(struct ledger *ledger, const struct frame *frame)
@@ -87,91 +54,6 @@ static inline void drop_if_idle(struct ledger *ledger, struct target *target)
     pool_give(&ledger->target_pool, target);
 }
 
-static inline void unlist(struct ledger *ledger, struct pending *transfer)
-{
-    struct target *target = transfer->target;
-    struct transfers *window = &target->epochs->transfers;
-    if (window->due == transfer)
-        window->due = TAILQ_NEXT(transfer, in_window);
-    if (target->transfers.due == transfer)
-        target->transfers.due = TAILQ_NEXT(transfer, at_target);
-    TAILQ_REMOVE(&window->list, transfer, in_window);
-    TAILQ_REMOVE(&target->transfers.list, transfer, at_target);
-    ledger->transfers--;
-}
-
-/* Every call that may yet complete transfers on the window begins at this time or later. */
-static nanos settled_until(const struct ledger *ledger, const struct epochs *epochs, nanos now)
-{
-    nanos until = now;
-    for (int thread = 0; thread < ledger->source->rank->thread_count; thread++) {
-        const struct completing *call = &ledger->completing[thread];
-        if (call->window && call->end >= now &&
-            &ledger->accounts[call->window->number] == epochs->account)
-            until = MIN(until, call->begin);
-    }
-    return until;
-}
-
-enum stage {
-    STAGE_GET,
-    STAGE_ISSUED,
-    STAGE_DONE_LOCALLY,
-    STAGE_COUNT
-};
-
-static enum stage stage_of(const struct pending *transfer)
-{
-    if (transfer->operation.kind == OP_GET)
-        return STAGE_GET;
-    return transfer->done_locally ? STAGE_DONE_LOCALLY : STAGE_ISSUED;
-}
-
-/* `sets` is scratch space. */
-static void shelve_at(struct ledger *ledger, struct target *target, uint64_t last_id, nanos until,
-                      GPtrArray *const sets[STAGE_COUNT])
-{
-    for (struct pending *transfer = TAILQ_FIRST(&target->transfers.list);
-         transfer && transfer->operation.id <= last_id;
-         transfer = TAILQ_NEXT(transfer, at_target)) {
-        if (transfer->holder || transfer->operation.returned > until)
-            continue;
-        GPtrArray *set = sets[stage_of(transfer)];
-        if (set->len) {
-            struct pending *follower = set->pdata[set->len - 1];
-            unlist(ledger, follower);
-            TAILQ_REMOVE(&ledger->open, follower, link);
-        }
-        g_ptr_array_add(set, transfer);
-    }
-    for (int stage = 0; stage < STAGE_COUNT; stage++) {
-        if (sets[stage]->len > 1)
-            backlog_shelve(ledger, sets[stage]);
-        g_ptr_array_set_size(sets[stage], 0);
-    }
-}
-
-__attribute__((noinline)) static void make_room(struct ledger *ledger, nanos now)
-{
-    size_t kept =
-        CLAMP(KEPT_BY_ALL_RANKS / ledger->source->run->rank_count, FEWEST_KEPT, MOST_KEPT);
-    size_t windows = 0;
-    GPtrArray *sets[STAGE_COUNT];
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
-        sets[stage] = g_ptr_array_new();
-    for (struct epochs *epochs = TAILQ_FIRST(&ledger->windows); epochs && ledger->transfers > kept;
-         epochs = TAILQ_NEXT(epochs, link), windows++) {
-        nanos until = settled_until(ledger, epochs, now);
-        for (struct target *target = LIST_FIRST(&epochs->targets); target;
-             target = LIST_NEXT(target, in_window))
-            shelve_at(ledger, target, ledger->last_id - kept, until, sets);
-    }
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
-        g_ptr_array_unref(sets[stage]);
-    /* The next walk over the windows must be paid for by as many new transfers. */
-    ledger->most_transfers = 2 * MAX(ledger->transfers, kept) + windows;
-}
-
 static void start_transfer(struct ledger *ledger, struct frame *frame, enum operation_kind kind)
 {
     const struct call *call = &frame->call;
@@ -199,12 +81,12 @@ static void start_transfer(struct ledger *ledger, struct frame *frame, enum oper
     bool has_request = call->function->info.mode == MODE_NONBLOCKING;
     ledger_begin(ledger, transfer, ACTION_START, has_request ? &frame->operations[0] : NULL);
     if (unlikely(++ledger->transfers > ledger->most_transfers))
-        make_room(ledger, call->begin);
+        backlog_make_room(ledger, call->begin);
 }
 
 static void end_transfer(struct ledger *ledger, struct pending *transfer, enum action_kind kind)
 {
-    unlist(ledger, transfer);
+    transfer_unlist(ledger, transfer);
     drop_if_idle(ledger, transfer->target);
     ledger->has_backlog |= transfer->followers != NULL;
     ledger_end(ledger, kind, transfer);

@@ -223,7 +223,8 @@ static inline bool settle_alone(struct matcher *matcher, struct channel *channel
         return true;
     }
     const struct prospect *other = &matcher->ranks[channel->address.ranks[!side->role]];
-    bool stopped_recording = sweeping && other->lossy && !other->heard;
+    bool stopped_recording =
+        sweeping && other->lossy && !other->heard && side->party.ended.end <= matcher->horizon;
     if (!TAILQ_EMPTY(&channel->queues[!side->role]) || !(other->gone || stopped_recording))
         return false;
     *others += !other->gone;

@@ -1,6 +1,7 @@
 /* Reads a run to its end, and keeps what is open there. */
 #include <string.h>
 
+#include "reader/rank.h"
 #include "reader/stream.h"
 #include "stats/status/inquiry.h"
 

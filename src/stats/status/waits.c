@@ -1,5 +1,5 @@
 /* Works out what each thread waits for, and how sure that is. */
-#include "reader/stream.h"
+#include "reader/rank.h"
 #include "stats/status/inquiry.h"
 
 /* A loop that spends no more than this between two polls does nothing else. */
