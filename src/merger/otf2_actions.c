@@ -6,17 +6,6 @@ enum {
     LOCK_ID = 0 /* MPI has one lock for each window and target */
 };
 
-struct collective {
-    struct operation operation;
-    unsigned depth; /* of its call */
-    bool done;
-};
-
-GArray *otf2_collectives_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(struct collective));
-}
-
 void otf2_add_flag(struct timeline *timeline, enum attribute flag)
 {
     OTF2_AttributeList_AddUint8(timeline->attributes, flag, 1);
@@ -92,44 +81,46 @@ static void write_receive(struct timeline *t, const struct action *action)
 }
 
 /* The one that the innermost call began, or NULL. */
-static struct collective *open_collective(const struct timeline *t)
+static struct open_collective *open_collective(struct timeline *t)
 {
-    if (!t->collectives->len)
-        return NULL;
-    struct collective *last =
-        &g_array_index(t->collectives, struct collective, t->collectives->len - 1);
-    return last->depth == t->depth ? last : NULL;
+    struct open_collective *last = t->collectives + t->collective_count - (t->collective_count > 0);
+    return t->collective_count && last->depth == t->depth ? last : NULL;
 }
 
+void otf2_end_collective(struct timeline *t)
+{
+    const struct open_collective *open = open_collective(t);
+    if (!open)
+        return;
+    t->collective_count--;
+    if (!open->done)
+        otf2_add_flag(t, ATTRIBUTE_UNFINISHED);
+    if (open->on_window)
+        OTF2_EvtWriter_RmaCollectiveEnd(AT(t), open->op, open->level, open->scope,
+                                        OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+    else
+        OTF2_EvtWriter_MpiCollectiveEnd(AT(t), open->op, open->scope, open->root,
+                                        open->done ? open->traffic.sent : 0,
+                                        open->done ? open->traffic.received : 0);
+}
+
+/* A call has at most one. */
 static void begin_collective(struct timeline *t, const struct operation *op)
 {
-    struct collective collective = {*op, t->depth, false};
-    g_array_append_val(t->collectives, collective);
+    otf2_end_collective(t);
+    bool fence = op->function->info.shape == SHAPE_FENCE;
+    t->collectives[t->collective_count++] =
+        (struct open_collective){.depth = t->depth,
+                                 .on_window = op->window,
+                                 .op = otf2_collective_op(op),
+                                 .level = fence ? SYNC_ALL : OTF2_RMA_SYNC_LEVEL_PROCESS,
+                                 .scope = op->window ? op->window->id : op->comm->id,
+                                 .root = otf2_collective_root(op),
+                                 .traffic = {op->sent, op->received}};
     if (op->window)
         OTF2_EvtWriter_RmaCollectiveBegin(AT(t));
     else
         OTF2_EvtWriter_MpiCollectiveBegin(AT(t));
-}
-
-void otf2_end_collectives(struct timeline *t)
-{
-    for (const struct collective *collective; (collective = open_collective(t));) {
-        const struct operation *op = &collective->operation;
-        bool done = collective->done;
-        if (!done)
-            otf2_add_flag(t, ATTRIBUTE_UNFINISHED);
-        if (op->window) {
-            bool fence = op->function->info.shape == SHAPE_FENCE;
-            OTF2_EvtWriter_RmaCollectiveEnd(AT(t), otf2_collective_op(op),
-                                            fence ? SYNC_ALL : OTF2_RMA_SYNC_LEVEL_PROCESS,
-                                            op->window->id, OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
-        } else {
-            OTF2_EvtWriter_MpiCollectiveEnd(AT(t), otf2_collective_op(op), op->comm->id,
-                                            otf2_collective_root(op), done ? op->sent : 0,
-                                            done ? op->received : 0);
-        }
-        g_array_set_size(t->collectives, t->collectives->len - 1);
-    }
 }
 
 static void write_collective(struct timeline *t, const struct action *action)
@@ -138,11 +129,11 @@ static void write_collective(struct timeline *t, const struct action *action)
     if (op->window ? !has_local_window(op) || !op->blocking : !is_local(op->comm)) {
         leave_out(t);
     } else if (op->blocking) {
-        struct collective *collective = open_collective(t);
+        struct open_collective *collective = open_collective(t);
         if (action->kind == ACTION_START)
             begin_collective(t, op);
         else if (action->kind == ACTION_DONE && collective)
-            *collective = (struct collective){*op, t->depth, true};
+            collective->done = true;
     } else if (action->kind == ACTION_START) {
         OTF2_EvtWriter_NonBlockingCollectiveRequest(AT(t), op->id);
     } else if (action->kind == ACTION_DONE) {
@@ -156,7 +147,7 @@ static void write_collective(struct timeline *t, const struct action *action)
     }
 }
 
-static void start_transfer(struct timeline *t, const struct operation *op)
+__attribute__((noinline)) static void start_transfer(struct timeline *t, const struct operation *op)
 {
     OTF2_RmaWinRef window = op->window->id;
     OTF2_AttributeList_AddInt64(t->attributes, ATTRIBUTE_DISPLACEMENT, op->displacement);

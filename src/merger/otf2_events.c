@@ -143,8 +143,8 @@ static void write_leave(struct rank_writer *writer, struct timeline *t, const st
         otf2_write_actions(t, event);
     if (!call->error && !call->unfinished)
         write_effect(writer, t, call);
-    if (t->collectives->len)
-        otf2_end_collectives(t);
+    if (t->collective_count)
+        otf2_end_collective(t);
     t->depth--;
     write_counters(t, event);
     add_outcome(t, call);
@@ -198,7 +198,7 @@ __attribute__((noinline)) static void write_other(struct rank_writer *writer, st
     case EVENT_END:
         t->depth++;
         otf2_write_actions(t, event);
-        otf2_end_collectives(t);
+        otf2_end_collective(t);
         t->depth--;
         break;
     }
@@ -243,7 +243,6 @@ void otf2_write_events(struct archive *archive, int rank)
             .writer = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_location(rank, i)),
             .attributes = OTF2_AttributeList_New(),
             .counter_count = MIN(archive->run->counters->len, MAX_COUNTERS),
-            .collectives = otf2_collectives_new(),
         };
 
     if (archive->run->ranks[rank].state != RANK_MISSING && !archive->failure)
@@ -256,6 +255,5 @@ void otf2_write_events(struct archive *archive, int rank)
             OTF2_Archive_CloseEvtWriter(archive->otf2, timelines[i].writer);
         }
         OTF2_AttributeList_Delete(timelines[i].attributes);
-        g_array_unref(timelines[i].collectives);
     }
 }

@@ -62,6 +62,7 @@ struct ledger {
 
     GPtrArray *unfreed;
     struct table requests, messages, targets;
+    struct target *recent_target; /* or NULL */
     TAILQ_HEAD(, epochs) windows;
     struct pool pendings, request_pool, target_pool, epochs_pool;
 };

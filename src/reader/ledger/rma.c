@@ -26,7 +26,10 @@ static inline uint64_t target_key(const struct frame *frame)
 
 static inline struct target *target_of(struct ledger *ledger, const struct frame *frame)
 {
-    return (struct target *)table_first(&ledger->targets, target_key(frame));
+    uint64_t key = target_key(frame);
+    if (!ledger->recent_target || ledger->recent_target->entry.key != key)
+        ledger->recent_target = (struct target *)table_first(&ledger->targets, key);
+    return ledger->recent_target;
 }
 
 static inline struct target *need_target(struct ledger *ledger, const struct frame *frame)
@@ -39,6 +42,7 @@ static inline struct target *need_target(struct ledger *ledger, const struct fra
         TAILQ_INIT(&target->transfers.list);
         LIST_INSERT_HEAD(&target->epochs->targets, target, in_window);
         table_add(&ledger->targets, &target->entry, target_key(frame));
+        ledger->recent_target = target;
     }
     return target;
 }
@@ -49,6 +53,7 @@ static inline void drop_if_idle(struct ledger *ledger, struct target *target)
         return;
     if (target->epochs->all == target)
         target->epochs->all = NULL;
+    ledger->recent_target = NULL;
     LIST_REMOVE(target, in_window);
     table_remove(&ledger->targets, &target->entry);
     pool_give(&ledger->target_pool, target);
