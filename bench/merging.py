@@ -1,23 +1,51 @@
-"""Merging to Paraver beside Extrae's merger, on traces of the same real job."""
+"""Merging the traces of real jobs: to OTF2, and to Paraver beside Extrae's merger."""
 
+import os
+import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from calls import REGULAR
 from jobs import MPITRACE, OURS, Options, Pattern, Tool, output_of, scratch_folder, time_in
 from tables import at_least, print_table, spread
+
+
+def seconds_on(cores: int, command: Sequence[str | Path], folder: Path) -> float:
+    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    begin = time.monotonic()
+    output_of(["taskset", "-c", chosen, *command], folder)
+    return time.monotonic() - begin
+
+
+def otf2_seconds(cores: int, folder: Path) -> float:
+    seconds = seconds_on(cores, [MPITRACE, "merge", "run"], folder)
+    shutil.rmtree(folder / "run/otf2")
+    return seconds
+
+
+def otf2_rows(options: Options) -> Iterator[list[str]]:
+    """Failed polls are left out: any number of them is one record."""
+    yield ["To OTF2", "M calls a second, one core", "Median", "Two cores", "Against one"]
+    for pattern in (pattern for pattern in REGULAR if "failed" not in pattern.name):
+        with scratch_folder(options) as folder:
+            calls = time_in(folder, replace(pattern, ranks=2), OURS, options.calls).calls
+            one, two = zip(*([calls / otf2_seconds(cores, folder) / 1e6 for cores in (1, 2)]
+                             for _ in range(options.rounds)))
+        yield [pattern.name, spread(one), at_least(median(one), 5), spread(two),
+               at_least(median(two) / median(one), 1.6)]
 
 
 def merge_seconds(tool: Tool, command: Sequence[str | Path], options: Options) -> float:
     with scratch_folder(options) as folder:
         time_in(folder, Pattern("irecv,isend,waitall", ranks=2), tool, options.calls // 4)
-        begin = time.monotonic()
-        output_of(["taskset", "-c", "0", *command], folder)
-        return time.monotonic() - begin
+        return seconds_on(1, command, folder)
 
 
 def report(options: Options) -> None:
+    print_table(otf2_rows(options))
     if not options.extrae:
         print("\nWithout --extrae, merging to Paraver has nothing to be held against.")
         return

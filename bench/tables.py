@@ -13,7 +13,7 @@ def at_most(value: float, most: float) -> str:
 
 
 def at_least(value: float, least: float) -> str:
-    return f"{value:.1f}, {'meets' if value >= least else 'MISSES'} {least:g}"
+    return f"{value:.2f}, {'meets' if value >= least else 'MISSES'} {least:g}"
 
 
 def print_table(lines: Iterable[list[str]]) -> None:
