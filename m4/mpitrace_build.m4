@@ -5,8 +5,9 @@ AC_DEFUN([MPITRACE_WARNINGS], [
   WARNING_CFLAGS="-std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wvla"
   AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
   AC_SUBST([WARNING_CFLAGS])
-  # A vector load of words that were just stored one by one stalls the processor.
-  AC_SUBST([HOT_CFLAGS], ["-fno-tree-vectorize -fno-plt"])
+  # A vector load of words that were just stored one by one stalls the processor. Aligning
+  # keeps a wrapper's speed from changing by a tenth with the size of the code before it.
+  AC_SUBST([HOT_CFLAGS], ["-fno-tree-vectorize -fno-plt -falign-functions=64"])
 ])
 
 # MPITRACE_RELATIVE(VARIABLE, FROM, TO) sets VARIABLE to the way from one folder to another.

@@ -52,6 +52,15 @@ ALWAYS_INLINE void polled_may_change(void)
         polled.era++;
 }
 
+/* As request_at(), of one that the call has made. PMPI may have freed the last with its handle. */
+ALWAYS_INLINE MPI_Request polled_new_request(const struct mpi_call *call, const void *request)
+{
+    if (likely(call->binding == BINDING_C))
+        return *(const MPI_Request *)request;
+    polled_may_change();
+    return request_at(call, request, 0);
+}
+
 ALWAYS_INLINE void polled_unchanged(void)
 {
     if (polled_is_kept())

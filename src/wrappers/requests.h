@@ -117,9 +117,7 @@ ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, in
         plain_end(call);
         return;
     }
-    uint64_t handle = HANDLE(request_at(call, request, 0));
-    if (call->binding != BINDING_C)
-        polled_may_change(); /* PMPI may have freed the handle's last request */
+    uint64_t handle = HANDLE(polled_new_request(call, request));
     results[RESULT_HANDLE] = (int64_t)handle;
     results[RESULT_VARIABLE] = (intptr_t)request;
     if (tracking == TRACKED_RECEIVE)
