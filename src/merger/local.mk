@@ -16,6 +16,7 @@ libmerger_a_SOURCES = \
 	src/merger/paraver_labels.c \
 	src/merger/paraver_numbers.c src/merger/paraver_numbers.h \
 	src/merger/paraver_records.c \
+	src/merger/patches.c src/merger/patches.h \
 	src/merger/perfetto.c src/merger/perfetto.h \
 	src/merger/sorter.c src/merger/sorter.h \
 	src/merger/team.c src/merger/team.h

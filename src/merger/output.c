@@ -10,14 +10,7 @@
 enum {
     BLOCK = 256 << 10,
     SPARE_BLOCKS = 8,
-    MOST_PATCHES = 1 << 16,
-    NEAR = 8 << 10 /* rewriting this much between two patches costs less than a system call */
-};
-
-struct patch {
-    uint64_t offset;
-    uint8_t length;
-    char text[MAX_HOLE];
+    LIKELY_CACHED = 512 << 20 /* of the latest text */
 };
 
 struct block {
@@ -37,8 +30,7 @@ void output_open(struct output *out, const char *folder, const char *name, size_
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
     int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    *out = (struct output){.descriptor = descriptor,
-                           .error = descriptor < 0 ? errno : 0,
+    *out = (struct output){.file = {descriptor, descriptor < 0 ? errno : 0},
                            .block_count = 1 + memory / BLOCK,
                            .limit_offset = BLOCK};
     out->ring = g_new(struct block *, out->block_count);
@@ -50,27 +42,12 @@ void output_open(struct output *out, const char *folder, const char *name, size_
     out->spare = g_async_queue_new_full(g_free);
     for (int i = 0; i < SPARE_BLOCKS; i++)
         g_async_queue_push(out->spare, block_new());
-    out->patches = g_array_new(FALSE, FALSE, sizeof(struct patch));
-}
-
-static void transfer(struct output *out, bool reading, char *text, size_t length, uint64_t offset)
-{
-    while (length && !out->error) {
-        ssize_t done = reading ? pread(out->descriptor, text, length, (off_t)offset)
-                               : pwrite(out->descriptor, text, length, (off_t)offset);
-        if (done > 0) {
-            text += done;
-            length -= done;
-            offset += done;
-        } else if (!done || errno != EINTR) {
-            out->error = done ? errno : EIO;
-        }
-    }
+    patches_open(&out->patches, folder);
 }
 
 static void write_block(struct output *out, struct block *block)
 {
-    transfer(out, false, block->text, block->length, block->offset);
+    text_file_write(&out->file, block->text, block->length, block->offset);
     block->length = 0;
     g_async_queue_push(out->spare, block);
 }
@@ -119,35 +96,6 @@ void output_next_block(struct output *out)
     turn_ring(out);
 }
 
-static int by_offset(const void *left, const void *right)
-{
-    const struct patch *a = left;
-    const struct patch *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-/* Patches that lie close together share one read and one write. */
-static void apply_patches(struct output *out)
-{
-    g_autofree char *span = g_malloc(BLOCK + MAX_HOLE);
-    stop_scribe(out); /* what is patched must be in the file */
-    g_array_sort(out->patches, by_offset);
-    const struct patch *patches = (const struct patch *)out->patches->data;
-    for (guint first = 0, last = 0; first < out->patches->len; first = ++last) {
-        uint64_t start = patches[first].offset;
-        while (last + 1 < out->patches->len && patches[last + 1].offset - start < BLOCK &&
-               patches[last + 1].offset - patches[last].offset < NEAR)
-            last++;
-        size_t length = patches[last].offset + patches[last].length - start;
-        if (last > first)
-            transfer(out, true, span, length, start);
-        for (guint i = first; i <= last; i++)
-            memcpy(span + (patches[i].offset - start), patches[i].text, patches[i].length);
-        transfer(out, false, span, length, start);
-    }
-    g_array_set_size(out->patches, 0);
-}
-
 /* Of what is still in the ring. */
 static char *text_at(const struct output *out, uint64_t offset)
 {
@@ -166,29 +114,28 @@ void output_patch(struct output *out, uint64_t offset, const char *text, size_t 
         memcpy(text_at(out, offset), text, length);
         return;
     }
-    struct patch patch = {.offset = offset, .length = (uint8_t)length};
-    memcpy(patch.text, text, length);
-    g_array_append_val(out->patches, patch);
-    if (out->patches->len == MOST_PATCHES)
-        apply_patches(out);
+    if (patches_add(&out->patches, offset, text, length)) {
+        stop_scribe(out); /* what is patched must be in the file */
+        patches_flush(&out->patches, &out->file, out->written - MIN(out->written, LIKELY_CACHED));
+    }
 }
 
 bool output_close(struct output *out, GError **error)
 {
     for (size_t i = 0; i < out->block_count; i++)
         turn_ring(out);
-    apply_patches(out);
-    if (out->descriptor >= 0 && close(out->descriptor) != 0 && !out->error)
-        out->error = errno;
-    g_array_unref(out->patches);
+    stop_scribe(out);
+    patches_close(&out->patches, &out->file);
+    if (out->file.descriptor >= 0 && close(out->file.descriptor) != 0 && !out->file.error)
+        out->file.error = errno;
     g_async_queue_unref(out->full);
     g_async_queue_unref(out->spare);
     for (size_t i = 0; i < out->block_count; i++)
         g_free(out->ring[i]);
     g_free(out->ring);
-    if (out->error)
-        g_set_error_literal(error, MERGER_ERROR, 0, g_strerror(out->error));
-    return !out->error;
+    if (out->file.error)
+        g_set_error_literal(error, MERGER_ERROR, 0, g_strerror(out->file.error));
+    return !out->file.error;
 }
 
 void output_append(struct output *out, const char *text, size_t length)

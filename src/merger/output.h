@@ -4,30 +4,26 @@
 #ifndef MERGER_OUTPUT_H
 #define MERGER_OUTPUT_H
 
-#include <glib.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 
+#include "merger/patches.h"
+
 enum {
-    OUTPUT_ROOM = 8 << 10, /* what output_room() promises */
-    MAX_HOLE = 71
+    OUTPUT_ROOM = 8 << 10 /* what output_room() promises */
 };
 
 struct output {
     char *at, *limit;
-    atomic_int error; /* the errno of the first failure */
+    struct text_file file;
 
     /* The latest text is kept in a ring of blocks. A thread writes those that leave it. */
-    int descriptor;
     struct block **ring;
     size_t block_count, current;
     GThread *scribe; /* started when needed; without it, the caller writes */
     GAsyncQueue *full, *spare;
-    uint64_t limit_offset; /* where `limit` would be in the file */
-    uint64_t written;      /* all before this has left the ring */
-    GArray *patches;       /* for holes that have left the ring */
+    uint64_t limit_offset;  /* where `limit` would be in the file */
+    uint64_t written;       /* all before this has left the ring */
+    struct patches patches; /* for holes that have left the ring */
 };
 
 struct hole {

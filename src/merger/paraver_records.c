@@ -349,7 +349,7 @@ static bool end_slice(void *context, nanos horizon)
     arrows_reach(records->arrows, horizon);
     if (sorter_release(&records->sorter, horizon - records->origin))
         records->sorted = horizon;
-    return !records->sorter.out->error;
+    return !records->sorter.out->file.error;
 }
 
 static void begin_task(struct records *records, const struct rank *rank, struct row *rows,

@@ -363,7 +363,7 @@ static bool end_slice(void *context, nanos horizon)
 {
     struct json_trace *trace = context;
     arrows_reach(trace->arrows, horizon);
-    return !trace->out.error;
+    return !trace->out.file.error;
 }
 
 static void write_events(struct json_trace *trace)

@@ -4,6 +4,7 @@ unit_programs = \
 	tests/unit/test_definitions \
 	tests/unit/test_folds \
 	tests/unit/test_match \
+	tests/unit/test_patches \
 	tests/unit/test_records \
 	tests/unit/test_settings \
 	tests/unit/test_shelf \
@@ -15,7 +16,8 @@ TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 
 # Each is built from the source of its own name, and linked with these.
-LDADD = libmerger.a libreader.a libsettings.a libformat.a $(GLIB_LIBS) $(CMOCKA_LIBS)
+LDADD = libmerger.a libreader.a libsettings.a libformat.a $(GLIB_LIBS) $(XXHASH_LIBS) \
+	$(CMOCKA_LIBS)
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile
