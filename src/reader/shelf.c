@@ -130,15 +130,12 @@ void pile_add(struct pile *pile, const struct operation *operation)
     pile->latest.count++;
 }
 
-static void decode(const uint8_t *at, uint32_t count, GArray *operations)
+/* `words` are those of the operation before. */
+static void decode(const uint8_t **at, int64_t *words, struct operation *operation)
 {
-    int64_t words[WORDS] = {0};
-    g_array_set_size(operations, count);
-    for (uint32_t i = 0; i < count; i++) {
-        for (uint64_t changed = varint_get(&at); changed; changed &= changed - 1)
-            delta_get(&at, &words[__builtin_ctzll(changed)]);
-        memcpy(&g_array_index(operations, struct operation, i), words, sizeof words);
-    }
+    for (uint64_t changed = varint_get(at); changed; changed &= changed - 1)
+        delta_get(at, &words[__builtin_ctzll(changed)]);
+    memcpy(operation, words, sizeof *operation);
 }
 
 void pile_join(struct pile *pile, struct pile *other)
@@ -147,25 +144,50 @@ void pile_join(struct pile *pile, struct pile *other)
         add_full(pile, (const void *)other->full->data, other->full->len);
         g_array_set_size(other->full, 0);
     }
-    g_autoptr(GArray) rest = g_array_new(FALSE, FALSE, sizeof(struct operation));
-    decode(other->latest.bytes, other->latest.count, rest);
-    for (guint i = 0; i < rest->len; i++)
-        pile_add(pile, &g_array_index(rest, struct operation, i));
+    int64_t words[WORDS] = {0};
+    const uint8_t *at = other->latest.bytes;
+    for (uint32_t i = 0; i < other->latest.count; i++) {
+        struct operation operation;
+        decode(&at, words, &operation);
+        pile_add(pile, &operation);
+    }
     pile_free(other);
 }
 
-guint pile_blocks(const struct pile *pile)
+struct pile_reader {
+    const struct pile *pile;
+    guint next_block;
+    uint32_t left; /* in the block in hand */
+    const uint8_t *at;
+    int64_t words[WORDS];
+    uint8_t bytes[BLOCK];
+};
+
+struct pile_reader *pile_read(const struct pile *pile)
 {
-    return full_count(pile) + (pile->latest.count > 0);
+    struct pile_reader *reader = g_new(struct pile_reader, 1);
+    reader->pile = pile;
+    reader->next_block = reader->left = 0;
+    return reader;
 }
 
-bool pile_read(const struct pile *pile, guint block, GArray *operations)
+int pile_next(struct pile_reader *reader, struct operation *operations, int most)
 {
-    const struct block *found =
-        block < full_count(pile) ? &g_array_index(pile->full, struct block, block) : &pile->latest;
-    uint8_t read[BLOCK];
-    if (!found->bytes && !file_read(pile->shelf->descriptor, read, found->size, found->offset))
-        return false;
-    decode(found->bytes ? found->bytes : read, found->count, operations);
-    return true;
+    const struct pile *pile = reader->pile;
+    if (!reader->left && reader->next_block <= full_count(pile)) {
+        guint place = reader->next_block++;
+        const struct block *block = place < full_count(pile)
+                                        ? &g_array_index(pile->full, struct block, place)
+                                        : &pile->latest;
+        if (!block->bytes &&
+            !file_read(pile->shelf->descriptor, reader->bytes, block->size, block->offset))
+            return -1;
+        reader->at = block->bytes ? block->bytes : reader->bytes;
+        reader->left = block->count;
+        memset(reader->words, 0, sizeof reader->words);
+    }
+    int count = 0;
+    for (; count < most && reader->left; reader->left--)
+        decode(&reader->at, reader->words, &operations[count++]);
+    return count;
 }

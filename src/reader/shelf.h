@@ -24,9 +24,11 @@ void pile_add(struct pile *pile, const struct operation *operation);
 /* Adds all of `other`, in no certain order, and frees that. */
 void pile_join(struct pile *pile, struct pile *other);
 
-guint pile_blocks(const struct pile *pile);
+/* The pile must not change until the reader is freed with g_free(). */
+struct pile_reader *pile_read(const struct pile *pile);
 
-/* Makes `operations` those of one block. False, with errno set, if the file cannot be read. */
-bool pile_read(const struct pile *pile, guint block, GArray *operations);
+/* Gives the next `most` operations or fewer, and returns how many: 0 after the last. -1, with errno
+ * set, if the file cannot be read. */
+int pile_next(struct pile_reader *reader, struct operation *operations, int most);
 
 #endif

@@ -29,11 +29,11 @@ static void add_random(struct pile **piles)
 /* Takes its operations away from their owners, which are `first` and the next. */
 static void check_off(const struct pile *pile, int first)
 {
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct operation));
-    for (guint block = 0; block < pile_blocks(pile); block++) {
-        assert_true(pile_read(pile, block, found));
-        for (guint i = 0; i < found->len; i++) {
-            const struct operation *op = &g_array_index(found, struct operation, i);
+    g_autofree struct pile_reader *reader = pile_read(pile);
+    struct operation found[7];
+    for (int count; (count = pile_next(reader, found, LENGTH(found)));) {
+        assert_in_range(count, 1, LENGTH(found));
+        for (const struct operation *op = found; op < found + count; op++) {
             assert_in_range(op->id, 0, OPERATIONS - 1);
             assert_memory_equal(op, &operations[op->id], sizeof *op);
             assert_in_range(owners[op->id], first, first + 1);

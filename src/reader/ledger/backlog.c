@@ -10,9 +10,14 @@
 
 /* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */
 enum {
-    KEPT_BY_ALL_RANKS = 1 << 19,
-    FEWEST_KEPT = 128,
+    KEPT_BY_ALL_RANKS = 1 << 17,
+    FEWEST_KEPT = 8,
     MOST_KEPT = 1024
+};
+
+/* All ranks may be in the middle of playing theirs, so an event has only so many. */
+enum {
+    FOLLOWERS_AT_ONCE = 16
 };
 
 enum stage {
@@ -30,12 +35,13 @@ struct backlog {
     GHashTable *piles; /* of all leaders; it owns them */
     GArray *leaving;   /* those that the step in hand shelves */
 
-    /* How far that step has been played: its action, and the block of that one's followers. */
+    /* How far that step has been played: its action, and that one's followers. */
     size_t place;
-    guint block;
+    struct pile_reader *reader; /* or NULL */
 
     struct event event;
-    GArray *actions, *operations;
+    GArray *actions;
+    struct operation operations[FOLLOWERS_AT_ONCE];
 };
 
 static struct backlog *need_backlog(struct ledger *ledger)
@@ -45,8 +51,7 @@ static struct backlog *need_backlog(struct ledger *ledger)
         *ledger->backlog = (struct backlog){
             .piles = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pile_free, NULL),
             .leaving = g_array_new(FALSE, FALSE, sizeof(struct leaving)),
-            .actions = g_array_new(FALSE, FALSE, sizeof(struct action)),
-            .operations = g_array_new(FALSE, FALSE, sizeof(struct operation))};
+            .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
     }
     return ledger->backlog;
 }
@@ -59,7 +64,7 @@ void backlog_free(struct ledger *ledger)
     g_hash_table_unref(backlog->piles);
     g_array_unref(backlog->leaving);
     g_array_unref(backlog->actions);
-    g_array_unref(backlog->operations);
+    g_free(backlog->reader);
     g_free(backlog);
 }
 
@@ -118,8 +123,8 @@ void backlog_make_room(struct ledger *ledger, nanos now)
              target = LIST_NEXT(target, in_window))
             choose_followers(ledger, target, ledger->last_id - kept, until);
     }
-    /* The next walk over the windows must be paid for by as many new transfers. */
-    ledger->most_transfers = 2 * MAX(ledger->transfers, kept) + windows;
+    /* The next walk over the windows must be paid for by new transfers. */
+    ledger->most_transfers = MAX(ledger->transfers * 3 / 2, 2 * kept) + windows;
 }
 
 static void announce_leaving(struct backlog *backlog)
@@ -152,25 +157,29 @@ static void put_on_shelf(struct ledger *ledger, struct backlog *backlog)
     g_array_set_size(backlog->leaving, 0);
 }
 
-/* Gives each follower in the next block the `count` actions that its leader has. */
-static void play_block(struct ledger *ledger, const struct pile *followers,
-                       const struct action *actions, size_t count)
+/* Gives the next followers the `count` actions that their leader has. False if none is left. */
+static bool play_followers(struct ledger *ledger, const struct pile *followers,
+                           const struct action *actions, size_t count)
 {
     struct backlog *backlog = ledger->backlog;
-    GArray *operations = backlog->operations;
-    if (!pile_read(followers, backlog->block++, operations)) {
+    if (!backlog->reader)
+        backlog->reader = pile_read(followers);
+    int found = pile_next(backlog->reader, backlog->operations, FOLLOWERS_AT_ONCE);
+    if (found < 0) {
         g_autofree char *what = g_strdup_printf(
             "was merged with a temporary file that could not be read: %s; completions are lost",
             g_strerror(errno));
         source_damage(ledger->source, ledger->source->events_name, what);
-        g_array_set_size(operations, 0);
     }
-    struct action *copy = (void *)g_array_set_size(backlog->actions, operations->len * count)->data;
-    for (guint place = 0; place < operations->len; place++)
+    if (found <= 0) {
+        g_clear_pointer(&backlog->reader, g_free);
+        return false;
+    }
+    struct action *copy = (void *)g_array_set_size(backlog->actions, found * count)->data;
+    for (const struct operation *op = backlog->operations; op < backlog->operations + found; op++)
         for (size_t i = 0; i < count; i++)
-            *copy++ =
-                (struct action){actions[i].kind, actions[i].last,
-                                .operation = &g_array_index(operations, struct operation, place)};
+            *copy++ = (struct action){actions[i].kind, actions[i].last, .operation = op};
+    return true;
 }
 
 static struct pile *followers_of(const struct operation *op)
@@ -190,13 +199,10 @@ static bool play_next(struct ledger *ledger, struct backlog *backlog, const stru
                         first[count].operation == first->operation;)
             count++;
         struct pile *followers = followers_of(first->operation);
-        if (followers && backlog->block < pile_blocks(followers)) {
-            play_block(ledger, followers, first, count);
+        if (followers && play_followers(ledger, followers, first, count))
             return true;
-        }
         if (followers && first[count - 1].last)
             g_hash_table_remove(backlog->piles, followers);
-        backlog->block = 0;
     }
     backlog->place = 0;
     return false;
