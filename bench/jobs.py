@@ -128,7 +128,11 @@ def time_in(folder: Path, pattern: Pattern, tool: Tool, calls: int) -> Sample:
     if output == "unavailable\n":
         raise Unavailable
     figures = json.loads(re.findall(r'^{"mean".*', output, re.MULTILINE)[0])
-    return Sample(**figures, bytes_a_call=stored_bytes(folder) / figures["calls"])
+    sample = Sample(**figures, bytes_a_call=stored_bytes(folder) / figures["calls"])
+    is_peer = tool.name not in (UNTRACED.name, OURS.name)
+    if is_peer and "failed" not in pattern.name and sample.bytes_a_call < 1:
+        sys.exit(f"{output}mpitrace: {tool.name} did not record {pattern.name}; check its build")
+    return sample
 
 
 def measure(pattern: Pattern, tool: Tool, options: Options, check: bool = True) -> Sample:
