@@ -31,9 +31,15 @@ struct handle_table {
 /* Whether threads may be in MPI at the same time. If not, nothing is locked. */
 extern bool handles_are_shared __attribute__((visibility("hidden")));
 
+/* An MPI hands out handles in series: of numbers, or of addresses some hundred bytes apart. Either
+ * kind must walk the buckets in even steps, which a processor can prefetch, or each bucket misses
+ * the cache once thousands of requests are open. So a key that is 1 higher is 256 buckets on, and
+ * one that is 128 higher has gone round, to 1.2 buckets on. */
 ALWAYS_INLINE struct bucket *bucket_of(struct handle_table *table, uint64_t key)
 {
-    return &table->buckets[cache_mix(key) >> (64 - HANDLE_BITS)];
+    const double buckets_a_key = 256 + 1.2360679775 / 128;
+    const uint64_t step = (uint64_t)(buckets_a_key * (UINT64_C(1) << (64 - HANDLE_BITS)));
+    return &table->buckets[key * step >> (64 - HANDLE_BITS)];
 }
 
 ALWAYS_INLINE struct handle_entry *bucket_first(struct bucket *bucket)

@@ -3,6 +3,7 @@ unit_programs = \
 	tests/unit/test_chunk \
 	tests/unit/test_definitions \
 	tests/unit/test_folds \
+	tests/unit/test_handles \
 	tests/unit/test_match \
 	tests/unit/test_patches \
 	tests/unit/test_records \
