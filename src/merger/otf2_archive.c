@@ -2,10 +2,10 @@
 #include "config.h"
 
 #include <otf2/OTF2_Pthread_Locks.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "merger/cores.h"
 #include "merger/otf2.h"
 #include "reader/view.h"
 
@@ -151,20 +151,12 @@ static void *work(void *data)
     return NULL;
 }
 
-/* The members of a team have a core each. Alone, a process has those that it may run on. */
-static int count_cores(const struct team *team)
-{
-    cpu_set_t cores;
-    if (team->size > 1)
-        return 1;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_WORKERS;
-}
-
 /* The calling thread works too, so it does not matter if others cannot be started. */
 static void for_each_rank(struct archive *archive, void (*write)(struct archive *, int))
 {
     struct pool pool = {archive, write, archive->team->member};
-    int workers = MIN(MIN(count_cores(archive->team), MOST_WORKERS), archive->run->rank_count);
+    int cores = archive->team->size > 1 ? 1 : cores_at_hand(); /* members have one each */
+    int workers = MIN(MIN(cores, MOST_WORKERS), archive->run->rank_count);
     GThread *threads[MOST_WORKERS] = {0};
     for (int i = 1; i < workers; i++)
         threads[i] = g_thread_try_new("merge", work, &pool, NULL);

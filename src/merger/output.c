@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "merger/cores.h"
 #include "merger/merger.h"
 
 enum {
@@ -91,7 +92,7 @@ static void turn_ring(struct output *out)
 
 void output_next_block(struct output *out)
 {
-    if (!out->scribe && out->written)
+    if (!out->scribe && out->written && cores_at_hand() > 1)
         out->scribe = g_thread_try_new("write", scribe, out, NULL);
     turn_ring(out);
 }
