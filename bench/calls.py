@@ -8,7 +8,7 @@ from statistics import median
 
 import plot
 from jobs import FLOOR, OURS, UNTRACED, Options, Pattern, Sample, Tool, measure, turned
-from tables import at_least, at_most, print_table, spread
+from tables import at_least, at_most, median_ratio, print_table, spread
 
 # The most added time, in floors.
 REGULAR = {Pattern("flush_all"): 1.5, Pattern("put,flush"): 1.5,
@@ -72,7 +72,7 @@ def way_rows(results: Results) -> Iterator[list[str]]:
         row = [pattern.name, spread(plain)]
         for way in WAYS:
             added = results.added(paired(pattern, way))
-            row += [spread(added), at_most(median(added) / median(plain), 1.25)]
+            row += [spread(added), at_most(median_ratio(added, plain), 1.25)]
         yield row
 
 

@@ -10,7 +10,7 @@ from statistics import median
 
 from calls import REGULAR
 from jobs import MPITRACE, OURS, Options, Pattern, Tool, output_of, scratch_folder, time_in
-from tables import at_least, print_table, spread
+from tables import at_least, median_ratio, print_table, spread
 
 
 def seconds_on(cores: int, command: Sequence[str | Path], folder: Path) -> float:
@@ -35,7 +35,7 @@ def otf2_rows(options: Options) -> Iterator[list[str]]:
             one, two = zip(*([calls / otf2_seconds(cores, folder) / 1e6 for cores in (1, 2)]
                              for _ in range(options.rounds)))
         yield [pattern.name, spread(one), at_least(median(one), 5), spread(two),
-               at_least(median(two) / median(one), 1.6)]
+               at_least(median_ratio(two, one), 1.6)]
 
 
 def merge_seconds(tool: Tool, command: Sequence[str | Path], options: Options) -> float:
@@ -54,7 +54,7 @@ def report(options: Options) -> None:
                                  "-o", "trace.prv"]
     ours, theirs = zip(*(
         (merge_seconds(OURS, [MPITRACE, "merge", "run", "--format", "paraver"], options),
-         merge_seconds(extrae, mpi2prv, options)) for _ in range(min(options.rounds, 3))))
+         merge_seconds(extrae, mpi2prv, options)) for _ in range(options.rounds)))
     print_table([["To Paraver, one core", "mpitrace merge, s", "mpi2prv, s", "Times as fast"],
                  [f"{options.calls // 2:,} calls on 2 ranks", spread(ours, 2), spread(theirs, 2),
-                  at_least(median(theirs) / median(ours), 10)]])
+                  at_least(median_ratio(theirs, ours), 10)]])

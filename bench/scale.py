@@ -16,10 +16,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 from jobs import BUILD, MPIRUN
-from tables import spread
+from tables import median_ratio, spread
 
 BIN = BUILD / "prefix" / "bin"
 FORMATS = ["otf2", "paraver", "perfetto"]
@@ -85,19 +84,21 @@ class Bench:
         print(f"{label:50} {text}{'' if within else '  MISSED'}", flush=True)
 
 
+def within_memory(bench: Bench, ranks: int, calls: int, most_mebibytes: int) -> None:
+    for pattern in "ring", "one-epoch":
+        with bench.run(pattern, ranks=ranks, calls=calls) as run:
+            for form in FORMATS:
+                cost = bench.merge(run, form)
+                bench.report(f"{pattern}, {ranks:,} x {calls:,}, {form}", cost,
+                             cost.mebibytes < most_mebibytes)
+
+
 def many_ranks(bench: Bench) -> None:
-    with bench.run("ring", ranks=16384, calls=600) as run:
-        for form in FORMATS:
-            cost = bench.merge(run, form)
-            bench.report(f"16,384 ranks, 10 M calls, {form}", cost, cost.mebibytes < 2048)
+    within_memory(bench, 16384, 600, 2048)
 
 
 def many_calls(bench: Bench) -> None:
-    for pattern in "ring", "one-epoch":
-        with bench.run(pattern, ranks=4, calls=25 * 10**6) as run:
-            for form in FORMATS:
-                cost = bench.merge(run, form)
-                bench.report(f"4 ranks, 100 M calls, {pattern}, {form}", cost, cost.mebibytes < 256)
+    within_memory(bench, 4, 25 * 10**6, 256)
 
 
 def many_hosts(bench: Bench) -> None:
@@ -151,7 +152,7 @@ def speed(bench: Bench) -> None:
             one, two = zip(*([calls / on_cores(count, run, form).wall / 1e6 for count in (1, 2)]
                              for _ in range(SPEED_ROUNDS)))
             bench.report(form, f"{spread(one)} M calls a second on one core, {spread(two)} on two: "
-                         f"{median(two) / median(one):.2f} times")
+                         f"{median_ratio(two, one):.2f} times")
 
 
 def analysis(bench: Bench) -> None:

@@ -8,6 +8,11 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
     return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
+def median_ratio(values: Sequence[float], against: Sequence[float]) -> float:
+    """Round by round, since a shared machine changes its speed from one minute to the next."""
+    return median(value / other for value, other in zip(values, against, strict=True))
+
+
 def at_most(value: float, most: float) -> str:
     return f"{value:.2f}, {'within' if value <= most else 'MISSES'} {most:g}"
 
