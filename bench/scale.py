@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 from jobs import BUILD, MPIRUN
 from tables import median_ratio, spread
@@ -53,13 +54,11 @@ class Bench:
 
     @contextmanager
     def run(self, pattern: str, **options: float) -> Iterator[Path]:
-        path = self.folder / "run"
-        subprocess.run([BUILD / "tests/synthetic/write-run", pattern, path,
-                        *(f"--{name}={value}" for name, value in options.items())], check=True)
-        try:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            path = Path(folder) / "run"
+            subprocess.run([BUILD / "tests/synthetic/write-run", pattern, path,
+                            *(f"--{name}={value}" for name, value in options.items())], check=True)
             yield path
-        finally:
-            shutil.rmtree(path)
 
     def measure(self, command: Sequence[str | Path], prints: bool = False) -> Cost:
         output, peak = self.folder / "output", self.folder / "peak"
@@ -123,17 +122,19 @@ GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
 
 
 def growth(bench: Bench) -> None:
-    """Other work only ever adds time, so the least of several merges is taken, at both sizes."""
-    for what, pattern, small, grown in GROWTH:
-        least: list[dict[str, Cost]] = []
-        for size in small, small | {name: 10 * small[name] for name in grown}:
-            with bench.run(pattern, **size) as run:
-                least.append({form: min((bench.merge(run, form) for _ in range(GROWTH_ROUNDS)),
-                                        key=lambda cost: cost.cpu) for form in FORMATS})
-        for form in FORMATS:
-            ratio = least[1][form].cpu / least[0][form].cpu
-            bench.report(f"10 times the {what}, {form}",
-                         f"{least[1][form]}, {ratio:4.1f} times the CPU", ratio <= MOST_GROWTH)
+    """A shared host only ever adds time, so the least of several tries counts. A try of the small
+    run is ten merges, since a short one would be undisturbed more often than a long one."""
+    for what, pattern, size, grown in GROWTH:
+        with (bench.run(pattern, **size) as small,
+              bench.run(pattern, **size | {name: 10 * size[name] for name in grown}) as large):
+            for form in FORMATS:
+                base = min(mean(bench.merge(small, form).cpu for _ in range(10))
+                           for _ in range(GROWTH_ROUNDS))
+                cost = min((bench.merge(large, form) for _ in range(GROWTH_ROUNDS)),
+                           key=lambda cost: cost.cpu)
+                bench.report(f"10 times the {what}, {form}",
+                             f"{cost}, {cost.cpu / base:4.1f} times the CPU",
+                             cost.cpu / base <= MOST_GROWTH)
 
 
 def speed(bench: Bench) -> None:
