@@ -93,6 +93,13 @@ def test_messages_align_hosts_that_are_connected_only_indirectly(an_hour, option
     assert error <= uncertainty(run) < 3 * MILLISECOND
 
 
+def test_a_long_chain_of_hosts_is_aligned(an_hour):
+    run, ranks, error = an_hour("chain", ranks=40, hosts=40)
+    assert early_arrivals(ranks) == 0
+    assert error < 2 * MILLISECOND  # over 39 links
+    assert error <= uncertainty(run)
+
+
 def test_one_way_traffic_stays_in_order_and_within_the_uncertainty(an_hour):
     run, ranks, error = an_hour("pipeline")
     assert early_arrivals(ranks) == 0

@@ -87,6 +87,9 @@ uint32_t graph_point(const struct graph *graph, struct stamp stamp);
  * `weakest` to the least trustworthy ground that is to blame. */
 bool graph_solve(struct graph *graph, struct terms terms, int64_t *moves, enum ground *weakest);
 
+/* True if a few of the hosts already cannot meet the terms, which is far quicker to find. */
+bool graph_rules_out(struct graph *graph, struct terms terms);
+
 /* How far each point could move, earlier or later, without breaking an order, while `host` stays
  * put. INT64_MAX where nothing limits it. */
 void graph_leeway(struct graph *graph, uint32_t host, double bend, bool later, int64_t *leeway);

@@ -175,6 +175,9 @@ static enum outcome solve(struct fit *fit)
 {
     enum ground weakest = GROUND_CERTAIN;
     fit->bend = CLAMP(fit->bend / (BEND_STEP * BEND_STEP), LEAST_BEND, DOUBTFUL_BEND / BEND_STEP);
+    while (fit->bend <= DOUBTFUL_BEND &&
+           graph_rules_out(fit->graph, (struct terms){.bend = fit->bend}))
+        fit->bend *= BEND_STEP;
     while (fit->bend < MOST_BEND) {
         if (graph_solve(fit->graph, (struct terms){.bend = fit->bend}, fit->moves, &weakest))
             return SOLVED;

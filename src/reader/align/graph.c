@@ -14,6 +14,7 @@
 enum {
     ROUNDS = 100,        /* plus two for each host; after that, the terms count as too hard */
     LAST_ROUNDS = 10000, /* when there are no easier terms */
+    FEW_HOSTS = 16,
 };
 
 struct edge {
@@ -27,6 +28,7 @@ struct edge {
 struct search {
     struct graph *graph;
     struct terms terms;
+    uint32_t hosts; /* the first so many take part */
     int mirrored;
     int64_t *pushes;
 };
@@ -205,8 +207,8 @@ static bool settle_host(const struct search *search, uint32_t host)
 
 static bool settle_all(const struct search *search, uint32_t round)
 {
-    uint32_t hosts = search->graph->host_count;
-    bool moved = settle_host(search, hosts);
+    uint32_t hosts = search->hosts;
+    bool moved = settle_host(search, search->graph->host_count);
     for (uint32_t i = 0; i < hosts; i++)
         moved |= settle_host(search, round % 2 ? hosts - 1 - i : i);
     return moved;
@@ -247,10 +249,10 @@ static void blame_cycle(const struct search *search, uint32_t start, enum ground
 /* Points that push each other in a circle would go on for ever. */
 static bool find_cycles(const struct search *search, enum ground *weakest)
 {
-    uint32_t count = search->graph->point_count;
-    g_autofree uint32_t *walks = g_new0(uint32_t, count + 1);
+    const struct graph *graph = search->graph;
+    g_autofree uint32_t *walks = g_new0(uint32_t, graph->point_count + 1);
     bool found = false;
-    for (uint32_t start = 0; start < count; start++) {
+    for (uint32_t start = 0; start < graph->firsts[search->hosts]; start++) {
         uint32_t point = start;
         for (; point != NO_PARENT && !walks[point]; point = pusher_of(search, point))
             walks[point] = start + 1;
@@ -276,14 +278,23 @@ static bool push_apart(const struct search *search, enum ground *weakest)
 {
     const struct graph *graph = search->graph;
     uint32_t rounds = (search->terms.sacrifice ? LAST_ROUNDS : ROUNDS) + 2 * graph->host_count;
-    start(search, 0, graph->firsts[graph->host_count]);
+    start(search, 0, graph->firsts[search->hosts]);
     for (uint32_t round = 0; settle_all(search, round); round++)
         if (round == rounds || (round % 2 && find_cycles(search, weakest)))
             return false;
-    for (uint32_t point = 0; point < graph->firsts[graph->host_count]; point++)
+    for (uint32_t point = 0; point < graph->firsts[search->hosts]; point++)
         if (search->pushes[point] > FARTHEST)
             return false;
     return true;
+}
+
+bool graph_rules_out(struct graph *graph, struct terms terms)
+{
+    if (graph->host_count <= FEW_HOSTS)
+        return false;
+    g_autofree int64_t *pushes = g_new(int64_t, graph->point_count + 1);
+    enum ground weakest = GROUND_CERTAIN;
+    return !push_apart(&(struct search){graph, terms, FEW_HOSTS, false, pushes}, &weakest);
 }
 
 /* Moving only later solves it, as does moving only earlier, and so does the mean of the two. */
@@ -291,8 +302,8 @@ bool graph_solve(struct graph *graph, struct terms terms, int64_t *moves, enum g
 {
     g_autofree int64_t *earlier = g_new(int64_t, graph->point_count + 1);
     *weakest = GROUND_CERTAIN;
-    if (!push_apart(&(struct search){graph, terms, false, moves}, weakest) ||
-        !push_apart(&(struct search){graph, terms, true, earlier}, weakest))
+    if (!push_apart(&(struct search){graph, terms, graph->host_count, false, moves}, weakest) ||
+        !push_apart(&(struct search){graph, terms, graph->host_count, true, earlier}, weakest))
         return false;
     for (uint32_t point = 0; point < graph->firsts[graph->host_count]; point++)
         moves[point] = (moves[point] - earlier[point]) >> 1;
@@ -302,7 +313,7 @@ bool graph_solve(struct graph *graph, struct terms terms, int64_t *moves, enum g
 /* Whenever the rounds stop, what they have found so far is a true limit. */
 void graph_leeway(struct graph *graph, uint32_t host, double bend, bool later, int64_t *leeway)
 {
-    struct search search = {graph, {.bend = bend}, later, leeway};
+    struct search search = {graph, {.bend = bend}, graph->host_count, later, leeway};
     start(&search, graph->firsts[host], graph->firsts[host + 1]);
     for (uint32_t round = 0; round < ROUNDS + graph->host_count; round++)
         if (!settle_all(&search, round))
