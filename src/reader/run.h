@@ -125,9 +125,9 @@ struct alignment {
      * the most anywhere. It assumes that no clock's rate strays from its fit by over 100 ppm,
      * unless the run shows that one does. */
     nanos typical, worst;
-    uint64_t
-        broken; /* messages and collectives that end before they began, for all that was tried */
-    int passes; /* over all events, that this took */
+    uint64_t broken;   /* messages and collectives that still end before they began */
+    bool contradicted; /* no clocks could keep them all */
+    int passes;        /* over all events, that this took */
 };
 
 struct run {

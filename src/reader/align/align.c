@@ -7,7 +7,7 @@
 #include "reader/source.h"
 
 enum {
-    MOST_CHECKS = 16,
+    PATIENCE = 16, /* checks in a row that may find no fewer broken orders than the best */
     EVENTS_BEFORE_INIT = 64,
     SMALL_WINDOW = 4 << 10,
 };
@@ -92,21 +92,25 @@ static struct verdict read_once(struct aligner *aligner, const char *task)
     return verdict;
 }
 
-/* The maps that it leaves are the ones that the last pass checked. */
+/* Every repair keeps more orders for good, so a run without contradictions comes to an end with
+ * none broken. The maps that it leaves are the ones that the last pass checked. */
 static void fit_and_check(struct aligner *aligner)
 {
     read_once(aligner, "aligning clocks");
-    uint64_t before = UINT64_MAX;
-    for (int checks = 1;; checks++) {
+    struct alignment *result = &aligner->run->alignment;
+    uint64_t fewest = UINT64_MAX;
+    int in_vain = 0;
+    result->passes = 1;
+    do {
         maps_fit(aligner);
         struct verdict verdict = read_once(aligner, "checking clocks");
-        aligner->run->alignment.broken = verdict.certain;
-        aligner->run->alignment.passes = checks + 1;
-        if (!verdict.broken || checks == MOST_CHECKS ||
-            (aligner->contradicted && verdict.broken >= before))
-            return;
-        before = verdict.broken;
-    }
+        result->passes++;
+        result->broken = verdict.certain;
+        aligner->broken = verdict.broken;
+        in_vain = verdict.broken < fewest ? 0 : in_vain + 1;
+        fewest = MIN(fewest, verdict.broken);
+    } while (aligner->broken && in_vain < (aligner->contradicted ? 1 : PATIENCE));
+    result->contradicted = aligner->contradicted;
 }
 
 /* Takes over the maps. */
@@ -233,8 +237,10 @@ char *run_describe_alignment(const struct run *run)
                                alignment->loose);
     if (alignment->broken)
         g_string_append_printf(out,
-                               "; the events contradict each other, so %" G_GUINT64_FORMAT
+                               "; %s, so %" G_GUINT64_FORMAT
                                " of the messages and collectives seem to end before they began",
+                               alignment->contradicted ? "the events contradict each other"
+                                                       : "the alignment did not settle",
                                alignment->broken);
     return g_string_free(out, FALSE);
 }

@@ -44,6 +44,8 @@ struct aligner {
     nanos *begins, *ends;    /* by host */
     struct clock_map **maps; /* by host; each NULL before the first fit */
     GPtrArray *orders, *order_memory;
+    int64_t margin;      /* nanoseconds that the maps leave each of those orders to spare */
+    uint64_t broken;     /* orders that the last check found the maps not to keep */
     unsigned distrusted; /* a bit for each ground */
     bool contradicted;   /* certain orders have had to be given up */
 };
@@ -54,7 +56,7 @@ struct verdict {
 };
 
 /* Reads all events, on the hosts' own clocks. Adds a sample of all orders if there are no maps yet,
- * and otherwise of those that the maps break. */
+ * and otherwise of those that the maps break, or nearly. */
 struct verdict orders_gather(struct aligner *aligner);
 
 /* Replaces the maps by ones that keep the orders, and sets the run's uncertainty. */

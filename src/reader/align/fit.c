@@ -7,6 +7,7 @@
 #include "reader/align/align.h"
 
 #define LEAST_BEND 1e-9
+#define FREE_BEND 1e-6     /* any clock may need this much, so a repair may spend it on a margin */
 #define DOUBTFUL_BEND 4e-3 /* no working clock needs more, so an order is at fault */
 #define MOST_BEND 1e6
 #define MOST_DRIFT 2e-4    /* what noisy evidence may claim of a clock's rate */
@@ -20,6 +21,7 @@ enum {
     MOST_MARGIN = 8192, /* what is to spare covers the orders that are not in the sample */
     LEAST_MARGIN = 32,
     MOST_SACRIFICES = 32,
+    SMALL_REPAIR = 16, /* at most one order is broken for so many in the sample */
     TYPICAL_LATENCY = 1000,
     ENOUGH_FOR_A_MEDIAN = 1 << 15,
 };
@@ -216,12 +218,14 @@ static void move_exactly(const struct fit *fit)
 {
     struct graph *graph = fit->graph;
     g_autofree int64_t *roomier = g_new(int64_t, graph->point_count + 1);
-    const int64_t *moves = fit->moves;
     enum ground weakest = GROUND_CERTAIN;
     struct terms terms = {.bend = fit->bend * BEND_STEP, .margin = MOST_MARGIN};
-    for (; moves != roomier && terms.margin >= LEAST_MARGIN; terms.margin /= 2)
-        if (graph_solve(graph, terms, roomier, &weakest))
-            moves = roomier;
+    if (fit->aligner->broken)
+        terms.bend = MAX(terms.bend, FREE_BEND);
+    while (terms.margin >= LEAST_MARGIN && !graph_solve(graph, terms, roomier, &weakest))
+        terms.margin /= 2;
+    fit->aligner->margin = terms.margin >= LEAST_MARGIN ? terms.margin : 0;
+    const int64_t *moves = fit->aligner->margin ? roomier : fit->moves;
     for (uint32_t point = 0; point < graph->firsts[graph->host_count]; point++)
         graph->common[point] += moves[point];
 }
@@ -229,9 +233,11 @@ static void move_exactly(const struct fit *fit)
 static enum outcome estimate(struct fit *fit)
 {
     static const int blocks[] = {2, 2, 2, 4, 8, 16, 32, 64, 128, MOST_BLOCKS};
-    /* A repair leaves alone what it can, as most of that has just been found right. */
-    size_t levels = fit->aligner->maps[0] ? 0 : G_N_ELEMENTS(blocks);
-    if (levels)
+    /* A small repair leaves alone what it can, as most of that has just been found right. */
+    const struct aligner *aligner = fit->aligner;
+    bool small = aligner->maps[0] && aligner->broken <= aligner->orders->len / SMALL_REPAIR;
+    size_t levels = small ? 0 : G_N_ELEMENTS(blocks);
+    if (!aligner->maps[0])
         match_exits(fit);
     enum outcome outcome = solve(fit);
     for (size_t i = 0; i < levels && outcome == SOLVED && fit->bend > LEAST_BEND; i++) {

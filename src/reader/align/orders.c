@@ -23,6 +23,7 @@ struct signals {
 struct pass {
     struct aligner *aligner;
     bool checking;
+    int64_t close; /* a check samples the orders with less than this to spare */
     struct verdict verdict;
     struct matcher *matcher;
     struct sampler *sampler;
@@ -52,10 +53,12 @@ static int64_t common_time(const struct pass *pass, struct stamp stamp)
     return clock_map_apply(pass->aligner->maps[stamp.host], stamp.time);
 }
 
-static void count_broken(struct pass *pass, enum ground ground)
+/* Counts an order that is broken, and says whether it is one for the sample. */
+static bool check(struct pass *pass, enum ground ground, int64_t slack)
 {
-    pass->verdict.broken++;
-    pass->verdict.certain += ground == GROUND_CERTAIN;
+    pass->verdict.broken += slack < 0;
+    pass->verdict.certain += slack < 0 && ground == GROUND_CERTAIN;
+    return slack < pass->close;
 }
 
 static bool admit_pair(struct pass *pass, uint32_t from, uint32_t to)
@@ -81,7 +84,7 @@ static void offer_pair(struct pass *pass, enum ground ground, struct stamp from,
                                  .after = 1};
     pass->pair->stamps[0] = from;
     pass->pair->stamps[1] = to;
-    if (!pass->checking || pass->pair->slack < 0)
+    if (!pass->checking || pass->pair->slack < pass->close)
         sampler_offer(pass->sampler, pass->pair);
 }
 
@@ -95,11 +98,8 @@ static void precedes(struct pass *pass, enum ground ground, int from_rank, nanos
     if (from.host == to.host || from.host == NO_HOST || to.host == NO_HOST ||
         pass->aligner->distrusted >> ground & 1)
         return;
-    if (pass->checking && common_time(pass, from) <= common_time(pass, to))
-        return;
-    if (pass->checking)
-        count_broken(pass, ground);
-    offer_pair(pass, ground, from, to);
+    if (!pass->checking || check(pass, ground, common_time(pass, to) - common_time(pass, from)))
+        offer_pair(pass, ground, from, to);
 }
 
 /* A call that was left out is noted once it has returned, which says nothing of its begin. */
@@ -239,10 +239,8 @@ static void take_side(struct pass *pass, const struct collective *collective, st
                             .before = before,
                             .after = after};
     order->slack = slack_of(pass, order);
-    if (pass->checking && order->slack >= 0)
+    if (pass->checking && !check(pass, rule.ground, order->slack))
         return;
-    if (pass->checking)
-        count_broken(pass, rule.ground);
     if (before > 1 && after > 1)
         offer_many(pass, order);
     else
@@ -392,6 +390,7 @@ struct verdict orders_gather(struct aligner *aligner)
     struct pass pass = {
         .aligner = aligner,
         .checking = checking,
+        .close = aligner->broken ? aligner->margin / 2 : 0,
         .sampler = sampler_new(hosts, checking ? 0 : g_bit_storage(span / FIRST_BINS)),
         .pairs = g_hash_table_new(NULL, NULL),
         .partners = {g_new0(uint32_t, hosts), g_new0(uint32_t, hosts)},
