@@ -137,6 +137,15 @@ def test_orders_that_are_not_in_the_sample_hold_too(an_hour):
     assert early_arrivals(ranks) == 0
 
 
+@pytest.mark.parametrize("pattern, hosts, step",
+                         [("chain", 200, 20000), ("collectives", 100, 1000)])
+def test_repairs_go_on_until_no_order_is_broken(synthesize, pattern, hosts, step):
+    """The first maps break many thousands. The collectives take about twenty repairs."""
+    run = synthesize(pattern, ranks=hosts, hosts=hosts, calls=20000, step=step, gap=HOUR // 20000,
+                     **BAD_CLOCKS)
+    assert run.stats["clocks"]["passes"] > 2 and run.stats["clocks"]["violations"] == 0
+
+
 def test_a_clock_that_stood_still_is_put_right(an_hour):
     run, ranks, error = an_hour("chain", clocks=BAD_CLOCKS | {"freeze": 0.5})
     assert early_arrivals(ranks) == 0
