@@ -26,7 +26,8 @@ struct pass {
     int64_t close; /* a check samples the orders with less than this to spare */
     struct verdict verdict;
     struct matcher *matcher;
-    struct sampler *sampler;
+    /* Apart, or the many pairs of hosts would crowd out the collectives, which tell most. */
+    struct sampler *of_pairs, *of_many;
     GHashTable *pairs;     /* of hosts, in the first sample */
     uint32_t *partners[2]; /* how many of those each host is the first of, and the second */
     GHashTable *signals;
@@ -85,7 +86,7 @@ static void offer_pair(struct pass *pass, enum ground ground, struct stamp from,
     pass->pair->stamps[0] = from;
     pass->pair->stamps[1] = to;
     if (!pass->checking || pass->pair->slack < pass->close)
-        sampler_offer(pass->sampler, pass->pair);
+        sampler_offer(pass->of_pairs, pass->pair);
 }
 
 static void precedes(struct pass *pass, enum ground ground, int from_rank, nanos from_time,
@@ -216,7 +217,7 @@ static void offer_many(struct pass *pass, struct order *order)
     order->together &= same && !pass->checking;
     if (same && !pass->checking)
         order->slack = stay;
-    sampler_offer(pass->sampler, order);
+    sampler_offer(pass->of_many, order);
 }
 
 /* The members on `side` wait for those on `awaited`. */
@@ -387,11 +388,13 @@ struct verdict orders_gather(struct aligner *aligner)
     for (uint32_t host = 0; host < hosts; host++)
         span = MAX(span, aligner->ends[host]);
     bool checking = aligner->maps[0] != NULL;
+    unsigned shift = checking ? 0 : g_bit_storage(span / FIRST_BINS);
     struct pass pass = {
         .aligner = aligner,
         .checking = checking,
         .close = aligner->broken ? aligner->margin / 2 : 0,
-        .sampler = sampler_new(hosts, checking ? 0 : g_bit_storage(span / FIRST_BINS)),
+        .of_pairs = sampler_new(hosts, shift),
+        .of_many = sampler_new(hosts, shift),
         .pairs = g_hash_table_new(NULL, NULL),
         .partners = {g_new0(uint32_t, hosts), g_new0(uint32_t, hosts)},
         .signals = g_hash_table_new_full(hash_signals, same_signals, free_signals, NULL),
@@ -401,7 +404,8 @@ struct verdict orders_gather(struct aligner *aligner)
         .far_side = g_new0(bool, aligner->run->rank_count),
     };
     read_events(&pass);
-    sampler_finish(pass.sampler, aligner);
+    sampler_finish(pass.of_pairs, aligner);
+    sampler_finish(pass.of_many, aligner);
     g_hash_table_unref(pass.pairs);
     g_hash_table_unref(pass.signals);
     g_free(pass.partners[0]);
