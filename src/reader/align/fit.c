@@ -16,8 +16,8 @@
 
 enum {
     BEND_STEP = 4,
-    MOST_BLOCKS = 256,
-    SHORTEST_BLOCK = 1000 * 1000 * 1000, /* over which the exits from collectives are averaged */
+    MOST_BLOCKS = 256,                   /* over which the exits from collectives are averaged */
+    SHORTEST_BLOCK = 1000 * 1000 * 1000, /* of those */
     MOST_MARGIN = 8192, /* what is to spare covers the orders that are not in the sample */
     LEAST_MARGIN = 32,
     MOST_SACRIFICES = 32,
@@ -232,7 +232,7 @@ static void move_exactly(const struct fit *fit)
 
 static enum outcome estimate(struct fit *fit)
 {
-    static const int blocks[] = {2, 2, 2, 4, 8, 16, 32, 64, 128, MOST_BLOCKS};
+    static const int blocks[] = {2, 2, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
     /* A small repair leaves alone what it can, as most of that has just been found right. */
     const struct aligner *aligner = fit->aligner;
     bool small = aligner->maps[0] && aligner->broken <= aligner->orders->len / SMALL_REPAIR;
