@@ -117,6 +117,8 @@ GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
      ["ranks", "hosts"]),
     ("hosts in a chain", "chain", {"ranks": 100, "hosts": 100, "calls": 1000, "step": 20000,
                                    "gap": 3600 * 10**6} | BAD_CLOCKS, ["ranks", "hosts"]),
+    ("hours on 16 hosts", "chain", {"ranks": 16, "hosts": 16, "calls": 40000, "step": 20000,
+                                    "gap": 90 * 10**6} | BAD_CLOCKS, ["calls"]),
     ("communicators", "comms", {"ranks": 4, "calls": 60000}, ["calls"]),
     ("windows", "windows", {"ranks": 4, "calls": 90000}, ["calls"])]
 

@@ -89,14 +89,14 @@ def test_collectives_align_an_hour_of_changing_drift(an_hour, pattern, call, opt
 def test_messages_align_hosts_that_are_connected_only_indirectly(an_hour, options):
     run, ranks, error = an_hour("chain", **options)
     assert early_arrivals(ranks) == 0
-    assert error < 100 * MICROSECOND  # over three links
+    assert error < 30 * MICROSECOND  # over three links
     assert error <= uncertainty(run) < 3 * MILLISECOND
 
 
 def test_a_long_chain_of_hosts_is_aligned(an_hour):
     run, ranks, error = an_hour("chain", ranks=40, hosts=40)
     assert early_arrivals(ranks) == 0
-    assert error < 2 * MILLISECOND  # over 39 links
+    assert error < 400 * MICROSECOND  # over 39 links
     assert error <= uncertainty(run)
 
 
@@ -137,13 +137,14 @@ def test_orders_that_are_not_in_the_sample_hold_too(an_hour):
     assert early_arrivals(ranks) == 0
 
 
-@pytest.mark.parametrize("pattern, hosts, step",
-                         [("chain", 200, 20000), ("collectives", 100, 1000)])
-def test_repairs_go_on_until_no_order_is_broken(synthesize, pattern, hosts, step):
-    """The first maps break many thousands. The collectives take about twenty repairs."""
-    run = synthesize(pattern, ranks=hosts, hosts=hosts, calls=20000, step=step, gap=HOUR // 20000,
-                     **BAD_CLOCKS)
-    assert run.stats["clocks"]["passes"] > 2 and run.stats["clocks"]["violations"] == 0
+@pytest.mark.parametrize("pattern, hosts, hours, step", [
+    ("chain", 200, 1, 20000), ("collectives", 100, 1, 1000), ("chain", 50, 10, 20000)])
+def test_a_few_repairs_leave_no_order_broken(synthesize, pattern, hosts, hours, step):
+    """The sample is too thin for these clocks, so the first maps break many thousands."""
+    run = synthesize(pattern, ranks=hosts, hosts=hosts, calls=20000, step=step,
+                     gap=hours * HOUR // 20000, **BAD_CLOCKS)
+    assert run.stats["clocks"]["violations"] == 0
+    assert 2 < run.stats["clocks"]["passes"] <= 12
 
 
 def test_a_clock_that_stood_still_is_put_right(an_hour):

@@ -44,6 +44,7 @@ struct aligner {
     nanos *begins, *ends;    /* by host */
     struct clock_map **maps; /* by host; each NULL before the first fit */
     GPtrArray *orders, *order_memory;
+    size_t stamps;       /* in those orders */
     int64_t margin;      /* nanoseconds that the maps leave each of those orders to spare */
     uint64_t broken;     /* orders that the last check found the maps not to keep */
     unsigned distrusted; /* a bit for each ground */

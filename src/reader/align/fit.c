@@ -7,7 +7,7 @@
 #include "reader/align/align.h"
 
 #define LEAST_BEND 1e-9
-#define FREE_BEND 1e-6     /* any clock may need this much, so a repair may spend it on a margin */
+#define FREE_BEND 1e-6     /* any clock may need this much, so it may be spent on a margin */
 #define DOUBTFUL_BEND 4e-3 /* no working clock needs more, so an order is at fault */
 #define MOST_BEND 1e6
 #define MOST_DRIFT 2e-4    /* what noisy evidence may claim of a clock's rate */
@@ -85,6 +85,23 @@ static void limit_drifts(GArray *means)
         limit_drift(sample_at(means, i - 1), sample_at(means, i));
 }
 
+static double slope(const struct sample *from)
+{
+    return (from[1].move - from->move) / (from[1].time - from->time);
+}
+
+/* What turns the line's corner at a mean into a parabola. A corner that the clock does not have
+ * would take as much bend to undo at every finer step. */
+static double rounding(const GArray *means, guint index, double time)
+{
+    if (index == 0 || index + 1 == means->len)
+        return 0;
+    const struct sample *corner = sample_at(means, index);
+    double reach = MIN(corner->time - corner[-1].time, corner[1].time - corner->time) / 2;
+    double inside = MAX(reach - fabs(time - corner->time), 0);
+    return (slope(corner) - slope(corner - 1)) * inside * inside / (4 * reach);
+}
+
 /* Moves a host along the line through the means. It goes on past its ends as far as it is long. */
 static void follow(struct graph *graph, uint32_t host, const GArray *means)
 {
@@ -98,7 +115,8 @@ static void follow(struct graph *graph, uint32_t host, const GArray *means)
         double move = from->move;
         if (means->len > 1) {
             double part = (time - from->time) / (from[1].time - from->time);
-            move += (from[1].move - from->move) * CLAMP(part, -1, 2);
+            move += (from[1].move - from->move) * CLAMP(part, -1, 2) + rounding(means, at, time) +
+                    rounding(means, at + 1, time);
         }
         int64_t *common = &graph->common[point];
         move = CLAMP(move, -FARTHEST - (double)*common, FARTHEST - (double)*common);
@@ -219,9 +237,7 @@ static void move_exactly(const struct fit *fit)
     struct graph *graph = fit->graph;
     g_autofree int64_t *roomier = g_new(int64_t, graph->point_count + 1);
     enum ground weakest = GROUND_CERTAIN;
-    struct terms terms = {.bend = fit->bend * BEND_STEP, .margin = MOST_MARGIN};
-    if (fit->aligner->broken)
-        terms.bend = MAX(terms.bend, FREE_BEND);
+    struct terms terms = {.bend = MAX(fit->bend * BEND_STEP, FREE_BEND), .margin = MOST_MARGIN};
     while (terms.margin >= LEAST_MARGIN && !graph_solve(graph, terms, roomier, &weakest))
         terms.margin /= 2;
     fit->aligner->margin = terms.margin >= LEAST_MARGIN ? terms.margin : 0;

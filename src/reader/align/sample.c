@@ -5,6 +5,7 @@
 enum {
     LEAST_BUDGET = 1 << 16, /* in stamps */
     BUDGET_OF_A_HOST = 1024,
+    MANY_BROKEN = 1024,
     WIDEST_BIN = 56,
 };
 
@@ -47,12 +48,14 @@ static bool compete(const struct order *a, const struct order *b)
            a->after == b->after;
 }
 
-struct sampler *sampler_new(uint32_t host_count, unsigned shift)
+struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
 {
+    size_t budget = LEAST_BUDGET + (size_t)BUDGET_OF_A_HOST * aligner->host_count;
+    if (aligner->broken >= MANY_BROKEN)
+        budget = MAX(budget, aligner->stamps);
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){.lanes = g_ptr_array_new_with_free_func(g_free),
-                                .budget = LEAST_BUDGET + (size_t)BUDGET_OF_A_HOST * host_count,
-                                .shift = shift};
+    *sampler = (struct sampler){
+        .lanes = g_ptr_array_new_with_free_func(g_free), .budget = budget, .shift = shift};
     return sampler;
 }
 
@@ -126,6 +129,7 @@ void sampler_finish(struct sampler *sampler, struct aligner *aligner)
         for (guint i = 0; i < count; i++)
             g_ptr_array_add(aligner->orders, kept + i * size);
     }
+    aligner->stamps += sampler->stamps;
     g_ptr_array_unref(sampler->lanes);
     table_free(&sampler->table);
     g_free(sampler);

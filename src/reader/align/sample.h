@@ -1,12 +1,13 @@
 /* Keeps, of any number of orders, the tightest for each set of parties in each bin of time. Bins
- * widen as needed to keep within a budget that depends only on the number of hosts. */
+ * widen as needed to keep within a budget, which depends on the number of hosts. A sample that has
+ * let many orders break is too thin for these clocks, and may double. */
 #ifndef READER_ALIGN_SAMPLE_H
 #define READER_ALIGN_SAMPLE_H
 
 #include "reader/align/align.h"
 
 /* Bins start at 2^shift nanoseconds. */
-struct sampler *sampler_new(uint32_t host_count, unsigned shift);
+struct sampler *sampler_new(const struct aligner *aligner, unsigned shift);
 
 /* Copies the order if it is the tightest so far. */
 void sampler_offer(struct sampler *sampler, const struct order *order);
