@@ -168,6 +168,12 @@ def test_events_that_contradict_each_other_are_reported_everywhere(synthesize):
     assert run.unchecked_archive.properties["MPITRACE::CLOCK_ORDER_VIOLATIONS"] == str(count)
 
 
+def test_one_contradiction_breaks_no_other_order_in_a_long_run(synthesize):
+    run = synthesize("paradox", hosts=2, calls=30000, step=500, gap=48 * HOUR // 30000,
+                     **BAD_CLOCKS)
+    assert 1 <= early_arrivals(timelines(run)) == run.stats["clocks"]["violations"] <= 2
+
+
 def test_the_uncertainty_is_in_every_output_of_a_run_with_several_clocks(synthesize):
     run = synthesize("mixed", ranks=4, hosts=2, calls=90, **BAD_CLOCKS)
     sentence = re.search(r"2 clocks, aligned to within .* at worst",
