@@ -107,12 +107,11 @@ static void fit_and_check(struct aligner *aligner)
         result->passes++;
         result->broken = verdict.certain;
         aligner->broken = verdict.broken;
-        if (aligner->contradicted && verdict.broken == fewest)
+        if (result->contradicted && verdict.broken == fewest)
             break;
         in_vain = verdict.broken < fewest ? 0 : in_vain + 1;
         fewest = MIN(fewest, verdict.broken);
     } while (aligner->broken && in_vain < PATIENCE);
-    result->contradicted = aligner->contradicted;
 }
 
 /* Takes over the maps. */

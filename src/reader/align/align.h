@@ -48,7 +48,6 @@ struct aligner {
     int64_t margin;      /* nanoseconds that the maps leave each of those orders to spare */
     uint64_t broken;     /* orders that the last check found the maps not to keep */
     unsigned distrusted; /* a bit for each ground */
-    bool contradicted;   /* certain orders have had to be given up */
 };
 
 struct verdict {

@@ -211,7 +211,7 @@ static enum outcome solve(struct fit *fit)
     for (int i = 0; i < MOST_SACRIFICES; i++) {
         if (graph_solve(fit->graph, last, fit->moves, &weakest))
             return SOLVED;
-        fit->aligner->contradicted = true;
+        fit->aligner->run->alignment.contradicted = true;
     }
     return HOPELESS;
 }
