@@ -22,14 +22,14 @@ COARRAY_TESTS = {
 }
 
 
-def counts_by_shim(mpi, *command, ranks):
-    """Runs the command untraced. Returns the job, and each rank's count of one-sided calls."""
-    shim = mpi.compile("counting_shim.c", shared=True)
-    job = mpi.run(*command, ranks=ranks, trace=None, preload=[shim])
-    return job, read_counts(job, ranks)
+@pytest.fixture(scope="module")
+def shim(debian_openmpi):
+    return debian_openmpi.compile("counting_shim.c", shared=True)
 
 
 def read_counts(job, ranks):
+    """Each rank's count of one-sided calls, by counting_shim.c. Only the count from the same job is
+    exact: OpenCoarrays' loops wait on one another, and NWChem flushes more when it runs slowly."""
     return [{name: int(count) for name, count in map(str.split, path.read_text().splitlines())}
             for path in (job.folder / f"counts.{rank}" for rank in range(ranks))]
 
@@ -53,31 +53,30 @@ NWCHEM = ["nwchem.openmpi", TESTS / "workloads/water.nw"]
 
 
 @pytest.fixture(scope="module")
-def untraced_nwchem(debian_openmpi):
-    return counts_by_shim(debian_openmpi, *NWCHEM, ranks=2)
+def untraced_energy(debian_openmpi):
+    return energy(debian_openmpi.run(*NWCHEM, trace=None))
 
 
-def assert_like_untraced(job, untraced_nwchem):
+def assert_like_untraced(job, untraced_energy):
     """Returns each rank's flushes, as the shim counted them."""
-    untraced, counts = untraced_nwchem
-    assert energy(job) == pytest.approx(energy(untraced), abs=1e-6)
+    assert energy(job) == pytest.approx(untraced_energy, abs=1e-6)
     assert job.run.stats["complete"]
-    flushes = [count["MPI_Win_flush_all"] for count in counts]
+    flushes = [count["MPI_Win_flush_all"] for count in read_counts(job, 2)]
     assert job.run.totals("MPI_Win_flush_all")["count"] == sum(flushes) > 160_000
     return flushes
 
 
-def test_nwchem_keeps_its_energy_and_its_archive_is_whole(debian_openmpi, untraced_nwchem):
-    job = debian_openmpi.run(*NWCHEM, trace="run")
-    flushes = assert_like_untraced(job, untraced_nwchem)
+def test_nwchem_keeps_its_energy_and_its_archive_is_whole(debian_openmpi, shim, untraced_energy):
+    job = debian_openmpi.run(*NWCHEM, trace="run", env={"LD_PRELOAD": str(shim)})
+    flushes = assert_like_untraced(job, untraced_energy)
     assert (job.run.path / "otf2/traces.otf2").exists()
     assert [len(job.run.archive.calls("MPI_Win_flush_all", rank)) for rank in (0, 1)] == flushes
     assert job.run.archive.properties["OTF2::MPI_COMMUNICATION_COMPLETE"] == "true"
 
 
-def test_nwchem_gives_the_same_when_the_library_is_only_preloaded(debian_openmpi, untraced_nwchem):
-    job = debian_openmpi.run(*NWCHEM)
-    flushes = assert_like_untraced(job, untraced_nwchem)
+def test_nwchem_gives_the_same_when_preloaded_by_hand(debian_openmpi, shim, untraced_energy):
+    job = debian_openmpi.run(*NWCHEM, preload=[debian_openmpi.library, shim])
+    flushes = assert_like_untraced(job, untraced_energy)
     anchor = debian_openmpi.mpitrace("merge", job.run.path).stdout.strip()
     # The checker takes a minute over these four million records, which once is enough.
     count = 'otf2-print -Werror -L $0 "$1" | grep -c "^ENTER.*MPI_Win_flush_all"'
@@ -85,12 +84,17 @@ def test_nwchem_gives_the_same_when_the_library_is_only_preloaded(debian_openmpi
             for rank in (0, 1)] == flushes
 
 
+def test_nwchem_keeps_its_energy_with_no_layer_below(debian_openmpi, untraced_energy):
+    job = debian_openmpi.run(*NWCHEM)
+    assert energy(job) == pytest.approx(untraced_energy, abs=1e-6)
+    assert job.run.stats["complete"]
+    assert job.run.totals("MPI_Win_flush_all")["count"] > 160_000
+
+
 @pytest.mark.parametrize("name", COARRAY_TESTS)
-def test_an_opencoarrays_test_passes_and_each_of_its_calls_is_traced(debian_openmpi, name):
+def test_an_opencoarrays_test_passes_and_each_of_its_calls_is_traced(debian_openmpi, shim, name):
     (program,) = Path("/usr/lib").glob(f"*/open-coarrays/openmpi/bin/OpenCoarrays-*-tests/{name}")
     images, call = COARRAY_TESTS[name]
-    # Their loops wait on one another, so only a count from the same job is comparable.
-    shim = debian_openmpi.compile("counting_shim.c", shared=True)
     job = debian_openmpi.run(program, ranks=images, preload=[debian_openmpi.library, shim])
     assert "test passed" in job.stdout.lower()
     archive = job.run.unchecked_archive
