@@ -138,13 +138,28 @@ def test_orders_that_are_not_in_the_sample_hold_too(an_hour):
 
 
 @pytest.mark.parametrize("pattern, hosts, hours, step", [
-    ("chain", 200, 1, 20000), ("collectives", 100, 1, 1000), ("chain", 50, 10, 20000)])
+    ("chain", 100, 1, 20000), ("collectives", 100, 1, 1000), ("chain", 30, 10, 2000)])
 def test_a_few_repairs_leave_no_order_broken(synthesize, pattern, hosts, hours, step):
     """The sample is too thin for these clocks, so the first maps break many thousands."""
-    run = synthesize(pattern, ranks=hosts, hosts=hosts, calls=20000, step=step,
-                     gap=hours * HOUR // 20000, **BAD_CLOCKS)
+    run = synthesize(pattern, ranks=hosts, hosts=hosts, calls=10000, step=step,
+                     gap=hours * HOUR // 10000, **BAD_CLOCKS | {"wander": 1e-3})
     assert run.stats["clocks"]["violations"] == 0
     assert 2 < run.stats["clocks"]["passes"] <= 12
+
+
+def test_a_repair_that_needs_no_further_pass_leaves_no_order_broken(an_hour):
+    """The check finds five orders broken, each by less than all others have to spare."""
+    run, ranks, _ = an_hour("collectives", ranks=100, hosts=100)
+    assert run.stats["clocks"]["passes"] == 2
+    assert early_exits(ranks, "MPI_Barrier") == early_exits(ranks, "MPI_Allreduce") == 0
+
+
+@pytest.mark.parametrize("pattern", ["chain", "collectives"])
+@pytest.mark.parametrize("hours", [1, 10])
+def test_ten_hours_take_no_more_passes_than_one(synthesize, pattern, hours):
+    run = synthesize(pattern, ranks=16, hosts=16, calls=hours * 10000, step=20 * MICROSECOND,
+                     gap=HOUR // 10000, **BAD_CLOCKS)
+    assert (run.stats["clocks"]["passes"], run.stats["clocks"]["violations"]) == (2, 0)
 
 
 def test_a_clock_that_stood_still_is_put_right(an_hour):

@@ -54,3 +54,18 @@ int64_t clock_map_apply(const struct clock_map *map, nanos own)
     return knot->common +
            (int64_t)((unsigned __int128)(own - knot->own) * map->slopes[low] >> RATE_BITS);
 }
+
+/* Between the knots of both maps the difference is a line, but for the rounding of each. */
+void clock_map_compare(const struct clock_map *from, const struct clock_map *to,
+                       struct shifts *shifts)
+{
+    const int64_t rounding = 2;
+    for (uint32_t i = 0; i < from->count + to->count; i++) {
+        nanos knot = i < from->count ? from->knots[i].own : to->knots[i - from->count].own;
+        for (nanos own = knot - (knot > 0); own <= knot; own++) {
+            int64_t shift = clock_map_apply(to, own) - clock_map_apply(from, own);
+            shifts->least = MIN(shifts->least, shift - rounding);
+            shifts->most = MAX(shifts->most, shift + rounding);
+        }
+    }
+}

@@ -39,4 +39,13 @@ void clock_map_free(struct clock_map *map);
 /* Exact at the knots. NULL maps each time to itself. */
 int64_t clock_map_apply(const struct clock_map *map, nanos own);
 
+/* The earliest and the latest that a change of maps moves any time. */
+struct shifts {
+    int64_t least, most;
+};
+
+/* Widens the shifts to hold what `to` gives less what `from` gives, for every time. */
+void clock_map_compare(const struct clock_map *from, const struct clock_map *to,
+                       struct shifts *shifts);
+
 #endif

@@ -32,6 +32,7 @@ libreader_a_SOURCES = \
 	src/reader/align/graph.c \
 	src/reader/align/orders.c \
 	src/reader/align/sample.c src/reader/align/sample.h \
+	src/reader/align/smooth.c \
 	src/reader/ledger/backlog.c \
 	src/reader/ledger/collectives.c \
 	src/reader/ledger/files.c \

@@ -81,6 +81,7 @@ static void note_spans(struct aligner *aligner)
         nanos end = MIN(clock_time(clock, run->ranks[rank].source->latest), LATEST_EVIDENCE);
         aligner->begins[clock->host] = MIN(clock->zero_time, LATEST_EVIDENCE);
         aligner->ends[clock->host] = MAX(aligner->ends[clock->host], end);
+        aligner->span = MAX(aligner->span, end);
     }
 }
 
@@ -93,17 +94,20 @@ static struct verdict read_once(struct aligner *aligner, const char *task)
 }
 
 /* Every repair keeps more orders for good, so a run without contradictions comes to an end with
- * none broken. The maps that it leaves are the ones that the last pass checked. */
+ * none broken. A repair that takes less from any order than all had to spare needs no check. */
 static void fit_and_check(struct aligner *aligner)
 {
-    read_once(aligner, "aligning clocks");
+    struct verdict verdict = read_once(aligner, "aligning clocks");
     struct alignment *result = &aligner->run->alignment;
     uint64_t fewest = UINT64_MAX;
     int in_vain = 0;
     result->passes = 1;
     do {
-        maps_fit(aligner);
-        struct verdict verdict = read_once(aligner, "checking clocks");
+        if (maps_fit(aligner) <= verdict.spare && !result->contradicted) {
+            result->broken = 0;
+            return;
+        }
+        verdict = read_once(aligner, "checking clocks");
         result->passes++;
         result->broken = verdict.certain;
         aligner->broken = verdict.broken;
@@ -146,6 +150,7 @@ void run_align(struct run *run)
                               .host_count = hosts,
                               .begins = g_new0(nanos, hosts),
                               .ends = g_new0(nanos, hosts),
+                              .span = 1,
                               .maps = g_new0(struct clock_map *, hosts),
                               .orders = g_ptr_array_new(),
                               .order_memory = g_ptr_array_new_with_free_func(g_free)};

@@ -19,6 +19,7 @@ enum {
 
 struct edge {
     uint32_t ends[2]; /* the earlier point, and the later */
+    uint32_t twin;    /* its place in the other list */
     uint8_t ground;
     bool half; /* of an order */
     bool given_up;
@@ -98,7 +99,7 @@ uint32_t graph_point(const struct graph *graph, struct stamp stamp)
 }
 
 /* A point between the two lists makes the edges as few as the stamps. */
-static void add_edges(struct graph *graph, const struct order *order)
+static void add_edges(struct graph *graph, const struct order *order, GArray *edges)
 {
     uint32_t count = order->before + order->after;
     struct edge edge = {.ground = (uint8_t)order->ground, .half = count > 2};
@@ -106,42 +107,44 @@ static void add_edges(struct graph *graph, const struct order *order)
     for (uint32_t i = !edge.half; i < count; i++) {
         edge.ends[i >= order->before] = graph_point(graph, order->stamps[i]);
         edge.ends[i < order->before] = between;
-        g_array_append_val(graph->edges, edge);
+        g_array_append_val(edges, edge);
     }
 }
 
-static struct edge *edge_at(const struct graph *graph, uint32_t index)
-{
-    return &g_array_index(graph->edges, struct edge, index);
-}
-
-static void index_edges(struct graph *graph, int mirrored)
+/* Copies, not indices: a search then reads them one after another. Each of the `edges` is left with
+ * its place in the copy as its twin. */
+static void sort_edges(struct graph *graph, int mirrored, struct edge *edges, uint32_t count)
 {
     g_autofree uint32_t *places = g_new0(uint32_t, graph->point_count + 2);
-    for (guint i = 0; i < graph->edges->len; i++)
-        places[edge_at(graph, i)->ends[!mirrored] + 1]++;
+    for (uint32_t i = 0; i < count; i++)
+        places[edges[i].ends[!mirrored] + 1]++;
     for (uint32_t point = 0; point < graph->point_count; point++)
         places[point + 1] += places[point];
     graph->arrival_firsts[mirrored] = g_new(uint32_t, graph->host_count + 2);
     for (uint32_t host = 0; host < graph->host_count + 2; host++)
         graph->arrival_firsts[mirrored][host] = places[graph->firsts[host]];
-    graph->arrivals[mirrored] = g_new(uint32_t, graph->edges->len);
-    for (guint i = 0; i < graph->edges->len; i++)
-        graph->arrivals[mirrored][places[edge_at(graph, i)->ends[!mirrored]]++] = i;
+    graph->arrivals[mirrored] = g_new(struct edge, count);
+    for (uint32_t i = 0; i < count; i++) {
+        edges[i].twin = places[edges[i].ends[!mirrored]]++;
+        graph->arrivals[mirrored][edges[i].twin] = edges[i];
+        graph->arrivals[mirrored][edges[i].twin].twin = i;
+    }
 }
 
 struct graph *graph_new(const struct aligner *aligner)
 {
     struct graph *graph = g_new0(struct graph, 1);
     graph->host_count = aligner->host_count;
-    graph->edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
+    GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
     place_points(graph, aligner);
     for (guint i = 0; i < aligner->orders->len; i++)
         if (is_trusted(aligner, aligner->orders->pdata[i]))
-            add_edges(graph, aligner->orders->pdata[i]);
+            add_edges(graph, aligner->orders->pdata[i], edges);
     graph->firsts[graph->host_count + 1] = graph->point_count;
-    index_edges(graph, false);
-    index_edges(graph, true);
+    uint32_t count = edges->len;
+    sort_edges(graph, false, (void *)edges->data, count);
+    g_array_unref(edges);
+    sort_edges(graph, true, graph->arrivals[false], count);
     return graph;
 }
 
@@ -151,7 +154,6 @@ void graph_free(struct graph *graph)
         g_free(graph->arrivals[mirrored]);
         g_free(graph->arrival_firsts[mirrored]);
     }
-    g_array_unref(graph->edges);
     g_free(graph->firsts);
     g_free(graph->own);
     g_free(graph->common);
@@ -187,12 +189,11 @@ static bool settle_host(const struct search *search, uint32_t host)
     bool moved = false;
     const uint32_t *firsts = graph->arrival_firsts[mirrored];
     for (uint32_t i = firsts[host]; i < firsts[host + 1]; i++) {
-        uint32_t index = graph->arrivals[mirrored][i];
-        const struct edge *edge = edge_at(graph, index);
+        const struct edge *edge = &graph->arrivals[mirrored][i];
         int64_t lack = graph->common[edge->ends[0]] - graph->common[edge->ends[1]] +
                        (search->terms.margin >> edge->half);
         if (!edge->given_up)
-            moved |= push(search, edge->ends[mirrored], edge->ends[!mirrored], lack, index);
+            moved |= push(search, edge->ends[mirrored], edge->ends[!mirrored], lack, i);
     }
     if (!moved || host == graph->host_count)
         return moved;
@@ -221,7 +222,7 @@ static uint32_t pusher_of(const struct search *search, uint32_t point)
         return NO_PARENT;
     if (parent >= FROM_LATER)
         return parent == FROM_LATER ? point + 1 : point - 1;
-    return edge_at(search->graph, parent)->ends[search->mirrored];
+    return search->graph->arrivals[search->mirrored][parent].ends[search->mirrored];
 }
 
 static void blame_cycle(const struct search *search, uint32_t start, enum ground *weakest)
@@ -232,7 +233,7 @@ static void blame_cycle(const struct search *search, uint32_t start, enum ground
     uint32_t point = start;
     do {
         if (graph->parents[point] < FROM_LATER) {
-            struct edge *edge = edge_at(graph, graph->parents[point]);
+            struct edge *edge = &graph->arrivals[search->mirrored][graph->parents[point]];
             int64_t lack = graph->common[edge->ends[0]] - graph->common[edge->ends[1]];
             *weakest = MAX(*weakest, edge->ground);
             if (lack > worst_lack) {
@@ -243,7 +244,7 @@ static void blame_cycle(const struct search *search, uint32_t start, enum ground
         point = pusher_of(search, point);
     } while (point != start);
     if (worst && search->terms.sacrifice)
-        worst->given_up = true;
+        worst->given_up = graph->arrivals[!search->mirrored][worst->twin].given_up = true;
 }
 
 /* Points that push each other in a circle would go on for ever. */

@@ -7,7 +7,7 @@
 #include "reader/source.h"
 
 enum {
-    FIRST_BINS = 2048,  /* at most, over the whole run */
+    FIRST_BINS = 2048,  /* at most, over the run or each hour of it */
     ENOUGH_PARTNERS = 8 /* in the first sample; the check finds any others that matter */
 };
 
@@ -384,15 +384,12 @@ static void read_events(struct pass *pass)
 struct verdict orders_gather(struct aligner *aligner)
 {
     uint32_t hosts = aligner->host_count;
-    nanos span = 0;
-    for (uint32_t host = 0; host < hosts; host++)
-        span = MAX(span, aligner->ends[host]);
     bool checking = aligner->maps[0] != NULL;
-    unsigned shift = checking ? 0 : g_bit_storage(span / FIRST_BINS);
+    unsigned shift = checking ? 0 : g_bit_storage(MIN(aligner->span, HOUR) / FIRST_BINS);
     struct pass pass = {
         .aligner = aligner,
         .checking = checking,
-        .close = aligner->broken ? aligner->margin / 2 : 0,
+        .close = aligner->margin / 2,
         .of_pairs = sampler_new(aligner, shift),
         .of_many = sampler_new(aligner, shift),
         .pairs = g_hash_table_new(NULL, NULL),
@@ -404,8 +401,9 @@ struct verdict orders_gather(struct aligner *aligner)
         .far_side = g_new0(bool, aligner->run->rank_count),
     };
     read_events(&pass);
-    sampler_finish(pass.of_pairs, aligner);
-    sampler_finish(pass.of_many, aligner);
+    int64_t lost[] = {sampler_finish(pass.of_pairs, aligner),
+                      sampler_finish(pass.of_many, aligner)};
+    pass.verdict.spare = MIN(pass.close, MIN(lost[0], lost[1]));
     g_hash_table_unref(pass.pairs);
     g_hash_table_unref(pass.signals);
     g_free(pass.partners[0]);

@@ -3,8 +3,8 @@
 #include "reader/table.h"
 
 enum {
-    LEAST_BUDGET = 1 << 16, /* in stamps */
-    BUDGET_OF_A_HOST = 1024,
+    LEAST_BUDGET = 1 << 16,  /* in stamps */
+    BUDGET_OF_A_HOST = 1024, /* for each hour */
     MANY_BROKEN = 1024,
     WIDEST_BIN = 56,
 };
@@ -20,6 +20,7 @@ struct sampler {
     GPtrArray *lanes;
     size_t stamps, budget;
     unsigned shift;
+    int64_t tightest_lost;
 };
 
 static size_t stamps_of(const struct order *order)
@@ -50,12 +51,15 @@ static bool compete(const struct order *a, const struct order *b)
 
 struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
 {
-    size_t budget = LEAST_BUDGET + (size_t)BUDGET_OF_A_HOST * aligner->host_count;
+    size_t of_a_host = MAX(aligner->span, HOUR) / (HOUR / BUDGET_OF_A_HOST);
+    size_t budget = LEAST_BUDGET + of_a_host * aligner->host_count;
     if (aligner->broken >= MANY_BROKEN)
         budget = MAX(budget, aligner->stamps);
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){
-        .lanes = g_ptr_array_new_with_free_func(g_free), .budget = budget, .shift = shift};
+    *sampler = (struct sampler){.lanes = g_ptr_array_new_with_free_func(g_free),
+                                .budget = budget,
+                                .shift = shift,
+                                .tightest_lost = INT64_MAX};
     return sampler;
 }
 
@@ -72,8 +76,9 @@ static GArray *rivals_of(struct sampler *sampler, const struct order *order)
     return lane->orders;
 }
 
-static void keep_tighter(struct order *kept, const struct order *order)
+static void keep_tighter(struct sampler *sampler, struct order *kept, const struct order *order)
 {
+    sampler->tightest_lost = MIN(sampler->tightest_lost, MAX(kept->slack, order->slack));
     if (order->slack < kept->slack)
         memcpy(kept, order, size_of(order));
 }
@@ -88,7 +93,7 @@ static void widen_bins(struct sampler *sampler)
             const struct order *order = order_at(orders, i);
             if (bin_of(sampler, order) == bin_of(sampler, order_at(orders, last))) {
                 sampler->stamps -= stamps_of(order);
-                keep_tighter(order_at(orders, last), order);
+                keep_tighter(sampler, order_at(orders, last), order);
             } else {
                 memmove(order_at(orders, ++last), order, size_of(order));
             }
@@ -109,7 +114,7 @@ void sampler_offer(struct sampler *sampler, const struct order *order)
         step = is_later ? 2 * step : step / 2;
     }
     if (place && bin_of(sampler, order_at(orders, place - 1)) == bin) {
-        keep_tighter(order_at(orders, place - 1), order);
+        keep_tighter(sampler, order_at(orders, place - 1), order);
         return;
     }
     g_array_insert_vals(orders, place, order, 1);
@@ -118,7 +123,7 @@ void sampler_offer(struct sampler *sampler, const struct order *order)
         widen_bins(sampler);
 }
 
-void sampler_finish(struct sampler *sampler, struct aligner *aligner)
+int64_t sampler_finish(struct sampler *sampler, struct aligner *aligner)
 {
     for (guint lane = 0; lane < sampler->lanes->len; lane++) {
         GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
@@ -132,5 +137,7 @@ void sampler_finish(struct sampler *sampler, struct aligner *aligner)
     aligner->stamps += sampler->stamps;
     g_ptr_array_unref(sampler->lanes);
     table_free(&sampler->table);
+    int64_t tightest_lost = sampler->tightest_lost;
     g_free(sampler);
+    return tightest_lost;
 }
