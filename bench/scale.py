@@ -101,6 +101,10 @@ def many_calls(bench: Bench) -> None:
 
 
 def many_hosts(bench: Bench) -> None:
+    with bench.run("everywhere", ranks=4, hosts=4, calls=25 * 10**6, step=2000,
+                   gap=48 * 3600 * 10**9 // (25 * 10**6), **BAD_CLOCKS) as run:
+        cost = bench.merge(run, "otf2")
+        bench.report("100 M calls in 48 hours, 4 on 4", cost, cost.mebibytes < 256)
     for pattern, ranks, calls in ("ring", 4, 10**6), ("chain", 1000, 4000), (
             "collectives", 1000, 4000):
         for hosts in 1, ranks:
@@ -119,6 +123,8 @@ GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
                                    "gap": 3600 * 10**6} | BAD_CLOCKS, ["ranks", "hosts"]),
     ("hours on 16 hosts", "chain", {"ranks": 16, "hosts": 16, "calls": 40000, "step": 20000,
                                     "gap": 90 * 10**6} | BAD_CLOCKS, ["calls"]),
+    ("hours with quick collectives", "collectives", {"ranks": 100, "hosts": 100, "calls": 3000,
+     "step": 2000, "gap": 1200 * 10**6} | BAD_CLOCKS, ["calls"]),
     ("communicators", "comms", {"ranks": 4, "calls": 60000}, ["calls"]),
     ("windows", "windows", {"ranks": 4, "calls": 90000}, ["calls"])]
 

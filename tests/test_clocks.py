@@ -138,7 +138,7 @@ def test_orders_that_are_not_in_the_sample_hold_too(an_hour):
 
 
 @pytest.mark.parametrize("pattern, hosts, hours, step", [
-    ("chain", 100, 1, 20000), ("collectives", 100, 1, 1000), ("chain", 30, 10, 2000)])
+    ("chain", 100, 1, 20000), ("collectives", 100, 1, 1000), ("chain", 100, 3, 2000)])
 def test_a_few_repairs_leave_no_order_broken(synthesize, pattern, hosts, hours, step):
     """The sample is too thin for these clocks, so the first maps break many thousands."""
     run = synthesize(pattern, ranks=hosts, hosts=hosts, calls=10000, step=step,

@@ -16,12 +16,14 @@ enum {
     BEND_STEP = 4,
     DRIFT_LEVELS = 2, /* of smoothing, over halves of the run */
     FINE_LEVELS = 10, /* from half of it, or of an hour, each twice as fine as the last */
+    DETAIL_LEVEL = 7, /* the first that can improve maps that are roughly right */
     CENTRINGS = 3,
     CENTRING_BLOCKS = 128,
     MOST_MARGIN = 8192, /* what is to spare covers the orders that are not in the sample */
+    NARROW_MARGIN = 4096,
     LEAST_MARGIN = 32,
     MOST_SACRIFICES = 32,
-    SMALL_REPAIR = 16, /* at most one order is broken for so many in the sample */
+    SMALL_REPAIR = 2, /* at most one order is broken for so many in the sample */
     ENOUGH_FOR_A_MEDIAN = 1 << 15,
 };
 
@@ -71,14 +73,21 @@ static void move_exactly(const struct fit *fit)
         graph->common[point] += fit->moves[point];
 }
 
-/* Finds the moves that leave the widest margin, up to `most`, and returns that. 0 if none do. */
-static int64_t widen_margin(const struct fit *fit, int64_t most)
+/* After solve(). Finds moves that leave a margin, if a little more bend will do. */
+static bool make_room(const struct fit *fit, int64_t margin, double free_bend)
 {
     enum ground weakest = GROUND_CERTAIN;
-    struct terms terms = {.bend = MAX(fit->bend * BEND_STEP, FREE_BEND), .margin = most};
-    for (; terms.margin >= LEAST_MARGIN; terms.margin /= 2)
-        if (graph_solve(fit->graph, terms, fit->moves, &weakest))
-            return terms.margin;
+    struct terms terms = {.bend = MAX(fit->bend * BEND_STEP, free_bend), .margin = margin};
+    return graph_solve(fit->graph, terms, fit->moves, &weakest);
+}
+
+/* Returns the widest margin, up to `most`, that there is room for, or 0. A narrow one gets less
+ * bend: with more, the maps would dodge the sample's orders and break those between. */
+static int64_t widen_margin(const struct fit *fit, int64_t most)
+{
+    for (int64_t margin = most; margin >= LEAST_MARGIN; margin /= 2)
+        if (make_room(fit, margin, FREE_BEND * MIN((double)margin / NARROW_MARGIN, 1)))
+            return margin;
     return 0;
 }
 
@@ -107,7 +116,8 @@ static enum outcome fit_afresh(struct fit *fit)
     if (!aligner->maps[0])
         graph_match_exits(fit->graph, aligner);
     enum outcome outcome = solve(fit);
-    for (int level = -DRIFT_LEVELS; level < FINE_LEVELS; level++) {
+    bool roughly_right = aligner->maps[0] || fit->bend < FREE_BEND;
+    for (int level = roughly_right ? DETAIL_LEVEL : -DRIFT_LEVELS; level < FINE_LEVELS; level++) {
         if (outcome != SOLVED || fit->bend <= LEAST_BEND)
             break;
         double block = level < 0 ? (double)aligner->span / 2 : ldexp(period / 2, -level);
@@ -122,7 +132,7 @@ static enum outcome fit_afresh(struct fit *fit)
 static enum outcome mend(struct fit *fit)
 {
     enum outcome outcome = solve(fit);
-    return outcome != SOLVED || widen_margin(fit, LEAST_MARGIN) ? outcome : solve(fit);
+    return outcome != SOLVED || make_room(fit, LEAST_MARGIN, FREE_BEND) ? outcome : solve(fit);
 }
 
 static enum outcome estimate(struct fit *fit)

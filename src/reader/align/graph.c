@@ -15,6 +15,7 @@ enum {
     ROUNDS = 100,        /* plus two for each host; after that, the terms count as too hard */
     LAST_ROUNDS = 10000, /* when there are no easier terms */
     FEW_HOSTS = 16,
+    LOOK_AHEAD = 64, /* edges */
 };
 
 struct edge {
@@ -190,6 +191,10 @@ static bool settle_host(const struct search *search, uint32_t host)
     const uint32_t *firsts = graph->arrival_firsts[mirrored];
     for (uint32_t i = firsts[host]; i < firsts[host + 1]; i++) {
         const struct edge *edge = &graph->arrivals[mirrored][i];
+        /* The other ends lie in too many rows at once for the processor to follow. */
+        uint32_t soon = edge[MIN(LOOK_AHEAD, firsts[host + 1] - 1 - i)].ends[mirrored];
+        __builtin_prefetch(&search->pushes[soon]);
+        __builtin_prefetch(&graph->common[soon]);
         int64_t lack = graph->common[edge->ends[0]] - graph->common[edge->ends[1]] +
                        (search->terms.margin >> edge->half);
         if (!edge->given_up)

@@ -3,8 +3,11 @@
 #include "reader/table.h"
 
 enum {
-    LEAST_BUDGET = 1 << 16,  /* in stamps */
-    BUDGET_OF_A_HOST = 1024, /* for each hour */
+    /* In stamps for each hour. Each takes about 100 bytes in a fit. */
+    BUDGET_OF_A_HOST = 1024,
+    SHARED_BUDGET = 1 << 16,
+    MOST_SHARED_HOURS = 6,
+
     MANY_BROKEN = 1024,
     WIDEST_BIN = 56,
 };
@@ -51,8 +54,9 @@ static bool compete(const struct order *a, const struct order *b)
 
 struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
 {
-    size_t of_a_host = MAX(aligner->span, HOUR) / (HOUR / BUDGET_OF_A_HOST);
-    size_t budget = LEAST_BUDGET + of_a_host * aligner->host_count;
+    double hours = MAX((double)aligner->span / HOUR, 1);
+    size_t budget = (size_t)(SHARED_BUDGET * MIN(hours, MOST_SHARED_HOURS) +
+                             BUDGET_OF_A_HOST * hours * aligner->host_count);
     if (aligner->broken >= MANY_BROKEN)
         budget = MAX(budget, aligner->stamps);
     struct sampler *sampler = g_new(struct sampler, 1);
