@@ -113,6 +113,14 @@ def test_a_clock_that_is_bounded_on_one_side_only_is_reported(an_hour):
     assert "3 of them may be off by any amount" in run.mpi.mpitrace("merge", run.path).stderr
 
 
+def test_the_worst_figure_is_said_to_leave_out_the_loose_clocks(synthesize):
+    run = synthesize("chain", ranks=3, hosts=3, calls=40, bare=True)
+    path = run.path / "raw/rank-2.events"
+    path.write_bytes(path.read_bytes()[:-200])
+    assert re.search(r"3 clocks; 1 of them may be off by any amount, .*; the others are aligned to "
+                     r"within .* at worst", run.mpi.mpitrace("merge", run.path, status=1).stderr)
+
+
 def test_a_passive_target_program_is_aligned_by_its_window(an_hour):
     run, ranks, error = an_hour("rma", clocks={"drift": 50e-6, "skew": 3})
     assert early_exits(ranks, "MPI_Win_allocate") == early_exits(ranks, "MPI_Win_free") == 0

@@ -1,6 +1,7 @@
 """`mpitrace-merge`, the OTF2 merge as an MPI job."""
 
 import re
+import signal
 
 import pytest
 
@@ -70,6 +71,22 @@ def test_a_damaged_file_ends_it_with_a_message_and_keeps_the_earlier_archive(mpi
     assert job.stderr.count(path.name) == 1 and "is damaged" in job.stderr
     assert (run.path / "otf2/traces.otf2").read_bytes() == earlier
     assert names_in(run) == ["otf2", "raw"]
+
+
+def test_progress_is_that_of_the_first_process_through_its_share(mpi, synthesize):
+    run = synthesize("ring", ranks=4, hosts=2, calls=3000, chunk=1000)
+    text = merge(mpi, 2, run.path, "--progress").stderr
+    for task in "aligning clocks", "writing otf2":
+        percents = [int(done) for done in re.findall(rf"{task}: (\d+)%, \d+:\d\d left", text)]
+        assert len(percents) >= 3 and percents == sorted(percents) and percents[-1] >= 75
+
+
+def test_an_interrupt_removes_what_was_written(mpi, synthesize):
+    run = synthesize("ring", calls=3000)
+    library = mpi.compile("interrupter.c", shared=True, flags=["-Wl,--as-needed"])
+    merge(mpi, 1, run.path, status=1, before=[
+        "env", f"LD_PRELOAD={library}", f"INTERRUPT_WITH={signal.SIGTERM:d}", "INTERRUPT_AT=3"])
+    assert names_in(run) == ["raw"]
 
 
 def test_one_process_that_cannot_write_ends_all_and_leaves_nothing(mpi, synthesize):

@@ -1,14 +1,12 @@
 #include "cli/cli.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "merger/merger.h"
 #include "reader/describe.h"
 #include "reader/progress.h"
 #include "reader/symbols.h"
@@ -105,34 +103,6 @@ void cli_survive_write_errors(void)
     (void)signal(SIGXFSZ, SIG_IGN);
 }
 
-static void *await_interrupt(void *signals)
-{
-    int number = 0;
-    sigwait(signals, &number);
-    merger_cancel();
-    pthread_sigmask(SIG_UNBLOCK, signals, NULL);
-    (void)raise(number);
-    return NULL;
-}
-
-void cli_tidy_on_interrupt(void)
-{
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
-    static sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        struct sigaction action;
-        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-            sigaddset(&signals, numbers[i]);
-    }
-    pthread_t thread;
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    if (pthread_create(&thread, NULL, await_interrupt, &signals) == 0)
-        pthread_detach(thread);
-    else
-        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-}
-
 static void flush_output(void)
 {
     if (!output_errno && fflush(stdout) != 0)
@@ -161,24 +131,9 @@ const char *cli_run_operand(const struct command *command, int argc, char **argv
     return argv[optind];
 }
 
-/* One line that is written over, and left blank. Spaces clear it on any terminal. */
-static void show_progress(const struct progress *progress)
-{
-    const int width = 56;
-    g_autoptr(GString) line = g_string_new(NULL);
-    if (progress->task)
-        g_string_printf(line, "mpitrace: %s: %d%%", progress->task, (int)(100 * progress->done));
-    if (progress->task && progress->seconds_left >= 0) {
-        long left = (long)(progress->seconds_left + 0.5);
-        g_string_append_printf(line, ", %ld:%02ld left", left / 60, left % 60);
-    }
-    (void)fprintf(stderr, "\r%-*s\r", width, line->str);
-}
-
 struct run *cli_open_run(const char *path)
 {
-    if (tcgetpgrp(STDERR_FILENO) == getpgrp())
-        progress_watch(show_progress);
+    progress_show("mpitrace", false);
     cli_survive_write_errors();
     g_autoptr(GError) error = NULL;
     struct run *run = run_open(path, &error);

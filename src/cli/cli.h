@@ -58,10 +58,6 @@ bool cli_write(GString *text);
  * inherit that, so it must have ended. */
 void cli_survive_write_errors(void);
 
-/* From here on, a signal that ends the command first removes what a merge has half written. Call it
- * before other threads exist, and after any job has ended. */
-void cli_tidy_on_interrupt(void);
-
 /* Flushes standard output. Returns `status`, or a failure if output was lost; a reader that closed
  * its pipe has lost nothing. */
 int cli_finish(int status);

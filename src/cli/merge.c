@@ -110,7 +110,7 @@ static int merge_main(int argc, char **argv)
     g_autofree char *clocks = run_describe_alignment(run);
     if (clocks)
         cli_note("%s", clocks);
-    cli_tidy_on_interrupt();
+    merger_tidy_on_interrupt();
     bool done = true;
     for (guint i = 0; i < chosen->len && done; i++)
         done = merge(run, chosen->pdata[i], folder ? folder : run->path);

@@ -171,7 +171,7 @@ static void merge_and_sum_up(const char *path)
 static void launch_conclude(const struct launch *launch, bool merge)
 {
     cli_survive_write_errors();
-    cli_tidy_on_interrupt();
+    merger_tidy_on_interrupt();
     g_autoptr(GPtrArray) runs = launch_runs(launch);
     if (!runs->len)
         cli_note("nothing was traced: no run appeared in %s. Likely causes: the job never reached "

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -150,13 +152,42 @@ static bool write_staged(struct run *run, const struct writer *writer, const cha
     return done;
 }
 
-void merger_cancel(void)
+/* Removes output that is not whole, and keeps any from being put in place. */
+static void cancel(void)
 {
     /* The writer goes on making files until their folder is gone. */
     const int most_tries = 10;
     g_mutex_lock(&staging);
     for (int i = 0; i < most_tries && stage_in_use && exists(stage_in_use); i++)
         remove_tree(stage_in_use);
+}
+
+static void *await_interrupt(void *signals)
+{
+    int number = 0;
+    sigwait(signals, &number);
+    cancel();
+    pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+    (void)raise(number);
+    return NULL;
+}
+
+void merger_tidy_on_interrupt(void)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    static sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaddset(&signals, numbers[i]);
+    }
+    pthread_t thread;
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    if (pthread_create(&thread, NULL, await_interrupt, &signals) == 0)
+        pthread_detach(thread);
+    else
+        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 char *merger_write(struct run *run, const struct writer *writer, const char *folder, GError **error)

@@ -28,8 +28,8 @@ extern const struct writer *const merger_writers[];
 char *merger_write(struct run *run, const struct writer *writer, const char *folder,
                    GError **error);
 
-/* For another thread, before it ends the process: removes output that is not whole, and keeps any
- * from being put in place. */
-void merger_cancel(void);
+/* From here on, a signal that ends the process first removes what a merge has half written. Call it
+ * before other threads exist, and after any job has ended. */
+void merger_tidy_on_interrupt(void);
 
 #endif

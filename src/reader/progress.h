@@ -5,14 +5,9 @@
 
 #include "reader/run.h"
 
-struct progress {
-    const char *task;    /* "writing otf2"; NULL once it has ended */
-    double done;         /* from 0 to 1 */
-    double seconds_left; /* negative while that is unknown */
-};
-
-/* Has `show` called a few times a second during each task, on any thread but one at a time. */
-void progress_watch(void (*show)(const struct progress *progress));
+/* From here on, each task shows on standard error how far it is and how long it will take, if that
+ * is the terminal in whose foreground the process runs, or else if `always`. */
+void progress_show(const char *program, bool always);
 
 /* `task` must last until progress_end(). */
 void progress_begin(const char *task, uint64_t bytes);

@@ -14,6 +14,7 @@
 
 #include "merger/otf2.h"
 #include "reader/describe.h"
+#include "reader/progress.h"
 #include "reader/symbols.h"
 #include "reader/view.h"
 
@@ -31,7 +32,7 @@ enum {
 struct options {
     char *run, *output;
     char **binaries;
-    gboolean help, version;
+    gboolean progress, help, version;
 };
 
 /* Waits can be long, and MPI would spin on a core that the others may need. */
@@ -145,6 +146,7 @@ static bool lead(struct run *run, const char *folder, GError **error)
     g_autofree char *path = g_build_filename(g_path_is_absolute(folder) ? "/" : here, folder, NULL);
     g_free(team_first_text(&team, path));
     others_called = true;
+    progress_begin("writing otf2", run_event_bytes(run) / (uint64_t)team.size);
     return otf2_write_together(run, path, &team, error);
 }
 
@@ -220,6 +222,8 @@ static int command(int argc, char **argv, struct options *options)
          "write into FOLDER instead of RUN", "FOLDER"},
         {"binaries", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->binaries,
          "look there for programs, libraries and debug files", "FOLDER"},
+        {"progress", 0, 0, G_OPTION_ARG_NONE, &options->progress,
+         "show progress, also where a launcher hides the terminal", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "show the version", NULL},
         {"help", 'h', 0, G_OPTION_ARG_NONE, &options->help, "show this help", NULL},
         {0}};
@@ -242,12 +246,15 @@ static int command(int argc, char **argv, struct options *options)
     if (any_fault(misuse ? g_strdup_printf("%s; see 'mpitrace-merge --help'", misuse) : NULL))
         return USAGE;
     options->run = argv[1];
+    if (!team.member)
+        progress_show("mpitrace-merge", options->progress);
     return merge(options);
 }
 
 int main(int argc, char **argv)
 {
     setenv("MPITRACE_MODE", "off", 1); /* for the library that traces PMPI from below */
+    merger_tidy_on_interrupt();
     PMPI_Init(&argc, &argv);
     PMPI_Comm_rank(MPI_COMM_WORLD, &team.member);
     PMPI_Comm_size(MPI_COMM_WORLD, &team.size);

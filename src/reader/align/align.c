@@ -229,18 +229,19 @@ char *run_describe_alignment(const struct run *run)
         return NULL;
     GString *out = g_string_new(NULL);
     g_string_printf(out, "%u clocks", alignment->clocks);
-    if (alignment->loose + 1 < alignment->clocks) {
-        g_string_append(out, ", aligned to within ");
-        uncertainty_append(out, alignment->typical);
-        g_string_append(out, " where hosts communicate, and ");
-        uncertainty_append(out, alignment->worst);
-        g_string_append(out, " at worst");
-    }
     if (alignment->loose)
         g_string_append_printf(out,
                                "; %u of them may be off by any amount, for lack of communication "
                                "in both directions",
                                alignment->loose);
+    if (alignment->loose + 1 < alignment->clocks) {
+        g_string_append(out, alignment->loose ? "; the others are" : ",");
+        g_string_append(out, " aligned to within ");
+        uncertainty_append(out, alignment->typical);
+        g_string_append(out, " where hosts communicate, and ");
+        uncertainty_append(out, alignment->worst);
+        g_string_append(out, " at worst");
+    }
     if (alignment->broken)
         g_string_append_printf(out,
                                "; %s, so %" G_GUINT64_FORMAT
