@@ -191,6 +191,12 @@ def test_events_that_contradict_each_other_are_reported_everywhere(synthesize):
     assert run.unchecked_archive.properties["MPITRACE::CLOCK_ORDER_VIOLATIONS"] == str(count)
 
 
+def test_a_contradiction_between_ranks_of_one_host_is_counted_too(synthesize):
+    run = synthesize("hasty", ranks=4, hosts=2, calls=1000, step=20 * MICROSECOND)
+    assert early_exits(timelines(run)[:2], "MPI_Bcast") == 1
+    assert "the events contradict each other, so 1 of the messages" in stats_text(run)
+
+
 def test_one_contradiction_breaks_no_other_order_in_a_long_run(synthesize):
     run = synthesize("paradox", hosts=2, calls=30000, step=500, gap=48 * HOUR // 30000,
                      **BAD_CLOCKS)

@@ -62,6 +62,12 @@ def test_a_rank_that_is_read_ahead_of_one_that_has_paused_keeps_its_messages(any
         assert tags == [str(tag) for tag in range(10)]
 
 
+def test_one_time_that_is_years_off_does_not_swell_the_sample_of_orders(synthesize, tmp_path):
+    run = synthesize("chain", ranks=4, hosts=4, calls=500000, gap=600000, drift=50e-6, wander=1e-3,
+                     linger=1e8)
+    assert peak_of_merge(run, "otf2", tmp_path) < 40 * MIB
+
+
 def test_wall_clocks_that_are_far_off_cost_no_memory(synthesize, tmp_path):
     run = synthesize("ring", hosts=2, calls=600000, skew=100, drift=50e-6)
     assert peak_of_merge(run, "otf2", tmp_path) < 48 * MIB

@@ -41,6 +41,7 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
         {"wander", 0, 0, G_OPTION_ARG_DOUBLE, &plan->wander, "of the drift, over an hour (0)", "X"},
         {"skew", 0, 0, G_OPTION_ARG_DOUBLE, &plan->skew, "of wall clocks, which step (0)", "S"},
         {"freeze", 0, 0, G_OPTION_ARG_DOUBLE, &plan->freeze, "of a clock, within a gap (0)", "S"},
+        {"linger", 0, 0, G_OPTION_ARG_DOUBLE, &plan->linger, "rank 0's end, as damage would", "S"},
         {"bare", 0, 0, G_OPTION_ARG_NONE, &bare, "no calls before and after the rounds", NULL},
         {"chunk", 0, 0, G_OPTION_ARG_INT, &chunk, "size of a buffer, at most 131072", "BYTES"},
         {"job", 0, 0, G_OPTION_ARG_INT64, &job, "the job's key (1)", "N"},

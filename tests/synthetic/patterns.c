@@ -342,6 +342,18 @@ static void mixed(struct writer *w, int64_t round)
     writer_mark(w, MARK_REGION_END, region, 0);
 }
 
+static void hasty(struct writer *w, int64_t round)
+{
+    if (round == 10) {
+        if (w->rank != 1)
+            writer_pass_step(w);
+        call(w, Bcast, WORLD, OF(0), OF([RESULT_RECEIVED] = BLOCK, w->rank ? 0 : BLOCK));
+        if (w->rank == 1)
+            writer_pass_step(w);
+    }
+    collectives(w, round);
+}
+
 const struct pattern patterns[] = {
     {"ring", "Irecv, Isend to the next rank, Waitall", ring},
     {"pipeline", "Send to the next rank, Recv from the previous; the ends do not meet", pipeline},
@@ -351,6 +363,7 @@ const struct pattern patterns[] = {
     {"everywhere", "Put to one rank after another, and a fence after every 16", everywhere},
     {"epochs", "post, start, Rput, Waitall, complete, wait", epochs},
     {"collectives", "Allreduce, Bcast, Barrier", collectives},
+    {"hasty", "likewise, but once rank 1 leaves a Bcast before its root enters", hasty},
     {"rma", "lock, Put, flush_local, Get, flush_all, Fetch_and_op, unlock", rma},
     {"one-epoch", "Put, flush_local, Get, Fetch_and_op, all under one lock_all", one_epoch},
     {"lopsided", "rank 0 puts to one rank after another, while the others wait in a fence",

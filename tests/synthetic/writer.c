@@ -79,6 +79,8 @@ static void append(struct writer *writer, struct chunk chunk, const void *payloa
     uint8_t header[CHUNK_HEADER_SIZE];
     chunk.version = FORMAT_VERSION;
     chunk.time = ticks_in(writer, 4);
+    if (chunk.type == CHUNK_CLOSE && writer->rank == 0)
+        chunk.time += (uint64_t)(writer->plan->linger * 2e9); /* its host ticks twice a ns */
     chunk_seal(header, &chunk, payload);
     (void)fwrite(header, 1, sizeof header, writer->file);
     (void)fwrite(payload, 1, chunk.size, writer->file);

@@ -20,6 +20,7 @@ struct plan {
     double drift;   /* hosts' clocks run fast or slow by up to this fraction */
     double wander;  /* and by up to this much more, in a wave that takes an hour */
     double skew;    /* seconds that wall clocks are off by at most; they step at 1 s */
+    double linger;  /* seconds that rank 0's file claims to have been closed later */
     double freeze;  /* seconds that the last host's clock misses, in the gap before step 1000 */
     bool bare;      /* there is no MPI_Init, MPI_Finalize or first window */
     bool counters;

@@ -1,6 +1,8 @@
 /* Aligns the hosts' clocks: fits maps, checks every order against them, and repairs. */
 #include "reader/align/align.h"
 
+#include <stdlib.h>
+
 #include "reader/catalog.h"
 #include "reader/progress.h"
 #include "reader/rank.h"
@@ -85,6 +87,14 @@ static void note_spans(struct aligner *aligner)
     }
 }
 
+/* Memory depends on this, so no single host's damaged time may set it. */
+static double usual_hours(const struct aligner *aligner)
+{
+    g_autofree nanos *ends = copy_of(aligner->ends, aligner->host_count * sizeof *ends);
+    qsort(ends, aligner->host_count, sizeof *ends, compare_times);
+    return (double)MAX(ends[(aligner->host_count - 1) / 2], HOUR) / HOUR;
+}
+
 static struct verdict read_once(struct aligner *aligner, const char *task)
 {
     progress_begin(task, run_event_bytes(aligner->run));
@@ -156,6 +166,7 @@ void run_align(struct run *run)
                               .order_memory = g_ptr_array_new_with_free_func(g_free)};
     start_from_init(run);
     note_spans(&aligner);
+    aligner.hours = usual_hours(&aligner);
     fit_and_check(&aligner);
     begin_at_zero(&aligner);
     install(run, aligner.maps);

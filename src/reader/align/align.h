@@ -29,6 +29,12 @@ enum ground {
     GROUND_DAMAGED,  /* a rank that has lost calls may be matched wrongly */
 };
 
+static inline int compare_times(const void *left, const void *right)
+{
+    return (*(const nanos *)left > *(const nanos *)right) -
+           (*(const nanos *)left < *(const nanos *)right);
+}
+
 struct stamp {
     uint32_t host;
     nanos time; /* the host's own */
@@ -50,6 +56,7 @@ struct aligner {
     uint32_t host_count;
     nanos *begins, *ends;    /* by host */
     nanos span;              /* the latest of those, and at least 1 */
+    double hours;            /* that most hosts last, and at least 1 */
     struct clock_map **maps; /* by host; each NULL before the first fit */
     GPtrArray *orders, *order_memory;
     size_t stamps;       /* in those orders */

@@ -40,12 +40,6 @@ static bool is_trusted(const struct aligner *aligner, const struct order *order)
     return !(aligner->distrusted >> order->ground & 1);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    return (*(const nanos *)left > *(const nanos *)right) -
-           (*(const nanos *)left < *(const nanos *)right);
-}
-
 /* Puts each stamp's time at the place of its host in `own`, unless that is NULL, and moves the
  * place on. */
 static void deal_stamps(const struct aligner *aligner, uint32_t *places, nanos *own)

@@ -76,7 +76,9 @@ static bool admit_pair(struct pass *pass, uint32_t from, uint32_t to)
 
 static void offer_pair(struct pass *pass, enum ground ground, struct stamp from, struct stamp to)
 {
-    if (from.host == to.host || (!pass->checking && !admit_pair(pass, from.host, to.host)))
+    /* No map changes the order on one host, but the fit must learn of one that cannot hold. */
+    if (from.host == to.host ? from.time <= to.time
+                             : !pass->checking && !admit_pair(pass, from.host, to.host))
         return;
     *pass->pair = (struct order){.parties = (uint64_t)from.host << 32 | to.host,
                                  .ground = ground,

@@ -54,7 +54,7 @@ static bool compete(const struct order *a, const struct order *b)
 
 struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
 {
-    double hours = MAX((double)aligner->span / HOUR, 1);
+    double hours = aligner->hours;
     size_t budget = (size_t)(SHARED_BUDGET * MIN(hours, MOST_SHARED_HOURS) +
                              BUDGET_OF_A_HOST * hours * aligner->host_count);
     if (aligner->broken >= MANY_BROKEN)

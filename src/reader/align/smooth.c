@@ -6,7 +6,7 @@
 #define FARTHEST 0x1p57
 
 enum {
-    MOST_BLOCKS = 256,                   /* over which the exits from collectives are averaged */
+    MOST_BLOCKS = 256, /* an hour, over which exits from collectives are averaged */
     SHORTEST_BLOCK = 1000 * 1000 * 1000, /* of those */
     TYPICAL_LATENCY = 1000,
 };
