@@ -89,10 +89,9 @@ ALWAYS_INLINE void *handles_find(struct handle_table *table, uint64_t key, uint6
     return entry;
 }
 
-ALWAYS_INLINE void handles_remove(struct handle_table *table, struct handle_entry *entry)
+/* From a bucket that is locked. */
+ALWAYS_INLINE void bucket_remove(struct bucket *bucket, struct handle_entry *entry)
 {
-    struct bucket *bucket = bucket_of(table, entry->key);
-    bucket_lock(bucket);
     struct handle_entry *before = bucket_first(bucket);
     if (likely(before == entry)) {
         atomic_store_explicit(&bucket->first, entry->next, memory_order_relaxed);
@@ -101,6 +100,13 @@ ALWAYS_INLINE void handles_remove(struct handle_table *table, struct handle_entr
             before = before->next;
         before->next = entry->next;
     }
+}
+
+ALWAYS_INLINE void handles_remove(struct handle_table *table, struct handle_entry *entry)
+{
+    struct bucket *bucket = bucket_of(table, entry->key);
+    bucket_lock(bucket);
+    bucket_remove(bucket, entry);
     bucket_unlock(bucket);
 }
 

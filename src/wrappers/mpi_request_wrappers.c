@@ -248,6 +248,24 @@ static void completion_end(struct mpi_call *call, int first, const int *count, c
     quick_end(call);
 }
 
+/* As request_find(), but a receive with nothing special about it is also `taken` from the table,
+ * under the same lock. */
+ALWAYS_INLINE struct request *find_and_take(const struct mpi_call *call, uint64_t handle,
+                                            bool *taken)
+{
+    struct bucket *bucket = bucket_of(&request_table, handle);
+    if (!bucket_first(bucket))
+        return NULL;
+    bucket_lock(bucket);
+    struct request *request = bucket_find(bucket, handle, call->base.begin);
+    *taken = request && request->shape == SHAPE_RECEIVE &&
+             !(request->persistent | request->cancelling | request->counted | request->reported);
+    if (likely(*taken))
+        bucket_remove(bucket, &request->entry);
+    bucket_unlock(bucket);
+    return request;
+}
+
 /* complete(), for as long as nothing is special about the call or its requests. Returns how many it
  * has done. */
 ALWAYS_INLINE int complete_ordinary(struct mpi_call *call, const void *statuses)
@@ -257,23 +275,23 @@ ALWAYS_INLINE int complete_ordinary(struct mpi_call *call, const void *statuses)
     const uint64_t origin = call->base.origin;
     int i = 0;
     for (int count = MIN(call->request_count, LAST_PLACE); i < count; i++) {
-        struct request *request = request_find(call, handles[i]);
+        bool taken = false;
+        struct request *request = find_and_take(call, handles[i], &taken);
         int64_t values[FIELD_COUNT] = {(int64_t)handles[i], variable_at(call, i)};
         if (!request) {
             if (handles[i] != HANDLE(MPI_REQUEST_NULL))
                 call_item(recorder, ITEM_DONE, origin, (uint64_t)i, values, 2);
             continue;
         }
-        if (unlikely(request->shape != SHAPE_RECEIVE || (request->persistent | request->cancelling |
-                                                         request->counted | request->reported)))
+        if (unlikely(!taken))
             break;
         MPI_Status status = status_at(statuses, i);
         values[RESULT_RECEIVED] = status_bytes(&status);
         values[RESULT_SOURCE] = peer_of(status.MPI_SOURCE);
         values[RESULT_TAG] = tag_of(status.MPI_TAG);
         if (unlikely(!call_item(recorder, ITEM_RECEIVED, origin, (uint64_t)i, values, FIELD_COUNT)))
-            break;
-        request_remove(call, request);
+            request_count_bytes(call, request, values[RESULT_RECEIVED]);
+        request_recycle(call, request);
     }
     return i;
 }

@@ -81,10 +81,10 @@ ALWAYS_INLINE struct request *request_track_as(struct mpi_call *call, uint64_t h
 /* Likewise for a call of any shape, and for one that has made its operation persistent. */
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
 
-ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
+/* One that is no longer in the table. */
+ALWAYS_INLINE void request_recycle(struct mpi_call *call, struct request *request)
 {
     struct recorder *recorder = call->base.recorder;
-    handles_remove(&request_table, &request->entry);
     if (unlikely(recorder->spare.count == MAX_SPARE)) {
         free(request);
         return;
@@ -92,6 +92,12 @@ ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request
     request->entry.next = recorder->spare.first;
     recorder->spare.first = request;
     recorder->spare.count++;
+}
+
+ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
+{
+    handles_remove(&request_table, &request->entry);
+    request_recycle(call, request);
 }
 
 /* NULL if there is none. */
@@ -120,9 +126,14 @@ ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, in
     uint64_t handle = HANDLE(polled_new_request(call, request));
     results[RESULT_HANDLE] = (int64_t)handle;
     results[RESULT_VARIABLE] = (intptr_t)request;
-    if (tracking == TRACKED_RECEIVE)
+    if (tracking == TRACKED_RECEIVE && ends_plainly(call)) {
+        /* Another core may have had the bucket last; it can come while the end is written. */
+        __builtin_prefetch(bucket_of(&request_table, handle), true);
+        call_end(&call->base, results, count);
         request_track_as(call, handle, SHAPE_RECEIVE);
-    else if (tracking == TRACKED)
+        return;
+    }
+    if (tracking != UNTRACKED)
         request_track(call, handle, results);
     else if (handles_are_shared && unlikely(handles_find(&request_table, handle, UINT64_MAX)))
         request_add(call, handle, call->base.end); /* hides the entry of the handle's last life */

@@ -139,10 +139,15 @@ ALWAYS_INLINE void begin_poll_with(struct mpi_call *call, uint64_t handle, int64
 
 void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count);
 
+ALWAYS_INLINE bool ends_plainly(const struct mpi_call *call)
+{
+    return likely(!((unsigned)call->error | call->ends_slowly | call->base.route));
+}
+
 /* Closes the call with its error, if any, and the first `count` of `results`. */
 ALWAYS_INLINE void end_with(struct mpi_call *call, const int64_t *results, unsigned count)
 {
-    if (likely(!((unsigned)call->error | call->ends_slowly | call->base.route)))
+    if (ends_plainly(call))
         call_end(&call->base, results, count);
     else
         end_detoured(call, results, count);
