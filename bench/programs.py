@@ -13,7 +13,8 @@ from tables import at_most, print_table, spread
 
 def nwchem(folder: Path) -> list[str]:
     text = (BENCH.parent / "tests/workloads/water.nw").read_text()
-    (folder / "water.nw").write_text(text.replace("cc-pvdz", "cc-pvtz") + "task ccsd(t) energy\n")
+    again = 3 * "task ccsd(t) energy\n"
+    (folder / "water.nw").write_text(text.replace("cc-pvdz", "cc-pvtz") + again)
     return ["nwchem.openmpi", "water.nw"]
 
 
