@@ -7,8 +7,8 @@ from dataclasses import replace
 from statistics import median
 
 import plot
-from jobs import FLOOR, OURS, UNTRACED, Options, Pattern, Sample, Tool, measure, turned
-from tables import at_least, at_most, median_ratio, print_table, spread
+from jobs import FLOOR, OURS, UNTRACED, Options, Pattern, Sample, Tool, measure_alone, turned
+from tables import at_least, at_most, few_or_median, median_ratio, print_table, spread
 
 # The most added time, in floors.
 REGULAR = {Pattern("flush_all"): 1.5, Pattern("put,flush"): 1.5,
@@ -31,13 +31,15 @@ class Results:
     def __init__(self, options: Options):
         self.peers = options.peers
         self.samples: dict[tuple[Pattern, Tool], list[Sample]] = defaultdict(list)
+        self.crowded: dict[tuple[Pattern, Tool], list[Sample]] = defaultdict(list)
         patterns = [*REGULAR, *AWKWARD, PING_PONG,
                     *(paired(pattern, way) for pattern in REGULAR for way in ["c", *WAYS])]
         for round_ in range(options.rounds):
-            self.samples[FLOOR, UNTRACED].append(measure(FLOOR, UNTRACED, options))
+            self.samples[FLOOR, UNTRACED].append(measure_alone(FLOOR, UNTRACED, options))
             for pattern in patterns:
                 for tool in turned([UNTRACED, OURS, *self.rivals(pattern)], round_):
-                    self.samples[pattern, tool].append(measure(pattern, tool, options, not round_))
+                    self.samples[pattern, tool].append(measure_alone(
+                        pattern, tool, options, not round_, self.crowded[pattern, tool]))
         self.floor = median(self.times(FLOOR))
 
     def rivals(self, pattern: Pattern) -> list[Tool]:
@@ -50,6 +52,10 @@ class Results:
     def added(self, pattern: Pattern, tool: Tool = OURS) -> list[float]:
         """Each traced time, less the untraced time of the same round."""
         return [a - b for a, b in zip(self.times(pattern, tool), self.times(pattern))]
+
+    def added_when_crowded(self, pattern: Pattern) -> list[float]:
+        """Of a paired pattern, as only those have both times from the same spell."""
+        return [sample.mean - sample.bare for sample in self.crowded[pattern, OURS]]
 
     def stored(self, pattern: Pattern, tool: Tool = OURS) -> float:
         return median(sample.bytes_a_call for sample in self.samples[pattern, tool])
@@ -66,14 +72,15 @@ def own_rows(results: Results) -> Iterator[list[str]]:
 
 
 def way_rows(results: Results) -> Iterator[list[str]]:
-    yield ["Pattern", "C: added ns", "Fortran", "Against C", "2 threads", "Against 1"]
+    yield ["Pattern", "C: added ns", "Fortran", "Against C", "2 threads", "Against 1",
+           "C, crowded"]
     for pattern in REGULAR:
         plain = results.added(paired(pattern, "c"))
         row = [pattern.name, spread(plain)]
         for way in WAYS:
             added = results.added(paired(pattern, way))
             row += [spread(added), at_most(median_ratio(added, plain), 1.25)]
-        yield row
+        yield [*row, few_or_median(results.added_when_crowded(paired(pattern, "c")))]
 
 
 def peer_rows(results: Results) -> Iterator[list[str]]:

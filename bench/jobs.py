@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from crowding import Watch
+
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build" / "openmpi"
 MPITRACE = str(BUILD / "prefix" / "bin" / "mpitrace")
@@ -38,6 +40,10 @@ class Pattern:
     way: str = "c"
     paired: bool = False  # blocks of it take turns with blocks that call PMPI
 
+    @property
+    def cores(self) -> int:
+        return 2 if self.way == "threads" else self.ranks
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -58,6 +64,7 @@ class Options:
     peers: list[Tool]
     extrae: Path | None
     plot: Path | None
+    watch: Watch
 
 
 class Unavailable(Exception):
@@ -142,6 +149,12 @@ def measure(pattern: Pattern, tool: Tool, options: Options, check: bool = True) 
                 call["count"] for call in recorded(folder).values()) < sample.calls:
             sys.exit(f"mpitrace: the trace of {pattern.name} lacks some of its calls")
         return sample
+
+
+def measure_alone(pattern: Pattern, tool: Tool, options: Options, check: bool = True,
+                  crowded: list[Sample] | None = None) -> Sample:
+    return options.watch.alone(pattern.cores, lambda: measure(pattern, tool, options, check),
+                               crowded)
 
 
 def turned(items: Sequence[T], round_: int) -> list[T]:

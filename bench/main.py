@@ -15,6 +15,7 @@ import features
 import footprint
 import merging
 import programs
+from crowding import Watch
 from jobs import BENCH, BUILD, MPIRUN, UNTRACED, Options, Tool, build_timer, output_of
 
 # Extrae at its cheapest: MPI events alone, with no callers and no counters.
@@ -86,11 +87,13 @@ def main() -> None:
     build_timer(UNTRACED.timer)
     tools = [] if given.no_peers else list(peers(given.extrae, given.scorep))
     options = Options(given.calls, given.rounds, given.scratch, tools,
-                      None if given.no_peers else given.extrae, given.plot)
+                      None if given.no_peers else given.extrae, given.plot, Watch(BUILD))
     print(f"{machine()}.")
     for name in given.parts or PARTS:
         print(f"mpitrace: measuring {name}", file=sys.stderr)
         PARTS[name](options)
+    print(f"\n{options.watch}")
 
 
-main()
+if __name__ == "__main__":
+    main()

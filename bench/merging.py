@@ -1,47 +1,51 @@
 """Merging the traces of real jobs: to OTF2, and to Paraver beside Extrae's merger."""
 
-import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from calls import REGULAR
+from crowding import pinned
 from jobs import MPITRACE, OURS, Options, Pattern, Tool, output_of, scratch_folder, time_in
-from tables import at_least, median_ratio, print_table, spread
+from tables import at_least, few_or_median, median_ratio, print_table, spread
 
 
 def seconds_on(cores: int, command: Sequence[str | Path], folder: Path) -> float:
-    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
     begin = time.monotonic()
-    output_of(["taskset", "-c", chosen, *command], folder)
+    output_of([*pinned(cores), *command], folder)
     return time.monotonic() - begin
 
 
-def otf2_seconds(cores: int, folder: Path) -> float:
+def otf2_rate(cores: int, folder: Path, calls: int) -> float:
     seconds = seconds_on(cores, [MPITRACE, "merge", "run"], folder)
     shutil.rmtree(folder / "run/otf2")
-    return seconds
+    return calls / seconds / 1e6
 
 
 def otf2_rows(options: Options) -> Iterator[list[str]]:
     """Failed polls are left out: any number of them is one record."""
-    yield ["To OTF2", "M calls a second, one core", "Median", "Two cores", "Against one"]
+    yield ["To OTF2", "M calls a second, one core", "Median", "Two cores", "Against one",
+           "One core, crowded"]
     for pattern in (pattern for pattern in REGULAR if "failed" not in pattern.name):
         with scratch_folder(options) as folder:
             calls = time_in(folder, replace(pattern, ranks=2), OURS, options.calls).calls
-            one, two = zip(*([calls / otf2_seconds(cores, folder) / 1e6 for cores in (1, 2)]
-                             for _ in range(options.rounds)))
+            crowded: list[float] = []
+            one, two = zip(*(
+                (options.watch.alone(1, partial(otf2_rate, 1, folder, calls), crowded),
+                 options.watch.alone(2, partial(otf2_rate, 2, folder, calls)))
+                for _ in range(options.rounds)))
         yield [pattern.name, spread(one), at_least(median(one), 5), spread(two),
-               at_least(median_ratio(two, one), 1.6)]
+               at_least(median_ratio(two, one), 1.6), few_or_median(crowded)]
 
 
 def merge_seconds(tool: Tool, command: Sequence[str | Path], options: Options) -> float:
     with scratch_folder(options) as folder:
         time_in(folder, Pattern("irecv,isend,waitall", ranks=2), tool, options.calls // 4)
-        return seconds_on(1, command, folder)
+        return options.watch.alone(1, lambda: seconds_on(1, command, folder))
 
 
 def report(options: Options) -> None:

@@ -37,6 +37,4 @@ const struct pattern *pattern_named(const char *name);
 /* Its twin that calls PMPI; jobs.py makes these from the same object files. */
 const struct pattern *bare_pattern_named(const char *name);
 
-uint64_t nanoseconds(void);
-
 #endif

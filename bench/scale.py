@@ -5,7 +5,6 @@ part `speed` reports wall-clock time, and so needs a quiet machine. Exits with 1
 missed."""
 
 import argparse
-import os
 import resource
 import shutil
 import subprocess
@@ -15,9 +14,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
+from crowding import Watch, pinned
 from jobs import BUILD, MPIRUN
 from tables import median_ratio, spread
 
@@ -147,19 +148,19 @@ def growth(bench: Bench) -> None:
 
 def speed(bench: Bench) -> None:
     calls = 12 * 10**6
-    cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
+    watch = Watch(BUILD)
 
     def on_cores(count: int, run: Path, form: str) -> Cost:
-        pinned = ["taskset", "-c", ",".join(cores[:count])]
         if form in FORMATS:
-            return bench.merge(run, form, pinned)
-        return bench.measure([*pinned, *MPIRUN, "--oversubscribe", "--bind-to", "none",
+            return bench.merge(run, form, pinned(count))
+        return bench.measure([*pinned(count), *MPIRUN, "--oversubscribe", "--bind-to", "none",
                               "-n", str(count), BIN / form, run])
 
     with bench.run("ring", ranks=8, calls=calls // 8) as run:
         for form in *FORMATS, "mpitrace-merge":
-            one, two = zip(*([calls / on_cores(count, run, form).wall / 1e6 for count in (1, 2)]
-                             for _ in range(SPEED_ROUNDS)))
+            one, two = zip(*(
+                [calls / watch.alone(count, partial(on_cores, count, run, form)).wall / 1e6
+                 for count in (1, 2)] for _ in range(SPEED_ROUNDS)))
             bench.report(form, f"{spread(one)} M calls a second on one core, {spread(two)} on two: "
                          f"{median_ratio(two, one):.2f} times")
 

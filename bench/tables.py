@@ -8,6 +8,11 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
     return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
+def few_or_median(values: Sequence[float]) -> str:
+    """For what was not asked for, but happened any number of times."""
+    return f"{median(values):.1f}, of {len(values)}" if values else "not seen"
+
+
 def median_ratio(values: Sequence[float], against: Sequence[float]) -> float:
     """Round by round, since a shared machine changes its speed from one minute to the next."""
     return median(value / other for value, other in zip(values, against, strict=True))

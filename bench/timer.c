@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "nanoseconds.h"
 #include "patterns.h"
 
 enum {
