@@ -163,6 +163,7 @@ def speed(bench: Bench) -> None:
                  for count in (1, 2)] for _ in range(SPEED_ROUNDS)))
             bench.report(form, f"{spread(one)} M calls a second on one core, {spread(two)} on two: "
                          f"{median_ratio(two, one):.2f} times")
+    print(watch)
 
 
 def analysis(bench: Bench) -> None:
