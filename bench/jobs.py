@@ -153,8 +153,8 @@ def measure(pattern: Pattern, tool: Tool, options: Options, check: bool = True) 
 
 def measure_alone(pattern: Pattern, tool: Tool, options: Options, check: bool = True,
                   crowded: list[Sample] | None = None) -> Sample:
-    return options.watch.alone(pattern.cores, lambda: measure(pattern, tool, options, check),
-                               crowded)
+    return options.watch.alone(tool.name, pattern.cores,
+                               lambda: measure(pattern, tool, options, check), crowded)
 
 
 def turned(items: Sequence[T], round_: int) -> list[T]:

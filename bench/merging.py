@@ -11,7 +11,7 @@ from statistics import median
 from calls import REGULAR
 from crowding import pinned
 from jobs import MPITRACE, OURS, Options, Pattern, Tool, output_of, scratch_folder, time_in
-from tables import at_least, few_or_median, median_ratio, print_table, spread
+from tables import at_least, median_ratio, print_table, spread
 
 
 def seconds_on(cores: int, command: Sequence[str | Path], folder: Path) -> float:
@@ -28,24 +28,21 @@ def otf2_rate(cores: int, folder: Path, calls: int) -> float:
 
 def otf2_rows(options: Options) -> Iterator[list[str]]:
     """Failed polls are left out: any number of them is one record."""
-    yield ["To OTF2", "M calls a second, one core", "Median", "Two cores", "Against one",
-           "One core, crowded"]
+    yield ["To OTF2", "M calls a second, one core", "Median", "Two cores", "Against one"]
     for pattern in (pattern for pattern in REGULAR if "failed" not in pattern.name):
         with scratch_folder(options) as folder:
             calls = time_in(folder, replace(pattern, ranks=2), OURS, options.calls).calls
-            crowded: list[float] = []
             one, two = zip(*(
-                (options.watch.alone(1, partial(otf2_rate, 1, folder, calls), crowded),
-                 options.watch.alone(2, partial(otf2_rate, 2, folder, calls)))
-                for _ in range(options.rounds)))
+                [options.watch.alone(OURS.name, cores, partial(otf2_rate, cores, folder, calls))
+                 for cores in (1, 2)] for _ in range(options.rounds)))
         yield [pattern.name, spread(one), at_least(median(one), 5), spread(two),
-               at_least(median_ratio(two, one), 1.6), few_or_median(crowded)]
+               at_least(median_ratio(two, one), 1.6)]
 
 
 def merge_seconds(tool: Tool, command: Sequence[str | Path], options: Options) -> float:
     with scratch_folder(options) as folder:
         time_in(folder, Pattern("irecv,isend,waitall", ranks=2), tool, options.calls // 4)
-        return options.watch.alone(1, lambda: seconds_on(1, command, folder))
+        return options.watch.alone(tool.name, 1, lambda: seconds_on(1, command, folder))
 
 
 def report(options: Options) -> None:

@@ -159,7 +159,7 @@ def speed(bench: Bench) -> None:
     with bench.run("ring", ranks=8, calls=calls // 8) as run:
         for form in *FORMATS, "mpitrace-merge":
             one, two = zip(*(
-                [calls / watch.alone(count, partial(on_cores, count, run, form)).wall / 1e6
+                [calls / watch.alone(form, count, partial(on_cores, count, run, form)).wall / 1e6
                  for count in (1, 2)] for _ in range(SPEED_ROUNDS)))
             bench.report(form, f"{spread(one)} M calls a second on one core, {spread(two)} on two: "
                          f"{median_ratio(two, one):.2f} times")

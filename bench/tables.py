@@ -10,7 +10,7 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
 
 def few_or_median(values: Sequence[float]) -> str:
     """For what was not asked for, but happened any number of times."""
-    return f"{median(values):.1f}, of {len(values)}" if values else "not seen"
+    return f"{median(values):.1f} (n = {len(values)})" if values else "n = 0"
 
 
 def median_ratio(values: Sequence[float], against: Sequence[float]) -> float:
