@@ -8,7 +8,7 @@ from statistics import median
 
 import plot
 from jobs import FLOOR, OURS, UNTRACED, Options, Pattern, Sample, Tool, measure_alone, turned
-from tables import at_least, at_most, few_or_median, median_ratio, print_table, spread
+from tables import at_least, at_most, counted_median, median_ratio, print_table, spread
 
 # The most added time, in floors.
 REGULAR = {Pattern("flush_all"): 1.5, Pattern("put,flush"): 1.5,
@@ -47,7 +47,7 @@ class Results:
                 if pattern in REGULAR and not re.search(peer.blind_to, pattern.name)]
 
     def times(self, pattern: Pattern, tool: Tool = UNTRACED) -> list[float]:
-        return [sample.mean - sample.bare for sample in self.samples[pattern, tool]]
+        return [sample.net for sample in self.samples[pattern, tool]]
 
     def added(self, pattern: Pattern, tool: Tool = OURS) -> list[float]:
         """Each traced time, less the untraced time of the same round."""
@@ -55,7 +55,7 @@ class Results:
 
     def added_when_crowded(self, pattern: Pattern) -> list[float]:
         """Of a paired pattern, as only those have both times from the same spell."""
-        return [sample.mean - sample.bare for sample in self.crowded[pattern, OURS]]
+        return [sample.net for sample in self.crowded[pattern, OURS]]
 
     def stored(self, pattern: Pattern, tool: Tool = OURS) -> float:
         return median(sample.bytes_a_call for sample in self.samples[pattern, tool])
@@ -80,7 +80,7 @@ def way_rows(results: Results) -> Iterator[list[str]]:
         for way in WAYS:
             added = results.added(paired(pattern, way))
             row += [spread(added), at_most(median_ratio(added, plain), 1.25)]
-        yield [*row, few_or_median(results.added_when_crowded(paired(pattern, "c")))]
+        yield [*row, counted_median(results.added_when_crowded(paired(pattern, "c")))]
 
 
 def peer_rows(results: Results) -> Iterator[list[str]]:

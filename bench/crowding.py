@@ -10,7 +10,9 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median_high
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -61,8 +63,8 @@ class Watch:
                 sys.exit(f"mpitrace: {self.probe} failed")
             for file in files:
                 file.seek(0)
-                readings = sorted(map(float, file))
-                self.free = min(self.free, readings[len(readings) // 2])
+                readings = list(map(float, file))
+                self.free = min(self.free, median_high(readings))
                 shares.append(sum(reading > CROWDED_READING * self.free for reading in readings)
                               / len(readings))
 
@@ -83,6 +85,13 @@ class Watch:
             tries[max(shares)] = result
         self.tally[tool]["never free"] += 1
         return tries[min(tries)]
+
+    def on_one_and_two(self, tool: str, job: Callable[[int], T],
+                       rounds: int) -> tuple[list[T], list[T]]:
+        """The results of a job that is given one core and two, in turn."""
+        pairs = [[self.alone(tool, cores, partial(job, cores)) for cores in (1, 2)]
+                 for _ in range(rounds)]
+        return [one for one, _ in pairs], [two for _, two in pairs]
 
     def __str__(self) -> str:
         lines = [f"A free core read {self.free:.2f} on the probe."]

@@ -55,6 +55,10 @@ class Sample:
     kibibytes: int  # the peak of resident memory
     bytes_a_call: float  # on disk
 
+    @property
+    def net(self) -> float:
+        return self.mean - self.bare
+
 
 @dataclass(frozen=True)
 class Options:

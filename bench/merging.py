@@ -20,7 +20,7 @@ def seconds_on(cores: int, command: Sequence[str | Path], folder: Path) -> float
     return time.monotonic() - begin
 
 
-def otf2_rate(cores: int, folder: Path, calls: int) -> float:
+def otf2_rate(folder: Path, calls: int, cores: int) -> float:
     seconds = seconds_on(cores, [MPITRACE, "merge", "run"], folder)
     shutil.rmtree(folder / "run/otf2")
     return calls / seconds / 1e6
@@ -32,9 +32,8 @@ def otf2_rows(options: Options) -> Iterator[list[str]]:
     for pattern in (pattern for pattern in REGULAR if "failed" not in pattern.name):
         with scratch_folder(options) as folder:
             calls = time_in(folder, replace(pattern, ranks=2), OURS, options.calls).calls
-            one, two = zip(*(
-                [options.watch.alone(OURS.name, cores, partial(otf2_rate, cores, folder, calls))
-                 for cores in (1, 2)] for _ in range(options.rounds)))
+            one, two = options.watch.on_one_and_two(OURS.name, partial(otf2_rate, folder, calls),
+                                                    options.rounds)
         yield [pattern.name, spread(one), at_least(median(one), 5), spread(two),
                at_least(median_ratio(two, one), 1.6)]
 

@@ -150,7 +150,7 @@ def speed(bench: Bench) -> None:
     calls = 12 * 10**6
     watch = Watch(BUILD)
 
-    def on_cores(count: int, run: Path, form: str) -> Cost:
+    def on_cores(run: Path, form: str, count: int) -> Cost:
         if form in FORMATS:
             return bench.merge(run, form, pinned(count))
         return bench.measure([*pinned(count), *MPIRUN, "--oversubscribe", "--bind-to", "none",
@@ -158,9 +158,8 @@ def speed(bench: Bench) -> None:
 
     with bench.run("ring", ranks=8, calls=calls // 8) as run:
         for form in *FORMATS, "mpitrace-merge":
-            one, two = zip(*(
-                [calls / watch.alone(form, count, partial(on_cores, count, run, form)).wall / 1e6
-                 for count in (1, 2)] for _ in range(SPEED_ROUNDS)))
+            costs = watch.on_one_and_two(form, partial(on_cores, run, form), SPEED_ROUNDS)
+            one, two = ([calls / cost.wall / 1e6 for cost in each] for each in costs)
             bench.report(form, f"{spread(one)} M calls a second on one core, {spread(two)} on two: "
                          f"{median_ratio(two, one):.2f} times")
     print(watch)

@@ -8,7 +8,7 @@ def spread(values: Sequence[float], digits: int = 1) -> str:
     return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def few_or_median(values: Sequence[float]) -> str:
+def counted_median(values: Sequence[float]) -> str:
     """For what was not asked for, but happened any number of times."""
     return f"{median(values):.1f} (n = {len(values)})" if values else "n = 0"
 
