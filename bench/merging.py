@@ -38,10 +38,18 @@ def otf2_rows(options: Options) -> Iterator[list[str]]:
                at_least(median_ratio(two, one), 1.6)]
 
 
+def paraver_seconds(command: Sequence[str | Path], folder: Path) -> float:
+    """The output is removed, so that a further try has none to replace."""
+    seconds = seconds_on(1, command, folder)
+    for path in list(folder.rglob("trace.*")):
+        path.unlink()
+    return seconds
+
+
 def merge_seconds(tool: Tool, command: Sequence[str | Path], options: Options) -> float:
     with scratch_folder(options) as folder:
         time_in(folder, Pattern("irecv,isend,waitall", ranks=2), tool, options.calls // 4)
-        return options.watch.alone(tool.name, 1, lambda: seconds_on(1, command, folder))
+        return options.watch.alone(tool.name, 1, partial(paraver_seconds, command, folder))
 
 
 def report(options: Options) -> None:
