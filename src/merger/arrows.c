@@ -133,7 +133,8 @@ static void message_lost(void *context, const struct message *message)
 struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
                           void *context)
 {
-    static const struct match_handlers matching = {message_arrived, message_lost, NULL};
+    static const struct match_handlers matching = {.message = message_arrived,
+                                                   .unmatched = message_lost};
     struct arrows *arrows = g_new(struct arrows, 1);
     *arrows = (struct arrows){.run = run, .handlers = *handlers, .context = context};
     arrows->tables = g_new0(struct table, run->rank_count);

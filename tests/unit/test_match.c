@@ -44,7 +44,8 @@ static void on_collective(void *context G_GNUC_UNUSED, const struct collective *
 
 static void open_job(struct rank last)
 {
-    static const struct match_handlers handlers = {on_message, on_unmatched, on_collective};
+    static const struct match_handlers handlers = {
+        .message = on_message, .unmatched = on_unmatched, .collective = on_collective};
     struct group *all = g_malloc0(sizeof *all + RANKS * sizeof(int));
     memset(&job, 0, sizeof job);
     for (; all->size < RANKS; all->size++) {

@@ -26,6 +26,7 @@ struct pass {
     int64_t close; /* a check samples the orders with less than this to spare */
     struct verdict verdict;
     struct matcher *matcher;
+    uint32_t *hosts; /* by rank: each collective asks for all, and their sources lie far apart */
     /* Apart, or the many pairs of hosts would crowd out the collectives, which tell most. */
     struct sampler *of_pairs, *of_many;
     GHashTable *pairs;     /* of hosts, in the first sample */
@@ -45,8 +46,7 @@ static const struct rank *rank_at(const struct pass *pass, int rank)
 
 static struct stamp stamp_of(const struct pass *pass, int rank, nanos time)
 {
-    return (struct stamp){
-        time < LATEST_EVIDENCE ? rank_at(pass, rank)->source->clock.host : NO_HOST, time};
+    return (struct stamp){time < LATEST_EVIDENCE ? pass->hosts[rank] : NO_HOST, time};
 }
 
 static int64_t common_time(const struct pass *pass, struct stamp stamp)
@@ -171,12 +171,11 @@ static uint32_t list_hosts(struct pass *pass, const struct collective *collectiv
 {
     uint32_t count = 0;
     for (size_t i = 0; i < collective->count; i++) {
-        const struct party *member = &collective->members[i];
-        const struct operation *op = &member->operation;
-        struct stamp stamp = stamp_of(pass, op->rank, leaving ? member->ended.end : start_of(op));
-        if (stamp.host == NO_HOST || pass->far_side[op->rank] != far_side ||
-            (leaving && member->outcome != ACTION_DONE) ||
-            (rule.flow == FLOW_DATA && !(leaving ? op->received : op->sent)))
+        const struct stay *stay = &collective->stays[i];
+        struct stamp stamp = stamp_of(pass, stay->rank, leaving ? stay->ended : stay->started);
+        if (stamp.host == NO_HOST || pass->far_side[stay->rank] != far_side ||
+            (leaving && !stay->done) ||
+            (rule.flow == FLOW_DATA && !(leaving ? stay->receives : stay->sends)))
             continue;
         uint32_t *place = &pass->places[stamp.host];
         if (!*place)
@@ -234,13 +233,13 @@ static void take_side(struct pass *pass, const struct collective *collective, st
     uint32_t after = list_hosts(pass, collective, rule, side, true, out);
     if (!before || !after || (before + after == 2 && in->host == out->host))
         return;
-    *order = (struct order){.parties = OF_A_GROUP | (uint64_t)comm->group->id << 32 |
-                                       (comm->other ? 2 * comm->other->id + 2 + side : 0),
-                            .ground = rule.ground,
-                            .together = collective->members->operation.blocking &&
-                                        rule.ground < GROUND_LIFETIME,
-                            .before = before,
-                            .after = after};
+    *order =
+        (struct order){.parties = OF_A_GROUP | (uint64_t)comm->group->id << 32 |
+                                  (comm->other ? 2 * comm->other->id + 2 + side : 0),
+                       .ground = rule.ground,
+                       .together = collective->stays->blocking && rule.ground < GROUND_LIFETIME,
+                       .before = before,
+                       .after = after};
     order->slack = slack_of(pass, order);
     if (pass->checking && !check(pass, rule.ground, order->slack))
         return;
@@ -262,16 +261,16 @@ static void take_collective(void *context, const struct collective *collective)
 {
     struct pass *pass = context;
     const struct comm *comm = collective->comm;
-    struct rule rule = rule_of(&collective->members->operation.function->info);
+    const struct function_info *first = &collective->stays->function->info;
+    struct rule rule = rule_of(first);
     if (rule.flow == FLOW_UNKNOWN || !comm->group)
         return;
-    const struct function_info *first = &collective->members->operation.function->info;
     for (size_t i = 0; i < collective->count; i++) {
-        const struct operation *op = &collective->members[i].operation;
-        if (op->function->info.shape != first->shape ||
-            op->function->info.variant != first->variant)
+        const struct stay *stay = &collective->stays[i];
+        if (stay->function->info.shape != first->shape ||
+            stay->function->info.variant != first->variant)
             return;
-        if (rank_at(pass, op->rank)->damaged)
+        if (rank_at(pass, stay->rank)->damaged)
             rule.ground = GROUND_DAMAGED;
     }
     if (pass->aligner->distrusted >> rule.ground & 1)
@@ -375,12 +374,20 @@ static bool end_slice(void *context, nanos horizon)
 
 static void read_events(struct pass *pass)
 {
-    static const struct match_handlers matching = {.message = take_message,
-                                                   .collective = take_collective};
+    static const struct match_handlers matching = {
+        .message = take_message, .collective = take_collective, .stays_only = true};
     static const struct slice_handlers reading = {.event = take_event, .slice_ended = end_slice};
     pass->matcher = matcher_new(pass->aligner->run, &matching, pass);
     slices_read(pass->aligner->run, &reading, pass);
     matcher_finish(pass->matcher);
+}
+
+static uint32_t *hosts_by_rank(const struct run *run)
+{
+    uint32_t *hosts = g_new(uint32_t, run->rank_count);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        hosts[rank] = run->ranks[rank].source ? run->ranks[rank].source->clock.host : NO_HOST;
+    return hosts;
 }
 
 struct verdict orders_gather(struct aligner *aligner)
@@ -392,6 +399,7 @@ struct verdict orders_gather(struct aligner *aligner)
         .aligner = aligner,
         .checking = checking,
         .close = aligner->margin / 2,
+        .hosts = hosts_by_rank(aligner->run),
         .of_pairs = sampler_new(aligner, shift),
         .of_many = sampler_new(aligner, shift),
         .pairs = g_hash_table_new(NULL, NULL),
@@ -410,6 +418,7 @@ struct verdict orders_gather(struct aligner *aligner)
     g_hash_table_unref(pass.signals);
     g_free(pass.partners[0]);
     g_free(pass.partners[1]);
+    g_free(pass.hosts);
     g_free(pass.pair);
     g_free(pass.many);
     g_free(pass.places);

@@ -1,6 +1,10 @@
 /* All ranks of a communicator or window start its collectives in the same order. */
 #include "reader/match/matcher.h"
 
+enum {
+    STAYS_AHEAD = 4
+};
+
 /* A collective that some of its members have ended. */
 struct meeting {
     struct entry entry;
@@ -11,6 +15,7 @@ struct meeting {
     size_t awaited; /* members that have events, and have not ended their part */
     nanos since;    /* when the first of them did */
     bool swept;     /* that was before the last sweep */
+    struct stay *stays;
     struct party *members;
     size_t count, room;
 };
@@ -70,17 +75,44 @@ static void hand_back(struct matcher *matcher, struct meeting *meeting)
     size_t size = (comm->group ? comm->group->size : 1) + (comm->other ? comm->other->size : 0);
     struct collective collective = {.comm = comm,
                                     .window = meeting->window,
+                                    .stays = meeting->stays,
                                     .members = meeting->members,
                                     .count = meeting->count,
                                     .size = size,
                                     .complete = meeting->count == size};
     for (size_t i = 0; i < meeting->count; i++)
-        collective.complete &= meeting->members[i].outcome == ACTION_DONE;
+        collective.complete &= meeting->stays[i].done;
     if (meeting->count)
         matcher->handlers.collective(matcher->context, &collective);
     table_remove(&matcher->meeting_table, &meeting->entry);
     TAILQ_REMOVE(&matcher->meetings, meeting, link);
     TAILQ_INSERT_HEAD(&matcher->spare_meetings, meeting, link);
+}
+
+static void join(const struct matcher *matcher, struct meeting *meeting, const struct event *event,
+                 const struct action *action)
+{
+    const struct operation *op = action->operation;
+    bool keeps_parties = !matcher->handlers.stays_only;
+    if (meeting->count == meeting->room) {
+        meeting->room = MAX(1, 2 * meeting->room);
+        meeting->stays = g_renew(struct stay, meeting->stays, meeting->room);
+        if (keeps_parties)
+            meeting->members = g_renew(struct party, meeting->members, meeting->room);
+    }
+    meeting->stays[meeting->count] = (struct stay){.function = op->function,
+                                                   .started = op->unseen ? UINT64_MAX : op->started,
+                                                   .ended = span_of(event).end,
+                                                   .rank = op->rank,
+                                                   .sends = op->sent,
+                                                   .receives = op->received,
+                                                   .blocking = op->blocking,
+                                                   .done = action->kind == ACTION_DONE};
+    if (keeps_parties)
+        party_end(&meeting->members[meeting->count], event, action);
+    meeting->count++;
+    /* A rank's turn adds to more meetings than the processor follows by itself. */
+    __builtin_prefetch(&meeting->stays[MIN(meeting->count + STAYS_AHEAD, meeting->room)], true);
 }
 
 void meetings_take(struct matcher *matcher, const struct event *event, const struct action *action)
@@ -90,13 +122,8 @@ void meetings_take(struct matcher *matcher, const struct event *event, const str
         return;
     struct meeting *meeting = need(matcher, op);
     meeting->since = MIN(meeting->since, event->time);
-    if (!action_is_void(action)) {
-        if (meeting->count == meeting->room) {
-            meeting->room = MAX(1, 2 * meeting->room);
-            meeting->members = g_renew(struct party, meeting->members, meeting->room);
-        }
-        party_end(&meeting->members[meeting->count++], event, action);
-    }
+    if (!action_is_void(action))
+        join(matcher, meeting, event, action);
     if (meeting->awaited <= 1)
         hand_back(matcher, meeting);
     else
@@ -125,7 +152,7 @@ size_t meetings_sweep(struct matcher *matcher)
         next = TAILQ_NEXT(meeting, link);
         matcher->serial++;
         for (size_t i = 0; i < meeting->count; i++)
-            matcher->ranks[meeting->members[i].operation.rank].mark = matcher->serial;
+            matcher->ranks[meeting->stays[i].rank].mark = matcher->serial;
         if (may_come(matcher, meeting, meeting->comm->group) ||
             may_come(matcher, meeting, meeting->comm->other)) {
             meeting->swept = meeting->since <= matcher->horizon;
@@ -142,6 +169,7 @@ void meetings_free(struct matcher *matcher)
     for (struct meeting *meeting = TAILQ_FIRST(&matcher->spare_meetings), *next; meeting;
          meeting = next) {
         next = TAILQ_NEXT(meeting, link);
+        g_free(meeting->stays);
         g_free(meeting->members);
         g_free(meeting);
     }

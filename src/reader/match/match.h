@@ -27,21 +27,31 @@ struct message {
     bool unknowable; /* it lacks a side whose rank is missing, foreign or not wholly recorded */
 };
 
+/* Of a member's part in a collective, what tells its order against the other members'. */
+struct stay {
+    const struct function *function;
+    nanos started, ended; /* the first is UINT64_MAX if the call was left out */
+    int rank;
+    bool sends, receives, blocking;
+    bool done; /* its outcome is ACTION_DONE */
+};
+
 /* Fences and the making and freeing of windows are collectives too. In a wrong program the members
  * may have called different functions. Members that never returned from making a window
  * come apart from those that did, as a collective of the communicator. */
 struct collective {
     const struct comm *comm;     /* whose ranks are the members; for a window, the window's */
     const struct window *window; /* or NULL */
-    const struct party *members; /* those that took part, in the order in which they ended */
+    const struct stay *stays;    /* of those that took part, in the order in which they ended */
+    const struct party *members; /* likewise; NULL with `stays_only` */
     size_t count;                /* at least 1 */
     size_t size;                 /* how many should have */
     bool complete;               /* all of them took part, and each is ACTION_DONE */
 };
 
-/* Any may be NULL; without both of the first two, or the third, that matching is not done. What
- * they are given is valid during the call. Cancelled and failed operations reach none of them, and
- * every other send, receive and collective reaches exactly one, once it has ended. */
+/* Any function may be NULL; without both of the first two, or the third, that matching is not done.
+ * What they are given is valid during the call. Cancelled and failed operations reach none of them,
+ * and every other send, receive and collective reaches exactly one, once it has ended. */
 struct match_handlers {
     /* Both sides are set, and the receive is ACTION_DONE. */
     void (*message)(void *context, const struct message *message);
@@ -50,6 +60,8 @@ struct match_handlers {
     void (*unmatched)(void *context, const struct message *message);
     /* Every member has ended its part, or never will. */
     void (*collective)(void *context, const struct collective *collective);
+    /* A slice leaves dozens of collectives open, and a party is seven times the size of a stay. */
+    bool stays_only;
 };
 
 struct matcher *matcher_new(const struct run *run, const struct match_handlers *handlers,

@@ -106,7 +106,8 @@ static void on_collective(void *context, const struct collective *collective)
 
 static void read_events(struct inquiry *inquiry)
 {
-    static const struct match_handlers handlers = {on_message, on_message, on_collective};
+    static const struct match_handlers handlers = {
+        .message = on_message, .unmatched = on_message, .collective = on_collective};
     struct matcher *matcher = matcher_new(inquiry->run, &handlers, inquiry);
     struct stream *stream = stream_open(inquiry->run);
     for (const struct event *event; (event = stream_next(stream));) {

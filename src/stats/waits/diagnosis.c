@@ -32,7 +32,8 @@ static void on_collective(void *context, const struct collective *collective)
 
 struct diagnosis *diagnosis_new(struct run *run)
 {
-    static const struct match_handlers handlers = {on_message, on_unmatched, on_collective};
+    static const struct match_handlers handlers = {
+        .message = on_message, .unmatched = on_unmatched, .collective = on_collective};
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
     struct findings *findings = findings_new(run);
     *diagnosis = (struct diagnosis){
