@@ -99,7 +99,7 @@ static enum epoch_kind kind_of(const struct operation *op)
     return op->exclusive ? EPOCH_EXCLUSIVE_LOCK : EPOCH_SHARED_LOCK;
 }
 
-static void take(struct epoch_finder *finder, const struct event *event,
+void epochs_take(struct epoch_finder *finder, const struct event *event,
                  const struct action *action)
 {
     const struct operation *op = action->operation;
@@ -118,11 +118,8 @@ static void take(struct epoch_finder *finder, const struct event *event,
     }
 }
 
-void epochs_feed(struct epoch_finder *finder, const struct event *event)
+void epochs_end_rank(struct epoch_finder *finder, const struct event *event)
 {
-    for (size_t i = 0; i < event->action_count; i++)
-        if (event->actions[i].operation && event->actions[i].operation->window)
-            take(finder, event, &event->actions[i]);
-    while (event->kind == EVENT_END && !LIST_EMPTY(&finder->ranks[event->rank].list))
+    while (!LIST_EMPTY(&finder->ranks[event->rank].list))
         close_epoch(finder, LIST_FIRST(&finder->ranks[event->rank].list), event->time, true);
 }

@@ -36,8 +36,21 @@ struct epoch_handlers {
 
 struct epoch_finder *epochs_new(const struct run *run, const struct epoch_handlers *handlers,
                                 void *context);
-void epochs_feed(struct epoch_finder *finder, const struct event *event);
 void epochs_free(struct epoch_finder *finder);
+
+void epochs_take(struct epoch_finder *finder, const struct event *event,
+                 const struct action *action);
+void epochs_end_rank(struct epoch_finder *finder, const struct event *event);
+
+/* Takes every event. */
+static inline void epochs_feed(struct epoch_finder *finder, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++)
+        if (event->actions[i].operation && event->actions[i].operation->window)
+            epochs_take(finder, event, &event->actions[i]);
+    if (event->kind == EVENT_END)
+        epochs_end_rank(finder, event);
+}
 
 const char *epoch_name(enum epoch_kind kind); /* "exclusive lock" */
 

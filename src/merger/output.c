@@ -9,8 +9,8 @@
 #include "merger/merger.h"
 
 enum {
-    BLOCK = 256 << 10,
-    SPARE_BLOCKS = 8,
+    BLOCK = 1 << 20,
+    SPARE_BLOCKS = 2,
     LIKELY_CACHED = 512 << 20 /* of the latest text */
 };
 
@@ -32,7 +32,7 @@ void output_open(struct output *out, const char *folder, const char *name, size_
     g_autofree char *path = g_build_filename(folder, name, NULL);
     int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     *out = (struct output){.file = {descriptor, descriptor < 0 ? errno : 0},
-                           .block_count = 1 + memory / BLOCK,
+                           .block_count = 1 + (memory + BLOCK - 1) / BLOCK,
                            .limit_offset = BLOCK};
     out->ring = g_new(struct block *, out->block_count);
     for (size_t i = 0; i < out->block_count; i++)

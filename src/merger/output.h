@@ -124,6 +124,13 @@ static inline char *put_number(char *at, uint64_t number)
     return at + 1;
 }
 
+/* How many digits put_number() writes. */
+static inline int width_of(uint64_t number)
+{
+    char text[32];
+    return (int)(put_number(text, number) - text);
+}
+
 static inline char *put_signed(char *at, int64_t number)
 {
     *at = '-';

@@ -18,11 +18,9 @@ static uint32_t number_label(struct labels *labels, const char *text)
     return number;
 }
 
-static char *put_callers(char *at, struct paraver *paraver, const struct site *site)
+__attribute__((cold)) static char *put_new_callers(char *at, struct paraver *paraver,
+                                                   const struct site *site)
 {
-    GString **known = &paraver->site_pairs[site->id];
-    if (G_LIKELY(*known))
-        return put_bytes(at, (*known)->str, (*known)->len);
     char *start = at;
     const struct location *frame = site_location(paraver->run, site);
     for (int depth = 1; frame && depth <= MOST_CALLERS; depth++, frame = frame->caller) {
@@ -32,8 +30,14 @@ static char *put_callers(char *at, struct paraver *paraver, const struct site *s
                       number_label(&paraver->caller_lines, frame->label));
         paraver->caller_depth = MAX(paraver->caller_depth, depth);
     }
-    *known = g_string_new_len(start, at - start);
+    paraver->site_pairs[site->id] = g_string_new_len(start, at - start);
     return at;
+}
+
+static char *put_callers(char *at, struct paraver *paraver, const struct site *site)
+{
+    const GString *known = paraver->site_pairs[site->id];
+    return known ? put_bytes(at, known->str, known->len) : put_new_callers(at, paraver, site);
 }
 
 static inline char *put_call(char *at, const struct prv_call *call)
@@ -97,7 +101,8 @@ static inline char *put_bytes_if_any(char *at, enum prv_type type, uint64_t byte
 }
 
 /* One call may start or end any number of operations, so their bytes are summed. */
-static char *put_traffic(char *at, const struct run *run, const struct event *event)
+__attribute__((noinline)) static char *put_traffic(char *at, const struct run *run,
+                                                   const struct event *event)
 {
     struct traffic messages = {0};
     struct traffic collectives = {0};
@@ -134,8 +139,9 @@ static char *put_traffic(char *at, const struct run *run, const struct event *ev
 }
 
 /* Each is what was counted since the thread's last reading. */
-static char *put_counters(char *at, const struct paraver *paraver, struct prv_thread *thread,
-                          const struct event *event)
+__attribute__((noinline)) static char *put_counters(char *at, const struct paraver *paraver,
+                                                    struct prv_thread *thread,
+                                                    const struct event *event)
 {
     for (guint i = 0; i < MIN(paraver->run->counters->len, MAX_COUNTERS); i++) {
         uint64_t more = (uint64_t)event->counters[i] - (uint64_t)thread->reading[i];
@@ -147,8 +153,8 @@ static char *put_counters(char *at, const struct paraver *paraver, struct prv_th
     return at;
 }
 
-static char *put_region(char *at, struct paraver *paraver, struct prv_thread *thread,
-                        const struct event *event)
+__attribute__((noinline)) static char *
+put_region(char *at, struct paraver *paraver, struct prv_thread *thread, const struct event *event)
 {
     if (!thread->regions)
         thread->regions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -164,7 +170,7 @@ static char *put_region(char *at, struct paraver *paraver, struct prv_thread *th
 }
 
 /* Paraver has only integers. */
-static char *put_rounded(char *at, uint64_t type, double value)
+__attribute__((noinline)) static char *put_rounded(char *at, uint64_t type, double value)
 {
     const double most = 9e18;
     if (isnan(value))

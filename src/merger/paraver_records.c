@@ -6,13 +6,13 @@
 #include "merger/arrows.h"
 #include "merger/epochs.h"
 #include "merger/paraver_events.h"
+#include "merger/time_text.h"
 #include "reader/heap.h"
 #include "reader/slices.h"
 
 enum {
     NUMBER_SIZE = 32, /* with what a put_ function may spoil */
     PLACE_SIZE = 32,
-    STRETCH = 100000000, /* within one, times differ only in their last 8 digits */
 
     /* About what the sorter holds for an event, and more for each counter and caller. */
     EVENT_BYTES = 128,
@@ -23,6 +23,7 @@ struct row {
     char place[PLACE_SIZE]; /* ":cpu:application:task:thread:" */
     size_t place_length;
     enum prv_state state; /* of its last state record */
+    nanos state_start;
     struct sorted_hole state_end;
     bool begun, ended, paused;
     bool touched; /* at its rank's present time */
@@ -49,62 +50,23 @@ struct records {
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
     nanos duration;
-    nanos sorted; /* in the run's time: lines up to here have their place in the file */
-    int time_width;
-
-    /* The time of the lines in hand. */
-    nanos now;
-    char padded_now[2 * NUMBER_SIZE];
-    int zeros;            /* in front of it */
-    nanos alike, unalike; /* times from one up to the other have the same zeros and stretch */
+    nanos sorted;         /* in the run's time: lines up to here have their place in the file */
+    struct time_text now; /* of the lines in hand */
 };
-
-static int width_of(uint64_t number)
-{
-    char text[NUMBER_SIZE];
-    return (int)(put_number(text, number) - text);
-}
 
 static inline struct row *row_of(const struct records *records, int rank, int thread)
 {
     return &records->tasks[rank].rows[MAX(thread, 0)];
 }
 
-static void set_distant_now(struct records *records, nanos time)
-{
-    nanos least = 1;
-    records->zeros = records->time_width - 1;
-    for (; time / 10 >= least; least *= 10)
-        records->zeros--;
-    nanos stretch = time - time % STRETCH;
-    records->alike = MAX(stretch, time ? least : 0);
-    records->unalike = least < STRETCH ? 10 * least : stretch + STRETCH;
-    put_padded(records->padded_now, time, records->time_width);
-}
-
-static inline void set_now(struct records *records, nanos time)
-{
-    if (time == records->now)
-        return;
-    records->now = time;
-    int digits = MIN(records->time_width, 8);
-    if (G_LIKELY(time >= records->alike && time < records->unalike))
-        put_spread(records->padded_now + records->time_width - digits,
-                   spread_digits(time % STRETCH), digits);
-    else
-        set_distant_now(records, time);
-}
-
-/* Copying a fixed size is quicker. */
 static inline char *put_now(char *at, const struct records *records)
 {
-    memcpy(at, records->padded_now + records->zeros, NUMBER_SIZE);
-    return at + records->time_width - records->zeros;
+    return put_time(at, &records->now);
 }
 
 static inline char *begin_line(struct records *records, char kind, const struct row *row)
 {
-    char *at = sorter_room(&records->sorter, records->now);
+    char *at = sorter_room(&records->sorter, records->now.time);
     *at++ = kind;
     memcpy(at, row->place, PLACE_SIZE);
     return put_now(at + row->place_length, records);
@@ -128,18 +90,30 @@ static inline enum prv_state state_of(const struct row *row)
     return row->paused ? STATE_PAUSED : STATE_RUNNING;
 }
 
+/* The line has its start for an end, and mostly only the last digits of that are wrong. */
+static inline void end_state(struct records *records, struct row *row)
+{
+    const struct time_text *now = &records->now;
+    size_t head = now->padded_width - TIME_TAIL;
+    sorter_fill(&records->sorter, &row->state_end, head, now->tail, TIME_TAIL);
+    if (G_UNLIKELY(row->state_start < now->stretch))
+        output_fill(records->sorter.out, row->state_end.hole, 0, now->head, head);
+}
+
 static inline void change_state(struct records *records, struct row *row, enum prv_state state)
 {
     if (state == row->state)
         return;
     if (row->state != STATE_NONE)
-        sorter_fill(&records->sorter, &row->state_end, 0, records->padded_now, records->time_width);
+        end_state(records, row);
     row->state = state;
     if (state == STATE_NONE)
         return;
     char *at = put_text(begin_line(records, '1', row), ":");
     sorter_hole(&records->sorter, &row->state_end, at);
-    end_line(records, put_number(put_text(at + records->time_width, ":"), state));
+    row->state_start = records->now.time;
+    at = put_text(put_padded_time(at, &records->now), ":");
+    end_line(records, put_number(at, state));
 }
 
 static inline void touch(struct task *task, struct row *row)
@@ -156,19 +130,19 @@ static inline void settle_states(struct records *records, struct task *task, nan
         return;
     for (struct row *row = SLIST_FIRST(&task->touched); row; row = SLIST_NEXT(row, next_touched)) {
         row->touched = false;
-        set_now(records, task->now);
+        time_text_set(&records->now, task->now);
         change_state(records, row, state_of(row));
     }
     SLIST_INIT(&task->touched);
     task->now = time;
 }
 
-static void ring_alarm(struct records *records, struct task *task)
+__attribute__((cold)) static void ring_alarm(struct records *records, struct task *task)
 {
     struct row *row = &task->rows[task->alarms.heads[0].reader];
     settle_states(records, task, task->alarms.heads[0].time);
     heap_advance(&task->alarms, NULL, 0);
-    set_now(records, task->now);
+    time_text_set(&records->now, task->now);
     char *at = begin_line(records, '2', row);
     end_line(records, row->thread.writing_out ? paraver_put_written(at, &row->thread)
                                               : put_pair(at, TYPE_APPLICATION, 1));
@@ -189,7 +163,7 @@ static inline void move_to(struct records *records, struct task *task, nanos tim
     settle_states(records, task, time);
 }
 
-static void take_rank_event(struct task *task, const struct event *event)
+__attribute__((cold)) static void take_rank_event(struct task *task, const struct event *event)
 {
     for (struct row *row = task->rows; row < task->rows + task->row_count; row++) {
         row->ended = event->kind == EVENT_END;
@@ -203,7 +177,7 @@ static inline void write_event(struct records *records, const struct event *even
 {
     struct task *task = &records->tasks[event->rank];
     move_to(records, task, event->time - records->origin);
-    set_now(records, task->now);
+    time_text_set(&records->now, task->now);
 
     struct row *row = &task->rows[event->thread];
     if (event->kind == EVENT_WRITE_OUT) {
@@ -236,19 +210,11 @@ static inline char *put_receiver(char *at, const struct records *records, int ra
     return put_text(put_padded(put_text(at, ":"), thread + 1, width_of(threads)), ":");
 }
 
-static inline char *put_padded_time(char *at, const struct records *records, nanos time)
-{
-    if (time != records->now)
-        return put_padded(at, time, records->time_width);
-    memcpy(at, records->padded_now, NUMBER_SIZE);
-    return at + records->time_width;
-}
-
 static inline char *put_arrival(char *at, const struct records *records, int rank, int thread,
                                 nanos logical, nanos physical)
 {
-    at = put_padded_time(put_receiver(at, records, rank, MAX(thread, 0)), records, logical);
-    return put_padded_time(put_text(at, ":"), records, physical);
+    at = put_other_time(put_receiver(at, records, rank, MAX(thread, 0)), &records->now, logical);
+    return put_other_time(put_text(at, ":"), &records->now, physical);
 }
 
 /* MPI's tags are never negative, so those of transfers can tell their windows. */
@@ -259,7 +225,7 @@ static void begin_arrow(void *context, struct arrow *arrow)
     sorter_hole(&records->sorter, &arrow->line, records->sorter.at);
     at = put_now(put_text(at, ":"), records);
     arrow->arrival = (uint8_t)(at - records->sorter.at);
-    at = put_arrival(at, records, arrow->to.rank, 0, records->now, records->now);
+    at = put_arrival(at, records, arrow->to.rank, 0, records->now.time, records->now.time);
     at = put_text(put_number(put_text(at, ":"), arrow->bytes), ":");
     end_line(records, put_signed(at, arrow->window ? -1 - (int64_t)arrow->window->id : arrow->tag));
 }
@@ -394,13 +360,12 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
                               .tasks = tasks,
                               .origin = run->begin,
                               .sorted = run->begin,
-                              .duration = run->end - run->begin,
-                              .time_width = width_of(run->end - run->begin)};
+                              .duration = run->end - run->begin};
     records.arrows = arrows_new(
         run, &(struct arrow_handlers){begin_arrow, end_arrow, pack_arrow, unpack_arrow}, &records);
     records.epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, &records);
     sorter_open(&records.sorter, out);
-    set_distant_now(&records, 0);
+    time_text_start(&records.now, records.duration);
     for (int rank = 0; rank < run->rank_count; rank++)
         begin_task(&records, &run->ranks[rank], rows, alarms);
 
@@ -410,7 +375,7 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
                 &records);
     epochs_free(records.epochs);
     arrows_finish(records.arrows);
-    set_now(&records, records.duration);
+    time_text_set(&records.now, records.duration);
     for (struct row *row = rows; row < rows + paraver->row_count; row++) {
         change_state(&records, row, STATE_NONE);
         g_clear_pointer(&row->thread.regions, g_array_unref);

@@ -1,13 +1,12 @@
 #include "merger/sorter.h"
 
-#include <stdalign.h>
-
 enum {
     BLOCK = 256 << 10,
     FIRST_ROOM = 1 << 10,
     MOST_DIGIT_BITS = 10,
     LOOK_AHEAD = 16, /* pieces */
     CACHE_LINE = 64,
+    USUAL_PIECE = 128, /* bytes at most; copying a fixed size is quicker */
 };
 
 void sorter_open(struct sorter *sorter, struct output *out)
@@ -18,12 +17,6 @@ void sorter_open(struct sorter *sorter, struct output *out)
                               .room = FIRST_ROOM,
                               .blocks = g_ptr_array_new(),
                               .spare_blocks = g_ptr_array_new()};
-}
-
-static inline void end_piece(struct sorter *sorter)
-{
-    if (sorter->piece)
-        sorter->piece->length = sorter->at - sorter->piece->text;
 }
 
 static void begin_block(struct sorter *sorter)
@@ -42,20 +35,12 @@ static void grow(struct sorter *sorter)
     sorter->scratch = g_new(struct timed_piece, sorter->room);
 }
 
-void sorter_begin_piece(struct sorter *sorter, uint64_t time)
+void sorter_make_room(struct sorter *sorter)
 {
-    end_piece(sorter);
-    if (G_UNLIKELY(sorter->at >= sorter->block_limit))
+    if (sorter->at >= sorter->block_limit)
         begin_block(sorter);
-    if (G_UNLIKELY(sorter->count == sorter->room))
+    if (sorter->count == sorter->room)
         grow(sorter);
-    struct piece *piece = (void *)(sorter->at + (-(uintptr_t)sorter->at % alignof(struct piece)));
-    LIST_INIT(&piece->holes);
-    sorter->pieces[sorter->count++] = (struct timed_piece){time, piece};
-    sorter->piece = piece;
-    sorter->time = time;
-    sorter->at = piece->text;
-    sorter->piece_limit = piece->text + PIECE_SIZE;
 }
 
 /* A radix sort of `list`, whose times are from `first` to `last`. Comparing would cost more for
@@ -95,7 +80,10 @@ static void write_pieces(struct output *out, const struct timed_piece *list, siz
         for (struct sorted_hole *hole = LIST_FIRST(&piece->holes); hole;
              hole = LIST_NEXT(hole, in_piece))
             hole->hole = output_hole(out, at + (hole->hole.text - piece->text));
-        out->at = put_bytes(at, piece->text, piece->length);
+        memcpy(at, piece->text, USUAL_PIECE);
+        if (piece->length > USUAL_PIECE)
+            memcpy(at + USUAL_PIECE, piece->text + USUAL_PIECE, piece->length - USUAL_PIECE);
+        out->at = at + piece->length;
     }
 }
 
@@ -115,7 +103,7 @@ bool sorter_release(struct sorter *sorter, uint64_t horizon)
     /* What is left over is copied, so there must be enough that is new to pay for that. */
     if (sorter->count < 2 * sorter->left_over)
         return false;
-    end_piece(sorter);
+    sorter_end_piece(sorter);
     struct timed_piece *pieces = sorter->pieces;
     struct timed_piece *due = sorter->scratch;
     size_t due_count = 0;

@@ -3,6 +3,7 @@
 #ifndef MERGER_SORTER_H
 #define MERGER_SORTER_H
 
+#include <stdalign.h>
 #include <sys/queue.h>
 
 #include "merger/output.h"
@@ -53,7 +54,28 @@ bool sorter_release(struct sorter *sorter, uint64_t horizon);
 /* Releases all. */
 void sorter_close(struct sorter *sorter);
 
-void sorter_begin_piece(struct sorter *sorter, uint64_t time);
+/* For another piece. */
+void sorter_make_room(struct sorter *sorter);
+
+static inline void sorter_end_piece(struct sorter *sorter)
+{
+    if (sorter->piece)
+        sorter->piece->length = sorter->at - sorter->piece->text;
+}
+
+static inline void sorter_begin_piece(struct sorter *sorter, uint64_t time)
+{
+    sorter_end_piece(sorter);
+    if (G_UNLIKELY(sorter->at >= sorter->block_limit || sorter->count == sorter->room))
+        sorter_make_room(sorter);
+    struct piece *piece = (void *)(sorter->at + (-(uintptr_t)sorter->at % alignof(struct piece)));
+    LIST_INIT(&piece->holes);
+    sorter->pieces[sorter->count++] = (struct timed_piece){time, piece};
+    sorter->piece = piece;
+    sorter->time = time;
+    sorter->at = piece->text;
+    sorter->piece_limit = piece->text + PIECE_SIZE;
+}
 
 /* Where the put_ functions may write. Setting `sorter->at` to where they stopped keeps the text. */
 static inline char *sorter_room(struct sorter *sorter, uint64_t time)

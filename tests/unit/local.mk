@@ -12,6 +12,7 @@ unit_programs = \
 	tests/unit/test_shelf \
 	tests/unit/test_sorter \
 	tests/unit/test_table \
+	tests/unit/test_time_text \
 	tests/unit/test_varint
 check_PROGRAMS += $(unit_programs)
 TESTS = $(unit_programs)

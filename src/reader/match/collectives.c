@@ -102,7 +102,7 @@ static void join(const struct matcher *matcher, struct meeting *meeting, const s
     }
     meeting->stays[meeting->count] = (struct stay){.function = op->function,
                                                    .started = op->unseen ? UINT64_MAX : op->started,
-                                                   .ended = span_of(event).end,
+                                                   .ended = end_of_call(event),
                                                    .rank = op->rank,
                                                    .sends = op->sent,
                                                    .receives = op->received,

@@ -40,12 +40,20 @@ struct matcher {
     int *present; /* by group: 1 + the members that have events, or 0 until that is needed */
 };
 
-static inline struct span span_of(const struct event *event)
+static inline nanos end_of_call(const struct event *event)
+{
+    return event->call ? event->call->end : event->time;
+}
+
+/* In place: a copy would wait for the stores of its fields. */
+static inline void span_set(struct span *span, const struct event *event)
 {
     const struct call *call = event->call;
-    if (!call)
-        return (struct span){.thread = event->thread, .begin = event->time, .end = event->time};
-    return (struct span){call->function, call->site, event->thread, call->begin, call->end};
+    span->function = call ? call->function : NULL;
+    span->site = call ? call->site : NULL;
+    span->thread = event->thread;
+    span->begin = call ? call->begin : event->time;
+    span->end = end_of_call(event);
 }
 
 static inline void party_end(struct party *party, const struct event *event,
@@ -53,7 +61,7 @@ static inline void party_end(struct party *party, const struct event *event,
 {
     party->operation = *action->operation;
     party->outcome = action->kind;
-    party->ended = span_of(event);
+    span_set(&party->ended, event);
 }
 
 void channels_take(struct matcher *matcher, const struct event *event, const struct action *action);

@@ -360,7 +360,7 @@ void channels_take(struct matcher *matcher, const struct event *event, const str
         struct side *side = begin(matcher, op);
         table_add(sides, &side->entry, op->id);
         if (action->kind == ACTION_MATCHED)
-            side->probe = span_of(event);
+            span_set(&side->probe, event);
     }
 }
 
