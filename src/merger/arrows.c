@@ -1,6 +1,5 @@
 #include "merger/arrows.h"
 
-#include "reader/match/match.h"
 #include "reader/table.h"
 
 struct flight {
@@ -131,14 +130,14 @@ static void message_lost(void *context, const struct message *message)
 }
 
 struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
-                          void *context)
+                          void *context, bool with_messages)
 {
     static const struct match_handlers matching = {.message = message_arrived,
                                                    .unmatched = message_lost};
     struct arrows *arrows = g_new(struct arrows, 1);
     *arrows = (struct arrows){.run = run, .handlers = *handlers, .context = context};
     arrows->tables = g_new0(struct table, run->rank_count);
-    arrows->matcher = matcher_new(run, &matching, arrows);
+    arrows->matcher = with_messages ? matcher_new(run, &matching, arrows) : NULL;
     TAILQ_INIT(&arrows->flights);
     return arrows;
 }
@@ -155,21 +154,26 @@ static void end_transfer(struct arrows *arrows, const struct event *event,
         land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
 }
 
-void arrows_take(struct arrows *arrows, const struct event *event)
+void arrows_take_transfer(struct arrows *arrows, const struct event *event,
+                          const struct action *action)
+{
+    if (action->kind == ACTION_START)
+        issue(arrows, event, action->operation);
+    else if (action->last)
+        end_transfer(arrows, event->kind == EVENT_BACKLOG ? event->of : event, action);
+    else if (action->kind == ACTION_SHELVED)
+        shelve(arrows, action);
+}
+
+void arrows_take_messages(struct arrows *arrows, const struct event *event)
 {
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
         const struct operation *op = action->operation;
-        if (!op || action->kind == ACTION_SKIPPED)
-            continue;
-        if (!is_transfer(op) && op->kind != OP_SEND)
+        if (!op || op->kind != OP_SEND)
             continue;
         if (action->kind == ACTION_START)
             issue(arrows, event, op);
-        else if (is_transfer(op) && action->last)
-            end_transfer(arrows, event->kind == EVENT_BACKLOG ? event->of : event, action);
-        else if (action->kind == ACTION_SHELVED)
-            shelve(arrows, action);
         else if (action_is_void(action))
             land(arrows, flight_of(arrows, op), NULL);
     }
@@ -183,7 +187,7 @@ void arrows_reach(struct arrows *arrows, nanos horizon)
 
 void arrows_finish(struct arrows *arrows)
 {
-    matcher_finish(arrows->matcher);
+    g_clear_pointer(&arrows->matcher, matcher_finish);
     while (!TAILQ_EMPTY(&arrows->flights))
         land(arrows, TAILQ_FIRST(&arrows->flights), NULL);
     for (int rank = 0; rank < arrows->run->rank_count; rank++)

@@ -4,7 +4,7 @@
 #define MERGER_ARROWS_H
 
 #include "merger/sorter.h"
-#include "reader/event.h"
+#include "reader/match/match.h"
 
 enum {
     THREAD_OF_TARGET = -1 /* no thread takes part at the target of a transfer */
@@ -43,11 +43,23 @@ struct arrow_handlers {
     void (*unpack)(struct arrow *arrow, uint64_t packed);
 };
 
+/* Each share of slices_read() has its own. Only the first draws messages. */
 struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
-                          void *context);
+                          void *context, bool with_messages);
 
-/* Takes every event of slices_read(), and each horizon. */
-void arrows_take(struct arrows *arrows, const struct event *event);
+void arrows_take_transfer(struct arrows *arrows, const struct event *event,
+                          const struct action *action);
+
+/* Takes every event of the share. */
+static inline void arrows_feed(struct arrows *arrows, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++)
+        if (is_transfer(event->actions[i].operation))
+            arrows_take_transfer(arrows, event, &event->actions[i]);
+}
+
+/* These take the joint events of MESSAGE_KINDS, and each horizon. */
+void arrows_take_messages(struct arrows *arrows, const struct event *event);
 void arrows_reach(struct arrows *arrows, nanos horizon);
 
 /* Ends those that are left, and frees the rest. */

@@ -24,7 +24,7 @@ struct epoch {
     int rank, thread; /* that opened it */
     const struct window *window;
     int target;             /* of a lock of one rank; else negative */
-    uint64_t number;        /* unique in the run */
+    uint64_t number;        /* unique within the rank */
     LIST_ENTRY(epoch) link; /* the writer's own */
 };
 

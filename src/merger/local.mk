@@ -1,7 +1,6 @@
 noinst_LIBRARIES += libmerger.a
 libmerger_a_SOURCES = \
 	src/merger/arrows.c src/merger/arrows.h \
-	src/merger/cores.h \
 	src/merger/epochs.c src/merger/epochs.h \
 	src/merger/merger.c src/merger/merger.h \
 	src/merger/otf2.h \

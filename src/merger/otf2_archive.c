@@ -5,16 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "merger/cores.h"
 #include "merger/otf2.h"
+#include "reader/shares.h"
 #include "reader/view.h"
 
 #define FOLDER "otf2"
 #define NAME "traces"
 
 enum {
-    MOST_WORKERS = 16, /* beyond this, the file system sets the pace */
-    MEMBER_SIZE = 9,   /* the most that a member of a group takes; half of a pair of a mapping */
+    MEMBER_SIZE = 9, /* the most that a member of a group takes; half of a pair of a mapping */
     RECORD_SLACK = 1024
 };
 
@@ -156,8 +155,8 @@ static void for_each_rank(struct archive *archive, void (*write)(struct archive 
 {
     struct pool pool = {archive, write, archive->team->member};
     int cores = archive->team->size > 1 ? 1 : cores_at_hand(); /* members have one each */
-    int workers = MIN(MIN(cores, MOST_WORKERS), archive->run->rank_count);
-    GThread *threads[MOST_WORKERS] = {0};
+    int workers = MIN(MIN(cores, MOST_CORES), archive->run->rank_count);
+    GThread *threads[MOST_CORES] = {0};
     for (int i = 1; i < workers; i++)
         threads[i] = g_thread_try_new("merge", work, &pool, NULL);
     work(&pool);

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "merger/cores.h"
 #include "merger/merger.h"
+#include "reader/shares.h"
 
 enum {
     BLOCK = 1 << 20,
@@ -44,13 +44,38 @@ void output_open(struct output *out, const char *folder, const char *name, size_
     for (int i = 0; i < SPARE_BLOCKS; i++)
         g_async_queue_push(out->spare, block_new());
     patches_open(&out->patches, folder);
+    g_mutex_init(&out->patching);
+}
+
+static void grow_draft(struct output *draft, size_t length)
+{
+    draft->draft = g_realloc(draft->draft, 2 * length + BLOCK);
+    draft->at = draft->draft + length;
+    draft->limit = draft->at + length + BLOCK;
+}
+
+void draft_open(struct output *draft)
+{
+    *draft = (struct output){0};
+    grow_draft(draft, 0);
+}
+
+void draft_move(struct output *draft, struct output *out)
+{
+    output_append(out, draft->draft, draft->at - draft->draft);
+    draft->at = draft->draft;
+}
+
+void draft_close(struct output *draft)
+{
+    g_free(draft->draft);
 }
 
 static void write_block(struct output *out, struct block *block)
 {
     text_file_write(&out->file, block->text, block->length, block->offset);
     block->length = 0;
-    g_async_queue_push(out->spare, block);
+    g_async_queue_push_front(out->spare, block);
 }
 
 /* The output itself, in place of a block, ends it. */
@@ -92,6 +117,10 @@ static void turn_ring(struct output *out)
 
 void output_next_block(struct output *out)
 {
+    if (out->draft) {
+        grow_draft(out, out->at - out->draft);
+        return;
+    }
     if (!out->scribe && out->written && cores_at_hand() > 1)
         out->scribe = g_thread_try_new("write", scribe, out, NULL);
     turn_ring(out);
@@ -115,10 +144,12 @@ void output_patch(struct output *out, uint64_t offset, const char *text, size_t 
         memcpy(text_at(out, offset), text, length);
         return;
     }
+    g_mutex_lock(&out->patching);
     if (patches_add(&out->patches, offset, text, length)) {
         stop_scribe(out); /* what is patched must be in the file */
         patches_flush(&out->patches, &out->file, out->written - MIN(out->written, LIKELY_CACHED));
     }
+    g_mutex_unlock(&out->patching);
 }
 
 bool output_close(struct output *out, GError **error)
@@ -129,6 +160,7 @@ bool output_close(struct output *out, GError **error)
     patches_close(&out->patches, &out->file);
     if (out->file.descriptor >= 0 && close(out->file.descriptor) != 0 && !out->file.error)
         out->file.error = errno;
+    g_mutex_clear(&out->patching);
     g_async_queue_unref(out->full);
     g_async_queue_unref(out->spare);
     for (size_t i = 0; i < out->block_count; i++)

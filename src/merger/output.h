@@ -24,6 +24,9 @@ struct output {
     uint64_t limit_offset;  /* where `limit` would be in the file */
     uint64_t written;       /* all before this has left the ring */
     struct patches patches; /* for holes that have left the ring */
+    GMutex patching;
+
+    char *draft; /* where the text of one that has no file begins */
 };
 
 struct hole {
@@ -34,6 +37,11 @@ struct hole {
 /* Filling a hole is cheapest while it is among the last `memory` bytes. `out` must not move. */
 void output_open(struct output *out, const char *folder, const char *name, size_t memory);
 bool output_close(struct output *out, GError **error);
+
+/* A draft has no file and no holes. It keeps its text until that is moved to an output. */
+void draft_open(struct output *draft);
+void draft_move(struct output *draft, struct output *out);
+void draft_close(struct output *draft);
 
 void output_append(struct output *out, const char *text, size_t length);
 void output_text(struct output *out, const char *text);
@@ -60,7 +68,8 @@ static inline struct hole output_hole(const struct output *out, char *text)
     return (struct hole){text, out->limit_offset - (out->limit - text)};
 }
 
-/* Replaces at most MAX_HOLE bytes, from `skip` into the hole on. None may be replaced twice. */
+/* Replaces at most MAX_HOLE bytes, from `skip` into the hole on. None may be replaced twice.
+ * Several threads may fill holes at once, as long as none adds text. */
 static inline void output_fill(struct output *out, struct hole hole, size_t skip, const char *text,
                                size_t length)
 {
@@ -116,12 +125,15 @@ char *put_long_number(char *at, uint64_t number);
 
 static inline char *put_number(char *at, uint64_t number)
 {
+    if (number < 10) {
+        *at = (char)('0' + number);
+        return at + 1;
+    }
     if (number >= 100)
         return put_long_number(at, number);
-    if (number >= 10)
-        *at++ = (char)('0' + (unsigned)number / 10);
-    *at = (char)('0' + (unsigned)number % 10);
-    return at + 1;
+    at[0] = (char)('0' + (uint8_t)number / 10);
+    at[1] = (char)('0' + (uint8_t)number % 10);
+    return at + 2;
 }
 
 /* How many digits put_number() writes. */

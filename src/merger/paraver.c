@@ -151,18 +151,18 @@ static bool write_trace(struct run *run, const char *folder, GError **error)
     struct paraver paraver = {.run = run,
                               .calls = paraver_number_calls(run),
                               .counter_types = paraver_number_counters(run),
-                              .function_used = g_new0(bool, run->functions->len),
-                              .text_used = g_new0(uint8_t, run->texts->len),
+                              .function_used = g_new0(atomic_uchar, run->functions->len),
+                              .text_used = g_new0(atomic_uchar, run->texts->len),
                               .site_pairs = g_new0(GString *, run->sites->len),
                               .callers = labels_new(),
                               .caller_lines = labels_new()};
     lay_out(&paraver);
+    paraver_number_callers(&paraver);
     bool done = write_file(&paraver, folder, "trace.prv", write_prv, error) &&
                 write_file(&paraver, folder, "trace.pcf", write_pcf, error) &&
                 write_file(&paraver, folder, "trace.row", write_row, error);
     for (guint id = 0; id < run->sites->len; id++)
-        if (paraver.site_pairs[id])
-            g_string_free(paraver.site_pairs[id], TRUE);
+        g_string_free(paraver.site_pairs[id], TRUE);
     g_free(paraver.site_pairs);
     labels_free(paraver.callers);
     labels_free(paraver.caller_lines);

@@ -38,12 +38,12 @@ struct paraver {
     struct prv_call *calls;
     uint32_t *counter_types;
 
-    /* What writing the records finds out, so that only that is labelled. */
-    bool *function_used;
-    uint8_t *text_used;
     struct labels callers, caller_lines;
     int caller_depth;
     GString **site_pairs; /* the events that give each site's callers */
+
+    /* What writing the records finds out, on any thread, so that only that is labelled. */
+    atomic_uchar *function_used, *text_used;
 };
 
 /* MPI_COMM_SELF has a number for each rank, after those of all others. */
@@ -57,6 +57,9 @@ static inline int paraver_target(const struct run *run, int peer)
 {
     return peer == PEER_ALL ? run->rank_count + 1 : MAX(peer + 1, 0);
 }
+
+/* Sets the callers and the sites' pairs. */
+void paraver_number_callers(struct paraver *paraver);
 
 void paraver_write_records(struct paraver *paraver, struct output *out);
 

@@ -18,10 +18,8 @@ static uint32_t number_label(struct labels *labels, const char *text)
     return number;
 }
 
-__attribute__((cold)) static char *put_new_callers(char *at, struct paraver *paraver,
-                                                   const struct site *site)
+static char *put_callers(char *at, struct paraver *paraver, const struct site *site)
 {
-    char *start = at;
     const struct location *frame = site_location(paraver->run, site);
     for (int depth = 1; frame && depth <= MOST_CALLERS; depth++, frame = frame->caller) {
         const char *function = frame->function ? frame->function : frame->label;
@@ -30,14 +28,23 @@ __attribute__((cold)) static char *put_new_callers(char *at, struct paraver *par
                       number_label(&paraver->caller_lines, frame->label));
         paraver->caller_depth = MAX(paraver->caller_depth, depth);
     }
-    paraver->site_pairs[site->id] = g_string_new_len(start, at - start);
     return at;
 }
 
-static char *put_callers(char *at, struct paraver *paraver, const struct site *site)
+void paraver_number_callers(struct paraver *paraver)
 {
-    const GString *known = paraver->site_pairs[site->id];
-    return known ? put_bytes(at, known->str, known->len) : put_new_callers(at, paraver, site);
+    for (guint id = 0; id < paraver->run->sites->len; id++) {
+        char pairs[OUTPUT_ROOM];
+        char *end = put_callers(pairs, paraver, paraver->run->sites->pdata[id]);
+        paraver->site_pairs[id] = g_string_new_len(pairs, end - pairs);
+    }
+}
+
+/* A store each time would take the cache line from the other threads. */
+static inline void note_use(atomic_uchar *uses, unsigned char use)
+{
+    if (!(atomic_load_explicit(uses, memory_order_relaxed) & use))
+        *uses |= use;
 }
 
 static inline char *put_call(char *at, const struct prv_call *call)
@@ -77,7 +84,7 @@ static char *put_enter(char *at, struct paraver *paraver, struct prv_thread *thr
                        const struct call *call)
 {
     const struct prv_call *numbers = &paraver->calls[call->function->id];
-    paraver->function_used[call->function->id] = true;
+    note_use(&paraver->function_used[call->function->id], true);
     at = put_call(put_call_end(at, thread), numbers);
     thread->calls[thread->depth++] = numbers;
     if (call->count != 1)
@@ -92,7 +99,10 @@ static char *put_enter(char *at, struct paraver *paraver, struct prv_thread *thr
         at = put_pair(at, TYPE_ERROR, call->error);
     if (call->window)
         at = put_window(at, paraver->run, call);
-    return call->site ? put_callers(at, paraver, call->site) : at;
+    if (!call->site)
+        return at;
+    const GString *callers = paraver->site_pairs[call->site->id];
+    return put_bytes(at, callers->str, callers->len);
 }
 
 static inline char *put_bytes_if_any(char *at, enum prv_type type, uint64_t bytes)
@@ -165,7 +175,7 @@ put_region(char *at, struct paraver *paraver, struct prv_thread *thread, const s
         g_array_append_vals(open, &(uint32_t){event->text->id + 1}, 1);
     else
         g_array_set_size(open, open->len - 1);
-    paraver->text_used[event->text->id] |= USED_AS_REGION;
+    note_use(&paraver->text_used[event->text->id], USED_AS_REGION);
     return open->len ? put_pair(at, TYPE_REGION, g_array_index(open, uint32_t, open->len - 1)) : at;
 }
 
@@ -201,7 +211,7 @@ char *paraver_put_event(char *at, struct paraver *paraver, struct prv_thread *th
         at = put_region(at, paraver, thread, event);
         break;
     case EVENT_VALUE:
-        paraver->text_used[event->text->id] |= USED_AS_VALUE;
+        note_use(&paraver->text_used[event->text->id], USED_AS_VALUE);
         at = put_rounded(at, TYPE_VALUE + 2 * (uint64_t)event->text->id, event->value);
         at = put_rounded(at, TYPE_VALUE + 2 * (uint64_t)event->text->id + 1, event->value * 1e6);
         break;

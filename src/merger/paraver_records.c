@@ -3,6 +3,8 @@
  * Each rank's lines are made in its turn, and sorted a slice at a time. A state or a communication
  * sorts by its start but is known only at its end. So its line is written at the start, with holes
  * of a fixed width that are filled in later. That takes one pass, however long anything lasts. */
+#include <stdlib.h>
+
 #include "merger/arrows.h"
 #include "merger/epochs.h"
 #include "merger/paraver_events.h"
@@ -20,9 +22,12 @@ enum {
 };
 
 struct row {
-    char place[PLACE_SIZE]; /* ":cpu:application:task:thread:" */
+    /* Any thread reads these. */
+    alignas(CACHE_LINE) char place[PLACE_SIZE]; /* ":cpu:application:task:thread:" */
     size_t place_length;
-    enum prv_state state; /* of its last state record */
+    int row_count; /* of its rank */
+
+    alignas(CACHE_LINE) enum prv_state state; /* of its last state record */
     nanos state_start;
     struct sorted_hole state_end;
     bool begun, ended, paused;
@@ -34,29 +39,30 @@ struct row {
 
 /* How far a rank has been written. */
 struct task {
-    nanos now;
+    alignas(CACHE_LINE) nanos now;
     struct row *rows;
-    int row_count;
     SLIST_HEAD(, row) touched;
     struct heap alarms; /* its begin and the ends of write-outs, which are no events */
 };
 
+/* Each share of the ranks has one. The first's sorter takes over the others' lines. */
 struct records {
-    struct paraver *paraver;
+    alignas(CACHE_LINE) struct paraver *paraver;
     struct sorter sorter;
     struct arrows *arrows;
     struct epoch_finder *epochs;
-    struct task *tasks;
+    struct task *tasks; /* of all shares */
+    struct row *rows;   /* likewise */
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
     nanos duration;
-    nanos sorted;         /* in the run's time: lines up to here have their place in the file */
+    nanos *sorted;        /* in the run's time: lines up to here have their place in the file */
     struct time_text now; /* of the lines in hand */
 };
 
 static inline struct row *row_of(const struct records *records, int rank, int thread)
 {
-    return &records->tasks[rank].rows[MAX(thread, 0)];
+    return &records->rows[records->paraver->tasks[rank].first_row + MAX(thread, 0)];
 }
 
 static inline char *put_now(char *at, const struct records *records)
@@ -165,7 +171,7 @@ static inline void move_to(struct records *records, struct task *task, nanos tim
 
 __attribute__((cold)) static void take_rank_event(struct task *task, const struct event *event)
 {
-    for (struct row *row = task->rows; row < task->rows + task->row_count; row++) {
+    for (struct row *row = task->rows; row < task->rows + task->rows->row_count; row++) {
         row->ended = event->kind == EVENT_END;
         row->paused = event->kind == EVENT_PAUSE;
         row->thread.has_reading &= event->kind != EVENT_RESUME;
@@ -198,9 +204,9 @@ static inline void write_event(struct records *records, const struct event *even
 /* The receiving row, in as many bytes whichever thread it turns out to be. */
 static inline char *put_receiver(char *at, const struct records *records, int rank, int thread)
 {
-    int threads = records->tasks[rank].row_count;
+    const struct row *row = row_of(records, rank, 0);
+    int threads = row->row_count;
     if (threads == 1) {
-        const struct row *row = row_of(records, rank, 0);
         memcpy(at, row->place, PLACE_SIZE);
         return at + row->place_length;
     }
@@ -221,6 +227,7 @@ static inline char *put_arrival(char *at, const struct records *records, int ran
 static void begin_arrow(void *context, struct arrow *arrow)
 {
     struct records *records = context;
+    time_text_set(&records->now, arrow->from.time - records->origin);
     char *at = begin_line(records, '3', row_of(records, arrow->from.rank, arrow->from.thread));
     sorter_hole(&records->sorter, &arrow->line, records->sorter.at);
     at = put_now(put_text(at, ":"), records);
@@ -300,7 +307,17 @@ static void take_event(void *context, const struct event *event)
     struct records *records = context;
     write_event(records, event);
     epochs_feed(records->epochs, event);
-    arrows_take(records->arrows, event);
+    arrows_feed(records->arrows, event);
+}
+
+static void take_messages(void *context, const struct event *event)
+{
+    arrows_take_messages(((struct records *)context)->arrows, event);
+}
+
+static void end_share(void *first, void *other)
+{
+    sorter_absorb(&((struct records *)first)->sorter, &((struct records *)other)->sorter);
 }
 
 static void end_turn(void *context, int rank, nanos next)
@@ -314,23 +331,22 @@ static bool end_slice(void *context, nanos horizon)
     struct records *records = context;
     arrows_reach(records->arrows, horizon);
     if (sorter_release(&records->sorter, horizon - records->origin))
-        records->sorted = horizon;
+        *records->sorted = horizon;
     return !records->sorter.out->file.error;
 }
 
-static void begin_task(struct records *records, const struct rank *rank, struct row *rows,
-                       struct head *alarms)
+static void begin_task(struct records *records, const struct rank *rank, struct head *alarms)
 {
     const struct prv_task *place = &records->paraver->tasks[rank->number];
     struct task *task = &records->tasks[rank->number];
-    task->rows = rows + place->first_row;
-    task->row_count = rank->thread_count;
+    task->rows = row_of(records, rank->number, 0);
     task->alarms.heads = alarms + place->first_row;
     for (int thread = rank->thread_count; thread--;) {
         struct row *row = &task->rows[thread];
         row->place_length =
             g_snprintf(row->place, sizeof row->place, ":%d:1:%d:%d:", place->first_cpu + thread,
                        rank->number + 1, thread + 1);
+        row->row_count = rank->thread_count;
         touch(task, row);
     }
     if (rank->state != RANK_MISSING)
@@ -350,35 +366,66 @@ static size_t bytes_of_an_event(const struct run *run)
     return EVENT_BYTES + PAIR_BYTES * (run->counters->len + most_callers);
 }
 
+static void open_share(struct records *records, struct output *out, bool is_first)
+{
+    static const struct arrow_handlers drawing = {begin_arrow, end_arrow, pack_arrow, unpack_arrow};
+    const struct run *run = records->paraver->run;
+    records->arrows = arrows_new(run, &drawing, records, is_first);
+    records->epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, records);
+    sorter_open(&records->sorter, out);
+    time_text_start(&records->now, records->duration);
+}
+
+static void close_shares(struct records *first, int count)
+{
+    for (struct records *records = first; records < first + count; records++) {
+        epochs_free(records->epochs);
+        arrows_finish(records->arrows);
+        if (records > first) {
+            end_share(first, records);
+            sorter_close(&records->sorter);
+        }
+    }
+    time_text_set(&first->now, first->duration);
+    for (struct row *row = first->rows; row < first->rows + first->paraver->row_count; row++) {
+        change_state(first, row, STATE_NONE);
+        g_clear_pointer(&row->thread.regions, g_array_unref);
+    }
+    sorter_close(&first->sorter);
+}
+
 void paraver_write_records(struct paraver *paraver, struct output *out)
 {
     struct run *run = paraver->run;
-    g_autofree struct task *tasks = g_new0(struct task, run->rank_count);
-    g_autofree struct row *rows = g_new0(struct row, paraver->row_count);
+    struct shares deal = shares_deal(run, cores_at_hand());
+    struct records *shares = new_apart(deal.count, sizeof *shares);
+    struct task *tasks = new_apart(run->rank_count, sizeof *tasks);
+    struct row *rows = new_apart(paraver->row_count, sizeof *rows);
     g_autofree struct head *alarms = g_new0(struct head, paraver->row_count);
-    struct records records = {.paraver = paraver,
-                              .tasks = tasks,
-                              .origin = run->begin,
-                              .sorted = run->begin,
-                              .duration = run->end - run->begin};
-    records.arrows = arrows_new(
-        run, &(struct arrow_handlers){begin_arrow, end_arrow, pack_arrow, unpack_arrow}, &records);
-    records.epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, &records);
-    sorter_open(&records.sorter, out);
-    time_text_start(&records.now, records.duration);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        begin_task(&records, &run->ranks[rank], rows, alarms);
-
-    slices_read(run,
-                &(struct slice_handlers){take_event, end_turn, end_slice, bytes_of_an_event(run),
-                                         &records.sorted},
-                &records);
-    epochs_free(records.epochs);
-    arrows_finish(records.arrows);
-    time_text_set(&records.now, records.duration);
-    for (struct row *row = rows; row < rows + paraver->row_count; row++) {
-        change_state(&records, row, STATE_NONE);
-        g_clear_pointer(&row->thread.regions, g_array_unref);
+    nanos sorted = run->begin;
+    void *contexts[MOST_CORES];
+    for (int i = 0; i < deal.count; i++) {
+        shares[i] = (struct records){.paraver = paraver,
+                                     .tasks = tasks,
+                                     .rows = rows,
+                                     .origin = run->begin,
+                                     .duration = run->end - run->begin,
+                                     .sorted = &sorted};
+        open_share(contexts[i] = &shares[i], out, i == 0);
+        for (int rank = share_first_rank(&deal, i); rank < share_first_rank(&deal, i + 1); rank++)
+            begin_task(&shares[i], &run->ranks[rank], alarms);
     }
-    sorter_close(&records.sorter);
+    const struct slice_handlers handlers = {.event = take_event,
+                                            .turn_ended = end_turn,
+                                            .share_ended = end_share,
+                                            .joint = take_messages,
+                                            .joint_kinds = MESSAGE_KINDS,
+                                            .slice_ended = end_slice,
+                                            .kept_bytes = bytes_of_an_event(run),
+                                            .let_go = &sorted};
+    slices_read(run, &deal, &handlers, contexts);
+    close_shares(shares, deal.count);
+    free(rows);
+    free(tasks);
+    free(shares);
 }

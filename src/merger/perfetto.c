@@ -16,22 +16,26 @@
 #define NAME "trace.json"
 #define OPENING "{\"otherData\":{\"creator\":\"" PACKAGE_NAME " "
 
-struct process {
-    int first_tid;   /* of the tracks after thread 0's: the target's, then the other threads' */
-    bool is_named;   /* a rank without events is shown only if it is the target of a transfer */
-    bool is_target;  /* it has that track */
-    GArray **begins; /* for each thread, the times of its open calls and regions */
+enum {
+    EVENT_BYTES = 128 /* about, of text */
 };
 
+struct process {
+    int first_tid; /* of the tracks after thread 0's: the target's, then the other threads' */
+    atomic_bool is_target; /* it has that track, and so is shown even if it has no events */
+    GArray **begins;       /* for each thread, the times of its open calls and regions */
+};
+
+/* Each share of the ranks has one. */
 struct json_trace {
-    struct run *run;
-    struct output out;
+    alignas(CACHE_LINE) struct run *run;
+    struct output out; /* a draft, but for the first */
     struct arrows *arrows;
     struct epoch_finder *epochs;
-    struct process *processes;
-    GHashTable *quoted; /* texts as JSON, by the address of the original */
-    char **sites;       /* the arguments that tell each */
-    uint64_t flows;
+    struct process *processes; /* of all shares */
+    GHashTable *quoted;        /* texts as JSON, by the address of the original */
+    char **sites;              /* the arguments that tell each */
+    uint64_t flow;             /* the latest id; those of a share are MOST_CORES apart */
 };
 
 /* Free the result with free(). */
@@ -121,7 +125,6 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
 {
     g_autofree char *name =
         g_strdup_printf("rank %d (%s)", rank->number, rank->host ? rank->host->name : "not traced");
-    trace->processes[rank->number].is_named = true;
     begin_event(trace, "M", rank->number, 0, 0);
     add(trace, "\"process_name\",\"args\":{\"name\":");
     add_passing_text(trace, name);
@@ -284,13 +287,9 @@ static void add_arrow_arguments(struct json_trace *trace, const struct arrow *ar
 static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
                          const struct arrow_end *end)
 {
-    struct process *process = &trace->processes[end->rank];
-    if (!process->is_named)
-        name_process(trace, &trace->run->ranks[end->rank]);
-    if (end->thread == THREAD_OF_TARGET && !process->is_target) {
-        process->is_target = true;
-        name_track(trace, end->rank, THREAD_OF_TARGET, "as target");
-    }
+    atomic_bool *is_target = &trace->processes[end->rank].is_target;
+    if (end->thread == THREAD_OF_TARGET && !*is_target)
+        *is_target = true;
     const char *name = !arrow->window ? "message" : end == &arrow->to ? "data in" : "data out";
     begin_slice(trace, end->rank, end->thread, end->time, end->time, name, "arrow");
     add_arrow_arguments(trace, arrow);
@@ -307,7 +306,7 @@ static void begin_flow(struct json_trace *trace, const char *phase, const struct
         write_anchor(trace, arrow, end);
     begin_event(trace, phase, end->rank, end->thread, time);
     add(trace, arrow->window ? "\"transfer\",\"cat\":\"rma\"" : "\"message\",\"cat\":\"p2p\"");
-    add_number(trace, ",\"id\":", (int64_t)trace->flows);
+    add_number(trace, ",\"id\":", (int64_t)trace->flow);
 }
 
 static void write_arrow(void *context, struct arrow *arrow, bool arrived)
@@ -315,7 +314,7 @@ static void write_arrow(void *context, struct arrow *arrow, bool arrived)
     struct json_trace *trace = context;
     if (!arrived)
         return;
-    trace->flows++;
+    trace->flow += MOST_CORES;
     begin_flow(trace, "s", arrow, &arrow->from, arrow->from.time);
     add_arrow_arguments(trace, arrow);
     add(trace, "}}");
@@ -356,7 +355,18 @@ static void take_event(void *context, const struct event *event)
     struct json_trace *trace = context;
     write_event(trace, event);
     epochs_feed(trace->epochs, event);
-    arrows_take(trace->arrows, event);
+    arrows_feed(trace->arrows, event);
+}
+
+static void take_messages(void *context, const struct event *event)
+{
+    arrows_take_messages(((struct json_trace *)context)->arrows, event);
+}
+
+/* Of events at one time, a flow must come after the slice that it binds to. */
+static void end_share(void *first, void *other)
+{
+    draft_move(&((struct json_trace *)other)->out, &((struct json_trace *)first)->out);
 }
 
 static bool end_slice(void *context, nanos horizon)
@@ -366,15 +376,26 @@ static bool end_slice(void *context, nanos horizon)
     return !trace->out.file.error;
 }
 
-static void write_events(struct json_trace *trace)
+static void open_share(struct json_trace *trace, struct run *run, struct process *processes,
+                       int number)
 {
-    struct run *run = trace->run;
-    trace->arrows = arrows_new(run, &(struct arrow_handlers){.ended = write_arrow}, trace);
+    trace->run = run;
+    trace->processes = processes;
+    trace->quoted = g_hash_table_new_full(NULL, NULL, NULL, free);
+    trace->sites = g_new0(char *, run->sites->len);
+    trace->flow = number;
+    trace->arrows = arrows_new(run, &(struct arrow_handlers){.ended = write_arrow}, trace, !number);
     trace->epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, trace);
-    slices_read(run, &(struct slice_handlers){.event = take_event, .slice_ended = end_slice},
-                trace);
+}
+
+static void close_share(struct json_trace *trace)
+{
     epochs_free(trace->epochs);
     arrows_finish(trace->arrows);
+    for (guint id = 0; id < trace->run->sites->len; id++)
+        g_free(trace->sites[id]);
+    g_free(trace->sites);
+    g_hash_table_unref(trace->quoted);
 }
 
 /* Its first event spares all others the question of whether a comma is due. */
@@ -395,6 +416,13 @@ static void write_opening(struct json_trace *trace)
 
 static void write_closing(struct json_trace *trace)
 {
+    for (int rank = 0; rank < trace->run->rank_count; rank++) {
+        if (!trace->processes[rank].is_target)
+            continue;
+        if (trace->run->ranks[rank].state == RANK_MISSING)
+            name_process(trace, &trace->run->ranks[rank]);
+        name_track(trace, rank, THREAD_OF_TARGET, "as target");
+    }
     g_auto(GStrv) gaps = run_gaps(trace->run);
     g_autofree char *missing = g_strjoinv("; ", gaps);
     add(trace, "\n],\n\"metadata\":{\"missing\":");
@@ -409,26 +437,38 @@ static void write_closing(struct json_trace *trace)
 
 static bool write_trace(struct run *run, const char *folder, GError **error)
 {
-    struct json_trace trace = {.run = run,
-                               .processes = g_new0(struct process, run->rank_count),
-                               .quoted = g_hash_table_new_full(NULL, NULL, NULL, free),
-                               .sites = g_new0(char *, run->sites->len)};
-    output_open(&trace.out, folder, NAME, 0);
-    write_opening(&trace);
-    write_events(&trace);
-    write_closing(&trace);
+    static const struct slice_handlers handlers = {.event = take_event,
+                                                   .share_ended = end_share,
+                                                   .joint = take_messages,
+                                                   .joint_kinds = MESSAGE_KINDS,
+                                                   .slice_ended = end_slice,
+                                                   .kept_bytes = EVENT_BYTES};
+    struct shares deal = shares_deal(run, cores_at_hand());
+    struct json_trace *shares = new_apart(deal.count, sizeof *shares);
+    g_autofree struct process *processes = g_new0(struct process, run->rank_count);
+    void *contexts[MOST_CORES];
+    for (int i = 0; i < deal.count; i++)
+        open_share(contexts[i] = &shares[i], run, processes, i);
+    output_open(&shares->out, folder, NAME, 0);
+    for (int i = 1; i < deal.count; i++)
+        draft_open(&shares[i].out);
+
+    write_opening(shares);
+    slices_read(run, &deal, &handlers, contexts);
+    for (int i = 0; i < deal.count; i++)
+        close_share(&shares[i]);
+    write_closing(shares);
 
     for (int rank = 0; rank < run->rank_count; rank++) {
         for (int thread = 0; thread < run->ranks[rank].thread_count; thread++)
-            g_clear_pointer(&trace.processes[rank].begins[thread], g_array_unref);
-        g_free(trace.processes[rank].begins);
+            g_clear_pointer(&processes[rank].begins[thread], g_array_unref);
+        g_free(processes[rank].begins);
     }
-    for (guint id = 0; id < run->sites->len; id++)
-        g_free(trace.sites[id]);
-    g_free(trace.sites);
-    g_free(trace.processes);
-    g_hash_table_unref(trace.quoted);
-    return output_close(&trace.out, error);
+    for (int i = 1; i < deal.count; i++)
+        draft_close(&shares[i].out);
+    bool done = output_close(&shares->out, error);
+    free(shares);
+    return done;
 }
 
 static bool wrote_trace(const char *path)

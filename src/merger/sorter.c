@@ -1,11 +1,12 @@
 #include "merger/sorter.h"
 
+#include "reader/shares.h"
+
 enum {
     BLOCK = 256 << 10,
     FIRST_ROOM = 1 << 10,
     MOST_DIGIT_BITS = 10,
-    LOOK_AHEAD = 16, /* pieces */
-    CACHE_LINE = 64,
+    LOOK_AHEAD = 16,   /* pieces */
     USUAL_PIECE = 128, /* bytes at most; copying a fixed size is quicker */
 };
 
@@ -19,10 +20,14 @@ void sorter_open(struct sorter *sorter, struct output *out)
                               .spare_blocks = g_ptr_array_new()};
 }
 
+static void *take_last(GPtrArray *blocks)
+{
+    return g_ptr_array_remove_index(blocks, blocks->len - 1);
+}
+
 static void begin_block(struct sorter *sorter)
 {
-    GPtrArray *spare = sorter->spare_blocks;
-    sorter->at = spare->len ? g_ptr_array_steal_index(spare, spare->len - 1) : g_malloc(BLOCK);
+    sorter->at = sorter->spare_blocks->len ? take_last(sorter->spare_blocks) : g_malloc(BLOCK);
     sorter->block_limit = sorter->at + BLOCK - OUTPUT_ROOM - 2 * sizeof(struct piece);
     g_ptr_array_add(sorter->blocks, sorter->at);
 }
@@ -41,6 +46,29 @@ void sorter_make_room(struct sorter *sorter)
         begin_block(sorter);
     if (sorter->count == sorter->room)
         grow(sorter);
+}
+
+static void begin_anew(struct sorter *sorter)
+{
+    sorter->piece = NULL;
+    sorter->at = sorter->piece_limit = sorter->block_limit = NULL;
+    sorter->count = 0;
+}
+
+void sorter_absorb(struct sorter *sorter, struct sorter *other)
+{
+    sorter_end_piece(other);
+    while (sorter->room < sorter->count + other->count)
+        grow(sorter);
+    memcpy(sorter->pieces + sorter->count, other->pieces, other->count * sizeof *other->pieces);
+    sorter->count += other->count;
+    sorter->piece_limit = NULL;
+    while (other->blocks->len) {
+        g_ptr_array_add(sorter->blocks, take_last(other->blocks));
+        if (sorter->spare_blocks->len)
+            g_ptr_array_add(other->spare_blocks, take_last(sorter->spare_blocks));
+    }
+    begin_anew(other);
 }
 
 /* A radix sort of `list`, whose times are from `first` to `last`. Comparing would cost more for
@@ -125,13 +153,14 @@ bool sorter_release(struct sorter *sorter, uint64_t horizon)
 
     GPtrArray *old_blocks = sorter->blocks;
     sorter->blocks = g_ptr_array_new();
-    sorter->piece = NULL;
-    sorter->at = sorter->piece_limit = sorter->block_limit = NULL;
-    sorter->count = 0;
+    begin_anew(sorter);
     for (size_t i = 0; i < kept; i++)
         keep_piece(sorter, pieces[i]);
+    sorter->piece_limit = NULL; /* the last piece may be another thread's */
     sorter->left_over = kept;
-    g_ptr_array_extend_and_steal(sorter->spare_blocks, old_blocks);
+    while (old_blocks->len)
+        g_ptr_array_add(sorter->spare_blocks, take_last(old_blocks));
+    g_ptr_array_unref(old_blocks);
     return true;
 }
 

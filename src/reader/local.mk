@@ -13,12 +13,14 @@ libreader_a_SOURCES = \
 	src/reader/folder.c src/reader/folder.h \
 	src/reader/gaps.c \
 	src/reader/heap.h \
+	src/reader/journal.c src/reader/journal.h \
 	src/reader/live.c \
 	src/reader/objects.c src/reader/objects.h \
 	src/reader/progress.c src/reader/progress.h \
 	src/reader/rank.c src/reader/rank.h \
 	src/reader/rank_list.c src/reader/rank_list.h \
 	src/reader/run.c src/reader/run.h \
+	src/reader/shares.c src/reader/shares.h \
 	src/reader/shelf.c src/reader/shelf.h \
 	src/reader/slices.c src/reader/slices.h \
 	src/reader/source.c src/reader/source.h \

@@ -81,7 +81,7 @@ void progress_end(void)
     g_mutex_unlock(&lock);
 }
 
-static uint64_t rank_event_bytes(const struct rank *rank)
+uint64_t rank_event_bytes(const struct rank *rank)
 {
     uint64_t bytes = 0;
     for (guint thread = 0; rank->source && !rank->cut_out && thread < rank->source->threads->len;

@@ -16,5 +16,6 @@ void progress_end(void);
 
 /* What one pass over the events reads. */
 uint64_t run_event_bytes(const struct run *run);
+uint64_t rank_event_bytes(const struct rank *rank);
 
 #endif

@@ -152,8 +152,9 @@ static struct view *view_new(struct run *run, nanos from, nanos to)
     const struct match_handlers matching = {.message = keep_message, .collective = keep_collective};
     struct survey survey = {view, matcher_new(run, &matching, view)};
     progress_begin("pairing messages", run_event_bytes(run));
-    slices_read(run, &(struct slice_handlers){.event = take_event, .slice_ended = end_slice},
-                &survey);
+    struct shares one = shares_deal(run, 1);
+    slices_read(run, &one, &(struct slice_handlers){.event = take_event, .slice_ended = end_slice},
+                (void *[]){&survey});
     matcher_finish(survey.matcher);
     progress_end();
     return view;

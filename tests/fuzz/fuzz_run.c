@@ -133,9 +133,10 @@ static void check_stream(struct run *run)
     }
     stream_close(stream);
     struct slice_check sliced = {0};
-    slices_read(run,
+    struct shares one = shares_deal(run, 1);
+    slices_read(run, &one,
                 &(struct slice_handlers){.event = check_sliced_event, .slice_ended = check_horizon},
-                &sliced);
+                (void *[]){&sliced});
     g_assert(streamed == count && sliced.count == count && run_damage(run)->len == damage);
 }
 

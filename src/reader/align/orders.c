@@ -376,9 +376,14 @@ static void read_events(struct pass *pass)
 {
     static const struct match_handlers matching = {
         .message = take_message, .collective = take_collective, .stays_only = true};
-    static const struct slice_handlers reading = {.event = take_event, .slice_ended = end_slice};
+    static const struct slice_handlers reading = {.joint = take_event,
+                                                  .joint_kinds = MATCHED_KINDS | 1 << OP_ACCESS |
+                                                                 1 << OP_EXPOSURE,
+                                                  .slice_ended = end_slice,
+                                                  .alike_on_any_cores = true};
     pass->matcher = matcher_new(pass->aligner->run, &matching, pass);
-    slices_read(pass->aligner->run, &reading, pass);
+    struct shares shares = shares_deal(pass->aligner->run, cores_at_hand());
+    slices_read(pass->aligner->run, &shares, &reading, (void *[MOST_CORES]){pass});
     matcher_finish(pass->matcher);
 }
 

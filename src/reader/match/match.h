@@ -67,7 +67,13 @@ struct match_handlers {
 struct matcher *matcher_new(const struct run *run, const struct match_handlers *handlers,
                             void *context);
 
-/* Takes every event of slices_read(), and each horizon. */
+/* The operations that it matches, a bit for each kind. */
+enum {
+    MESSAGE_KINDS = 1 << OP_SEND | 1 << OP_RECEIVE,
+    MATCHED_KINDS = MESSAGE_KINDS | 1 << OP_COLLECTIVE
+};
+
+/* Takes every event of slices_read(), or only the joint ones, and each horizon. */
 void matcher_take(struct matcher *matcher, const struct event *event);
 void matcher_reach(struct matcher *matcher, nanos horizon);
 

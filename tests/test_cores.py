@@ -1,0 +1,71 @@
+"""A merge says the same on any number of cores. Each run here takes several slices of time."""
+
+import re
+from collections import Counter, defaultdict
+
+import pytest
+
+BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3, "gap": 10**7}
+RUNS = {
+    "mixed": ("mixed", {"ranks": 7, "threads": 2, "calls": 4000, "counters": True, "chunk": 4000}),
+    "killed": ("mixed", {"ranks": 20, "hosts": 5, "calls": 1500, "killed": True, **BAD_CLOCKS}),
+    "ring": ("ring", {"ranks": 40, "hosts": 20, "calls": 900, **BAD_CLOCKS}),
+    "epochs": ("epochs", {"ranks": 4, "hosts": 4, "calls": 6000, **BAD_CLOCKS}),
+    "one epoch": ("one-epoch", {"ranks": 3, "calls": 30000}),
+    "lopsided": ("lopsided", {"ranks": 30, "calls": 30000}),
+}
+
+
+@pytest.fixture(scope="module", params=RUNS)
+def merged(request, synthesize, any_mpi, tmp_path_factory):
+    """The folders of merges on one core, and on several numbers of others."""
+    pattern, options = RUNS[request.param]
+    run = synthesize(pattern, **options)
+    shim = str(any_mpi.compile("pretended_cores.c", shared=True))
+    folders = {cores: tmp_path_factory.mktemp("cores") for cores in (1, 3, 64)}
+    for cores, folder in folders.items():
+        any_mpi.mpitrace("merge", run.path, "-f", "otf2,paraver,perfetto", "-o", folder,
+                         env={"LD_PRELOAD": shim, "PRETENDED_CORES": str(cores)})
+    return list(folders.values())
+
+
+def paraver_of(folder):
+    """Only lines of one time and different rows may change places."""
+    rows, others, latest = defaultdict(list), Counter(), 0
+    for line in (folder / "trace.prv").read_text().splitlines():
+        fields = line.split(":", 6)
+        if fields[0] in ("1", "2", "3"):
+            assert int(fields[5]) >= latest
+            latest = int(fields[5])
+        if fields[0] in ("1", "2"):
+            rows[fields[0], fields[1]].append(line)
+        else:
+            others[line] += 1
+    assert sum(map(len, rows.values())) > 100000
+    return rows, others, (folder / "trace.pcf").read_text()
+
+
+def perfetto_of(folder):
+    """The ids of flows and epochs differ, so the two ends of each are listed together."""
+    events, pairs = Counter(), defaultdict(list)
+    for line in (folder / "trace.json").read_text().replace(",\n", "\n").splitlines():
+        if line.startswith(('{"ph":"s"', '{"ph":"f"')):
+            before, number, after = re.split(r'"id":(\d+)', line)
+            pairs[number].append(before + after)
+        elif line.startswith(('{"ph":"b"', '{"ph":"e"')):
+            before, number, after = re.split(r'"local":"(\d+)"', line)
+            pairs[before.split(",")[1], number].append(before + after)
+        else:
+            events[line] += 1
+    assert {len(ends) for ends in pairs.values()} == {2}
+    return events, Counter(map(tuple, pairs.values()))
+
+
+def otf2_of(folder):
+    return {path.name: path.read_bytes() for path in (folder / "otf2/traces").glob("*.evt")}
+
+
+@pytest.mark.parametrize("read", [paraver_of, perfetto_of, otf2_of])
+def test_more_cores_give_the_same_trace(merged, read):
+    alone, *shared = map(read, merged)
+    assert alone and [trace == alone for trace in shared] == [True, True]
