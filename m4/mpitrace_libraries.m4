@@ -66,6 +66,9 @@ AC_DEFUN([MPITRACE_LIBRARIES], [
      MPITRACE_STOP_IF_MISSING])
   MPITRACE_OTF2
   MPITRACE_REQUIRE([GLIB], [glib-2.0 >= 2.56], [libglib2.0-dev], [glib2-devel])
+  # Anything newer is a warning, whichever GLib is at hand.
+  GLIB_CFLAGS="$GLIB_CFLAGS -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56"
+  GLIB_CFLAGS="$GLIB_CFLAGS -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56"
   MPITRACE_REQUIRE([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
   MPITRACE_REQUIRE([LIBDW], [libdw], [libdw-dev], [elfutils-devel])
   MPITRACE_REQUIRE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel])

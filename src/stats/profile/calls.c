@@ -104,7 +104,7 @@ static struct row *row_of(struct run *run, struct grouping *grouping,
     return row;
 }
 
-G_GNUC_NO_INLINE static struct route *
+__attribute__((noinline)) static struct route *
 route_new(struct calls *calls, const struct function *function, const struct site *site)
 {
     struct route *route = g_new0(struct route, 1);

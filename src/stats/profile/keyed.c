@@ -30,9 +30,17 @@ void keyed_remove(struct keyed *keyed, guint index)
     keyed->latest = NULL;
 }
 
+GPtrArray *list_copy(const GPtrArray *list)
+{
+    GPtrArray *copy = g_ptr_array_sized_new(list->len);
+    for (guint i = 0; i < list->len; i++)
+        g_ptr_array_add(copy, list->pdata[i]);
+    return copy;
+}
+
 GPtrArray *keyed_sorted(const struct keyed *keyed, GCompareFunc compare)
 {
-    GPtrArray *list = g_ptr_array_copy(keyed->records, NULL, NULL);
+    GPtrArray *list = list_copy(keyed->records);
     g_ptr_array_sort(list, compare);
     return list;
 }

@@ -37,6 +37,9 @@ static inline void *keyed_get(struct keyed *keyed, uint64_t key)
 /* Forgets a record, and puts the last of `records` in its place. */
 void keyed_remove(struct keyed *keyed, guint index);
 
+/* A new list of the same items, which it does not own. */
+GPtrArray *list_copy(const GPtrArray *list);
+
 /* A new list of the records, sorted. */
 GPtrArray *keyed_sorted(const struct keyed *keyed, GCompareFunc compare);
 

@@ -1,6 +1,7 @@
 /* Lays the diagnosis out in sheets. */
 #include "reader/symbols.h"
 #include "stats/profile/accumulator.h"
+#include "stats/profile/keyed.h"
 #include "stats/waits/words.h"
 
 static const struct column wait_columns[] = {
@@ -105,9 +106,8 @@ void diagnosis_sheets(struct profile *profile)
     sheets[BY_WAIT] =
         (struct sheet){NULL,           "All waits, however short", wait_columns, wait_fill, profile,
                        .items = kinds, .is_ordered = true};
-    sheets[BY_SPOT] = (struct sheet){
-        "hot_spots", "Hot spots", spot_columns,
-        spot_fill,   profile,     .items = g_ptr_array_copy(findings->spots, NULL, NULL)};
+    sheets[BY_SPOT] = (struct sheet){"hot_spots", "Hot spots", spot_columns,
+                                     spot_fill,   profile,     .items = list_copy(findings->spots)};
 
     diagnosis_json(profile->facts, profile->diagnosis);
     sheets[BY_FINDING] = sheet_of_facts(profile->facts, "findings", "Findings", finding_columns);

@@ -348,7 +348,7 @@ static void windows_finish(void *sums, struct profile *profile)
                        windows->unseen);
     }
     sheets[BY_WINDOW].items = sorted_rows(windows);
-    sheets[BY_EPOCH].items = g_ptr_array_copy(sheets[BY_WINDOW].items, NULL, NULL);
+    sheets[BY_EPOCH].items = list_copy(sheets[BY_WINDOW].items);
     sheets[BY_ATOMIC].items = keyed_sorted(&windows->atomics, by_falling_count);
     list_hottest(&sheets[BY_TARGET], &windows->targets, profile->options.most_rows);
     list_hottest(&sheets[BY_DISPLACEMENT], &windows->displacements, profile->options.most_rows);

@@ -103,8 +103,8 @@ void timeline_thin(struct timeline *timeline, size_t most)
     }
 }
 
-G_GNUC_NO_INLINE static void keep(struct timeline *timeline, const struct call *call, int rank,
-                                  int thread)
+__attribute__((noinline)) static void keep(struct timeline *timeline, const struct call *call,
+                                           int rank, int thread)
 {
     bool receives = call->has & HAS_SOURCE && call->function->info.shape != SHAPE_SENDRECV;
     bool has_peer = call->has & (HAS_PEER | HAS_ROOT | HAS_TARGET);
