@@ -101,3 +101,8 @@ def test_a_call_that_an_error_handler_leaves_is_closed(escapes, way):
         ("Comm_set_attr", None), ("Comm_delete_attr", None), ("Barrier", "Comm_delete_attr")]
     assert [line.split()[4] for line in escapes.dump
             if f"scenario {way}" in line and "unfinished=1" in line] == ["MPI_Send", "MPI_Iprobe"]
+
+
+def test_a_receive_keeps_its_message_after_a_wait_that_fails_or_is_left(escapes):
+    assert [(record.tag, record.length) for record in escapes.archive.records
+            if record.kind == "MPI_IRECV"] == [(count, 4 * count) for count in (1, 2, 3, 4)]

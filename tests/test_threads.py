@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-WORKERS, ROUNDS, SHORT_LIVED, AT_ONCE = 4, 300, 1000, 100
+WORKERS, ROUNDS, CANCELS, SHORT_LIVED, AT_ONCE = 4, 300, 30, 1000, 100
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,13 @@ def test_racing_threads_keep_their_requests_apart(run):
     assert all(record.location is posted[record.request] for record in receives)
     assert Counter((record.tag, record.length) for record in receives) == {
         (worker, 4 * (worker + 1)): ROUNDS for worker in range(WORKERS)}
+
+
+def test_a_receive_may_be_cancelled_while_another_thread_waits_for_it(run):
+    assert [(record.tag, record.length) for record in records(run, "cancelling", "MPI_IRECV")] == [
+        (1, 4 * i) for i in range(CANCELS)]
+    assert sum(record.kind == "MPI_REQUEST_CANCELLED"
+               for record in run.archive.records) == 2 * CANCELS
 
 
 def test_a_thousand_threads_need_few_descriptors_and_reuse_their_timelines(run):

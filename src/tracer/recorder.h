@@ -7,6 +7,10 @@
 #include "tracer/counters.h"
 #include "tracer/totals.h"
 
+enum {
+    MAX_CLAIMS = 63
+};
+
 struct recorder {
     uint32_t depth;      /* calls that are open */
     uint32_t fold_count; /* runs of failed polls that are not yet records */
@@ -17,6 +21,7 @@ struct recorder {
     struct call *open[MAX_DEPTH];
     uint8_t routes[MAX_DEPTH]; /* of those inside another, for when longjmp() has left them */
     uint32_t thread;
+    int claim_count; /* of `claims`, which are the wrappers' own; see wrappers/claims.h */
     struct {
         void *first;
         unsigned count;
@@ -24,6 +29,7 @@ struct recorder {
     struct encoder encoder;
     struct totals totals;
     struct thread_counters counters;
+    struct request *claims[MAX_CLAIMS];
 };
 
 /* Until a thread has its own, this is one that always looks busy. */

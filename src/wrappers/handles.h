@@ -68,10 +68,9 @@ ALWAYS_INLINE void handles_add(struct handle_table *table, struct handle_entry *
     bucket_unlock(bucket);
 }
 
-/* In a bucket that is locked. NULL if there is none. */
-ALWAYS_INLINE void *bucket_find(struct bucket *bucket, uint64_t key, uint64_t time)
+/* From an entry on, in a bucket that is locked. NULL if there is none. */
+ALWAYS_INLINE void *chain_find(struct handle_entry *entry, uint64_t key, uint64_t time)
 {
-    struct handle_entry *entry = bucket_first(bucket);
     while (entry && (entry->key != key || (handles_are_shared && entry->created > time)))
         entry = entry->next;
     return entry;
@@ -84,7 +83,7 @@ ALWAYS_INLINE void *handles_find(struct handle_table *table, uint64_t key, uint6
     if (!bucket_first(bucket))
         return NULL;
     bucket_lock(bucket);
-    void *entry = bucket_find(bucket, key, time);
+    void *entry = chain_find(bucket_first(bucket), key, time);
     bucket_unlock(bucket);
     return entry;
 }

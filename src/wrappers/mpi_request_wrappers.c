@@ -4,13 +4,14 @@
 #include <sys/param.h>
 
 #include "tracer/system.h"
-#include "wrappers/requests.h"
+#include "wrappers/claims.h"
 #include "wrappers/unseen.h"
 
 /* Items are written against the last one at their place in the list; later places share one. */
 enum {
     LAST_PLACE = 63
 };
+_Static_assert((int)MAX_CLAIMS <= LAST_PLACE, "each ordinary request has a place of its own");
 
 void make_room_for_requests(struct mpi_call *call)
 {
@@ -81,6 +82,14 @@ void start_end(struct mpi_call *call)
 void completion_begin(struct mpi_call *call, int count, const void *requests)
 {
     keep_handles(call, count, requests, call->base.recorder->live->header.awaited, false);
+    await_begin(call);
+}
+
+void wait_begin(struct mpi_call *call, int count, const void *requests)
+{
+    keep_handles(call, count, requests, call->base.recorder->live->header.awaited, false);
+    bool may_claim = !(call->base.route | call->base.depth);
+    call->ordinary = may_claim ? claims_make(call, MIN(call->request_count, MAX_CLAIMS)) : 0;
     await_begin(call);
 }
 
@@ -248,43 +257,21 @@ static void completion_end(struct mpi_call *call, int first, const int *count, c
     quick_end(call);
 }
 
-/* As request_find(), but a receive with nothing special about it is also `taken` from the table,
- * under the same lock. */
-ALWAYS_INLINE struct request *find_and_take(const struct mpi_call *call, uint64_t handle,
-                                            bool *taken)
-{
-    struct bucket *bucket = bucket_of(&request_table, handle);
-    if (!bucket_first(bucket))
-        return NULL;
-    bucket_lock(bucket);
-    struct request *request = bucket_find(bucket, handle, call->base.begin);
-    *taken = request && request->shape == SHAPE_RECEIVE &&
-             !(request->persistent | request->cancelling | request->counted | request->reported);
-    if (likely(*taken))
-        bucket_remove(bucket, &request->entry);
-    bucket_unlock(bucket);
-    return request;
-}
-
-/* complete(), for as long as nothing is special about the call or its requests. Returns how many it
- * has done. */
-ALWAYS_INLINE int complete_ordinary(struct mpi_call *call, const void *statuses)
+/* complete(), for the call's ordinary requests. */
+ALWAYS_INLINE void complete_ordinary(struct mpi_call *call, const void *statuses)
 {
     struct recorder *recorder = call->base.recorder;
     const uint64_t *handles = call->handles;
     const uint64_t origin = call->base.origin;
-    int i = 0;
-    for (int count = MIN(call->request_count, LAST_PLACE); i < count; i++) {
-        bool taken = false;
-        struct request *request = find_and_take(call, handles[i], &taken);
+    recorder->claim_count = 0;
+    for (int i = 0, count = call->ordinary; i < count; i++) {
+        struct request *request = recorder->claims[i];
         int64_t values[FIELD_COUNT] = {(int64_t)handles[i], variable_at(call, i)};
         if (!request) {
             if (handles[i] != HANDLE(MPI_REQUEST_NULL))
                 call_item(recorder, ITEM_DONE, origin, (uint64_t)i, values, 2);
             continue;
         }
-        if (unlikely(!taken))
-            break;
         MPI_Status status = status_at(statuses, i);
         values[RESULT_RECEIVED] = status_bytes(&status);
         values[RESULT_SOURCE] = peer_of(status.MPI_SOURCE);
@@ -293,17 +280,23 @@ ALWAYS_INLINE int complete_ordinary(struct mpi_call *call, const void *statuses)
             request_count_bytes(call, request, values[RESULT_RECEIVED]);
         request_recycle(call, request);
     }
-    return i;
 }
 
 void wait_end(struct mpi_call *call, const void *statuses)
 {
-    bool ordinary = !((unsigned)call->error | call->base.route);
-    int done = ordinary ? complete_ordinary(call, statuses) : 0;
-    if (likely(ordinary && done == call->request_count))
-        quick_end(call);
-    else
-        completion_end(call, done, &call->request_count, NULL, statuses);
+    if (likely(call->ordinary && !call->error && claims_hold(call))) {
+        complete_ordinary(call, statuses);
+        if (likely(call->ordinary == call->request_count))
+            quick_end(call);
+        else
+            completion_end(call, call->ordinary, &call->request_count, NULL, statuses);
+    } else if (!call->ordinary) {
+        all_completed(call, statuses);
+    } else {
+        claims_doubt(call);
+        all_completed(call, statuses);
+        claims_give_back(call);
+    }
     drop_handles(call);
 }
 
@@ -354,4 +347,5 @@ void request_to_be_cancelled(struct mpi_call *call, MPI_Request cancelled)
         request = request_add(call, HANDLE(cancelled), 0);
     if (request)
         request->cancelling = true;
+    cancel_count++;
 }

@@ -52,11 +52,12 @@ ALWAYS_INLINE void test_begin(struct mpi_call *call, int count, const void *requ
     await_begin(call);
 }
 
-/* Likewise of every Wait, and of MPI_Request_free. */
+/* Likewise of MPI_Wait and MPI_Waitall, and of the other calls that are given requests. */
+void wait_begin(struct mpi_call *call, int count, const void *requests);
 void completion_begin(struct mpi_call *call, int count, const void *requests);
 void peek_begin(struct mpi_call *call, MPI_Request request);
 
-/* What to forward in place of the array of statuses, after completion_begin(). */
+/* What to forward in place of the array of statuses, after one of those. */
 ALWAYS_INLINE void *statuses_to_fill(struct mpi_call *call, void *statuses, bool ignored)
 {
     if (!ignored || !call->request_count)

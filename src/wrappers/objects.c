@@ -172,7 +172,7 @@ int comm_world_rank_later(uint64_t handle, int peer)
     uint64_t key = key_of(OBJECT_COMM, handle);
     struct bucket *bucket = bucket_of(&objects, key);
     bucket_lock(bucket);
-    peer = peer_in(bucket_find(bucket, key, UINT64_MAX), peer);
+    peer = peer_in(chain_find(bucket_first(bucket), key, UINT64_MAX), peer);
     bucket_unlock(bucket);
     return peer;
 }

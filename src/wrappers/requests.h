@@ -94,15 +94,23 @@ ALWAYS_INLINE void request_recycle(struct mpi_call *call, struct request *reques
     recorder->spare.count++;
 }
 
+/* The rare parts of the next two; see claims.h. The first is false if it is not claimed. */
+bool request_unclaim(struct recorder *recorder, const struct request *request);
+struct request *request_find_with_claims(const struct mpi_call *call, uint64_t handle);
+
 ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
 {
-    handles_remove(&request_table, &request->entry);
+    struct recorder *recorder = call->base.recorder;
+    if (likely(!recorder->claim_count) || !request_unclaim(recorder, request))
+        handles_remove(&request_table, &request->entry);
     request_recycle(call, request);
 }
 
 /* NULL if there is none. */
 ALWAYS_INLINE struct request *request_find(const struct mpi_call *call, uint64_t handle)
 {
+    if (unlikely(call->base.recorder->claim_count))
+        return request_find_with_claims(call, handle);
     return handles_find(&request_table, handle, call->base.begin);
 }
 

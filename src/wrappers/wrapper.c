@@ -6,6 +6,7 @@
 #include "tracer/callers.h"
 #include "tracer/modules.h"
 #include "tracer/system.h"
+#include "wrappers/claims.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/lookup.h"
 #include "wrappers/mismatch.h"
@@ -39,12 +40,26 @@ void wrappers_set_up(uint64_t caller)
     pthread_once(&once, set_up);
 }
 
+/* Claims that outlive their call are those of one that was left by a jump or an exception. */
+static void settle_claims(struct mpi_call *call)
+{
+    if (!call->base.depth)
+        claims_give_back(call);
+}
+
+void abandon(struct mpi_call *call)
+{
+    settle_claims(call);
+    call_abandon(&call->base);
+}
+
 bool enter_slowly(struct mpi_call *call)
 {
     if (unlikely(!is_set_up))
         wrappers_set_up(call->base.origin);
     if (!call_enter_slowly(&call->base))
         return false;
+    settle_claims(call);
     unsigned detours = tracer_detours;
     /* A callback that ends in a call leaves it a return address inside MPI. */
     if (detours & DETOUR_CALLERS || call->base.depth)

@@ -44,7 +44,9 @@ struct mpi_call {
 
     /* Of Wait, Test and their kin: the handles as they were before the call. */
     int request_count;
-    int listed; /* of MPI_Start and MPI_Startall: how many of them have an item */
+    int listed;   /* of MPI_Start and MPI_Startall: how many of them have an item */
+    int ordinary; /* of MPI_Wait and MPI_Waitall: how many of the first are; see claims.h */
+    unsigned cancels_before;
     const void *requests;
     uint64_t *handles; /* `local_handles`, or allocated with as many statuses behind it */
     uint64_t local_handles[LOCAL_REQUESTS];
@@ -82,10 +84,12 @@ ALWAYS_INLINE bool enter(struct mpi_call *call, enum function function, enum rou
     return call_enter(&call->base, function, route, origin) || enter_detoured(call);
 }
 
+void abandon(struct mpi_call *call);
+
 ALWAYS_INLINE void abandon_if_open(struct mpi_call *const *open)
 {
     if (*open)
-        call_abandon(&(*open)->base);
+        abandon(*open);
 }
 
 /* Makes the real call. An error handler may throw out of it, and a thread be cancelled in it. */

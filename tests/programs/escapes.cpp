@@ -1,5 +1,6 @@
 // Leaves MPI calls by exception and by longjmp, from an error handler, on 1 rank.
 #include <csetjmp>
+#include <initializer_list>
 #include <stdexcept>
 
 #include "scenario.h"
@@ -49,6 +50,49 @@ static void leave_each_kind_of_call()
     MPI_Comm_delete_attr(MPI_COMM_WORLD, key);
 }
 
+static MPI_Request awaited;
+
+static void send_and_wait(int count)
+{
+    int sent[4] = {};
+    MPI_Send(sent, count, MPI_INT, 0, count, comm);
+    MPI_Wait(&awaited, MPI_STATUS_IGNORE);
+}
+
+static void finish_inside(MPI_Comm * /*comm*/, int * /*code*/, ...)
+{
+    send_and_wait(4);
+}
+
+static void carry_on(MPI_Comm * /*comm*/, int * /*code*/, ...)
+{
+}
+
+// MPI refuses the second request, and so does not wait for the first.
+static void wait_in_vain(MPI_Comm_errhandler_function *function)
+{
+    static int received[4];
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(function, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    MPI_Irecv(received, 4, MPI_INT, 0, MPI_ANY_TAG, comm, &awaited);
+    MPI_Request requests[] = {awaited, MPI_Request()};
+    CHECK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
+}
+
+static void leave_a_wait()
+{
+    for (int count : {1, 2}) {
+        throws = count == 1;
+        leave([] { wait_in_vain(escape); });
+        send_and_wait(count);
+    }
+    wait_in_vain(carry_on);
+    send_and_wait(3);
+    wait_in_vain(finish_inside);
+}
+
 int main()
 {
     MPI_Init(nullptr, nullptr);
@@ -56,5 +100,6 @@ int main()
     play("exceptions", leave_each_kind_of_call);
     throws = false;
     play("longjmp", leave_each_kind_of_call);
+    PLAY(leave_a_wait);
     return MPI_Finalize();
 }

@@ -1,11 +1,13 @@
 /* MPI_THREAD_MULTIPLE on 2 ranks, with at most 64 descriptors. */
 #include <pthread.h>
+#include <unistd.h>
 
 #include "scenario.h"
 
 enum {
     WORKERS = 4,
     ROUNDS = 300,
+    CANCELS = 30,
     SHORT_LIVED = 1000,
     AT_ONCE = 100
 };
@@ -71,6 +73,35 @@ static void racing(void)
     in_threads(WORKERS, race);
 }
 
+/* Worker 1 cancels one of the two receives that worker 0 waits for, mostly while it does. */
+static void *listen_or_cancel(void *number)
+{
+    static MPI_Request unanswered;
+    for (int round = 0; round < CANCELS; round++) {
+        if (*(int *)number) {
+            pthread_barrier_wait(&all_there);
+            usleep(20 * round);
+            MPI_Cancel(&unanswered);
+            MPI_Send(sent, round, MPI_INT, rank, 1, comm);
+        } else {
+            int received[2][CANCELS];
+            MPI_Request requests[2];
+            MPI_Irecv(received[0], CANCELS, MPI_INT, rank, 0, comm, &requests[0]);
+            MPI_Irecv(received[1], CANCELS, MPI_INT, rank, 1, comm, &requests[1]);
+            unanswered = requests[0];
+            pthread_barrier_wait(&all_there);
+            MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        }
+        pthread_barrier_wait(&all_there);
+    }
+    return NULL;
+}
+
+static void cancelling(void)
+{
+    in_threads(2, listen_or_cancel);
+}
+
 static void *one_exchange(void *number)
 {
     int tag = *(int *)number;
@@ -94,6 +125,7 @@ int main(void)
     CHECK(provided == MPI_THREAD_MULTIPLE);
     PLAY(handing_over);
     PLAY(racing);
+    PLAY(cancelling);
     PLAY(short_lived);
     return MPI_Finalize();
 }
