@@ -105,4 +105,4 @@ def test_a_call_that_an_error_handler_leaves_is_closed(escapes, way):
 
 def test_a_receive_keeps_its_message_after_a_wait_that_fails_or_is_left(escapes):
     assert [(record.tag, record.length) for record in escapes.archive.records
-            if record.kind == "MPI_IRECV"] == [(count, 4 * count) for count in (1, 2, 3, 4)]
+            if record.kind == "MPI_IRECV"] == [(count, 4 * count) for count in range(1, 6)]

@@ -9,6 +9,7 @@ BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3, "gap": 10**7}
 RUNS = {
     "mixed": ("mixed", {"ranks": 7, "threads": 2, "calls": 4000, "counters": True, "chunk": 4000}),
     "killed": ("mixed", {"ranks": 20, "hosts": 5, "calls": 1500, "killed": True, **BAD_CLOCKS}),
+    "cut": ("mixed", {"ranks": 7, "calls": 9000}, "--from", "1ms", "--ranks", "0-2,4-6"),
     "ring": ("ring", {"ranks": 40, "hosts": 20, "calls": 900, **BAD_CLOCKS}),
     "epochs": ("epochs", {"ranks": 4, "hosts": 4, "calls": 6000, **BAD_CLOCKS}),
     "one epoch": ("one-epoch", {"ranks": 3, "calls": 30000}),
@@ -19,12 +20,12 @@ RUNS = {
 @pytest.fixture(scope="module", params=RUNS)
 def merged(request, synthesize, any_mpi, tmp_path_factory):
     """The folders of merges on one core, and on several numbers of others."""
-    pattern, options = RUNS[request.param]
+    pattern, options, *cut = RUNS[request.param]
     run = synthesize(pattern, **options)
     shim = str(any_mpi.compile("pretended_cores.c", shared=True))
     folders = {cores: tmp_path_factory.mktemp("cores") for cores in (1, 3, 64)}
     for cores, folder in folders.items():
-        any_mpi.mpitrace("merge", run.path, "-f", "otf2,paraver,perfetto", "-o", folder,
+        any_mpi.mpitrace("merge", run.path, "-f", "otf2,paraver,perfetto", "-o", folder, *cut,
                          env={"LD_PRELOAD": shim, "PRETENDED_CORES": str(cores)})
     return list(folders.values())
 

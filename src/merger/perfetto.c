@@ -17,7 +17,7 @@
 #define OPENING "{\"otherData\":{\"creator\":\"" PACKAGE_NAME " "
 
 enum {
-    EVENT_BYTES = 128 /* about, of text */
+    LINE_BYTES = 128 /* about, for an event and for each of its counters */
 };
 
 struct process {
@@ -437,12 +437,13 @@ static void write_closing(struct json_trace *trace)
 
 static bool write_trace(struct run *run, const char *folder, GError **error)
 {
-    static const struct slice_handlers handlers = {.event = take_event,
-                                                   .share_ended = end_share,
-                                                   .joint = take_messages,
-                                                   .joint_kinds = MESSAGE_KINDS,
-                                                   .slice_ended = end_slice,
-                                                   .kept_bytes = EVENT_BYTES};
+    const struct slice_handlers handlers = {.event = take_event,
+                                            .share_ended = end_share,
+                                            .joint = take_messages,
+                                            .joint_kinds = MESSAGE_KINDS,
+                                            .slice_ended = end_slice,
+                                            .kept_bytes =
+                                                LINE_BYTES * (1 + (size_t)run->counters->len)};
     struct shares deal = shares_deal(run, cores_at_hand());
     struct json_trace *shares = new_apart(deal.count, sizeof *shares);
     g_autofree struct process *processes = g_new0(struct process, run->rank_count);
@@ -457,6 +458,10 @@ static bool write_trace(struct run *run, const char *folder, GError **error)
     slices_read(run, &deal, &handlers, contexts);
     for (int i = 0; i < deal.count; i++)
         close_share(&shares[i]);
+    for (int i = 1; i < deal.count; i++) {
+        end_share(shares, &shares[i]);
+        draft_close(&shares[i].out);
+    }
     write_closing(shares);
 
     for (int rank = 0; rank < run->rank_count; rank++) {
@@ -464,8 +469,6 @@ static bool write_trace(struct run *run, const char *folder, GError **error)
             g_clear_pointer(&processes[rank].begins[thread], g_array_unref);
         g_free(processes[rank].begins);
     }
-    for (int i = 1; i < deal.count; i++)
-        draft_close(&shares[i].out);
     bool done = output_close(&shares->out, error);
     free(shares);
     return done;

@@ -48,8 +48,8 @@ enum {
 
 void sorter_open(struct sorter *sorter, struct output *out);
 
-/* Takes over all that another has, as if it had been written here now. Meanwhile and afterwards,
- * the other's holes may be filled on its thread, but not during a release. */
+/* Takes over all that another has, as if it had been written here now. The other's thread may go on
+ * filling its holes, except during a release. */
 void sorter_absorb(struct sorter *sorter, struct sorter *other);
 
 /* Says that no text to come is earlier than `horizon`. False if it keeps all for now. */

@@ -19,7 +19,8 @@ static inline int cores_at_hand(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
-/* A lot is a range of ranks, and all have about as many events. A share is a range of lots. */
+/* A lot is a range of ranks, and all have about as many events. A share is a range of lots.
+ * Lots are the same on any machine, so what is settled for each does not depend on the cores. */
 struct shares {
     int count;
     int first_ranks[LOTS + 1]; /* of each lot, and then the number of ranks */

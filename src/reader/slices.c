@@ -18,7 +18,7 @@ enum {
     /* In bytes. */
     SLICE_MEMORY = 256 << 20,
     MATCHER_BYTES = 64,  /* for each event, if a slice leaves all of its messages half done */
-    JOURNAL_BYTES = 128, /* likewise, if the first share has half of the ranks */
+    JOURNAL_BYTES = 128, /* likewise, about */
     RAW_BYTES = 2,       /* of an event */
 
     MOST_WIDENING = 4

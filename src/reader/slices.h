@@ -1,8 +1,9 @@
 /* All of a run's events, a slice of time after another, and within a slice rank by rank.
  *
  * In strict order of time each event comes from another rank, and with thousands of ranks it finds
- * nothing of that rank in the processor's cache. Here a rank's turn has about a hundred events, and
- * its neighbours' turns come next, so an event costs much the same however many ranks there are.
+ * nothing of that rank in the processor's cache. Here a rank's turn has a hundred events or more,
+ * and its neighbours' turns come next, so an event costs much the same however many ranks there
+ * are.
  *
  * The ranks are dealt into shares. The caller's thread reads the first, and other threads go
  * through the same slice of the others meanwhile. */
@@ -13,7 +14,7 @@
 
 #define NO_MORE_EVENTS UINT64_MAX
 
-/* All but `slice_ended` may be NULL. */
+/* All but `slice_ended` may be NULL; `joint` only if there are no `joint_kinds`. */
 struct slice_handlers {
     /* These two run on the thread of the rank's share, and get that share's context. */
 
@@ -27,8 +28,8 @@ struct slice_handlers {
     /* Another share has been through the slice, and rests until the next. */
     void (*share_ended)(void *first, void *share);
     /* For what takes several ranks. In the order of the turns, it gets the events that have actions
-     * among `joint_kinds`, and the last of each turn again, without actions. Those of other shares
-     * come after `share_ended`, and have only what a journal keeps. */
+     * among `joint_kinds`, and must read no more of them than a journal keeps. After each turn it
+     * gets the rank, kind and time of the last event. Other shares' come after `share_ended`. */
     void (*joint)(void *first, const struct event *event);
     unsigned joint_kinds;
     /* No event to come is earlier than `horizon`; some that came may be later. False stops. */

@@ -1,9 +1,6 @@
 #include "wrappers/claims.h"
 
-atomic_uint cancel_count;
-
-/* Once MPI has freed a handle, an entry in the table is of its next life. A callback may mean that.
- */
+/* An entry in the table is then of the handle's next life, which only a callback can have begun. */
 struct request *request_find_with_claims(const struct mpi_call *call, uint64_t handle)
 {
     const struct recorder *recorder = call->base.recorder;
@@ -28,26 +25,10 @@ bool request_unclaim(struct recorder *recorder, const struct request *request)
     return false;
 }
 
-/* A cancel that finds no entry adds one that is older than any call. */
-void claims_doubt(struct mpi_call *call)
-{
-    const struct recorder *recorder = call->base.recorder;
-    for (int i = 0; i < recorder->claim_count; i++) {
-        struct request *request = recorder->claims[i];
-        if (!request)
-            continue;
-        request->cancelling = true;
-        struct request *mark = handles_find(&request_table, request->entry.key, 0);
-        if (mark && !mark->entry.created)
-            request_remove(call, mark);
-    }
-}
-
 void claims_give_back(struct mpi_call *call)
 {
     struct recorder *recorder = call->base.recorder;
-    claims_doubt(call);
-    while (recorder->claim_count) {
+    while (recorder->claim_count && !call->base.depth) {
         struct request *request = recorder->claims[--recorder->claim_count];
         if (request)
             handles_add(&request_table, &request->entry);

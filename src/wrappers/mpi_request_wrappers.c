@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "tracer/system.h"
+#include "wrappers/cancels.h"
 #include "wrappers/claims.h"
 #include "wrappers/unseen.h"
 
@@ -88,6 +89,8 @@ void completion_begin(struct mpi_call *call, int count, const void *requests)
 void wait_begin(struct mpi_call *call, int count, const void *requests)
 {
     keep_handles(call, count, requests, call->base.recorder->live->header.awaited, false);
+    if (unlikely(call->base.recorder->claim_count))
+        claims_give_back(call);
     bool may_claim = !(call->base.route | call->base.depth);
     call->ordinary = may_claim ? claims_make(call, MIN(call->request_count, MAX_CLAIMS)) : 0;
     await_begin(call);
@@ -101,12 +104,22 @@ void peek_begin(struct mpi_call *call, MPI_Request request)
     await_begin(call);
 }
 
-static bool was_cancelled(struct request *request, const MPI_Status *status)
+static bool was_cancelled(const struct mpi_call *call, uint64_t handle, const MPI_Status *status)
 {
+    if (!cancels_have(handle))
+        return false;
     int cancelled = 0;
     real.Test_cancelled(status, &cancelled);
-    request->cancelling = cancelled;
+    if (function_of(call)->variant != VARIANT_PEEK)
+        cancels_remove(handle, cancelled ? UINT64_MAX : call->base.begin);
     return cancelled;
+}
+
+/* Of a request that ends with no status to ask. */
+static void forget_cancel(const struct mpi_call *call, uint64_t handle)
+{
+    if (cancels_are_open())
+        cancels_remove(handle, call->base.begin);
 }
 
 /* Whether the reader knows that it was under way. `status` is NULL unless it took a message. */
@@ -155,13 +168,11 @@ ALWAYS_INLINE void complete(struct mpi_call *call, int i, const void *statuses, 
     if (call->handles[i] == HANDLE(MPI_REQUEST_NULL))
         return;
     struct request *request = request_find(call, call->handles[i]);
-    if (!request) {
-        put_request(call, ITEM_DONE, place, i);
-        return;
-    }
     MPI_Status status = status_at(statuses, place);
-    if (unlikely(request->cancelling) && was_cancelled(request, &status))
+    if (unlikely(cancels_are_open()) && was_cancelled(call, call->handles[i], &status))
         put_end(call, request, ITEM_CANCELLED, place, i);
+    else if (!request)
+        put_request(call, ITEM_DONE, place, i);
     else if (request->has_bytes)
         put_bytes(call, request, place, i, &status, status_bytes(&status));
     else if (!EXCHANGES_HAVE_STATUS && unlikely(request->shape == SHAPE_SENDRECV))
@@ -179,6 +190,7 @@ static void fail(struct mpi_call *call, int i, int error, const MPI_Status *stat
         put_bytes(call, request, 0, i, status, 0);
     else
         put_end(call, request, ITEM_FAILED, 0, i);
+    forget_cancel(call, call->handles[i]);
     retire(call, request);
 }
 
@@ -284,18 +296,15 @@ ALWAYS_INLINE void complete_ordinary(struct mpi_call *call, const void *statuses
 
 void wait_end(struct mpi_call *call, const void *statuses)
 {
-    if (likely(call->ordinary && !call->error && claims_hold(call))) {
+    if (unlikely(!call->ordinary || call->error || cancels_are_open())) {
+        all_completed(call, statuses);
+        claims_give_back(call);
+    } else {
         complete_ordinary(call, statuses);
         if (likely(call->ordinary == call->request_count))
             quick_end(call);
         else
             completion_end(call, call->ordinary, &call->request_count, NULL, statuses);
-    } else if (!call->ordinary) {
-        all_completed(call, statuses);
-    } else {
-        claims_doubt(call);
-        all_completed(call, statuses);
-        claims_give_back(call);
     }
     drop_handles(call);
 }
@@ -333,19 +342,14 @@ void request_free_end(struct mpi_call *call)
             put_request(call, ITEM_DONE, 0, 0);
         if (request)
             request_remove(call, request);
+        forget_cancel(call, call->handles[0]);
     }
     plain_end(call);
 }
 
-/* Before the call: as soon as it is cancelled, another thread may complete it. */
 void request_to_be_cancelled(struct mpi_call *call, MPI_Request cancelled)
 {
-    if (cancelled == MPI_REQUEST_NULL)
-        return;
-    struct request *request = handles_find(&request_table, HANDLE(cancelled), UINT64_MAX);
-    if (!request)
-        request = request_add(call, HANDLE(cancelled), 0);
-    if (request)
-        request->cancelling = true;
-    cancel_count++;
+    (void)call;
+    if (cancelled != MPI_REQUEST_NULL)
+        cancels_add(HANDLE(cancelled));
 }

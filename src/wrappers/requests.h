@@ -21,7 +21,6 @@ struct request {
     struct handle_entry entry;
     bool has_bytes; /* its status says how much was received, read or written */
     bool persistent;
-    bool cancelling;
     bool counted;     /* the call that started it is in the totals, not an event */
     bool reported;    /* an item has given the reader its bytes */
     bool partitioned; /* set, like `tag`, only if it is persistent */
@@ -94,9 +93,10 @@ ALWAYS_INLINE void request_recycle(struct mpi_call *call, struct request *reques
     recorder->spare.count++;
 }
 
-/* The rare parts of the next two; see claims.h. The first is false if it is not claimed. */
-bool request_unclaim(struct recorder *recorder, const struct request *request);
+/* These are for a thread that has claims; see claims.h. */
 struct request *request_find_with_claims(const struct mpi_call *call, uint64_t handle);
+/* False if it is not among them. */
+bool request_unclaim(struct recorder *recorder, const struct request *request);
 
 ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
 {

@@ -40,16 +40,9 @@ void wrappers_set_up(uint64_t caller)
     pthread_once(&once, set_up);
 }
 
-/* Claims that outlive their call are those of one that was left by a jump or an exception. */
-static void settle_claims(struct mpi_call *call)
-{
-    if (!call->base.depth)
-        claims_give_back(call);
-}
-
 void abandon(struct mpi_call *call)
 {
-    settle_claims(call);
+    claims_give_back(call);
     call_abandon(&call->base);
 }
 
@@ -59,7 +52,7 @@ bool enter_slowly(struct mpi_call *call)
         wrappers_set_up(call->base.origin);
     if (!call_enter_slowly(&call->base))
         return false;
-    settle_claims(call);
+    claims_give_back(call);
     unsigned detours = tracer_detours;
     /* A callback that ends in a call leaves it a return address inside MPI. */
     if (detours & DETOUR_CALLERS || call->base.depth)

@@ -45,8 +45,7 @@ struct mpi_call {
     /* Of Wait, Test and their kin: the handles as they were before the call. */
     int request_count;
     int listed;   /* of MPI_Start and MPI_Startall: how many of them have an item */
-    int ordinary; /* of MPI_Wait and MPI_Waitall: how many of the first are; see claims.h */
-    unsigned cancels_before;
+    int ordinary; /* of MPI_Wait and MPI_Waitall: what claims_make() returned */
     const void *requests;
     uint64_t *handles; /* `local_handles`, or allocated with as many statuses behind it */
     uint64_t local_handles[LOCAL_REQUESTS];

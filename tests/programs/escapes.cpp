@@ -54,14 +54,17 @@ static MPI_Request awaited;
 
 static void send_and_wait(int count)
 {
-    int sent[4] = {};
+    int sent[5] = {};
     MPI_Send(sent, count, MPI_INT, 0, count, comm);
+    if (count == 5)
+        MPI_Cancel(&awaited); // too late
     MPI_Wait(&awaited, MPI_STATUS_IGNORE);
 }
 
 static void finish_inside(MPI_Comm * /*comm*/, int * /*code*/, ...)
 {
-    send_and_wait(4);
+    static int count = 4;
+    send_and_wait(count++);
 }
 
 static void carry_on(MPI_Comm * /*comm*/, int * /*code*/, ...)
@@ -71,12 +74,12 @@ static void carry_on(MPI_Comm * /*comm*/, int * /*code*/, ...)
 // MPI refuses the second request, and so does not wait for the first.
 static void wait_in_vain(MPI_Comm_errhandler_function *function)
 {
-    static int received[4];
+    static int received[5];
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(function, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
-    MPI_Irecv(received, 4, MPI_INT, 0, MPI_ANY_TAG, comm, &awaited);
+    MPI_Irecv(received, 5, MPI_INT, 0, MPI_ANY_TAG, comm, &awaited);
     MPI_Request requests[] = {awaited, MPI_Request()};
     CHECK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
 }
@@ -90,6 +93,7 @@ static void leave_a_wait()
     }
     wait_in_vain(carry_on);
     send_and_wait(3);
+    wait_in_vain(finish_inside);
     wait_in_vain(finish_inside);
 }
 

@@ -73,22 +73,26 @@ static void racing(void)
     in_threads(WORKERS, race);
 }
 
-/* Worker 1 cancels one of the two receives that worker 0 waits for, mostly while it does. */
+/* Of the two receives that worker 0 waits for, worker 1 looks at one and cancels the other. */
 static void *listen_or_cancel(void *number)
 {
     static MPI_Request unanswered;
+    static MPI_Request answered;
     for (int round = 0; round < CANCELS; round++) {
         if (*(int *)number) {
             pthread_barrier_wait(&all_there);
             usleep(20 * round);
-            MPI_Cancel(&unanswered);
             MPI_Send(sent, round, MPI_INT, rank, 1, comm);
+            if (round % 2)
+                MPI_Request_get_status(answered, &(int){0}, MPI_STATUS_IGNORE);
+            MPI_Cancel(&unanswered);
         } else {
             int received[2][CANCELS];
             MPI_Request requests[2];
             MPI_Irecv(received[0], CANCELS, MPI_INT, rank, 0, comm, &requests[0]);
             MPI_Irecv(received[1], CANCELS, MPI_INT, rank, 1, comm, &requests[1]);
             unanswered = requests[0];
+            answered = requests[1];
             pthread_barrier_wait(&all_there);
             MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
         }

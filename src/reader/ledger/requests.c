@@ -109,6 +109,10 @@ void requests_complete(struct ledger *ledger, const struct step *step)
         struct request *request = find(ledger, item->values);
         if (!request)
             continue;
+        /* The thread that waits for it meanwhile has its status. */
+        const struct pending *first = request->operations[0];
+        if (peeks && item->kind == ITEM_DONE && first && first->operation.kind == OP_RECEIVE)
+            continue;
         enum action_kind kind = frees ? ACTION_RELEASED : ACTION_DONE;
         if (item->kind == ITEM_CANCELLED || item->kind == ITEM_FAILED)
             kind = item->kind == ITEM_CANCELLED ? ACTION_CANCELLED : ACTION_FAILED;
