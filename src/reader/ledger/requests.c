@@ -109,16 +109,16 @@ void requests_complete(struct ledger *ledger, const struct step *step)
         struct request *request = find(ledger, item->values);
         if (!request)
             continue;
-        /* The thread that waits for it meanwhile has its status. */
-        const struct pending *first = request->operations[0];
-        if (peeks && item->kind == ITEM_DONE && first && first->operation.kind == OP_RECEIVE)
-            continue;
         enum action_kind kind = frees ? ACTION_RELEASED : ACTION_DONE;
         if (item->kind == ITEM_CANCELLED || item->kind == ITEM_FAILED)
             kind = item->kind == ITEM_CANCELLED ? ACTION_CANCELLED : ACTION_FAILED;
-        for (int i = 0; i < 2; i++)
-            if (request->operations[i])
-                finish(ledger, request->operations[i], kind, item);
+        /* A peek lacks the status of a receive that another thread waits for, and will report. */
+        bool leaves_receive = peeks && item->kind == ITEM_DONE;
+        for (int i = 0; i < 2; i++) {
+            struct pending *pending = request->operations[i];
+            if (pending && !(leaves_receive && pending->operation.kind == OP_RECEIVE))
+                finish(ledger, pending, kind, item);
+        }
         if (frees || (!peeks && !request->persistent))
             drop(ledger, &ledger->requests, request);
     }
