@@ -26,6 +26,7 @@ struct encoder {
     uint64_t time;     /* of the last record that had one */
     struct slot *last; /* of the last begin: ends are written against its results */
     uint32_t slot_count;
+    uint32_t era; /* counts the times that all slots were forgotten */
     int64_t counters[MAX_COUNTERS];
     uint16_t index[SLOT_INDEX_SIZE]; /* open addressing: a slot's place in words; 0 is free */
     struct slot slots[MAX_SLOTS];

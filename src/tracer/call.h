@@ -183,8 +183,7 @@ ALWAYS_INLINE void call_unfold(struct call *call)
 ALWAYS_INLINE bool call_item(struct recorder *recorder, enum item item, uint64_t origin,
                              uint64_t place, const int64_t *values, unsigned count)
 {
-    if (unlikely(recorder->fold_count || recorder->encoder.cursor > recorder->limit) &&
-        !recorder_make_room(recorder))
+    if (unlikely(!recorder_has_room(recorder)) && !recorder_make_room(recorder))
         return false;
     encoder_item(&recorder->encoder, call_slot(recorder, item, origin, place), values, count);
     return true;

@@ -12,9 +12,8 @@
 #include "tracer/tracer.h"
 #include "tracer/volume.h"
 
-/* Past the limit: the folds, then a begin and an end, each with its details, at every depth. */
 enum {
-    RESERVE = FOLDS_MAX_SIZE + MAX_DEPTH * 8 * RECORD_MAX
+    RESERVE = FOLDS_MAX_SIZE + MAX_DEPTH * RECORDS_OF_A_DEPTH * RECORD_MAX
 };
 
 /* A buffer is written out this often even if it is not full, so that the events file and its

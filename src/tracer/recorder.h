@@ -8,7 +8,11 @@
 #include "tracer/totals.h"
 
 enum {
-    MAX_CLAIMS = 63
+    /* Past the limit, each depth has room for this many records: a begin and an end with details.
+     */
+    RECORDS_OF_A_DEPTH = 8,
+    /* So many items fit the room of the depths that an outermost call leaves unused. */
+    MAX_CLAIMS = (MAX_DEPTH - 1) * RECORDS_OF_A_DEPTH
 };
 
 struct recorder {
@@ -64,6 +68,12 @@ void recorder_settle(struct recorder *recorder);
 /* Likewise outside any call, where another thread may be in MPI_Finalize and doing so too. False,
  * with nothing done, if recorder_has_uncommitted(). */
 bool recorder_settle_outside(struct recorder *recorder);
+
+/* Whether records can be written with no more ado. */
+ALWAYS_INLINE bool recorder_has_room(const struct recorder *recorder)
+{
+    return !recorder->fold_count && recorder->encoder.cursor <= recorder->limit;
+}
 
 /* Settles the folds, and writes the buffer out if it is full or has been filling for long. False if
  * no more can be recorded. */

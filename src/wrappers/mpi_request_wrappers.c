@@ -13,6 +13,7 @@ enum {
     LAST_PLACE = 63
 };
 _Static_assert((int)MAX_CLAIMS <= LAST_PLACE, "each ordinary request has a place of its own");
+_Static_assert((int)MAX_CLAIMS <= LOCAL_REQUESTS, "a wait of only those has no handles to drop");
 
 void make_room_for_requests(struct mpi_call *call)
 {
@@ -86,13 +87,32 @@ void completion_begin(struct mpi_call *call, int count, const void *requests)
     await_begin(call);
 }
 
+/* False if the item of one of the thread's claims has no slot yet. */
+ALWAYS_INLINE bool find_slots(struct mpi_call *call, int count)
+{
+    struct recorder *recorder = call->base.recorder;
+    call->era = recorder->encoder.era;
+    for (int i = 0; i < count; i++) {
+        enum item item = recorder->claims[i] ? ITEM_RECEIVED : ITEM_DONE;
+        if (call->handles[i] == HANDLE(MPI_REQUEST_NULL))
+            call->slots[i] = NULL;
+        else if (!(call->slots[i] = encoder_find(&recorder->encoder, item, call->base.origin, i)))
+            return false;
+    }
+    return true;
+}
+
 void wait_begin(struct mpi_call *call, int count, const void *requests)
 {
-    keep_handles(call, count, requests, call->base.recorder->live->header.awaited, false);
-    if (unlikely(call->base.recorder->claim_count))
+    struct recorder *recorder = call->base.recorder;
+    keep_handles(call, count, requests, recorder->live->header.awaited, false);
+    if (unlikely(recorder->claim_count))
         claims_give_back(call);
-    bool may_claim = !(call->base.route | call->base.depth);
-    call->ordinary = may_claim ? claims_make(call, MIN(call->request_count, MAX_CLAIMS)) : 0;
+    call->ordinary = 0;
+    if (likely(!(call->base.route | call->base.depth)) && recorder->spare.count <= MAX_SPARE) {
+        int claims = claims_make(call, MIN(call->request_count, MAX_CLAIMS));
+        call->ordinary = find_slots(call, claims) ? claims : 0;
+    }
     await_begin(call);
 }
 
@@ -269,44 +289,49 @@ static void completion_end(struct mpi_call *call, int first, const int *count, c
     quick_end(call);
 }
 
-/* complete(), for the call's ordinary requests. */
+/* complete(), for the call's ordinary requests. What could be done before the call was. */
 ALWAYS_INLINE void complete_ordinary(struct mpi_call *call, const void *statuses)
 {
     struct recorder *recorder = call->base.recorder;
-    const uint64_t *handles = call->handles;
-    const uint64_t origin = call->base.origin;
     recorder->claim_count = 0;
     for (int i = 0, count = call->ordinary; i < count; i++) {
         struct request *request = recorder->claims[i];
-        int64_t values[FIELD_COUNT] = {(int64_t)handles[i], variable_at(call, i)};
-        if (!request) {
-            if (handles[i] != HANDLE(MPI_REQUEST_NULL))
-                call_item(recorder, ITEM_DONE, origin, (uint64_t)i, values, 2);
-            continue;
+        int64_t values[FIELD_COUNT] = {(int64_t)call->handles[i], variable_at(call, i)};
+        if (request) {
+            MPI_Status status = status_at(statuses, i);
+            values[RESULT_RECEIVED] = status_bytes(&status);
+            values[RESULT_SOURCE] = peer_of(status.MPI_SOURCE);
+            values[RESULT_TAG] = tag_of(status.MPI_TAG);
+            encoder_item(&recorder->encoder, call->slots[i], values, FIELD_COUNT);
+            request_keep_spare(recorder, request);
+        } else if (call->slots[i]) {
+            encoder_item(&recorder->encoder, call->slots[i], values, 2);
         }
-        MPI_Status status = status_at(statuses, i);
-        values[RESULT_RECEIVED] = status_bytes(&status);
-        values[RESULT_SOURCE] = peer_of(status.MPI_SOURCE);
-        values[RESULT_TAG] = tag_of(status.MPI_TAG);
-        if (unlikely(!call_item(recorder, ITEM_RECEIVED, origin, (uint64_t)i, values, FIELD_COUNT)))
-            request_count_bytes(call, request, values[RESULT_RECEIVED]);
-        request_recycle(call, request);
     }
+}
+
+/* The requests before `first` have been seen to. */
+__attribute__((noinline)) static void wait_end_slowly(struct mpi_call *call, int first,
+                                                      const void *statuses)
+{
+    completion_end(call, first, &call->request_count, NULL, statuses);
+    claims_give_back(call);
+    drop_handles(call);
 }
 
 void wait_end(struct mpi_call *call, const void *statuses)
 {
-    if (unlikely(!call->ordinary || call->error || cancels_are_open())) {
-        all_completed(call, statuses);
-        claims_give_back(call);
-    } else {
-        complete_ordinary(call, statuses);
-        if (likely(call->ordinary == call->request_count))
-            quick_end(call);
-        else
-            completion_end(call, call->ordinary, &call->request_count, NULL, statuses);
+    struct recorder *recorder = call->base.recorder;
+    if (unlikely(!call->ordinary || !ends_plainly(call) || cancels_are_open() ||
+                 call->era != recorder->encoder.era || !recorder_has_room(recorder))) {
+        wait_end_slowly(call, 0, statuses);
+        return;
     }
-    drop_handles(call);
+    complete_ordinary(call, statuses);
+    if (likely(call->ordinary == call->request_count))
+        call_end(&call->base, NULL, 0);
+    else
+        wait_end_slowly(call, call->ordinary, statuses);
 }
 
 void all_completed(struct mpi_call *call, const void *statuses)

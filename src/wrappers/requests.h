@@ -81,13 +81,8 @@ ALWAYS_INLINE struct request *request_track_as(struct mpi_call *call, uint64_t h
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
 
 /* One that is no longer in the table. */
-ALWAYS_INLINE void request_recycle(struct mpi_call *call, struct request *request)
+ALWAYS_INLINE void request_keep_spare(struct recorder *recorder, struct request *request)
 {
-    struct recorder *recorder = call->base.recorder;
-    if (unlikely(recorder->spare.count == MAX_SPARE)) {
-        free(request);
-        return;
-    }
     request->entry.next = recorder->spare.first;
     recorder->spare.first = request;
     recorder->spare.count++;
@@ -103,7 +98,10 @@ ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request
     struct recorder *recorder = call->base.recorder;
     if (likely(!recorder->claim_count) || !request_unclaim(recorder, request))
         handles_remove(&request_table, &request->entry);
-    request_recycle(call, request);
+    if (likely(recorder->spare.count <= MAX_SPARE))
+        request_keep_spare(recorder, request);
+    else
+        free(request);
 }
 
 /* NULL if there is none. */

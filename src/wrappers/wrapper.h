@@ -45,9 +45,11 @@ struct mpi_call {
     /* Of Wait, Test and their kin: the handles as they were before the call. */
     int request_count;
     int listed;   /* of MPI_Start and MPI_Startall: how many of them have an item */
-    int ordinary; /* of MPI_Wait and MPI_Waitall: what claims_make() returned */
+    int ordinary; /* of MPI_Wait and MPI_Waitall: how many of the first need nothing but `slots` */
+    uint32_t era; /* of the encoder, in which those are valid */
     const void *requests;
     uint64_t *handles; /* `local_handles`, or allocated with as many statuses behind it */
+    struct slot *slots[MAX_CLAIMS]; /* of their items; NULL for MPI_REQUEST_NULL */
     uint64_t local_handles[LOCAL_REQUESTS];
     MPI_Status local_statuses[LOCAL_REQUESTS]; /* stand in for those that the program ignores */
 };
