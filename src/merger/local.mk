@@ -2,6 +2,7 @@ noinst_LIBRARIES += libmerger.a
 libmerger_a_SOURCES = \
 	src/merger/arrows.c src/merger/arrows.h \
 	src/merger/epochs.c src/merger/epochs.h \
+	src/merger/json_text.c src/merger/json_text.h \
 	src/merger/merger.c src/merger/merger.h \
 	src/merger/otf2.h \
 	src/merger/otf2_actions.c \
@@ -20,4 +21,5 @@ libmerger_a_SOURCES = \
 	src/merger/perfetto.c src/merger/perfetto.h \
 	src/merger/sorter.c src/merger/sorter.h \
 	src/merger/team.c src/merger/team.h \
-	src/merger/time_text.c src/merger/time_text.h
+	src/merger/time_text.c src/merger/time_text.h \
+	src/merger/timeline.c src/merger/timeline.h

@@ -174,8 +174,8 @@ bool output_close(struct output *out, GError **error)
 void output_append(struct output *out, const char *text, size_t length)
 {
     for (size_t part; length; text += part, length -= part) {
-        part = MIN(length, OUTPUT_ROOM);
         char *at = output_room(out);
+        part = MIN(length, (size_t)(out->limit - at));
         out->at = put_bytes(at, text, part);
     }
 }

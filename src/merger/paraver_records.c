@@ -5,12 +5,10 @@
  * of a fixed width that are filled in later. That takes one pass, however long anything lasts. */
 #include <stdlib.h>
 
-#include "merger/arrows.h"
-#include "merger/epochs.h"
 #include "merger/paraver_events.h"
 #include "merger/time_text.h"
+#include "merger/timeline.h"
 #include "reader/heap.h"
-#include "reader/slices.h"
 
 enum {
     NUMBER_SIZE = 32, /* with what a put_ function may spoil */
@@ -25,7 +23,7 @@ struct row {
     /* Any thread reads these. */
     alignas(CACHE_LINE) char place[PLACE_SIZE]; /* ":cpu:application:task:thread:" */
     size_t place_length;
-    int row_count; /* of its rank */
+    int row_count; /* of its rank; here, since a sender reads it with the place */
 
     alignas(CACHE_LINE) enum prv_state state; /* of its last state record */
     nanos state_start;
@@ -49,8 +47,6 @@ struct task {
 struct records {
     alignas(CACHE_LINE) struct paraver *paraver;
     struct sorter sorter;
-    struct arrows *arrows;
-    struct epoch_finder *epochs;
     struct task *tasks; /* of all shares */
     struct row *rows;   /* likewise */
 
@@ -179,8 +175,9 @@ __attribute__((cold)) static void take_rank_event(struct task *task, const struc
     }
 }
 
-static inline void write_event(struct records *records, const struct event *event)
+static void write_event(void *context, const struct event *event)
 {
+    struct records *records = context;
     struct task *task = &records->tasks[event->rank];
     move_to(records, task, event->time - records->origin);
     time_text_set(&records->now, task->now);
@@ -302,19 +299,6 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
         show_epoch(context, epoch);
 }
 
-static void take_event(void *context, const struct event *event)
-{
-    struct records *records = context;
-    write_event(records, event);
-    epochs_feed(records->epochs, event);
-    arrows_feed(records->arrows, event);
-}
-
-static void take_messages(void *context, const struct event *event)
-{
-    arrows_take_messages(((struct records *)context)->arrows, event);
-}
-
 static void end_share(void *first, void *other)
 {
     sorter_absorb(&((struct records *)first)->sorter, &((struct records *)other)->sorter);
@@ -329,7 +313,6 @@ static void end_turn(void *context, int rank, nanos next)
 static bool end_slice(void *context, nanos horizon)
 {
     struct records *records = context;
-    arrows_reach(records->arrows, horizon);
     if (sorter_release(&records->sorter, horizon - records->origin))
         *records->sorted = horizon;
     return !records->sorter.out->file.error;
@@ -366,26 +349,10 @@ static size_t bytes_of_an_event(const struct run *run)
     return EVENT_BYTES + PAIR_BYTES * (run->counters->len + most_callers);
 }
 
-static void open_share(struct records *records, struct output *out, bool is_first)
-{
-    static const struct arrow_handlers drawing = {begin_arrow, end_arrow, pack_arrow, unpack_arrow};
-    const struct run *run = records->paraver->run;
-    records->arrows = arrows_new(run, &drawing, records, is_first);
-    records->epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, records);
-    sorter_open(&records->sorter, out);
-    time_text_start(&records->now, records->duration);
-}
-
 static void close_shares(struct records *first, int count)
 {
-    for (struct records *records = first; records < first + count; records++) {
-        epochs_free(records->epochs);
-        arrows_finish(records->arrows);
-        if (records > first) {
-            end_share(first, records);
-            sorter_close(&records->sorter);
-        }
-    }
+    for (struct records *records = first + 1; records < first + count; records++)
+        sorter_close(&records->sorter);
     time_text_set(&first->now, first->duration);
     for (struct row *row = first->rows; row < first->rows + first->paraver->row_count; row++) {
         change_state(first, row, STATE_NONE);
@@ -411,19 +378,22 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
                                      .origin = run->begin,
                                      .duration = run->end - run->begin,
                                      .sorted = &sorted};
-        open_share(contexts[i] = &shares[i], out, i == 0);
+        contexts[i] = &shares[i];
+        sorter_open(&shares[i].sorter, out);
+        time_text_start(&shares[i].now, shares[i].duration);
         for (int rank = share_first_rank(&deal, i); rank < share_first_rank(&deal, i + 1); rank++)
             begin_task(&shares[i], &run->ranks[rank], alarms);
     }
-    const struct slice_handlers handlers = {.event = take_event,
-                                            .turn_ended = end_turn,
-                                            .share_ended = end_share,
-                                            .joint = take_messages,
-                                            .joint_kinds = MESSAGE_KINDS,
-                                            .slice_ended = end_slice,
-                                            .kept_bytes = bytes_of_an_event(run),
-                                            .let_go = &sorted};
-    slices_read(run, &deal, &handlers, contexts);
+    const struct timeline_handlers handlers = {
+        .event = write_event,
+        .turn_ended = end_turn,
+        .share_ended = end_share,
+        .slice_ended = end_slice,
+        .kept_bytes = bytes_of_an_event(run),
+        .let_go = &sorted,
+        .arrows = {begin_arrow, end_arrow, pack_arrow, unpack_arrow},
+        .epochs = {open_epoch, close_epoch}};
+    timeline_read(run, &deal, &handlers, contexts);
     close_shares(shares, deal.count);
     free(rows);
     free(tasks);

@@ -3,14 +3,12 @@
 
 #include "merger/perfetto.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "merger/arrows.h"
-#include "merger/epochs.h"
+#include "merger/json_text.h"
+#include "merger/timeline.h"
 #include "reader/describe.h"
-#include "reader/slices.h"
 #include "reader/symbols.h"
 
 #define NAME "trace.json"
@@ -29,61 +27,11 @@ struct process {
 /* Each share of the ranks has one. */
 struct json_trace {
     alignas(CACHE_LINE) struct run *run;
-    struct output out; /* a draft, but for the first */
-    struct arrows *arrows;
-    struct epoch_finder *epochs;
+    struct json_text json;     /* to a draft, but for the first */
     struct process *processes; /* of all shares */
-    GHashTable *quoted;        /* texts as JSON, by the address of the original */
     char **sites;              /* the arguments that tell each */
     uint64_t flow;             /* the latest id; those of a share are MOST_CORES apart */
 };
-
-/* Free the result with free(). */
-static char *quote(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    json_t *string = json_string(valid);
-    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-    json_decref(string);
-    return quoted;
-}
-
-/* For texts that live as long as the run. */
-static void add_text(struct json_trace *trace, const char *text)
-{
-    char *quoted = g_hash_table_lookup(trace->quoted, text);
-    if (!quoted)
-        g_hash_table_insert(trace->quoted, (gpointer)text, quoted = quote(text));
-    output_text(&trace->out, quoted);
-}
-
-static void add_passing_text(struct json_trace *trace, const char *text)
-{
-    char *quoted = quote(text);
-    output_text(&trace->out, quoted);
-    free(quoted);
-}
-
-/* For short literals. */
-static inline void add(struct json_trace *trace, const char *json)
-{
-    char *at = output_room(&trace->out);
-    trace->out.at = put_text(at, json);
-}
-
-static inline void add_number(struct json_trace *trace, const char *before, int64_t number)
-{
-    char *at = output_room(&trace->out);
-    trace->out.at = put_signed(put_text(at, before), number);
-}
-
-/* In microseconds. */
-static inline void add_time(struct json_trace *trace, const char *before, nanos time)
-{
-    char *at = put_number(put_text(output_room(&trace->out), before), time / 1000);
-    *at++ = '.';
-    trace->out.at = put_padded(at, time % 1000, 3);
-}
 
 /* Perfetto wants ids as Linux gives them: none is 0, no two threads share one, and the main thread
  * has that of its process. */
@@ -92,46 +40,46 @@ static int tid_of(const struct json_trace *trace, int rank, int thread)
     return thread ? trace->processes[rank].first_tid + MAX(thread, 0) : rank + 1;
 }
 
-/* Leaves the event open, after its name's key. */
-static inline void begin_event(struct json_trace *trace, const char *phase, int rank, int thread,
+/* Leaves the event open, after its name's key. Times are in microseconds. */
+static inline void begin_event(struct json_trace *trace, char phase, int rank, int thread,
                                nanos time)
 {
-    add(trace, ",\n{\"ph\":\"");
-    add(trace, phase);
-    add_number(trace, "\",\"pid\":", rank + 1);
-    add_number(trace, ",\"tid\":", tid_of(trace, rank, thread));
-    add_time(trace, ",\"ts\":", time);
-    add(trace, ",\"name\":");
+    char *at = put_text(output_room(&trace->json.out), ",\n{\"ph\":\"");
+    *at = phase;
+    trace->json.out.at = at + 1;
+    add_number(&trace->json, "\",\"pid\":", rank + 1);
+    add_number(&trace->json, ",\"tid\":", tid_of(trace, rank, thread));
+    add_thousandths(&trace->json, ",\"ts\":", time);
+    add(&trace->json, ",\"name\":");
 }
 
 /* Leaves the event open, after its last member. */
 static void begin_slice(struct json_trace *trace, int rank, int thread, nanos begin, nanos end,
                         const char *name, const char *category)
 {
-    begin_event(trace, "X", rank, thread, begin);
-    add_text(trace, name);
-    add(trace, ",\"cat\":");
-    add_text(trace, category);
-    add_time(trace, ",\"dur\":", end - begin);
+    begin_event(trace, 'X', rank, thread, begin);
+    add_text(&trace->json, name);
+    add_word(&trace->json, ",\"cat\":", category);
+    add_thousandths(&trace->json, ",\"dur\":", end - begin);
 }
 
 static void name_track(struct json_trace *trace, int rank, int thread, const char *name)
 {
-    begin_event(trace, "M", rank, thread, 0);
-    output_format(&trace->out, "\"thread_name\",\"args\":{\"name\":\"%s\"}}", name);
+    begin_event(trace, 'M', rank, thread, 0);
+    output_format(&trace->json.out, "\"thread_name\",\"args\":{\"name\":\"%s\"}}", name);
 }
 
 static void name_process(struct json_trace *trace, const struct rank *rank)
 {
     g_autofree char *name =
         g_strdup_printf("rank %d (%s)", rank->number, rank->host ? rank->host->name : "not traced");
-    begin_event(trace, "M", rank->number, 0, 0);
-    add(trace, "\"process_name\",\"args\":{\"name\":");
-    add_passing_text(trace, name);
-    add(trace, "}}");
-    begin_event(trace, "M", rank->number, 0, 0);
-    add_number(trace, "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
-    add(trace, "}}");
+    begin_event(trace, 'M', rank->number, 0, 0);
+    add(&trace->json, "\"process_name\",\"args\":{\"name\":");
+    add_passing_text(&trace->json, name);
+    add(&trace->json, "}}");
+    begin_event(trace, 'M', rank->number, 0, 0);
+    add_number(&trace->json, "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
+    add(&trace->json, "}}");
     for (int thread = 0; rank->state != RANK_MISSING && thread < rank->thread_count; thread++) {
         g_autofree char *track = g_strdup_printf("thread %d", thread);
         name_track(trace, rank->number, thread, track);
@@ -143,8 +91,8 @@ static const char *site_arguments(struct json_trace *trace, const struct site *s
     char **known = &trace->sites[site->id];
     if (!*known) {
         const struct location *location = site_location(trace->run, site);
-        char *label = quote(location->label);
-        char *stack = quote(site_stack(trace->run, site));
+        char *label = quote_for_json(location->label);
+        char *stack = quote_for_json(site_stack(trace->run, site));
         *known = g_strconcat("\"site\":", label, site->caller ? ",\"stack\":" : NULL, stack, NULL);
         free(label);
         free(stack);
@@ -152,23 +100,37 @@ static const char *site_arguments(struct json_trace *trace, const struct site *s
     return *known;
 }
 
+static void add_argument(struct json_trace *trace, const struct argument *argument)
+{
+    add_word(&trace->json, "", argument->name);
+    add(&trace->json, ":");
+    if (!argument->text)
+        add_number(&trace->json, "", argument->number);
+    else if (argument->is_word)
+        add_word(&trace->json, "", argument->text);
+    else
+        add_text(&trace->json, argument->text);
+}
+
+static void add_window(struct json_trace *trace, const struct window *window)
+{
+    struct argument argument = window_argument(trace->run, window);
+    add_argument(trace, &argument);
+}
+
 static void add_arguments(struct json_trace *trace, const struct call *call)
 {
     struct argument arguments[MAX_ARGUMENTS];
     size_t count = call_arguments(trace->run, call, arguments);
-    add(trace, ",\"args\":{");
+    add(&trace->json, ",\"args\":{");
     if (call->site)
-        output_text(&trace->out, site_arguments(trace, call->site));
+        output_text(&trace->json.out, site_arguments(trace, call->site));
     for (size_t i = 0; i < count; i++) {
-        add(trace, i || call->site ? ",\"" : "\"");
-        add(trace, arguments[i].name);
-        add(trace, "\":");
-        if (arguments[i].text)
-            add_text(trace, arguments[i].text);
-        else
-            add_number(trace, "", arguments[i].number);
+        if (i || call->site)
+            add(&trace->json, ",");
+        add_argument(trace, &arguments[i]);
     }
-    add(trace, "}");
+    add(&trace->json, "}");
 }
 
 static void enter(struct json_trace *trace, const struct event *event)
@@ -193,21 +155,21 @@ static void leave(struct json_trace *trace, const struct event *event)
         begin_slice(trace, event->rank, event->thread, begin, event->time, event->text->text,
                     "region");
         if (event->unbalanced)
-            add(trace, ",\"args\":{\"unfinished\":1}");
+            add(&trace->json, ",\"args\":{\"unfinished\":1}");
     }
-    add(trace, "}");
+    add(&trace->json, "}");
 }
 
 /* Counters belong to a process, and an id tells those of its threads apart. */
 static void begin_counter(struct json_trace *trace, const struct event *event, const char *name)
 {
-    begin_event(trace, "C", event->rank, event->thread, event->time);
-    add_text(trace, name);
+    begin_event(trace, 'C', event->rank, event->thread, event->time);
+    add_text(&trace->json, name);
     if (event->thread) {
-        add_number(trace, ",\"id\":\"thread ", event->thread);
-        add(trace, "\"");
+        add_number(&trace->json, ",\"id\":\"thread ", event->thread);
+        add(&trace->json, "\"");
     }
-    add(trace, ",\"args\":{\"value\":");
+    add(&trace->json, ",\"args\":{\"value\":");
 }
 
 static void write_counters(struct json_trace *trace, const struct event *event)
@@ -216,8 +178,8 @@ static void write_counters(struct json_trace *trace, const struct event *event)
     for (guint i = 0; i < names->len; i++) {
         if (trace->run->ranks[event->rank].counters >> i & 1) {
             begin_counter(trace, event, ((const struct text *)names->pdata[i])->text);
-            add_number(trace, "", event->counters[i]);
-            add(trace, "}}");
+            add_number(&trace->json, "", event->counters[i]);
+            add(&trace->json, "}}");
         }
     }
 }
@@ -229,17 +191,18 @@ static void write_value(struct json_trace *trace, const struct event *event)
     g_ascii_dtostr(number, sizeof number, event->value);
     if (isfinite(event->value)) {
         begin_counter(trace, event, event->text->text);
-        add(trace, number);
-        add(trace, "}}");
+        add(&trace->json, number);
+        add(&trace->json, "}}");
     } else {
-        begin_event(trace, "i", event->rank, event->thread, event->time);
-        add_text(trace, event->text->text);
-        output_format(&trace->out, ",\"cat\":\"value\",\"args\":{\"value\":\"%s\"}}", number);
+        begin_event(trace, 'i', event->rank, event->thread, event->time);
+        add_text(&trace->json, event->text->text);
+        output_format(&trace->json.out, ",\"cat\":\"value\",\"args\":{\"value\":\"%s\"}}", number);
     }
 }
 
-static void write_event(struct json_trace *trace, const struct event *event)
+static void write_event(void *context, const struct event *event)
 {
+    struct json_trace *trace = context;
     if (event->counters)
         write_counters(trace, event);
     switch (event->kind) {
@@ -254,16 +217,16 @@ static void write_event(struct json_trace *trace, const struct event *event)
     case EVENT_WRITE_OUT:
         begin_slice(trace, event->rank, event->thread, event->time, event->end, "write-out",
                     "tracer");
-        add(trace, "}");
+        add(&trace->json, "}");
         break;
     case EVENT_VALUE:
         write_value(trace, event);
         break;
     case EVENT_PAUSE:
     case EVENT_RESUME:
-        begin_event(trace, "i", event->rank, event->thread, event->time);
-        add(trace, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
-        add(trace, ",\"cat\":\"tracer\",\"s\":\"p\"}");
+        begin_event(trace, 'i', event->rank, event->thread, event->time);
+        add(&trace->json, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
+        add(&trace->json, ",\"cat\":\"tracer\",\"s\":\"p\"}");
         break;
     case EVENT_UNSEEN:
     case EVENT_BACKLOG:
@@ -274,12 +237,12 @@ static void write_event(struct json_trace *trace, const struct event *event)
 
 static void add_arrow_arguments(struct json_trace *trace, const struct arrow *arrow)
 {
-    add_number(trace, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
+    add_number(&trace->json, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
     if (arrow->window) {
-        add(trace, ",\"window\":");
-        add_text(trace, window_label(trace->run, arrow->window));
+        add(&trace->json, ",");
+        add_window(trace, arrow->window);
     } else {
-        add_number(trace, ",\"tag\":", arrow->tag);
+        add_number(&trace->json, ",\"tag\":", arrow->tag);
     }
 }
 
@@ -293,20 +256,23 @@ static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
     const char *name = !arrow->window ? "message" : end == &arrow->to ? "data in" : "data out";
     begin_slice(trace, end->rank, end->thread, end->time, end->time, name, "arrow");
     add_arrow_arguments(trace, arrow);
-    add_number(trace, ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
-    add(trace, ",\"call\":");
-    add_text(trace, arrow->function->info.name);
-    add(trace, "}}");
+    add_number(&trace->json, ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
+    add(&trace->json, ",\"call\":");
+    add_text(&trace->json, arrow->function->info.name);
+    add(&trace->json, "}}");
 }
 
-static void begin_flow(struct json_trace *trace, const char *phase, const struct arrow *arrow,
+static void begin_flow(struct json_trace *trace, char phase, const struct arrow *arrow,
                        const struct arrow_end *end, nanos time)
 {
     if (!end->in_call)
         write_anchor(trace, arrow, end);
     begin_event(trace, phase, end->rank, end->thread, time);
-    add(trace, arrow->window ? "\"transfer\",\"cat\":\"rma\"" : "\"message\",\"cat\":\"p2p\"");
-    add_number(trace, ",\"id\":", (int64_t)trace->flow);
+    if (arrow->window)
+        add(&trace->json, "\"transfer\",\"cat\":\"rma\"");
+    else
+        add(&trace->json, "\"message\",\"cat\":\"p2p\"");
+    add_number(&trace->json, ",\"id\":", (int64_t)trace->flow);
 }
 
 static void write_arrow(void *context, struct arrow *arrow, bool arrived)
@@ -315,65 +281,51 @@ static void write_arrow(void *context, struct arrow *arrow, bool arrived)
     if (!arrived)
         return;
     trace->flow += MOST_CORES;
-    begin_flow(trace, "s", arrow, &arrow->from, arrow->from.time);
+    begin_flow(trace, 's', arrow, &arrow->from, arrow->from.time);
     add_arrow_arguments(trace, arrow);
-    add(trace, "}}");
+    add(&trace->json, "}}");
     /* The instant of a call's return is no longer inside its slice. */
     bool step_back = arrow->to.time > MAX(arrow->to.called, arrow->from.time);
-    begin_flow(trace, "f", arrow, &arrow->to, arrow->to.time - (arrow->to.in_call && step_back));
-    add(trace, ",\"bp\":\"e\"}");
+    begin_flow(trace, 'f', arrow, &arrow->to, arrow->to.time - (arrow->to.in_call && step_back));
+    add(&trace->json, ",\"bp\":\"e\"}");
 }
 
-static void begin_epoch_event(struct json_trace *trace, const char *phase,
-                              const struct epoch *epoch, nanos time)
+static void begin_epoch_event(struct json_trace *trace, char phase, const struct epoch *epoch,
+                              nanos time)
 {
     begin_event(trace, phase, epoch->rank, epoch->thread, time);
-    add_text(trace, epoch_name(epoch->kind));
-    add_number(trace, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"", (int64_t)epoch->number);
-    add(trace, "\"}");
+    add_word(&trace->json, "", epoch_name(epoch->kind));
+    add_number(&trace->json, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"", (int64_t)epoch->number);
+    add(&trace->json, "\"}");
 }
 
 static void open_epoch(void *context, struct epoch *epoch, nanos time)
 {
     struct json_trace *trace = context;
-    begin_epoch_event(trace, "b", epoch, time);
-    add(trace, ",\"args\":{\"window\":");
-    add_text(trace, window_label(trace->run, epoch->window));
+    begin_epoch_event(trace, 'b', epoch, time);
+    add(&trace->json, ",\"args\":{");
+    add_window(trace, epoch->window);
     if (epoch->target >= 0)
-        add_number(trace, ",\"target\":", epoch->target);
-    add(trace, "}}");
+        add_number(&trace->json, ",\"target\":", epoch->target);
+    add(&trace->json, "}}");
 }
 
 static void close_epoch(void *context, struct epoch *epoch, nanos time, bool left_open)
 {
-    begin_epoch_event(context, "e", epoch, time);
-    add(context, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
-}
-
-static void take_event(void *context, const struct event *event)
-{
-    struct json_trace *trace = context;
-    write_event(trace, event);
-    epochs_feed(trace->epochs, event);
-    arrows_feed(trace->arrows, event);
-}
-
-static void take_messages(void *context, const struct event *event)
-{
-    arrows_take_messages(((struct json_trace *)context)->arrows, event);
+    begin_epoch_event(context, 'e', epoch, time);
+    add(&((struct json_trace *)context)->json, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
 /* Of events at one time, a flow must come after the slice that it binds to. */
 static void end_share(void *first, void *other)
 {
-    draft_move(&((struct json_trace *)other)->out, &((struct json_trace *)first)->out);
+    draft_move(&((struct json_trace *)other)->json.out, &((struct json_trace *)first)->json.out);
 }
 
 static bool end_slice(void *context, nanos horizon)
 {
-    struct json_trace *trace = context;
-    arrows_reach(trace->arrows, horizon);
-    return !trace->out.file.error;
+    (void)horizon;
+    return !((struct json_trace *)context)->json.out.file.error;
 }
 
 static void open_share(struct json_trace *trace, struct run *run, struct process *processes,
@@ -381,29 +333,26 @@ static void open_share(struct json_trace *trace, struct run *run, struct process
 {
     trace->run = run;
     trace->processes = processes;
-    trace->quoted = g_hash_table_new_full(NULL, NULL, NULL, free);
+    json_text_open(&trace->json);
     trace->sites = g_new0(char *, run->sites->len);
     trace->flow = number;
-    trace->arrows = arrows_new(run, &(struct arrow_handlers){.ended = write_arrow}, trace, !number);
-    trace->epochs = epochs_new(run, &(struct epoch_handlers){open_epoch, close_epoch}, trace);
 }
 
 static void close_share(struct json_trace *trace)
 {
-    epochs_free(trace->epochs);
-    arrows_finish(trace->arrows);
     for (guint id = 0; id < trace->run->sites->len; id++)
         g_free(trace->sites[id]);
     g_free(trace->sites);
-    g_hash_table_unref(trace->quoted);
+    json_text_close(&trace->json);
 }
 
 /* Its first event spares all others the question of whether a comma is due. */
 static void write_opening(struct json_trace *trace)
 {
-    add(trace, OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
-                                       "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
-                                       "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
+    add(&trace->json,
+        OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
+                                "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
+                                "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
     for (int rank = 0, tid = trace->run->rank_count + 1; rank < trace->run->rank_count; rank++) {
         const struct rank *about = &trace->run->ranks[rank];
         trace->processes[rank].first_tid = tid;
@@ -425,51 +374,49 @@ static void write_closing(struct json_trace *trace)
     }
     g_auto(GStrv) gaps = run_gaps(trace->run);
     g_autofree char *missing = g_strjoinv("; ", gaps);
-    add(trace, "\n],\n\"metadata\":{\"missing\":");
-    add_passing_text(trace, missing);
+    add(&trace->json, "\n],\n\"metadata\":{\"missing\":");
+    add_passing_text(&trace->json, missing);
     g_autofree char *clocks = run_describe_alignment(trace->run);
     if (clocks) {
-        add(trace, ",\"clocks\":");
-        add_passing_text(trace, clocks);
+        add(&trace->json, ",\"clocks\":");
+        add_passing_text(&trace->json, clocks);
     }
-    add(trace, "}}\n");
+    add(&trace->json, "}}\n");
 }
 
 static bool write_trace(struct run *run, const char *folder, GError **error)
 {
-    const struct slice_handlers handlers = {.event = take_event,
-                                            .share_ended = end_share,
-                                            .joint = take_messages,
-                                            .joint_kinds = MESSAGE_KINDS,
-                                            .slice_ended = end_slice,
-                                            .kept_bytes =
-                                                LINE_BYTES * (1 + (size_t)run->counters->len)};
+    const struct timeline_handlers handlers = {.event = write_event,
+                                               .share_ended = end_share,
+                                               .slice_ended = end_slice,
+                                               .kept_bytes =
+                                                   LINE_BYTES * (1 + (size_t)run->counters->len),
+                                               .arrows = {.ended = write_arrow},
+                                               .epochs = {open_epoch, close_epoch}};
     struct shares deal = shares_deal(run, cores_at_hand());
     struct json_trace *shares = new_apart(deal.count, sizeof *shares);
     g_autofree struct process *processes = g_new0(struct process, run->rank_count);
     void *contexts[MOST_CORES];
     for (int i = 0; i < deal.count; i++)
         open_share(contexts[i] = &shares[i], run, processes, i);
-    output_open(&shares->out, folder, NAME, 0);
+    output_open(&shares->json.out, folder, NAME, 0);
     for (int i = 1; i < deal.count; i++)
-        draft_open(&shares[i].out);
+        draft_open(&shares[i].json.out);
 
     write_opening(shares);
-    slices_read(run, &deal, &handlers, contexts);
-    for (int i = 0; i < deal.count; i++)
-        close_share(&shares[i]);
-    for (int i = 1; i < deal.count; i++) {
-        end_share(shares, &shares[i]);
-        draft_close(&shares[i].out);
-    }
+    timeline_read(run, &deal, &handlers, contexts);
     write_closing(shares);
 
+    for (int i = 0; i < deal.count; i++)
+        close_share(&shares[i]);
+    for (int i = 1; i < deal.count; i++)
+        draft_close(&shares[i].json.out);
     for (int rank = 0; rank < run->rank_count; rank++) {
         for (int thread = 0; thread < run->ranks[rank].thread_count; thread++)
             g_clear_pointer(&processes[rank].begins[thread], g_array_unref);
         g_free(processes[rank].begins);
     }
-    bool done = output_close(&shares->out, error);
+    bool done = output_close(&shares->json.out, error);
     free(shares);
     return done;
 }

@@ -58,16 +58,35 @@ struct list {
     size_t count;
 };
 
-static void add_text(struct list *list, const char *name, const char *text)
+static void add(struct list *list, struct argument argument)
 {
     if (list->count < MAX_ARGUMENTS)
-        list->out[list->count++] = (struct argument){name, text, 0};
+        list->out[list->count++] = argument;
+}
+
+static void add_text(struct list *list, const char *name, const char *text)
+{
+    add(list, (struct argument){name, .text = text});
+}
+
+static void add_word(struct list *list, const char *name, const char *word)
+{
+    add(list, (struct argument){name, .text = word, .is_word = true});
 }
 
 static void add_number(struct list *list, const char *name, int64_t number)
 {
-    if (list->count < MAX_ARGUMENTS)
-        list->out[list->count++] = (struct argument){name, NULL, number};
+    add(list, (struct argument){name, .number = number});
+}
+
+static void add_comm(struct list *list, const char *name, struct run *run, const struct comm *comm)
+{
+    add(list, (struct argument){name, .text = comm_label(run, comm), .is_word = !comm->name});
+}
+
+struct argument window_argument(struct run *run, const struct window *window)
+{
+    return (struct argument){"window", .text = window_label(run, window), .is_word = !window->name};
 }
 
 static void add_peer(struct list *list, const char *name, int peer)
@@ -78,7 +97,7 @@ static void add_peer(struct list *list, const char *name, int peer)
         [-PEER_NONE] = "unknown",       [-PEER_FOREIGN] = "foreign",
     };
     if (peer < 0)
-        add_text(list, name, names[-peer]);
+        add_word(list, name, names[-peer]);
     else
         add_number(list, name, peer);
 }
@@ -86,7 +105,7 @@ static void add_peer(struct list *list, const char *name, int peer)
 static void add_tag(struct list *list, const char *name, int tag)
 {
     if (tag == TAG_ANY)
-        add_text(list, name, "MPI_ANY_TAG");
+        add_word(list, name, "MPI_ANY_TAG");
     else
         add_number(list, name, tag);
 }
@@ -94,11 +113,11 @@ static void add_tag(struct list *list, const char *name, int tag)
 static void add_objects(struct list *list, struct run *run, const struct call *call)
 {
     if (call->comm)
-        add_text(list, "comm", comm_label(run, call->comm));
+        add_comm(list, "comm", run, call->comm);
     if (call->new_comm)
-        add_text(list, "new_comm", comm_label(run, call->new_comm));
+        add_comm(list, "new_comm", run, call->new_comm);
     if (call->window)
-        add_text(list, "window", window_label(run, call->window));
+        add(list, window_argument(run, call->window));
     if (call->file || call->path)
         add_text(list, "file", call->file ? call->file->name : call->path->text);
     if (call->group)
@@ -116,7 +135,7 @@ static void add_values(struct list *list, const struct call *call)
     if (has & (HAS_DISPLACEMENT | HAS_OFFSET))
         add_number(list, has & HAS_OFFSET ? "offset" : "displacement", call->displacement);
     if (has & HAS_WHENCE)
-        add_text(list, "whence", whences[call->whence]);
+        add_word(list, "whence", whences[call->whence]);
     if (has & HAS_WHENCE && !call->error && !call->unfinished)
         add_number(list, "position", call->position);
     if (has & HAS_BYTES)
@@ -130,13 +149,13 @@ static void add_values(struct list *list, const struct call *call)
     if (has & HAS_RECEIVED)
         add_number(list, "received", (int64_t)call->received);
     if (has & HAS_OPERATOR)
-        add_text(list, "op", operator_name(call->op));
+        add_word(list, "op", operator_name(call->op));
     if (has & HAS_DATATYPE)
-        add_text(list, "datatype", datatype_name(call->datatype));
+        add_word(list, "datatype", datatype_name(call->datatype));
     if (has & HAS_LOCK_TYPE)
-        add_text(list, "lock", call->exclusive ? "exclusive" : "shared");
+        add_word(list, "lock", call->exclusive ? "exclusive" : "shared");
     if (has & HAS_ASSERTION)
-        add_text(list, "assert", assertion_label(call->assertion));
+        add_word(list, "assert", assertion_label(call->assertion));
     if (has & HAS_CODE)
         add_number(list, "code", call->code);
 }
@@ -149,7 +168,7 @@ size_t call_arguments(struct run *run, const struct call *call, struct argument 
     if (call->failed_poll)
         add_number(&list, "failed_polls", (int64_t)call->count);
     if (call->error)
-        add_text(&list, "error", error_name(call->error));
+        add_word(&list, "error", error_name(call->error));
     if (call->unfinished)
         add_number(&list, "unfinished", 1);
     return list.count;

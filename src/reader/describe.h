@@ -12,12 +12,16 @@ struct argument {
     const char *name;
     const char *text; /* NULL if it is `number`; it lives as long as the run */
     int64_t number;
+    bool is_word; /* the text is short and our own, of letters, digits, spaces, `_` and `|` */
 };
 
 /* Lists a call's arguments and outcome in a fixed order, and returns how many there are. */
 size_t call_arguments(struct run *run, const struct call *call, struct argument out[MAX_ARGUMENTS]);
 
-/* Appends them as ` name=value`, on one line: texts are quoted and escaped where needed. */
+struct argument window_argument(struct run *run, const struct window *window);
+
+/* Appends a call's arguments as ` name=value`, on one line: texts are quoted and escaped where
+ * needed. */
 void call_append_arguments(GString *out, struct run *run, const struct call *call);
 
 /* Appends one such ` name=value`. */
