@@ -1,12 +1,11 @@
 """Measures what merging and analysing large runs costs. Run `scripts/build openmpi` first.
 
-The runs are synthetic. The largest output takes about 50 GB, and each is deleted at once. Only the
-part `speed` reports wall-clock time, and so needs a quiet machine. Exits with 1 if a limit is
-missed."""
+The runs are synthetic. The largest output takes about 50 GB, and each is deleted at once. The
+parts `speed` and `growth` report wall-clock time, and so need a quiet machine. Exits with 1 if a
+limit is missed."""
 
 import argparse
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import mean
+from statistics import median
 
 from crowding import Watch, pinned
 from jobs import BUILD, MPIRUN
@@ -25,10 +24,12 @@ from tables import median_ratio, spread
 BIN = BUILD / "prefix" / "bin"
 FORMATS = ["otf2", "paraver", "perfetto"]
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
-GROWTH_ROUNDS = 3
+GROWTH_ROUNDS = 5
 SPEED_ROUNDS = 5
 MOST_GROWTH = 12
 LEAST_ANALYSIS_RATE = 3e6
+
+Command = Callable[[Path], Sequence[str | Path]]  # for a place to write to
 
 
 @dataclass(frozen=True)
@@ -61,34 +62,40 @@ class Bench:
                             *(f"--{name}={value}" for name, value in options.items())], check=True)
             yield path
 
-    def measure(self, command: Sequence[str | Path], prints: bool = False) -> Cost:
-        output, peak = self.folder / "output", self.folder / "peak"
-        before, begin = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-        done = subprocess.run(["time", "-f", "%M", "-o", peak, "prlimit", "--nofile=1024",
-                               *command, *(() if prints else ("-o", str(output)))],
-                              capture_output=True, text=True, check=False)
-        wall, after = time.monotonic() - begin, resource.getrusage(resource.RUSAGE_CHILDREN)
-        if done.returncode:
-            sys.exit(done.stderr)
-        written = len(done.stdout) if prints else sum(
-            path.stat().st_size for path in output.rglob("*"))
-        shutil.rmtree(output, ignore_errors=prints)
+    def measure(self, command: Command, times: int = 1) -> Cost:
+        """Of all the times together. Each has a new output, and those are deleted at the end."""
+        peaks = self.folder / "peaks"
+        with tempfile.TemporaryDirectory(dir=self.folder) as outputs:
+            before, begin = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+            for number in range(times):
+                with open(Path(outputs) / f"{number}.stdout", "wb") as printed:
+                    done = subprocess.run(
+                        ["time", "-f", "%M", "-ao", peaks, "prlimit", "--nofile=1024",
+                         *command(Path(outputs) / str(number))],
+                        stdout=printed, stderr=subprocess.PIPE, text=True, check=False)
+                if done.returncode:
+                    sys.exit(done.stderr)
+            wall, after = time.monotonic() - begin, resource.getrusage(resource.RUSAGE_CHILDREN)
+            written = sum(path.stat().st_size for path in Path(outputs).rglob("*"))
+        peak = max(map(int, peaks.read_text().split()))
+        peaks.unlink()
         return Cost(wall, after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime,
-                    int(peak.read_text()) / 1024, written)
-
-    def merge(self, run: Path, form: str, before: Sequence[str] = ()) -> Cost:
-        return self.measure([*before, BIN / "mpitrace", "merge", run, "--format", form])
+                    peak / 1024, written)
 
     def report(self, label: str, text: object, within: bool = True) -> None:
         self.missed |= not within
         print(f"{label:50} {text}{'' if within else '  MISSED'}", flush=True)
 
 
+def merge(run: Path, form: str, before: Sequence[str] = ()) -> Command:
+    return lambda output: [*before, BIN / "mpitrace", "merge", run, "--format", form, "-o", output]
+
+
 def within_memory(bench: Bench, ranks: int, calls: int, most_mebibytes: int) -> None:
     for pattern in "ring", "one-epoch":
         with bench.run(pattern, ranks=ranks, calls=calls) as run:
             for form in FORMATS:
-                cost = bench.merge(run, form)
+                cost = bench.measure(merge(run, form))
                 bench.report(f"{pattern}, {ranks:,} x {calls:,}, {form}", cost,
                              cost.mebibytes < most_mebibytes)
 
@@ -104,14 +111,15 @@ def many_calls(bench: Bench) -> None:
 def many_hosts(bench: Bench) -> None:
     with bench.run("everywhere", ranks=4, hosts=4, calls=25 * 10**6, step=2000,
                    gap=48 * 3600 * 10**9 // (25 * 10**6), **BAD_CLOCKS) as run:
-        cost = bench.merge(run, "otf2")
+        cost = bench.measure(merge(run, "otf2"))
         bench.report("100 M calls in 48 hours, 4 on 4", cost, cost.mebibytes < 256)
     for pattern, ranks, calls in ("ring", 4, 10**6), ("chain", 1000, 4000), (
             "collectives", 1000, 4000):
         for hosts in 1, ranks:
             with bench.run(pattern, ranks=ranks, hosts=hosts, calls=calls, step=20000,
                            gap=3600 * 10**9 // calls, **BAD_CLOCKS) as run:
-                bench.report(f"4 M calls, {pattern}, {ranks} on {hosts}", bench.merge(run, "otf2"))
+                bench.report(f"4 M calls, {pattern}, {ranks} on {hosts}",
+                             bench.measure(merge(run, "otf2")))
 
 
 GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
@@ -130,20 +138,30 @@ GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
     ("windows", "windows", {"ranks": 4, "calls": 90000}, ["calls"])]
 
 
+def compare_sizes(bench: Bench, label: str, small: Command, large: Command,
+                  clocks: Sequence[str]) -> None:
+    """Ten small jobs take turns with a large one. Both then last as long, and fill as much of the
+    page cache. That matters in a virtual machine that gives idle memory back to its host: a small
+    job that reuses its last output's pages can write several times as cheaply."""
+    rounds = [(bench.measure(small, 10), bench.measure(large)) for _ in range(GROWTH_ROUNDS)]
+    ratios = {clock: [10 * getattr(one, clock) / getattr(ten, clock) for ten, one in rounds]
+              for clock in clocks}
+    bench.report(f"10 times the {label}",
+                 ", ".join(f"{clock} {spread(each)}" for clock, each in ratios.items()),
+                 all(median(each) <= MOST_GROWTH for each in ratios.values()))
+
+
 def growth(bench: Bench) -> None:
-    """A shared host only ever adds time, so the least of several tries counts. A try of the small
-    run is ten merges, since a short one would be undisturbed more often than a long one."""
+    def zeros(mebibytes: int) -> Command:
+        return lambda output: ["dd", "if=/dev/zero", f"of={output}", "bs=1M", f"count={mebibytes}"]
+
+    compare_sizes(bench, "bytes, dd as a control", zeros(200), zeros(2000), ["cpu"])
     for what, pattern, size, grown in GROWTH:
         with (bench.run(pattern, **size) as small,
               bench.run(pattern, **size | {name: 10 * size[name] for name in grown}) as large):
             for form in FORMATS:
-                base = min(mean(bench.merge(small, form).cpu for _ in range(10))
-                           for _ in range(GROWTH_ROUNDS))
-                cost = min((bench.merge(large, form) for _ in range(GROWTH_ROUNDS)),
-                           key=lambda cost: cost.cpu)
-                bench.report(f"10 times the {what}, {form}",
-                             f"{cost}, {cost.cpu / base:4.1f} times the CPU",
-                             cost.cpu / base <= MOST_GROWTH)
+                compare_sizes(bench, f"{what}, {form}", merge(small, form), merge(large, form),
+                              ["cpu", "user", "wall"])
 
 
 def speed(bench: Bench) -> None:
@@ -152,9 +170,9 @@ def speed(bench: Bench) -> None:
 
     def on_cores(run: Path, form: str, count: int) -> Cost:
         if form in FORMATS:
-            return bench.merge(run, form, pinned(count))
-        return bench.measure([*pinned(count), *MPIRUN, "--oversubscribe", "--bind-to", "none",
-                              "-n", str(count), BIN / form, run])
+            return bench.measure(merge(run, form, pinned(count)))
+        job = [*pinned(count), *MPIRUN, "--oversubscribe", "--bind-to", "none", "-n", str(count)]
+        return bench.measure(lambda output: [*job, BIN / form, run, "-o", output])
 
     with bench.run("ring", ranks=8, calls=calls // 8) as run:
         for form in *FORMATS, "mpitrace-merge":
@@ -172,7 +190,7 @@ def analysis(bench: Bench) -> None:
             ("collectives", 4, 4 * 10**6, 64), ("everywhere", 4, 4 * 10**6, 64),
             ("everywhere", 16384, 400, 1024), ("windows", 4, 300000, 256)]:
         with bench.run(pattern, ranks=ranks, calls=calls) as run:
-            cost = bench.measure([BIN / "mpitrace", "stats", run, "--all", "--json"], prints=True)
+            cost = bench.measure(lambda _: [BIN / "mpitrace", "stats", run, "--all", "--json"])
         rate = ranks * calls / cost.cpu
         bench.report(f"stats, {pattern}, {ranks:,} x {calls:,}",
                      f"{cost}, {rate / 1e6:.2f} M calls a CPU second",
