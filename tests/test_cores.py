@@ -1,6 +1,8 @@
 """A merge says the same on any number of cores. Each run here takes several slices of time."""
 
+import os
 import re
+import resource
 from collections import Counter, defaultdict
 
 import pytest
@@ -13,20 +15,31 @@ RUNS = {
     "ring": ("ring", {"ranks": 40, "hosts": 20, "calls": 900, **BAD_CLOCKS}),
     "epochs": ("epochs", {"ranks": 4, "hosts": 4, "calls": 6000, **BAD_CLOCKS}),
     "one epoch": ("one-epoch", {"ranks": 3, "calls": 30000}),
+    "missing ranks": ("mixed", {"ranks": 9, "hosts": 3, "calls": 5000, **BAD_CLOCKS}),
     "lopsided": ("lopsided", {"ranks": 30, "calls": 30000}),
 }
 
 
+@pytest.fixture(scope="module")
+def on_cores(any_mpi):
+    shim = str(any_mpi.compile("pretended_cores.c", shared=True))
+    return lambda cores: {"LD_PRELOAD": shim, "PRETENDED_CORES": str(cores)}
+
+
 @pytest.fixture(scope="module", params=RUNS)
-def merged(request, synthesize, any_mpi, tmp_path_factory):
+def merged(request, synthesize, any_mpi, on_cores, tmp_path_factory):
     """The folders of merges on one core, and on several numbers of others."""
     pattern, options, *cut = RUNS[request.param]
     run = synthesize(pattern, **options)
-    shim = str(any_mpi.compile("pretended_cores.c", shared=True))
+    if request.param == "missing ranks":
+        lost = list(run.path.glob("raw/*[048].events"))
+        assert len(lost) == 3
+        for path in lost:
+            path.unlink()
     folders = {cores: tmp_path_factory.mktemp("cores") for cores in (1, 3, 64)}
     for cores, folder in folders.items():
         any_mpi.mpitrace("merge", run.path, "-f", "otf2,paraver,perfetto", "-o", folder, *cut,
-                         env={"LD_PRELOAD": shim, "PRETENDED_CORES": str(cores)})
+                         env=on_cores(cores))
     return list(folders.values())
 
 
@@ -70,3 +83,14 @@ def otf2_of(folder):
 def test_more_cores_give_the_same_trace(merged, read):
     alone, *shared = map(read, merged)
     assert alone and [trace == alone for trace in shared] == [True, True]
+
+
+@pytest.mark.parametrize("cores", [1, 3, 64])
+@pytest.mark.parametrize("form", ["otf2", "paraver", "perfetto"])
+def test_a_failed_write_ends_all_threads_and_leaves_nothing(synthesize, on_cores, form, cores):
+    run = synthesize("ring", ranks=5, calls=90000)
+    done = run.mpi.mpitrace(
+        "merge", run.path, "-f", form, status=1, env=on_cores(cores),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, 3 << 20)))
+    (line,) = done.stderr.splitlines()
+    assert "too large" in line and os.listdir(run.path) == ["raw"]

@@ -21,7 +21,7 @@ enum {
 struct process {
     int first_tid; /* of the tracks after thread 0's: the target's, then the other threads' */
     atomic_bool is_target; /* it has that track, and so is shown even if it has no events */
-    GArray **begins;       /* for each thread, the times of its open calls and regions */
+    GPtrArray *begins; /* for each thread, an array of the times of its open calls and regions */
 };
 
 /* Each share of the ranks has one. */
@@ -133,17 +133,14 @@ static void add_arguments(struct json_trace *trace, const struct call *call)
     add(&trace->json, "}");
 }
 
-static void enter(struct json_trace *trace, const struct event *event)
+static GArray *begins_of(const struct json_trace *trace, const struct event *event)
 {
-    GArray **begins = &trace->processes[event->rank].begins[event->thread];
-    if (!*begins)
-        *begins = g_array_new(FALSE, FALSE, sizeof(nanos));
-    g_array_append_val(*begins, event->time);
+    return trace->processes[event->rank].begins->pdata[event->thread];
 }
 
 static void leave(struct json_trace *trace, const struct event *event)
 {
-    GArray *begins = trace->processes[event->rank].begins[event->thread];
+    GArray *begins = begins_of(trace, event);
     nanos begin = g_array_index(begins, nanos, begins->len - 1);
     g_array_set_size(begins, begins->len - 1);
     if (event->kind == EVENT_LEAVE) {
@@ -208,7 +205,7 @@ static void write_event(void *context, const struct event *event)
     switch (event->kind) {
     case EVENT_ENTER:
     case EVENT_REGION_ENTER:
-        enter(trace, event);
+        g_array_append_val(begins_of(trace, event), event->time);
         break;
     case EVENT_LEAVE:
     case EVENT_REGION_LEAVE:
@@ -328,6 +325,25 @@ static bool end_slice(void *context, nanos horizon)
     return !((struct json_trace *)context)->json.out.file.error;
 }
 
+static struct process *processes_new(const struct run *run)
+{
+    struct process *processes = g_new0(struct process, run->rank_count);
+    for (int rank = 0, tid = run->rank_count + 1; rank < run->rank_count; rank++) {
+        processes[rank].first_tid = tid;
+        processes[rank].begins = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+        for (int thread = 0; thread < run->ranks[rank].thread_count; thread++, tid++)
+            g_ptr_array_add(processes[rank].begins, g_array_new(FALSE, FALSE, sizeof(nanos)));
+    }
+    return processes;
+}
+
+static void processes_free(struct process *processes, int count)
+{
+    for (int rank = 0; rank < count; rank++)
+        g_ptr_array_unref(processes[rank].begins);
+    g_free(processes);
+}
+
 static void open_share(struct json_trace *trace, struct run *run, struct process *processes,
                        int number)
 {
@@ -353,14 +369,9 @@ static void write_opening(struct json_trace *trace)
         OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
                                 "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
                                 "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
-    for (int rank = 0, tid = trace->run->rank_count + 1; rank < trace->run->rank_count; rank++) {
-        const struct rank *about = &trace->run->ranks[rank];
-        trace->processes[rank].first_tid = tid;
-        trace->processes[rank].begins = g_new0(GArray *, about->thread_count);
-        tid += about->thread_count;
-        if (about->state != RANK_MISSING)
-            name_process(trace, about);
-    }
+    for (int rank = 0; rank < trace->run->rank_count; rank++)
+        if (trace->run->ranks[rank].state != RANK_MISSING)
+            name_process(trace, &trace->run->ranks[rank]);
 }
 
 static void write_closing(struct json_trace *trace)
@@ -395,7 +406,7 @@ static bool write_trace(struct run *run, const char *folder, GError **error)
                                                .epochs = {open_epoch, close_epoch}};
     struct shares deal = shares_deal(run, cores_at_hand());
     struct json_trace *shares = new_apart(deal.count, sizeof *shares);
-    g_autofree struct process *processes = g_new0(struct process, run->rank_count);
+    struct process *processes = processes_new(run);
     void *contexts[MOST_CORES];
     for (int i = 0; i < deal.count; i++)
         open_share(contexts[i] = &shares[i], run, processes, i);
@@ -411,11 +422,7 @@ static bool write_trace(struct run *run, const char *folder, GError **error)
         close_share(&shares[i]);
     for (int i = 1; i < deal.count; i++)
         draft_close(&shares[i].json.out);
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        for (int thread = 0; thread < run->ranks[rank].thread_count; thread++)
-            g_clear_pointer(&processes[rank].begins[thread], g_array_unref);
-        g_free(processes[rank].begins);
-    }
+    processes_free(processes, run->rank_count);
     bool done = output_close(&shares->json.out, error);
     free(shares);
     return done;

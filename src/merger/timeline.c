@@ -51,16 +51,17 @@ void timeline_read(struct run *run, const struct shares *shares,
                                            .slice_ended = end_slice,
                                            .kept_bytes = handlers->kept_bytes,
                                            .let_go = handlers->let_go};
+    int count = shares->count;
     struct share each[MOST_CORES];
-    void *own[MOST_CORES];
-    for (int i = 0; i < shares->count; i++) {
+    void *own[MOST_CORES] = {0};
+    for (int i = 0; i < count; i++) {
         each[i] = (struct share){handlers, contexts[i],
                                  arrows_new(run, &handlers->arrows, contexts[i], i == 0),
                                  epochs_new(run, &handlers->epochs, contexts[i])};
         own[i] = &each[i];
     }
     slices_read(run, shares, &reading, own);
-    for (int i = 0; i < shares->count; i++) {
+    for (int i = 0; i < count; i++) {
         epochs_free(each[i].epochs);
         arrows_finish(each[i].arrows);
         if (i > 0)

@@ -1,5 +1,6 @@
 if HAVE_CMOCKA
 unit_programs = \
+	tests/unit/test_alignment \
 	tests/unit/test_chunk \
 	tests/unit/test_clock_map \
 	tests/unit/test_definitions \
@@ -19,8 +20,8 @@ TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 
 # Each is built from the source of its own name, and linked with these.
-LDADD = libmerger.a libreader.a libsettings.a libformat.a $(GLIB_LIBS) $(XXHASH_LIBS) \
-	$(CMOCKA_LIBS)
+LDADD = libmerger.a libreader.a libsettings.a libformat.a $(LIBDW_LIBS) $(GLIB_LIBS) \
+	$(XXHASH_LIBS) $(CMOCKA_LIBS)
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile

@@ -105,21 +105,15 @@ static void precedes(struct pass *pass, enum ground ground, int from_rank, nanos
         offer_pair(pass, ground, from, to);
 }
 
-/* A call that was left out is noted once it has returned, which says nothing of its begin. */
-static nanos start_of(const struct operation *op)
-{
-    return op->unseen ? LATEST_EVIDENCE : op->started;
-}
-
 static void take_message(void *context, const struct message *message)
 {
     const struct operation *send = &message->send->operation;
     const struct operation *receive = &message->receive->operation;
     const struct span *arrival = message->probe ? message->probe : &message->receive->ended;
-    precedes(context, GROUND_CERTAIN, send->rank, start_of(send), receive->rank, arrival->end);
+    precedes(context, GROUND_CERTAIN, send->rank, known_start(send), receive->rank, arrival->end);
     if (send->function->info.variant == VARIANT_SYNCHRONOUS && !message->probe &&
         message->send->outcome == ACTION_DONE)
-        precedes(context, GROUND_CERTAIN, receive->rank, start_of(receive), send->rank,
+        precedes(context, GROUND_CERTAIN, receive->rank, known_start(receive), send->rank,
                  message->send->ended.end);
 }
 

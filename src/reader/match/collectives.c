@@ -101,7 +101,7 @@ static void join(const struct matcher *matcher, struct meeting *meeting, const s
             meeting->members = g_renew(struct party, meeting->members, meeting->room);
     }
     meeting->stays[meeting->count] = (struct stay){.function = op->function,
-                                                   .started = op->unseen ? UINT64_MAX : op->started,
+                                                   .started = known_start(op),
                                                    .ended = end_of_call(event),
                                                    .rank = op->rank,
                                                    .sends = op->sent,

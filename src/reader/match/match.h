@@ -27,10 +27,16 @@ struct message {
     bool unknowable; /* it lacks a side whose rank is missing, foreign or not wholly recorded */
 };
 
+/* A call that was left out is noted once it has returned, which says nothing of its begin. */
+static inline nanos known_start(const struct operation *op)
+{
+    return op->unseen ? UINT64_MAX : op->started;
+}
+
 /* Of a member's part in a collective, what tells its order against the other members'. */
 struct stay {
     const struct function *function;
-    nanos started, ended; /* the first is UINT64_MAX if the call was left out */
+    nanos started, ended; /* the first is known_start() */
     int rank;
     bool sends, receives, blocking;
     bool done; /* its outcome is ACTION_DONE */
