@@ -41,6 +41,12 @@ def test_flows_join_the_calls_and_targets_of_messages_and_transfers(trace):
         (400, 0, "MPI_Send", 1, "MPI_Recv")]
 
 
+def test_a_late_senders_flow_ends_on_a_slice_that_begins_after_the_send(any_mpi):
+    late = [flow for flow in Perfetto(any_mpi.run("planted.c", ranks=3).run).flows
+            if flow.target.begin < flow.source.begin]
+    assert {"MPI_Recv", "MPI_Waitall"} <= {flow.target.name for flow in late}
+
+
 def test_a_put_arrives_on_the_targets_own_track_when_it_is_complete_there(trace):
     (arrival,) = trace.calls("data in", 2)
     assert (arrival.track, arrival.begin) == ("as target", trace.calls("MPI_Win_unlock")[1].end)

@@ -34,9 +34,9 @@ class Visit:
 
 
 class Paraver:
-    def __init__(self, run, *options):
+    def __init__(self, run, *options, status=0):
         path = run.path / "trace.prv"
-        done = run.mpi.mpitrace("merge", run.path, "-f", "paraver", *options)
+        done = run.mpi.mpitrace("merge", run.path, "-f", "paraver", *options, status=status)
         assert done.stdout == f"{path}\n"
         self.states, self.events, self.lines = [], [], []
         self._read_labels(path.with_suffix(".pcf").read_text())
@@ -167,14 +167,22 @@ class Slice:
 Flow = namedtuple("Flow", "name source target args")
 
 
+def call_around(end):
+    """Of an arrow's own empty slice, if there is one."""
+    outer = end
+    while outer and outer.category == "arrow":
+        outer = outer.parent
+    return outer if outer and outer.name.startswith("MPI_") else end
+
+
 def not_json(word):
     raise ValueError(f"{word} is not JSON")
 
 
 class Perfetto:
-    def __init__(self, run, *options):
+    def __init__(self, run, *options, status=0):
         path = run.path / "trace.json"
-        done = run.mpi.mpitrace("merge", run.path, "-f", "perfetto", *options)
+        done = run.mpi.mpitrace("merge", run.path, "-f", "perfetto", *options, status=status)
         assert done.stdout == f"{path}\n"
         self.json = json.loads(path.read_text(), parse_float=Decimal, parse_constant=not_json)
         self.phases = defaultdict(list)
@@ -223,7 +231,9 @@ class Perfetto:
             start = starts.pop(end["id"])
             assert (start["name"], start["cat"], "e") == (end["name"], end["cat"], end["bp"])
             assert start["ts"] <= end["ts"]
-            self.flows.append(Flow(start["name"], start["slice"], end["slice"], start["args"]))
+            assert start["slice"].begin <= end["slice"].begin, "Perfetto would turn it round"
+            self.flows.append(Flow(start["name"], start["slice"], call_around(end["slice"]),
+                                   start["args"]))
 
     def _find_epochs(self):
         ends = {(event["pid"], event["id2"]["local"]): event for event in self.phases["e"]}

@@ -243,15 +243,15 @@ static void add_arrow_arguments(struct json_trace *trace, const struct arrow *ar
     }
 }
 
-/* A flow can only end on a slice, so where there is no call it gets an empty one. */
+/* An empty slice for a flow to end on. */
 static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
-                         const struct arrow_end *end)
+                         const struct arrow_end *end, nanos time)
 {
     atomic_bool *is_target = &trace->processes[end->rank].is_target;
     if (end->thread == THREAD_OF_TARGET && !*is_target)
         *is_target = true;
     const char *name = !arrow->window ? "message" : end == &arrow->to ? "data in" : "data out";
-    begin_slice(trace, end->rank, end->thread, end->time, end->time, name, "arrow");
+    begin_slice(trace, end->rank, end->thread, time, time, name, "arrow");
     add_arrow_arguments(trace, arrow);
     add_number(&trace->json, ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
     add(&trace->json, ",\"call\":");
@@ -259,11 +259,13 @@ static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
     add(&trace->json, "}}");
 }
 
+/* Perfetto points a flow at whichever of its slices begins later, so a call that was already
+ * waiting needs an anchor, like an end where there is no call. */
 static void begin_flow(struct json_trace *trace, char phase, const struct arrow *arrow,
                        const struct arrow_end *end, nanos time)
 {
-    if (!end->in_call)
-        write_anchor(trace, arrow, end);
+    if (!end->in_call || end->called < arrow->from.called)
+        write_anchor(trace, arrow, end, time);
     begin_event(trace, phase, end->rank, end->thread, time);
     if (arrow->window)
         add(&trace->json, "\"transfer\",\"cat\":\"rma\"");
