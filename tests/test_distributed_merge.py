@@ -81,11 +81,14 @@ def test_progress_is_that_of_the_first_process_through_its_share(mpi, synthesize
         assert len(percents) >= 3 and percents == sorted(percents) and percents[-1] >= 75
 
 
-def test_an_interrupt_removes_what_was_written(mpi, synthesize):
-    run = synthesize("ring", calls=3000)
+@pytest.mark.parametrize("others", [0, 2])
+def test_an_interrupt_removes_what_was_written(mpi, synthesize, others):
+    run = synthesize("ring", ranks=6, calls=3000)
     library = mpi.compile("interrupter.c", shared=True, flags=["-Wl,--as-needed"])
-    merge(mpi, 1, run.path, status=1, before=[
-        "env", f"LD_PRELOAD={library}", f"INTERRUPT_WITH={signal.SIGTERM:d}", "INTERRUPT_AT=3"])
+    program = [mpi.prefix / "bin/mpitrace-merge", run.path]
+    first = ["env", f"LD_PRELOAD={library}", f"INTERRUPT_WITH={signal.SIGTERM:d}", "INTERRUPT_AT=3"]
+    rest = [":", "-n", others, *program] if others else []
+    assert mpi.launch([*mpi.mpirun(1), *first, *program, *rest]).wait(None).status != 0
     assert names_in(run) == ["raw"]
 
 

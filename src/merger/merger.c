@@ -5,6 +5,7 @@
 #include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -20,12 +21,17 @@
  * the next merge clears what an interrupted one left; a lock on STAGE/lock keeps two apart. */
 #define STAGE ".mpitrace-merge"
 
+enum {
+    LINGER_SECONDS = 3
+};
+
 const struct writer *const merger_writers[] = {&otf2_writer, &paraver_writer, &perfetto_writer,
                                                NULL};
 
 /* Held while the stage is set up, and from publishing until it is gone. */
 static GMutex staging;
 static const char *stage_in_use;
+static atomic_bool lingers;
 
 static bool fail(GError **error, const char *reason)
 {
@@ -167,6 +173,8 @@ static void *await_interrupt(void *signals)
     int number = 0;
     sigwait(signals, &number);
     cancel();
+    if (lingers)
+        sleep(LINGER_SECONDS);
     pthread_sigmask(SIG_UNBLOCK, signals, NULL);
     (void)raise(number);
     return NULL;
@@ -188,6 +196,11 @@ void merger_tidy_on_interrupt(void)
         pthread_detach(thread);
     else
         pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+void merger_linger_on_interrupt(void)
+{
+    lingers = true;
 }
 
 char *merger_write(struct run *run, const struct writer *writer, const char *folder, GError **error)

@@ -32,4 +32,8 @@ char *merger_write(struct run *run, const struct writer *writer, const char *fol
  * before other threads exist, and after any job has ended. */
 void merger_tidy_on_interrupt(void);
 
+/* For a process whose output another one tidies: such a signal ends it only after a while, since a
+ * launcher kills all processes once one has ended. */
+void merger_linger_on_interrupt(void);
+
 #endif

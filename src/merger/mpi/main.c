@@ -258,6 +258,8 @@ int main(int argc, char **argv)
     PMPI_Init(&argc, &argv);
     PMPI_Comm_rank(MPI_COMM_WORLD, &team.member);
     PMPI_Comm_size(MPI_COMM_WORLD, &team.size);
+    if (team.member)
+        merger_linger_on_interrupt();
     (void)signal(SIGXFSZ, SIG_IGN);
     struct options options = {0};
     int status = command(argc, argv, &options);
