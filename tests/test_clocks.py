@@ -6,6 +6,7 @@ from collections import defaultdict, namedtuple
 
 import pytest
 
+from harm import EVENTS, OBJECT, Copy
 from harness import unshared
 from scenarios import named
 
@@ -15,10 +16,10 @@ BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
 Call = namedtuple("Call", "name begin end peer")
 
 
-def timelines(run):
+def timelines(run, dump=None):
     """Each rank's calls."""
     ranks = defaultdict(list)
-    for line in run.dump:
+    for line in dump or run.dump:
         rank, _, begin, seconds, name, *rest = line.split()
         begin = int(begin.replace(".", ""))
         peer = next((word[5:] for word in rest if word.startswith("peer=")), None)
@@ -201,6 +202,19 @@ def test_one_contradiction_breaks_no_other_order_in_a_long_run(synthesize):
     run = synthesize("paradox", hosts=2, calls=30000, step=500, gap=48 * HOUR // 30000,
                      **BAD_CLOCKS)
     assert 1 <= early_arrivals(timelines(run)) == run.stats["clocks"]["violations"] <= 2
+
+
+@pytest.mark.parametrize("pattern, call, lost", [
+    ("collectives", "MPI_Barrier", EVENTS), ("windows", "MPI_Win_fence", OBJECT)])
+def test_a_damaged_rank_does_not_misalign_the_others(synthesize, tmp_path, pattern, call, lost):
+    copy = Copy(synthesize(pattern, ranks=4, hosts=4, calls=3000, gap=HOUR // 3000, chunk=1024,
+                           step=20 * MICROSECOND, **BAD_CLOCKS), tmp_path)
+    chunks = list(copy.chunks(lost))
+    copy.flip(chunks[len(chunks) // 2].end - 1)
+    ranks = timelines(copy, copy.read("dump").splitlines())
+    assert early_exits([ranks[0], *ranks[2:]], call) == 0
+    if lost == EVENTS:
+        assert early_exits([calls[:1000] for calls in ranks], call) == 0
 
 
 def test_the_uncertainty_is_in_every_output_of_a_run_with_several_clocks(synthesize):

@@ -106,6 +106,7 @@ struct rank {
     int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
     unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */
     bool damaged;
+    bool has_gap;          /* it has events after some that are, or may be, lost to damage */
     bool cut_out;          /* it is RANK_MISSING because run_cut() was told so */
     GArray *totals;        /* struct call_total */
     struct source *source; /* the reader's own; NULL if missing */

@@ -311,18 +311,6 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
     }
 }
 
-static bool has_gap(const struct source *source)
-{
-    for (guint thread = 0; thread < source->threads->len; thread++) {
-        const GArray *segments =
-            g_array_index(source->threads, struct thread_source, thread).segments;
-        for (guint i = 0; i < segments->len; i++)
-            if (g_array_index(segments, struct segment, i).after_gap)
-                return true;
-    }
-    return false;
-}
-
 /* A rank that is killed while it writes leaves a chunk cut short, and loses nothing by it. */
 static bool is_cut(const struct source *source, const struct chunks *chunks, bool closed)
 {
@@ -355,7 +343,7 @@ static void judge(struct source *source, const struct chunks *chunks, bool close
             what,
             "; is cut short or damaged after byte %" PRIu64 "%s: the calls that followed are lost",
             chunks->sound_end, source->live.present || closed ? "" : ", or its live file is gone");
-    if (!what->len && (has_gap(source) || !source->has_process))
+    if (!what->len && (source_has_gap(source) || !source->has_process))
         g_string_append(what, "; lacks whole chunks: the calls and definitions in them are lost");
     if (what->len)
         source_damage(source, source->events_name, what->str + strlen("; "));
@@ -380,9 +368,11 @@ void source_load(struct source *source, struct rank *rank)
     chunks.trusts_events = rank->number % run->private_->shares != run->private_->share;
     bool closed = false;
     uint64_t senseless = 0;
-    while (chunks_next(&chunks)) {
+    for (uint64_t skipped = 0; chunks_next(&chunks); skipped = chunks.skipped) {
         bool taken = take_chunk(source, &chunks);
         senseless += !taken;
+        if (!taken || chunks.skipped > skipped)
+            source->sound_from = chunks.payload_offset;
         progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
         closed = taken && chunks.chunk.type == CHUNK_CLOSE;
         source->latest = MAX(source->latest, chunks.chunk.time);
@@ -397,6 +387,8 @@ void source_load(struct source *source, struct rank *rank)
     else
         live_join(source);
     judge(source, &chunks, closed, senseless);
+    if (!closed && (!source->live.usable || source->live.fault))
+        source->sound_from = UINT64_MAX;
     live_forget(source);
     if (rank->state == RANK_DEAD && source->alive)
         rank->state = RANK_RUNNING;

@@ -31,9 +31,17 @@ static enum object_kind lifetime_of(enum shape shape)
     }
 }
 
+static bool run_has_gap(const struct run *run)
+{
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].has_gap)
+            return true;
+    return false;
+}
+
 bool run_shows_lifetimes(const struct run *run, enum object_kind kind)
 {
-    if (run->view && run->view->is_cut)
+    if ((run->view && run->view->is_cut) || run_has_gap(run))
         return false;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
         for (guint i = 0; rank->omissions && i < rank->totals->len; i++)
@@ -69,6 +77,8 @@ static bool is_harmless(const struct view *view, const struct operation *op)
 
 enum fate view_fate(const struct view *view, const struct operation *op)
 {
+    if (!view->is_surveyed)
+        return op->adrift && MATCHED_KINDS >> op->kind & 1 ? FATE_DROPPED : FATE_KEPT;
     if (!view->is_cut && is_harmless(view, op))
         return FATE_KEPT;
     const struct fates *fates = &view->ranks[op->rank];
@@ -148,7 +158,13 @@ static struct view *view_new(struct run *run, nanos from, nanos to)
         view->ranks[rank].bits = g_byte_array_new();
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
         view->shows_lifetimes[kind] = run_shows_lifetimes(run, kind);
+    return view;
+}
 
+static struct view *surveyed_view(struct run *run, nanos from, nanos to)
+{
+    struct view *view = view_new(run, from, to);
+    view->is_surveyed = true;
     const struct match_handlers matching = {.message = keep_message, .collective = keep_collective};
     struct survey survey = {view, matcher_new(run, &matching, view)};
     progress_begin("pairing messages", run_event_bytes(run));
@@ -172,7 +188,7 @@ void run_cut(struct run *run, const struct cut *cut)
             rank->omissions = 0;
         }
     }
-    run->view = view_new(run, from, to);
+    run->view = surveyed_view(run, from, to);
     for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         rank->begin = CLAMP(rank->begin, from, to);
         rank->end = CLAMP(rank->end, from, to);
@@ -186,6 +202,8 @@ void run_cut(struct run *run, const struct cut *cut)
 void view_open(struct run *run)
 {
     if (!run->view && run_omissions(run) & (OMITTED_PAUSE | OMITTED_SENDS | OMITTED_RECEIVES))
+        run->view = surveyed_view(run, 0, run->end);
+    if (!run->view && run_has_gap(run))
         run->view = view_new(run, 0, run->end);
     if (run->view)
         run->view->is_open = true;

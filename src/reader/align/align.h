@@ -26,7 +26,7 @@ enum ground {
     GROUND_CREATION, /* of communicators and windows, and MPI_Win_free */
     GROUND_POST,
     GROUND_LIFETIME, /* MPI_Init and MPI_Finalize */
-    GROUND_DAMAGED,  /* a rank that has lost calls may be matched wrongly */
+    GROUND_DAMAGED,  /* a rank that has lost definitions may be matched wrongly */
 };
 
 static inline int compare_times(const void *left, const void *right)

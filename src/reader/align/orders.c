@@ -159,6 +159,13 @@ static int compare_hosts(const void *left, const void *right)
     return (a->host > b->host) - (a->host < b->host);
 }
 
+/* Once damaged ranks are distrusted, the other members of a collective still wait for each other.
+ */
+static bool is_passed_over(const struct pass *pass, const struct stay *stay)
+{
+    return pass->aligner->distrusted >> GROUND_DAMAGED & 1 && rank_at(pass, stay->rank)->damaged;
+}
+
 /* Lists each host's last entry, or else its first exit, among the members on one side. */
 static uint32_t list_hosts(struct pass *pass, const struct collective *collective, struct rule rule,
                            bool far_side, bool leaving, struct stamp *list)
@@ -168,7 +175,7 @@ static uint32_t list_hosts(struct pass *pass, const struct collective *collectiv
         const struct stay *stay = &collective->stays[i];
         struct stamp stamp = stamp_of(pass, stay->rank, leaving ? stay->ended : stay->started);
         if (stamp.host == NO_HOST || pass->far_side[stay->rank] != far_side ||
-            (leaving && !stay->done) ||
+            is_passed_over(pass, stay) || (leaving && !stay->done) ||
             (rule.flow == FLOW_DATA && !(leaving ? stay->receives : stay->sends)))
             continue;
         uint32_t *place = &pass->places[stamp.host];
@@ -251,23 +258,32 @@ static void mark_far_side(struct pass *pass, const struct group *group, bool far
             pass->far_side[group->members[i]] = far;
 }
 
+/* Members that called different functions have none. */
+static struct rule common_rule(const struct pass *pass, const struct collective *collective)
+{
+    const struct function_info *first = NULL;
+    struct rule rule = {FLOW_UNKNOWN, GROUND_CERTAIN};
+    for (size_t i = 0; i < collective->count; i++) {
+        const struct stay *stay = &collective->stays[i];
+        const struct function_info *info = &stay->function->info;
+        if (is_passed_over(pass, stay))
+            continue;
+        if (!first)
+            rule = rule_of(first = info);
+        if (info->shape != first->shape || info->variant != first->variant)
+            return (struct rule){FLOW_UNKNOWN, GROUND_CERTAIN};
+        if (rank_at(pass, stay->rank)->damaged)
+            rule.ground = GROUND_DAMAGED;
+    }
+    return rule;
+}
+
 static void take_collective(void *context, const struct collective *collective)
 {
     struct pass *pass = context;
     const struct comm *comm = collective->comm;
-    const struct function_info *first = &collective->stays->function->info;
-    struct rule rule = rule_of(first);
-    if (rule.flow == FLOW_UNKNOWN || !comm->group)
-        return;
-    for (size_t i = 0; i < collective->count; i++) {
-        const struct stay *stay = &collective->stays[i];
-        if (stay->function->info.shape != first->shape ||
-            stay->function->info.variant != first->variant)
-            return;
-        if (rank_at(pass, stay->rank)->damaged)
-            rule.ground = GROUND_DAMAGED;
-    }
-    if (pass->aligner->distrusted >> rule.ground & 1)
+    struct rule rule = common_rule(pass, collective);
+    if (rule.flow == FLOW_UNKNOWN || !comm->group || pass->aligner->distrusted >> rule.ground & 1)
         return;
     if (!comm->other) {
         take_side(pass, collective, rule, false, false);
@@ -333,7 +349,8 @@ static void take_epochs(struct pass *pass, const struct event *event)
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
         const struct operation *op = action->operation;
-        if (!op || (op->kind != OP_ACCESS && op->kind != OP_EXPOSURE) || !op->group || !op->window)
+        if (!op || (op->kind != OP_ACCESS && op->kind != OP_EXPOSURE) || !op->group ||
+            !op->window || op->adrift)
             continue;
         if (op->kind == OP_EXPOSURE && action->kind == ACTION_START) {
             take_signals(pass, op, GROUND_POST, true, op->started);

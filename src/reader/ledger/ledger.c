@@ -165,6 +165,7 @@ __attribute__((cold)) static void apply_unusual(struct ledger *ledger, struct st
         requests_mark(ledger);
         requests_list_unfreed(ledger, event);
     }
+    ledger->adrift |= step->gap;
     if (event->kind == EVENT_END || step->gap)
         abandon_everything(ledger);
     else if (event->kind == EVENT_UNSEEN)

@@ -46,6 +46,7 @@ struct ledger {
     struct source *source;
     int rank, thread; /* of the step in hand */
     bool unseen;      /* likewise */
+    bool adrift;      /* any thread has had a gap */
     uint64_t last_id;
     struct account *accounts; /* by the number of the binding */
     struct pending_list open;
@@ -102,6 +103,7 @@ static inline void ledger_charge(struct ledger *ledger, struct pending *pending,
     struct operation *op = &pending->operation;
     op->thread = ledger->thread;
     op->unseen = ledger->unseen;
+    op->adrift = ledger->adrift;
     op->starter = call->function;
     op->site = call->site;
     op->started = call->begin;

@@ -39,12 +39,13 @@ static size_t count_present(struct matcher *matcher, const struct group *group)
     return (size_t)*present - 1;
 }
 
+/* One that is adrift gets a meeting of its own. */
 static struct meeting *need(struct matcher *matcher, const struct operation *op)
 {
     const struct comm *comm = op->window ? op->window->comm : op->comm;
     uint64_t scope = op->window ? 2 * (uint64_t)op->window->id + 1 : 2 * (uint64_t)comm->id;
     uint64_t key = (scope << 32 | (uint32_t)op->round) * 0xff51afd7ed558ccd + op->sequence;
-    struct entry *entry = table_first(&matcher->meeting_table, key);
+    struct entry *entry = op->adrift ? NULL : table_first(&matcher->meeting_table, key);
     for (; entry; entry = table_next(entry)) {
         struct meeting *meeting = (struct meeting *)entry;
         if (meeting->comm == comm && meeting->window == op->window &&
@@ -124,7 +125,7 @@ void meetings_take(struct matcher *matcher, const struct event *event, const str
     meeting->since = MIN(meeting->since, event->time);
     if (!action_is_void(action))
         join(matcher, meeting, event, action);
-    if (meeting->awaited <= 1)
+    if (meeting->awaited <= 1 || op->adrift)
         hand_back(matcher, meeting);
     else
         meeting->awaited--;

@@ -51,6 +51,8 @@ void matcher_take(struct matcher *matcher, const struct event *event)
         const struct operation *op = action->operation;
         if (!op)
             continue;
+        if (G_UNLIKELY(op->adrift))
+            matcher->ranks[op->rank].gone = matcher->ranks[op->rank].lossy = true;
         if (op->kind == OP_SEND || op->kind == OP_RECEIVE) {
             if (handlers->message || handlers->unmatched)
                 channels_take(matcher, event, action);

@@ -1,6 +1,7 @@
 /* The one place where ranks are matched with each other: sends with receives, and the members of
  * each collective. It goes by the order of each rank's own calls and never compares two ranks'
- * times, so clocks may be off. Memory grows only with what is in flight. */
+ * times, so clocks may be off. What is adrift has no partners. Memory grows only with what is in
+ * flight. */
 #ifndef READER_MATCH_MATCH_H
 #define READER_MATCH_MATCH_H
 

@@ -7,7 +7,7 @@
 
 /* What can still be expected of a rank, and what waits for it. */
 struct prospect {
-    bool gone;     /* it has no more events */
+    bool gone;     /* it has no more events, or only those that are adrift */
     bool lossy;    /* some of its calls are not among its events */
     bool heard;    /* it has had an event since the last sweep, or one that was ahead of that */
     bool hides[2]; /* by enum role: a filter left some out, so the rest cannot be counted off */

@@ -292,7 +292,7 @@ static inline struct side *begin(struct matcher *matcher, const struct operation
     side->skipped = 0;
     side->probe.function = NULL;
     struct address address = address_of(op);
-    side->unknowable = !is_countable(matcher, &address);
+    side->unknowable = op->adrift || !is_countable(matcher, &address);
     if (!side->unknowable)
         enqueue(matcher, side, &address);
     return side;

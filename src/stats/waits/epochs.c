@@ -86,7 +86,8 @@ static void tell_group(struct epoch_waits *waits, const struct event *event, enu
     const struct group *group = event->call->epoch.group;
     for (int i = 0; group && i < group->size; i++) {
         int other = group->members[i];
-        if (other < 0 || other >= waits->run->rank_count)
+        if (other < 0 || other >= waits->run->rank_count || waits->run->ranks[other].has_gap ||
+            waits->run->ranks[event->rank].has_gap)
             continue;
         if (shape == SHAPE_ACCESS_BEGIN)
             change(waits, window, event->rank, other, 1, 0);
