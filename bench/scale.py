@@ -138,30 +138,24 @@ GROWTH: list[tuple[str, str, dict[str, float], list[str]]] = [
     ("windows", "windows", {"ranks": 4, "calls": 90000}, ["calls"])]
 
 
-def compare_sizes(bench: Bench, label: str, small: Command, large: Command,
-                  clocks: Sequence[str]) -> None:
+def ratios_of_sizes(bench: Bench, small: Command, large: Command) -> dict[str, list[float]]:
     """Ten small jobs take turns with a large one. Both then last as long, and fill as much of the
     page cache. That matters in a virtual machine that gives idle memory back to its host: a small
     job that reuses its last output's pages can write several times as cheaply."""
     rounds = [(bench.measure(small, 10), bench.measure(large)) for _ in range(GROWTH_ROUNDS)]
-    ratios = {clock: [10 * getattr(one, clock) / getattr(ten, clock) for ten, one in rounds]
-              for clock in clocks}
-    bench.report(f"10 times the {label}",
-                 ", ".join(f"{clock} {spread(each)}" for clock, each in ratios.items()),
-                 all(median(each) <= MOST_GROWTH for each in ratios.values()))
+    return {clock: [10 * getattr(one, clock) / getattr(ten, clock) for ten, one in rounds]
+            for clock in ("cpu", "user", "wall")}
 
 
 def growth(bench: Bench) -> None:
-    def zeros(mebibytes: int) -> Command:
-        return lambda output: ["dd", "if=/dev/zero", f"of={output}", "bs=1M", f"count={mebibytes}"]
-
-    compare_sizes(bench, "bytes, dd as a control", zeros(200), zeros(2000), ["cpu"])
     for what, pattern, size, grown in GROWTH:
         with (bench.run(pattern, **size) as small,
               bench.run(pattern, **size | {name: 10 * size[name] for name in grown}) as large):
             for form in FORMATS:
-                compare_sizes(bench, f"{what}, {form}", merge(small, form), merge(large, form),
-                              ["cpu", "user", "wall"])
+                ratios = ratios_of_sizes(bench, merge(small, form), merge(large, form))
+                bench.report(f"10 times the {what}, {form}",
+                             ", ".join(f"{name} {spread(each)}" for name, each in ratios.items()),
+                             all(median(each) <= MOST_GROWTH for each in ratios.values()))
 
 
 def speed(bench: Bench) -> None:

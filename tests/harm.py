@@ -8,8 +8,8 @@ from collections import namedtuple
 from checker import Timeline
 from harness import Run
 
-Chunk = namedtuple("Chunk", "start end type")
-PROCESS, FUNCTIONS, WORLD, OBJECT, EVENTS = 0, 1, 2, 8, 12
+Chunk = namedtuple("Chunk", "start end type thread")
+PROCESS, FUNCTIONS, WORLD, ANCHOR, OBJECT, CLOSE, EVENTS = 0, 1, 2, 3, 8, 11, 12
 HEADER_SIZE = 40
 
 
@@ -26,9 +26,9 @@ class Copy:
     def chunks(self, wanted=None):
         start = 0
         while start < len(self.contents):
-            kind, size = struct.unpack_from("<H4xI", self.contents, start + 6)
+            kind, thread, size = struct.unpack_from("<HII", self.contents, start + 6)
             if wanted in (None, kind):
-                yield Chunk(start, start + HEADER_SIZE + size, kind)
+                yield Chunk(start, start + HEADER_SIZE + size, kind, thread)
             start += HEADER_SIZE + size
 
     def flip(self, offset, bit=0):

@@ -6,17 +6,18 @@ import re
 
 import pytest
 
+from harm import EVENTS, Copy
 from harness import clean_environment, execute
 
 FORMATS = ["otf2", "paraver", "perfetto"]
 MIB = 1024  # in KiB
 
 
-def peak_of_merge(run, form, folder):
+def peak_of_merge(run, form, folder, status=0):
     """In KiB, with few descriptors and two cores, as each core has its own buffers."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     done = execute(["time", "-f", "%M", "taskset", "-c", cores, "prlimit", "--nofile=32",
-                    run.mpi.command, "merge", run.path, "--format", form, "-o", folder])
+                    run.mpi.command, "merge", run.path, "--format", form, "-o", folder], status)
     return int(done.stderr.split()[-1])
 
 
@@ -46,6 +47,16 @@ def test_all_calls_of_many_ranks_are_read(many_ranks):
 def test_memory_does_not_grow_with_the_calls(short_and_long, form, tmp_path):
     short, long = (peak_of_merge(run, form, tmp_path) for run in short_and_long)
     assert long < short + 8 * MIB < 64 * MIB
+
+
+@pytest.mark.parametrize("pattern", ["ring", "collectives", "epochs"])
+def test_nor_does_it_after_a_rank_has_lost_calls(synthesize, tmp_path, pattern):
+    peaks = []
+    for calls in 300000, 900000:
+        copy = Copy(synthesize(pattern, ranks=3, hosts=3, calls=calls), tmp_path / str(calls))
+        copy.flip(next(copy.chunks(EVENTS)).end - 1)
+        peaks.append(peak_of_merge(copy, "otf2", copy.path, status=1))
+    assert peaks[1] < peaks[0] + 12 * MIB
 
 
 def test_one_busy_rank_among_many_takes_little_memory_for_each_transfer(synthesize, tmp_path):

@@ -13,7 +13,7 @@ void json_text_close(struct json_text *json)
     g_hash_table_unref(json->quoted);
 }
 
-char *quote_for_json(const char *text)
+char *json_text_quote(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     json_t *string = json_string(valid);
@@ -22,17 +22,17 @@ char *quote_for_json(const char *text)
     return quoted;
 }
 
-void add_text(struct json_text *json, const char *text)
+void json_text_string(struct json_text *json, const char *text)
 {
     char *quoted = g_hash_table_lookup(json->quoted, text);
     if (!quoted)
-        g_hash_table_insert(json->quoted, (gpointer)text, quoted = quote_for_json(text));
+        g_hash_table_insert(json->quoted, (gpointer)text, quoted = json_text_quote(text));
     output_text(&json->out, quoted);
 }
 
-void add_passing_text(struct json_text *json, const char *text)
+void json_text_passing_string(struct json_text *json, const char *text)
 {
-    char *quoted = quote_for_json(text);
+    char *quoted = json_text_quote(text);
     output_text(&json->out, quoted);
     free(quoted);
 }

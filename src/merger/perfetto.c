@@ -47,10 +47,10 @@ static inline void begin_event(struct json_trace *trace, char phase, int rank, i
     char *at = put_text(output_room(&trace->json.out), ",\n{\"ph\":\"");
     *at = phase;
     trace->json.out.at = at + 1;
-    add_number(&trace->json, "\",\"pid\":", rank + 1);
-    add_number(&trace->json, ",\"tid\":", tid_of(trace, rank, thread));
-    add_thousandths(&trace->json, ",\"ts\":", time);
-    add(&trace->json, ",\"name\":");
+    json_text_number(&trace->json, "\",\"pid\":", rank + 1);
+    json_text_number(&trace->json, ",\"tid\":", tid_of(trace, rank, thread));
+    json_text_thousandths(&trace->json, ",\"ts\":", time);
+    json_text_add(&trace->json, ",\"name\":");
 }
 
 /* Leaves the event open, after its last member. */
@@ -58,9 +58,9 @@ static void begin_slice(struct json_trace *trace, int rank, int thread, nanos be
                         const char *name, const char *category)
 {
     begin_event(trace, 'X', rank, thread, begin);
-    add_text(&trace->json, name);
-    add_word(&trace->json, ",\"cat\":", category);
-    add_thousandths(&trace->json, ",\"dur\":", end - begin);
+    json_text_string(&trace->json, name);
+    json_text_word(&trace->json, ",\"cat\":", category);
+    json_text_thousandths(&trace->json, ",\"dur\":", end - begin);
 }
 
 static void name_track(struct json_trace *trace, int rank, int thread, const char *name)
@@ -74,12 +74,13 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
     g_autofree char *name =
         g_strdup_printf("rank %d (%s)", rank->number, rank->host ? rank->host->name : "not traced");
     begin_event(trace, 'M', rank->number, 0, 0);
-    add(&trace->json, "\"process_name\",\"args\":{\"name\":");
-    add_passing_text(&trace->json, name);
-    add(&trace->json, "}}");
+    json_text_add(&trace->json, "\"process_name\",\"args\":{\"name\":");
+    json_text_passing_string(&trace->json, name);
+    json_text_add(&trace->json, "}}");
     begin_event(trace, 'M', rank->number, 0, 0);
-    add_number(&trace->json, "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
-    add(&trace->json, "}}");
+    json_text_number(&trace->json,
+                     "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
+    json_text_add(&trace->json, "}}");
     for (int thread = 0; rank->state != RANK_MISSING && thread < rank->thread_count; thread++) {
         g_autofree char *track = g_strdup_printf("thread %d", thread);
         name_track(trace, rank->number, thread, track);
@@ -91,8 +92,8 @@ static const char *site_arguments(struct json_trace *trace, const struct site *s
     char **known = &trace->sites[site->id];
     if (!*known) {
         const struct location *location = site_location(trace->run, site);
-        char *label = quote_for_json(location->label);
-        char *stack = quote_for_json(site_stack(trace->run, site));
+        char *label = json_text_quote(location->label);
+        char *stack = json_text_quote(site_stack(trace->run, site));
         *known = g_strconcat("\"site\":", label, site->caller ? ",\"stack\":" : NULL, stack, NULL);
         free(label);
         free(stack);
@@ -102,14 +103,14 @@ static const char *site_arguments(struct json_trace *trace, const struct site *s
 
 static void add_argument(struct json_trace *trace, const struct argument *argument)
 {
-    add_word(&trace->json, "", argument->name);
-    add(&trace->json, ":");
+    json_text_word(&trace->json, "", argument->name);
+    json_text_add(&trace->json, ":");
     if (!argument->text)
-        add_number(&trace->json, "", argument->number);
+        json_text_number(&trace->json, "", argument->number);
     else if (argument->is_word)
-        add_word(&trace->json, "", argument->text);
+        json_text_word(&trace->json, "", argument->text);
     else
-        add_text(&trace->json, argument->text);
+        json_text_string(&trace->json, argument->text);
 }
 
 static void add_window(struct json_trace *trace, const struct window *window)
@@ -122,15 +123,15 @@ static void add_arguments(struct json_trace *trace, const struct call *call)
 {
     struct argument arguments[MAX_ARGUMENTS];
     size_t count = call_arguments(trace->run, call, arguments);
-    add(&trace->json, ",\"args\":{");
+    json_text_add(&trace->json, ",\"args\":{");
     if (call->site)
         output_text(&trace->json.out, site_arguments(trace, call->site));
     for (size_t i = 0; i < count; i++) {
         if (i || call->site)
-            add(&trace->json, ",");
+            json_text_add(&trace->json, ",");
         add_argument(trace, &arguments[i]);
     }
-    add(&trace->json, "}");
+    json_text_add(&trace->json, "}");
 }
 
 static GArray *begins_of(const struct json_trace *trace, const struct event *event)
@@ -152,21 +153,21 @@ static void leave(struct json_trace *trace, const struct event *event)
         begin_slice(trace, event->rank, event->thread, begin, event->time, event->text->text,
                     "region");
         if (event->unbalanced)
-            add(&trace->json, ",\"args\":{\"unfinished\":1}");
+            json_text_add(&trace->json, ",\"args\":{\"unfinished\":1}");
     }
-    add(&trace->json, "}");
+    json_text_add(&trace->json, "}");
 }
 
 /* Counters belong to a process, and an id tells those of its threads apart. */
 static void begin_counter(struct json_trace *trace, const struct event *event, const char *name)
 {
     begin_event(trace, 'C', event->rank, event->thread, event->time);
-    add_text(&trace->json, name);
+    json_text_string(&trace->json, name);
     if (event->thread) {
-        add_number(&trace->json, ",\"id\":\"thread ", event->thread);
-        add(&trace->json, "\"");
+        json_text_number(&trace->json, ",\"id\":\"thread ", event->thread);
+        json_text_add(&trace->json, "\"");
     }
-    add(&trace->json, ",\"args\":{\"value\":");
+    json_text_add(&trace->json, ",\"args\":{\"value\":");
 }
 
 static void write_counters(struct json_trace *trace, const struct event *event)
@@ -175,8 +176,8 @@ static void write_counters(struct json_trace *trace, const struct event *event)
     for (guint i = 0; i < names->len; i++) {
         if (trace->run->ranks[event->rank].counters >> i & 1) {
             begin_counter(trace, event, ((const struct text *)names->pdata[i])->text);
-            add_number(&trace->json, "", event->counters[i]);
-            add(&trace->json, "}}");
+            json_text_number(&trace->json, "", event->counters[i]);
+            json_text_add(&trace->json, "}}");
         }
     }
 }
@@ -188,11 +189,11 @@ static void write_value(struct json_trace *trace, const struct event *event)
     g_ascii_dtostr(number, sizeof number, event->value);
     if (isfinite(event->value)) {
         begin_counter(trace, event, event->text->text);
-        add(&trace->json, number);
-        add(&trace->json, "}}");
+        json_text_add(&trace->json, number);
+        json_text_add(&trace->json, "}}");
     } else {
         begin_event(trace, 'i', event->rank, event->thread, event->time);
-        add_text(&trace->json, event->text->text);
+        json_text_string(&trace->json, event->text->text);
         output_format(&trace->json.out, ",\"cat\":\"value\",\"args\":{\"value\":\"%s\"}}", number);
     }
 }
@@ -214,7 +215,7 @@ static void write_event(void *context, const struct event *event)
     case EVENT_WRITE_OUT:
         begin_slice(trace, event->rank, event->thread, event->time, event->end, "write-out",
                     "tracer");
-        add(&trace->json, "}");
+        json_text_add(&trace->json, "}");
         break;
     case EVENT_VALUE:
         write_value(trace, event);
@@ -222,8 +223,8 @@ static void write_event(void *context, const struct event *event)
     case EVENT_PAUSE:
     case EVENT_RESUME:
         begin_event(trace, 'i', event->rank, event->thread, event->time);
-        add(&trace->json, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
-        add(&trace->json, ",\"cat\":\"tracer\",\"s\":\"p\"}");
+        json_text_add(&trace->json, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
+        json_text_add(&trace->json, ",\"cat\":\"tracer\",\"s\":\"p\"}");
         break;
     case EVENT_UNSEEN:
     case EVENT_BACKLOG:
@@ -234,12 +235,12 @@ static void write_event(void *context, const struct event *event)
 
 static void add_arrow_arguments(struct json_trace *trace, const struct arrow *arrow)
 {
-    add_number(&trace->json, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
+    json_text_number(&trace->json, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
     if (arrow->window) {
-        add(&trace->json, ",");
+        json_text_add(&trace->json, ",");
         add_window(trace, arrow->window);
     } else {
-        add_number(&trace->json, ",\"tag\":", arrow->tag);
+        json_text_number(&trace->json, ",\"tag\":", arrow->tag);
     }
 }
 
@@ -253,10 +254,11 @@ static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
     const char *name = !arrow->window ? "message" : end == &arrow->to ? "data in" : "data out";
     begin_slice(trace, end->rank, end->thread, time, time, name, "arrow");
     add_arrow_arguments(trace, arrow);
-    add_number(&trace->json, ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
-    add(&trace->json, ",\"call\":");
-    add_text(&trace->json, arrow->function->info.name);
-    add(&trace->json, "}}");
+    json_text_number(&trace->json,
+                     ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
+    json_text_add(&trace->json, ",\"call\":");
+    json_text_string(&trace->json, arrow->function->info.name);
+    json_text_add(&trace->json, "}}");
 }
 
 /* Perfetto points a flow at whichever of its slices begins later, so a call that was already
@@ -268,10 +270,10 @@ static void begin_flow(struct json_trace *trace, char phase, const struct arrow 
         write_anchor(trace, arrow, end, time);
     begin_event(trace, phase, end->rank, end->thread, time);
     if (arrow->window)
-        add(&trace->json, "\"transfer\",\"cat\":\"rma\"");
+        json_text_add(&trace->json, "\"transfer\",\"cat\":\"rma\"");
     else
-        add(&trace->json, "\"message\",\"cat\":\"p2p\"");
-    add_number(&trace->json, ",\"id\":", (int64_t)trace->flow);
+        json_text_add(&trace->json, "\"message\",\"cat\":\"p2p\"");
+    json_text_number(&trace->json, ",\"id\":", (int64_t)trace->flow);
 }
 
 static void write_arrow(void *context, struct arrow *arrow, bool arrived)
@@ -282,37 +284,39 @@ static void write_arrow(void *context, struct arrow *arrow, bool arrived)
     trace->flow += MOST_CORES;
     begin_flow(trace, 's', arrow, &arrow->from, arrow->from.time);
     add_arrow_arguments(trace, arrow);
-    add(&trace->json, "}}");
+    json_text_add(&trace->json, "}}");
     /* The instant of a call's return is no longer inside its slice. */
     bool step_back = arrow->to.time > MAX(arrow->to.called, arrow->from.time);
     begin_flow(trace, 'f', arrow, &arrow->to, arrow->to.time - (arrow->to.in_call && step_back));
-    add(&trace->json, ",\"bp\":\"e\"}");
+    json_text_add(&trace->json, ",\"bp\":\"e\"}");
 }
 
 static void begin_epoch_event(struct json_trace *trace, char phase, const struct epoch *epoch,
                               nanos time)
 {
     begin_event(trace, phase, epoch->rank, epoch->thread, time);
-    add_word(&trace->json, "", epoch_name(epoch->kind));
-    add_number(&trace->json, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"", (int64_t)epoch->number);
-    add(&trace->json, "\"}");
+    json_text_word(&trace->json, "", epoch_name(epoch->kind));
+    json_text_number(&trace->json, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"",
+                     (int64_t)epoch->number);
+    json_text_add(&trace->json, "\"}");
 }
 
 static void open_epoch(void *context, struct epoch *epoch, nanos time)
 {
     struct json_trace *trace = context;
     begin_epoch_event(trace, 'b', epoch, time);
-    add(&trace->json, ",\"args\":{");
+    json_text_add(&trace->json, ",\"args\":{");
     add_window(trace, epoch->window);
     if (epoch->target >= 0)
-        add_number(&trace->json, ",\"target\":", epoch->target);
-    add(&trace->json, "}}");
+        json_text_number(&trace->json, ",\"target\":", epoch->target);
+    json_text_add(&trace->json, "}}");
 }
 
 static void close_epoch(void *context, struct epoch *epoch, nanos time, bool left_open)
 {
     begin_epoch_event(context, 'e', epoch, time);
-    add(&((struct json_trace *)context)->json, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
+    json_text_add(&((struct json_trace *)context)->json,
+                  left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
 /* Of events at one time, a flow must come after the slice that it binds to. */
@@ -367,10 +371,10 @@ static void close_share(struct json_trace *trace)
 /* Its first event spares all others the question of whether a comma is due. */
 static void write_opening(struct json_trace *trace)
 {
-    add(&trace->json,
-        OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
-                                "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
-                                "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
+    json_text_add(&trace->json,
+                  OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
+                                          "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
+                                          "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
     for (int rank = 0; rank < trace->run->rank_count; rank++)
         if (trace->run->ranks[rank].state != RANK_MISSING)
             name_process(trace, &trace->run->ranks[rank]);
@@ -387,14 +391,14 @@ static void write_closing(struct json_trace *trace)
     }
     g_auto(GStrv) gaps = run_gaps(trace->run);
     g_autofree char *missing = g_strjoinv("; ", gaps);
-    add(&trace->json, "\n],\n\"metadata\":{\"missing\":");
-    add_passing_text(&trace->json, missing);
+    json_text_add(&trace->json, "\n],\n\"metadata\":{\"missing\":");
+    json_text_passing_string(&trace->json, missing);
     g_autofree char *clocks = run_describe_alignment(trace->run);
     if (clocks) {
-        add(&trace->json, ",\"clocks\":");
-        add_passing_text(&trace->json, clocks);
+        json_text_add(&trace->json, ",\"clocks\":");
+        json_text_passing_string(&trace->json, clocks);
     }
-    add(&trace->json, "}}\n");
+    json_text_add(&trace->json, "}}\n");
 }
 
 static bool write_trace(struct run *run, const char *folder, GError **error)

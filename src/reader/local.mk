@@ -15,7 +15,7 @@ libreader_a_SOURCES = \
 	src/reader/heap.h \
 	src/reader/journal.c src/reader/journal.h \
 	src/reader/live.c \
-	src/reader/losses.c \
+	src/reader/losses.c src/reader/losses.h \
 	src/reader/objects.c src/reader/objects.h \
 	src/reader/progress.c src/reader/progress.h \
 	src/reader/rank.c src/reader/rank.h \

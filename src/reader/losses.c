@@ -1,7 +1,37 @@
-/* Finds where among a damaged rank's events some may be missing. */
-#include "reader/source.h"
+#include "reader/losses.h"
 
-bool source_has_gap(const struct source *source)
+#include "reader/chunks.h"
+
+/* Damage seldom hits the header, so one whose size fits is believed. */
+enum chunk_type losses_note(struct source *source, int fd, uint64_t from, uint64_t to)
+{
+    uint8_t header[CHUNK_HEADER_SIZE];
+    struct chunk chunk;
+    if (!file_read(fd, header, sizeof header, from) || !chunk_parse(header, &chunk) ||
+        from + sizeof header + chunk.size != to || chunk.type >= CHUNK_TYPE_COUNT ||
+        chunk.thread >= source->threads->len) {
+        source->last_loss = to;
+        return CHUNK_TYPE_COUNT;
+    }
+    if (chunk.type == CHUNK_EVENTS)
+        source_thread(source, chunk.thread)->last_loss = to;
+    return (enum chunk_type)chunk.type;
+}
+
+/* What one thread has lost at its end is missing between the events of the others. */
+void losses_mark(struct source *source)
+{
+    for (guint number = 0; source->threads->len > 1 && number < source->threads->len; number++) {
+        const struct thread_source *thread = source_thread(source, number);
+        GArray *segments = thread->segments;
+        uint64_t last =
+            segments->len ? g_array_index(segments, struct segment, segments->len - 1).offset : 0;
+        if (!thread->snapshot && last < MAX(thread->last_loss, source->last_loss))
+            g_array_append_vals(segments, &(struct segment){.after_gap = true}, 1);
+    }
+}
+
+bool losses_leave_a_gap(const struct source *source)
 {
     for (guint thread = 0; thread < source->threads->len; thread++) {
         const GArray *segments =
@@ -11,41 +41,4 @@ bool source_has_gap(const struct source *source)
                 return true;
     }
     return false;
-}
-
-/* What one thread has lost at its end is missing between the events of the others. */
-static void mark_lost_ends(struct source *source)
-{
-    for (guint number = 0; number < source->threads->len; number++) {
-        const struct thread_source *thread = source_thread(source, number);
-        GArray *segments = thread->segments;
-        uint64_t last =
-            segments->len ? g_array_index(segments, struct segment, segments->len - 1).offset : 0;
-        if (!thread->snapshot && last < source->sound_from)
-            g_array_append_vals(segments, &(struct segment){.after_gap = true}, 1);
-    }
-}
-
-/* A thread that left no sign may have made calls at any time. */
-static void mark_lost_threads(struct source *source)
-{
-    g_array_prepend_vals(source_thread(source, 0)->segments, &(struct segment){.after_gap = true},
-                         1);
-}
-
-void losses_place(struct run *run)
-{
-    int most_threads = 1;
-    for (int rank = 0; rank < run->rank_count; rank++)
-        most_threads = MAX(most_threads, run->ranks[rank].thread_count);
-    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        struct source *source = rank->source;
-        if (!rank->damaged)
-            continue;
-        if (rank->thread_count > 1)
-            mark_lost_ends(source);
-        if (source->sound_from == UINT64_MAX && rank->thread_count < most_threads)
-            mark_lost_threads(source);
-        rank->has_gap = source_has_gap(source);
-    }
 }

@@ -157,7 +157,6 @@ static void finish_ranks(struct run *run)
             supply_functions(run, rank->source);
         source_sum_up(rank->source);
     }
-    losses_place(run);
 }
 
 static void explain_emptiness(struct run *run, const GPtrArray *sources, GError **error)

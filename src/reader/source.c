@@ -9,6 +9,7 @@
 
 #include "reader/catalog.h"
 #include "reader/chunks.h"
+#include "reader/losses.h"
 #include "reader/objects.h"
 #include "reader/progress.h"
 
@@ -343,7 +344,7 @@ static void judge(struct source *source, const struct chunks *chunks, bool close
             what,
             "; is cut short or damaged after byte %" PRIu64 "%s: the calls that followed are lost",
             chunks->sound_end, source->live.present || closed ? "" : ", or its live file is gone");
-    if (!what->len && (source_has_gap(source) || !source->has_process))
+    if (!what->len && (losses_leave_a_gap(source) || !source->has_process))
         g_string_append(what, "; lacks whole chunks: the calls and definitions in them are lost");
     if (what->len)
         source_damage(source, source->events_name, what->str + strlen("; "));
@@ -368,15 +369,17 @@ void source_load(struct source *source, struct rank *rank)
     chunks.trusts_events = rank->number % run->private_->shares != run->private_->share;
     bool closed = false;
     uint64_t senseless = 0;
-    for (uint64_t skipped = 0; chunks_next(&chunks); skipped = chunks.skipped) {
+    for (uint64_t end = 0; chunks_next(&chunks); end = chunks.sound_end) {
+        uint64_t start = chunks.payload_offset - CHUNK_HEADER_SIZE;
+        if (start > end)
+            losses_note(source, fd, end, start);
         bool taken = take_chunk(source, &chunks);
         senseless += !taken;
-        if (!taken || chunks.skipped > skipped)
-            source->sound_from = chunks.payload_offset;
         progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
         closed = taken && chunks.chunk.type == CHUNK_CLOSE;
         source->latest = MAX(source->latest, chunks.chunk.time);
     }
+    bool has_end = closed || losses_note(source, fd, chunks.sound_end, source->size) == CHUNK_CLOSE;
     chunks_finish(&chunks);
     if (fd >= 0)
         close(fd);
@@ -387,8 +390,11 @@ void source_load(struct source *source, struct rank *rank)
     else
         live_join(source);
     judge(source, &chunks, closed, senseless);
-    if (!closed && (!source->live.usable || source->live.fault))
-        source->sound_from = UINT64_MAX;
+    if (!has_end)
+        source->last_loss = UINT64_MAX;
+    if (rank->damaged)
+        losses_mark(source);
+    rank->has_gap = losses_leave_a_gap(source);
     live_forget(source);
     if (rank->state == RANK_DEAD && source->alive)
         rank->state = RANK_RUNNING;

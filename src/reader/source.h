@@ -35,6 +35,7 @@ struct snapshot {
 
 struct thread_source {
     GArray *segments;
+    uint64_t last_loss;        /* where its last lost chunk ends in the events file, or 0 */
     GArray *totals;            /* struct total; NULL if it has none */
     struct snapshot *snapshot; /* NULL unless it is the last that is known of the thread */
 };
@@ -43,8 +44,9 @@ struct source {
     struct run *run;
     struct rank *rank; /* NULL until it has its place */
     char *events_name, *live_name;
-    uint64_t size;       /* of the events file when it was first looked at; the rest is ignored */
-    uint64_t sound_from; /* no chunk from this offset on is lost; UINT64_MAX if its end is */
+    uint64_t size;      /* of the events file when it was first looked at; the rest is ignored */
+    uint64_t last_loss; /* where the last bytes end that are lost and may have been any thread's
+                           events */
 
     /* Who it is. */
     bool has_process, has_world, has_lost_chunks;
@@ -106,12 +108,6 @@ static inline const void *source_lookup(const GPtrArray *list, uint64_t id)
 {
     return id < list->len ? list->pdata[id] : NULL;
 }
-
-/* Whether any of its segments is after a gap. */
-bool source_has_gap(const struct source *source);
-
-/* Once all ranks are loaded: adds the gaps that no sequence number shows, and sets `has_gap`. */
-void losses_place(struct run *run);
 
 /* The live file: looked at before the events file, so that nothing falls between the two, and
  * joined to it afterwards unless that was closed. */

@@ -73,6 +73,9 @@ static struct recorder *add_recorder(void)
         munmap(pooled, sizeof *pooled);
         return NULL;
     }
+    /* So that the events file shows the thread even if all of its events are lost. */
+    if (pool_size)
+        store_define(CHUNK_TOTALS, pool_size, &(struct totals_definition){0});
     start_chunk(recorder);
     pool[pool_size++] = pooled;
     return recorder;

@@ -175,6 +175,8 @@ struct writer writer_open(const struct plan *plan, int rank, struct buffer *buff
         define(writer, CHUNK_SITE, &(struct site_definition){site, 1, {{1, site * 16}}});
     if (plan->counters)
         define(writer, CHUNK_COUNTERS, &(struct counters_definition){2, {"steps", "calls"}});
+    for (writer->thread = plan->threads - 1; writer->thread > 0; writer->thread--)
+        define(writer, CHUNK_TOTALS, &(struct totals_definition){0});
     return made;
 }
 

@@ -200,6 +200,24 @@ TEST(messages_that_a_pause_hid_are_counted_off)
     close_job();
 }
 
+TEST(receives_behind_a_wildcard_that_is_left_open_get_no_partner)
+{
+    open_job((struct rank){.state = RANK_DEAD});
+    for (uint64_t size = 1; size <= 4; size++)
+        perform(make(OP_SEND, 0, 2, 0, size));
+    perform(make(OP_SEND, 0, 2, 1, 5));
+    perform(make(OP_RECEIVE, 2, 0, 0, 1));
+    struct operation wildcard = make(OP_RECEIVE, 2, PEER_ANY, 0, 2);
+    feed(ACTION_START, &wildcard, 0);
+    perform(make(OP_RECEIVE, 2, 0, 0, 3));
+    perform(make(OP_RECEIVE, 2, 0, 0, 4));
+    perform(make(OP_RECEIVE, 2, 0, 1, 5));
+    feed(ACTION_LEFT_OPEN, &wildcard, 0);
+    assert_int_equal(job.messages, 2);
+    assert_int_equal(job.unknowable, 2);
+    close_job();
+}
+
 TEST(a_forgotten_request_does_not_hold_up_its_channel)
 {
     open_job((struct rank){.state = RANK_FINISHED});
@@ -266,6 +284,7 @@ int main(void)
         SEEDED(each_receive_gets_the_send_that_mpi_gave_it),
         SEEDED(partitioned_messages_do_not_match_ordinary_ones),
         SEEDED(messages_that_a_pause_hid_are_counted_off),
+        SEEDED(receives_behind_a_wildcard_that_is_left_open_get_no_partner),
         SEEDED(a_forgotten_request_does_not_hold_up_its_channel),
         SEEDED(nothing_is_hoarded_for_a_rank_that_will_not_come),
         SEEDED(a_collective_is_handed_back_when_its_last_member_ends),

@@ -37,6 +37,7 @@ struct pass {
     struct order *pair, *many;
     uint32_t *places; /* by host: 1 + its place in the list in hand, or 0 */
     bool *far_side;   /* by rank: it is in the second group of the intercommunicator in hand */
+    bool *adrift;     /* by rank: its latest epoch was */
 };
 
 static const struct rank *rank_at(const struct pass *pass, int rank)
@@ -315,7 +316,8 @@ static void free_signals(gpointer signals)
 
 static bool is_whole(const struct pass *pass, int rank)
 {
-    return rank >= 0 && rank_at(pass, rank)->source && !rank_at(pass, rank)->omissions;
+    return rank >= 0 && rank_at(pass, rank)->source && !rank_at(pass, rank)->omissions &&
+           !pass->adrift[rank];
 }
 
 /* The Nth signal that one rank sends to another on a window is the Nth that the other awaits. */
@@ -349,9 +351,9 @@ static void take_epochs(struct pass *pass, const struct event *event)
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
         const struct operation *op = action->operation;
-        if (!op || (op->kind != OP_ACCESS && op->kind != OP_EXPOSURE) || !op->group ||
-            !op->window || op->adrift)
+        if (!op || (op->kind != OP_ACCESS && op->kind != OP_EXPOSURE) || !op->group || !op->window)
             continue;
+        pass->adrift[op->rank] = op->adrift;
         if (op->kind == OP_EXPOSURE && action->kind == ACTION_START) {
             take_signals(pass, op, GROUND_POST, true, op->started);
         } else if (op->kind == OP_EXPOSURE && action->kind == ACTION_DONE) {
@@ -425,6 +427,7 @@ struct verdict orders_gather(struct aligner *aligner)
         .many = g_malloc(sizeof(struct order) + 2 * sizeof(struct stamp) * hosts),
         .places = g_new0(uint32_t, hosts),
         .far_side = g_new0(bool, aligner->run->rank_count),
+        .adrift = g_new0(bool, aligner->run->rank_count),
     };
     read_events(&pass);
     int64_t lost[] = {sampler_finish(pass.of_pairs, aligner),
@@ -439,5 +442,6 @@ struct verdict orders_gather(struct aligner *aligner)
     g_free(pass.many);
     g_free(pass.places);
     g_free(pass.far_side);
+    g_free(pass.adrift);
     return pass.verdict;
 }

@@ -25,7 +25,9 @@ struct party {
 struct message {
     const struct party *send, *receive;
     const struct span *probe; /* the MPI_Mprobe or MPI_Improbe that chose it, or NULL */
-    bool unknowable; /* it lacks a side whose rank is missing, foreign or not wholly recorded */
+    /* It lacks a side whose rank is missing, foreign or not wholly recorded. Or it has both, but
+     * they may not belong together, since an earlier wildcard's end is not known. */
+    bool unknowable;
 };
 
 /* A call that was left out is noted once it has returned, which says nothing of its begin. */
@@ -62,8 +64,8 @@ struct collective {
 struct match_handlers {
     /* Both sides are set, and the receive is ACTION_DONE. */
     void (*message)(void *context, const struct message *message);
-    /* One side has no partner, or the receive was never seen to finish. This comes soon after it is
-     * certain, and at the latest from matcher_finish(). */
+    /* It is unknowable, one side has no partner, or the receive was never seen to finish. This
+     * comes soon after it is certain, and at the latest from matcher_finish(). */
     void (*unmatched)(void *context, const struct message *message);
     /* Every member has ended its part, or never will. */
     void (*collective)(void *context, const struct collective *collective);

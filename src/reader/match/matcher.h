@@ -7,10 +7,11 @@
 
 /* What can still be expected of a rank, and what waits for it. */
 struct prospect {
-    bool gone;     /* it has no more events, or only those that are adrift */
-    bool lossy;    /* some of its calls are not among its events */
-    bool heard;    /* it has had an event since the last sweep, or one that was ahead of that */
-    bool hides[2]; /* by enum role: a filter left some out, so the rest cannot be counted off */
+    bool gone;       /* it has no more events, or only those that are adrift */
+    bool lossy;      /* some of its calls are not among its events */
+    bool heard;      /* it has had an event since the last sweep, or one that was ahead of that */
+    bool hides[2];   /* by enum role: a filter left some out, so the rest cannot be counted off */
+    bool has_doubts; /* a request for a wildcard was left open */
     unsigned wildcards; /* its receives whose channel is not yet known */
     nanos latest;       /* of its events */
     uint64_t mark;

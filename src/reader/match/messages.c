@@ -42,6 +42,7 @@ struct channel {
     uint64_t orphans[2]; /* the next of each role, whose partners are hidden or were handed back */
 
     LIST_HEAD(, channel) held_up; /* of a pattern */
+    uint64_t left_open; /* likewise: the serial of the first whose end is not known, or 0 */
     LIST_ENTRY(channel) in_held_up;
     bool is_held_up;
 };
@@ -91,6 +92,7 @@ static inline struct channel *need(struct matcher *matcher, const struct address
         channel->ended[role] = channel->orphans[role] = 0;
     }
     LIST_INIT(&channel->held_up);
+    channel->left_open = 0;
     channel->is_held_up = false;
     table_add(table_of(matcher, address), &channel->entry, key_of(address));
     TAILQ_INSERT_TAIL(&matcher->channels, channel, link);
@@ -100,7 +102,7 @@ static inline struct channel *need(struct matcher *matcher, const struct address
 static inline void drop_if_idle(struct matcher *matcher, struct channel *channel)
 {
     if (!TAILQ_EMPTY(&channel->queues[0]) || !TAILQ_EMPTY(&channel->queues[1]) ||
-        channel->orphans[0] || channel->orphans[1])
+        channel->orphans[0] || channel->orphans[1] || channel->left_open)
         return;
     table_remove(table_of(matcher, &channel->address), &channel->entry);
     TAILQ_REMOVE(&matcher->channels, channel, link);
@@ -162,8 +164,8 @@ static inline void hand_back(struct matcher *matcher, struct side *side)
     struct message message = {.send = send ? &send->party : NULL,
                               .receive = receive ? &receive->party : NULL,
                               .probe = receive && receive->probe.function ? &receive->probe : NULL,
-                              .unknowable = !partner && side->unknowable};
-    bool arrived = send && receive && receive->party.outcome == ACTION_DONE;
+                              .unknowable = (receive ? receive : send)->unknowable};
+    bool arrived = send && receive && receive->party.outcome == ACTION_DONE && !message.unknowable;
     void (*handler)(void *, const struct message *) =
         arrived ? matcher->handlers.message : matcher->handlers.unmatched;
     if (handler)
@@ -180,17 +182,37 @@ static void orphan(struct matcher *matcher, struct side *side, bool unknowable)
     hand_back(matcher, side);
 }
 
+/* One of the three that cover a channel, or NULL. */
+static struct channel *find_pattern(const struct matcher *matcher, const struct channel *channel,
+                                    int wild)
+{
+    struct address address = channel->address;
+    if (wild & 1)
+        address.ranks[ROLE_SEND] = PEER_ANY;
+    if (wild & 2)
+        address.tag = TAG_ANY;
+    return find(matcher, &address);
+}
+
+/* An earlier wildcard must have had a message before this receive could, and which is not known. */
+__attribute__((cold)) static bool is_in_doubt(const struct matcher *matcher,
+                                              const struct channel *channel,
+                                              const struct side *receive)
+{
+    for (int wild = 1; wild < 4; wild++) {
+        const struct channel *pattern = find_pattern(matcher, channel, wild);
+        if (pattern && pattern->left_open && pattern->left_open < receive->serial)
+            return receive->ended && receive->party.outcome == ACTION_DONE;
+    }
+    return false;
+}
+
 /* Whether a wildcard posted before `serial` could take this channel's next message. If so, the
  * channel is settled again when that wildcard ends. */
 static bool hold_up(struct matcher *matcher, struct channel *channel, uint64_t serial)
 {
     for (int wild = 1; wild < 4; wild++) {
-        struct address address = channel->address;
-        if (wild & 1)
-            address.ranks[ROLE_SEND] = PEER_ANY;
-        if (wild & 2)
-            address.tag = TAG_ANY;
-        struct channel *pattern = find(matcher, &address);
+        struct channel *pattern = find_pattern(matcher, channel, wild);
         const struct side *first = pattern ? TAILQ_FIRST(&pattern->queues[ROLE_RECEIVE]) : NULL;
         if (first && first->serial < serial) {
             LIST_INSERT_HEAD(&pattern->held_up, channel, in_held_up);
@@ -255,6 +277,8 @@ static void settle(struct matcher *matcher, struct channel *channel, bool sweepi
         dequeue(matcher, receive);
         send->partner = receive;
         receive->partner = send;
+        receive->unknowable =
+            G_UNLIKELY(receiver->has_doubts) && is_in_doubt(matcher, channel, receive);
         hand_back(matcher, send);
     }
     drop_if_idle(matcher, channel);
@@ -267,6 +291,11 @@ static void settle_pattern(struct matcher *matcher, struct channel *pattern)
         struct address address = address_of(&side->party.operation);
         bool countable = is_countable(matcher, &address);
         if (is_pattern(&address) || !countable) {
+            if (side->party.outcome == ACTION_LEFT_OPEN && !side->party.operation.blocking &&
+                !pattern->left_open) {
+                pattern->left_open = side->serial;
+                matcher->ranks[address.ranks[ROLE_RECEIVE]].has_doubts = true;
+            }
             orphan(matcher, side, !countable || side->party.outcome == ACTION_DONE);
         } else {
             dequeue(matcher, side);

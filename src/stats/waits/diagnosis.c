@@ -15,10 +15,18 @@ static void on_message(void *context, const struct message *message)
     partner_waits_message(((struct diagnosis *)context)->detectors->partners, message);
 }
 
+/* What is adrift is counted by its partners, or if those are too, by its sender. */
+static bool counts_as_unjudged(const struct run *run, const struct message *message)
+{
+    const struct operation *op = &(message->send ? message->send : message->receive)->operation;
+    return message->unknowable &&
+           (!op->adrift || (message->send && op->peer >= 0 && run->ranks[op->peer].has_gap));
+}
+
 static void on_unmatched(void *context, const struct message *message)
 {
     struct diagnosis *diagnosis = context;
-    diagnosis->unjudged.messages += message->unknowable;
+    diagnosis->unjudged.messages += counts_as_unjudged(diagnosis->run, message);
     on_message(context, message);
     misuses_unmatched(diagnosis->detectors->misuses, message);
 }
@@ -26,7 +34,8 @@ static void on_unmatched(void *context, const struct message *message)
 static void on_collective(void *context, const struct collective *collective)
 {
     struct diagnosis *diagnosis = context;
-    diagnosis->unjudged.collectives += !collective->complete;
+    diagnosis->unjudged.collectives +=
+        !collective->complete && !collective->members->operation.adrift;
     partner_waits_collective(diagnosis->detectors->partners, collective);
 }
 

@@ -174,8 +174,11 @@ void partner_waits_message(struct partner_waits *waits, const struct message *me
 {
     const struct party *send = message->send;
     const struct party *receive = message->receive;
-    if (!send || !receive) {
-        judge(waits, send ? send : receive, LATE_SENDER, (struct place){0}, 0);
+    if (!send || !receive || message->unknowable) {
+        if (send)
+            judge(waits, send, LATE_SENDER, (struct place){0}, 0);
+        if (receive)
+            judge(waits, receive, LATE_SENDER, (struct place){0}, 0);
         return;
     }
     struct place sender = starter_of(send);

@@ -123,8 +123,7 @@ static char *without_partners(uint64_t messages, uint64_t collectives)
     if (collectives)
         g_string_append_printf(line, "%s%" PRIu64 " collective%s", messages ? " and " : "",
                                collectives, collectives == 1 ? "" : "s");
-    return g_string_free(g_string_append(line, ", since a partner's call is not in the run"),
-                         FALSE);
+    return g_string_free(g_string_append(line, ", since a partner's call is not known"), FALSE);
 }
 
 char **diagnosis_unjudged(const struct diagnosis *diagnosis)
