@@ -24,7 +24,7 @@ from tables import median_ratio, spread
 BIN = BUILD / "prefix" / "bin"
 FORMATS = ["otf2", "paraver", "perfetto"]
 BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
-GROWTH_ROUNDS = 5
+GROWTH_ROUNDS = 7
 SPEED_ROUNDS = 5
 MOST_GROWTH = 12
 LEAST_ANALYSIS_RATE = 3e6
