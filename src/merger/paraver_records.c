@@ -175,7 +175,7 @@ __attribute__((cold)) static void take_rank_event(struct task *task, const struc
     }
 }
 
-static void write_event(void *context, const struct event *event)
+static inline void write_event(void *context, const struct event *event)
 {
     struct records *records = context;
     struct task *task = &records->tasks[event->rank];
@@ -299,6 +299,11 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
         show_epoch(context, epoch);
 }
 
+static void take_event(void *share, const struct event *event)
+{
+    timeline_take(share, event, write_event);
+}
+
 static void end_share(void *first, void *other)
 {
     sorter_absorb(&((struct records *)first)->sorter, &((struct records *)other)->sorter);
@@ -385,7 +390,7 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
             begin_task(&shares[i], &run->ranks[rank], alarms);
     }
     const struct timeline_handlers handlers = {
-        .event = write_event,
+        .event = take_event,
         .turn_ended = end_turn,
         .share_ended = end_share,
         .slice_ended = end_slice,

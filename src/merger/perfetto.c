@@ -198,7 +198,7 @@ static void write_value(struct json_trace *trace, const struct event *event)
     }
 }
 
-static void write_event(void *context, const struct event *event)
+static inline void write_event(void *context, const struct event *event)
 {
     struct json_trace *trace = context;
     if (event->counters)
@@ -319,6 +319,11 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
                   left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
+static void take_event(void *share, const struct event *event)
+{
+    timeline_take(share, event, write_event);
+}
+
 /* Of events at one time, a flow must come after the slice that it binds to. */
 static void end_share(void *first, void *other)
 {
@@ -403,7 +408,7 @@ static void write_closing(struct json_trace *trace)
 
 static bool write_trace(struct run *run, const char *folder, GError **error)
 {
-    const struct timeline_handlers handlers = {.event = write_event,
+    const struct timeline_handlers handlers = {.event = take_event,
                                                .share_ended = end_share,
                                                .slice_ended = end_slice,
                                                .kept_bytes =

@@ -1,41 +1,26 @@
 #include "merger/timeline.h"
 
-struct share {
-    const struct timeline_handlers *writer;
-    void *context;
-    struct arrows *arrows;
-    struct epoch_finder *epochs;
-};
-
-static void take_event(void *data, const struct event *event)
-{
-    const struct share *share = data;
-    share->writer->event(share->context, event);
-    epochs_feed(share->epochs, event);
-    arrows_feed(share->arrows, event);
-}
-
 static void end_turn(void *data, int rank, nanos next)
 {
-    const struct share *share = data;
+    const struct timeline_share *share = data;
     if (share->writer->turn_ended)
         share->writer->turn_ended(share->context, rank, next);
 }
 
 static void end_share(void *data, void *other)
 {
-    const struct share *first = data;
-    first->writer->share_ended(first->context, ((struct share *)other)->context);
+    const struct timeline_share *first = data;
+    first->writer->share_ended(first->context, ((struct timeline_share *)other)->context);
 }
 
 static void take_messages(void *first, const struct event *event)
 {
-    arrows_take_messages(((struct share *)first)->arrows, event);
+    arrows_take_messages(((struct timeline_share *)first)->arrows, event);
 }
 
 static bool end_slice(void *data, nanos horizon)
 {
-    const struct share *first = data;
+    const struct timeline_share *first = data;
     arrows_reach(first->arrows, horizon);
     return first->writer->slice_ended(first->context, horizon);
 }
@@ -43,7 +28,7 @@ static bool end_slice(void *data, nanos horizon)
 void timeline_read(struct run *run, const struct shares *shares,
                    const struct timeline_handlers *handlers, void *const *contexts)
 {
-    const struct slice_handlers reading = {.event = take_event,
+    const struct slice_handlers reading = {.event = handlers->event,
                                            .turn_ended = end_turn,
                                            .share_ended = end_share,
                                            .joint = take_messages,
@@ -52,12 +37,12 @@ void timeline_read(struct run *run, const struct shares *shares,
                                            .kept_bytes = handlers->kept_bytes,
                                            .let_go = handlers->let_go};
     int count = shares->count;
-    struct share each[MOST_CORES];
+    struct timeline_share each[MOST_CORES];
     void *own[MOST_CORES] = {0};
     for (int i = 0; i < count; i++) {
-        each[i] = (struct share){handlers, contexts[i],
-                                 arrows_new(run, &handlers->arrows, contexts[i], i == 0),
-                                 epochs_new(run, &handlers->epochs, contexts[i])};
+        each[i] = (struct timeline_share){handlers, contexts[i],
+                                          arrows_new(run, &handlers->arrows, contexts[i], i == 0),
+                                          epochs_new(run, &handlers->epochs, contexts[i])};
         own[i] = &each[i];
     }
     slices_read(run, shares, &reading, own);
