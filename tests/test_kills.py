@@ -49,7 +49,9 @@ def shows(job, call, count):
 def test_a_job_dies_as_it_would_untraced_and_leaves_all_its_calls(mpi, end, open_call):
     job = die(mpi, rounds=50, end=end)
     untraced = mpi.run(*victim(mpi, rounds=50, end=end), ranks=1, trace=None, status=None)
-    assert job.status == untraced.status
+    # About once in 1,500 aborts, traced or not, MPICH's launcher reports a hangup instead.
+    hangup = (mpi.flavour, end) == ("mpich", "abort") and 1 in (job.status, untraced.status)
+    assert job.status == untraced.status or (hangup and 7 in (job.status, untraced.status))
     assert (job.folder / "signals").read_text() == (untraced.folder / "signals").read_text()
     assert not notes(job)
 
