@@ -120,9 +120,8 @@ struct operation {
     const struct function *starter;  /* the call that started it, and is charged: MPI_Start */
     const struct site *site;         /* of that call */
     nanos started, returned;         /* likewise */
-    bool unseen; /* that call was left out, so its bytes are in the rank's totals */
-    bool
-        adrift; /* its rank had lost records by then, so it cannot be counted off against others' */
+    bool unseen;   /* that call was left out, so its bytes are in the rank's totals */
+    bool adrift;   /* its rank had lost records by then, so its place in the order is unknown */
     bool blocking; /* it starts and finishes in one call */
 
     const struct comm *comm;     /* NULL for a collective of a window that exists, and for files */

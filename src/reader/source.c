@@ -379,7 +379,8 @@ void source_load(struct source *source, struct rank *rank)
         closed = taken && chunks.chunk.type == CHUNK_CLOSE;
         source->latest = MAX(source->latest, chunks.chunk.time);
     }
-    bool has_end = closed || losses_note(source, fd, chunks.sound_end, source->size) == CHUNK_CLOSE;
+    if (!closed && losses_note(source, fd, chunks.sound_end, source->size) != CHUNK_CLOSE)
+        source->last_loss = UINT64_MAX;
     chunks_finish(&chunks);
     if (fd >= 0)
         close(fd);
@@ -390,8 +391,6 @@ void source_load(struct source *source, struct rank *rank)
     else
         live_join(source);
     judge(source, &chunks, closed, senseless);
-    if (!has_end)
-        source->last_loss = UINT64_MAX;
     if (rank->damaged)
         losses_mark(source);
     rank->has_gap = losses_leave_a_gap(source);

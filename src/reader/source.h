@@ -45,8 +45,7 @@ struct source {
     struct rank *rank; /* NULL until it has its place */
     char *events_name, *live_name;
     uint64_t size;      /* of the events file when it was first looked at; the rest is ignored */
-    uint64_t last_loss; /* where the last bytes end that are lost and may have been any thread's
-                           events */
+    uint64_t last_loss; /* where the last lost bytes end that may have been any thread's */
 
     /* Who it is. */
     bool has_process, has_world, has_lost_chunks;

@@ -38,8 +38,7 @@ enum fate {
 
 struct view {
     bool is_open, is_cut;
-    bool is_surveyed; /* if not, it only drops what is adrift: the partners come last, as after a
-                         kill */
+    bool is_surveyed; /* if not, it drops only what is adrift; its partners come last anyway */
     nanos from, to;
     bool has_role[2]; /* whether any rank has sends, and receives */
     bool shows_lifetimes[OBJECT_KIND_COUNT];

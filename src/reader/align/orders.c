@@ -45,6 +45,11 @@ static const struct rank *rank_at(const struct pass *pass, int rank)
     return &pass->aligner->run->ranks[rank];
 }
 
+static bool is_distrusted(const struct pass *pass, enum ground ground)
+{
+    return pass->aligner->distrusted >> ground & 1;
+}
+
 static struct stamp stamp_of(const struct pass *pass, int rank, nanos time)
 {
     return (struct stamp){time < LATEST_EVIDENCE ? pass->hosts[rank] : NO_HOST, time};
@@ -100,7 +105,7 @@ static void precedes(struct pass *pass, enum ground ground, int from_rank, nanos
     if (rank_at(pass, from_rank)->damaged || rank_at(pass, to_rank)->damaged)
         ground = GROUND_DAMAGED;
     if (from.host == to.host || from.host == NO_HOST || to.host == NO_HOST ||
-        pass->aligner->distrusted >> ground & 1)
+        is_distrusted(pass, ground))
         return;
     if (!pass->checking || check(pass, ground, common_time(pass, to) - common_time(pass, from)))
         offer_pair(pass, ground, from, to);
@@ -160,11 +165,10 @@ static int compare_hosts(const void *left, const void *right)
     return (a->host > b->host) - (a->host < b->host);
 }
 
-/* Once damaged ranks are distrusted, the other members of a collective still wait for each other.
- */
+/* Once damaged ranks are distrusted, the other members still wait for each other. */
 static bool is_passed_over(const struct pass *pass, const struct stay *stay)
 {
-    return pass->aligner->distrusted >> GROUND_DAMAGED & 1 && rank_at(pass, stay->rank)->damaged;
+    return is_distrusted(pass, GROUND_DAMAGED) && rank_at(pass, stay->rank)->damaged;
 }
 
 /* Lists each host's last entry, or else its first exit, among the members on one side. */
@@ -284,7 +288,7 @@ static void take_collective(void *context, const struct collective *collective)
     struct pass *pass = context;
     const struct comm *comm = collective->comm;
     struct rule rule = common_rule(pass, collective);
-    if (rule.flow == FLOW_UNKNOWN || !comm->group || pass->aligner->distrusted >> rule.ground & 1)
+    if (rule.flow == FLOW_UNKNOWN || !comm->group || is_distrusted(pass, rule.ground))
         return;
     if (!comm->other) {
         take_side(pass, collective, rule, false, false);
