@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "cli/preload.h"
 #include "merger/merger.h"
 #include "reader/describe.h"
 #include "settings/settings.h"
@@ -34,7 +35,7 @@ static int info_main(int argc, char **argv)
     cli_survive_write_errors();
 
     g_autoptr(GError) error = NULL;
-    g_autofree char *library = environment_library(LIBRARY, &error);
+    g_autofree char *library = preload_path(LIBRARY, &error);
     g_autoptr(GString) out = g_string_new(PACKAGE_STRING "\n");
     row_append(out, "MPI:", BUILT_FOR_MPI);
     row_append(out, "Library:", library ? library : error->message);

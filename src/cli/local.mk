@@ -9,6 +9,7 @@ mpitrace_SOURCES = \
 	src/cli/job.c src/cli/job.h \
 	src/cli/main.c \
 	src/cli/merge.c \
+	src/cli/preload.c src/cli/preload.h \
 	src/cli/report.c src/cli/report.h \
 	src/cli/run.c \
 	src/cli/stats.c \

@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/job.h"
+#include "cli/preload.h"
 #include "cli/report.h"
 #include "merger/merger.h"
 #include "stats/render/render.h"
@@ -194,7 +195,7 @@ static int run_main(int argc, char **argv)
     if (!environment_settings(&settings))
         return STATUS_USAGE;
     g_autoptr(GError) error = NULL;
-    if (!environment_preload(choices.library, &error)) {
+    if (!preload_add(choices.library, &error)) {
         cli_note("%s", error->message);
         return STATUS_FAILED;
     }
