@@ -7,6 +7,7 @@ mpitrace_SOURCES = \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/info.c \
 	src/cli/job.c src/cli/job.h \
+	src/cli/launch.c src/cli/launch.h \
 	src/cli/main.c \
 	src/cli/merge.c \
 	src/cli/preload.c src/cli/preload.h \

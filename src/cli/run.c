@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "cli/job.h"
+#include "cli/launch.h"
 #include "cli/preload.h"
 #include "cli/report.h"
 #include "merger/merger.h"
@@ -26,13 +27,6 @@ enum {
 struct choices {
     const char *library;
     bool merge;
-};
-
-/* What it takes to find the runs of one job. */
-struct launch {
-    char *token;
-    char *folder; /* where they are made */
-    char *prefix; /* of their names */
 };
 
 static void help(GString *out)
@@ -95,49 +89,6 @@ static struct choices read_options(int argc, char **argv)
     return choices;
 }
 
-/* Ranks may start in any folder, so they are told where this command stands. */
-static struct launch launch_prepare(const char *dir)
-{
-    g_autofree char *here = g_get_current_dir();
-    char *token = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
-    g_autofree char *value = g_strconcat(token, ":", here, NULL);
-    g_setenv(LAUNCH_VARIABLE, value, TRUE);
-    if (!dir)
-        return (struct launch){token, g_strdup(here), g_strdup("mpitrace-")};
-
-    /* Not simplified: what follows a link and ".." is for the file system to say. */
-    g_autofree char *path = g_build_filename(g_path_is_absolute(dir) ? "/" : here, dir, NULL);
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-    g_setenv("MPITRACE_DIR", path, TRUE);
-    return (struct launch){token, g_path_get_dirname(path), g_path_get_basename(path)};
-}
-
-static int compare_paths(gconstpointer a, gconstpointer b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-/* The runs that carry the launch's mark; by relative paths if they are in the working folder. */
-static GPtrArray *launch_runs(const struct launch *launch)
-{
-    GPtrArray *runs = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *here = g_get_current_dir();
-    g_autoptr(GDir) folder = g_dir_open(launch->folder, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        if (!g_str_has_prefix(name, launch->prefix))
-            continue;
-        g_autofree char *path = g_build_filename(launch->folder, name, NULL);
-        g_autofree char *mark =
-            g_strconcat(path, "/" RAW_FOLDER "/" LAUNCH_MARK, launch->token, NULL);
-        bool near = strcmp(here, launch->folder) == 0 && name[0] != '-';
-        if (g_file_test(mark, G_FILE_TEST_EXISTS))
-            g_ptr_array_add(runs, g_strdup(near ? name : path));
-    }
-    g_ptr_array_sort(runs, compare_paths);
-    return runs;
-}
-
 static void merge_and_sum_up(const char *path)
 {
     struct run *run = cli_open_run(path);
@@ -169,7 +120,7 @@ static void merge_and_sum_up(const char *path)
     fputs(screen->str, stderr);
 }
 
-static void launch_conclude(const struct launch *launch, bool merge)
+static void conclude(const struct launch *launch, bool merge)
 {
     cli_survive_write_errors();
     merger_tidy_on_interrupt();
@@ -206,10 +157,8 @@ static int run_main(int argc, char **argv)
     environment_forward();
     int status = 0;
     if (job_run(job, &status) && settings.mode != TRACE_OFF)
-        launch_conclude(&launch, choices.merge);
-    g_free(launch.token);
-    g_free(launch.folder);
-    g_free(launch.prefix);
+        conclude(&launch, choices.merge);
+    launch_clear(&launch);
     return job_exit_status(status);
 }
 

@@ -1,0 +1,22 @@
+/* One start of a job by `mpitrace run`: tells the ranks where to write, and finds their runs. */
+#ifndef CLI_LAUNCH_H
+#define CLI_LAUNCH_H
+
+#include <glib.h>
+
+struct launch {
+    char *token;  /* marks the runs of this launch */
+    char *folder; /* where the runs are made */
+    char *prefix; /* of their names */
+};
+
+/* Puts the token and the folder into the environment, because ranks may start in any folder. `dir`
+ * is the user's setting, or NULL. */
+struct launch launch_prepare(const char *dir);
+
+/* The paths of the runs that carry the launch's mark, relative for those in the working folder. */
+GPtrArray *launch_runs(const struct launch *launch);
+
+void launch_clear(struct launch *launch);
+
+#endif
