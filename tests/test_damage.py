@@ -138,21 +138,21 @@ def test_a_file_under_another_ranks_name_is_not_counted_twice(copy):
     assert copy.surviving_calls(saying="second file of rank 0") == []
 
 
-def as_version_2(copy):
+def as_version_99(copy):
     harmed = bytearray(copy.contents)
     for chunk in copy.chunks():
-        harmed[chunk.start + 4] = 2
+        harmed[chunk.start + 4] = 99
     copy.file.write_bytes(harmed)
 
 
 def test_a_file_of_a_newer_format_asks_for_a_newer_mpitrace(copy):
-    as_version_2(copy)
-    assert copy.surviving_calls(saying="has format version 2") == []
+    as_version_99(copy)
+    assert copy.surviving_calls(saying="has format version 99") == []
     copy.assert_usable(saying="use a newer one")
 
 
 @pytest.mark.parametrize("harm, saying", [
-    (as_version_2, "has format version 2"),
+    (as_version_99, "has format version 99"),
     (lambda copy: copy.file.write_bytes(b""), "rank-0.events is empty"),
     (lambda copy: copy.file.unlink(), "has no raw/rank-N.events")])
 def test_a_run_with_nothing_sound_gets_one_line(synthesize, tmp_path, harm, saying):

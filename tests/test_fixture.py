@@ -43,9 +43,10 @@ def output(run, command, *options):
                             *options).stdout
 
 
-def test_runs_of_the_current_format_are_stored(any_mpi):
+def test_runs_of_every_earlier_format_are_stored(any_mpi):
     version = re.search(r"Raw format: +(\d+)", any_mpi.mpitrace("info").stdout)[1]
-    assert f"format-{version}.tar.gz" in [path.name for path in ARCHIVES]
+    earlier = {f"format-{number}.tar.gz" for number in range(1, int(version))}
+    assert earlier and earlier <= {path.name for path in ARCHIVES}
 
 
 def test_every_command_opens_it_and_meets_no_damage(run):

@@ -19,7 +19,7 @@
 #define CHUNK_MAGIC "MPTr"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2, /* what is written; every version from 1 up to it is read */
     CHUNK_HEADER_SIZE = 40,
     CHUNK_MAX_SIZE = 1 << 26,
     MAX_RANKS = 1 << 24,
@@ -51,6 +51,11 @@ struct chunk {
     uint64_t sequence;
     uint64_t time; /* when it was written, in ticks */
 };
+
+static inline bool format_is_readable(unsigned version)
+{
+    return version >= 1 && version <= FORMAT_VERSION;
+}
 
 void chunk_seal(uint8_t header[CHUNK_HEADER_SIZE], const struct chunk *chunk, const void *payload);
 

@@ -82,7 +82,7 @@ static bool take_chunk(struct chunks *c, uint64_t offset)
         c->newer_version = c->chunk.version;
     /* A file full of false headers must not take quadratic time. */
     uint64_t size = c->chunk.size;
-    if (c->chunk.version != FORMAT_VERSION || c->wasted > 8 * c->size + CHUNK_MAX_SIZE)
+    if (!format_is_readable(c->chunk.version) || c->wasted > 8 * c->size + CHUNK_MAX_SIZE)
         return false;
     c->payload_offset = offset + CHUNK_HEADER_SIZE;
     if (c->trusts_events && c->chunk.type == CHUNK_EVENTS && c->payload_offset + size < c->size) {

@@ -83,7 +83,7 @@ static const char *check_header(const struct source *source, const struct live_h
 {
     if (header->magic != LIVE_MAGIC)
         return "is damaged";
-    if (header->version != FORMAT_VERSION)
+    if (!format_is_readable(header->version))
         return "is damaged, or of another format version";
     if (source->has_process && (header->job != source->job || header->pid != source->pid))
         return "belongs to another run or rank";
