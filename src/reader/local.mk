@@ -2,6 +2,7 @@ noinst_LIBRARIES += libreader.a
 libreader_a_SOURCES = \
 	src/reader/arguments.c \
 	src/reader/binaries.c src/reader/binaries.h \
+	src/reader/cache.c src/reader/cache.h \
 	src/reader/catalog.c src/reader/catalog.h \
 	src/reader/chunks.c src/reader/chunks.h \
 	src/reader/clipper.c \

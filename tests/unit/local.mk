@@ -1,6 +1,7 @@
 if HAVE_CMOCKA
 unit_programs = \
 	tests/unit/test_alignment \
+	tests/unit/test_cache \
 	tests/unit/test_chunk \
 	tests/unit/test_clock_map \
 	tests/unit/test_definitions \
