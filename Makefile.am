@@ -11,7 +11,8 @@ ARFLAGS = cr
 
 bin_PROGRAMS =
 check_PROGRAMS =
-noinst_LIBRARIES =
+noinst_LIBRARIES = libreader.a
+libreader_a_SOURCES =
 CLEANFILES =
 
 # tests/test_install.py holds what is distributed against what Git tracks.
@@ -23,6 +24,12 @@ dist-hook:
 
 include src/format/local.mk
 include src/settings/local.mk
+include src/base/local.mk
+include src/run/local.mk
+include src/replay/local.mk
+include src/sync/local.mk
+include src/engine/local.mk
+include src/clocks/local.mk
 include src/reader/local.mk
 include src/merger/local.mk
 include src/stats/local.mk

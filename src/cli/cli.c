@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "reader/describe.h"
-#include "reader/progress.h"
-#include "reader/symbols.h"
+#include "base/progress.h"
+#include "replay/describe.h"
+#include "run/symbols.h"
 
 static int output_errno;
 static GPtrArray *binaries; /* where they are now */

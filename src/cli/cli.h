@@ -4,7 +4,7 @@
 
 #include <getopt.h>
 
-#include "reader/run.h"
+#include "run/run.h"
 
 enum status {
     STATUS_DONE,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "reader/view.h"
+#include "replay/view.h"
 
 static nanos parse_time(const struct command *command, const char *option, const char *text,
                         nanos otherwise)

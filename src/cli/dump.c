@@ -3,9 +3,9 @@
 
 #include "cli/cli.h"
 #include "cli/cut.h"
-#include "reader/describe.h"
-#include "reader/rank.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "replay/rank.h"
+#include "run/symbols.h"
 
 static void help(GString *out)
 {
@@ -61,7 +61,7 @@ static const char *const event_names[] = {
     [EVENT_VALUE] = "value",
     [EVENT_PAUSE] = "pause",
     [EVENT_RESUME] = "resume",
-    [EVENT_UNSEEN] = "unseen",
+    [EVENT_UNRECORDED] = "unseen",
     [EVENT_END] = "end",
 };
 
@@ -231,7 +231,7 @@ static void dump_ranks(struct run *run, const bool *chosen, bool all)
     for (int rank = 0; rank < run->rank_count && writable; rank++) {
         if (chosen && !chosen[rank])
             continue;
-        struct rank_reader *reader = rank_reader_open(run, rank, 0);
+        struct rank_reader *reader = rank_reader_open(run, view_if_open(run), rank, 0);
         for (const struct event *event; writable && (event = rank_reader_next(reader));)
             writable = dump_event(&dump, event);
         rank_reader_close(reader);

@@ -5,7 +5,7 @@
 #include "cli/environment.h"
 #include "cli/preload.h"
 #include "merger/merger.h"
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "settings/settings.h"
 
 static void help(GString *out)

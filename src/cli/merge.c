@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 #include "cli/cut.h"
 #include "merger/merger.h"
-#include "reader/describe.h"
+#include "replay/describe.h"
 
 enum {
     OPTION_FROM = 256,

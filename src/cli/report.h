@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 
-#include "reader/run.h"
+#include "run/run.h"
 
 /* Writes report.html in `folder`, whole or not at all, replacing only an earlier report. Returns
  * its path, for g_free(), or NULL after saying why. */

@@ -6,5 +6,6 @@ libformat_a_SOURCES = \
 	src/format/encoder.c src/format/encoder.h \
 	src/format/live.c src/format/live.h \
 	src/format/records.h \
+	src/format/traits.c src/format/traits.h \
 	src/format/varint.h \
 	src/format/vocabulary.c src/format/vocabulary.h

@@ -67,6 +67,7 @@ enum shape {
     SHAPE_FILE_SPLIT_END,  /* file -> RECEIVED (bytes done) */
     SHAPE_FILE_SYNC,       /* file */
     SHAPE_FILE_OTHER,      /* file */
+    SHAPE_READY,           /* none; REQUEST: partitions of its send are ready */
     SHAPE_COUNT
 };
 
@@ -148,9 +149,11 @@ enum argument_field {
     ARG_CODE = 0,
     ARG_GROUP = 0,
     ARG_MESSAGE = 0,
+    ARG_REQUEST = 0,
     ARG_TEXT = 0,
     ARG_WHENCE = 0,
     ARG_TAG = 1,
+    ARG_NEIGHBORS = 1, /* a group: the sources and destinations of a neighbourhood collective */
     ARG_DISPLACEMENT = 1,
     ARG_ASSERTION = 1,
     ARG_OFFSET = 1,

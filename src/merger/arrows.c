@@ -1,6 +1,6 @@
 #include "merger/arrows.h"
 
-#include "reader/table.h"
+#include "base/table.h"
 
 struct flight {
     struct entry entry;
@@ -94,7 +94,7 @@ static void land(struct arrows *arrows, struct flight *flight, const struct arro
     }
 }
 
-static void shelve(struct arrows *arrows, const struct action *action)
+static void spill(struct arrows *arrows, const struct action *action)
 {
     struct flight *flight = flight_of(arrows, action->operation);
     if (!flight)
@@ -104,12 +104,12 @@ static void shelve(struct arrows *arrows, const struct action *action)
         forget(arrows, flight);
 }
 
-static void land_shelved(struct arrows *arrows, const struct operation *op,
+static void land_spilled(struct arrows *arrows, const struct operation *op,
                          const struct arrow_end *to)
 {
     struct arrow arrow;
     describe(&arrow, op,
-             (struct arrow_end){op->rank, op->thread, op->started, !op->unseen, op->started});
+             (struct arrow_end){op->rank, op->thread, op->started, !op->unrecorded, op->started});
     if (arrows->handlers.unpack)
         arrows->handlers.unpack(&arrow, op->note);
     end_arrow(arrows, &arrow, to);
@@ -149,7 +149,7 @@ static void end_transfer(struct arrows *arrows, const struct event *event,
     struct arrow_end to = only_fetches(op) ? end_at_event(event) : end_at_target(op, event->time);
     bool arrived = action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE;
     if (op->note)
-        land_shelved(arrows, op, arrived ? &to : NULL);
+        land_spilled(arrows, op, arrived ? &to : NULL);
     else
         land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
 }
@@ -161,8 +161,8 @@ void arrows_take_transfer(struct arrows *arrows, const struct event *event,
         issue(arrows, event, action->operation);
     else if (action->last)
         end_transfer(arrows, event->kind == EVENT_BACKLOG ? event->of : event, action);
-    else if (action->kind == ACTION_SHELVED)
-        shelve(arrows, action);
+    else if (action->kind == ACTION_SPILLED)
+        spill(arrows, action);
 }
 
 void arrows_take_messages(struct arrows *arrows, const struct event *event)

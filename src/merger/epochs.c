@@ -1,6 +1,6 @@
 #include "merger/epochs.h"
 
-#include "reader/table.h"
+#include "base/table.h"
 
 struct open_epoch {
     struct entry entry;

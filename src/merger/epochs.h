@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 /* These numbers stand in Paraver traces. */
 enum epoch_kind {

@@ -11,11 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/progress.h"
 #include "merger/otf2.h"
 #include "merger/paraver.h"
 #include "merger/perfetto.h"
-#include "reader/progress.h"
-#include "reader/view.h"
+#include "replay/view.h"
 
 /* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that
  * the next merge clears what an interrupted one left; a lock on STAGE/lock keeps two apart. */

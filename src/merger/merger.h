@@ -2,7 +2,7 @@
 #ifndef MERGER_MERGER_H
 #define MERGER_MERGER_H
 
-#include "reader/run.h"
+#include "run/run.h"
 
 #define MERGER_ERROR g_quark_from_static_string("mpitrace-merger")
 

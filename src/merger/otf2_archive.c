@@ -7,7 +7,7 @@
 
 #include "merger/otf2.h"
 #include "reader/shares.h"
-#include "reader/view.h"
+#include "replay/view.h"
 
 #define FOLDER "otf2"
 #define NAME "traces"

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "merger/otf2.h"
-#include "reader/describe.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "run/symbols.h"
 
 enum {
     LONGEST_STRING = 1 << 16, /* a record must fit in a chunk */

@@ -1,7 +1,7 @@
 /* A rank's events as OTF2 records: calls with their attributes, regions, values and pauses. */
 #include "merger/otf2_events.h"
 
-#include "reader/rank.h"
+#include "replay/rank.h"
 
 struct rank_writer {
     int rank;
@@ -193,7 +193,7 @@ __attribute__((noinline)) static void write_other(struct rank_writer *writer, st
     case EVENT_RESUME:
         write_switch(writer, t->archive->run, event);
         break;
-    case EVENT_UNSEEN:
+    case EVENT_UNRECORDED:
     case EVENT_BACKLOG:
     case EVENT_END:
         t->depth++;
@@ -223,7 +223,8 @@ static void write_program(struct archive *archive, struct rank_writer *writer)
     first->now = rank->begin;
     OTF2_EvtWriter_ProgramBegin(AT(first), archive->programs[writer->rank], 0, NULL);
 
-    struct rank_reader *reader = rank_reader_open(archive->run, writer->rank, 0);
+    struct rank_reader *reader =
+        rank_reader_open(archive->run, view_if_open(archive->run), writer->rank, 0);
     for (const struct event *event; !archive->failure && (event = rank_reader_next(reader));)
         write_event(writer, event);
     rank_reader_close(reader);

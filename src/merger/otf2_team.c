@@ -1,6 +1,6 @@
 /* What the members of a team must tell each other between the steps of writing an archive. */
 #include "merger/otf2.h"
-#include "reader/source.h"
+#include "run/source.h"
 
 bool otf2_all_succeeded(struct archive *archive)
 {

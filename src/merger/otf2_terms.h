@@ -4,7 +4,7 @@
 
 #include <otf2/otf2.h>
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 enum attribute {
     ATTRIBUTE_SITE,

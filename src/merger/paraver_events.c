@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "reader/symbols.h"
+#include "run/symbols.h"
 
 static uint32_t number_label(struct labels *labels, const char *text)
 {
@@ -222,7 +222,7 @@ char *paraver_put_event(char *at, struct paraver *paraver, struct prv_thread *th
     case EVENT_END:
         at = put_pair(at, TYPE_APPLICATION, 0);
         break;
-    case EVENT_UNSEEN:
+    case EVENT_UNRECORDED:
     case EVENT_BACKLOG:
         break;
     }

@@ -4,7 +4,7 @@
 
 #include "format/records.h"
 #include "merger/paraver.h"
-#include "reader/event.h"
+#include "replay/event.h"
 
 /* What a thread is in the middle of. It starts zeroed. */
 struct prv_thread {

@@ -1,7 +1,7 @@
 /* The .pcf file: what a trace's states, event types and values are called. */
 #include "merger/epochs.h"
 #include "merger/paraver.h"
-#include "reader/describe.h"
+#include "replay/describe.h"
 
 static const struct state_label {
     enum prv_state state;

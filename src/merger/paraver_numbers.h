@@ -4,7 +4,7 @@
 #ifndef MERGER_PARAVER_NUMBERS_H
 #define MERGER_PARAVER_NUMBERS_H
 
-#include "reader/run.h"
+#include "run/run.h"
 
 enum prv_state {
     STATE_NONE = 0, /* after the rank's end; it gets no record */

@@ -5,10 +5,10 @@
  * of a fixed width that are filled in later. That takes one pass, however long anything lasts. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "merger/paraver_events.h"
 #include "merger/time_text.h"
 #include "merger/timeline.h"
-#include "reader/heap.h"
 
 enum {
     NUMBER_SIZE = 32, /* with what a put_ function may spoil */

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "reader/chunks.h"
-#include "reader/heap.h"
+#include "base/heap.h"
+#include "run/chunks.h"
 
 enum {
     BATCH = 1 << 16,

@@ -8,8 +8,8 @@
 
 #include "merger/json_text.h"
 #include "merger/timeline.h"
-#include "reader/describe.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "run/symbols.h"
 
 #define NAME "trace.json"
 #define OPENING "{\"otherData\":{\"creator\":\"" PACKAGE_NAME " "
@@ -226,7 +226,7 @@ static inline void write_event(void *context, const struct event *event)
         json_text_add(&trace->json, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
         json_text_add(&trace->json, ",\"cat\":\"tracer\",\"s\":\"p\"}");
         break;
-    case EVENT_UNSEEN:
+    case EVENT_UNRECORDED:
     case EVENT_BACKLOG:
     case EVENT_END:
         break;

@@ -4,7 +4,7 @@
 
 #include <otf2/otf2.h>
 
-#include "reader/run.h"
+#include "run/run.h"
 
 /* Member M writes the ranks whose number leaves M when divided by `size`. Member 0 leads. */
 struct team {

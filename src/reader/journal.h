@@ -2,7 +2,7 @@
 #ifndef READER_JOURNAL_H
 #define READER_JOURNAL_H
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 struct journal {
     char *bytes;

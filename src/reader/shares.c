@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "reader/progress.h"
+#include "base/progress.h"
 
 /* A rank goes to the lot that has the middle of its events. */
 struct shares shares_deal(const struct run *run, int cores)

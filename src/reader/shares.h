@@ -4,7 +4,7 @@
 
 #include <sched.h>
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 enum {
     MOST_CORES = 16, /* beyond this, the file system sets the pace */

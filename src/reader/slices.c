@@ -3,10 +3,10 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
-#include "reader/heap.h"
+#include "base/heap.h"
+#include "base/progress.h"
 #include "reader/journal.h"
-#include "reader/progress.h"
-#include "reader/rank.h"
+#include "replay/rank.h"
 
 enum {
     /* In events, where one with several actions counts as that many. */
@@ -79,8 +79,9 @@ static size_t take_turn(struct share *share, struct head *head, size_t most)
     struct rank_reader **reader = &slices->readers[rank];
     const struct event *event = head->next;
     if (!event) {
-        *reader = rank_reader_open(slices->run, rank, slices->buffer_size);
-        rank_reader_shelve_until(*reader, handlers->let_go);
+        *reader =
+            rank_reader_open(slices->run, view_if_open(slices->run), rank, slices->buffer_size);
+        rank_reader_spill_until(*reader, handlers->let_go);
         event = rank_reader_next(*reader);
     }
     struct event last = {.rank = rank};

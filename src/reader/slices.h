@@ -36,7 +36,7 @@ struct slice_handlers {
     bool (*slice_ended)(void *first, nanos horizon);
 
     /* For handlers that keep events until a horizon has passed them: about how much of each, and up
-     * to which time they have let go of all. Only transfers from before that are shelved. */
+     * to which time they have let go of all. Only transfers from before that are spilled. */
     size_t kept_bytes;
     const nanos *let_go; /* or NULL */
 

@@ -3,7 +3,7 @@
 #ifndef READER_STREAM_H
 #define READER_STREAM_H
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 struct stream *stream_open(struct run *run);
 const struct event *stream_next(struct stream *stream); /* NULL after the last */

@@ -1,8 +1,8 @@
 /* Finds out, in one pass over the events, which operations are whole in a view. */
-#include "reader/view.h"
+#include "replay/view.h"
 
+#include "base/progress.h"
 #include "reader/match/match.h"
-#include "reader/progress.h"
 #include "reader/slices.h"
 
 enum {
@@ -78,7 +78,7 @@ static bool is_harmless(const struct view *view, const struct operation *op)
 enum fate view_fate(const struct view *view, const struct operation *op)
 {
     if (!view->is_surveyed)
-        return op->adrift && MATCHED_KINDS >> op->kind & 1 ? FATE_DROPPED : FATE_KEPT;
+        return op->after_data_loss && MATCHED_KINDS >> op->kind & 1 ? FATE_DROPPED : FATE_KEPT;
     if (!view->is_cut && is_harmless(view, op))
         return FATE_KEPT;
     const struct fates *fates = &view->ranks[op->rank];

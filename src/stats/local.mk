@@ -5,7 +5,6 @@ libstats_a_SOURCES = \
 	src/stats/profile/calls.c \
 	src/stats/profile/counters.c \
 	src/stats/profile/hottest.c src/stats/profile/hottest.h \
-	src/stats/profile/keyed.c src/stats/profile/keyed.h \
 	src/stats/profile/profile.c src/stats/profile/profile.h \
 	src/stats/profile/ranks.c \
 	src/stats/profile/regions.c \
@@ -37,12 +36,7 @@ libstats_a_SOURCES = \
 	src/stats/status/waits.c \
 	src/stats/status/windows.c \
 	src/stats/status/words.c src/stats/status/words.h \
-	src/stats/waits/absences.c src/stats/waits/absences.h \
-	src/stats/waits/detectors.h \
 	src/stats/waits/diagnosis.c src/stats/waits/diagnosis.h \
-	src/stats/waits/epochs.c \
 	src/stats/waits/findings.c src/stats/waits/findings.h \
 	src/stats/waits/misuse.c src/stats/waits/misuse.h \
-	src/stats/waits/partners.c \
-	src/stats/waits/passive.c \
 	src/stats/waits/words.c src/stats/waits/words.h

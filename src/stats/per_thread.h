@@ -2,7 +2,7 @@
 #ifndef STATS_PER_THREAD_H
 #define STATS_PER_THREAD_H
 
-#include "reader/run.h"
+#include "run/run.h"
 
 /* A zeroed array for each rank, with an element for each of its threads. Free with g_free(). */
 void **per_thread_new(const struct run *run, size_t element_size);

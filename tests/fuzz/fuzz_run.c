@@ -4,11 +4,11 @@
 #include <fcntl.h>
 
 #include "merger/merger.h"
-#include "reader/describe.h"
-#include "reader/rank.h"
 #include "reader/slices.h"
 #include "reader/stream.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "replay/rank.h"
+#include "run/symbols.h"
 #include "stats/render/render.h"
 #include "stats/report/report.h"
 #include "stats/status/render.h"
@@ -81,7 +81,7 @@ static uint64_t check_rank(struct run *run, const struct rank *rank)
     for (int i = 0; i < rank->thread_count; i++)
         check.nesting[i] = g_ptr_array_new();
     uint64_t count = 0;
-    struct rank_reader *reader = rank_reader_open(run, rank->number, 1);
+    struct rank_reader *reader = rank_reader_open(run, view_if_open(run), rank->number, 1);
     for (const struct event *event; (event = rank_reader_next(reader)); count++)
         check_event(run, &check, event);
     rank_reader_close(reader);

@@ -11,7 +11,7 @@ unit_programs = \
 	tests/unit/test_patches \
 	tests/unit/test_records \
 	tests/unit/test_settings \
-	tests/unit/test_shelf \
+	tests/unit/test_spill_list \
 	tests/unit/test_sorter \
 	tests/unit/test_table \
 	tests/unit/test_time_text \

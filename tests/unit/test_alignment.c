@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "reader/run.h"
+#include "run/run.h"
 #include "unit.h"
 
 /* No run is known that does this, so the result is made up here. */

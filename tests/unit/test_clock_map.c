@@ -1,4 +1,4 @@
-#include "reader/clock_map.h"
+#include "run/clock_map.h"
 #include "unit.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "merger/patches.h"
-#include "reader/chunks.h"
+#include "run/chunks.h"
 #include "unit.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include <stdbool.h>
 
-#include "reader/table.h"
+#include "base/table.h"
 #include "unit.h"
 
 enum {

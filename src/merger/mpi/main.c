@@ -12,11 +12,11 @@
 #define OTF2_MPI_USE_PMPI
 #include <otf2/OTF2_MPI_Collectives.h>
 
+#include "base/progress.h"
 #include "merger/otf2.h"
-#include "reader/describe.h"
-#include "reader/progress.h"
-#include "reader/symbols.h"
-#include "reader/view.h"
+#include "replay/describe.h"
+#include "replay/view.h"
+#include "run/symbols.h"
 
 enum {
     DONE,

@@ -45,7 +45,7 @@ static struct meeting *need(struct matcher *matcher, const struct operation *op)
     const struct comm *comm = op->window ? op->window->comm : op->comm;
     uint64_t scope = op->window ? 2 * (uint64_t)op->window->id + 1 : 2 * (uint64_t)comm->id;
     uint64_t key = (scope << 32 | (uint32_t)op->round) * 0xff51afd7ed558ccd + op->sequence;
-    struct entry *entry = op->adrift ? NULL : table_first(&matcher->meeting_table, key);
+    struct entry *entry = op->after_data_loss ? NULL : table_first(&matcher->meeting_table, key);
     for (; entry; entry = table_next(entry)) {
         struct meeting *meeting = (struct meeting *)entry;
         if (meeting->comm == comm && meeting->window == op->window &&
@@ -125,7 +125,7 @@ void meetings_take(struct matcher *matcher, const struct event *event, const str
     meeting->since = MIN(meeting->since, event->time);
     if (!action_is_void(action))
         join(matcher, meeting, event, action);
-    if (meeting->awaited <= 1 || op->adrift)
+    if (meeting->awaited <= 1 || op->after_data_loss)
         hand_back(matcher, meeting);
     else
         meeting->awaited--;

@@ -51,7 +51,7 @@ void matcher_take(struct matcher *matcher, const struct event *event)
         const struct operation *op = action->operation;
         if (!op)
             continue;
-        if (G_UNLIKELY(op->adrift))
+        if (G_UNLIKELY(op->after_data_loss))
             matcher->ranks[op->rank].gone = matcher->ranks[op->rank].lossy = true;
         if (op->kind == OP_SEND || op->kind == OP_RECEIVE) {
             if (handlers->message || handlers->unmatched)

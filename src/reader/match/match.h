@@ -5,7 +5,7 @@
 #ifndef READER_MATCH_MATCH_H
 #define READER_MATCH_MATCH_H
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 /* A call, as far as timing needs it. */
 struct span {
@@ -33,7 +33,7 @@ struct message {
 /* A call that was left out is noted once it has returned, which says nothing of its begin. */
 static inline nanos known_start(const struct operation *op)
 {
-    return op->unseen ? UINT64_MAX : op->started;
+    return op->unrecorded ? UINT64_MAX : op->started;
 }
 
 /* Of a member's part in a collective, what tells its order against the other members'. */

@@ -2,8 +2,8 @@
 #ifndef READER_MATCH_MATCHER_H
 #define READER_MATCH_MATCHER_H
 
+#include "base/table.h"
 #include "reader/match/match.h"
-#include "reader/table.h"
 
 /* What can still be expected of a rank, and what waits for it. */
 struct prospect {

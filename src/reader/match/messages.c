@@ -321,7 +321,7 @@ static inline struct side *begin(struct matcher *matcher, const struct operation
     side->skipped = 0;
     side->probe.function = NULL;
     struct address address = address_of(op);
-    side->unknowable = op->adrift || !is_countable(matcher, &address);
+    side->unknowable = op->after_data_loss || !is_countable(matcher, &address);
     if (!side->unknowable)
         enqueue(matcher, side, &address);
     return side;

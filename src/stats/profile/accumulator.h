@@ -49,7 +49,7 @@ void diagnosis_sheets(struct profile *profile);
 static inline const struct operation *started_by(const struct action *action)
 {
     const struct operation *op = action->operation;
-    if (action->kind != ACTION_START || op->unseen)
+    if (action->kind != ACTION_START || op->unrecorded)
         return NULL;
     return op->kind == OP_SEND || is_transfer(op) ? op : NULL;
 }

@@ -1,8 +1,8 @@
 /* Sums calls, time and bytes by function, family, site and stack. */
 #include <string.h>
 
-#include "reader/describe.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "run/symbols.h"
 #include "stats/profile/accumulator.h"
 #include "stats/profile/spread.h"
 

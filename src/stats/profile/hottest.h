@@ -5,8 +5,8 @@
 #ifndef STATS_PROFILE_HOTTEST_H
 #define STATS_PROFILE_HOTTEST_H
 
-#include "reader/run.h"
-#include "stats/profile/keyed.h"
+#include "base/keyed.h"
+#include "run/run.h"
 
 struct hot_place {
     struct entry entry;

@@ -54,14 +54,13 @@ static void add_events(struct profile *profile)
         if (!accumulators[i]->needs_steps || accumulators[i]->needs_steps(profile->run))
             active[active_count++] = i;
 
-    const nanos *contention = &profile->diagnosis->findings->totals[LOCK_CONTENTION];
+    struct pass pass = {&diagnosis_pass, profile->run, NULL};
+    engine_run(&(struct reading){.run = profile->run}, &pass, 1);
+    profile->diagnosis = pass.result;
     g_autofree struct thread **threads = (void *)per_thread_new(profile->run, sizeof **threads);
     struct stream *stream = stream_open(profile->run);
     for (const struct event *event; (event = stream_next(stream));) {
-        nanos before = *contention;
-        diagnosis_feed(profile->diagnosis, event);
         struct step step = thread_step(&threads[event->rank][event->thread], event);
-        step.contention = *contention - before;
         for (size_t i = 0; i < active_count; i++)
             accumulators[active[i]]->step(profile->sums[active[i]], &step);
         if (profile->options.observe)
@@ -89,7 +88,6 @@ struct profile *profile_read(struct run *run, const struct analysis_options *opt
     struct profile *profile = g_new(struct profile, 1);
     *profile = (struct profile){.run = run,
                                 .options = *options,
-                                .diagnosis = diagnosis_new(run),
                                 .facts = json_object(),
                                 .sums = g_new(void *, ACCUMULATORS)};
     for (size_t i = 0; i < ACCUMULATORS; i++)
@@ -116,7 +114,7 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < ACCUMULATORS; i++)
         accumulators[i]->free(profile->sums[i]);
     g_ptr_array_unref(profile->efficiency.notes);
-    diagnosis_free(profile->diagnosis);
+    diagnosis_pass.close(profile->diagnosis);
     json_decref(profile->facts);
     g_free(profile->sums);
     g_free(profile);

@@ -1,8 +1,8 @@
 /* Sums messages and one-sided transfers by size, by pair of ranks, and by how far they go. */
 #include <inttypes.h>
 
+#include "base/keyed.h"
 #include "stats/profile/accumulator.h"
-#include "stats/profile/keyed.h"
 
 enum {
     SIZE_CLASSES = 65, /* by how many bits a size has */
@@ -139,7 +139,7 @@ static void traffic_total(void *sums, int rank, const struct call_total *total)
     bool sends = info->shape == SHAPE_SEND || info->shape == SHAPE_SENDRECV;
     flows->has_uncounted_starts |= info->shape == SHAPE_START;
     if (total->peer == PEER_NULL || info->mode == MODE_PERSISTENT || !total->count ||
-        !(sends || shape_is_transfer(info->shape)))
+        !(sends || shape_has(info->shape, TRAIT_TRANSFER)))
         return;
     flows->unsized += total->count;
     add(flows, rank, total->peer, sends ? TWO_SIDED : ONE_SIDED, total->count,

@@ -1,7 +1,7 @@
 /* Lays the diagnosis out in sheets. */
-#include "reader/symbols.h"
+#include "base/keyed.h"
+#include "run/symbols.h"
 #include "stats/profile/accumulator.h"
-#include "stats/profile/keyed.h"
 #include "stats/waits/words.h"
 
 static const struct column wait_columns[] = {
@@ -45,7 +45,7 @@ static void spot_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, spot->function->info.name);
     cell_text(cells, site_location(profile->run, spot->site)->label);
     cell_text(cells, text->str);
-    cell_text(cells, wait_advice(spot->kind));
+    cell_text(cells, wait_advice(spot->kind, spot->function));
 }
 
 static const struct column finding_columns[] = {

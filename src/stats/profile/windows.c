@@ -1,7 +1,7 @@
 /* Sums one-sided work by window: traffic, epochs, locks, atomics, and where transfers go. */
 #include <inttypes.h>
 
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "stats/profile/accumulator.h"
 #include "stats/profile/hottest.h"
 
@@ -36,7 +36,7 @@ struct windows {
     struct row *rows; /* by id */
     struct keyed atomics;
     struct hottest targets, displacements;
-    uint64_t unseen; /* calls */
+    uint64_t unrecorded; /* calls */
 };
 
 static void *windows_start(struct profile *profile)
@@ -101,7 +101,7 @@ static void add_action(struct windows *windows, const struct event *event,
                        const struct action *action)
 {
     const struct operation *op = action->operation;
-    if (action->kind == ACTION_START && !op->unseen) {
+    if (action->kind == ACTION_START && !op->unrecorded) {
         struct row *row = row_of(windows, op->window);
         row->accesses += op->kind == OP_ACCESS;
         row->exposures += op->kind == OP_EXPOSURE;
@@ -163,8 +163,8 @@ static void windows_step(void *sums, const struct step *step)
 static void windows_total(void *sums, int rank G_GNUC_UNUSED, const struct call_total *total)
 {
     enum shape shape = total->function->info.shape;
-    if (shape >= SHAPE_PUT && shape <= SHAPE_EXPOSURE_END)
-        ((struct windows *)sums)->unseen += total->count;
+    if (shape_has(shape, TRAIT_TRANSFER | TRAIT_PASSIVE | TRAIT_ACTIVE))
+        ((struct windows *)sums)->unrecorded += total->count;
 }
 
 /* clang-format off */
@@ -342,10 +342,10 @@ static void windows_finish(void *sums, struct profile *profile)
     for (int topic = BY_WINDOW; topic <= BY_DISPLACEMENT; topic++) {
         sheets[topic] = blanks[topic];
         sheets[topic].context = windows;
-        if (windows->unseen)
+        if (windows->unrecorded)
             sheet_note(&sheets[topic],
                        "This lacks %" PRIu64 " one-sided calls that were only counted.",
-                       windows->unseen);
+                       windows->unrecorded);
     }
     sheets[BY_WINDOW].items = sorted_rows(windows);
     sheets[BY_EPOCH].items = list_copy(sheets[BY_WINDOW].items);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "reader/run.h"
+#include "run/run.h"
 
 enum column_type {
     COLUMN_TEXT,

@@ -1,7 +1,7 @@
 /* Writes a sheet in aligned columns. */
 #include <string.h>
 
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "stats/render/sheet.h"
 #include "stats/render/terminal.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
 #include "stats/waits/words.h"
@@ -141,7 +141,7 @@ static void spot_append(GString *out, const struct profile *profile, const struc
     paragraph_append(out, g_string_append_c(text, '.')->str, INDENT);
     if (!with_advice)
         return;
-    const char *advice = wait_advice(spot->kind);
+    const char *advice = wait_advice(spot->kind, spot->function);
     g_string_printf(text, "%*sTry: %c%s", INDENT, "", g_ascii_tolower(*advice), advice + 1);
     emphasise(text, INDENT, EMPHASIS_TINT, colour);
     paragraph_append(out, text->str, INDENT);

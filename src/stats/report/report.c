@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "reader/symbols.h"
+#include "run/symbols.h"
 #include "stats/render/render.h"
 #include "stats/report/json.h"
 #include "stats/report/timeline.h"

@@ -8,13 +8,12 @@ enum {
 
 static enum hue one_sided_hue(enum shape shape)
 {
-    if (shape_is_transfer(shape))
+    if (shape_has(shape, TRAIT_TRANSFER))
         return HUE_TRANSFER;
-    if (shape >= SHAPE_LOCK && shape <= SHAPE_WIN_SYNC)
+    if (shape_has(shape, TRAIT_PASSIVE))
         return HUE_PASSIVE;
     /* Making and freeing a window holds its ranks together as a fence does. */
-    if ((shape >= SHAPE_FENCE && shape <= SHAPE_EXPOSURE_END) || shape == SHAPE_WIN_CREATE ||
-        shape == SHAPE_WIN_FREE)
+    if (shape_has(shape, TRAIT_ACTIVE | TRAIT_COLLECTIVE))
         return HUE_ACTIVE;
     return HUE_OTHER;
 }

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "reader/event.h"
+#include "replay/event.h"
 
 /* What a call is drawn as. share/report/timeline_data.js has the same order. */
 enum hue {

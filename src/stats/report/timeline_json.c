@@ -1,7 +1,7 @@
 /* Packs a timeline for share/report/timeline_data.js, which unpacks it. */
 #include "format/varint.h"
-#include "reader/describe.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "run/symbols.h"
 #include "stats/report/json.h"
 
 #include "stats/report/timeline.h"

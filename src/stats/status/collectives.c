@@ -1,5 +1,5 @@
 /* Who is missing from a collective or a fence. */
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "stats/status/inquiry.h"
 
 enum {

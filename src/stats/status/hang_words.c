@@ -15,8 +15,8 @@ static void add_line(GPtrArray *lines, GString *line)
     g_string_truncate(line, 0);
 }
 
-static void wait_append(GString *out, const struct job_status *status, const struct wait *wait,
-                        const GArray *ranks, bool plural)
+static void wait_append(GString *out, const struct job_status *status,
+                        const struct dependency *wait, const GArray *ranks, bool plural)
 {
     const struct need *need = wait->need;
     /* A poll is waiting by its own account, however little that proves. */
@@ -39,7 +39,7 @@ static void add_notes(GPtrArray *lines, const struct hang *hang)
 {
     const char *told[MOST_NOTES] = {0};
     int count = 0;
-    FOR_EACH (const struct wait, step, hang->steps) {
+    FOR_EACH (const struct dependency, step, hang->steps) {
         const char *note = step->need->note;
         for (int i = 0; i < count; i++)
             note = note == told[i] ? NULL : note;
@@ -49,10 +49,10 @@ static void add_notes(GPtrArray *lines, const struct hang *hang)
 }
 
 /* The wait that says most about a cycle: one for few ranks rather than for many. */
-static const struct wait *telling_step(const struct hang *hang, enum need_kind kind)
+static const struct dependency *telling_step(const struct hang *hang, enum need_kind kind)
 {
-    const struct wait *best = NULL;
-    FOR_EACH (const struct wait, step, hang->steps)
+    const struct dependency *best = NULL;
+    FOR_EACH (const struct dependency, step, hang->steps)
         if (step->need->kind == kind && (!best || step->need->ranks->len < best->need->ranks->len))
             best = step;
     return best;
@@ -62,11 +62,11 @@ static void cause_append(GString *out, const struct hang *hang)
 {
     unsigned kinds = 0;
     bool mismatched = false;
-    FOR_EACH (const struct wait, step, hang->steps) {
+    FOR_EACH (const struct dependency, step, hang->steps) {
         kinds |= 1U << step->need->kind;
         mismatched |= step->need->mismatched;
     }
-    const struct wait *step;
+    const struct dependency *step;
     if (mismatched) {
         g_string_append(out, "ranks are in different collectives");
     } else if ((step = telling_step(hang, NEED_POST))) {
@@ -102,7 +102,7 @@ static const char *doubt_about(const struct job_status *status, const struct han
     bool polls = false;
     bool partial = false;
     bool threaded = false;
-    FOR_EACH (const struct wait, step, hang->steps) {
+    FOR_EACH (const struct dependency, step, hang->steps) {
         const struct rank *rank = &status->run->ranks[step->thread->rank];
         polls |= step->thread->activity == ACTIVITY_POLLING;
         partial |= rank_is_lossy(rank);
@@ -130,7 +130,7 @@ static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *
             add_line(lines, line);
             i = count - 1;
         }
-        const struct wait *step = &g_array_index(hang->steps, struct wait, i);
+        const struct dependency *step = &g_array_index(hang->steps, struct dependency, i);
         g_string_printf(line, "Rank %d", step->thread->rank);
         wait_append(line, status, step, step->need->ranks, false);
         add_line(lines, line);
@@ -149,7 +149,7 @@ static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *
 struct cohort {
     char *key;
     GArray *ranks, *awaited;
-    const struct wait *wait;
+    const struct dependency *wait;
 };
 
 static void free_cohort(void *pointer)
@@ -227,7 +227,7 @@ static void add_waiters(GPtrArray *lines, GString *line, const struct job_status
     g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
     const struct need *previous = NULL; /* the steps of one need are next to each other */
     const struct cohort *previous_cohort = NULL;
-    FOR_EACH (const struct wait, step, hang->steps) {
+    FOR_EACH (const struct dependency, step, hang->steps) {
         g_string_printf(line, "%d%d", step->need->kind, step->need->any);
         activity_append(line, status->run, step->thread);
         struct cohort *cohort = join_cohort(cohorts, line, step->thread->rank);

@@ -36,7 +36,7 @@ static void set_free(struct search *search, int rank)
 
 static void meet(struct search *search, const struct need *need)
 {
-    FOR_EACH (const struct wait, wait, need->waits) {
+    FOR_EACH (const struct dependency, wait, need->waits) {
         guint *lacks = &search->thread_lacks[wait->thread->id];
         if (wait->certainty >= search->least && *lacks && !--*lacks)
             set_free(search, wait->thread->rank);
@@ -50,7 +50,7 @@ static void start_rank(struct search *search, int number)
     for (const struct thread_status *thread = rank->threads;
          thread < rank->threads + rank->thread_count; thread++) {
         guint counted = 0;
-        FOR_EACH (const struct wait, wait, thread->waits)
+        FOR_EACH (const struct dependency, wait, thread->waits)
             counted += wait->certainty >= search->least;
         guint lacks = thread->any ? counted == thread->waits->len : counted;
         search->thread_lacks[thread->id] = lacks;
@@ -100,7 +100,7 @@ static struct hang *add_hang(struct search *search, enum hang_kind kind)
 {
     struct hang *hang = g_new(struct hang, 1);
     *hang = (struct hang){kind, rank_list_new(), rank_list_new(),
-                          g_array_new(FALSE, FALSE, sizeof(struct wait))};
+                          g_array_new(FALSE, FALSE, sizeof(struct dependency))};
     g_ptr_array_add(search->status->hangs, hang);
     return hang;
 }
@@ -119,7 +119,7 @@ static void claim_waiters(struct search *search, struct hang *hang, bool only_st
             if (search->followed[need->id] || (only_stuck && !search->need_lacks[need->id]))
                 continue;
             search->followed[need->id] = true;
-            FOR_EACH (const struct wait, wait, need->waits) {
+            FOR_EACH (const struct dependency, wait, need->waits) {
                 int waiter = wait->thread->rank;
                 if (search->blamed[waiter] ||
                     (only_stuck && search->free[waiter] && wait->thread->any))
@@ -146,12 +146,12 @@ static void list_stuck_ranks(struct search *search)
 }
 
 /* A wait that keeps a stuck rank stuck, and the rank that it leads to; -1 if there is none. */
-static int step_from(const struct search *search, int rank, struct wait *step)
+static int step_from(const struct search *search, int rank, struct dependency *step)
 {
     const struct rank_status *status = &search->status->ranks[rank];
     int next = -1;
     for (int i = 0; i < status->thread_count; i++) {
-        FOR_EACH (const struct wait, wait, status->threads[i].waits) {
+        FOR_EACH (const struct dependency, wait, status->threads[i].waits) {
             const int *stuck = search->stuck_ranks[wait->need->id];
             if (wait->certainty < search->least || !search->need_lacks[wait->need->id])
                 continue;
@@ -168,7 +168,7 @@ static int step_from(const struct search *search, int rank, struct wait *step)
 
 static void add_cycle(struct search *search, enum hang_kind kind, int first, bool by_wildcards)
 {
-    struct wait step = {0};
+    struct dependency step = {0};
     bool has_choice = false;
     int rank = first;
     do {
@@ -196,7 +196,7 @@ static void find_cycles(struct search *search, enum certainty least, enum hang_k
     list_stuck_ranks(search);
     g_autofree int *walk = g_new0(int, search->rank_count); /* 1 + where it was reached from */
     g_autoptr(GArray) cycles = rank_list_new();
-    struct wait step;
+    struct dependency step;
     for (int start = 0; start < search->rank_count; start++) {
         int rank = is_stuck(search, start) ? start : -1;
         for (; rank >= 0 && !walk[rank]; rank = step_from(search, rank, &step))
@@ -238,7 +238,7 @@ static bool is_wanted(const struct search *search, const struct need *need, enum
         (which == CULPRITS_NAMED && need->any && need->kind == NEED_SEND) ||
         (which == CULPRITS_GONE && !search->need_lacks[need->id]))
         return false;
-    FOR_EACH (const struct wait, wait, need->waits) {
+    FOR_EACH (const struct dependency, wait, need->waits) {
         int rank = wait->thread->rank;
         bool stuck = !search->free[rank] && wait->certainty >= search->least;
         if (!search->blamed[rank] && (which != CULPRITS_GONE || stuck))
@@ -257,7 +257,7 @@ static void find_culprits(struct search *search, enum culprits which)
         bool stuck = which == CULPRITS_GONE;
         FOR_EACH (const int, rank, need->ranks) {
             bool is_own = need->waits->len == 1 &&
-                          g_array_index(need->waits, struct wait, 0).thread->rank == *rank;
+                          g_array_index(need->waits, struct dependency, 0).thread->rank == *rank;
             if (search->gone[*rank] ? stuck || !need->any
                                     : !stuck && !is_own && waits_for_nothing(search, *rank))
                 g_array_append_vals(hang->ranks, rank, 1);

@@ -107,7 +107,7 @@ struct need *need_new(struct inquiry *inquiry, enum need_kind kind, GArray *rank
     *need = (struct need){.kind = kind,
                           .ranks = ranks,
                           .any = any && ranks->len > 1,
-                          .waits = g_array_new(FALSE, FALSE, sizeof(struct wait)),
+                          .waits = g_array_new(FALSE, FALSE, sizeof(struct dependency)),
                           .id = inquiry->status->needs->len};
     g_ptr_array_add(inquiry->status->needs, need);
     return need;

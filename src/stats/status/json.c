@@ -1,7 +1,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "reader/symbols.h"
+#include "run/symbols.h"
 #include "stats/status/render.h"
 #include "stats/status/words.h"
 
@@ -47,7 +47,7 @@ static json_t *waits_json(const struct thread_status *thread)
         [NEED_UNLOCK] = "unlock",    [NEED_POST] = "post",       [NEED_COMPLETE] = "complete",
         [NEED_PROGRESS] = "progress"};
     json_t *list = json_array();
-    FOR_EACH (const struct wait, wait, thread->waits) {
+    FOR_EACH (const struct dependency, wait, thread->waits) {
         const struct need *need = wait->need;
         json_array_append_new(list,
                               json_pack("{s:s, s:o, s:i, s:b}", "to", needs[need->kind], "ranks",
@@ -162,7 +162,7 @@ static json_t *hang_json(const struct job_status *status, const struct hang *han
     for (char **line = lines + 1; *line; line++)
         json_array_append_new(details, json_string(*line));
     json_t *ranks = hang_is_cycle(hang) ? json_array() : rank_list_json(hang->ranks, SIZE_MAX);
-    FOR_EACH (const struct wait, step, hang->steps)
+    FOR_EACH (const struct dependency, step, hang->steps)
         if (hang_is_cycle(hang))
             json_array_append_new(ranks, json_integer(step->thread->rank));
     return json_pack("{s:s, s:o, s:o, s:s, s:o}", "kind", kinds[hang->kind], "ranks", ranks,

@@ -1,5 +1,5 @@
 /* What a send, a receive or a probe waits for. */
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "stats/status/inquiry.h"
 
 /* A send for which no receive has been posted by name. */

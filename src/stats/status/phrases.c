@@ -65,7 +65,7 @@ static void say_waits(const struct speaker *speaker, const struct thread_status 
                       const char *indent)
 {
     guint count = 0;
-    FOR_EACH (const struct wait, wait, thread->waits) {
+    FOR_EACH (const struct dependency, wait, thread->waits) {
         /* Whether a wait is long enough to be sure of would set equal ranks apart. */
         enum certainty certainty =
             wait->need->kind == NEED_PROGRESS ? wait->certainty : CERTAINTY_FIRM;

@@ -1,8 +1,8 @@
 /* Reads a run to its end, and keeps what is open there. */
 #include <string.h>
 
-#include "reader/rank.h"
 #include "reader/stream.h"
+#include "replay/rank.h"
 #include "stats/status/inquiry.h"
 
 /* A thread has stopped polling once it has let this many of its usual intervals pass. */

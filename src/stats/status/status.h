@@ -2,8 +2,8 @@
 #ifndef STATS_STATUS_STATUS_H
 #define STATS_STATUS_STATUS_H
 
-#include "reader/event.h"
-#include "reader/rank_list.h"
+#include "replay/event.h"
+#include "run/rank_list.h"
 
 enum activity {
     ACTIVITY_NONE, /* its rank is missing or finished, or the thread has exited */
@@ -31,7 +31,7 @@ struct need {
     int target;
     const char *note; /* a likely cause, as a sentence that is safe to print; or NULL */
     bool mismatched;  /* its members have called different collectives */
-    GArray *waits;    /* struct wait */
+    GArray *waits;    /* struct dependency */
     guint id;
 };
 
@@ -42,7 +42,7 @@ enum certainty {
     CERTAINTY_FIRM,
 };
 
-struct wait {
+struct dependency {
     struct thread_status *thread;
     struct need *need;
     enum certainty certainty;
@@ -59,7 +59,7 @@ struct thread_status {
         nanos first, last, inside;
         bool varied; /* it goes round several polls, and `call` is only one of them */
     } polls;
-    GArray *waits; /* struct wait; NULL if it waits for nothing that is known */
+    GArray *waits; /* struct dependency; NULL if it waits for nothing that is known */
     bool any;      /* one of them may be enough */
 };
 
@@ -99,8 +99,8 @@ struct hang {
     enum hang_kind kind;
     GArray *ranks;   /* int, ascending: the cycle, or those that are waited for */
     GArray *waiting; /* int, ascending: the others that are held up, directly or not */
-    /* struct wait. Of a cycle, in order: each needs the rank of the next. Otherwise, one for each
-     * rank that waits for `ranks` directly. */
+    /* struct dependency. Of a cycle, in order: each needs the rank of the next. Otherwise, one for
+     * each rank that waits for `ranks` directly. */
     GArray *steps;
 };
 

@@ -1,5 +1,5 @@
 /* Works out what each thread waits for, and how sure that is. */
-#include "reader/rank.h"
+#include "replay/rank.h"
 #include "stats/status/inquiry.h"
 
 /* A loop that spends no more than this between two polls does nothing else. */
@@ -120,13 +120,13 @@ static void find_waits(struct inquiry *inquiry, struct thread_status *thread, GA
     if (unhindered == demands->len || (for_any && unhindered))
         return;
     thread->any = for_any || !unmet;
-    thread->waits = g_array_new(FALSE, FALSE, sizeof(struct wait));
+    thread->waits = g_array_new(FALSE, FALSE, sizeof(struct dependency));
     FOR_EACH (const struct demand, demand, demands) {
         if (!demand->need || (demand->maybe_met && !thread->any))
             continue;
         enum evidence evidence =
             thread->any && unhindered ? MAX(demand->evidence, EVIDENCE_INDIRECT) : demand->evidence;
-        struct wait wait = {thread, demand->need, judge(inquiry, thread, evidence)};
+        struct dependency wait = {thread, demand->need, judge(inquiry, thread, evidence)};
         g_array_append_val(thread->waits, wait);
         g_array_append_val(wait.need->waits, wait);
     }

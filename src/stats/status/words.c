@@ -57,7 +57,7 @@ bool lock_is_awaited(const struct rank_status *rank, const struct operation *loc
         if (thread->call.peer == lock->peer &&
             (thread->call.function->info.shape == SHAPE_LOCK ||
              (thread->waits &&
-              g_array_index(thread->waits, struct wait, 0).need->kind == NEED_UNLOCK)))
+              g_array_index(thread->waits, struct dependency, 0).need->kind == NEED_UNLOCK)))
             return true;
     }
     return false;

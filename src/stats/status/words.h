@@ -3,7 +3,7 @@
 #ifndef STATS_STATUS_WORDS_H
 #define STATS_STATUS_WORDS_H
 
-#include "reader/describe.h"
+#include "replay/describe.h"
 #include "stats/status/status.h"
 
 /* "running", "finished", "dead" or "missing". */

@@ -1,95 +1,92 @@
 #include "stats/waits/diagnosis.h"
 
-#include "stats/waits/detectors.h"
-
-struct detectors {
-    struct matcher *matcher;
-    struct partner_waits *partners;
-    struct epoch_waits *epochs;
-    struct passive_waits *passive;
-    struct misuses *misuses;
-};
-
-static void on_message(void *context, const struct message *message)
+static void *open_state(void *run, const struct worker *worker G_GNUC_UNUSED)
 {
-    partner_waits_message(((struct diagnosis *)context)->detectors->partners, message);
-}
-
-/* What is adrift is counted by its partners, or if those are too, by its sender. */
-static bool counts_as_unjudged(const struct run *run, const struct message *message)
-{
-    const struct operation *op = &(message->send ? message->send : message->receive)->operation;
-    return message->unknowable &&
-           (!op->adrift || (message->send && op->peer >= 0 && run->ranks[op->peer].has_gap));
-}
-
-static void on_unmatched(void *context, const struct message *message)
-{
-    struct diagnosis *diagnosis = context;
-    diagnosis->unjudged.messages += counts_as_unjudged(diagnosis->run, message);
-    on_message(context, message);
-    misuses_unmatched(diagnosis->detectors->misuses, message);
-}
-
-static void on_collective(void *context, const struct collective *collective)
-{
-    struct diagnosis *diagnosis = context;
-    diagnosis->unjudged.collectives +=
-        !collective->complete && !collective->members->operation.adrift;
-    partner_waits_collective(diagnosis->detectors->partners, collective);
-}
-
-struct diagnosis *diagnosis_new(struct run *run)
-{
-    static const struct match_handlers handlers = {
-        .message = on_message, .unmatched = on_unmatched, .collective = on_collective};
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
-    struct findings *findings = findings_new(run);
     *diagnosis = (struct diagnosis){
-        .run = run, .findings = findings, .detectors = g_new(struct detectors, 1)};
-    *diagnosis->detectors = (struct detectors){.matcher = matcher_new(run, &handlers, diagnosis),
-                                               .partners = partner_waits_new(run, findings),
-                                               .epochs = epoch_waits_new(run, findings),
-                                               .passive = passive_waits_new(run, findings),
-                                               .misuses = misuses_new(run)};
+        .run = run, .findings = findings_new(run), .misuse_sums = misuses_new(run)};
     return diagnosis;
 }
 
-void diagnosis_feed(struct diagnosis *diagnosis, const struct event *event)
+static void close_state(void *state)
 {
-    struct detectors *detectors = diagnosis->detectors;
+    struct diagnosis *diagnosis = state;
+    findings_free(diagnosis->findings);
+    misuses_free(diagnosis->misuse_sums);
+    g_clear_pointer(&diagnosis->misuses, g_ptr_array_unref);
+    g_free(diagnosis);
+}
+
+static void take_event(void *state, const struct event *event)
+{
+    struct diagnosis *diagnosis = state;
     const struct call *call = event->call;
     if (event->kind == EVENT_LEAVE && call->unfinished && !call->depth) {
         diagnosis->unjudged.calls++;
         diagnosis->unjudged.time += call->end - call->begin;
     }
-    if ((event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE) &&
-        diagnosis->run->windows->len) {
-        epoch_waits_feed(detectors->epochs, event);
-        passive_waits_feed(detectors->passive, event);
-    } else if (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME) {
-        passive_waits_feed(detectors->passive, event);
-    }
-    partner_waits_feed(detectors->partners, event);
-    misuses_feed(detectors->misuses, event);
-    matcher_feed(detectors->matcher, event);
+    misuses_event(diagnosis->misuse_sums, event);
 }
+
+/* Each message without a sure partner is counted once: on the side that lost no records, or on the
+ * sender if both did. */
+static void take_pairing(void *state, const struct pairing *pairing)
+{
+    struct diagnosis *diagnosis = state;
+    const struct half *half = pairing->from ? pairing->from : pairing->to;
+    if (G_LIKELY(pairing->match == MATCH_FOUND) || half->kind == HALF_PROBE)
+        return;
+    if (pairing->match == MATCH_NONE && half->kind == HALF_SEND)
+        misuses_unreceived(diagnosis->misuse_sums, half);
+    if (pairing->match != MATCH_UNCERTAIN ||
+        (half->after_data_loss &&
+         !(pairing->from && half->peer >= 0 && diagnosis->run->ranks[half->peer].has_gap)))
+        return;
+    if (half->kind == HALF_SEND || half->kind == HALF_RECEIVE)
+        diagnosis->unjudged.messages++;
+    else
+        diagnosis->unjudged.epochs++;
+}
+
+static void take_collective(void *state, const struct collective_instance *instance)
+{
+    ((struct diagnosis *)state)->unjudged.collectives +=
+        !instance->complete && !instance->members->after_data_loss;
+}
+
+static void take_wait(void *state, const struct wait *wait)
+{
+    findings_add(((struct diagnosis *)state)->findings, wait);
+}
+
+static void save(void *state, GByteArray *out)
+{
+    struct diagnosis *diagnosis = state;
+    bytes_put(out, &diagnosis->unjudged, sizeof diagnosis->unjudged);
+    findings_save(diagnosis->findings, out);
+    misuses_save(diagnosis->misuse_sums, out);
+}
+
+static void merge(void *state, struct byte_reader *in)
+{
+    struct diagnosis *diagnosis = state;
+    bytes_add_numbers(in, (uint64_t *)&diagnosis->unjudged,
+                      sizeof diagnosis->unjudged / sizeof(uint64_t));
+    findings_merge(diagnosis->findings, in);
+    misuses_merge(diagnosis->misuse_sums, in);
+}
+
+const struct pass_type diagnosis_pass = {
+    .open = open_state,
+    .close = close_state,
+    .event = take_event,
+    .sync = {.pairing = take_pairing, .collective = take_collective, .wait = take_wait},
+    .save = save,
+    .merge = merge,
+};
 
 void diagnosis_finish(struct diagnosis *diagnosis)
 {
-    struct detectors *detectors = diagnosis->detectors;
-    matcher_finish(detectors->matcher);
-    partner_waits_free(detectors->partners);
-    epoch_waits_free(detectors->epochs);
-    passive_waits_free(detectors->passive);
-    diagnosis->misuses = misuses_finish(detectors->misuses);
-    g_clear_pointer(&diagnosis->detectors, g_free);
+    diagnosis->misuses = misuses_list(diagnosis->misuse_sums);
     findings_rank(diagnosis->findings);
-}
-
-void diagnosis_free(struct diagnosis *diagnosis)
-{
-    findings_free(diagnosis->findings);
-    g_ptr_array_unref(diagnosis->misuses);
-    g_free(diagnosis);
 }

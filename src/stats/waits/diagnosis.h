@@ -1,25 +1,26 @@
-/* Why a run's ranks waited, and what the program did wrong: the detectors, fed together. */
+/* The pass that finds why a run's ranks waited, and what the program did wrong. */
 #ifndef STATS_WAITS_DIAGNOSIS_H
 #define STATS_WAITS_DIAGNOSIS_H
 
+#include "engine/engine.h"
 #include "stats/waits/misuse.h"
 
 struct diagnosis {
-    struct run *run;
+    const struct run *run;
     struct findings *findings;
     GPtrArray *misuses; /* struct misuse */
     /* What could not be judged, since a partner or an end is not in the run. */
     struct {
-        uint64_t messages, collectives, calls;
+        uint64_t messages, collectives, epochs, calls;
         nanos time; /* in those calls, which never returned */
     } unjudged;
-    struct detectors *detectors;
+    struct misuse_sums *misuse_sums;
 };
 
-/* The run must outlive the result, which is ready after diagnosis_finish(). */
-struct diagnosis *diagnosis_new(struct run *run);
-void diagnosis_feed(struct diagnosis *diagnosis, const struct event *event); /* of stream_next() */
+/* Its context is the run, and its state a struct diagnosis. */
+extern const struct pass_type diagnosis_pass;
+
+/* Makes the merged state ready to be read. It cannot be saved after that. */
 void diagnosis_finish(struct diagnosis *diagnosis);
-void diagnosis_free(struct diagnosis *diagnosis);
 
 #endif

@@ -1,12 +1,14 @@
 #include "stats/waits/findings.h"
 
-#include "reader/rank_list.h"
-#include "reader/symbols.h"
-#include "reader/table.h"
+#include "base/keyed.h"
+#include "run/rank_list.h"
+#include "run/symbols.h"
 
 enum {
-    /* Pairs of ranks can be many. At this number the smaller half go; their spots keep the time. */
-    MAX_PAIRS = 1 << 18,
+    /* Pairs of ranks can be many. When a rank has its share of them, the smaller half go; their
+     * spots keep the time. */
+    ALL_PAIRS = 1 << 18,
+    LEAST_PAIRS = 32,
     /* A spot matters from this share of the run, and above what the scheduler alone does to a
      * rank. An empty flush is no accident of scheduling, so less of it counts. */
     RUN_FRACTION = 200,
@@ -15,109 +17,248 @@ enum {
     CRUMB_FRACTION = 20,
 };
 
+/* The waits of one rank that have the same kind, call and cause. */
+struct sum {
+    struct entry entry;
+    nanos time;
+    uint64_t count;
+    uint32_t kind, function, site, cause_function, cause_site;
+    int cause_rank;
+};
+
 struct spot_entry {
     struct entry entry;
     struct hot_spot spot;
 };
 
+/* Sums whose sites are the same lines. */
 struct pair {
     struct entry entry;
     struct finding finding;
     struct hot_spot *spot;
 };
 
-struct tally {
-    struct run *run;
+struct wait_sums {
+    const struct run *run;
+    struct keyed **by_rank; /* struct sum; NULL until the rank has waited */
+    struct keyed dropped;   /* likewise, for any rank and cause */
+
+    /* For ranking. */
     const struct site **lines; /* by site: the first that was seen on the same line */
     GHashTable *sites_by_line;
-    struct table spot_table, pair_table;
-    GPtrArray *spots, *pairs;
+    struct keyed spots, pairs;
 };
 
-static void spot_entry_free(gpointer data)
+/* The arrays by rank and by function are one block. */
+static size_t times_of(const struct run *run)
 {
-    struct spot_entry *entry = data;
-    g_array_unref(entry->spot.ranks);
-    g_array_unref(entry->spot.causes);
-    g_free(entry);
+    return 2 * ((size_t)run->rank_count + run->functions->len);
 }
 
-struct findings *findings_new(struct run *run)
+struct findings *findings_new(const struct run *run)
 {
-    struct tally *tally = g_new(struct tally, 1);
-    *tally = (struct tally){
+    struct wait_sums *sums = g_new(struct wait_sums, 1);
+    *sums = (struct wait_sums){
         .run = run,
+        .by_rank = g_new0(struct keyed *, run->rank_count),
+        .dropped = keyed_new(sizeof(struct sum)),
         .lines = g_new0(const struct site *, run->sites->len),
         .sites_by_line = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .spots = g_ptr_array_new_with_free_func(spot_entry_free),
-        .pairs = g_ptr_array_new_with_free_func(g_free),
+        .spots = keyed_new(sizeof(struct spot_entry)),
+        .pairs = keyed_new(sizeof(struct pair)),
     };
     struct findings *findings = g_new(struct findings, 1);
-    *findings = (struct findings){.waited = g_new0(nanos, run->rank_count),
-                                  .caused = g_new0(nanos, run->rank_count),
+    *findings = (struct findings){.waited = g_new0(nanos, times_of(run)),
                                   .spots = g_ptr_array_new(),
                                   .findings = g_ptr_array_new(),
-                                  .tally = tally};
+                                  .sums = sums};
+    findings->caused = findings->waited + run->rank_count;
+    findings->waited_in = findings->caused + run->rank_count;
+    findings->unjudged_in = findings->waited_in + run->functions->len;
     return findings;
 }
 
 void findings_free(struct findings *findings)
 {
-    struct tally *tally = findings->tally;
-    table_free(&tally->spot_table);
-    table_free(&tally->pair_table);
-    g_ptr_array_unref(tally->spots);
-    g_ptr_array_unref(tally->pairs);
-    g_hash_table_unref(tally->sites_by_line);
-    g_free(tally->lines);
-    g_free(tally);
+    struct wait_sums *sums = findings->sums;
+    for (int rank = 0; rank < sums->run->rank_count; rank++) {
+        if (sums->by_rank[rank])
+            keyed_free(sums->by_rank[rank]);
+        g_free(sums->by_rank[rank]);
+    }
+    for (guint i = 0; i < sums->spots.records->len; i++) {
+        struct spot_entry *entry = sums->spots.records->pdata[i];
+        g_array_unref(entry->spot.ranks);
+        g_array_unref(entry->spot.causes);
+    }
+    keyed_free(&sums->dropped);
+    keyed_free(&sums->spots);
+    keyed_free(&sums->pairs);
+    g_hash_table_unref(sums->sites_by_line);
+    g_free(sums->by_rank);
+    g_free(sums->lines);
+    g_free(sums);
     g_ptr_array_unref(findings->spots);
     g_ptr_array_unref(findings->findings);
     g_free(findings->waited);
-    g_free(findings->caused);
     g_free(findings);
 }
 
-static struct place on_its_line(struct tally *tally, struct place place)
+static struct keyed *sums_of(struct wait_sums *sums, int rank)
 {
-    if (!place.site)
-        return place;
-    const struct site **line = &tally->lines[place.site->id];
-    if (!*line) {
-        const struct location *at = site_location(tally->run, place.site);
-        char *name = g_strconcat(at->label, "\n", at->file, NULL);
-        const struct site *first = g_hash_table_lookup(tally->sites_by_line, name);
-        *line = first ? first : place.site;
-        g_hash_table_insert(tally->sites_by_line, name, (gpointer)*line);
+    if (!sums->by_rank[rank]) {
+        sums->by_rank[rank] = g_new(struct keyed, 1);
+        *sums->by_rank[rank] = keyed_new(sizeof(struct sum));
     }
-    place.site = *line;
-    return place;
+    return sums->by_rank[rank];
 }
 
-static uint64_t call_key(uint64_t seed, const struct place *place)
+static uint64_t call_key(uint64_t seed, uint32_t function, uint32_t site)
 {
-    return table_key(table_key(seed, (uintptr_t)place->function), (uintptr_t)place->site);
-}
-
-static struct hot_spot *spot_of(struct tally *tally, enum wait_kind kind, const struct place *place)
-{
-    struct spot_entry *entry = (void *)table_first(&tally->spot_table, call_key(kind, place));
-    if (!entry) {
-        entry = g_new(struct spot_entry, 1);
-        entry->spot = (struct hot_spot){.kind = kind,
-                                        .function = place->function,
-                                        .site = place->site,
-                                        .ranks = rank_list_new(),
-                                        .causes = rank_list_new()};
-        table_add(&tally->spot_table, &entry->entry, call_key(kind, place));
-        g_ptr_array_add(tally->spots, entry);
-    }
-    return &entry->spot;
+    return table_key(seed, (uint64_t)function << 32 | site);
 }
 
 static int falling(nanos a, nanos b)
 {
     return (a < b) - (a > b);
+}
+
+static int sums_by_time(gconstpointer a, gconstpointer b)
+{
+    return falling((*(struct sum *const *)a)->time, (*(struct sum *const *)b)->time);
+}
+
+static void add_sum(void *record, const void *other)
+{
+    struct sum *sum = record;
+    struct sum more = *(const struct sum *)other;
+    more.entry = sum->entry;
+    more.time += sum->time;
+    more.count += sum->count;
+    *sum = more;
+}
+
+static void drop_smaller_half(struct wait_sums *sums, struct keyed *own)
+{
+    g_ptr_array_sort(own->records, sums_by_time);
+    for (guint last = own->records->len - 1, half = last / 2; last > half; last--) {
+        const struct sum *sum = own->records->pdata[last];
+        add_sum(keyed_get(&sums->dropped, call_key(sum->kind, sum->function, sum->site)), sum);
+        keyed_remove(own, last);
+    }
+}
+
+void findings_add(struct findings *findings, const struct wait *wait)
+{
+    const struct point *waiter = &wait->waiter;
+    const struct point *cause = &wait->cause;
+    findings->totals[wait->kind] += wait->time;
+    if (wait->kind == NOT_JUDGED) {
+        findings->unjudged_in[waiter->function] += wait->time;
+        return;
+    }
+    findings->waited_in[waiter->function] += wait->time;
+    findings->waited[waiter->rank] += wait->time;
+    findings->caused[cause->rank] += wait->time;
+
+    struct keyed *own = sums_of(findings->sums, waiter->rank);
+    uint64_t key = (uint64_t)cause->rank * WAIT_KINDS + wait->kind;
+    key = call_key(call_key(key, waiter->function, waiter->site), cause->function, cause->site);
+    struct sum *sum = keyed_find(own, key);
+    if (!sum) {
+        if (own->records->len >=
+            (guint)MAX(ALL_PAIRS / findings->sums->run->rank_count, LEAST_PAIRS))
+            drop_smaller_half(findings->sums, own);
+        sum = keyed_add(own, key);
+        *sum = (struct sum){
+            sum->entry,      0,           0,          wait->kind, waiter->function, waiter->site,
+            cause->function, cause->site, cause->rank};
+    }
+    sum->time += wait->time;
+    sum->count++;
+}
+
+void findings_save(const struct findings *findings, GByteArray *out)
+{
+    const struct wait_sums *sums = findings->sums;
+    bytes_put(out, findings->totals, sizeof findings->totals);
+    bytes_put(out, findings->waited, times_of(sums->run) * sizeof(nanos));
+    keyed_save(&sums->dropped, out);
+    for (int rank = 0; rank < sums->run->rank_count; rank++) {
+        if (sums->by_rank[rank]) {
+            bytes_put_number(out, (uint64_t)rank + 1);
+            keyed_save(sums->by_rank[rank], out);
+        }
+    }
+    bytes_put_number(out, 0);
+}
+
+void findings_merge(struct findings *findings, struct byte_reader *in)
+{
+    struct wait_sums *sums = findings->sums;
+    bytes_add_numbers(in, findings->totals, G_N_ELEMENTS(findings->totals));
+    bytes_add_numbers(in, findings->waited, times_of(sums->run));
+    keyed_merge(&sums->dropped, in, add_sum);
+    for (uint64_t rank; (rank = bytes_get_number(in));)
+        keyed_merge(sums_of(sums, (int)rank - 1), in, add_sum);
+}
+
+static struct place place_on_line(struct wait_sums *sums, int rank, uint32_t function,
+                                  uint32_t site_number)
+{
+    const struct site *site = site_numbered(sums->run, site_number);
+    if (site && !sums->lines[site->id]) {
+        const struct location *at = site_location(sums->run, site);
+        char *name = g_strconcat(at->label, "\n", at->file, NULL);
+        const struct site *first = g_hash_table_lookup(sums->sites_by_line, name);
+        sums->lines[site->id] = first ? first : site;
+        g_hash_table_insert(sums->sites_by_line, name, (gpointer)sums->lines[site->id]);
+    }
+    return (struct place){rank, function_numbered(sums->run, function),
+                          site ? sums->lines[site->id] : NULL};
+}
+
+static uint64_t place_key(uint64_t seed, const struct place *place)
+{
+    return call_key(seed, place->function->id, site_number(place->site));
+}
+
+static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *sum)
+{
+    struct place place = place_on_line(sums, 0, sum->function, sum->site);
+    struct hot_spot *spot =
+        &((struct spot_entry *)keyed_get(&sums->spots, place_key(sum->kind, &place)))->spot;
+    if (!spot->ranks)
+        *spot = (struct hot_spot){.kind = sum->kind,
+                                  .function = place.function,
+                                  .site = place.site,
+                                  .ranks = rank_list_new(),
+                                  .causes = rank_list_new()};
+    spot->time += sum->time;
+    spot->count += sum->count;
+    return spot;
+}
+
+static void add_to_pair(struct wait_sums *sums, int rank, const struct sum *sum)
+{
+    struct finding finding = {
+        sum->kind, place_on_line(sums, rank, sum->function, sum->site),
+        place_on_line(sums, sum->cause_rank, sum->cause_function, sum->cause_site), sum->time,
+        sum->count};
+    uint64_t key = place_key(place_key(sum->kind, &finding.waiter), &finding.cause);
+    struct pair *pair =
+        keyed_get(&sums->pairs, table_key(key, (uint64_t)rank << 32 | (uint32_t)sum->cause_rank));
+    finding.time += pair->finding.time;
+    finding.count += pair->finding.count;
+    pair->finding = finding;
+    pair->spot = add_to_spot(sums, sum);
+}
+
+static bool matters(const struct findings *findings, const struct hot_spot *spot)
+{
+    if (spot->kind == EMPTY_FLUSH)
+        return spot->time >= MAX(findings->sums->run->end / RUN_FRACTION, LEAST_FLUSHING_NS);
+    return spot->time >= findings->least;
 }
 
 static int pairs_by_time(gconstpointer a, gconstpointer b)
@@ -126,65 +267,19 @@ static int pairs_by_time(gconstpointer a, gconstpointer b)
                    (*(struct pair *const *)b)->finding.time);
 }
 
-static void drop_smaller_half(struct tally *tally)
-{
-    g_ptr_array_sort(tally->pairs, pairs_by_time);
-    for (guint i = MAX_PAIRS / 2; i < MAX_PAIRS; i++)
-        table_remove(&tally->pair_table, tally->pairs->pdata[i]);
-    g_ptr_array_set_size(tally->pairs, MAX_PAIRS / 2);
-}
-
-void findings_add(struct findings *findings, enum wait_kind kind, const struct place *waiter,
-                  const struct place *cause, nanos time)
-{
-    if (!time)
-        return;
-    findings->totals[kind] += time;
-    findings->waited[waiter->rank] += time;
-    findings->caused[cause->rank] += time;
-
-    struct tally *tally = findings->tally;
-    struct finding new = {kind, on_its_line(tally, *waiter), on_its_line(tally, *cause), 0, 0};
-    uint64_t key = call_key(call_key(kind, &new.waiter), &new.cause);
-    key = table_key(key, (uint64_t)waiter->rank << 32 | (uint32_t)cause->rank);
-    struct pair *pair = (void *)table_first(&tally->pair_table, key);
-    if (!pair) {
-        if (tally->pairs->len == MAX_PAIRS)
-            drop_smaller_half(tally);
-        pair = g_new(struct pair, 1);
-        *pair = (struct pair){.finding = new, .spot = spot_of(tally, kind, &new.waiter)};
-        table_add(&tally->pair_table, &pair->entry, key);
-        g_ptr_array_add(tally->pairs, pair);
-    }
-    pair->finding.time += time;
-    pair->finding.count++;
-    pair->spot->time += time;
-    pair->spot->count++;
-}
-
-static bool matters(const struct findings *findings, const struct hot_spot *spot)
-{
-    const struct run *run = findings->tally->run;
-    if (spot->kind == EMPTY_FLUSH)
-        return spot->time >= MAX((run->end - run->begin) / RUN_FRACTION, LEAST_FLUSHING_NS);
-    return spot->time >= findings->least;
-}
-
 static int spots_by_time(gconstpointer a, gconstpointer b)
 {
     return falling((*(struct hot_spot *const *)a)->time, (*(struct hot_spot *const *)b)->time);
 }
 
 /* Pairs come by falling time, so the first of each spot and cause has that cause's worst place. */
-static void blame(GHashTable *sums, const struct pair *pair)
+static void blame(struct keyed *causes, const struct pair *pair)
 {
     struct hot_spot *spot = pair->spot;
-    gpointer key = GSIZE_TO_POINTER(table_key((uintptr_t)spot, (uint64_t)pair->finding.cause.rank));
-    struct finding *sum = g_hash_table_lookup(sums, key);
-    if (!sum) {
-        sum = g_new0(struct finding, 1);
+    uint64_t key = table_key((uintptr_t)spot, (uint64_t)pair->finding.cause.rank);
+    struct finding *sum = &((struct pair *)keyed_get(causes, key))->finding;
+    if (!sum->time) {
         sum->cause = pair->finding.cause;
-        g_hash_table_insert(sums, key, sum);
         g_array_append_val(spot->causes, sum->cause.rank);
     }
     sum->time += pair->finding.time;
@@ -195,14 +290,21 @@ static void blame(GHashTable *sums, const struct pair *pair)
     g_array_append_val(spot->ranks, pair->finding.waiter.rank);
 }
 
+/* The sorts are stable, and start from the order of the ranks. */
 void findings_rank(struct findings *findings)
 {
-    struct tally *tally = findings->tally;
-    findings->least = MAX((tally->run->end - tally->run->begin) / RUN_FRACTION, LEAST_WAIT_NS);
-    g_ptr_array_sort(tally->pairs, pairs_by_time);
-    g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    for (guint i = 0; i < tally->pairs->len; i++) {
-        struct pair *pair = tally->pairs->pdata[i];
+    struct wait_sums *sums = findings->sums;
+    findings->least = MAX(sums->run->end / RUN_FRACTION, LEAST_WAIT_NS);
+    for (int rank = 0; rank < sums->run->rank_count; rank++)
+        for (guint i = 0; sums->by_rank[rank] && i < sums->by_rank[rank]->records->len; i++)
+            add_to_pair(sums, rank, sums->by_rank[rank]->records->pdata[i]);
+    for (guint i = 0; i < sums->dropped.records->len; i++)
+        add_to_spot(sums, sums->dropped.records->pdata[i]);
+
+    g_ptr_array_sort(sums->pairs.records, pairs_by_time);
+    struct keyed causes = keyed_new(sizeof(struct pair));
+    for (guint i = 0; i < sums->pairs.records->len; i++) {
+        struct pair *pair = sums->pairs.records->pdata[i];
         if (!matters(findings, pair->spot))
             continue;
         /* Beside a spot's large findings, its crumbs would only mislead. */
@@ -210,12 +312,13 @@ void findings_rank(struct findings *findings)
         spot->largest = MAX(spot->largest, pair->finding.time);
         if (pair->finding.time < MIN(spot->largest / CRUMB_FRACTION, findings->least))
             continue;
-        blame(sums, pair);
+        blame(&causes, pair);
         if (findings->findings->len < MAX_FINDINGS)
             g_ptr_array_add(findings->findings, &pair->finding);
     }
-    for (guint i = 0; i < tally->spots->len; i++) {
-        struct hot_spot *spot = &((struct spot_entry *)tally->spots->pdata[i])->spot;
+    keyed_free(&causes);
+    for (guint i = 0; i < sums->spots.records->len; i++) {
+        struct hot_spot *spot = &((struct spot_entry *)sums->spots.records->pdata[i])->spot;
         rank_list_settle(spot->ranks);
         rank_list_settle(spot->causes);
         if (spot->ranks->len)

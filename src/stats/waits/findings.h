@@ -2,20 +2,8 @@
 #ifndef STATS_WAITS_FINDINGS_H
 #define STATS_WAITS_FINDINGS_H
 
-#include "reader/run.h"
-
-enum wait_kind {
-    LATE_SENDER,
-    LATE_RECEIVER,
-    WAIT_AT_COLLECTIVE,
-    WAIT_AT_FENCE,
-    LATE_POST,
-    LATE_COMPLETE,
-    LOCK_CONTENTION,
-    WAIT_FOR_PROGRESS,
-    EMPTY_FLUSH,
-    WAIT_KINDS
-};
+#include "base/bytes.h"
+#include "sync/edge.h"
 
 enum {
     MAX_FINDINGS = 1000
@@ -51,24 +39,28 @@ struct hot_spot {
 };
 
 struct findings {
-    nanos totals[WAIT_KINDS]; /* of every wait, however short */
-    nanos *waited, *caused;   /* likewise, by rank */
+    /* Of every wait, however short. The first has the time that is NOT_JUDGED too. */
+    nanos totals[WAIT_KINDS + 1];
+    nanos *waited, *caused;         /* by rank */
+    nanos *waited_in, *unjudged_in; /* by function */
     /* After findings_rank(), by falling time: the spots that lost at least `least` and their
      * largest findings. */
     GPtrArray *spots, *findings;
     nanos least;
-    struct tally *tally;
+    struct wait_sums *sums;
 };
 
 /* The run must outlive the result. */
-struct findings *findings_new(struct run *run);
+struct findings *findings_new(const struct run *run);
 void findings_free(struct findings *findings);
 
-/* No two waits may share a moment of one thread. */
-void findings_add(struct findings *findings, enum wait_kind kind, const struct place *waiter,
-                  const struct place *cause, nanos time);
+void findings_add(struct findings *findings, const struct wait *wait);
 
-/* Call it once, after the last wait. */
+/* As for a pass. No two states that are merged may have waits of the same rank. */
+void findings_save(const struct findings *findings, GByteArray *out);
+void findings_merge(struct findings *findings, struct byte_reader *in);
+
+/* Call it once, after the last wait and the last merge. */
 void findings_rank(struct findings *findings);
 
 #endif

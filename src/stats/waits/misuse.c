@@ -1,70 +1,56 @@
 #include "stats/waits/misuse.h"
 
-#include "reader/rank_list.h"
-#include "reader/table.h"
+#include "base/keyed.h"
+#include "run/rank_list.h"
 
-struct record {
-    struct misuse misuse;
+/* One rank's misuses of one kind at one call. */
+struct sum {
     struct entry entry;
-    GHashTable *ranks;
+    int64_t count;
+    uint32_t kind, error, function, site;
+    int rank;
 };
 
-struct misuses {
+struct misuse_sums {
     const struct run *run;
-    struct table index;
-    GPtrArray *records;
-    GHashTable *windows; /* the place that made each, by window and rank, until it is freed */
+    struct keyed sums;
+    /* A window counts as never freed from its making on. This leads from each open window and rank
+     * to the sum that its freeing takes it from again. */
+    GHashTable *windows;
 };
 
-static void record_free(gpointer data)
+struct misuse_sums *misuses_new(const struct run *run)
 {
-    struct record *record = data;
-    g_array_unref(record->misuse.ranks);
-    g_hash_table_unref(record->ranks);
-    g_free(record);
-}
-
-struct misuses *misuses_new(const struct run *run)
-{
-    struct misuses *misuses = g_new(struct misuses, 1);
-    *misuses = (struct misuses){.run = run,
-                                .records = g_ptr_array_new_with_free_func(record_free),
-                                .windows = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    struct misuse_sums *misuses = g_new(struct misuse_sums, 1);
+    *misuses =
+        (struct misuse_sums){run, keyed_new(sizeof(struct sum)), g_hash_table_new(NULL, NULL)};
     return misuses;
 }
 
-static void add(struct misuses *misuses, enum misuse_kind kind, struct place place,
-                enum error_class error)
+void misuses_free(struct misuse_sums *misuses)
 {
-    uint64_t key = table_key(table_key(kind + (uint64_t)MISUSE_KINDS * error, place.function->id),
-                             (uintptr_t)place.site);
-    struct entry *entry = table_first(&misuses->index, key);
-    struct record *record = entry ? (void *)((char *)entry - offsetof(struct record, entry)) : NULL;
-    if (!record) {
-        record = g_new(struct record, 1);
-        record->misuse = (struct misuse){kind, place, error, 0, rank_list_new()};
-        record->ranks = g_hash_table_new(NULL, NULL);
-        table_add(&misuses->index, &record->entry, key);
-        g_ptr_array_add(misuses->records, record);
-    }
-    record->misuse.count++;
-    if (g_hash_table_add(record->ranks, GINT_TO_POINTER(place.rank)))
-        g_array_append_val(record->misuse.ranks, place.rank);
+    keyed_free(&misuses->sums);
+    g_hash_table_unref(misuses->windows);
+    g_free(misuses);
 }
 
-static void add_operation(struct misuses *misuses, enum misuse_kind kind,
-                          const struct operation *op)
+static struct sum *add(struct misuse_sums *misuses, enum misuse_kind kind, struct point point,
+                       enum error_class error)
 {
-    add(misuses, kind, (struct place){op->rank, op->starter, op->site}, ERROR_NONE);
+    uint64_t key = table_key(kind + (uint64_t)MISUSE_KINDS * error, point.function);
+    struct sum *sum =
+        keyed_get(&misuses->sums, table_key(key, (uint64_t)point.rank << 32 | point.site));
+    *sum = (struct sum){sum->entry,     sum->count + 1, kind,      error,
+                        point.function, point.site,     point.rank};
+    return sum;
 }
 
-static bool is_whole(const struct misuses *misuses, int number)
+static bool is_whole(const struct misuse_sums *misuses, int rank)
 {
-    const struct rank *rank = &misuses->run->ranks[number];
-    return !rank->omissions && !rank->damaged && !misuses->run->cut_in_time;
+    return !rank_is_lossy(&misuses->run->ranks[rank]);
 }
 
-static bool had_its_chance(const struct misuses *misuses, int rank)
+static bool had_its_chance(const struct misuse_sums *misuses, int rank)
 {
     return is_whole(misuses, rank) && misuses->run->ranks[rank].state == RANK_FINISHED;
 }
@@ -75,64 +61,90 @@ static enum misuse_kind kind_of_open(const struct operation *op)
         return MISUSE_LOCK_LEFT_OPEN;
     if (op->kind == OP_ACCESS || op->kind == OP_EXPOSURE)
         return MISUSE_EPOCH_LEFT_OPEN;
-    return op->window && op->kind != OP_COLLECTIVE ? MISUSE_TRANSFER_NOT_COMPLETED
-                                                   : MISUSE_REQUEST_NOT_FREED;
+    return is_transfer(op) ? MISUSE_TRANSFER_NOT_COMPLETED : MISUSE_REQUEST_NOT_FREED;
 }
 
-static void follow_actions(struct misuses *misuses, const struct event *event)
+static void follow_window(struct misuse_sums *misuses, const struct event *event,
+                          const struct action *action)
 {
-    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
-        if (a->kind < ACTION_LEFT_OPEN || !had_its_chance(misuses, event->rank))
-            continue;
-        if (a->kind == ACTION_LEFT_OPEN && !a->operation->blocking)
-            add_operation(misuses, kind_of_open(a->operation), a->operation);
-        if ((a->kind != ACTION_CREATE && a->kind != ACTION_DESTROY) || !a->window || !event->call)
-            continue;
-        gpointer key = GSIZE_TO_POINTER((gsize)a->window->id * MAX_RANKS + (gsize)event->rank);
-        struct place *maker = a->kind == ACTION_CREATE ? g_new(struct place, 1) : NULL;
-        if (maker) {
-            *maker = (struct place){event->rank, event->call->function, event->call->site};
-            g_hash_table_insert(misuses->windows, key, maker);
-        } else {
-            g_hash_table_remove(misuses->windows, key);
-        }
+    gpointer key = GSIZE_TO_POINTER((gsize)action->window->id * MAX_RANKS + (gsize)event->rank);
+    struct sum *made = g_hash_table_lookup(misuses->windows, key);
+    if (action->kind == ACTION_CREATE) {
+        g_hash_table_insert(
+            misuses->windows, key,
+            add(misuses, MISUSE_WINDOW_NOT_FREED, point_of_call(event), ERROR_NONE));
+    } else if (made) {
+        made->count--;
+        g_hash_table_remove(misuses->windows, key);
     }
 }
 
-static void check_call(struct misuses *misuses, const struct event *event)
+static void check_call(struct misuse_sums *misuses, const struct event *event)
 {
     const struct call *call = event->call;
-    struct place place = {event->rank, call->function, call->site};
     enum shape shape = call->function->info.shape;
     if (call->error)
-        add(misuses, MISUSE_ERROR, place, call->error);
-    if (call->error || !call->window || call->peer == PEER_NULL || !is_whole(misuses, event->rank))
+        add(misuses, MISUSE_ERROR, point_of_call(event), call->error);
+    if (call->error || !call->window || call->epoch.kind == EPOCH_OF_LOCK ||
+        call->peer == PEER_NULL || !is_whole(misuses, event->rank))
         return;
-    if (shape_is_transfer(shape) && call->epoch.kind == EPOCH_NONE)
-        add(misuses, MISUSE_TRANSFER_OUTSIDE_EPOCH, place, ERROR_NONE);
-    if ((shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL) && call->epoch.kind != EPOCH_OF_LOCK)
-        add(misuses, MISUSE_FLUSH_OUTSIDE_EPOCH, place, ERROR_NONE);
+    if (shape_has(shape, TRAIT_TRANSFER) && call->epoch.kind == EPOCH_NONE)
+        add(misuses, MISUSE_TRANSFER_OUTSIDE_EPOCH, point_of_call(event), ERROR_NONE);
+    if (shape_has(shape, TRAIT_FLUSH))
+        add(misuses, MISUSE_FLUSH_OUTSIDE_EPOCH, point_of_call(event), ERROR_NONE);
 }
 
-void misuses_feed(struct misuses *misuses, const struct event *event)
+void misuses_event(struct misuse_sums *misuses, const struct event *event)
 {
     if (event->kind == EVENT_LEAVE)
         check_call(misuses, event);
-    follow_actions(misuses, event);
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+        if ((a->operation && a->kind != ACTION_LEFT_OPEN) || !had_its_chance(misuses, event->rank))
+            continue;
+        if (a->operation && !a->operation->blocking)
+            add(misuses, kind_of_open(a->operation), point_of_start(a->operation), ERROR_NONE);
+        else if (!a->operation && a->window && event->call)
+            follow_window(misuses, event, a);
+    }
     if (event->kind == EVENT_END && had_its_chance(misuses, event->rank))
         for (size_t i = 0; i < event->unfreed_count; i++)
-            add_operation(misuses, MISUSE_REQUEST_NOT_FREED, event->unfreed[i]);
+            add(misuses, MISUSE_REQUEST_NOT_FREED, point_of_start(event->unfreed[i]), ERROR_NONE);
 }
 
-void misuses_unmatched(struct misuses *misuses, const struct message *message)
+void misuses_unreceived(struct misuse_sums *misuses, const struct half *send)
 {
-    const struct operation *send = message->send ? &message->send->operation : NULL;
-    if (send && !message->receive && !message->unknowable && send->peer >= 0 &&
-        send->peer < misuses->run->rank_count && had_its_chance(misuses, send->peer))
-        add_operation(misuses, MISUSE_MESSAGE_NOT_RECEIVED, send);
+    if (had_its_chance(misuses, send->peer))
+        add(misuses, MISUSE_MESSAGE_NOT_RECEIVED, send->start, ERROR_NONE);
 }
 
-static int by_kind(gconstpointer left, gconstpointer right)
+void misuses_save(const struct misuse_sums *misuses, GByteArray *out)
+{
+    keyed_save(&misuses->sums, out);
+}
+
+static void add_count(void *sum, const void *other)
+{
+    ((struct sum *)sum)->count += ((const struct sum *)other)->count;
+}
+
+void misuses_merge(struct misuse_sums *misuses, struct byte_reader *in)
+{
+    keyed_merge(&misuses->sums, in, add_count);
+}
+
+static int compare_calls(const struct sum *a, const struct sum *b)
+{
+    return memcmp(&a->kind, &b->kind, offsetof(struct sum, rank) - offsetof(struct sum, kind));
+}
+
+static int by_call_and_rank(gconstpointer left, gconstpointer right)
+{
+    const struct sum *a = *(const struct sum *const *)left;
+    const struct sum *b = *(const struct sum *const *)right;
+    return compare_calls(a, b) ? compare_calls(a, b) : a->rank - b->rank;
+}
+
+static int by_kind_and_count(gconstpointer left, gconstpointer right)
 {
     const struct misuse *a = *(const struct misuse *const *)left;
     const struct misuse *b = *(const struct misuse *const *)right;
@@ -140,19 +152,33 @@ static int by_kind(gconstpointer left, gconstpointer right)
                               : (a->count < b->count) - (a->count > b->count);
 }
 
-GPtrArray *misuses_finish(struct misuses *misuses)
+static void misuse_free(gpointer misuse)
 {
-    GHashTableIter windows;
-    g_hash_table_iter_init(&windows, misuses->windows);
-    for (gpointer maker; g_hash_table_iter_next(&windows, NULL, &maker);)
-        add(misuses, MISUSE_WINDOW_NOT_FREED, *(struct place *)maker, ERROR_NONE);
+    g_array_unref(((struct misuse *)misuse)->ranks);
+    g_free(misuse);
+}
 
-    GPtrArray *records = misuses->records;
-    g_ptr_array_sort(records, by_kind);
-    for (guint i = 0; i < records->len; i++)
-        rank_list_settle(((struct misuse *)records->pdata[i])->ranks);
-    table_free(&misuses->index);
-    g_hash_table_unref(misuses->windows);
-    g_free(misuses);
-    return records;
+GPtrArray *misuses_list(const struct misuse_sums *misuses)
+{
+    const struct run *run = misuses->run;
+    g_autoptr(GPtrArray) sums = keyed_sorted(&misuses->sums, by_call_and_rank);
+    GPtrArray *list = g_ptr_array_new_with_free_func(misuse_free);
+    const struct sum *previous = NULL;
+    struct misuse *misuse = NULL;
+    for (guint i = 0; i < sums->len; i++) {
+        const struct sum *sum = sums->pdata[i];
+        if (!sum->count)
+            continue;
+        if (!previous || compare_calls(previous, sum) != 0) {
+            struct place first = {sum->rank, function_numbered(run, sum->function),
+                                  site_numbered(run, sum->site)};
+            g_ptr_array_add(list, misuse = g_new(struct misuse, 1));
+            *misuse = (struct misuse){sum->kind, first, sum->error, 0, rank_list_new()};
+        }
+        misuse->count += (uint64_t)sum->count;
+        g_array_append_vals(misuse->ranks, &sum->rank, 1);
+        previous = sum;
+    }
+    g_ptr_array_sort(list, by_kind_and_count);
+    return list;
 }

@@ -2,7 +2,6 @@
 #ifndef STATS_WAITS_MISUSE_H
 #define STATS_WAITS_MISUSE_H
 
-#include "reader/match/match.h"
 #include "stats/waits/findings.h"
 
 enum misuse_kind {
@@ -28,11 +27,17 @@ struct misuse {
 };
 
 /* What a rank has left open counts only if it finished and all its calls were recorded. */
-struct misuses *misuses_new(const struct run *run);
-void misuses_feed(struct misuses *misuses, const struct event *event);
-void misuses_unmatched(struct misuses *misuses, const struct message *message);
+struct misuse_sums *misuses_new(const struct run *run);
+void misuses_free(struct misuse_sums *misuses);
 
-/* Frees `misuses`. Returns struct misuse, by kind; free it with g_ptr_array_unref(). */
-GPtrArray *misuses_finish(struct misuses *misuses);
+void misuses_event(struct misuse_sums *misuses, const struct event *event);
+/* Takes a send whose match is MATCH_NONE. */
+void misuses_unreceived(struct misuse_sums *misuses, const struct half *send);
+
+void misuses_save(const struct misuse_sums *misuses, GByteArray *out);
+void misuses_merge(struct misuse_sums *misuses, struct byte_reader *in);
+
+/* Returns struct misuse, by kind; free it with g_ptr_array_unref(). */
+GPtrArray *misuses_list(const struct misuse_sums *misuses);
 
 #endif

@@ -3,31 +3,69 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "reader/describe.h"
-#include "reader/rank_list.h"
-#include "reader/symbols.h"
+#include "replay/describe.h"
+#include "run/rank_list.h"
+#include "run/symbols.h"
 
+static const char *const wait_names[WAIT_KINDS] = {
+    [LATE_SENDER] = "late_sender",
+    [LATE_RECEIVER] = "late_receiver",
+    [WAIT_AT_COLLECTIVE] = "wait_at_collective",
+    [WAIT_AT_FENCE] = "wait_at_fence",
+    [LATE_POST] = "late_post",
+    [LATE_COMPLETE] = "late_complete",
+    [LOCK_CONTENTION] = "lock_contention",
+    [WAIT_FOR_PROGRESS] = "wait_for_progress",
+    [EMPTY_FLUSH] = "empty_flush",
+};
+
+enum {
+    ANY_CALL = -1
+};
+
+/* The first row counts that has the wait's kind, and the shape and mode of the call that waited. */
 static const struct {
-    const char *name, *advice;
-} waits[WAIT_KINDS] = {
-    [LATE_SENDER] = {"late_sender", "Send earlier, even out the work before the send, or receive "
-                                    "with MPI_Irecv and work meanwhile."},
-    [LATE_RECEIVER] = {"late_receiver", "Post the receive earlier with MPI_Irecv, or send with "
-                                        "MPI_Isend and work meanwhile."},
-    [WAIT_AT_COLLECTIVE] = {"wait_at_collective", "Even out the work before the collective, or use "
-                                                  "its non-blocking form and work meanwhile."},
-    [WAIT_AT_FENCE] = {"wait_at_fence", "Even out the work before it, reuse windows, or "
-                                        "synchronise neighbours only, with post and start."},
-    [LATE_POST] = {"late_post", "Call MPI_Win_post before the target's own work, or use locks."},
-    [LATE_COMPLETE] = {"late_complete", "Call MPI_Win_complete right after the last transfer, or "
-                                        "let the target work and poll with MPI_Win_test."},
-    [LOCK_CONTENTION] = {"lock_contention", "Hold the lock for less time, or use atomics under a "
-                                            "shared lock."},
-    [WAIT_FOR_PROGRESS] = {"wait_for_progress",
-                           "Turn on asynchronous progress (a progress thread, Casper), or let the "
-                           "target call MPI more often."},
-    [EMPTY_FLUSH] = {"empty_flush", "Flush only after a transfer, and only its target, with "
-                                    "MPI_Win_flush."},
+    enum wait_kind kind;
+    int shape, mode;
+    const char *text;
+} advice[] = {
+    {LATE_SENDER, SHAPE_RECEIVE, MODE_BLOCKING,
+     "Send earlier, even out the work before the send, or receive with MPI_Irecv and work "
+     "meanwhile."},
+    {LATE_SENDER, SHAPE_SENDRECV, ANY_CALL,
+     "Even out the work before the exchange, or split it into MPI_Irecv and MPI_Isend and work "
+     "meanwhile."},
+    {LATE_SENDER, ANY_CALL, ANY_CALL,
+     "Send earlier, even out the work before the send, or do more work before waiting for it."},
+    {LATE_RECEIVER, SHAPE_SEND, MODE_BLOCKING,
+     "Post the receive earlier, or send with MPI_Isend and work meanwhile."},
+    {LATE_RECEIVER, ANY_CALL, ANY_CALL,
+     "Post the receive earlier, or do more work before waiting for the send."},
+    {WAIT_AT_COLLECTIVE, SHAPE_COLLECTIVE, MODE_BLOCKING,
+     "Even out the work before the collective, or use its non-blocking form and work meanwhile."},
+    {WAIT_AT_COLLECTIVE, SHAPE_COMPLETE, ANY_CALL,
+     "Even out the work before the collective, or do more work between starting it and waiting."},
+    {WAIT_AT_COLLECTIVE, ANY_CALL, ANY_CALL,
+     "Even out the work before this collective call, or make it less often."},
+    {WAIT_AT_FENCE, SHAPE_FENCE, ANY_CALL,
+     "Even out the work before it, or synchronise neighbours only, with post and start."},
+    {WAIT_AT_FENCE, ANY_CALL, ANY_CALL, "Even out the work before it, or reuse windows."},
+    {LATE_POST, ANY_CALL, ANY_CALL,
+     "Call MPI_Win_post before the target's own work, or use locks."},
+    {LATE_COMPLETE, ANY_CALL, MODE_POLL,
+     "Call MPI_Win_complete right after the last transfer, or let the target work between polls."},
+    {LATE_COMPLETE, ANY_CALL, ANY_CALL,
+     "Call MPI_Win_complete right after the last transfer, or let the target work and poll with "
+     "MPI_Win_test."},
+    {LOCK_CONTENTION, ANY_CALL, ANY_CALL,
+     "Hold the lock for less time, or use atomics under a shared lock."},
+    {WAIT_FOR_PROGRESS, SHAPE_SEND, ANY_CALL,
+     "Send with MPI_Isend and work meanwhile, let the receiver call MPI_Test while it works, or "
+     "turn on asynchronous progress."},
+    {WAIT_FOR_PROGRESS, ANY_CALL, ANY_CALL,
+     "Turn on asynchronous progress (a progress thread, or Casper for one-sided calls), or let the "
+     "other rank call MPI more often."},
+    {EMPTY_FLUSH, ANY_CALL, ANY_CALL, "Flush only after a transfer, and only its target."},
 };
 
 static const struct {
@@ -54,15 +92,20 @@ static const struct {
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-    return waits[kind].name;
+    return wait_names[kind];
 }
 
-const char *wait_advice(enum wait_kind kind)
+const char *wait_advice(enum wait_kind kind, const struct function *waiter)
 {
-    return waits[kind].advice;
+    size_t row = 0;
+    while (advice[row].kind != kind ||
+           (advice[row].shape != ANY_CALL && advice[row].shape != waiter->info.shape) ||
+           (advice[row].mode != ANY_CALL && advice[row].mode != waiter->info.mode))
+        row++;
+    return advice[row].text;
 }
 
-static void call_append(GString *out, struct run *run, const struct function *function,
+static void call_append(GString *out, const struct run *run, const struct function *function,
                         const struct site *site)
 {
     text_append(out, function->info.name);
@@ -76,7 +119,7 @@ static bool is_mutual(const struct hot_spot *spot)
            memcmp(spot->ranks->data, spot->causes->data, count * sizeof(int)) == 0;
 }
 
-void hot_spot_append(GString *out, struct run *run, const struct hot_spot *spot)
+void hot_spot_append(GString *out, const struct run *run, const struct hot_spot *spot)
 {
     rank_list_append(out, spot->ranks);
     g_string_append(out, " in ");
@@ -101,7 +144,7 @@ void hot_spot_append(GString *out, struct run *run, const struct hot_spot *spot)
     call_append(out, run, spot->cause.function, spot->cause.site);
 }
 
-void misuse_append(GString *out, struct run *run, const struct misuse *misuse)
+void misuse_append(GString *out, const struct run *run, const struct misuse *misuse)
 {
     bool one = misuse->count == 1;
     g_string_append_printf(out, "%" PRIu64 " %s%s %s", misuse->count, misuses[misuse->kind].subject,
@@ -115,15 +158,20 @@ void misuse_append(GString *out, struct run *run, const struct misuse *misuse)
     rank_list_append(out, misuse->ranks);
 }
 
-static char *without_partners(uint64_t messages, uint64_t collectives)
+/* NULL if there are none. */
+static char *without_partners(const struct diagnosis *diagnosis)
 {
-    GString *line = g_string_new("waits for ");
-    if (messages)
-        g_string_append_printf(line, "%" PRIu64 " message%s", messages, messages == 1 ? "" : "s");
-    if (collectives)
-        g_string_append_printf(line, "%s%" PRIu64 " collective%s", messages ? " and " : "",
-                               collectives, collectives == 1 ? "" : "s");
-    return g_string_free(g_string_append(line, ", since a partner's call is not known"), FALSE);
+    const char *nouns[] = {"message", "collective", "epoch"};
+    uint64_t counts[] = {diagnosis->unjudged.messages, diagnosis->unjudged.collectives,
+                         diagnosis->unjudged.epochs};
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        if (counts[i])
+            g_string_append_printf(list, "%s%" PRIu64 " %s%s", list->len ? " and " : "", counts[i],
+                                   nouns[i], counts[i] == 1 ? "" : "s");
+    return list->len
+               ? g_strdup_printf("waits for %s, since a partner's call is not known", list->str)
+               : NULL;
 }
 
 char **diagnosis_unjudged(const struct diagnosis *diagnosis)
@@ -131,25 +179,25 @@ char **diagnosis_unjudged(const struct diagnosis *diagnosis)
     const struct run *run = diagnosis->run;
     GPtrArray *lines = g_ptr_array_new();
     uint64_t calls = diagnosis->unjudged.calls;
-    if (diagnosis->unjudged.messages || diagnosis->unjudged.collectives)
-        g_ptr_array_add(
-            lines, without_partners(diagnosis->unjudged.messages, diagnosis->unjudged.collectives));
+    char *partners = without_partners(diagnosis);
+    if (partners)
+        g_ptr_array_add(lines, partners);
     if (calls)
         g_ptr_array_add(lines,
                         g_strdup_printf("%" PRIu64 " call%s that never returned (%.3f s or more); "
                                         "'mpitrace status' says what for",
                                         calls, calls == 1 ? "" : "s",
                                         (double)diagnosis->unjudged.time / 1e9));
-    int unseen = 0;
+    int lossy = 0;
     int unfinished = 0;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        unseen += rank_is_lossy(rank);
+        lossy += rank_is_lossy(rank);
         unfinished += rank->state == RANK_DEAD || rank->state == RANK_RUNNING;
     }
-    if (unseen)
+    if (lossy)
         g_ptr_array_add(lines, g_strdup_printf("waits and misuse in the calls that %d rank%s did "
                                                "not record, and waits for those calls",
-                                               unseen, unseen == 1 ? "" : "s"));
+                                               lossy, lossy == 1 ? "" : "s"));
     if (unfinished)
         g_ptr_array_add(lines, g_strdup_printf("what %d unfinished rank%s would have left open",
                                                unfinished, unfinished == 1 ? "" : "s"));
@@ -157,7 +205,7 @@ char **diagnosis_unjudged(const struct diagnosis *diagnosis)
     return (char **)g_ptr_array_free(lines, FALSE);
 }
 
-static json_t *finding_json(struct run *run, const struct finding *finding)
+static json_t *finding_json(const struct run *run, const struct finding *finding)
 {
     const struct place *waiter = &finding->waiter;
     const struct place *cause = &finding->cause;
@@ -167,10 +215,10 @@ static json_t *finding_json(struct run *run, const struct finding *finding)
                      waiter->function->info.name, "site", site_location(run, waiter->site)->label,
                      "caused_by", cause->rank, "cause_call", cause->function->info.name,
                      "cause_site", site_location(run, cause->site)->label, "advice",
-                     wait_advice(finding->kind));
+                     wait_advice(finding->kind, waiter->function));
 }
 
-static json_t *misuse_json(struct run *run, const struct misuse *misuse)
+static json_t *misuse_json(const struct run *run, const struct misuse *misuse)
 {
     json_t *ranks = json_array();
     FOR_EACH (int, rank, misuse->ranks)

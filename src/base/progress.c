@@ -1,0 +1,81 @@
+#include "base/progress.h"
+
+#include <glib.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    INTERVAL = 200 * 1000, /* microseconds between showings */
+    WIDTH = 64,            /* of the line */
+    PARTS = 4,             /* each is shown, however quick */
+};
+
+static const char *speaker; /* NULL while nothing is shown */
+
+static GMutex lock; /* guards the task */
+static struct {
+    const char *name;
+    uint64_t bytes, done;
+    int64_t began, shown;
+} current;
+
+void progress_show(const char *program, bool always)
+{
+    if (always || tcgetpgrp(STDERR_FILENO) == getpgrp())
+        speaker = program;
+}
+
+/* One line that is written over, and left blank. Spaces clear it on any terminal. */
+static void draw(void)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    double done = (double)current.done / (double)current.bytes;
+    if (current.name)
+        g_string_printf(line, "%s: %s: %d%%", speaker, current.name, (int)(100 * done));
+    if (current.name && current.done) {
+        double seconds = (double)(current.shown - current.began) / G_USEC_PER_SEC;
+        long left = (long)(seconds * (1 - done) / done + 0.5);
+        g_string_append_printf(line, ", %ld:%02ld left", left / 60, left % 60);
+    }
+    (void)fprintf(stderr, "\r%-*s\r", WIDTH, line->str);
+}
+
+void progress_begin(const char *task, uint64_t bytes)
+{
+    if (!speaker)
+        return;
+    g_mutex_lock(&lock);
+    current.name = task;
+    current.bytes = MAX(bytes, 1);
+    current.done = 0;
+    current.began = current.shown = g_get_monotonic_time();
+    draw();
+    g_mutex_unlock(&lock);
+}
+
+void progress_advance(uint64_t bytes)
+{
+    if (!speaker)
+        return;
+    g_mutex_lock(&lock);
+    uint64_t before = current.done;
+    current.done = MIN(before + bytes, current.bytes);
+    int64_t now = g_get_monotonic_time();
+    if (current.name && current.done &&
+        (now - current.shown > INTERVAL ||
+         before * PARTS / current.bytes != current.done * PARTS / current.bytes)) {
+        current.shown = now;
+        draw();
+    }
+    g_mutex_unlock(&lock);
+}
+
+void progress_end(void)
+{
+    if (!speaker)
+        return;
+    g_mutex_lock(&lock);
+    if (g_steal_pointer(&current.name))
+        draw();
+    g_mutex_unlock(&lock);
+}

@@ -1,0 +1,18 @@
+/* How far reading has come, in bytes of the run's files. The reader does the counting, so whatever
+ * reads a run only has to say when it starts and ends. There is one task at a time in a process. */
+#ifndef BASE_PROGRESS_H
+#define BASE_PROGRESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* From here on, each task shows on standard error how far it is and how long it will take, if that
+ * is the terminal in whose foreground the process runs, or else if `always`. */
+void progress_show(const char *program, bool always);
+
+/* `task` must last until progress_end(). */
+void progress_begin(const char *task, uint64_t bytes);
+void progress_advance(uint64_t bytes);
+void progress_end(void);
+
+#endif

@@ -1,0 +1,100 @@
+/* A hash table whose entries are part of what they index, so that using it allocates nothing, and
+ * in which a key may have several, oldest first. It starts zeroed. */
+#ifndef BASE_TABLE_H
+#define BASE_TABLE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+struct entry {
+    TAILQ_ENTRY(entry) link;
+    uint64_t key;
+};
+
+struct table {
+    TAILQ_HEAD(bucket, entry) * buckets;
+    size_t count, size; /* of entries, and of buckets: 0 or a power of two */
+};
+
+void table_grow(struct table *table);
+void table_free(struct table *table);
+
+/* Keys that count up get neighbouring buckets, so that a large table is still read from cache. */
+static inline struct bucket *table_bucket(const struct table *table, uint64_t key)
+{
+    const unsigned neighbour_bits = 5;
+    uint64_t mixed = __builtin_bswap64((key >> neighbour_bits) * 0x9e3779b97f4a7c15);
+    return &table->buckets[(mixed + key) & (table->size - 1)];
+}
+
+static inline void table_add(struct table *table, struct entry *entry, uint64_t key)
+{
+    if (table->count == table->size)
+        table_grow(table);
+    struct bucket *bucket = table_bucket(table, key);
+    entry->key = key;
+    TAILQ_INSERT_TAIL(bucket, entry, link);
+    table->count++;
+}
+
+static inline void table_remove(struct table *table, struct entry *entry)
+{
+    struct bucket *bucket = table_bucket(table, entry->key);
+    TAILQ_REMOVE(bucket, entry, link);
+    table->count--;
+}
+
+/* Folds another word into a key. Different lists of words share one by a chance of 2^-64. */
+static inline uint64_t table_key(uint64_t key, uint64_t word)
+{
+    key = (key + 1) * 0x9e3779b97f4a7c15;
+    key = (key ^ key >> 32) * 0xd6e8feb86659fd93;
+    return (key ^ key >> 32) + word;
+}
+
+/* These give NULL if there is none. */
+static inline struct entry *table_seek(struct entry *entry, uint64_t key)
+{
+    while (entry && entry->key != key)
+        entry = TAILQ_NEXT(entry, link);
+    return entry;
+}
+
+static inline struct entry *table_first(const struct table *table, uint64_t key)
+{
+    return table->count ? table_seek(TAILQ_FIRST(table_bucket(table, key)), key) : NULL;
+}
+
+static inline struct entry *table_next(const struct entry *entry)
+{
+    return table_seek(TAILQ_NEXT(entry, link), entry->key);
+}
+
+/* Blocks of one size that are reused, and freed all at once. It starts zeroed. */
+struct pool {
+    void *spare;
+    void *slabs;
+    size_t slab_count;
+};
+
+void pool_grow(struct pool *pool, size_t size);
+void pool_free(struct pool *pool);
+
+/* `size` is the same at every call. The block is not cleared. */
+static inline void *pool_take(struct pool *pool, size_t size)
+{
+    if (!pool->spare)
+        pool_grow(pool, size);
+    void **block = pool->spare;
+    pool->spare = *block;
+    return block;
+}
+
+static inline void pool_give(struct pool *pool, void *block)
+{
+    *(void **)block = pool->spare;
+    pool->spare = block;
+}
+
+#endif

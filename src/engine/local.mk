@@ -1,0 +1,4 @@
+libreader_a_SOURCES += \
+	src/engine/engine.c src/engine/engine.h \
+	src/engine/exchange.c src/engine/exchange.h \
+	src/engine/threads.c

@@ -1,0 +1,227 @@
+/* One rank's events in a view: what is open at an edge of the span begins or ends there. */
+#include "replay/view.h"
+
+/* A call, a region or a pause that is open. */
+struct visit {
+    enum event_kind kind; /* that began it */
+    int thread;
+    const struct text *text;
+    struct call call;
+};
+
+enum stage {
+    STAGE_BEFORE,
+    STAGE_OPENING,
+    STAGE_INSIDE,
+    STAGE_CLOSING,
+    STAGE_OVER
+};
+
+struct clipper {
+    const struct view *view;
+    const struct rank *rank;
+    const struct event *(*next)(void *context);
+    void *context;
+    enum stage stage;
+    const struct event *ahead; /* read, and not yet dealt with */
+
+    GArray *visits; /* of all threads, in the order of their beginning */
+    guint replayed;
+    GTree *epochs; /* locks too; struct operation by id */
+
+    /* What was given out last. */
+    struct event event;
+    struct call call;
+    GArray *actions;
+};
+
+static gint compare_ids(gconstpointer left, gconstpointer right, gpointer unused)
+{
+    (void)unused;
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+struct clipper *clipper_new(const struct run *run, const struct view *view, int rank,
+                            const struct event *(*next)(void *context), void *context)
+{
+    struct clipper *clipper = g_new(struct clipper, 1);
+    *clipper = (struct clipper){.view = view,
+                                .rank = &run->ranks[rank],
+                                .next = next,
+                                .context = context,
+                                .visits = g_array_new(FALSE, FALSE, sizeof(struct visit)),
+                                .epochs = g_tree_new_full(compare_ids, NULL, NULL, g_free),
+                                .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
+    return clipper;
+}
+
+void clipper_free(struct clipper *clipper)
+{
+    g_array_unref(clipper->visits);
+    g_tree_unref(clipper->epochs);
+    g_array_unref(clipper->actions);
+    g_free(clipper);
+}
+
+static struct visit *visit_at(const struct clipper *clipper, guint place)
+{
+    return &g_array_index(clipper->visits, struct visit, place);
+}
+
+static void end_visit(struct clipper *clipper, const struct event *event)
+{
+    for (guint place = clipper->visits->len; place--;) {
+        const struct visit *visit = visit_at(clipper, place);
+        bool is_pause = visit->kind == EVENT_PAUSE;
+        if (event->kind == EVENT_RESUME ? is_pause : !is_pause && visit->thread == event->thread) {
+            g_array_remove_index(clipper->visits, place);
+            return;
+        }
+    }
+}
+
+/* Keeps track of what is open. */
+static void follow(struct clipper *clipper, const struct event *event)
+{
+    enum event_kind kind = event->kind;
+    if (kind == EVENT_ENTER || kind == EVENT_REGION_ENTER || kind == EVENT_PAUSE) {
+        struct visit visit = {.kind = kind, .thread = event->thread, .text = event->text};
+        if (event->call)
+            visit.call = *event->call;
+        g_array_append_val(clipper->visits, visit);
+    } else if (kind == EVENT_LEAVE || kind == EVENT_REGION_LEAVE || kind == EVENT_RESUME) {
+        end_visit(clipper, event);
+    }
+    for (size_t i = 0; i < event->action_count; i++) {
+        const struct action *action = &event->actions[i];
+        if (is_epoch(action->operation) && action->last) {
+            g_tree_remove(clipper->epochs, &action->operation->id);
+        } else if (is_epoch(action->operation) && action->kind == ACTION_START) {
+            struct operation *copy = g_new(struct operation, 1);
+            *copy = *action->operation;
+            g_tree_replace(clipper->epochs, &copy->id, copy);
+        }
+    }
+}
+
+static const struct event *give(struct clipper *clipper, struct event event)
+{
+    const struct rank *rank = clipper->rank;
+    event.rank = rank->number;
+    event.time = CLAMP(event.time, rank->begin, rank->end);
+    event.end = CLAMP(event.end, event.time, rank->end);
+    if (event.call) {
+        struct call *call = &clipper->call;
+        *call = *event.call;
+        call->begin = CLAMP(call->begin, rank->begin, rank->end);
+        call->first = CLAMP(call->first, rank->begin, rank->end);
+        call->end = CLAMP(call->end, rank->begin, rank->end);
+        event.call = call;
+    }
+    event.actions = (const void *)clipper->actions->data;
+    event.action_count = clipper->actions->len;
+    clipper->event = event;
+    return &clipper->event;
+}
+
+static const struct event *give_whole_operations(struct clipper *clipper, const struct event *event)
+{
+    for (size_t i = 0; i < event->action_count; i++) {
+        struct action action = event->actions[i];
+        const struct operation *op = action.operation;
+        enum fate fate = !op || is_epoch(op) ? FATE_KEPT : view_fate(clipper->view, op);
+        action.last |= fate == FATE_KEPT_LOCALLY && action.kind == ACTION_DONE;
+        if (fate != FATE_DROPPED && action.kind != ACTION_SKIPPED)
+            g_array_append_val(clipper->actions, action);
+    }
+    return give(clipper, *event);
+}
+
+static gboolean act_at_edge(gpointer id, gpointer epoch, gpointer data)
+{
+    (void)id;
+    struct clipper *clipper = data;
+    bool last = clipper->stage == STAGE_OVER;
+    struct action action = {
+        .kind = last ? ACTION_DONE : ACTION_START, .last = last, .operation = epoch};
+    g_array_append_val(clipper->actions, action);
+    return FALSE;
+}
+
+/* The epochs begin before any call that the edge cuts, and end after it. */
+static const struct event *give_epochs(struct clipper *clipper, enum event_kind kind, nanos time)
+{
+    g_tree_foreach(clipper->epochs, act_at_edge, clipper);
+    return give(clipper, (struct event){.kind = kind, .time = time});
+}
+
+static const struct event *give_visit(struct clipper *clipper, const struct visit *visit,
+                                      enum event_kind kind, nanos time)
+{
+    return give(clipper, (struct event){.kind = kind,
+                                        .thread = visit->thread,
+                                        .time = time,
+                                        .call = visit->kind == EVENT_ENTER ? &visit->call : NULL,
+                                        .text = visit->text});
+}
+
+static void skip_to_span(struct clipper *clipper)
+{
+    const struct event *event;
+    while ((event = clipper->next(clipper->context))->time < clipper->view->from) {
+        follow(clipper, event);
+        if (event->kind == EVENT_END)
+            break;
+    }
+    clipper->ahead = event;
+    clipper->stage = event->time < clipper->view->from ? STAGE_CLOSING : STAGE_OPENING;
+    if (clipper->stage == STAGE_CLOSING)
+        g_array_set_size(clipper->visits, 0);
+}
+
+static const struct event *close_next(struct clipper *clipper)
+{
+    while (clipper->visits->len) {
+        struct visit visit = *visit_at(clipper, clipper->visits->len - 1);
+        g_array_set_size(clipper->visits, clipper->visits->len - 1);
+        if (visit.kind != EVENT_PAUSE)
+            return give_visit(clipper, &visit,
+                              visit.kind == EVENT_ENTER ? EVENT_LEAVE : EVENT_REGION_LEAVE,
+                              clipper->view->to);
+    }
+    clipper->stage = STAGE_OVER;
+    return give_epochs(clipper, EVENT_END, clipper->view->to);
+}
+
+const struct event *clipper_next(struct clipper *clipper)
+{
+    const struct view *view = clipper->view;
+    g_array_set_size(clipper->actions, 0);
+    if (clipper->stage == STAGE_BEFORE) {
+        skip_to_span(clipper);
+        if (g_tree_nnodes(clipper->epochs))
+            return give_epochs(clipper, EVENT_UNRECORDED, view->from);
+    }
+    if (clipper->stage == STAGE_OPENING) {
+        if (clipper->replayed < clipper->visits->len) {
+            const struct visit *visit = visit_at(clipper, clipper->replayed++);
+            return give_visit(clipper, visit, visit->kind, view->from);
+        }
+        clipper->stage = STAGE_INSIDE;
+    }
+    if (clipper->stage == STAGE_INSIDE) {
+        const struct event *event =
+            clipper->ahead ? g_steal_pointer(&clipper->ahead) : clipper->next(clipper->context);
+        if (event->time <= view->to) {
+            if (view->is_cut)
+                follow(clipper, event);
+            if (event->kind == EVENT_END)
+                clipper->stage = STAGE_OVER;
+            return give_whole_operations(clipper, event);
+        }
+        clipper->stage = STAGE_CLOSING;
+    }
+    return clipper->stage == STAGE_CLOSING ? close_next(clipper) : NULL;
+}

@@ -1,0 +1,124 @@
+/* Merges the threads, and has the ledger say what each call did. */
+#include "replay/rank.h"
+#include "base/heap.h"
+#include "replay/ledger/ledger.h"
+#include "replay/view.h"
+
+enum {
+    WINDOWS_OF_A_RANK = 4 << 20,
+    WINDOWS_OF_ALL = 32 << 20,
+    SMALL_WINDOW = 4 << 10
+};
+
+struct rank_reader {
+    struct thread_reader **threads;
+    int thread_count;           /* 0 if the rank is missing */
+    struct thread_reader *only; /* if there is one thread and no clipper */
+    struct heap heap;
+    bool started, ended;
+    struct step end;
+    struct ledger ledger;
+    struct clipper *clipper; /* NULL outside a view */
+};
+
+static const struct event *next_unclipped(void *context);
+
+size_t buffer_size_for_all(const struct run *run)
+{
+    size_t threads = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        threads += run->ranks[rank].thread_count;
+    return MAX(WINDOWS_OF_ALL / MAX(threads, 1), SMALL_WINDOW);
+}
+
+struct rank_reader *rank_reader_open(const struct run *run, const struct view *view, int rank,
+                                     size_t buffer_size)
+{
+    struct rank_reader *reader = g_new0(struct rank_reader, 1);
+    struct source *source = view_shows(run, view, rank) ? run->ranks[rank].source : NULL;
+    reader->ended = !source;
+    if (!source)
+        return reader;
+    int count = reader->thread_count = source->rank->thread_count;
+    if (!buffer_size)
+        buffer_size = MAX(WINDOWS_OF_A_RANK / count, SMALL_WINDOW);
+    reader->threads = g_new(struct thread_reader *, count);
+    reader->heap.heads = g_new(struct head, count);
+    for (int i = 0; i < count; i++)
+        reader->threads[i] = thread_reader_open(source, i, buffer_size);
+    reader->end.event =
+        (struct event){.kind = EVENT_END, .rank = rank, .time = source->end, .end = source->end};
+    ledger_open(&reader->ledger, source);
+    if (view)
+        reader->clipper = clipper_new(run, view, rank, next_unclipped, reader);
+    else if (count == 1)
+        reader->only = reader->threads[0];
+    return reader;
+}
+
+/* NULL once no thread has another. */
+static struct step *merge_threads(struct rank_reader *reader)
+{
+    struct heap *heap = &reader->heap;
+    if (!reader->started) {
+        reader->started = true;
+        for (int i = 0; i < reader->thread_count; i++) {
+            struct step *first = thread_reader_next(reader->threads[i]);
+            if (first)
+                heap_push(heap, (struct head){first->event.time, i, first});
+        }
+    } else if (heap->count) {
+        struct step *next = thread_reader_next(reader->threads[heap->heads[0].reader]);
+        heap_advance(heap, next, next ? next->event.time : 0);
+    }
+    return heap->count ? (struct step *)heap->heads[0].next : NULL;
+}
+
+/* `step` is NULL if no thread has another. */
+static inline const struct event *event_of(struct rank_reader *reader, struct step *step)
+{
+    if (unlikely(!step)) {
+        if (reader->ended)
+            return NULL;
+        reader->ended = true;
+        step = &reader->end;
+    }
+    return ledger_apply(&reader->ledger, step);
+}
+
+__attribute__((noinline)) static const struct event *next_unclipped(void *context)
+{
+    struct rank_reader *reader = context;
+    if (reader->ledger.has_backlog)
+        return backlog_next(&reader->ledger);
+    return event_of(reader, merge_threads(reader));
+}
+
+const struct event *rank_reader_next(struct rank_reader *reader)
+{
+    if (likely(reader->only && !reader->ledger.has_backlog))
+        return event_of(reader, thread_reader_next(reader->only));
+    return reader->clipper ? clipper_next(reader->clipper) : next_unclipped(reader);
+}
+
+void rank_reader_spill_until(struct rank_reader *reader, const nanos *time)
+{
+    reader->ledger.spill_until = time;
+}
+
+struct thread_end thread_end(const struct run *run, int rank, int thread)
+{
+    const struct snapshot *last = source_thread(run->ranks[rank].source, thread)->snapshot;
+    return (struct thread_end){last && last->exited, last && last->awaited_count > MAX_AWAITED};
+}
+
+void rank_reader_close(struct rank_reader *reader)
+{
+    for (int i = 0; i < reader->thread_count; i++)
+        thread_reader_close(reader->threads[i]);
+    g_clear_pointer(&reader->clipper, clipper_free);
+    ledger_close(&reader->ledger);
+    g_free(reader->heap.heads);
+    g_free(reader->threads);
+    g_free(reader);
+}

@@ -1,0 +1,167 @@
+#include "run/binaries.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "run/chunks.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+/* Returns a descriptor of an ELF file with this build id, which may be empty, or else -1. */
+static int open_build(const char *path, struct bytes id)
+{
+    int fd = file_open(AT_FDCWD, path, NULL);
+    if (fd < 0)
+        return -1;
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    const void *found = NULL;
+    bool same = elf_kind(elf) == ELF_K_ELF &&
+                dwelf_elf_gnu_build_id(elf, &found) == (ssize_t)id.size &&
+                (!id.size || memcmp(found, id.data, id.size) == 0);
+    elf_end(elf);
+    if (!same)
+        close(fd);
+    return same ? fd : -1;
+}
+
+static void add_by_id(GPtrArray *paths, const char *folder, struct bytes id)
+{
+    GString *path = g_string_new(folder);
+    g_string_append(path, "/.build-id/");
+    for (size_t i = 0; i < id.size; i++)
+        g_string_append_printf(path, i ? "%02x" : "%02x/", id.data[i]);
+    g_ptr_array_add(paths, g_string_free(g_string_append(path, ".debug"), FALSE));
+}
+
+/* For /a/lib/x.so these are PLACE/a/lib/x.so, PLACE/lib/x.so and PLACE/x.so. */
+static void add_moved(GPtrArray *paths, char **places, const char *path, struct bytes id)
+{
+    for (char **place = places; place && *place; place++) {
+        for (const char *tail = path; tail; tail = *tail ? strchr(tail + 1, '/') : NULL)
+            g_ptr_array_add(paths, g_build_filename(*place, tail, NULL));
+        if (id.size) {
+            g_ptr_array_add(paths, g_strdup(*place));
+            add_by_id(paths, *place, id);
+        }
+    }
+}
+
+static bool has_checksum(int fd, GElf_Word checksum)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, FALSE, NULL);
+    return file && crc32_z(0, (const Bytef *)g_mapped_file_get_contents(file),
+                           g_mapped_file_get_length(file)) == checksum;
+}
+
+/* Looks where debuggers do. libdw's own search would go on to ask servers. */
+static int find_debug_file(Dwfl_Module *module, void **places, const char *recorded,
+                           Dwarf_Addr base, const char *path, const char *link, GElf_Word checksum,
+                           char **found)
+{
+    (void)base;
+    /* Once it has the debug file, libdw asks here for the one that dwz shares, and finds that
+     * by itself if it gets none. */
+    Dwarf_Addr bias = 0;
+    dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
+    if (bias != (Dwarf_Addr)-1)
+        return -1;
+    struct bytes id = {0};
+    GElf_Addr address = 0;
+    int size = dwfl_module_build_id(module, &id.data, &address);
+    id.size = size > 0 ? (uint64_t)size : 0;
+
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    const char *beside[] = {path, recorded};
+    for (size_t i = 0; link && i < G_N_ELEMENTS(beside); i++) {
+        g_autofree char *folder = g_path_get_dirname(beside[i]);
+        g_autofree char *linked = g_build_filename(folder, link, NULL);
+        g_ptr_array_add(paths, g_strdup(linked));
+        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
+        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, linked, NULL));
+        add_moved(paths, *places, linked, id);
+    }
+    add_moved(paths, *places, recorded, id);
+    add_by_id(paths, DEBUG_FOLDER, id);
+    g_ptr_array_add(paths, g_strdup(recorded));
+
+    for (guint i = 0; i < paths->len; i++) {
+        int fd = strcmp(paths->pdata[i], path) != 0 ? open_build(paths->pdata[i], id) : -1;
+        if (fd < 0)
+            continue;
+        Dwarf *dwarf = id.size || has_checksum(fd, checksum) ? dwarf_begin(fd, DWARF_C_READ) : NULL;
+        bool useful = dwarf;
+        dwarf_end(dwarf);
+        if (useful) {
+            *found = strdup(paths->pdata[i]);
+            return fd;
+        }
+        close(fd);
+    }
+    return -1;
+}
+
+/* Without a build id, only its age says that a file has not been rebuilt. Moving one changes its
+ * status, but not the time of its content. */
+static bool predates(const struct run *run, int fd, bool moved)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    struct timespec time = moved ? status.st_mtim : status.st_ctim;
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec <= run->realtime;
+}
+
+static bool load(struct binary *binary, const char *recorded, const char *path, int fd,
+                 char **places)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file,
+                                             .section_address = dwfl_offline_section_address};
+    binary->session = dwfl_begin(&callbacks);
+    if (binary->session)
+        binary->module = dwfl_report_elf(binary->session, recorded, path, fd, 0, true);
+    if (!binary->module) {
+        binary_close(binary);
+        return false;
+    }
+    void **data = NULL;
+    dwfl_report_end(binary->session, NULL, NULL);
+    dwfl_module_info(binary->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+    *data = places;
+    return true;
+}
+
+struct binary binary_open(const struct run *run, const struct module *module, char **places)
+{
+    elf_version(EV_CURRENT);
+    struct bytes id = {g_bytes_get_data(module->build_id, NULL),
+                       g_bytes_get_size(module->build_id)};
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    add_moved(paths, places, module->path, id);
+    guint moved = paths->len;
+    g_ptr_array_add(paths, g_strdup(module->path));
+    if (id.size)
+        add_by_id(paths, DEBUG_FOLDER, id);
+
+    struct binary binary = {0};
+    for (guint i = 0; i < paths->len; i++) {
+        int fd = open_build(paths->pdata[i], id);
+        if (fd < 0)
+            continue;
+        if ((id.size || predates(run, fd, i < moved)) &&
+            load(&binary, module->path, paths->pdata[i], fd, places))
+            return binary;
+        close(fd);
+    }
+    binary.changed = g_file_test(module->path, G_FILE_TEST_EXISTS);
+    return binary;
+}
+
+void binary_close(struct binary *binary)
+{
+    g_clear_pointer(&binary->session, dwfl_end);
+}

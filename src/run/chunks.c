@@ -1,0 +1,129 @@
+#include "run/chunks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_AHEAD = 32 << 10,
+    SHORT_READ_AHEAD = 4 << 10,
+    MAGIC_SIZE = sizeof CHUNK_MAGIC - 1,
+};
+
+int file_open(int folder, const char *name, uint64_t *size)
+{
+    struct stat status;
+    if (fstatat(folder, name, &status, 0) != 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
+        return -1;
+    }
+    int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    /* On NFS, only opening a file brings its size up to date. */
+    if (fd >= 0 && size)
+        *size = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return fd;
+}
+
+bool file_read(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += MAX(got, 0);
+    }
+    return true;
+}
+
+struct chunks chunks_start(int fd, uint64_t size)
+{
+    return (struct chunks){.fd = fd, .size = size};
+}
+
+void chunks_finish(struct chunks *chunks)
+{
+    g_clear_pointer(&chunks->window, g_free);
+}
+
+/* NULL if the file does not have these bytes. */
+static const uint8_t *view(struct chunks *c, uint64_t offset, uint64_t size)
+{
+    if (c->error || offset + size > c->size)
+        return NULL;
+    if (offset < c->window_offset || offset + size > c->window_offset + c->window_size) {
+        c->window_offset = offset;
+        c->window_size =
+            MIN(size + (c->trusts_events ? SHORT_READ_AHEAD : READ_AHEAD), c->size - offset);
+        if (c->window_size > c->capacity) {
+            g_free(c->window);
+            c->window = g_malloc(c->capacity = c->window_size);
+        }
+        if (!file_read(c->fd, c->window, c->window_size, offset)) {
+            c->error = errno;
+            return NULL;
+        }
+    }
+    return c->window + (offset - c->window_offset);
+}
+
+static bool take_chunk(struct chunks *c, uint64_t offset)
+{
+    const uint8_t *header = view(c, offset, CHUNK_HEADER_SIZE);
+    if (!header || !chunk_parse(header, &c->chunk))
+        return false;
+    if (!offset && c->chunk.version > FORMAT_VERSION)
+        c->newer_version = c->chunk.version;
+    /* A file full of false headers must not take quadratic time. */
+    uint64_t size = c->chunk.size;
+    if (!format_is_readable(c->chunk.version) || c->wasted > 8 * c->size + CHUNK_MAX_SIZE)
+        return false;
+    c->payload_offset = offset + CHUNK_HEADER_SIZE;
+    if (c->trusts_events && c->chunk.type == CHUNK_EVENTS && c->payload_offset + size < c->size) {
+        c->payload = (struct bytes){NULL, size};
+        return true;
+    }
+    header = view(c, offset, CHUNK_HEADER_SIZE + size);
+    if (!header)
+        return false;
+    if (!chunk_verify(header, header + CHUNK_HEADER_SIZE, size)) {
+        c->wasted += size;
+        return false;
+    }
+    c->newer_version = 0; /* so that was a flipped bit */
+    c->payload = (struct bytes){header + CHUNK_HEADER_SIZE, size};
+    return true;
+}
+
+/* The next place where a chunk may begin, or the file's size. */
+static uint64_t find_magic(struct chunks *c, uint64_t offset)
+{
+    for (const uint8_t *from; (from = view(c, offset, CHUNK_HEADER_SIZE));) {
+        size_t size = c->window_offset + c->window_size - offset;
+        const uint8_t *found = memmem(from, size, CHUNK_MAGIC, MAGIC_SIZE);
+        if (found)
+            return offset + (uint64_t)(found - from);
+        offset += size - (MAGIC_SIZE - 1);
+    }
+    return c->size;
+}
+
+bool chunks_next(struct chunks *c)
+{
+    uint64_t offset = c->sound_end;
+    while (offset < c->size && !take_chunk(c, offset))
+        offset = find_magic(c, offset + 1);
+    if (offset >= c->size)
+        return false;
+    if (!c->skipped)
+        c->first_skipped = c->sound_end;
+    c->skipped += offset - c->sound_end;
+    c->sound_end = c->payload_offset + c->payload.size;
+    return true;
+}

@@ -1,0 +1,41 @@
+/* Walks over the sound chunks of an events file, and finds its way again after damage. */
+#ifndef RUN_CHUNKS_H
+#define RUN_CHUNKS_H
+
+#include "format/definitions.h"
+
+struct chunks {
+    /* The chunk that chunks_next() found. */
+    struct chunk chunk;
+    struct bytes payload;
+    uint64_t payload_offset;
+
+    /* What it has met so far. */
+    uint64_t sound_end;              /* of the last sound chunk */
+    uint64_t skipped, first_skipped; /* bytes between sound chunks, and the offset of the first */
+    unsigned newer_version;          /* of the file, if this build cannot read it */
+    int error;                       /* of a read that failed */
+
+    /* Another process verifies the records, so they are passed over and have no `payload.data`. The
+     * last chunk is verified all the same: a kill may have torn it, which is no damage. */
+    bool trusts_events;
+
+    int fd;
+    uint64_t size, wasted;
+    uint8_t *window;
+    uint64_t window_offset, window_size, capacity;
+};
+
+/* Reads the first `size` bytes of `fd`, which stays the caller's. */
+struct chunks chunks_start(int fd, uint64_t size);
+bool chunks_next(struct chunks *chunks);
+void chunks_finish(struct chunks *chunks);
+
+/* Opens a regular file in `folder`, without waiting on whatever else has that name. Returns -1 and
+ * sets errno otherwise. `size` may be NULL. */
+int file_open(int folder, const char *name, uint64_t *size);
+
+/* False, with errno set, unless all of the bytes could be read. */
+bool file_read(int fd, void *bytes, size_t size, uint64_t offset);
+
+#endif

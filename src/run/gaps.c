@@ -1,0 +1,157 @@
+/* Says what a run lacks. */
+#include <inttypes.h>
+
+#include "run/catalog.h"
+#include "run/rank_list.h"
+#include "run/source.h"
+
+enum {
+    MOST_RANGES = 8
+};
+
+enum gap {
+    GAP_MISSING,
+    GAP_CUT_OUT,
+    GAP_RUNNING,
+    GAP_DEAD,
+    GAP_DAMAGED,
+    GAP_UNKNOWN_HANDLE,
+    GAP_OMISSION /* plus the number of its bit */
+};
+
+static const char *const sentences[] = {
+    [GAP_MISSING] = "not traced",
+    [GAP_CUT_OUT] = "cut out",
+    [GAP_RUNNING] = "still running; this is what has happened so far",
+    [GAP_DEAD] = "ended without finalizing MPI; calls that never returned are marked unfinished",
+    [GAP_DAMAGED] = "damaged, so calls may be missing",
+    [GAP_UNKNOWN_HANDLE] = "calls on handles whose creation was not recorded lack their traffic",
+    [GAP_OMISSION] = "in summary mode, calls were only counted",
+    "the filter left calls out, which were only counted",
+    "during a pause, calls were only counted",
+    "after the size limit was reached, calls were only counted",
+    "after a write failed, calls were only counted",
+    "threads that could get no buffer were not traced",
+    "there was no room for all the regions and values before MPI_Init",
+};
+
+static bool has_gap(const struct rank *rank, unsigned gap)
+{
+    switch (gap) {
+    case GAP_MISSING:
+        return rank->state == RANK_MISSING && !rank->cut_out;
+    case GAP_CUT_OUT:
+        return rank->cut_out;
+    case GAP_RUNNING:
+        return rank->state == RANK_RUNNING;
+    case GAP_DEAD:
+        return rank->state == RANK_DEAD && !rank->damaged;
+    case GAP_DAMAGED:
+        return rank->damaged;
+    case GAP_UNKNOWN_HANDLE:
+        return rank->source && rank->source->met_unknown_handle;
+    default:
+        return rank->omissions >> (gap - GAP_OMISSION) & 1;
+    }
+}
+
+/* Those that would have been events. */
+static uint64_t calls_only_counted(const struct run *run, const GArray *ranks)
+{
+    uint64_t calls = 0;
+    FOR_EACH (const int, rank, ranks)
+        FOR_EACH (const struct call_total, total, run->ranks[*rank].totals)
+            calls += total->function->info.shape == SHAPE_QUERY ? 0 : total->count;
+    return calls;
+}
+
+static char *describe_gap(const struct run *run, unsigned gap, const GArray *ranks)
+{
+    int first = g_array_index(ranks, int, 0);
+    GString *line = g_string_new(NULL);
+    rank_list_append_most(line, ranks, MOST_RANGES);
+    g_string_append_printf(line, ": %s", sentences[gap]);
+    if (gap == GAP_MISSING)
+        g_string_append_printf(line,
+                               ", or " RAW_FOLDER "/" RANK_PREFIX "%d" EVENTS_SUFFIX "%s lost",
+                               first, ranks->len == 1 ? " is" : " and its like are");
+    int write_errno = run->ranks[first].write_errno;
+    if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
+        g_string_append_printf(line, " (%s): %" PRIu64 " calls are not in the trace",
+                               g_strerror(write_errno), calls_only_counted(run, ranks));
+    return g_string_free(line, FALSE);
+}
+
+static char **gaps_except(const struct run *run, unsigned skipped)
+{
+    GPtrArray *lines = g_ptr_array_new();
+    for (unsigned gap = 0; gap < G_N_ELEMENTS(sentences); gap++) {
+        g_autoptr(GArray) ranks = rank_list_new();
+        for (int rank = 0; rank < run->rank_count; rank++)
+            if (has_gap(&run->ranks[rank], gap))
+                g_array_append_val(ranks, rank);
+        if (ranks->len && !(skipped >> gap & 1))
+            g_ptr_array_add(lines, describe_gap(run, gap, ranks));
+    }
+    if (run->cut_in_time)
+        g_ptr_array_add(lines, g_strdup_printf("cut to the time from %.6f s to %.6f s",
+                                               (double)run->begin / 1e9, (double)run->end / 1e9));
+    g_ptr_array_add(lines, NULL);
+    return (char **)g_ptr_array_free(lines, FALSE);
+}
+
+char **run_gaps(const struct run *run)
+{
+    return gaps_except(run, 0);
+}
+
+char **run_gaps_in_recording(const struct run *run)
+{
+    return gaps_except(run, 1U << GAP_RUNNING | 1U << GAP_DEAD);
+}
+
+char *run_unbalanced(const struct run *run)
+{
+    g_autoptr(GArray) ranks = rank_list_new();
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].source && run->ranks[rank].source->unbalanced)
+            g_array_append_val(ranks, rank);
+    if (!ranks->len)
+        return NULL;
+    const struct text *first = run->ranks[g_array_index(ranks, int, 0)].source->unbalanced;
+    GString *line = g_string_new(NULL);
+    rank_list_append_most(line, ranks, MOST_RANGES);
+    g_string_append_printf(
+        line,
+        ": unbalanced regions, the first being '%s'; one that lacks its end "
+        "ends with what is around it, and an end that lacks its begin is ignored",
+        first->text);
+    return g_string_free(line, FALSE);
+}
+
+unsigned run_omissions(const struct run *run)
+{
+    unsigned omissions = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        omissions |= run->ranks[rank].omissions;
+    return omissions;
+}
+
+bool run_is_unfinished(const struct run *run)
+{
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
+        if (rank->state == RANK_DEAD || rank->state == RANK_RUNNING)
+            return true;
+    return false;
+}
+
+bool run_is_complete(const struct run *run)
+{
+    g_auto(GStrv) gaps = run_gaps(run);
+    return !*gaps;
+}
+
+const GPtrArray *run_damage(const struct run *run)
+{
+    return run->private_->damage;
+}

@@ -1,0 +1,16 @@
+libreader_a_SOURCES += \
+	src/run/binaries.c src/run/binaries.h \
+	src/run/cache.c src/run/cache.h \
+	src/run/catalog.c src/run/catalog.h \
+	src/run/chunks.c src/run/chunks.h \
+	src/run/clock.c src/run/clock.h \
+	src/run/clock_map.c src/run/clock_map.h \
+	src/run/folder.c src/run/folder.h \
+	src/run/gaps.c \
+	src/run/live.c \
+	src/run/losses.c src/run/losses.h \
+	src/run/objects.c src/run/objects.h \
+	src/run/rank_list.c src/run/rank_list.h \
+	src/run/run.c src/run/run.h \
+	src/run/source.c src/run/source.h \
+	src/run/symbols.c src/run/symbols.h

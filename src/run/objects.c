@@ -1,0 +1,292 @@
+/* No id is agreed while a job runs. Ranks make objects together and in the same order, so the Nth
+ * with a given parent and members is the same one on all of them. */
+#include "run/objects.h"
+
+#include "base/table.h"
+#include "run/catalog.h"
+
+/* The places of one handle's bindings. */
+struct lives {
+    struct entry entry;
+    guint last;
+    GArray *all; /* NULL if it has only that; once settled, in order of time */
+};
+
+struct objects {
+    struct source *source;
+    struct binding world;
+    GArray *bindings;
+    struct table lives[OBJECT_KIND_COUNT]; /* by handle */
+    struct pool pool;
+    GPtrArray *reused; /* each `all` */
+    GHashTable *named; /* the objects whose name is this rank's; until it is settled */
+};
+
+static const char *const predefined_names[] = {"MPI_COMM_WORLD", "MPI_COMM_SELF"};
+
+void objects_predefine(struct run *run)
+{
+    struct comm *world = catalog_append(run->comms, sizeof *world);
+    struct comm *self = catalog_append(run->comms, sizeof *self);
+    world->name = predefined_names[world->id];
+    world->group = catalog_range(run, 0, run->rank_count);
+    self->name = predefined_names[self->id];
+    run->world = world;
+    run->self = self;
+}
+
+struct objects *objects_new(struct source *source)
+{
+    struct comm *world = source->run->comms->pdata[source->run->world->id];
+    struct objects *objects = g_new(struct objects, 1);
+    *objects = (struct objects){
+        .source = source,
+        .world = {.comm = world, .own = world->group, .peers = world->group},
+        .bindings = g_array_new(FALSE, FALSE, sizeof(struct binding)),
+        .reused = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+        .named = g_hash_table_new(NULL, NULL),
+    };
+    return objects;
+}
+
+void objects_free(struct objects *objects)
+{
+    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+        table_free(&objects->lives[kind]);
+    pool_free(&objects->pool);
+    g_ptr_array_unref(objects->reused);
+    g_array_unref(objects->bindings);
+    g_free(objects);
+}
+
+static struct lives *lives_of(const struct objects *objects, uint64_t kind, uint64_t handle)
+{
+    return (struct lives *)table_first(&objects->lives[kind], handle);
+}
+
+/* It is valid until another is added. */
+static struct binding *binding_at(const struct objects *objects, guint place)
+{
+    return &g_array_index(objects->bindings, struct binding, place);
+}
+
+static struct binding *life_at(const struct objects *objects, const GArray *all, guint index)
+{
+    return binding_at(objects, g_array_index(all, guint, index));
+}
+
+static struct binding *latest(const struct objects *objects, uint64_t kind, uint64_t handle)
+{
+    const struct lives *lives = lives_of(objects, kind, handle);
+    return lives ? binding_at(objects, lives->last) : NULL;
+}
+
+static void add_binding(struct objects *objects, const struct binding *binding)
+{
+    guint place = objects->bindings->len;
+    g_array_append_vals(objects->bindings, binding, 1);
+    struct lives *lives = lives_of(objects, binding->kind, binding->handle);
+    if (!lives) {
+        lives = pool_take(&objects->pool, sizeof *lives);
+        lives->all = NULL;
+        table_add(&objects->lives[binding->kind], &lives->entry, binding->handle);
+    } else {
+        if (!lives->all) {
+            lives->all = g_array_new(FALSE, FALSE, sizeof place);
+            g_array_append_val(lives->all, lives->last);
+            g_ptr_array_add(objects->reused, lives->all);
+        }
+        g_array_append_val(lives->all, place);
+    }
+    lives->last = place;
+}
+
+/* Where the run keeps the next object that has this identity. */
+static void **identify(const struct objects *objects, struct key key)
+{
+    return catalog_next_place(objects->source->run, objects->source->rank->number, &key);
+}
+
+static void bind_comm(struct objects *objects, const struct object_definition *change,
+                      const struct binding *parent, struct binding *binding)
+{
+    struct source *source = objects->source;
+    const struct group *own = source_lookup(source->groups, change->group);
+    const struct group *remote = source_lookup(source->groups, change->remote);
+    if (change->change == OBJECT_COPIED && parent) {
+        own = parent->own ? parent->own : catalog_range(source->run, source->rank->number, 1);
+        remote = parent->comm->other ? parent->peers : NULL;
+    } else if (!own || (change->remote && !remote)) {
+        return;
+    }
+    const struct group *first = remote && remote->id < own->id ? remote : own;
+    const struct group *second = first == own ? remote : own;
+
+    /* Each side of an intercommunicator that its members make has a parent of its own. */
+    bool by_members = change->change == OBJECT_BY_MEMBERS;
+    const struct comm *origin = parent && !(by_members && remote) ? parent->comm : NULL;
+    void **known =
+        identify(objects, (struct key){KEY_OBJECT + OBJECT_COMM,
+                                       .numbers = {by_members ? 0 : (uintptr_t)origin,
+                                                   by_members ? change->tag : 0, (uintptr_t)first,
+                                                   (uintptr_t)second}});
+    if (!*known) {
+        struct comm *comm = *known = catalog_append(source->run->comms, sizeof *comm);
+        comm->parent = origin;
+        comm->group = first;
+        comm->other = second;
+        comm->foreign = origin && origin->group == first && origin->other == second
+                            ? origin->foreign
+                            : group_is_foreign(first) || group_is_foreign(second);
+    }
+    binding->comm = *known;
+    binding->own = own;
+    binding->peers = remote ? remote : own;
+}
+
+static void bind_resource(struct objects *objects, const struct object_definition *change,
+                          const struct binding *parent, struct binding *binding)
+{
+    if (!parent)
+        return;
+    struct run *run = objects->source->run;
+    uint64_t owner = parent->own ? 0 : (uint64_t)objects->source->rank->number;
+    void **known = identify(objects, (struct key){KEY_OBJECT + change->kind,
+                                                  .numbers = {(uintptr_t)parent->comm, owner}});
+    if (!*known && change->kind == OBJECT_WINDOW) {
+        struct window *window = *known = catalog_append(run->windows, sizeof *window);
+        bool special = change->flavor >= VARIANT_ALLOCATED && change->flavor <= VARIANT_DYNAMIC;
+        window->comm = parent->comm;
+        window->flavor = special ? (enum variant)change->flavor : VARIANT_NONE;
+    } else if (!*known) {
+        struct file *file = *known = catalog_append(run->files, sizeof *file);
+        file->comm = parent->comm;
+        file->name = catalog_string(run, change->name);
+        file->mode = (unsigned)change->flavor;
+    }
+    if (change->kind == OBJECT_WINDOW)
+        binding->window = *known;
+    else
+        binding->file = *known;
+    binding->own = parent->own;
+    binding->peers = parent->peers;
+}
+
+/* Another thread may be given the handle again before the free has returned and been recorded. */
+static void unbind(struct objects *objects, const struct object_definition *change)
+{
+    const struct lives *lives = lives_of(objects, change->kind, change->handle);
+    if (!lives)
+        return;
+    struct binding *binding = lives->all ? life_at(objects, lives->all, lives->all->len - 2) : NULL;
+    if (!binding || binding->freed != UINT64_MAX)
+        binding = binding_at(objects, lives->last);
+    binding->freed = MIN(binding->freed, change->time);
+}
+
+/* An object has the last name that the lowest of the ranks that name it gives it. */
+static void give_name(struct objects *objects, const struct object_definition *change)
+{
+    struct binding *binding = latest(objects, change->kind, change->handle);
+    if (!binding || !binding->comm || change->kind == OBJECT_FILE || !change->name[0])
+        return;
+    const char **name = change->kind == OBJECT_COMM ? &binding->comm->name : &binding->window->name;
+    bool predefined = *name == predefined_names[0] || *name == predefined_names[1];
+    if (!*name || predefined || g_hash_table_contains(objects->named, name)) {
+        g_hash_table_add(objects->named, name);
+        *name = catalog_string(objects->source->run, change->name);
+    }
+}
+
+/* A creation that cannot be understood still ends what the handle meant before. */
+static void create(struct objects *objects, const struct object_definition *change)
+{
+    struct run *run = objects->source->run;
+    const struct binding *parent = latest(objects, OBJECT_COMM, change->parent);
+    if (parent && (!parent->comm || parent->freed < change->time))
+        parent = NULL;
+
+    struct binding binding = {.number = objects->bindings->len + 1};
+    if (change->kind != OBJECT_COMM)
+        bind_resource(objects, change, parent, &binding);
+    else if (change->change == OBJECT_WORLD)
+        binding = objects->world;
+    else if (change->change == OBJECT_SELF)
+        binding.comm = run->comms->pdata[run->self->id];
+    else
+        bind_comm(objects, change, parent, &binding);
+    binding.kind = (uint32_t)change->kind;
+    binding.handle = change->handle;
+    binding.created = change->time;
+    binding.freed = UINT64_MAX;
+    add_binding(objects, &binding);
+    give_name(objects, change);
+}
+
+void objects_change(struct objects *objects, const struct object_definition *change)
+{
+    if (change->change == OBJECT_FREED)
+        unbind(objects, change);
+    else if (change->change == OBJECT_NAMED)
+        give_name(objects, change);
+    else
+        create(objects, change);
+}
+
+static int compare_lives(gconstpointer left, gconstpointer right, gpointer objects)
+{
+    uint64_t a = binding_at(objects, *(const guint *)left)->created;
+    uint64_t b = binding_at(objects, *(const guint *)right)->created;
+    return (a > b) - (a < b);
+}
+
+void objects_settle(struct objects *objects)
+{
+    for (guint handle = 0; handle < objects->reused->len; handle++) {
+        GArray *all = objects->reused->pdata[handle];
+        g_array_sort_with_data(all, compare_lives, objects);
+        for (guint i = 1; i < all->len; i++) {
+            struct binding *before = life_at(objects, all, i - 1);
+            uint64_t created = life_at(objects, all, i)->created;
+            if (before->freed >= created)
+                before->freed = MAX(created, 1) - 1;
+        }
+    }
+    g_clear_pointer(&objects->named, g_hash_table_unref);
+}
+
+/* The last that was created by then, or else the first. */
+static const struct binding *life_then(const struct objects *objects, const GArray *all,
+                                       uint64_t ticks)
+{
+    guint low = 0;
+    for (guint high = all->len - 1; low < high;) {
+        guint middle = high - (high - low) / 2;
+        if (life_at(objects, all, middle)->created > ticks)
+            high = middle - 1;
+        else
+            low = middle;
+    }
+    return life_at(objects, all, low);
+}
+
+const struct binding *objects_find(const struct objects *objects, enum object_kind kind,
+                                   uint64_t handle, uint64_t ticks)
+{
+    const struct lives *lives = lives_of(objects, kind, handle);
+    if (!lives)
+        return NULL;
+    const struct binding *found =
+        lives->all ? life_then(objects, lives->all, ticks) : binding_at(objects, lives->last);
+    return found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
+}
+
+const struct binding *objects_world(const struct objects *objects)
+{
+    return &objects->world;
+}
+
+uint32_t objects_count(const struct objects *objects)
+{
+    return objects->bindings->len + 1;
+}

@@ -1,0 +1,265 @@
+/* Opens a run: decides which files are its ranks, loads them, and puts them on one clock. */
+#include "run/run.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/progress.h"
+#include "replay/view.h"
+#include "run/catalog.h"
+#include "run/folder.h"
+#include "run/objects.h"
+
+static bool is_rank_file(const char *name, const char *suffix)
+{
+    return g_str_has_prefix(name, RANK_PREFIX) && g_str_has_suffix(name, suffix);
+}
+
+static GPtrArray *open_sources(struct run *run, const GPtrArray *names, GHashTable *present)
+{
+    GPtrArray *sources = g_ptr_array_new();
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        struct source *source = is_rank_file(name, EVENTS_SUFFIX) ? source_open(run, name) : NULL;
+        if (source)
+            g_ptr_array_add(sources, source);
+        if (!is_rank_file(name, LIVE_SUFFIX))
+            continue;
+        int stem = (int)(strlen(name) - strlen(LIVE_SUFFIX));
+        g_autofree char *events = g_strdup_printf("%.*s" EVENTS_SUFFIX, stem, name);
+        if (!g_hash_table_contains(present, events))
+            catalog_damage(run, events, "is gone; its rank is lost");
+    }
+    return sources;
+}
+
+/* A launcher that does not tell the size leaves it 0. */
+static bool knows_its_place(const struct source *source)
+{
+    return source->number >= 0 && source->number < MAX_RANKS && source->world_size <= MAX_RANKS &&
+           (source->number < source->world_size || (!source->has_world && !source->world_size));
+}
+
+/* A file that speaks for the run, or NULL. Its job is the one that marked the folder, or else the
+ * one with most files; within that, what MPI said counts for more than what the launcher did. */
+static const struct source *elect(const GPtrArray *sources, GHashTable *present)
+{
+    struct catalog_table *votes = catalog_table_new();
+    const struct source *best = NULL;
+    uint64_t best_score = 0;
+    for (guint i = 0; i < sources->len; i++) {
+        const struct source *source = sources->pdata[i];
+        if (!knows_its_place(source))
+            continue;
+        void **count = catalog_place(
+            votes, &(struct key){.numbers = {source->job, (uint64_t)source->world_size}});
+        *count = GUINT_TO_POINTER(GPOINTER_TO_UINT(*count) + 1);
+        g_autofree char *mark = g_strdup_printf(JOB_MARK "%016" PRIx64, source->job);
+        uint64_t weight =
+            4 * g_hash_table_contains(present, mark) + 2 * source->has_process + source->has_world;
+        uint64_t score = weight << 32 | GPOINTER_TO_UINT(*count);
+        if (score > best_score) {
+            best = source;
+            best_score = score;
+        }
+    }
+    catalog_table_free(votes);
+    return best;
+}
+
+static bool is_of_job(const struct source *source, const struct source *speaker)
+{
+    return !source->has_process || source->job == speaker->job;
+}
+
+static int count_ranks(const GPtrArray *sources, const struct source *speaker)
+{
+    int64_t count = speaker->world_size;
+    for (guint i = 0; i < sources->len && !speaker->world_size; i++) {
+        const struct source *source = sources->pdata[i];
+        if (knows_its_place(source) && is_of_job(source, speaker))
+            count = MAX(count, source->number + 1);
+    }
+    return (int)count;
+}
+
+static void seat(struct run *run, struct source *source, const struct source *speaker)
+{
+    const char *name = source->events_name;
+    bool fits = knows_its_place(source) && source->number < run->rank_count &&
+                (!source->world_size || source->world_size == speaker->world_size);
+    bool taken = fits && run->ranks[source->number].source;
+    source->has_started = speaker->has_world || source->has_world;
+    if (!is_of_job(source, speaker) || (source->has_world && !fits))
+        catalog_damage(run, name, "belongs to another run, and is left out");
+    else if (fits && !taken)
+        run->ranks[source->number].source = source;
+    else if (source->has_world)
+        catalog_damage(run, name, "is a second file of rank %d, and is left out",
+                       (int)source->number);
+    else if (source->has_lost_chunks)
+        catalog_damage(run, name, "is damaged where it says which rank it is; that rank is lost");
+    else if (!source->size && source->has_started)
+        catalog_damage(run, name, "is empty; its rank is lost");
+    /* What remains is a process that a layer below keeps to itself, as Casper does. */
+}
+
+static void seat_all(struct run *run, const GPtrArray *sources, const struct source *speaker)
+{
+    run->rank_count = count_ranks(sources, speaker);
+    run->ranks = g_new0(struct rank, run->rank_count);
+    run->mpi = speaker->mpi;
+    for (int placed_by_mpi = 1; placed_by_mpi >= 0; placed_by_mpi--)
+        for (guint i = 0; i < sources->len; i++)
+            if (((struct source *)sources->pdata[i])->has_world == placed_by_mpi)
+                seat(run, sources->pdata[i], speaker);
+}
+
+static void load_ranks(struct run *run)
+{
+    g_autoptr(GArray) no_totals = g_array_new(FALSE, FALSE, sizeof(struct call_total));
+    objects_predefine(run);
+    uint64_t bytes = 0;
+    for (int number = 0; number < run->rank_count; number++)
+        bytes += run->ranks[number].source ? run->ranks[number].source->size : 0;
+    progress_begin("checking files", bytes);
+    for (int number = 0; number < run->rank_count; number++) {
+        struct rank *rank = &run->ranks[number];
+        rank->number = number;
+        rank->thread_count = 1;
+        rank->totals = rank->source ? g_array_new(FALSE, FALSE, sizeof(struct call_total))
+                                    : g_array_ref(no_totals);
+        if (rank->source)
+            source_load(rank->source, rank);
+    }
+    progress_end();
+}
+
+/* Where all other ranks number their functions alike, one that lost its list did so too. */
+static void supply_functions(struct run *run, struct source *source)
+{
+    static const GPtrArray none;
+    const GPtrArray *tables = run->private_->tables;
+    source->functions = tables->len == 1 ? tables->pdata[0] : &none;
+    source_damage(source, source->events_name, "lacks its list of functions");
+    for (guint i = 0; !source->functions->len && i < source->threads->len; i++)
+        g_array_set_size(source_thread(source, i)->segments, 0);
+}
+
+static void finish_ranks(struct run *run)
+{
+    clocks_start(run);
+    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        if (!rank->source)
+            continue;
+        if (!rank->source->functions)
+            supply_functions(run, rank->source);
+        source_sum_up(rank->source);
+    }
+}
+
+static void explain_emptiness(struct run *run, const GPtrArray *sources, GError **error)
+{
+    for (guint i = 0; i < sources->len; i++) {
+        const struct source *source = sources->pdata[i];
+        catalog_damage(run, source->events_name,
+                       source->size ? "does not say which rank it is" : "is empty");
+    }
+    const GPtrArray *damage = run_damage(run);
+    if (damage->len)
+        g_set_error(error, RUN_ERROR, 0, "no rank of '%s' can be read: %s%s", run->path,
+                    (const char *)damage->pdata[0],
+                    damage->len > 1 ? " (and so on for the other files)" : "");
+    else
+        g_set_error(error, RUN_ERROR, 0,
+                    "'%s' has no " RAW_FOLDER "/" RANK_PREFIX "N" EVENTS_SUFFIX
+                    ": they are gone, or its job ended before it wrote any",
+                    run->path);
+}
+
+static bool read_run(struct run *run, GError **error)
+{
+    g_autoptr(GPtrArray) names = folder_list(run->path, error);
+    if (!names)
+        return false;
+    g_autofree char *raw = g_build_filename(run->path, RAW_FOLDER, NULL);
+    run->private_->folder = open(raw, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < names->len; i++)
+        g_hash_table_add(present, names->pdata[i]);
+
+    g_autoptr(GPtrArray) sources = open_sources(run, names, present);
+    const struct source *speaker = elect(sources, present);
+    if (speaker) {
+        seat_all(run, sources, speaker);
+        load_ranks(run);
+        finish_ranks(run);
+    } else {
+        explain_emptiness(run, sources, error);
+    }
+    for (guint i = 0; i < sources->len; i++)
+        if (!((struct source *)sources->pdata[i])->rank)
+            source_free(sources->pdata[i]);
+    return run->rank_count > 0;
+}
+
+struct run *run_open_share(const char *path, int share, int shares, GError **error)
+{
+    char *folder = folder_find(path, error);
+    if (!folder)
+        return NULL;
+    struct run *run = g_new0(struct run, 1);
+    run->path = folder;
+    run->opened = (uint64_t)g_get_real_time() * 1000;
+    catalog_open(run);
+    run->private_->share = share;
+    run->private_->shares = shares;
+    if (!read_run(run, error))
+        g_clear_pointer(&run, run_close);
+    return run;
+}
+
+struct run *run_open(const char *path, GError **error)
+{
+    struct run *run = run_open_share(path, 0, 1, error);
+    if (run)
+        run_align(run);
+    return run;
+}
+
+void run_close(struct run *run)
+{
+    for (uint32_t i = 0; run->private_->maps && i < run->alignment.clocks; i++)
+        clock_map_free(run->private_->maps[i]);
+    g_free(run->private_->maps);
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        g_clear_pointer(&run->ranks[rank].source, source_free);
+        g_array_unref(run->ranks[rank].totals);
+    }
+    view_free(run);
+    catalog_close(run);
+    g_free(run->ranks);
+    g_free(run->path);
+    g_free(run);
+}
+
+uint64_t rank_event_bytes(const struct rank *rank)
+{
+    uint64_t bytes = 0;
+    for (guint thread = 0; rank->source && !rank->cut_out && thread < rank->source->threads->len;
+         thread++) {
+        const GArray *segments = source_thread(rank->source, thread)->segments;
+        for (guint i = 0; i < segments->len; i++)
+            bytes += g_array_index(segments, struct segment, i).size;
+    }
+    return bytes;
+}
+
+uint64_t run_event_bytes(const struct run *run)
+{
+    uint64_t bytes = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        bytes += rank_event_bytes(&run->ranks[rank]);
+    return bytes;
+}

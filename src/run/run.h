@@ -1,0 +1,198 @@
+/* A raw run, opened: its ranks and everything that events refer to, under global ids.
+ *
+ * Opening reads every definition and verifies every checksum, but decodes events only to align the
+ * clocks of several hosts. Each list is in id order, ids count from 0, and the same files always
+ * give the same ids. After run_open() a run may be read from several threads. Texts are valid UTF-8
+ * and may hold any character. */
+#ifndef RUN_RUN_H
+#define RUN_RUN_H
+
+#include <glib.h>
+
+#include "format/definitions.h"
+
+/* Nanoseconds since the run began, on one clock for all ranks. */
+typedef uint64_t nanos;
+
+struct function {
+    uint32_t id;
+    struct function_info info;
+};
+
+struct module {
+    uint32_t id;
+    const char *path;
+    GBytes *build_id; /* empty if it has none */
+};
+
+/* A place in the program, reached by one chain of callers. All ranks share it. */
+struct site {
+    uint32_t id;
+    const struct module *module; /* NULL if unknown */
+    uint64_t address;            /* the return address, as in the module's file */
+    const struct site *caller;   /* the next frame out, if recorded */
+    bool innermost;              /* calls are made here; it is not just the caller of another */
+};
+
+struct text {
+    uint32_t id;
+    const char *text;
+};
+
+struct group {
+    uint32_t id;
+    int size;
+    int members[]; /* world ranks, or PEER_FOREIGN */
+};
+
+struct comm {
+    uint32_t id;
+    const char *name;          /* NULL unless it is predefined or was named */
+    const struct comm *parent; /* or NULL; it has a lower id */
+    const struct group *group; /* NULL for MPI_COMM_SELF, which all ranks share */
+    const struct group *other; /* the second side of an intercommunicator, or NULL */
+    bool foreign;              /* it has members in another job */
+    const char *label;         /* comm_label()'s own */
+};
+
+struct window {
+    uint32_t id;
+    const char *name; /* or NULL */
+    const struct comm *comm;
+    enum variant flavor; /* VARIANT_NONE, ALLOCATED, SHARED or DYNAMIC */
+    const char *label;   /* window_label()'s own */
+};
+
+struct file {
+    uint32_t id;
+    const char *name;
+    const struct comm *comm;
+    unsigned mode; /* enum file_mode */
+};
+
+struct host {
+    uint32_t id;
+    const char *name;
+};
+
+enum rank_state {
+    RANK_MISSING, /* not traced, or its file is gone */
+    RANK_RUNNING,
+    RANK_FINISHED, /* it finalized MPI */
+    RANK_DEAD,     /* it ended before that */
+};
+
+/* Calls that are not among the events. Add these to them for exact totals. */
+struct call_total {
+    const struct function *function;
+    const struct site *site; /* or NULL */
+    int peer;                /* a world rank, or a PEER_ value */
+    int thread;
+    uint64_t count;
+    nanos time;
+    struct traffic traffic;
+};
+
+struct rank {
+    int number;
+    enum rank_state state;
+    const struct host *host; /* NULL if missing */
+    const char *program;     /* its path; NULL if missing */
+    uint64_t pid;
+    int thread_count;   /* at least 1; a thread that has exited passes its number on */
+    nanos begin, end;   /* they enclose its events */
+    nanos finalized;    /* if it is finished: when MPI_Finalize had returned, event or not */
+    unsigned omissions; /* enum omission */
+    int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
+    unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */
+    unsigned format;    /* the version of its files */
+    bool damaged;
+    bool has_gap;          /* it has events after some that are, or may be, lost to damage */
+    bool cut_out;          /* it is RANK_MISSING because run_cut() was told so */
+    GArray *totals;        /* struct call_total */
+    struct source *source; /* the reader's own; NULL if missing */
+};
+
+/* Some of its calls are not among its events, so they cannot be counted off against another's. */
+static inline bool rank_is_lossy(const struct rank *rank)
+{
+    return rank->state == RANK_MISSING || rank->omissions || rank->damaged;
+}
+
+/* How well the clocks of different hosts agree. Ranks on one host always do. */
+struct alignment {
+    uint32_t clocks; /* with one, all the rest is 0 */
+    uint32_t loose;  /* those that nothing ties to the first from both sides */
+    /* How far any of the others may be off from the first: the median where hosts communicate, and
+     * the most anywhere. It assumes that no clock's rate strays from its fit by over 100 ppm,
+     * unless the run shows that one does. */
+    nanos typical, worst;
+    uint64_t broken;   /* messages and collectives that still end before they began */
+    bool contradicted; /* no clocks could keep them all */
+    int passes;        /* over all events, that this took */
+};
+
+struct run {
+    char *path; /* its folder, without a trailing slash */
+    const char *mpi;
+    uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
+    nanos begin, end;  /* they enclose all events; `begin` is 0 unless the run is cut */
+    bool cut_in_time;
+    uint64_t opened; /* like `realtime`: each rank was looked at after this */
+    uint64_t raw_bytes;
+    struct alignment alignment;
+    int rank_count;
+    struct rank *ranks;
+    GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
+    GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
+    const struct comm *world, *self;
+    struct view *view; /* see view.h */
+    struct run_private *private_;
+};
+
+#define RUN_ERROR g_quark_from_static_string("mpitrace-run")
+
+/* `path` is the run's folder or anything inside it. Fails, with a message for the user, only when
+ * nothing at all can be read; damage is collected for run_damage() instead. */
+struct run *run_open(const char *path, GError **error);
+void run_close(struct run *run);
+
+/* For one of several processes that read a run together: it verifies the events only of ranks whose
+ * number leaves `share` when divided by `shares`, and aligns no clocks. One process then calls
+ * run_align() and exports the result, and each other, having opened the same files, imports it. */
+struct run *run_open_share(const char *path, int share, int shares, GError **error);
+void run_align(struct run *run);
+GByteArray *run_export_alignment(const struct run *run);
+void run_import_alignment(struct run *run, const GByteArray *exported);
+
+/* A sentence for the user, for g_free(); NULL if there is only one clock. */
+char *run_describe_alignment(const struct run *run);
+
+/* One line for each damaged file: its name, what is wrong and what is lost. Reading events can add
+ * to it, so ask at the end. The run owns the list. */
+const GPtrArray *run_damage(const struct run *run);
+
+/* How many bytes one pass over the events reads. */
+uint64_t run_event_bytes(const struct run *run);
+uint64_t rank_event_bytes(const struct rank *rank);
+
+/* Those of all ranks together. */
+unsigned run_omissions(const struct run *run);
+
+/* Some rank is dead or still runs. */
+bool run_is_unfinished(const struct run *run);
+
+/* Every rank finalized MPI, and no rank or event is missing. Ask after reading the events. */
+bool run_is_complete(const struct run *run);
+
+/* Why the run is not complete, in sentences for the user; none if it is. Free with g_strfreev(). */
+char **run_gaps(const struct run *run);
+
+/* Likewise, but silent on ranks that are running or dead. */
+char **run_gaps_in_recording(const struct run *run);
+
+/* A sentence on regions that the program did not end in order, or NULL. Ask after reading the
+ * events, and free it with g_free(). */
+char *run_unbalanced(const struct run *run);
+
+#endif

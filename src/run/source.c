@@ -1,0 +1,448 @@
+#include "run/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/progress.h"
+#include "run/catalog.h"
+#include "run/chunks.h"
+#include "run/losses.h"
+#include "run/objects.h"
+
+#define UNKNOWN "unknown"
+
+static bool decode(const struct chunks *chunks, void *definition)
+{
+    return definition_decode(chunks->chunk.type, definition, chunks->payload.data,
+                             chunks->payload.size);
+}
+
+static bool is_this_boot(const char *boot_id)
+{
+    g_autofree char *own = NULL;
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &own, NULL, NULL) &&
+           strcmp(g_strstrip(own), boot_id) == 0;
+}
+
+static bool is_alive(int fd, const struct process_definition *process)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    if (process->locked && fcntl(fd, F_GETLK, &lock) == 0)
+        return lock.l_type != F_UNLCK;
+    return process->pid > 0 && process->pid <= INT_MAX && is_this_boot(process->boot_id) &&
+           (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
+}
+
+static void take_process(struct source *source, const struct chunks *chunks)
+{
+    struct process_definition process = {0};
+    if (source->has_process || !decode(chunks, &process))
+        return;
+    struct run *run = source->run;
+    source->has_process = true;
+    source->job = process.job;
+    source->pid = process.pid;
+    source->number = process.rank;
+    source->world_size = process.size;
+    source->host = catalog_string(run, process.host);
+    source->program = catalog_string(run, process.program);
+    source->mpi = catalog_string(run, process.mpi);
+    source->alive = is_alive(chunks->fd, &process);
+
+    g_autofree char *clock =
+        g_strdup_printf("%s %s %d", process.host, process.boot_id, process.cycle_counter != 0);
+    source->clock.name = catalog_string(run, clock);
+    source->clock.counts_cycles = process.cycle_counter;
+    clock_add_anchor(&source->clock, &process.origin);
+}
+
+/* False if the file has bytes, and they do not say who wrote it. */
+static bool identify(struct source *source, int fd)
+{
+    struct chunks chunks = chunks_start(fd, source->size);
+    while (!source->has_world && chunks_next(&chunks)) {
+        struct world_definition world = {0};
+        if (chunks.chunk.type == CHUNK_PROCESS) {
+            take_process(source, &chunks);
+        } else if (chunks.chunk.type == CHUNK_WORLD && decode(&chunks, &world)) {
+            source->has_world = true;
+            source->number = world.rank;
+            source->world_size = world.size;
+        }
+    }
+    chunks_finish(&chunks);
+    source->has_lost_chunks = chunks.skipped > 0;
+    if (source->has_process || source->has_world || !source->size)
+        return true;
+
+    struct run *run = source->run;
+    const char *name = source->events_name;
+    if (chunks.error)
+        catalog_damage(run, name, "cannot be read: %s; its rank is lost", g_strerror(chunks.error));
+    else if (chunks.newer_version)
+        catalog_damage(run, name,
+                       "has format version %u, and this mpitrace reads version %d; use a newer one",
+                       chunks.newer_version, FORMAT_VERSION);
+    else
+        catalog_damage(run, name, "is cut short, damaged or no events file; its rank is lost");
+    return false;
+}
+
+static void clear_thread(gpointer data)
+{
+    struct thread_source *thread = data;
+    g_array_unref(thread->segments);
+    g_clear_pointer(&thread->totals, g_array_unref);
+    snapshot_free(thread->snapshot);
+}
+
+static struct source *source_new(struct run *run, const char *events_name)
+{
+    struct source *source = g_new0(struct source, 1);
+    int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
+    source->run = run;
+    source->number = -1;
+    source->events_name = g_strdup(events_name);
+    source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);
+    source->host = source->program = source->mpi = UNKNOWN;
+    source->clock = (struct clock){.name = source->events_name, .counts_cycles = true};
+    source->modules = g_ptr_array_new();
+    source->sites = g_ptr_array_new();
+    source->texts = g_ptr_array_new();
+    source->groups = g_ptr_array_new();
+    source->threads = g_array_new(FALSE, FALSE, sizeof(struct thread_source));
+    g_array_set_clear_func(source->threads, clear_thread);
+    return source;
+}
+
+void source_free(struct source *source)
+{
+    live_forget(source);
+    g_clear_pointer(&source->objects, objects_free);
+    g_array_unref(source->threads);
+    g_ptr_array_unref(source->modules);
+    g_ptr_array_unref(source->sites);
+    g_ptr_array_unref(source->texts);
+    g_ptr_array_unref(source->groups);
+    g_free(source->events_name);
+    g_free(source->live_name);
+    g_free(source);
+}
+
+struct source *source_open(struct run *run, const char *events_name)
+{
+    uint64_t size = 0;
+    int fd = file_open(run->private_->folder, events_name, &size);
+    if (fd < 0) {
+        catalog_damage(run, events_name, "cannot be read: %s; its rank is lost", g_strerror(errno));
+        return NULL;
+    }
+    struct source *source = source_new(run, events_name);
+    source->size = size;
+    bool usable = identify(source, fd);
+    close(fd);
+    if (!usable) {
+        source_free(source);
+        return NULL;
+    }
+    live_look(source);
+    fd = file_open(run->private_->folder, events_name, &source->size);
+    if (fd >= 0)
+        close(fd);
+    return source;
+}
+
+void source_damage(struct source *source, const char *file, const char *what)
+{
+    source->rank->damaged = true;
+    catalog_damage(source->run, file, "%s", what);
+}
+
+struct thread_source *source_thread(struct source *source, uint32_t thread)
+{
+    while (source->threads->len <= thread) {
+        struct thread_source added = {.segments =
+                                          g_array_new(FALSE, FALSE, sizeof(struct segment))};
+        g_array_append_val(source->threads, added);
+    }
+    return &g_array_index(source->threads, struct thread_source, thread);
+}
+
+bool thread_source_add(struct thread_source *thread, struct segment segment)
+{
+    GArray *segments = thread->segments;
+    struct segment *last =
+        segments->len ? &g_array_index(segments, struct segment, segments->len - 1) : NULL;
+    if (!last || segment.sequence > last->sequence) {
+        segment.after_gap = segment.sequence != (last ? last->sequence + 1 : 0);
+        g_array_append_val(segments, segment);
+        return true;
+    }
+    if (segment.sequence < last->sequence || segment.size < last->size)
+        return false;
+    segment.after_gap = last->after_gap;
+    if (segment.size > last->size)
+        *last = segment;
+    return true;
+}
+
+/* Each id has a chunk of its own, so a much greater one cannot be true. */
+static bool define(GPtrArray *list, const struct chunks *chunks, uint64_t id, const void *meaning)
+{
+    if (!id || !meaning || id > chunks->sound_end / CHUNK_HEADER_SIZE + MAX_THREADS)
+        return false;
+    if (id >= list->len)
+        g_ptr_array_set_size(list, (int)id + 1);
+    list->pdata[id] = (gpointer)meaning;
+    return true;
+}
+
+static bool take_site(struct source *source, const struct chunks *chunks)
+{
+    struct site_definition definition = {0};
+    if (!decode(chunks, &definition))
+        return false;
+    const struct site *site = NULL;
+    for (uint64_t i = definition.depth; i-- > 0;)
+        site =
+            catalog_site(source->run, source_lookup(source->modules, definition.frames[i].module),
+                         definition.frames[i].address, site, i == 0);
+    return define(source->sites, chunks, definition.id, site);
+}
+
+static bool take_counters(struct source *source, const struct chunks *chunks)
+{
+    struct counters_definition definition = {0};
+    if (!decode(chunks, &definition))
+        return false;
+    GPtrArray *all = source->run->counters;
+    source->counter_count = (unsigned)definition.count;
+    for (unsigned i = 0; i < source->counter_count; i++) {
+        const struct text *name = catalog_text(source->run, definition.names[i]);
+        guint place = all->len;
+        if (!g_ptr_array_find(all, name, &place) && all->len < MAX_COUNTERS)
+            g_ptr_array_add(all, (gpointer)name);
+        source->counter_places[i] = (uint8_t)place;
+        source->rank->counters |= 1U << place;
+    }
+    return true;
+}
+
+static bool take_totals(struct source *source, const struct chunks *chunks)
+{
+    g_autofree struct total *list = g_new(struct total, MAX_TOTALS);
+    struct totals_definition definition = {.list = list};
+    if (!decode(chunks, &definition))
+        return false;
+    struct thread_source *thread = source_thread(source, chunks->chunk.thread);
+    g_clear_pointer(&thread->totals, g_array_unref);
+    thread->totals = g_array_new(FALSE, FALSE, sizeof *list);
+    g_array_append_vals(thread->totals, list, (guint)definition.count);
+    return true;
+}
+
+/* False if the chunk makes no sense, though its checksum is right. */
+static bool take_chunk(struct source *source, const struct chunks *chunks)
+{
+    struct run *run = source->run;
+    const struct chunk *chunk = &chunks->chunk;
+    union {
+        struct anchor_definition anchor;
+        struct module_definition module;
+        struct text_definition text;
+        struct group_definition group;
+        struct object_definition object;
+        struct close_definition close;
+    } as = {.object = {0}};
+    if (chunk->thread >= MAX_THREADS)
+        return false;
+
+    switch (chunk->type) {
+    case CHUNK_PROCESS:
+    case CHUNK_WORLD:
+        return true;
+    case CHUNK_FUNCTIONS:
+        return !source->functions && (source->functions = catalog_functions(run, chunks->payload));
+    case CHUNK_ANCHOR:
+        if (!decode(chunks, &as))
+            return false;
+        clock_add_anchor(&source->clock, &as.anchor);
+        return true;
+    case CHUNK_MODULE:
+        return decode(chunks, &as) &&
+               define(source->modules, chunks, as.module.id,
+                      catalog_module(run, as.module.path, as.module.build_id));
+    case CHUNK_SITE:
+        return take_site(source, chunks);
+    case CHUNK_TEXT:
+        return decode(chunks, &as) &&
+               define(source->texts, chunks, as.text.id, catalog_text(run, as.text.text));
+    case CHUNK_GROUP:
+        return decode(chunks, &as) && define(source->groups, chunks, as.group.id,
+                                             catalog_group(run, as.group.members, as.group.size));
+    case CHUNK_OBJECT:
+        if (!decode(chunks, &as))
+            return false;
+        objects_change(source->objects, &as.object);
+        return true;
+    case CHUNK_COUNTERS:
+        return take_counters(source, chunks);
+    case CHUNK_TOTALS:
+        return take_totals(source, chunks);
+    case CHUNK_CLOSE:
+        if (!decode(chunks, &as))
+            return false;
+        source->rank->omissions |= (unsigned)as.close.omissions;
+        source->rank->write_errno = (int)as.close.write_errno;
+        source->rank->state = RANK_FINISHED;
+        clock_note_close(&source->clock);
+        return true;
+    case CHUNK_EVENTS:
+        return thread_source_add(source_thread(source, chunk->thread),
+                                 (struct segment){.place = IN_EVENTS_FILE,
+                                                  .size = chunk->size,
+                                                  .sequence = chunk->sequence,
+                                                  .offset = chunks->payload_offset});
+    default:
+        return false;
+    }
+}
+
+/* A rank that is killed while it writes leaves a chunk cut short, and loses nothing by it. */
+static bool is_cut(const struct source *source, const struct chunks *chunks, bool closed)
+{
+    if (source->alive)
+        return false;
+    if (source->live.usable)
+        return chunks->sound_end < source->live.events_size;
+    if (closed)
+        return chunks->sound_end < source->size;
+    return !source->live.present && (source->has_started || chunks->sound_end < source->size);
+}
+
+static void judge(struct source *source, const struct chunks *chunks, bool closed,
+                  uint64_t senseless)
+{
+    g_autoptr(GString) what = g_string_new(NULL);
+    if (chunks->skipped)
+        g_string_append_printf(what,
+                               "; is damaged: the calls and definitions in %" PRIu64
+                               " bytes from offset %" PRIu64 " are lost",
+                               chunks->skipped, chunks->first_skipped);
+    if (senseless)
+        g_string_append_printf(what, "; has %" PRIu64 " chunks that make no sense and are left out",
+                               senseless);
+    if (chunks->error)
+        g_string_append_printf(what, "; cannot be read past byte %" PRIu64 ": %s; the rest is lost",
+                               chunks->sound_end, g_strerror(chunks->error));
+    else if (is_cut(source, chunks, closed))
+        g_string_append_printf(
+            what,
+            "; is cut short or damaged after byte %" PRIu64 "%s: the calls that followed are lost",
+            chunks->sound_end, source->live.present || closed ? "" : ", or its live file is gone");
+    if (!what->len && (losses_leave_a_gap(source) || !source->has_process))
+        g_string_append(what, "; lacks whole chunks: the calls and definitions in them are lost");
+    if (what->len)
+        source_damage(source, source->events_name, what->str + strlen("; "));
+}
+
+void source_load(struct source *source, struct rank *rank)
+{
+    struct run *run = source->run;
+    source->rank = rank;
+    source->objects = objects_new(source);
+    source_thread(source, 0);
+    rank->source = source;
+    rank->state = RANK_DEAD;
+    rank->host = catalog_host(run, source->host);
+    rank->program = source->program;
+    rank->pid = source->pid;
+    run->raw_bytes += source->size;
+
+    int fd = file_open(run->private_->folder, source->events_name, NULL);
+    struct chunks chunks = chunks_start(fd, source->size);
+    chunks.error = fd < 0 ? errno : 0;
+    chunks.trusts_events = rank->number % run->private_->shares != run->private_->share;
+    bool closed = false;
+    uint64_t senseless = 0;
+    for (uint64_t end = 0; chunks_next(&chunks); end = chunks.sound_end) {
+        uint64_t start = chunks.payload_offset - CHUNK_HEADER_SIZE;
+        if (start > end)
+            losses_note(source, fd, end, start);
+        bool taken = take_chunk(source, &chunks);
+        rank->format = chunks.chunk.version;
+        senseless += !taken;
+        progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
+        closed = taken && chunks.chunk.type == CHUNK_CLOSE;
+        source->latest = MAX(source->latest, chunks.chunk.time);
+    }
+    if (!closed && losses_note(source, fd, chunks.sound_end, source->size) != CHUNK_CLOSE)
+        source->last_loss = UINT64_MAX;
+    chunks_finish(&chunks);
+    if (fd >= 0)
+        close(fd);
+    objects_settle(source->objects);
+
+    if (closed)
+        live_add_late_marks(source);
+    else
+        live_join(source);
+    judge(source, &chunks, closed, senseless);
+    if (rank->damaged)
+        losses_mark(source);
+    rank->has_gap = losses_leave_a_gap(source);
+    live_forget(source);
+    if (rank->state == RANK_DEAD && source->alive)
+        rank->state = RANK_RUNNING;
+    rank->thread_count = (int)source->threads->len;
+}
+
+void source_sum_up(struct source *source)
+{
+    for (guint number = 0; number < source->threads->len; number++) {
+        struct thread_source *thread = source_thread(source, number);
+        for (guint i = 0; thread->totals && i < thread->totals->len; i++) {
+            const struct total *raw = &g_array_index(thread->totals, struct total, i);
+            bool is_peer = raw->peer >= PEER_FOREIGN && raw->peer < source->run->rank_count;
+            struct call_total total = {
+                .function = source_lookup(source->functions, raw->function),
+                .site = source_lookup(source->sites, raw->site),
+                .peer = is_peer ? (int)raw->peer : PEER_NONE,
+                .thread = (int)number,
+                .count = raw->count,
+                .time = clock_duration(&source->clock, raw->ticks),
+                .traffic = raw->traffic,
+            };
+            if (total.function)
+                g_array_append_val(source->rank->totals, total);
+            else
+                source_damage(source, thread->snapshot ? source->live_name : source->events_name,
+                              "has totals of unknown functions, which are left out");
+        }
+        g_clear_pointer(&thread->totals, g_array_unref);
+    }
+}
+
+bool source_read(struct source *source, const struct segment *segment, uint32_t from, void *bytes,
+                 uint32_t size)
+{
+    bool live = segment->place == IN_LIVE_FILE;
+    const char *name = live ? source->live_name : source->events_name;
+    int fd = file_open(source->run->private_->folder, name, NULL);
+    const char *fault = NULL;
+    if (fd < 0 || !file_read(fd, bytes, size, segment->offset + from))
+        fault = g_strerror(errno);
+    else if (live && !live_still_holds(fd, segment))
+        fault = "its rank is still writing it, from a host whose locks do not show here";
+    if (fd >= 0)
+        close(fd);
+    if (fault) {
+        g_autofree char *what = g_strdup_printf("could not be read: %s; calls are lost", fault);
+        source_damage(source, name, what);
+    }
+    return !fault;
+}

@@ -1,0 +1,122 @@
+/* One rank's files: who wrote them, what its own ids mean, and where each thread's records lie.
+ * No descriptor stays open. Once the run is open, only the atomic flags change. */
+#ifndef RUN_SOURCE_H
+#define RUN_SOURCE_H
+
+#include "format/live.h"
+#include "run/clock.h"
+
+/* Records that decode on their own. */
+struct segment {
+    enum {
+        IN_EVENTS_FILE,
+        IN_LIVE_FILE,
+        IN_MEMORY
+    } place;
+    uint32_t size;
+    uint64_t sequence;
+    union {
+        uint64_t offset;
+        uint8_t *bytes; /* with RECORD_MAX zeros after them */
+    };
+    bool after_gap; /* records before it are lost */
+};
+
+/* What one buffer of the live file held when the run was opened. */
+struct snapshot {
+    struct segment records, folds;
+    uint64_t latest; /* the ticks of its last record */
+    GArray *totals;  /* struct total */
+    struct uncharted_call uncharted;
+    bool exited;
+    uint64_t awaited_count; /* the requests of the thread's latest Wait or Test */
+    uint64_t awaited[MAX_AWAITED];
+};
+
+struct thread_source {
+    GArray *segments;
+    uint64_t last_loss;        /* where its last lost chunk ends in the events file, or 0 */
+    GArray *totals;            /* struct total; NULL if it has none */
+    struct snapshot *snapshot; /* NULL unless it is the last that is known of the thread */
+};
+
+struct source {
+    struct run *run;
+    struct rank *rank; /* NULL until it has its place */
+    char *events_name, *live_name;
+    uint64_t size;      /* of the events file when it was first looked at; the rest is ignored */
+    uint64_t last_loss; /* where the last lost bytes end that may have been any thread's */
+
+    /* Who it is. */
+    bool has_process, has_world, has_lost_chunks;
+    uint64_t job, pid;
+    int64_t number, world_size;
+    const char *host, *program, *mpi;
+    bool alive;
+    bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
+
+    /* What its live file says of the whole rank. */
+    struct {
+        bool present, usable, finalized;
+        char *fault; /* or NULL */
+        uint64_t events_size, omissions, write_errno;
+        GPtrArray *snapshots; /* by thread; NULL where a buffer is unusable */
+    } live;
+
+    /* By the rank's own ids. */
+    const GPtrArray *functions; /* NULL if lost */
+    GPtrArray *modules, *sites, *texts, *groups;
+    unsigned counter_count;
+    uint8_t counter_places[MAX_COUNTERS]; /* in run->counters; MAX_COUNTERS for none */
+    struct objects *objects;
+
+    struct clock clock;
+    nanos begin, end; /* the rank's, before any cut */
+    uint64_t latest;  /* no record has more ticks */
+    GArray *threads;  /* struct thread_source */
+    atomic_bool met_unknown_handle;
+    const struct text *_Atomic unbalanced; /* the first region that was not, or NULL */
+};
+
+/* Reads just enough to tell whose file it is, and takes the moment of a rank that is running. NULL,
+ * with the damage noted, if nothing in it can be used. */
+struct source *source_open(struct run *run, const char *events_name);
+
+/* Reads the rest and fills in `rank`, but for its times and totals. */
+void source_load(struct source *source, struct rank *rank);
+
+/* Gives the rank its totals, once it has functions and a clock. */
+void source_sum_up(struct source *source);
+void source_free(struct source *source);
+
+/* Marks the rank as damaged, and says why of `file`. */
+void source_damage(struct source *source, const char *file, const char *what);
+
+/* Reads part of a segment that is in a file. False, with the damage noted, if that fails. */
+bool source_read(struct source *source, const struct segment *segment, uint32_t from, void *bytes,
+                 uint32_t size);
+
+/* Made if need be. */
+struct thread_source *source_thread(struct source *source, uint32_t thread);
+
+/* Adds to a thread's records. False if it has these, or later ones, already. */
+bool thread_source_add(struct thread_source *thread, struct segment segment);
+
+/* NULL for an id that the rank did not define. */
+static inline const void *source_lookup(const GPtrArray *list, uint64_t id)
+{
+    return id < list->len ? list->pdata[id] : NULL;
+}
+
+/* The live file: looked at before the events file, so that nothing falls between the two, and
+ * joined to it afterwards unless that was closed. */
+void live_look(struct source *source);
+void live_join(struct source *source);
+void live_add_late_marks(struct source *source); /* if it was: those made since */
+void live_forget(struct source *source);
+void snapshot_free(struct snapshot *snapshot);
+
+/* Whether the buffer that holds `segment` has not been reused. */
+bool live_still_holds(int fd, const struct segment *segment);
+
+#endif

@@ -1,0 +1,30 @@
+/* Finds the function, file and line of a call site in the program's binaries. */
+#ifndef RUN_SYMBOLS_H
+#define RUN_SYMBOLS_H
+
+#include "run/run.h"
+
+/* One frame of the source: a function that was inlined has its own. */
+struct location {
+    const char *label;    /* "app.c:31", or "app+0x1234" where the line is not known */
+    const char *function; /* as it is written in the source, or NULL */
+    const char *file;     /* the source file's path, or NULL */
+    int line;
+    const struct location *caller; /* the next frame out, if it is known */
+};
+
+/* Resolves on first use; any thread may ask. A NULL site gives the label "unknown". The result
+ * lives as long as the run. */
+const struct location *site_location(const struct run *run, const struct site *site);
+
+/* All frames, from the innermost: "send (halo.c:31) < main (app.c:7)". Likewise. */
+const char *site_stack(const struct run *run, const struct site *site);
+
+/* Says where binaries and debug files are now: a list of folders or files that ends in NULL. Call
+ * it before any site is resolved. */
+void symbols_search(struct run *run, char **places);
+
+/* A sentence for each binary that was needed so far and not found. Free with g_strfreev(). */
+char **symbols_missing(const struct run *run);
+
+#endif

@@ -1,0 +1,13 @@
+libreader_a_SOURCES += \
+	src/sync/certainty.c \
+	src/sync/channels.c \
+	src/sync/collectives.c \
+	src/sync/edge.h \
+	src/sync/epochs.c \
+	src/sync/locks.c \
+	src/sync/mail.h \
+	src/sync/messages.c \
+	src/sync/progress.c \
+	src/sync/state.h \
+	src/sync/sync.c src/sync/sync.h \
+	src/sync/waits.c
