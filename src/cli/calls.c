@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/environment.h"
+#include "cli/preload.h"
 #include "settings/selection.h"
 
 #define WRAPPER_SUFFIX "_C_Wrapper"
@@ -47,7 +47,7 @@ static GArray *wrapped_functions(const char *library)
 
 bool calls_check(const char *selection)
 {
-    g_autofree char *library = environment_library(LIBRARY, NULL);
+    g_autofree char *library = preload_path(LIBRARY, NULL);
     if (!library)
         return true;
     g_autoptr(GArray) functions = wrapped_functions(library);
