@@ -42,7 +42,7 @@ static struct call *outer_call(struct recorder *recorder, const struct call *cal
             return outer;
         /* The fast path notes no route; but readers pass over abandoning when nothing is open. */
         bool counted = tracer_detours & DETOUR_STOPPED || recorder->live->header.uncharted.begin;
-        enum route outermost = counted ? ROUTE_TOTAL : ROUTE_EVENT;
+        enum route outermost = counted ? ROUTE_UNRECORDED : ROUTE_EVENT;
         abandon(recorder, recorder->depth > 1 ? recorder->routes[recorder->depth - 1] : outermost);
         recorder_make_room(recorder);
     }
@@ -72,16 +72,16 @@ bool call_enter_slowly(struct call *call)
         return false;
     call->is_followed = !interrupted && !(tracer_detours & DETOUR_STOPPED);
     if (interrupted && is_recorded(call->route))
-        call->route = ROUTE_TOTAL;
+        call->route = ROUTE_UNRECORDED;
 
     if (is_recorded(call->route)) {
         if (outer)
-            call_unfold(outer);
-        bool folds_on = call->route == ROUTE_POLL && recorder->fold_count &&
+            call_make_event(outer);
+        bool folds_on = call->route == ROUTE_POLL && recorder->poll_run_count &&
                         recorder->encoder.cursor <= recorder->limit;
         if (tracer_detours & DETOUR_STOPPED || volume_hides(call->function) ||
             (!folds_on && !recorder_make_room(recorder)))
-            call->route = ROUTE_TOTAL;
+            call->route = ROUTE_UNRECORDED;
     }
     call->depth = recorder->depth++;
     recorder->open[call->depth] = call;
@@ -100,7 +100,7 @@ struct recorder *call_interject(void)
         here->depth = 0;
         struct call *outer = outer_call(recorder, here);
         if (outer)
-            call_unfold(outer);
+            call_make_event(outer);
     }
     return recorder;
 }
@@ -111,36 +111,36 @@ struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint
     return encoder_define(&recorder->encoder, function, origin, handle, id_of_site(origin));
 }
 
-__attribute__((noinline)) static struct fold *add_fold(struct call *call)
+__attribute__((noinline)) static struct fold *add_poll_run(struct call *call)
 {
     struct recorder *recorder = call->recorder;
     struct live *live = recorder->live;
     /* If the buffer cannot be written out now, the reserve still holds this one fold. */
-    if (recorder->fold_count == MAX_FOLDS)
+    if (recorder->poll_run_count == MAX_FOLDS)
         recorder_make_room(recorder);
-    struct fold *fold = &live->header.polls.folds[recorder->fold_count];
+    struct fold *fold = &live->header.polls.folds[recorder->poll_run_count];
     *fold = (struct fold){.origin = call->origin,
                           .handle = call->handle,
                           .function = call->function,
                           .site = id_of_site(call->origin),
                           .first = clock_ticks()};
     atomic_signal_fence(memory_order_release); /* a handler's call would settle the folds */
-    recorder->fold_count++;
-    live->header.committed =
-        (uint64_t)(recorder->encoder.cursor - live->events) | (uint64_t)recorder->fold_count << 32;
+    recorder->poll_run_count++;
+    live->header.committed = (uint64_t)(recorder->encoder.cursor - live->events) |
+                             (uint64_t)recorder->poll_run_count << 32;
     return fold;
 }
 
-struct fold *call_find_fold(struct call *call)
+struct fold *call_find_poll_run(struct call *call)
 {
     struct fold *folds = call->recorder->live->header.polls.folds;
-    for (struct fold *fold = folds; fold < folds + call->recorder->fold_count; fold++)
-        if (fold_is_for(fold, call))
+    for (struct fold *fold = folds; fold < folds + call->recorder->poll_run_count; fold++)
+        if (poll_run_is_for(fold, call))
             return fold;
-    return add_fold(call);
+    return add_poll_run(call);
 }
 
-void call_end_unfolded_poll(struct call *call)
+void call_end_single_poll(struct call *call)
 {
     if (call->route == ROUTE_EVENT) {
         recorder_settle(call->recorder);
@@ -149,7 +149,7 @@ void call_end_unfolded_poll(struct call *call)
         encoder_repeat(&call->recorder->encoder, 1, call_duration(call));
         call_end(call, NULL, 0);
     } else {
-        call_end_total(call, (struct traffic){0, 0});
+        call_end_unrecorded(call, (struct traffic){0, 0});
     }
 }
 
@@ -175,7 +175,7 @@ void call_end_query(struct call *call)
         call->total->ticks += call_duration(call);
 }
 
-void call_begin_total(struct call *call, int peer)
+void call_begin_unrecorded(struct call *call, int peer)
 {
     count(call, peer);
     struct uncharted_call *uncharted = &call->recorder->live->header.uncharted;
@@ -187,7 +187,7 @@ void call_begin_total(struct call *call, int peer)
     atomic_store_explicit(&uncharted->begin, call->begin, memory_order_release);
 }
 
-void call_end_total(struct call *call, struct traffic traffic)
+void call_end_unrecorded(struct call *call, struct traffic traffic)
 {
     struct recorder *recorder = call->recorder;
     call_end_query(call);

@@ -10,10 +10,10 @@
 #include "tracer/tracer.h"
 
 enum route {
-    ROUTE_EVENT, /* a begin and an end in the buffer */
-    ROUTE_POLL,  /* a step of a fold, unless it succeeds */
-    ROUTE_QUERY, /* only counted, as this function always is */
-    ROUTE_TOTAL, /* only counted, this time */
+    ROUTE_EVENT,      /* a begin and an end in the buffer */
+    ROUTE_POLL,       /* a step of a fold, unless it succeeds */
+    ROUTE_QUERY,      /* only counted, as this function always is */
+    ROUTE_UNRECORDED, /* only counted, this time */
 };
 
 struct call {
@@ -22,14 +22,14 @@ struct call {
     uint32_t function;
     enum route route;
     uint32_t depth;   /* of the calls around it */
-    bool is_followed; /* ROUTE_TOTAL: events go on, and may need to hear of what it did */
+    bool is_followed; /* ROUTE_UNRECORDED: events go on, and may need to hear of what it did */
     uint64_t begin, end;
     /* The wrapper sets these before it begins the call. */
     uint64_t handle;
     int64_t args[FIELD_COUNT];
     union {
-        struct fold *fold;   /* ROUTE_POLL */
-        struct total *total; /* ROUTE_QUERY and ROUTE_TOTAL */
+        struct fold *poll_run; /* ROUTE_POLL */
+        struct total *total;   /* ROUTE_QUERY and ROUTE_UNRECORDED */
     };
 };
 
@@ -45,7 +45,7 @@ ALWAYS_INLINE bool call_open(struct call *call, struct recorder *recorder, enum 
     unsigned special =
         recorder->depth | (atomic_load_explicit(&tracer_detours, memory_order_relaxed) & ~seen_to);
     if (route == ROUTE_EVENT)
-        special |= recorder->fold_count;
+        special |= recorder->poll_run_count;
     if (unlikely(special || (route != ROUTE_QUERY && recorder->encoder.cursor > recorder->limit)))
         return false;
     recorder->open[0] = call;
@@ -91,41 +91,41 @@ ALWAYS_INLINE void call_begin(struct call *call, unsigned arg_count)
     recorder_commit(recorder);
 }
 
-ALWAYS_INLINE bool fold_is_for(const struct fold *fold, const struct call *call)
+ALWAYS_INLINE bool poll_run_is_for(const struct fold *fold, const struct call *call)
 {
     return fold->origin == call->origin && fold->handle == call->handle &&
            fold->function == call->function;
 }
 
-ALWAYS_INLINE void fold_step(struct fold *fold)
+ALWAYS_INLINE void poll_run_step(struct fold *fold)
 {
     uint64_t steps = atomic_load_explicit(&fold->steps, memory_order_relaxed);
     atomic_store_explicit(&fold->steps, steps + 1, memory_order_release);
 }
 
 /* Adds one if the call has none. */
-struct fold *call_find_fold(struct call *call);
+struct fold *call_find_poll_run(struct call *call);
 
 /* ROUTE_POLL, with FOLD_ARGS arguments. */
 ALWAYS_INLINE void call_begin_poll(struct call *call)
 {
     struct fold *fold = call->recorder->live->header.polls.folds;
-    if (unlikely(!call->recorder->fold_count || !fold_is_for(fold, call)))
-        fold = call_find_fold(call);
-    call->fold = fold;
+    if (unlikely(!call->recorder->poll_run_count || !poll_run_is_for(fold, call)))
+        fold = call_find_poll_run(call);
+    call->poll_run = fold;
 #pragma GCC unroll 2
     for (int i = 0; i < FOLD_ARGS; i++)
         fold->args[i] = call->args[i];
     fold->begin = call->begin = clock_ticks();
-    fold_step(fold);
+    poll_run_step(fold);
 }
 
 /* ROUTE_QUERY. */
 void call_begin_query(struct call *call);
 void call_end_query(struct call *call);
 
-/* ROUTE_TOTAL, with all arguments set. `peer` is a world rank or a PEER_ value. */
-void call_begin_total(struct call *call, int peer);
+/* ROUTE_UNRECORDED, with all arguments set. `peer` is a world rank or a PEER_ value. */
+void call_begin_unrecorded(struct call *call, int peer);
 
 ALWAYS_INLINE void call_return(struct call *call)
 {
@@ -136,7 +136,7 @@ ALWAYS_INLINE void call_return(struct call *call)
 ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned result_count)
 {
     struct recorder *recorder = call->recorder;
-    if (unlikely(recorder->fold_count))
+    if (unlikely(recorder->poll_run_count))
         recorder_settle(recorder); /* a callback has polled */
     encoder_end(&recorder->encoder, call->end, results, result_count);
     recorder_commit(recorder);
@@ -148,29 +148,29 @@ ALWAYS_INLINE uint64_t call_duration(const struct call *call)
     return call->end > call->begin ? call->end - call->begin : 0;
 }
 
-void call_end_unfolded_poll(struct call *call);
+void call_end_single_poll(struct call *call);
 
 /* Ends a call whose flag came back false, on any route. */
 ALWAYS_INLINE void call_end_failed_poll(struct call *call)
 {
     if (unlikely(call->route != ROUTE_POLL)) {
-        call_end_unfolded_poll(call);
+        call_end_single_poll(call);
         return;
     }
     if (unlikely(call->recorder->counters.set_count))
         counters_end_failed_poll(call);
-    struct fold *fold = call->fold;
+    struct fold *fold = call->poll_run;
     fold->end = call->end;
     fold->ticks += call_duration(call);
-    fold_step(fold);
+    poll_run_step(fold);
     call->recorder->depth = call->depth;
 }
 
-/* Ends a call on ROUTE_TOTAL. */
-void call_end_total(struct call *call, struct traffic traffic);
+/* Ends a call on ROUTE_UNRECORDED. */
+void call_end_unrecorded(struct call *call, struct traffic traffic);
 
 /* Puts a poll that did not fail on ROUTE_EVENT. Other calls stay as they are. */
-ALWAYS_INLINE void call_unfold(struct call *call)
+ALWAYS_INLINE void call_make_event(struct call *call)
 {
     if (unlikely(call->route == ROUTE_POLL)) {
         recorder_settle(call->recorder);

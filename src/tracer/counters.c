@@ -276,7 +276,7 @@ void counters_end_failed_poll(struct call *call)
         return;
     for (unsigned i = 0; i < running.count; i++) {
         uint64_t more = (uint64_t)polls->counters_at_end[i] - (uint64_t)polls->counters_at_begin[i];
-        call->fold->counted[i] = (int64_t)((uint64_t)call->fold->counted[i] + more);
+        call->poll_run->counted[i] = (int64_t)((uint64_t)call->poll_run->counted[i] + more);
     }
 }
 

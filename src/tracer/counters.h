@@ -28,7 +28,7 @@ void counters_report(bool finalized);
 
 void counters_begin(struct call *call);
 
-/* Gives counters to the next begin, end or mark. The folds must be settled. */
+/* Gives counters to the next begin, end or mark. The poll runs must be settled. */
 void counters_record(struct recorder *recorder);
 
 void counters_end_failed_poll(struct call *call);

@@ -34,7 +34,7 @@ enum settler {
 
 struct pooled {
     struct recorder recorder;
-    _Atomic enum settler settler;       /* who is settling its folds outside a call */
+    _Atomic enum settler settler;       /* who is settling its poll runs outside a call */
     uint64_t chunk_began, stride_began; /* by clock_monotonic() */
     size_t stride;
     const uint8_t *charged; /* up to here, records count against the size limit */
@@ -120,10 +120,10 @@ struct recorder *recorder_acquire(void)
 
 void recorder_settle(struct recorder *recorder)
 {
-    if (!recorder->fold_count)
+    if (!recorder->poll_run_count)
         return;
-    folds_encode(&recorder->encoder, &recorder->live->header.polls, recorder->fold_count);
-    recorder->fold_count = 0;
+    folds_encode(&recorder->encoder, &recorder->live->header.polls, recorder->poll_run_count);
+    recorder->poll_run_count = 0;
     recorder_commit(recorder);
 }
 
@@ -222,14 +222,14 @@ static bool save_events(struct pooled *pooled)
     uint64_t sequence = live->header.sequence;
     uint64_t committed = live->header.committed;
     uint32_t size = (uint32_t)committed;
-    bool has_folds = committed != size; /* which its thread is settling just now */
+    bool has_poll_runs = committed != size; /* which its thread is settling just now */
     if (sequence == pooled->saved_sequence && size == pooled->saved_size)
-        return !has_folds;
+        return !has_poll_runs;
     if (!store_append(CHUNK_EVENTS, recorder->thread, sequence, live->events, size))
         return false;
     pooled->saved_sequence = sequence;
     pooled->saved_size = size;
-    return !has_folds;
+    return !has_poll_runs;
 }
 
 bool recorders_save(void)

@@ -16,10 +16,10 @@ enum {
 };
 
 struct recorder {
-    uint32_t depth;      /* calls that are open */
-    uint32_t fold_count; /* runs of failed polls that are not yet records */
-    /* While the cursor is not past this there is room for a call, for folds, and for the ends of
-     * all open calls. Past it, recorder_make_room() decides. */
+    uint32_t depth;          /* calls that are open */
+    uint32_t poll_run_count; /* runs of failed polls that are not yet records */
+    /* While the cursor is not past this there is room for a call, for poll runs, and for the ends
+     * of all open calls. Past it, recorder_make_room() decides. */
     uint8_t *limit;
     struct live *live;
     struct call *open[MAX_DEPTH];
@@ -62,7 +62,7 @@ static inline bool recorder_has_uncommitted(const struct recorder *recorder)
     return recorder->encoder.cursor != live->events + (uint32_t)live->header.committed;
 }
 
-/* Turns the folds into records. */
+/* Turns the poll runs into records. */
 void recorder_settle(struct recorder *recorder);
 
 /* Likewise outside any call, where another thread may be in MPI_Finalize and doing so too. False,
@@ -72,11 +72,11 @@ bool recorder_settle_outside(struct recorder *recorder);
 /* Whether records can be written with no more ado. */
 ALWAYS_INLINE bool recorder_has_room(const struct recorder *recorder)
 {
-    return !recorder->fold_count && recorder->encoder.cursor <= recorder->limit;
+    return !recorder->poll_run_count && recorder->encoder.cursor <= recorder->limit;
 }
 
-/* Settles the folds, and writes the buffer out if it is full or has been filling for long. False if
- * no more can be recorded. */
+/* Settles the poll runs, and writes the buffer out if it is full or has been filling for long.
+ * False if no more can be recorded. */
 bool recorder_make_room(struct recorder *recorder);
 
 /* Copies every thread's events and totals to the events file. False if any is missing there. */

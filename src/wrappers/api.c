@@ -4,7 +4,7 @@
 #include "tracer/marks.h"
 #include "tracer/system.h"
 #include "wrappers/mpi_init_wrappers.h"
-#include "wrappers/unseen.h"
+#include "wrappers/unrecorded.h"
 
 static void serve(int request, const char *name, size_t length, double value)
 {
@@ -17,9 +17,9 @@ static void serve(int request, const char *name, size_t length, double value)
     if (!recorder)
         return;
     if (request == MPITRACE_PAUSE)
-        unseen_pause(recorder);
+        unrecorded_pause(recorder);
     else if (request == MPITRACE_RESUME)
-        unseen_resume(recorder);
+        unrecorded_resume(recorder);
     else if (name && request >= 0 && request <= MPITRACE_VALUE)
         mark_named(recorder, marks[request], name, length, value);
 }
@@ -31,8 +31,8 @@ void control_begin(struct mpi_call *call, int level)
     struct recorder *recorder = call->base.recorder;
     if ((level == 0 || level == 1) && !recorder_has_uncommitted(recorder)) {
         for (unsigned depth = 0; depth < call->base.depth; depth++)
-            call_unfold(recorder->open[depth]);
-        (level ? unseen_resume : unseen_pause)(recorder);
+            call_make_event(recorder->open[depth]);
+        (level ? unrecorded_resume : unrecorded_pause)(recorder);
     }
     plain_begin(call);
 }

@@ -21,7 +21,7 @@ ALWAYS_INLINE bool claim_if_ordinary(uint64_t handle, struct request **claimed)
     bucket_lock(bucket);
     struct request *request = *claimed = chain_find(bucket_first(bucket), handle, UINT64_MAX);
     bool ordinary = !request || (request->shape == SHAPE_RECEIVE &&
-                                 !(request->persistent | request->counted | request->reported) &&
+                                 !(request->persistent | request->unrecorded | request->reported) &&
                                  !chain_find(request->entry.next, handle, UINT64_MAX));
     if (likely(request && ordinary))
         bucket_remove(bucket, &request->entry);

@@ -4,7 +4,7 @@
 #include "wrappers/datatypes.h"
 #include "wrappers/objects.h"
 #include "wrappers/requests.h"
-#include "wrappers/unseen.h"
+#include "wrappers/unrecorded.h"
 
 void file_begin(struct mpi_call *call, MPI_File file)
 {
@@ -98,10 +98,10 @@ void split_end(struct mpi_call *call, const void *status)
 {
     int64_t bytes = bytes_done(call, status);
     struct request *access = call->error ? NULL : request_find(call, split_key(call));
-    if (access && (access->counted || call->base.route != ROUTE_EVENT))
+    if (access && (access->unrecorded || call->base.route != ROUTE_EVENT))
         request_count_bytes(call, access, bytes);
-    if (access && !access->counted && call->base.route != ROUTE_EVENT)
-        unseen_report(call, (int64_t[]){[RESULT_RECEIVED] = bytes}, 3);
+    if (access && !access->unrecorded && call->base.route != ROUTE_EVENT)
+        unrecorded_report(call, (int64_t[]){[RESULT_RECEIVED] = bytes}, 3);
     if (access)
         request_remove(call, access);
     request_end(call, NULL, (int64_t[]){[RESULT_RECEIVED] = bytes}, 3);

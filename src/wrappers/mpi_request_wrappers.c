@@ -6,7 +6,7 @@
 #include "tracer/system.h"
 #include "wrappers/cancels.h"
 #include "wrappers/claims.h"
-#include "wrappers/unseen.h"
+#include "wrappers/unrecorded.h"
 
 /* Items are written against the last one at their place in the list; later places share one. */
 enum {
@@ -38,7 +38,7 @@ ALWAYS_INLINE bool put_item(struct mpi_call *call, enum item item, int place, co
     if (unlikely(call->base.route != ROUTE_EVENT) &&
         (item == ITEM_STARTED || !call->base.is_followed ||
          function_of(call)->variant == VARIANT_PEEK ||
-         (item == ITEM_DONE && unseen_forget(values))))
+         (item == ITEM_DONE && unrecorded_forget(values))))
         return false;
     return call_item(call->base.recorder, item, call->base.origin,
                      (uint64_t)(place < LAST_PLACE ? place : LAST_PLACE), values, count);
@@ -70,11 +70,11 @@ void start_end(struct mpi_call *call)
         request->function = call->base.function;
         request->origin = call->base.origin;
         request->reported = false;
-        request->counted = i >= call->listed;
-        if (unlikely(request->counted)) {
+        request->unrecorded = i >= call->listed;
+        if (unlikely(request->unrecorded)) {
             count_traffic(call, request->function, request->origin, request->comm, request->peer,
                           request->each_start);
-            unseen_start(call, request);
+            unrecorded_start(call, request);
         }
     }
     drop_handles(call);
@@ -146,8 +146,8 @@ static void forget_cancel(const struct mpi_call *call, uint64_t handle)
 ALWAYS_INLINE bool needs_item(const struct mpi_call *call, const struct request *request,
                               const MPI_Status *status)
 {
-    return likely(!request || !request->counted) ||
-           (function_of(call)->variant != VARIANT_PEEK && unseen_finish(call, request, status));
+    return likely(!request || !request->unrecorded) ||
+           (function_of(call)->variant != VARIANT_PEEK && unrecorded_finish(call, request, status));
 }
 
 /* `status` is NULL if it says nothing. The reader counts the bytes if it sees both the start and
@@ -163,7 +163,7 @@ ALWAYS_INLINE void put_bytes(struct mpi_call *call, struct request *request, int
                                        has_source ? peer_of(status->MPI_SOURCE) : PEER_NONE,
                                        has_source ? tag_of(status->MPI_TAG) : 0},
                            FIELD_COUNT);
-    if (likely(listed && call->base.route == ROUTE_EVENT && !request->counted))
+    if (likely(listed && call->base.route == ROUTE_EVENT && !request->unrecorded))
         request->reported = true;
     else if (!request->reported && function_of(call)->variant != VARIANT_PEEK)
         request_count_bytes(call, request, bytes);
@@ -276,7 +276,7 @@ static void complete_with_error(struct mpi_call *call, const int *count, const i
 static void completion_end(struct mpi_call *call, int first, const int *count, const int *indices,
                            const void *statuses)
 {
-    call_unfold(&call->base);
+    call_make_event(&call->base);
     if (unlikely(call->error)) {
         complete_with_error(call, count, indices, statuses);
     } else {
@@ -342,7 +342,7 @@ void all_completed(struct mpi_call *call, const void *statuses)
 void any_completed(struct mpi_call *call, const int *index, const void *status)
 {
     if (unlikely(call->error)) {
-        call_unfold(&call->base);
+        call_make_event(&call->base);
         fail_those_gone(call, status);
         plain_end(call);
     } else {
@@ -362,7 +362,7 @@ void request_free_end(struct mpi_call *call)
     if (!call->error && call->request_count) {
         struct request *request = request_find(call, call->handles[0]);
         if (request && unlikely(call->base.route != ROUTE_EVENT))
-            unseen_free(call, request);
+            unrecorded_free(call, request);
         if (needs_item(call, request, NULL) || request->persistent)
             put_request(call, ITEM_DONE, 0, 0);
         if (request)

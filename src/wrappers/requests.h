@@ -21,7 +21,7 @@ struct request {
     struct handle_entry entry;
     bool has_bytes; /* its status says how much was received, read or written */
     bool persistent;
-    bool counted;     /* the call that started it is in the totals, not an event */
+    bool unrecorded;  /* the call that started it is in the totals, not an event */
     bool reported;    /* an item has given the reader its bytes */
     bool partitioned; /* set, like `tag`, only if it is persistent */
     uint8_t shape;
@@ -68,7 +68,7 @@ ALWAYS_INLINE struct request *request_track_as(struct mpi_call *call, uint64_t h
     if (!request)
         return NULL;
     request->has_bytes = shape != SHAPE_SEND && shape != SHAPE_COLLECTIVE;
-    request->counted = call->base.route != ROUTE_EVENT;
+    request->unrecorded = call->base.route != ROUTE_EVENT;
     request->shape = shape;
     request->function = call->base.function;
     request->peer = has_peer ? (int)call->base.args[ARG_PEER] : PEER_NONE;

@@ -1,5 +1,5 @@
 /* Writes the marks that stand in for calls which were left out: for one, or for a tally of many.
- * Which calls need one is for unseen.h to say. */
+ * Which calls need one is for unrecorded.h to say. */
 #ifndef WRAPPERS_STAND_INS_H
 #define WRAPPERS_STAND_INS_H
 
@@ -13,7 +13,7 @@ struct stand_in {
     uint32_t function;
 };
 
-/* For a call on ROUTE_TOTAL, with the first `count` of its results. */
+/* For a call on ROUTE_UNRECORDED, with the first `count` of its results. */
 struct stand_in stand_in_for(const struct mpi_call *call, const int64_t *results, unsigned count);
 
 /* With a `count`, it only takes so many places in the order of messages or collectives. */

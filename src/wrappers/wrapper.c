@@ -11,7 +11,7 @@
 #include "wrappers/lookup.h"
 #include "wrappers/mismatch.h"
 #include "wrappers/objects.h"
-#include "wrappers/unseen.h"
+#include "wrappers/unrecorded.h"
 
 union real_functions real;
 
@@ -58,7 +58,7 @@ bool enter_slowly(struct mpi_call *call)
     if (detours & DETOUR_CALLERS || call->base.depth)
         call->base.origin = callers_origin(call->base.origin);
     if (detours & DETOUR_FILTER && call->base.route <= ROUTE_POLL)
-        unseen_before_event(call);
+        unrecorded_before_event(call);
     if (detours & DETOUR_COUNTERS &&
         (call->base.route == ROUTE_EVENT || call->base.route == ROUTE_POLL)) {
         call->has_counters = true;
@@ -90,14 +90,14 @@ static int world_peer(const struct mpi_call *call)
     }
 }
 
-void begin_counted(struct mpi_call *call, unsigned arg_count)
+void begin_slowly(struct mpi_call *call, unsigned arg_count)
 {
     for (unsigned i = arg_count; i < FIELD_COUNT; i++)
         call->base.args[i] = 0;
     if (call->base.route == ROUTE_POLL)
         call_begin_poll(&call->base);
     else
-        call_begin_total(&call->base, world_peer(call));
+        call_begin_unrecorded(&call->base, world_peer(call));
 }
 
 void amend(struct mpi_call *call, unsigned field, int64_t value)
@@ -146,10 +146,10 @@ static struct traffic traffic_of(const struct mpi_call *call, const int64_t *res
 void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
 {
     amend_sizes(call);
-    call_unfold(&call->base);
+    call_make_event(&call->base);
     if (call->base.route != ROUTE_EVENT) {
-        unseen_end(call, results, count);
-        call_end_total(&call->base, traffic_of(call, results, count));
+        unrecorded_end(call, results, count);
+        call_end_unrecorded(&call->base, traffic_of(call, results, count));
         return;
     }
     if (call->has_counters) {
@@ -177,7 +177,7 @@ bool enter_detoured(struct mpi_call *call)
 void end_detoured(struct mpi_call *call, const int64_t *results, unsigned count)
 {
     struct recorder *recorder = call->base.recorder;
-    if ((unsigned)call->error | call->unsized_count | call->base.route | recorder->fold_count) {
+    if ((unsigned)call->error | call->unsized_count | call->base.route | recorder->poll_run_count) {
         end_slowly(call, results, count);
         return;
     }

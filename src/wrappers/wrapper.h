@@ -112,7 +112,7 @@ ALWAYS_INLINE const struct function_info *function_of(const struct mpi_call *cal
     return &function_table[call->base.function];
 }
 
-void begin_counted(struct mpi_call *call, unsigned arg_count);
+void begin_slowly(struct mpi_call *call, unsigned arg_count);
 
 /* Opens the call with the first `count` of `args`, as its shape lists them. */
 ALWAYS_INLINE void begin_with(struct mpi_call *call, uint64_t handle, const int64_t *args,
@@ -125,7 +125,7 @@ ALWAYS_INLINE void begin_with(struct mpi_call *call, uint64_t handle, const int6
     if (likely(call->base.route == ROUTE_EVENT))
         call_begin(&call->base, count);
     else
-        begin_counted(call, count);
+        begin_slowly(call, count);
 }
 
 /* Likewise, for a call that may be a poll. */

@@ -1,4 +1,4 @@
-#include "wrappers/unseen.h"
+#include "wrappers/unrecorded.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -41,7 +41,7 @@ static uint64_t era;
 static struct cache last_written; /* from such a call to an era */
 
 static _Atomic uint64_t pauses;
-static struct cache started_unseen; /* from a request's handle and variable to `pauses` + 1 */
+static struct cache started_unrecorded; /* from a request's handle and variable to `pauses` + 1 */
 
 /* A signal handler's calls must not wait for a lock that their own thread holds. */
 static _Thread_local volatile bool is_locking;
@@ -66,7 +66,7 @@ static void drop_lock(const int *saved_errno)
 static bool is_mute(const struct mpi_call *call)
 {
     return tracer_detours & DETOUR_STOPPED ||
-           (call->base.route == ROUTE_TOTAL && !call->base.is_followed) || is_locking;
+           (call->base.route == ROUTE_UNRECORDED && !call->base.is_followed) || is_locking;
 }
 
 /* What the filter leaves out is not counted off: all ranks leave the same collectives out, and a
@@ -160,7 +160,7 @@ static void catch_up_if_late(const struct mpi_call *call)
         catch_up(call->base.recorder, NULL, clock_ticks());
 }
 
-void unseen_pause(struct recorder *recorder)
+void unrecorded_pause(struct recorder *recorder)
 {
     if (tracer_detours & DETOUR_STOPPED || is_locking)
         return;
@@ -172,7 +172,7 @@ void unseen_pause(struct recorder *recorder)
     mark_pause(recorder);
 }
 
-void unseen_resume(struct recorder *recorder)
+void unrecorded_resume(struct recorder *recorder)
 {
     if (is_locking)
         return;
@@ -184,7 +184,7 @@ void unseen_resume(struct recorder *recorder)
     tracer_detours &= ~(unsigned)DETOUR_PAUSE;
 }
 
-void unseen_before_event(const struct mpi_call *call)
+void unrecorded_before_event(const struct mpi_call *call)
 {
     const struct function_info *function = function_of(call);
     if ((function->family != FAMILY_RMA && function->shape != SHAPE_RECEIVE_MATCHED) ||
@@ -346,12 +346,12 @@ static uint64_t variable_key(const int64_t *values)
     return key_of(OPEN_REQUEST, (uint64_t)values[RESULT_HANDLE], values[RESULT_VARIABLE]);
 }
 
-bool unseen_forget(const int64_t *values)
+bool unrecorded_forget(const int64_t *values)
 {
     uint64_t key = variable_key(values);
-    if (!handles_are_shared || cache_get(&started_unseen, key) != pauses + 1)
+    if (!handles_are_shared || cache_get(&started_unrecorded, key) != pauses + 1)
         return false;
-    cache_put(&started_unseen, key, 0);
+    cache_put(&started_unrecorded, key, 0);
     return true;
 }
 
@@ -360,7 +360,7 @@ static void note_request(struct mpi_call *call, const int64_t *results)
 {
     /* An MPI may give one handle to many threads at once, which would all take the same entry. */
     if (handles_are_shared) {
-        cache_put(&started_unseen, variable_key(results), pauses + 1);
+        cache_put(&started_unrecorded, variable_key(results), pauses + 1);
         return;
     }
     uint64_t handle = (uint64_t)results[RESULT_HANDLE];
@@ -368,7 +368,7 @@ static void note_request(struct mpi_call *call, const int64_t *results)
     if (!request || request->entry.created != call->base.end)
         request = request_add(call, handle, call->base.end);
     if (request)
-        request->counted = true;
+        request->unrecorded = true;
 }
 
 /* The hooks have written items, but only if the reader knows a request. */
@@ -382,7 +382,7 @@ static void end_items(const struct mpi_call *call)
     recorder_commit(recorder);
 }
 
-void unseen_end(struct mpi_call *call, const int64_t *results, unsigned count)
+void unrecorded_end(struct mpi_call *call, const int64_t *results, unsigned count)
 {
     const struct function_info *function = function_of(call);
     if (call->base.is_followed &&
@@ -408,7 +408,7 @@ void unseen_end(struct mpi_call *call, const int64_t *results, unsigned count)
     catch_up_if_late(call);
 }
 
-void unseen_start(const struct mpi_call *call, const struct request *request)
+void unrecorded_start(const struct mpi_call *call, const struct request *request)
 {
     if (is_mute(call) || volume_filters(call->base.function))
         return;
@@ -425,8 +425,8 @@ void unseen_start(const struct mpi_call *call, const struct request *request)
                                .args = {[ARG_PEER] = request->peer, [ARG_TAG] = request->tag}});
 }
 
-bool unseen_finish(const struct mpi_call *call, const struct request *request,
-                   const MPI_Status *status)
+bool unrecorded_finish(const struct mpi_call *call, const struct request *request,
+                       const MPI_Status *status)
 {
     if (is_mute(call) || !request->has_bytes)
         return false;
@@ -441,17 +441,18 @@ bool unseen_finish(const struct mpi_call *call, const struct request *request,
     return told;
 }
 
-void unseen_free(const struct mpi_call *call, const struct request *request)
+void unrecorded_free(const struct mpi_call *call, const struct request *request)
 {
     if (is_mute(call))
         return;
     LOCKED;
-    struct opening *opening = request->counted ? find(call, request_key(request->entry.key)) : NULL;
+    struct opening *opening =
+        request->unrecorded ? find(call, request_key(request->entry.key)) : NULL;
     if (opening || request->persistent)
         catch_up(call->base.recorder, opening ? NULL : TAILQ_FIRST(&untold), call->base.end);
 }
 
-void unseen_report(const struct mpi_call *call, const int64_t *results, unsigned count)
+void unrecorded_report(const struct mpi_call *call, const int64_t *results, unsigned count)
 {
     struct stand_in it = stand_in_for(call, results, count);
     if (!is_mute(call))

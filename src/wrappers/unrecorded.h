@@ -6,36 +6,36 @@
  * - The messages and collectives of a pause are tallied, so that later ones find their partners.
  *
  * Any thread may call these. They do nothing once events have stopped for good. */
-#ifndef WRAPPERS_UNSEEN_H
-#define WRAPPERS_UNSEEN_H
+#ifndef WRAPPERS_UNRECORDED_H
+#define WRAPPERS_UNRECORDED_H
 
 #include "wrappers/requests.h"
 
-void unseen_pause(struct recorder *recorder);
-void unseen_resume(struct recorder *recorder);
+void unrecorded_pause(struct recorder *recorder);
+void unrecorded_resume(struct recorder *recorder);
 
 /* Under a filter, for each call that is to be an event, before it begins. */
-void unseen_before_event(const struct mpi_call *call);
+void unrecorded_before_event(const struct mpi_call *call);
 
-/* For each call on ROUTE_TOTAL, once it has all its arguments and `count` results. */
-void unseen_end(struct mpi_call *call, const int64_t *results, unsigned count);
+/* For each call on ROUTE_UNRECORDED, once it has all its arguments and `count` results. */
+void unrecorded_end(struct mpi_call *call, const int64_t *results, unsigned count);
 
-/* A call on ROUTE_TOTAL has started this persistent request. */
-void unseen_start(const struct mpi_call *call, const struct request *request);
+/* A call on ROUTE_UNRECORDED has started this persistent request. */
+void unrecorded_start(const struct mpi_call *call, const struct request *request);
 
 /* A `counted` request is over; `status` says what it received, or is NULL. Returns whether the
  * reader has been told of it, and so needs an item. */
-bool unseen_finish(const struct mpi_call *call, const struct request *request,
-                   const MPI_Status *status);
+bool unrecorded_finish(const struct mpi_call *call, const struct request *request,
+                       const MPI_Status *status);
 
 /* Whether the request with this handle and variable, which is over, is known to have started unseen
  * though it has no entry that says so. */
-bool unseen_forget(const int64_t *values);
+bool unrecorded_forget(const int64_t *values);
 
-/* A call on ROUTE_TOTAL has freed this request. Call it before unseen_finish(). */
-void unseen_free(const struct mpi_call *call, const struct request *request);
+/* A call on ROUTE_UNRECORDED has freed this request. Call it before unrecorded_finish(). */
+void unrecorded_free(const struct mpi_call *call, const struct request *request);
 
 /* Writes the call as it is, for what it ends. */
-void unseen_report(const struct mpi_call *call, const int64_t *results, unsigned count);
+void unrecorded_report(const struct mpi_call *call, const int64_t *results, unsigned count);
 
 #endif
