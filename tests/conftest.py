@@ -99,16 +99,23 @@ def debian_openmpi(mpis):
 
 
 @pytest.fixture(scope="session")
-def synthesize(any_mpi, tmp_path_factory):
-    """Writes a run that never ran: synthesize("ring", ranks=3, killed=True). See synthetic/."""
-    builds = [any_mpi.prefix.parent, *sorted((ROOT / "build").glob("*"))]
-    programs = [path for build in builds if (path := build / "tests/synthetic/write-run").exists()]
-    if not programs:
-        pytest.skip("needs the synthetic writer: run scripts/build openmpi")
+def synthetic_writer(any_mpi):
+    """It is not installed, so it is made here from the present sources."""
+    target, build = "tests/synthetic/write-run", any_mpi.prefix.parent
+    if (build / "config.status").exists():
+        execute(["flock", build / ".lock", "make", "-C", build, target])
+    else:
+        build = ROOT / "build/demo"
+        execute([ROOT / "scripts/build", build.name, target])
+    return build / target
 
+
+@pytest.fixture(scope="session")
+def synthesize(any_mpi, synthetic_writer, tmp_path_factory):
+    """Writes a run that never ran: synthesize("ring", ranks=3, killed=True). See synthetic/."""
     def write(pattern, **options):
         folder = tmp_path_factory.mktemp("synthetic") / "run"
-        execute([programs[0], pattern, folder, *(
+        execute([synthetic_writer, pattern, folder, *(
             f"--{name}" if value is True else f"--{name}={value}"
             for name, value in options.items())])
         return Run(any_mpi, folder)

@@ -24,12 +24,15 @@ class Copy:
         self.contents = self.file.read_bytes()
 
     def chunks(self, wanted=None):
-        start = 0
+        """Fails if there is none, since a test that loops over them would then check nothing."""
+        start, found = 0, False
         while start < len(self.contents):
             kind, thread, size = struct.unpack_from("<HII", self.contents, start + 6)
             if wanted in (None, kind):
+                found = True
                 yield Chunk(start, start + HEADER_SIZE + size, kind, thread)
             start += HEADER_SIZE + size
+        assert found, f"{self.file} has no chunk of type {wanted}"
 
     def flip(self, offset, bit=0):
         harmed = bytearray(self.contents)

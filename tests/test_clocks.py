@@ -287,8 +287,8 @@ def test_real_messages_and_barriers_are_in_order_on_shifted_clocks(mpi, scenario
     for sender, receiver in zip(ranks, ranks[1:] + ranks):
         pairs = list(zip(named(sender, "MPI_Sendrecv"), named(receiver, "MPI_Sendrecv")))
         assert len(pairs) == 20 and all(send.begin <= receive.end for send, receive in pairs)
-        assert all(root.begin <= member.end for root, member
-                   in zip(named(ranks[0], "MPI_Bcast"), named(receiver, "MPI_Bcast")))
+        pairs = list(zip(named(ranks[0], "MPI_Bcast"), named(receiver, "MPI_Bcast")))
+        assert pairs and all(root.begin <= member.end for root, member in pairs)
     assert_near_the_truth(job, archive)
 
 

@@ -12,9 +12,7 @@ BAD_CLOCKS = {"drift": 50e-6, "skew": 3, "gap": 10**8}
 
 def merge(mpi, processes, *arguments, status=0, before=(), **options):
     command = [*mpi.mpirun(processes), *before, mpi.prefix / "bin/mpitrace-merge", *arguments]
-    job = mpi.launch(command, **options).wait(0 if status == 0 else None)
-    assert status == 0 or job.status != 0
-    return job
+    return mpi.launch(command, **options).wait(status)
 
 
 def contents(folder):
@@ -88,7 +86,9 @@ def test_an_interrupt_removes_what_was_written(mpi, synthesize, others):
     program = [mpi.prefix / "bin/mpitrace-merge", run.path]
     first = ["env", f"LD_PRELOAD={library}", f"INTERRUPT_WITH={signal.SIGTERM:d}", "INTERRUPT_AT=3"]
     rest = [":", "-n", others, *program] if others else []
-    assert mpi.launch([*mpi.mpirun(1), *first, *program, *rest]).wait(None).status != 0
+    job = mpi.launch([*mpi.mpirun(1), *first, *program, *rest]).wait(None)
+    # MPICH's launcher gives the signal's number, and Open MPI's adds 128 to it.
+    assert job.status in (signal.SIGTERM, 128 + signal.SIGTERM), job.stderr
     assert names_in(run) == ["raw"]
 
 
@@ -96,8 +96,8 @@ def test_one_process_that_cannot_write_ends_all_and_leaves_nothing(mpi, synthesi
     run = synthesize("ring", calls=600000)
     program = [mpi.prefix / "bin/mpitrace-merge", run.path]
     limited = ["prlimit", f"--fsize={20 << 20}"]  # enough for MPI's shared memory
-    job = mpi.launch([*mpi.mpirun(1), *program, ":", "-n", 1, *limited, *program]).wait(None)
-    assert job.status != 0 and job.stderr.count("mpitrace-merge: cannot write") == 1
+    job = mpi.launch([*mpi.mpirun(1), *program, ":", "-n", 1, *limited, *program]).wait(1)
+    assert job.stderr.count("mpitrace-merge: cannot write") == 1
     assert names_in(run) == ["raw"]
 
 
@@ -105,7 +105,7 @@ def test_processes_that_see_different_files_refuse(mpi, synthesize):
     one, other = synthesize("ring", calls=3), synthesize("ring", calls=30)
     program = mpi.prefix / "bin/mpitrace-merge"
     job = mpi.launch([*mpi.mpirun(1), program, one.path, ":", "-n", 1, program, other.path])
-    assert job.wait(None).status != 0 and "see different files" in job.stderr
+    assert "see different files" in job.wait(1).stderr
 
 
 def test_what_is_in_the_way_is_left_alone(mpi, synthesize):
@@ -115,7 +115,8 @@ def test_what_is_in_the_way_is_left_alone(mpi, synthesize):
     assert (run.path / "otf2").read_text() == "mine"
 
 
-@pytest.mark.parametrize("arguments, words", [
-    ([], "expected the folder of one run"), (["--fast", "x"], "--fast"), (["nowhere"], "nowhere")])
-def test_wrong_usage_is_explained_once(mpi, arguments, words):
-    assert merge(mpi, 2, *arguments, status=2).stderr.count(words) == 1
+@pytest.mark.parametrize("arguments, status, words", [
+    ([], 2, "expected the folder of one run"), (["--fast", "x"], 2, "--fast"),
+    (["nowhere"], 1, "nowhere")])
+def test_wrong_usage_is_explained_once(mpi, arguments, status, words):
+    assert merge(mpi, 2, *arguments, status=status).stderr.count(words) == 1

@@ -92,7 +92,7 @@ def test_the_example_in_each_help_runs(reader, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def options(any_mpi):
+def options(any_mpi, synthetic_writer):
     """Those of each of the project's programs, by the word that the pages call it by."""
     def of(*command):
         done = execute([*command, "--help"], status=None, env=any_mpi.environment)
@@ -102,8 +102,7 @@ def options(any_mpi):
     known["mpitrace"] = of(any_mpi.command)
     known["mpitrace-merge"] = options_in(any_mpi.launch(
         [*any_mpi.mpirun(1), any_mpi.prefix / "bin/mpitrace-merge", "--help"]).wait().stdout)
-    for program in ROOT.glob("build/*/tests/synthetic/write-run"):
-        known["write-run"] = known.get("write-run", set()) | of(program)
+    known["write-run"] = of(synthetic_writer)
     known["configure"] = {re.sub(r"^--(with(out)?|enable|disable)-", f"--{switch}-", option)
                           for option in of(ROOT / "configure")
                           for switch in (("with", "without") if option.startswith("--with")

@@ -76,12 +76,14 @@ def test_a_planted_one_sided_delay_is_found_in_whichever_call_blocks(planted, na
 @pytest.mark.parametrize("how", [["shared"], ["own"], ["own", 2]], ids=["shared", "own", "resumed"])
 def test_an_absent_target_is_blamed_just_when_the_origin_had_to_wait_for_it(planted, how):
     job = planted(*how)
-    (_, done), (returned, _) = times(job, "for_progress")[0], times(job, "for_progress")[1]
-    (began, _) = times(job, "for_progress")[0]
+    (began, done), (returned, _) = times(job, "for_progress")[0], times(job, "for_progress")[1]
+    blamed = caused_at(job, "for_progress", "wait_for_progress")
     if done < returned:
-        assert caused_at(job, "for_progress", "wait_for_progress") == []
-    elif returned - began > 0.03:  # on a crowded machine the origin may itself come too late
+        assert blamed == []
+    elif returned - began > 0.03:
         assert_found(job, "for_progress", "wait_for_progress")
+    else:  # On a crowded machine the origin may come so late that it hardly has to wait.
+        assert sum(finding["seconds"] for finding in blamed) <= 1.1 * (done - began)
 
 
 def test_a_paused_target_is_not_taken_to_be_absent(planted):
@@ -111,7 +113,7 @@ def test_flushes_with_nothing_outstanding_cost_all_of_their_time(mpi):
 def test_findings_are_ranked_and_no_second_is_counted_twice(planted, memory):
     stats = planted(memory).run.stats
     seconds = [finding["seconds"] for finding in stats["findings"]]
-    assert seconds == sorted(seconds, reverse=True)
+    assert len(seconds) >= len(TWO_SIDED) and seconds == sorted(seconds, reverse=True)
     assert sum(seconds) <= sum(stats["waits"].values()) + 1e-9 <= stats["mpi_seconds"]
     lost = defaultdict(float)
     for finding in stats["findings"]:

@@ -42,11 +42,15 @@ def test_each_binding_gives_the_same_calls_as_c(job, from_c):
 
 def test_each_call_has_the_line_that_made_it(job):
     source = (PROGRAMS / "bindings.F90").read_text().splitlines()
+    # gfortran 12 gives some other calls through a generic interface the number of a line nearby.
+    exact = {"MPI_Send", "MPI_Recv", "MPI_Put", "MPI_Allreduce", "MPI_File_iread"}
+    found = set()
     for line in job.run.dump:
         name, number = re.search(r" (MPI_\w+).* site=\S*bindings\.F90:(\d+)", line).groups()
-        # gfortran 12 gives some calls through a generic interface the number of a line nearby.
-        if name in ("MPI_Send", "MPI_Recv", "MPI_Put", "MPI_Allreduce", "MPI_File_iread"):
-            assert f"call {name}(" in source[int(number) - 1], line
+        if name in exact:
+            found.add((name, int(number)))
+    assert found == {(name, number) for number, text in enumerate(source, 1)
+                     for name in exact if f"call {name}(" in text}
 
 
 def test_the_program_prints_what_it_prints_untraced(mpi, program, job):

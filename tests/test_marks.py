@@ -39,8 +39,8 @@ def marked(mpi):
 
 def test_regions_nest_around_calls_from_before_init_to_after_finalize(marked):
     archive = marked.archive
-    for call in archive.calls("MPI_Bcast"):
-        assert [call.parent.name, call.parent.parent.name] == [HALO, "step"]
+    assert {(call.parent.name, call.parent.parent.name)
+            for call in archive.calls("MPI_Bcast")} == {(HALO, "step")}
     for name, parent in [("MPI_Init", "main"), ("MPI_Finalize", "main"),
                          ("callback", "MPI_Comm_delete_attr")]:
         assert [call.parent.name for call in archive.calls(name)] == [parent] * 2

@@ -32,8 +32,8 @@ def timeless_totals(run):
 
 
 def assert_same_calls(run, expected):
-    assert timeless_dump(run) == timeless_dump(expected)
-    assert timeless_totals(run) == timeless_totals(expected)
+    assert timeless_dump(run) == timeless_dump(expected) != []
+    assert timeless_totals(run) == timeless_totals(expected) != {}
 
 
 def assert_mixed(run):
