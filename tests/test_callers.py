@@ -140,6 +140,12 @@ def test_cxx_is_demangled_hides_its_bindings_and_still_unwinds(mpi, callers, lev
                                          for which in ("first", "second") if bindings}
 
 
+def forget_names(run):
+    """Leaves the run only its binaries' paths, which is all that one of format 1 has."""
+    for folder in "kept", "raw/binaries":
+        shutil.rmtree(run.path / folder, ignore_errors=True)
+
+
 class Installed:
     """A run of a copy of the program, which a test may then strip, move or replace."""
 
@@ -150,10 +156,12 @@ class Installed:
         self.job = trace(mpi, self.program)
 
     def site(self, *options):
+        forget_names(self.job.run)
         (label,) = sites(self.job, "MPI_Bcast", *options)
         return label
 
     def notes(self):
+        forget_names(self.job.run)
         return self.job.mpi.mpitrace("dump", self.job.run.path).stderr
 
 
@@ -165,6 +173,7 @@ def installed_once(any_mpi, tmp_path_factory):
 @pytest.fixture
 def installed(installed_once):
     shutil.copy2(installed_once.original, installed_once.program)
+    forget_names(installed_once.job.run)
     return installed_once
 
 
@@ -198,7 +207,9 @@ def test_every_command_can_be_told_where_a_binary_has_moved(installed, tmp_path)
     assert is_offset(installed.site()) and "is gone" in installed.notes()
     run, mpitrace = installed.job.run.path, installed.job.mpi.mpitrace
     assert installed.site("--binaries", tmp_path, "--binaries", folder) == line("leaf")
+    forget_names(installed.job.run)
     assert f"site={line('leaf')}" in mpitrace("dump", run, "--binaries", folder).stdout
+    forget_names(installed.job.run)
     anchor = mpitrace("merge", run, "--binaries", folder, "-o", tmp_path).stdout.strip()
     assert line("leaf") in execute(["otf2-print", anchor]).stdout
     assert "No such file" in mpitrace("dump", run, "--binaries", folder / "x", status=2).stderr
@@ -218,18 +229,40 @@ def test_a_debug_file_is_found_by_its_link_or_its_build_id(installed, tmp_path):
     assert installed.site("--binaries", tmp_path) == line("leaf")
 
 
+def test_a_binary_or_its_lines_are_tried_again_when_they_turn_up_and_then_kept(installed):
+    def site():
+        (row,) = profile(installed.job, "site", "MPI_Bcast")
+        return row["function"], "offset" if is_offset(row["site"]) else row["site"]
+
+    installed.program.unlink()
+    assert site() == (None, "offset")
+    for option, expected in [("--strip-all", (None, "offset")),
+                             ("--strip-debug", ("leaf", "offset")), ("--verbose", LEAF),
+                             ("--strip-all", LEAF)]:
+        execute(["objcopy", option, installed.original, installed.program])
+        assert site() == expected
+        installed.program.unlink()
+        assert site() == expected
+
+
 def test_without_a_build_id_age_and_checksum_decide(any_mpi, tmp_path):
     program, debug_file = tmp_path / "app", tmp_path / "app.dbg"
     shutil.copy(any_mpi.compile("stacks.c", flags=["-Wl,--build-id=none"]), program)
     split_off(program, debug_file)
     job = trace(any_mpi, program)
-    assert sites(job, "MPI_Bcast") == {line("leaf"): 4}
+
+    def site():
+        forget_names(job.run)
+        (label,) = sites(job, "MPI_Bcast")
+        return label
+
+    assert site() == line("leaf")
     whole = debug_file.read_bytes()
     debug_file.write_bytes(whole + b"\0")
-    assert all(map(is_offset, sites(job, "MPI_Bcast")))
+    assert is_offset(site())
     debug_file.write_bytes(whole)
     program.write_bytes(program.read_bytes())
-    assert all(map(is_offset, sites(job, "MPI_Bcast")))
+    assert is_offset(site())
 
 
 @pytest.mark.parametrize("depth", ["0", "33", "three", "2x"])

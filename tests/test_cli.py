@@ -67,7 +67,7 @@ def test_an_installation_may_be_moved_to_a_path_with_spaces(any_mpi, tmp_path):
     prefix = shutil.copytree(any_mpi.prefix, tmp_path / "new place")
     job = any_mpi.launch([prefix / "bin/mpitrace", "run", "--no-merge", *any_mpi.mpirun(2),
                           any_mpi.compile("greeting.c")]).wait()
-    assert os.listdir(job.run.path) == ["raw"]
+    assert sorted(os.listdir(job.run.path)) == ["kept", "raw"]
     assert job.run.stats["complete"]
 
 

@@ -27,7 +27,7 @@ def runs_in(mpi, folder):
 
 
 def contents(path):
-    return {file.name: file.read_bytes() for file in (path / "raw").iterdir()}
+    return {file.name: file.read_bytes() for file in (path / "raw").rglob("*") if file.is_file()}
 
 
 def start(mpi, folder, tag, launcher, env):

@@ -144,6 +144,16 @@ struct run *cli_open_run(const char *path)
     return run;
 }
 
+void cli_keep_names(const char *path)
+{
+    /* No rank belongs to this share, so no events are read. */
+    struct run *run = run_open_share(path, MAX_RANKS, MAX_RANKS + 1, NULL);
+    if (!run)
+        return;
+    symbols_keep(run);
+    run_close(run);
+}
+
 static int close_run(struct run *run, int status, char **(*gaps_of)(const struct run *))
 {
     flush_output();
@@ -161,6 +171,7 @@ static int close_run(struct run *run, int status, char **(*gaps_of)(const struct
     g_autofree char *unbalanced = run_unbalanced(run);
     if (unbalanced)
         cli_note("%s", unbalanced);
+    symbols_keep(run);
     run_close(run);
     return status;
 }

@@ -68,6 +68,9 @@ const char *cli_run_operand(const struct command *command, int argc, char **argv
 /* NULL, after saying why. */
 struct run *cli_open_run(const char *path);
 
+/* Only resolves the sites of a run and keeps their names with it. It prints nothing. */
+void cli_keep_names(const char *path);
+
 /* Says what is damaged or missing, and closes the run. Returns `status`, or a failure if there was
  * damage. */
 int cli_close_run(struct run *run, int status);

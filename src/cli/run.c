@@ -131,10 +131,12 @@ static void conclude(const struct launch *launch, bool merge)
                  "launcher dropped LD_PRELOAD; or the ranks cannot write to that folder",
                  launch->folder, BUILT_FOR_MPI);
     for (guint i = 0; i < runs->len; i++) {
-        if (merge)
+        if (merge) {
             merge_and_sum_up(runs->pdata[i]);
-        else
+        } else {
+            cli_keep_names(runs->pdata[i]);
             cli_note("the run is in %s", (const char *)runs->pdata[i]);
+        }
     }
 }
 

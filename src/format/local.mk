@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libformat.a
 libformat_a_SOURCES = \
+	src/format/binaries.h \
 	src/format/chunk.c src/format/chunk.h \
 	src/format/decoder.c src/format/decoder.h \
 	src/format/definitions.c src/format/definitions.h \

@@ -2,12 +2,14 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "format/binaries.h"
 #include "reader/chunks.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -29,13 +31,13 @@ static int open_build(const char *path, struct bytes id)
     return same ? fd : -1;
 }
 
-static void add_by_id(GPtrArray *paths, const char *folder, struct bytes id)
+static char *path_by_id(const char *folder, struct bytes id)
 {
     GString *path = g_string_new(folder);
     g_string_append(path, "/.build-id/");
     for (size_t i = 0; i < id.size; i++)
         g_string_append_printf(path, i ? "%02x" : "%02x/", id.data[i]);
-    g_ptr_array_add(paths, g_string_free(g_string_append(path, ".debug"), FALSE));
+    return g_string_free(g_string_append(path, ".debug"), FALSE);
 }
 
 /* For /a/lib/x.so these are PLACE/a/lib/x.so, PLACE/lib/x.so and PLACE/x.so. */
@@ -46,7 +48,7 @@ static void add_moved(GPtrArray *paths, char **places, const char *path, struct 
             g_ptr_array_add(paths, g_build_filename(*place, tail, NULL));
         if (id.size) {
             g_ptr_array_add(paths, g_strdup(*place));
-            add_by_id(paths, *place, id);
+            g_ptr_array_add(paths, path_by_id(*place, id));
         }
     }
 }
@@ -86,7 +88,7 @@ static int find_debug_file(Dwfl_Module *module, void **places, const char *recor
         add_moved(paths, *places, linked, id);
     }
     add_moved(paths, *places, recorded, id);
-    add_by_id(paths, DEBUG_FOLDER, id);
+    g_ptr_array_add(paths, path_by_id(DEBUG_FOLDER, id));
     g_ptr_array_add(paths, g_strdup(recorded));
 
     for (guint i = 0; i < paths->len; i++) {
@@ -116,52 +118,133 @@ static bool predates(const struct run *run, int fd, bool moved)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec <= run->realtime;
 }
 
-static bool load(struct binary *binary, const char *recorded, const char *path, int fd,
-                 char **places)
+static struct binary load(const char *recorded, const char *path, int fd, char **places)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file,
                                              .section_address = dwfl_offline_section_address};
-    binary->session = dwfl_begin(&callbacks);
-    if (binary->session)
-        binary->module = dwfl_report_elf(binary->session, recorded, path, fd, 0, true);
-    if (!binary->module) {
-        binary_close(binary);
-        return false;
+    struct binary binary = {.session = dwfl_begin(&callbacks)};
+    if (binary.session)
+        binary.module = dwfl_report_elf(binary.session, recorded, path, fd, 0, true);
+    if (!binary.module) {
+        binary_close(&binary);
+        close(fd);
+        return binary;
     }
     void **data = NULL;
-    dwfl_report_end(binary->session, NULL, NULL);
-    dwfl_module_info(binary->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+    dwfl_report_end(binary.session, NULL, NULL);
+    dwfl_module_info(binary.module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
     *data = places;
-    return true;
+    if (dwfl_module_getdwarf(binary.module, &(Dwarf_Addr){0})) {
+        binary.detail = DETAIL_SOURCE_LINES;
+    } else {
+        int symbols = dwfl_module_getsymtab(binary.module);
+        binary.detail = 1 + (uint64_t)MAX(symbols, 0);
+    }
+    return binary;
 }
 
-struct binary binary_open(const struct run *run, const struct module *module, char **places)
+static struct bytes build_id_of(const struct module *module)
+{
+    return (struct bytes){g_bytes_get_data(module->build_id, NULL),
+                          g_bytes_get_size(module->build_id)};
+}
+
+uint64_t module_key(const struct module *module)
+{
+    return binary_key(module->path, build_id_of(module));
+}
+
+static char *saved_path(const struct run *run, const struct module *module, const char *suffix)
+{
+    return g_strdup_printf("%s/" BINARIES_FOLDER "/%016" PRIx64 "%s", run->path, module_key(module),
+                           suffix);
+}
+
+static bool is_sound_copy(int fd, uint64_t key)
+{
+    uint64_t checksum = key;
+    uint64_t stored = 0;
+    off_t size = lseek(fd, 0, SEEK_END) - (off_t)sizeof stored;
+    g_autofree void *block = g_malloc(COPY_BLOCK_SIZE);
+    for (off_t done = 0; done < size; done += COPY_BLOCK_SIZE) {
+        size_t length = (size_t)MIN(size - done, COPY_BLOCK_SIZE);
+        if (!file_read(fd, block, length, (uint64_t)done))
+            return false;
+        checksum = hash_bytes(block, length, checksum);
+    }
+    return size > 0 && file_read(fd, &stored, sizeof stored, (uint64_t)size) &&
+           GUINT64_FROM_LE(stored) == checksum;
+}
+
+struct search {
+    const struct run *run;
+    const struct module *module;
+    char **places;
+    struct binary best;
+};
+
+enum whereabouts {
+    IN_PLACE,
+    MOVED,
+    COPIED_INTO_RUN
+};
+
+static void consider(struct search *search, const char *path, enum whereabouts where)
+{
+    struct bytes id = build_id_of(search->module);
+    int fd = search->best.detail < DETAIL_SOURCE_LINES ? open_build(path, id) : -1;
+    if (fd < 0)
+        return;
+    bool genuine = where == COPIED_INTO_RUN ? is_sound_copy(fd, module_key(search->module))
+                                            : id.size || predates(search->run, fd, where == MOVED);
+    if (!genuine) {
+        close(fd);
+        return;
+    }
+    struct binary binary = load(search->module->path, path, fd, search->places);
+    if (binary.detail > search->best.detail) {
+        binary_close(&search->best);
+        search->best = binary;
+    } else {
+        binary_close(&binary);
+    }
+}
+
+struct binary binary_open(const struct run *run, const GPtrArray *modules, char **places)
 {
     elf_version(EV_CURRENT);
-    struct bytes id = {g_bytes_get_data(module->build_id, NULL),
-                       g_bytes_get_size(module->build_id)};
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    add_moved(paths, places, module->path, id);
-    guint moved = paths->len;
-    g_ptr_array_add(paths, g_strdup(module->path));
-    if (id.size)
-        add_by_id(paths, DEBUG_FOLDER, id);
-
-    struct binary binary = {0};
-    for (guint i = 0; i < paths->len; i++) {
-        int fd = open_build(paths->pdata[i], id);
-        if (fd < 0)
-            continue;
-        if ((id.size || predates(run, fd, i < moved)) &&
-            load(&binary, module->path, paths->pdata[i], fd, places))
-            return binary;
-        close(fd);
+    struct search search = {.run = run, .module = modules->pdata[0], .places = places};
+    struct bytes id = build_id_of(search.module);
+    for (guint i = 0; i < modules->len && !search.best.module; i++) {
+        search.module = modules->pdata[i];
+        g_autoptr(GPtrArray) moved = g_ptr_array_new_with_free_func(g_free);
+        add_moved(moved, places, search.module->path, id);
+        for (guint k = 0; k < moved->len; k++)
+            consider(&search, moved->pdata[k], MOVED);
+        consider(&search, search.module->path, IN_PLACE);
     }
-    binary.changed = g_file_test(module->path, G_FILE_TEST_EXISTS);
-    return binary;
+    g_autofree char *copy = saved_path(run, search.module, "");
+    consider(&search, copy, COPIED_INTO_RUN);
+    if (id.size) {
+        g_autofree char *link = saved_path(run, search.module, LINK_SUFFIX);
+        g_autofree char *packaged = path_by_id(DEBUG_FOLDER, id);
+        consider(&search, link, MOVED);
+        consider(&search, packaged, MOVED);
+    }
+    return search.best;
 }
 
 void binary_close(struct binary *binary)
 {
     g_clear_pointer(&binary->session, dwfl_end);
+}
+
+void binary_remove_saved(const struct run *run, const struct module *module)
+{
+    g_autofree char *copy = saved_path(run, module, "");
+    g_autofree char *link = saved_path(run, module, LINK_SUFFIX);
+    g_autofree char *folder = g_path_get_dirname(copy);
+    unlink(link);
+    if (unlink(copy) == 0)
+        rmdir(folder); /* It stays while it holds another binary. */
 }

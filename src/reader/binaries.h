@@ -6,15 +6,25 @@
 
 #include "reader/run.h"
 
+#define DETAIL_SOURCE_LINES UINT64_MAX
+
 struct binary {
     Dwfl *session;
     Dwfl_Module *module; /* NULL unless a file is the one that ran */
-    bool changed;        /* a file is where it was, but not that one */
+    /* How much the file tells: 0 if there is none, DETAIL_SOURCE_LINES if it has debug information,
+     * and otherwise more, the more symbols it has. */
+    uint64_t detail;
 };
 
-/* `places`, which end in NULL, are folders or files to try before the recorded path. They must
- * outlive the result. */
-struct binary binary_open(const struct run *run, const struct module *module, char **places);
+/* Modules with one key are the same binary. */
+uint64_t module_key(const struct module *module);
+
+/* Opens the most detailed file of one binary, which `modules` may know by several paths. `places`,
+ * which end in NULL, are folders or files to try first. They must outlive the result. */
+struct binary binary_open(const struct run *run, const GPtrArray *modules, char **places);
 void binary_close(struct binary *binary);
+
+/* Removes the copy or hard link that the library has put into the run, if there is one. */
+void binary_remove_saved(const struct run *run, const struct module *module);
 
 #endif

@@ -211,7 +211,7 @@ const struct module *catalog_module(struct run *run, const char *path, struct by
     void **known = place(run, (struct key){KEY_MODULE, {build}, bytes_of(path)});
     if (!*known) {
         struct module *module = *known = catalog_append(run->modules, sizeof *module);
-        module->path = catalog_string(run, path);
+        module->path = catalog_new_string(run, path);
         module->build_id = g_bytes_new(build_id.data, build_id.size);
     }
     return *known;

@@ -58,7 +58,7 @@ void *catalog_append(GPtrArray *list, size_t size);
 /* A copy in valid UTF-8 that lives as long as the run. Any thread may ask. */
 const char *catalog_string(struct run *run, const char *text);
 
-/* Likewise for a text that is valid, and that is asked for only once. */
+/* Likewise, but the bytes stay as they are. It is for a text that is asked for only once. */
 const char *catalog_new_string(struct run *run, const char *text);
 
 /* A rank's functions by their numbers, or NULL if the payload is malformed. */

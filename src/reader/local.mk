@@ -12,6 +12,7 @@ libreader_a_SOURCES = \
 	src/reader/describe.c src/reader/describe.h \
 	src/reader/event.h \
 	src/reader/folder.c src/reader/folder.h \
+	src/reader/frames.c src/reader/frames.h \
 	src/reader/gaps.c \
 	src/reader/heap.h \
 	src/reader/journal.c src/reader/journal.h \
@@ -21,6 +22,7 @@ libreader_a_SOURCES = \
 	src/reader/progress.c src/reader/progress.h \
 	src/reader/rank.c src/reader/rank.h \
 	src/reader/rank_list.c src/reader/rank_list.h \
+	src/reader/resolver.c src/reader/resolver.h \
 	src/reader/run.c src/reader/run.h \
 	src/reader/shares.c src/reader/shares.h \
 	src/reader/shelf.c src/reader/shelf.h \

@@ -21,7 +21,7 @@ struct function {
 
 struct module {
     uint32_t id;
-    const char *path;
+    const char *path; /* bytes in any encoding: not a text to show */
     GBytes *build_id; /* empty if it has none */
 };
 

@@ -1,21 +1,21 @@
 #include "reader/symbols.h"
 
-#include <dwarf.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "reader/binaries.h"
 #include "reader/catalog.h"
+#include "reader/resolver.h"
 
-char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
-
-enum {
-    MOST_INLINED = 64
+/* One binary, all of whose sites are resolved together. */
+struct resolved_binary {
+    uint64_t key;
+    GPtrArray *modules;        /* the paths that ranks know it by */
+    GArray *addresses;         /* uint64_t: those of its sites */
+    struct frame_table *table; /* NULL until it is needed */
+    bool unsaved;              /* the table is better than what the run keeps */
 };
 
 struct resolved_module {
-    struct binary binary;
+    struct resolved_binary *binary;
     GHashTable *frames; /* from a return address to its struct location, the innermost first */
 };
 
@@ -28,23 +28,58 @@ struct symbols {
     GMutex lock;
     char **places;
     struct resolved_site *sites;
-    struct resolved_module *modules; /* `frames` is NULL until the binary has been looked for */
+    struct resolved_module *modules; /* `frames` is NULL until one of its sites is asked for */
     guint module_count;
+    GPtrArray *binaries;
     GPtrArray *blocks; /* of locations */
 };
 
+static void free_binary(gpointer data)
+{
+    struct resolved_binary *binary = data;
+    g_ptr_array_unref(binary->modules);
+    g_array_unref(binary->addresses);
+    g_clear_pointer(&binary->table, frame_table_free);
+    g_free(binary);
+}
+
 void symbols_free(struct symbols *symbols)
 {
-    for (guint i = 0; i < symbols->module_count; i++) {
-        binary_close(&symbols->modules[i].binary);
+    for (guint i = 0; i < symbols->module_count; i++)
         g_clear_pointer(&symbols->modules[i].frames, g_hash_table_unref);
-    }
     g_mutex_clear(&symbols->lock);
+    g_ptr_array_unref(symbols->binaries);
     g_ptr_array_unref(symbols->blocks);
     g_strfreev(symbols->places);
     g_free(symbols->modules);
     g_free(symbols->sites);
     g_free(symbols);
+}
+
+static void group_by_binary(const struct run *run, struct symbols *symbols)
+{
+    g_autoptr(GHashTable) by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (guint id = 0; id < run->modules->len; id++) {
+        uint64_t key = module_key(run->modules->pdata[id]);
+        struct resolved_binary *binary = g_hash_table_lookup(by_key, &key);
+        if (!binary) {
+            binary = g_new0(struct resolved_binary, 1);
+            binary->key = key;
+            binary->modules = g_ptr_array_new();
+            binary->addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+            g_ptr_array_add(symbols->binaries, binary);
+            g_hash_table_insert(by_key, &binary->key, binary);
+        }
+        g_ptr_array_add(binary->modules, run->modules->pdata[id]);
+        symbols->modules[id].binary = binary;
+    }
+    for (guint id = 0; id < run->sites->len; id++) {
+        const struct site *site = run->sites->pdata[id];
+        struct resolved_binary *binary =
+            site->module ? symbols->modules[site->module->id].binary : NULL;
+        if (binary)
+            g_array_append_val(binary->addresses, site->address);
+    }
 }
 
 static struct symbols *symbols_of(struct run *run)
@@ -56,7 +91,9 @@ static struct symbols *symbols_of(struct run *run)
         symbols->sites = g_new0(struct resolved_site, run->sites->len);
         symbols->modules = g_new0(struct resolved_module, run->modules->len);
         symbols->module_count = run->modules->len;
+        symbols->binaries = g_ptr_array_new_with_free_func(free_binary);
         symbols->blocks = g_ptr_array_new_with_free_func(g_free);
+        group_by_binary(run, symbols);
         g_once_init_leave(&own->symbols, symbols);
     }
     return own->symbols;
@@ -67,133 +104,46 @@ void symbols_search(struct run *run, char **places)
     symbols_of(run)->places = g_strdupv(places);
 }
 
-/* The name in the source for a symbol of C++, or of a Fortran module. NULL for any other. */
-static const char *decode_symbol(struct run *run, const char *symbol)
+static bool has_every_site(const struct resolved_binary *binary)
 {
-    if (!symbol)
-        return NULL;
-    g_autofree char *plain = g_strndup(symbol, strcspn(symbol, ".@")); /* without ".cold" */
-    const char *procedure = strstr(plain, "_MOD_");
-    if (procedure && g_str_has_prefix(plain, "__") && procedure > plain + 2) {
-        g_autofree char *name =
-            g_strdup_printf("%.*s::%s", (int)(procedure - plain - 2), plain + 2, procedure + 5);
-        return catalog_string(run, name);
-    }
-    char *demangled =
-        g_str_has_prefix(plain, "_Z") ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
-    const char *name = demangled ? catalog_string(run, demangled) : NULL;
-    free(demangled);
-    return name;
+    const struct frame *frames = NULL;
+    for (guint i = 0; i < binary->addresses->len; i++)
+        if (!frame_table_find(binary->table, g_array_index(binary->addresses, uint64_t, i),
+                              &frames))
+            return false;
+    return true;
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned attribute)
+/* A new table also has the addresses of the one that it replaces, since the ranks that they came
+ * from may only be absent for now. */
+static void resolve_anew(struct resolved_binary *binary, const struct binary *file)
 {
-    Dwarf_Attribute found;
-    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+    const GArray *kept = binary->table->frames;
+    for (guint i = 0; i < kept->len; i++)
+        g_array_append_val(binary->addresses, g_array_index(kept, struct frame, i).address);
+    frame_table_free(binary->table);
+    binary->table = resolver_run(file, binary->addresses);
+    binary->unsaved = true;
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned attribute)
+/* Takes the table that the run keeps, unless a file can be found that tells more. */
+static const struct frame_table *table_of(const struct run *run, const struct symbols *symbols,
+                                          struct resolved_binary *binary)
 {
-    Dwarf_Attribute found;
-    Dwarf_Word number = 0;
-    return dwarf_formudata(dwarf_attr(die, attribute, &found), &number) == 0 ? number : 0;
-}
-
-/* Either of `die` and `symbol` may be NULL. */
-static const char *function_name(struct run *run, Dwarf_Die *die, const char *symbol)
-{
-    const char *name = die ? decode_symbol(run, text_of(die, DW_AT_linkage_name)) : NULL;
-    if (name || (name = decode_symbol(run, symbol)))
-        return name;
-    name = die ? text_of(die, DW_AT_name) : NULL;
-    return name || symbol ? catalog_string(run, name ? name : symbol) : NULL;
-}
-
-/* In a stripped file the nearest symbol may be another function's. */
-static const char *symbol_at(Dwfl_Module *module, Dwarf_Addr address)
-{
-    GElf_Off offset = 0;
-    GElf_Sym symbol;
-    const char *name = dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL);
-    return name && offset < symbol.st_size ? name : NULL;
-}
-
-/* Clang writes no index of addresses, so each unit may have to be asked. */
-static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
-{
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
-    if (unit && dwarf_haspc(unit, address - *bias) > 0)
-        return unit;
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
-        if (dwarf_haspc(unit, address - *bias) > 0)
-            break;
-    return unit;
-}
-
-/* The function that holds an address, and then those inlined there, the innermost last. */
-struct scopes {
-    Dwarf_Addr address;
-    unsigned count;
-    Dwarf_Die functions[MOST_INLINED];
-};
-
-/* dwarf_getscopes() would miss a function that is declared inside another, as Fortran's are. */
-static int visit_function(Dwarf_Die *function, void *context)
-{
-    struct scopes *scopes = context;
-    if (dwarf_haspc(function, scopes->address) <= 0)
-        return DWARF_CB_OK;
-    scopes->functions[scopes->count++] = *function;
-    Dwarf_Die die;
-    for (int end = dwarf_child(function, &die); !end && scopes->count < MOST_INLINED;) {
-        bool inside = dwarf_haspc(&die, scopes->address) > 0;
-        if (inside && dwarf_tag(&die) == DW_TAG_inlined_subroutine)
-            scopes->functions[scopes->count++] = die;
-        end = inside ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
-    }
-    return DWARF_CB_ABORT;
-}
-
-static void set_line(struct run *run, struct location *at, Dwarf_Die *unit, const char *file,
-                     int line)
-{
-    if (!file || line <= 0)
-        return;
-    const char *folder = g_path_is_absolute(file) ? NULL : text_of(unit, DW_AT_comp_dir);
-    g_autofree char *path = g_build_filename(folder && *folder == '/' ? folder : "", file, NULL);
-    at->file = catalog_string(run, path);
-    at->line = line;
-}
-
-/* Appends the frames at an address, the innermost first. */
-static void resolve(struct run *run, Dwfl_Module *module, uint64_t return_address, GArray *frames)
-{
-    Dwarf_Addr address = return_address - 1; /* within the call */
-    Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = unit_at(module, address, &bias);
-    struct scopes scopes = {.address = address - bias};
-    struct location at = {0};
-    Dwarf_Files *files = NULL;
-    if (unit) {
-        Dwarf_Line *line = dwarf_getsrc_die(unit, scopes.address);
-        int number = 0;
-        if (line && dwarf_lineno(line, &number) == 0)
-            set_line(run, &at, unit, dwarf_linesrc(line, NULL, NULL), number);
-        dwarf_getfuncs(unit, visit_function, &scopes, 0);
-        dwarf_getsrcfiles(unit, &files, NULL);
-    }
-    while (scopes.count > 1) {
-        Dwarf_Die *inlined = &scopes.functions[--scopes.count];
-        at.function = function_name(run, inlined, NULL);
-        g_array_append_val(frames, at);
-        at = (struct location){0};
-        set_line(run, &at, unit,
-                 dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL),
-                 (int)number_of(inlined, DW_AT_call_line));
-    }
-    at.function =
-        function_name(run, scopes.count ? scopes.functions : NULL, symbol_at(module, address));
-    g_array_append_val(frames, at);
+    if (binary->table)
+        return binary->table;
+    binary->table = frame_table_load(run, binary->modules->pdata[0]);
+    if (binary->table->detail == DETAIL_SOURCE_LINES && has_every_site(binary))
+        return binary->table;
+    struct binary file = binary_open(run, binary->modules, symbols->places);
+    /* Another command may meanwhile have saved its table and removed the run's copy of the file. */
+    frame_table_free(binary->table);
+    binary->table = frame_table_load(run, binary->modules->pdata[0]);
+    if (file.detail > binary->table->detail ||
+        (file.module && file.detail == binary->table->detail && !has_every_site(binary)))
+        resolve_anew(binary, &file);
+    binary_close(&file);
+    return binary->table;
 }
 
 static const char *label_of(struct run *run, const struct site *site, const struct location *at)
@@ -209,25 +159,32 @@ static const char *label_of(struct run *run, const struct site *site, const stru
     return catalog_string(run, label);
 }
 
-/* Many stacks share an address, so each is resolved once. */
+static const char *as_text(struct run *run, const char *bytes)
+{
+    return bytes ? catalog_string(run, bytes) : NULL;
+}
+
+/* Many stacks share an address, so each gets its texts once. */
 static GArray *frames_at(struct run *run, struct symbols *symbols, const struct site *site)
 {
     struct resolved_module *module = site->module ? &symbols->modules[site->module->id] : NULL;
-    if (module && !module->frames) {
-        module->binary = binary_open(run, site->module, symbols->places);
+    if (module && !module->frames)
         module->frames =
             g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)g_array_unref);
-    }
     GArray *frames = module ? g_hash_table_lookup(module->frames, &site->address) : NULL;
     if (frames)
         return g_array_ref(frames);
-    frames = g_array_new(FALSE, TRUE, sizeof(struct location));
-    if (module && module->binary.module)
-        resolve(run, module->binary.module, site->address, frames);
-    else
-        g_array_set_size(frames, 1);
+    const struct frame *found = NULL;
+    guint count =
+        module ? frame_table_find(table_of(run, symbols, module->binary), site->address, &found)
+               : 0;
+    frames = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location)), MAX(count, 1));
     for (guint i = 0; i < frames->len; i++) {
         struct location *at = &g_array_index(frames, struct location, i);
+        if (found)
+            *at = (struct location){.function = as_text(run, found[i].function),
+                                    .file = as_text(run, found[i].file),
+                                    .line = found[i].line};
         at->label = label_of(run, site, at);
     }
     if (module)
@@ -298,23 +255,50 @@ const char *site_stack(struct run *run, const struct site *site)
     return *known;
 }
 
+/* A sentence for g_free(), or NULL. */
+static char *describe_loss(const struct module *module)
+{
+    bool changed = g_file_test(module->path, G_FILE_TEST_EXISTS);
+    /* Without a build id a copy would seldom be accepted, so there is no advice to give. */
+    if (!changed && !g_bytes_get_size(module->build_id))
+        return NULL;
+    g_autofree char *path = g_utf8_make_valid(module->path, -1);
+    return g_strdup_printf("%s %s, so its sites are shown as offsets; "
+                           "--binaries FOLDER says where the one that ran is",
+                           path, changed ? "has changed since the run" : "is gone");
+}
+
 char **symbols_missing(struct run *run)
 {
     struct symbols *symbols = symbols_of(run);
     GPtrArray *lines = g_ptr_array_new();
-    for (guint id = 0; id < symbols->module_count; id++) {
-        const struct resolved_module *resolved = &symbols->modules[id];
-        const struct module *module = run->modules->pdata[id];
-        /* Without a build id a copy would seldom be accepted, so there is no advice to give. */
-        if (resolved->frames && !resolved->binary.module &&
-            (resolved->binary.changed || g_bytes_get_size(module->build_id)))
-            g_ptr_array_add(lines,
-                            g_strdup_printf("%s %s, so its sites are shown as offsets; "
-                                            "--binaries FOLDER says where the one that ran is",
-                                            module->path,
-                                            resolved->binary.changed ? "has changed since the run"
-                                                                     : "is gone"));
+    for (guint i = 0; i < symbols->binaries->len; i++) {
+        const struct resolved_binary *binary = symbols->binaries->pdata[i];
+        bool lost = binary->table && !has_every_site(binary);
+        char *line = lost ? describe_loss(binary->modules->pdata[0]) : NULL;
+        if (line)
+            g_ptr_array_add(lines, line);
     }
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);
+}
+
+void symbols_keep(struct run *run)
+{
+    bool all_have_ended = true; /* A cut hides the state of the ranks that it leaves out. */
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        if (run->ranks[rank].state == RANK_RUNNING)
+            return;
+        all_have_ended &= !run->ranks[rank].cut_out;
+    }
+    struct symbols *symbols = symbols_of(run);
+    for (guint i = 0; i < symbols->binaries->len; i++) {
+        struct resolved_binary *binary = symbols->binaries->pdata[i];
+        const struct module *module = binary->modules->pdata[0];
+        const struct frame_table *table = table_of(run, symbols, binary);
+        if (binary->unsaved)
+            binary->unsaved = !frame_table_save(table, run, module);
+        if (all_have_ended && !binary->unsaved && has_every_site(binary))
+            binary_remove_saved(run, module);
+    }
 }

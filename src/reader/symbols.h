@@ -27,4 +27,9 @@ void symbols_search(struct run *run, char **places);
 /* A sentence for each binary that was needed so far and not found. Free with g_strfreev(). */
 char **symbols_missing(struct run *run);
 
+/* Resolves every site and keeps the result with the run, which then needs its binaries no more. It
+ * keeps nothing while the job runs, or if the run is read-only. Call it when no other thread uses
+ * the run, and after symbols_missing(). */
+void symbols_keep(struct run *run);
+
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/binaries.h"
 #include "tracer/cache.h"
 #include "tracer/modules.h"
 #include "tracer/store.h"
@@ -37,6 +38,7 @@ static uint32_t id_of_module(const struct module *module)
     struct module_definition definition = {.path = path ? path : module->name,
                                            .build_id = module->build_id};
     id = define(key, CHUNK_MODULE, &definition, &definition.id);
+    binaries_save(module, definition.path);
     free(path);
     return id;
 }

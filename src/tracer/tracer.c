@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "settings/settings.h"
+#include "tracer/binaries.h"
 #include "tracer/callers.h"
 #include "tracer/clock.h"
 #include "tracer/recorder.h"
@@ -116,6 +117,8 @@ static void start(const struct job *job)
     write_anchor();
     if (!store_open(job, settings.dir, &whole))
         switch_off();
+    else if (speaks) /* The others look only after MPI_Init, and so seldom race for a binary. */
+        binaries_start(process.origin.realtime);
     free(program);
 }
 
@@ -141,6 +144,8 @@ void tracer_after_init(int rank, int size)
         start(&job);
     }
     store_settle();
+    if (!(tracer_detours & DETOUR_OFF))
+        binaries_start(process.origin.realtime);
     if (!placed)
         placed = store_define(CHUNK_WORLD, 0, &(struct world_definition){rank, size});
     write_anchor();

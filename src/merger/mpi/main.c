@@ -188,6 +188,8 @@ static int write_run(struct run *run, const struct options *options)
     g_autofree char *unbalanced = run_unbalanced(run);
     say(stderr, unbalanced);
     say_all(symbols_missing(run));
+    if (!team.member)
+        symbols_keep(run);
     return DONE;
 }
 

@@ -1,0 +1,36 @@
+/* The source frames at a binary's addresses, as a table that is kept with the run. */
+#ifndef READER_FRAMES_H
+#define READER_FRAMES_H
+
+#include "reader/run.h"
+
+/* Texts are the binary's own bytes, in any encoding. */
+struct frame {
+    uint64_t address;     /* a return address, as in the binary's file */
+    const char *function; /* or NULL */
+    const char *file;     /* or NULL */
+    int line;
+};
+
+struct frame_table {
+    uint64_t detail; /* of the file that it was made from: see struct binary. 0 if there was none */
+    GArray *frames;  /* by address; at one address the innermost comes first */
+    GStringChunk *texts;
+};
+
+struct frame_table *frame_table_new(uint64_t detail);
+void frame_table_free(struct frame_table *table);
+
+/* Appends a frame, and copies its texts. Add frames in the order of the table. */
+void frame_table_add(struct frame_table *table, struct frame frame);
+
+/* Returns the number of frames at the address, which is 0 if it is not in the table. */
+guint frame_table_find(const struct frame_table *table, uint64_t address,
+                       const struct frame **first);
+
+/* Returns an empty table if the run keeps no sound one for this module's binary. */
+struct frame_table *frame_table_load(const struct run *run, const struct module *module);
+bool frame_table_save(const struct frame_table *table, const struct run *run,
+                      const struct module *module);
+
+#endif

@@ -1,0 +1,196 @@
+#include "tracer/binaries.h"
+
+#include <dirent.h>
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "format/binaries.h"
+#include "tracer/folder.h"
+#include "tracer/system.h"
+
+enum {
+    /* A copy is safer than a hard link, which changes when the user writes over the binary with cp.
+     * Above this size it would delay the rank noticeably, so a link is tried first. */
+    LARGEST_QUICK_COPY = 64 << 20,
+};
+
+struct binary {
+    struct binary *next;
+    uint64_t key;
+    bool has_build_id;
+    char source[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct binary *waiting;
+static uint64_t start_time; /* 0 until binaries_start() */
+
+/* The system's packages are not rebuilt by the user. /usr/local and the like are not theirs. */
+static bool is_packaged(const char *path)
+{
+    static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};
+    path += strncmp(path, "/usr/", 5) == 0 ? 4 : 0;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+            return true;
+    return false;
+}
+
+/* Whether the copies in the folder, including those that other ranks are making, fit its limit. */
+static bool copies_fit(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return false;
+    uint64_t total = 0;
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (!strchr(entry->d_name, '.') && fstatat(dirfd(listing), entry->d_name, &status, 0) == 0)
+            total += (uint64_t)status.st_size;
+    struct statvfs disk;
+    bool fit = fstatvfs(dirfd(listing), &disk) == 0 &&
+               total <= (uint64_t)disk.f_bavail * disk.f_frsize / BINARIES_DISK_DIVISOR;
+    closedir(listing);
+    return fit;
+}
+
+static bool write_at(int fd, void *bytes, size_t size, off_t offset)
+{
+    return system_write(fd, &(struct iovec){bytes, size}, 1, offset) == 0;
+}
+
+static bool copy_blocks(int from, int to, off_t size, uint64_t *checksum)
+{
+    void *block = malloc(COPY_BLOCK_SIZE);
+    off_t done = 0;
+    while (block && done < size) {
+        size_t length = size - done < COPY_BLOCK_SIZE ? (size_t)(size - done) : COPY_BLOCK_SIZE;
+        if (pread(from, block, length, done) != (ssize_t)length ||
+            !write_at(to, block, length, done))
+            break;
+        *checksum = hash_bytes(block, length, *checksum);
+        done += (off_t)length;
+    }
+    free(block);
+    return done == size;
+}
+
+/* The first write gives the file its full size, so that other ranks count it against the limit.
+ * A copy that fails leaves the file empty. */
+static bool copy(int from, int to, off_t size, uint64_t key, const char *folder)
+{
+    uint64_t checksum = key;
+    if (write_at(to, &(uint64_t){0}, sizeof checksum, size) && copies_fit(folder) &&
+        copy_blocks(from, to, size, &checksum) &&
+        write_at(to, &(uint64_t){htole64(checksum)}, sizeof checksum, size))
+        return true;
+    while (ftruncate(to, 0) != 0 && errno == EINTR)
+        ;
+    return false;
+}
+
+/* Only a build id can tell later whether the file behind a link is still the one that ran. */
+static bool hard_link(const struct binary *binary, const char *target)
+{
+    char *path = NULL;
+    if (!binary->has_build_id || asprintf(&path, "%s" LINK_SUFFIX, target) < 0)
+        return false;
+    bool linked = linkat(AT_FDCWD, binary->source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    free(path);
+    return linked;
+}
+
+/* The rank that creates `target` is the one that saves the binary. */
+static void save_from(int from, const struct binary *binary, const char *folder, const char *target)
+{
+    struct stat status;
+    if (fstat(from, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    uint64_t changed = (uint64_t)status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
+    if (!binary->has_build_id && changed > start_time)
+        return; /* It may have been rebuilt since it was loaded. */
+    (void)mkdir(folder, 0777);
+    int to = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600 | (status.st_mode & 0044));
+    if (to < 0)
+        return;
+    bool large = status.st_size > LARGEST_QUICK_COPY;
+    if (!(large && hard_link(binary, target)) &&
+        !copy(from, to, status.st_size, binary->key, folder) && !large)
+        hard_link(binary, target);
+    close(to);
+}
+
+static void save(const struct binary *binary)
+{
+    char *target = NULL;
+    if (asprintf(&target, "%s/" BINARIES_FOLDER "/%016" PRIx64, folder_path(), binary->key) < 0)
+        return;
+    char *folder = strndup(target, (size_t)(strrchr(target, '/') - target));
+    int from = folder && access(target, F_OK) != 0
+                   ? open(binary->source, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                   : -1;
+    if (from >= 0) {
+        save_from(from, binary, folder, target);
+        close(from);
+    }
+    free(folder);
+    free(target);
+}
+
+/* No lock is held while a binary is saved, so other threads go on. */
+static struct binary *take_waiting(void)
+{
+    SHIELDED(&lock);
+    struct binary *binary = start_time ? waiting : NULL;
+    if (binary)
+        waiting = binary->next;
+    return binary;
+}
+
+static void save_waiting(void)
+{
+    SHIELDED(NULL);
+    for (struct binary *binary; (binary = take_waiting()); free(binary))
+        save(binary);
+}
+
+static void add_waiting(const struct module *module, const char *path)
+{
+    /* This name leads to the running program even after it has been replaced or deleted. */
+    const char *source = module->name[0] ? path : "/proc/self/exe";
+    size_t size = strlen(source) + 1;
+    SHIELDED(&lock);
+    struct binary *binary = malloc(sizeof *binary + size);
+    if (!binary)
+        return;
+    binary->next = waiting;
+    binary->key = binary_key(path, module->build_id);
+    binary->has_build_id = module->build_id.size > 0;
+    memcpy(binary->source, source, size);
+    waiting = binary;
+}
+
+void binaries_save(const struct module *module, const char *path)
+{
+    if (is_packaged(path))
+        return;
+    add_waiting(module, path);
+    save_waiting();
+}
+
+void binaries_start(uint64_t began)
+{
+    {
+        SHIELDED(&lock);
+        if (start_time)
+            return;
+        start_time = began;
+    }
+    save_waiting();
+}
