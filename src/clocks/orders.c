@@ -37,7 +37,7 @@ struct pass {
     struct order *pair, *many;
     uint32_t *places; /* by host: 1 + its place in the list in hand, or 0 */
     bool *far_side;   /* by rank: it is in the second group of the intercommunicator in hand */
-    bool *adrift;     /* by rank: its latest epoch was */
+    bool *after_data_loss;     /* by rank: its latest epoch was */
 };
 
 static const struct rank *rank_at(const struct pass *pass, int rank)
@@ -125,7 +125,7 @@ static void take_message(void *context, const struct message *message)
 
 struct rule {
     enum {
-        FLOW_UNKNOWN,
+        FLOW_NONE,
         FLOW_ALL,  /* each member waits for all */
         FLOW_DATA, /* each that receives waits for all that send */
     } flow;
@@ -147,7 +147,7 @@ static struct rule rule_of(const struct function_info *info)
     case SHAPE_COLLECTIVE:
         break;
     default:
-        return (struct rule){FLOW_UNKNOWN, GROUND_CERTAIN};
+        return (struct rule){FLOW_NONE, GROUND_CERTAIN};
     }
     /* For the others, the totals that are recorded do not tell who needs whom. */
     unsigned variant = info->variant;
@@ -155,7 +155,7 @@ static struct rule rule_of(const struct function_info *info)
                      variant != VARIANT_ALLTOALLV && variant != VARIANT_ALLTOALLW;
     if (variant == VARIANT_BARRIER)
         return (struct rule){FLOW_ALL, GROUND_CERTAIN};
-    return (struct rule){needs_all ? FLOW_DATA : FLOW_UNKNOWN, GROUND_CERTAIN};
+    return (struct rule){needs_all ? FLOW_DATA : FLOW_NONE, GROUND_CERTAIN};
 }
 
 static int compare_hosts(const void *left, const void *right)
@@ -267,7 +267,7 @@ static void mark_far_side(struct pass *pass, const struct group *group, bool far
 static struct rule common_rule(const struct pass *pass, const struct collective *collective)
 {
     const struct function_info *first = NULL;
-    struct rule rule = {FLOW_UNKNOWN, GROUND_CERTAIN};
+    struct rule rule = {FLOW_NONE, GROUND_CERTAIN};
     for (size_t i = 0; i < collective->count; i++) {
         const struct stay *stay = &collective->stays[i];
         const struct function_info *info = &stay->function->info;
@@ -276,7 +276,7 @@ static struct rule common_rule(const struct pass *pass, const struct collective 
         if (!first)
             rule = rule_of(first = info);
         if (info->shape != first->shape || info->variant != first->variant)
-            return (struct rule){FLOW_UNKNOWN, GROUND_CERTAIN};
+            return (struct rule){FLOW_NONE, GROUND_CERTAIN};
         if (rank_at(pass, stay->rank)->damaged)
             rule.ground = GROUND_DAMAGED;
     }
@@ -288,7 +288,7 @@ static void take_collective(void *context, const struct collective *collective)
     struct pass *pass = context;
     const struct comm *comm = collective->comm;
     struct rule rule = common_rule(pass, collective);
-    if (rule.flow == FLOW_UNKNOWN || !comm->group || is_distrusted(pass, rule.ground))
+    if (rule.flow == FLOW_NONE || !comm->group || is_distrusted(pass, rule.ground))
         return;
     if (!comm->other) {
         take_side(pass, collective, rule, false, false);
