@@ -1,4 +1,6 @@
 /* Opens a run: decides which files are its ranks, loads them, and puts them on one clock. */
+#include "config.h"
+
 #include "run/run.h"
 
 #include <fcntl.h>
@@ -159,6 +161,27 @@ static void finish_ranks(struct run *run)
     }
 }
 
+/* A chunk's place, size and time stand for its content, which its checksum has vouched for. */
+static uint64_t fingerprint_of(const struct run *run)
+{
+    uint64_t hash = hash_bytes(PACKAGE_VERSION, sizeof PACKAGE_VERSION, run_damage(run)->len);
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        const struct source *source = rank->source;
+        if (rank->state == RANK_RUNNING)
+            return 0;
+        uint64_t facts[] = {rank->state,
+                            rank->omissions,
+                            rank->damaged,
+                            rank->end,
+                            rank_event_bytes(rank),
+                            source ? source->size : 0,
+                            rank->pid,
+                            source ? source->digest : 0};
+        hash = hash_bytes(facts, sizeof facts, hash);
+    }
+    return hash | 1;
+}
+
 static void explain_emptiness(struct run *run, const GPtrArray *sources, GError **error)
 {
     for (guint i = 0; i < sources->len; i++) {
@@ -195,6 +218,7 @@ static bool read_run(struct run *run, GError **error)
         seat_all(run, sources, speaker);
         load_ranks(run);
         finish_ranks(run);
+        run->fingerprint = fingerprint_of(run);
     } else {
         explain_emptiness(run, sources, error);
     }

@@ -139,7 +139,7 @@ struct run {
     nanos begin, end;  /* they enclose all events; `begin` is 0 unless the run is cut */
     bool cut_in_time;
     uint64_t opened; /* like `realtime`: each rank was looked at after this */
-    uint64_t raw_bytes;
+    uint64_t raw_bytes, fingerprint;
     struct alignment alignment;
     int rank_count;
     struct rank *ranks;
@@ -171,6 +171,13 @@ char *run_describe_alignment(const struct run *run);
 /* One line for each damaged file: its name, what is wrong and what is lost. Reading events can add
  * to it, so ask at the end. The run owns the list. */
 const GPtrArray *run_damage(const struct run *run);
+
+/* A hash of the raw data as it was when the run was opened, and of mpitrace's version: the key to
+ * what is derived from the run and kept with it. It is 0 while any rank runs. */
+static inline uint64_t run_fingerprint(const struct run *run)
+{
+    return run->fingerprint;
+}
 
 /* How many bytes one pass over the events reads. */
 uint64_t run_event_bytes(const struct run *run);

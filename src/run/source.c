@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/progress.h"
+#include "base/table.h"
 #include "run/catalog.h"
 #include "run/chunks.h"
 #include "run/losses.h"
@@ -375,6 +376,7 @@ void source_load(struct source *source, struct rank *rank)
             losses_note(source, fd, end, start);
         bool taken = take_chunk(source, &chunks);
         rank->format = chunks.chunk.version;
+        source->digest = table_key(source->digest, chunks.chunk.time + chunks.payload_offset);
         senseless += !taken;
         progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
         closed = taken && chunks.chunk.type == CHUNK_CLOSE;

@@ -73,6 +73,7 @@ struct source {
     struct clock clock;
     nanos begin, end; /* the rank's, before any cut */
     uint64_t latest;  /* no record has more ticks */
+    uint64_t digest;  /* of its sound chunks, for run_fingerprint() */
     GArray *threads;  /* struct thread_source */
     atomic_bool met_unknown_handle;
     const struct text *_Atomic unbalanced; /* the first region that was not, or NULL */

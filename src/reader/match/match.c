@@ -55,7 +55,7 @@ void matcher_take(struct matcher *matcher, const struct event *event)
             matcher->ranks[op->rank].gone = matcher->ranks[op->rank].lossy = true;
         if (op->kind == OP_SEND || op->kind == OP_RECEIVE) {
             if (handlers->message || handlers->unmatched)
-                channels_take(matcher, event, action);
+                old_channels_take(matcher, event, action);
         } else if (op->kind == OP_COLLECTIVE && action->last && handlers->collective) {
             meetings_take(matcher, event, action);
         }

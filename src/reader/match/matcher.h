@@ -65,7 +65,7 @@ static inline void party_end(struct party *party, const struct event *event,
     span_set(&party->ended, event);
 }
 
-void channels_take(struct matcher *matcher, const struct event *event, const struct action *action);
+void old_channels_take(struct matcher *matcher, const struct event *event, const struct action *action);
 void meetings_take(struct matcher *matcher, const struct event *event, const struct action *action);
 
 /* These hand back what waits in vain, and return how much is still held. */

@@ -369,7 +369,7 @@ static void skip(struct matcher *matcher, const struct operation *op, uint64_t c
         discard(matcher, side);
 }
 
-void channels_take(struct matcher *matcher, const struct event *event, const struct action *action)
+void old_channels_take(struct matcher *matcher, const struct event *event, const struct action *action)
 {
     const struct operation *op = action->operation;
     /* MPI would have refused such a send, had the call lived to return. */
