@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/progress.h"
+#include "clocks/align.h"
 #include "replay/describe.h"
 #include "run/symbols.h"
 
@@ -141,6 +142,8 @@ struct run *cli_open_run(const char *path)
         cli_note("%s", error->message);
     else if (binaries)
         symbols_search(run, (char **)binaries->pdata);
+    if (run)
+        clocks_align(run, NULL);
     return run;
 }
 

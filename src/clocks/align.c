@@ -1,12 +1,17 @@
-/* Aligns the hosts' clocks: fits maps, checks every order against them, and repairs. */
+/* Fits maps to a sample of the orders, checks every order against them, and repairs. Among several
+ * processes all read the events, and the first does the rest. */
 #include "clocks/align.h"
 
 #include <stdlib.h>
 
 #include "base/progress.h"
+#include "clocks/aligner.h"
 #include "replay/rank.h"
+#include "run/cache.h"
 #include "run/catalog.h"
 #include "run/source.h"
+
+#define KEPT_NAME "clocks"
 
 enum {
     PATIENCE = 16, /* checks in a row that may find no fewer broken orders than the best */
@@ -24,7 +29,7 @@ static struct clock *clock_of(const struct run *run, int rank)
 static nanos end_of_init(struct run *run, int rank)
 {
     nanos end = 0;
-    struct rank_reader *reader = rank_reader_open(run, view_if_open(run), rank, SMALL_WINDOW);
+    struct rank_reader *reader = rank_reader_open(run, NULL, rank, SMALL_WINDOW);
     const struct event *event;
     for (int i = 0; !end && i < EVENTS_BEFORE_INIT && (event = rank_reader_next(reader)); i++) {
         const struct call *call = event->call;
@@ -55,20 +60,47 @@ static void move_zeros(struct run *run, const int64_t *shifts)
     clocks_set_spans(run);
 }
 
-/* Wall clocks may be far off, and the matcher would have to hold all that is sent in the
- * difference. Hosts leave MPI_Init at about the same moment. */
-static void start_from_init(struct run *run)
+static void share(const struct aligner *aligner, GByteArray *bytes)
 {
-    uint32_t hosts = run->alignment.clocks;
-    g_autofree nanos *ends = g_new0(nanos, hosts);
-    g_autofree int64_t *shifts = g_new0(int64_t, hosts);
+    if (aligner->processes)
+        exchange_broadcast(aligner->processes, bytes);
+}
+
+static bool is_first(const struct aligner *aligner)
+{
+    return !aligner->processes || !aligner->processes->worker;
+}
+
+static void take_ends(void *data, struct byte_reader in)
+{
+    for (nanos *end = data; in.at < in.end; end++) {
+        nanos other = bytes_get_number(&in);
+        *end = *end ? *end : other;
+    }
+}
+
+/* Wall clocks may be far off, and all that is sent in the difference would be in flight at once.
+ * Hosts leave MPI_Init at about the same moment, so the first rank of each that did is asked. */
+static void start_from_init(const struct aligner *aligner)
+{
+    struct run *run = aligner->run;
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    size_t size = aligner->host_count * sizeof(nanos);
+    nanos *ends = memset(g_byte_array_set_size(bytes, (guint)size)->data, 0, size);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (aligner->hosts[rank] != NO_HOST && !ends[aligner->hosts[rank]] &&
+            exchange_reads(aligner->processes, run->rank_count, rank))
+            ends[aligner->hosts[rank]] = end_of_init(run, rank);
+    if (aligner->processes)
+        exchange_gather(aligner->processes, bytes, take_ends, ends);
+    share(aligner, bytes);
+    ends = (void *)bytes->data;
+
+    g_autofree int64_t *shifts = g_new0(int64_t, aligner->host_count);
     nanos first = 0;
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        const struct clock *clock = clock_of(run, rank);
-        if (!clock || ends[clock->host] || !(ends[clock->host] = end_of_init(run, rank)))
-            continue;
-        first = first ? first : ends[clock->host];
-        shifts[clock->host] = (int64_t)first - (int64_t)ends[clock->host];
+    for (uint32_t host = 0; host < aligner->host_count; host++) {
+        first = first ? first : ends[host];
+        shifts[host] = ends[host] ? (int64_t)first - (int64_t)ends[host] : 0;
     }
     move_zeros(run, shifts);
 }
@@ -95,8 +127,52 @@ static double usual_hours(const struct aligner *aligner)
     return (double)MAX(ends[(aligner->host_count - 1) / 2], HOUR) / HOUR;
 }
 
+static void save_maps(const struct aligner *aligner, GByteArray *out)
+{
+    for (uint32_t host = 0; aligner->maps[0] && host < aligner->host_count; host++) {
+        const struct clock_map *map = aligner->maps[host];
+        bytes_put_number(out, map->count);
+        bytes_put(out, map->knots, map->count * sizeof *map->knots);
+    }
+}
+
+/* Reads all that is left of `in`. */
+static void load_maps(struct aligner *aligner, struct byte_reader *in)
+{
+    for (uint32_t host = 0; in->at < in->end; host++) {
+        uint32_t count = (uint32_t)bytes_get_number(in);
+        g_autofree struct knot *knots = g_new(struct knot, count);
+        bytes_get(in, knots, count * sizeof *knots);
+        clock_map_free(aligner->maps[host]);
+        aligner->maps[host] = clock_map_new(knots, count);
+    }
+}
+
+/* The other processes read the events as often as the first tells them what to check. */
+static void follow_first(struct aligner *aligner)
+{
+    g_autoptr(GByteArray) plan = g_byte_array_new();
+    for (share(aligner, plan); plan->len; share(aligner, plan)) {
+        struct byte_reader in = bytes_read(plan->data, plan->len);
+        aligner->stamps = bytes_get_number(&in);
+        aligner->margin = (int64_t)bytes_get_number(&in);
+        aligner->broken = bytes_get_number(&in);
+        aligner->distrusted = (unsigned)bytes_get_number(&in);
+        load_maps(aligner, &in);
+        orders_gather(aligner);
+    }
+}
+
 static struct verdict read_once(struct aligner *aligner, const char *task)
 {
+    if (aligner->processes) {
+        g_autoptr(GByteArray) plan = g_byte_array_new();
+        uint64_t numbers[] = {aligner->stamps, (uint64_t)aligner->margin, aligner->broken,
+                              aligner->distrusted};
+        bytes_put(plan, numbers, sizeof numbers);
+        save_maps(aligner, plan);
+        share(aligner, plan);
+    }
     progress_begin(task, run_event_bytes(aligner->run));
     struct verdict verdict = orders_gather(aligner);
     progress_end();
@@ -128,18 +204,6 @@ static void fit_and_check(struct aligner *aligner)
     } while (aligner->broken && in_vain < PATIENCE);
 }
 
-/* Takes over the maps. */
-static void install(struct run *run, struct clock_map **maps)
-{
-    run->private_->maps = maps;
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        struct clock *clock = clock_of(run, rank);
-        if (clock)
-            clock->map = maps[clock->host];
-    }
-    clocks_set_spans(run);
-}
-
 static void begin_at_zero(struct aligner *aligner)
 {
     int64_t earliest = INT64_MAX;
@@ -151,114 +215,78 @@ static void begin_at_zero(struct aligner *aligner)
     aligner->run->realtime += (uint64_t)earliest;
 }
 
-void run_align(struct run *run)
+/* Returns the result as install() reads it; on any but the first process, nothing. */
+static GByteArray *align(struct aligner *aligner)
 {
-    uint32_t hosts = run->alignment.clocks;
-    if (hosts < 2)
-        return;
-    struct aligner aligner = {.run = run,
-                              .host_count = hosts,
-                              .begins = g_new0(nanos, hosts),
-                              .ends = g_new0(nanos, hosts),
-                              .span = 1,
-                              .maps = g_new0(struct clock_map *, hosts),
-                              .orders = g_ptr_array_new(),
-                              .order_memory = g_ptr_array_new_with_free_func(g_free)};
-    start_from_init(run);
-    note_spans(&aligner);
-    aligner.hours = usual_hours(&aligner);
-    fit_and_check(&aligner);
-    begin_at_zero(&aligner);
-    install(run, aligner.maps);
-    g_ptr_array_unref(aligner.orders);
-    g_ptr_array_unref(aligner.order_memory);
-    g_free(aligner.begins);
-    g_free(aligner.ends);
-}
-
-static void put(GByteArray *out, const void *bytes, size_t size)
-{
-    g_byte_array_append(out, bytes, (guint)size);
-}
-
-static const uint8_t *get(const uint8_t *in, void *bytes, size_t size)
-{
-    memcpy(bytes, in, size);
-    return in + size;
-}
-
-GByteArray *run_export_alignment(const struct run *run)
-{
-    GByteArray *out = g_byte_array_new();
-    put(out, &run->alignment, sizeof run->alignment);
-    put(out, &run->realtime, sizeof run->realtime);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (clock_of(run, rank))
-            put(out, &clock_of(run, rank)->zero_time, sizeof(nanos));
-    for (uint32_t host = 0; run->private_->maps && host < run->alignment.clocks; host++) {
-        const struct clock_map *map = run->private_->maps[host];
-        put(out, &map->count, sizeof map->count);
-        put(out, map->knots, map->count * sizeof *map->knots);
+    struct run *run = aligner->run;
+    GByteArray *result = g_byte_array_new();
+    g_autofree nanos *begins = aligner->begins = g_new0(nanos, aligner->host_count);
+    g_autofree nanos *ends = aligner->ends = g_new0(nanos, aligner->host_count);
+    g_autoptr(GPtrArray) orders = aligner->orders = g_ptr_array_new();
+    g_autoptr(GPtrArray) memory = aligner->order_memory = g_ptr_array_new_with_free_func(g_free);
+    start_from_init(aligner);
+    note_spans(aligner);
+    aligner->hours = usual_hours(aligner);
+    if (!is_first(aligner)) {
+        follow_first(aligner);
+        return result;
     }
-    return out;
-}
-
-void run_import_alignment(struct run *run, const GByteArray *exported)
-{
-    const uint8_t *in = get(exported->data, &run->alignment, sizeof run->alignment);
-    in = get(in, &run->realtime, sizeof run->realtime);
+    fit_and_check(aligner);
+    share(aligner, result);
+    begin_at_zero(aligner);
+    bytes_put(result, &run->alignment, sizeof run->alignment);
+    bytes_put_number(result, run->realtime);
     for (int rank = 0; rank < run->rank_count; rank++)
         if (clock_of(run, rank))
-            in = get(in, &clock_of(run, rank)->zero_time, sizeof(nanos));
+            bytes_put_number(result, clock_of(run, rank)->zero_time);
+    save_maps(aligner, result);
+    return result;
+}
+
+static void install(struct aligner *aligner, const GByteArray *result)
+{
+    struct run *run = aligner->run;
+    struct byte_reader in = bytes_read(result->data, result->len);
+    bytes_get(&in, &run->alignment, sizeof run->alignment);
+    run->realtime = bytes_get_number(&in);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (clock_of(run, rank))
+            clock_of(run, rank)->zero_time = bytes_get_number(&in);
+    load_maps(aligner, &in);
+    run->private_->maps = aligner->maps;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (clock_of(run, rank))
+            clock_of(run, rank)->map = aligner->maps[aligner->hosts[rank]];
+    clocks_set_spans(run);
+}
+
+void clocks_align(struct run *run, struct exchange *processes)
+{
     if (run->alignment.clocks < 2)
         return;
-    struct clock_map **maps = g_new(struct clock_map *, run->alignment.clocks);
-    for (uint32_t host = 0; host < run->alignment.clocks; host++) {
-        uint32_t count = 0;
-        in = get(in, &count, sizeof count);
-        g_autofree struct knot *knots = g_new(struct knot, count);
-        in = get(in, knots, count * sizeof *knots);
-        maps[host] = clock_map_new(knots, count);
+    g_autofree uint32_t *hosts = g_new(uint32_t, run->rank_count);
+    struct aligner aligner = {.run = run,
+                              .processes = processes,
+                              .hosts = hosts,
+                              .host_count = run->alignment.clocks,
+                              .span = 1,
+                              .maps = g_new0(struct clock_map *, run->alignment.clocks)};
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        hosts[rank] = clock_of(run, rank) ? clock_of(run, rank)->host : NO_HOST;
+        aligner.any_damaged |= run->ranks[rank].damaged;
     }
-    install(run, maps);
-}
-
-static void uncertainty_append(GString *out, nanos time)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    size_t unit = 0;
-    double scaled = (double)time;
-    for (; scaled >= 1000 && unit + 1 < G_N_ELEMENTS(units); unit++)
-        scaled /= 1000;
-    g_string_append_printf(out, "%.*f %s", unit && scaled < 10, scaled, units[unit]);
-}
-
-char *run_describe_alignment(const struct run *run)
-{
-    const struct alignment *alignment = &run->alignment;
-    if (alignment->clocks < 2)
-        return NULL;
-    GString *out = g_string_new(NULL);
-    g_string_printf(out, "%u clocks", alignment->clocks);
-    if (alignment->loose)
-        g_string_append_printf(out,
-                               "; %u of them may be off by any amount, for lack of communication "
-                               "in both directions",
-                               alignment->loose);
-    if (alignment->loose + 1 < alignment->clocks) {
-        g_string_append(out, alignment->loose ? "; the others are" : ",");
-        g_string_append(out, " aligned to within ");
-        uncertainty_append(out, alignment->typical);
-        g_string_append(out, " where hosts communicate, and ");
-        uncertainty_append(out, alignment->worst);
-        g_string_append(out, " at worst");
+    uint64_t fingerprint = run_fingerprint(run);
+    struct bytes key = {(const uint8_t *)&fingerprint, sizeof fingerprint};
+    bool keeps = fingerprint && is_first(&aligner);
+    GBytes *kept = keeps ? cache_load(run, KEPT_NAME, key) : NULL;
+    g_autoptr(GByteArray) result = kept ? g_bytes_unref_to_array(kept) : g_byte_array_new();
+    share(&aligner, result);
+    if (!result->len) {
+        g_byte_array_unref(result);
+        result = align(&aligner);
+        share(&aligner, result);
+        if (keeps)
+            cache_save(run, KEPT_NAME, key, (struct bytes){result->data, result->len});
     }
-    if (alignment->broken)
-        g_string_append_printf(out,
-                               "; %s, so %" G_GUINT64_FORMAT
-                               " of the messages and collectives seem to end before they began",
-                               alignment->contradicted ? "the events contradict each other"
-                                                       : "the alignment did not settle",
-                               alignment->broken);
-    return g_string_free(out, FALSE);
+    install(&aligner, result);
 }

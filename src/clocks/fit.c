@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "clocks/align.h"
+#include "clocks/aligner.h"
 
 #define LEAST_BEND 1e-9
 #define FREE_BEND 1e-6     /* any clock may need this much, so it may be spent on a margin */
@@ -36,14 +36,14 @@ struct fit {
 
 enum outcome {
     SOLVED,
-    DISTRUSTED, /* a ground has been given up, so the graph is out of date */
+    DISTRUSTED, /* a source has been given up, so the graph is out of date */
     HOPELESS,
 };
 
 /* Finds the moves, with about the least bend that has any. */
 static enum outcome solve(struct fit *fit)
 {
-    enum ground weakest = GROUND_CERTAIN;
+    enum order_source weakest = ORDER_CERTAIN;
     fit->bend = CLAMP(fit->bend / (BEND_STEP * BEND_STEP), LEAST_BEND, DOUBTFUL_BEND / BEND_STEP);
     while (fit->bend <= DOUBTFUL_BEND &&
            graph_rules_out(fit->graph, (struct terms){.bend = fit->bend}))
@@ -51,7 +51,7 @@ static enum outcome solve(struct fit *fit)
     while (fit->bend < MOST_BEND) {
         if (graph_solve(fit->graph, (struct terms){.bend = fit->bend}, fit->moves, &weakest))
             return SOLVED;
-        if (fit->bend > DOUBTFUL_BEND && weakest != GROUND_CERTAIN) {
+        if (fit->bend > DOUBTFUL_BEND && weakest != ORDER_CERTAIN) {
             fit->aligner->distrusted |= 1U << weakest;
             return DISTRUSTED;
         }
@@ -76,7 +76,7 @@ static void move_exactly(const struct fit *fit)
 /* After solve(). Finds moves that leave a margin, if a little more bend will do. */
 static bool make_room(const struct fit *fit, int64_t margin, double free_bend)
 {
-    enum ground weakest = GROUND_CERTAIN;
+    enum order_source weakest = ORDER_CERTAIN;
     struct terms terms = {.bend = MAX(fit->bend * BEND_STEP, free_bend), .margin = margin};
     return graph_solve(fit->graph, terms, fit->moves, &weakest);
 }

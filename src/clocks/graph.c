@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "clocks/align.h"
+#include "clocks/aligner.h"
 
 #define UNREACHED (-((int64_t)1 << 61))
 #define FARTHEST ((int64_t)1 << 58)
@@ -18,10 +18,10 @@ enum {
     LOOK_AHEAD = 64, /* edges */
 };
 
-struct edge {
+struct constraint {
     uint32_t ends[2]; /* the earlier point, and the later */
     uint32_t twin;    /* its place in the other list */
-    uint8_t ground;
+    uint8_t source;
     bool half; /* of an order */
     bool given_up;
 };
@@ -37,7 +37,7 @@ struct search {
 
 static bool is_trusted(const struct aligner *aligner, const struct order *order)
 {
-    return !(aligner->distrusted >> order->ground & 1);
+    return !(aligner->distrusted >> order->source & 1);
 }
 
 /* Puts each stamp's time at the place of its host in `own`, unless that is NULL, and moves the
@@ -97,7 +97,7 @@ uint32_t graph_point(const struct graph *graph, struct stamp stamp)
 static void add_edges(struct graph *graph, const struct order *order, GArray *edges)
 {
     uint32_t count = order->before + order->after;
-    struct edge edge = {.ground = (uint8_t)order->ground, .half = count > 2};
+    struct constraint edge = {.source = (uint8_t)order->source, .half = count > 2};
     uint32_t between = edge.half ? graph->point_count++ : graph_point(graph, order->stamps[0]);
     for (uint32_t i = !edge.half; i < count; i++) {
         edge.ends[i >= order->before] = graph_point(graph, order->stamps[i]);
@@ -108,7 +108,7 @@ static void add_edges(struct graph *graph, const struct order *order, GArray *ed
 
 /* Copies, not indices: a search then reads them one after another. Each of the `edges` is left with
  * its place in the copy as its twin. */
-static void sort_edges(struct graph *graph, int mirrored, struct edge *edges, uint32_t count)
+static void sort_edges(struct graph *graph, int mirrored, struct constraint *edges, uint32_t count)
 {
     g_autofree uint32_t *places = g_new0(uint32_t, graph->point_count + 2);
     for (uint32_t i = 0; i < count; i++)
@@ -118,7 +118,7 @@ static void sort_edges(struct graph *graph, int mirrored, struct edge *edges, ui
     graph->arrival_firsts[mirrored] = g_new(uint32_t, graph->host_count + 2);
     for (uint32_t host = 0; host < graph->host_count + 2; host++)
         graph->arrival_firsts[mirrored][host] = places[graph->firsts[host]];
-    graph->arrivals[mirrored] = g_new(struct edge, count);
+    graph->arrivals[mirrored] = g_new(struct constraint, count);
     for (uint32_t i = 0; i < count; i++) {
         edges[i].twin = places[edges[i].ends[!mirrored]]++;
         graph->arrivals[mirrored][edges[i].twin] = edges[i];
@@ -130,7 +130,7 @@ struct graph *graph_new(const struct aligner *aligner)
 {
     struct graph *graph = g_new0(struct graph, 1);
     graph->host_count = aligner->host_count;
-    GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
+    GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct constraint));
     place_points(graph, aligner);
     for (guint i = 0; i < aligner->orders->len; i++)
         if (is_trusted(aligner, aligner->orders->pdata[i]))
@@ -184,7 +184,7 @@ static bool settle_host(const struct search *search, uint32_t host)
     bool moved = false;
     const uint32_t *firsts = graph->arrival_firsts[mirrored];
     for (uint32_t i = firsts[host]; i < firsts[host + 1]; i++) {
-        const struct edge *edge = &graph->arrivals[mirrored][i];
+        const struct constraint *edge = &graph->arrivals[mirrored][i];
         /* The other ends lie in too many rows at once for the processor to follow. */
         uint32_t soon = edge[MIN(LOOK_AHEAD, firsts[host + 1] - 1 - i)].ends[mirrored];
         __builtin_prefetch(&search->pushes[soon]);
@@ -224,17 +224,17 @@ static uint32_t pusher_of(const struct search *search, uint32_t point)
     return search->graph->arrivals[search->mirrored][parent].ends[search->mirrored];
 }
 
-static void blame_cycle(const struct search *search, uint32_t start, enum ground *weakest)
+static void blame_cycle(const struct search *search, uint32_t start, enum order_source *weakest)
 {
     const struct graph *graph = search->graph;
-    struct edge *worst = NULL;
+    struct constraint *worst = NULL;
     int64_t worst_lack = INT64_MIN;
     uint32_t point = start;
     do {
         if (graph->parents[point] < FROM_LATER) {
-            struct edge *edge = &graph->arrivals[search->mirrored][graph->parents[point]];
+            struct constraint *edge = &graph->arrivals[search->mirrored][graph->parents[point]];
             int64_t lack = graph->common[edge->ends[0]] - graph->common[edge->ends[1]];
-            *weakest = MAX(*weakest, edge->ground);
+            *weakest = MAX(*weakest, edge->source);
             if (lack > worst_lack) {
                 worst = edge;
                 worst_lack = lack;
@@ -247,7 +247,7 @@ static void blame_cycle(const struct search *search, uint32_t start, enum ground
 }
 
 /* Points that push each other in a circle would go on for ever. */
-static bool find_cycles(const struct search *search, enum ground *weakest)
+static bool find_cycles(const struct search *search, enum order_source *weakest)
 {
     const struct graph *graph = search->graph;
     g_autofree uint32_t *walks = g_new0(uint32_t, graph->point_count + 1);
@@ -274,7 +274,7 @@ static void start(const struct search *search, uint32_t first, uint32_t end)
     }
 }
 
-static bool push_apart(const struct search *search, enum ground *weakest)
+static bool push_apart(const struct search *search, enum order_source *weakest)
 {
     const struct graph *graph = search->graph;
     uint32_t rounds = (search->terms.sacrifice ? LAST_ROUNDS : ROUNDS) + 2 * graph->host_count;
@@ -293,15 +293,16 @@ bool graph_rules_out(struct graph *graph, struct terms terms)
     if (graph->host_count <= FEW_HOSTS)
         return false;
     g_autofree int64_t *pushes = g_new(int64_t, graph->point_count + 1);
-    enum ground weakest = GROUND_CERTAIN;
+    enum order_source weakest = ORDER_CERTAIN;
     return !push_apart(&(struct search){graph, terms, FEW_HOSTS, false, pushes}, &weakest);
 }
 
 /* Moving only later solves it, as does moving only earlier, and so does the mean of the two. */
-bool graph_solve(struct graph *graph, struct terms terms, int64_t *moves, enum ground *weakest)
+bool graph_solve(struct graph *graph, struct terms terms, int64_t *moves,
+                 enum order_source *weakest)
 {
     g_autofree int64_t *earlier = g_new(int64_t, graph->point_count + 1);
-    *weakest = GROUND_CERTAIN;
+    *weakest = ORDER_CERTAIN;
     if (!push_apart(&(struct search){graph, terms, graph->host_count, false, moves}, weakest) ||
         !push_apart(&(struct search){graph, terms, graph->host_count, true, earlier}, weakest))
         return false;

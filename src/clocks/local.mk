@@ -1,5 +1,6 @@
 libreader_a_SOURCES += \
 	src/clocks/align.c src/clocks/align.h \
+	src/clocks/aligner.h \
 	src/clocks/fit.c \
 	src/clocks/graph.c \
 	src/clocks/orders.c \

@@ -46,10 +46,10 @@ static uint64_t bin_of(const struct sampler *sampler, const struct order *order)
     return order->stamps[0].time >> sampler->shift;
 }
 
-static bool compete(const struct order *a, const struct order *b)
+static void lane_free(gpointer lane)
 {
-    return a->parties == b->parties && a->ground == b->ground && a->before == b->before &&
-           a->after == b->after;
+    g_clear_pointer(&((struct lane *)lane)->orders, g_array_unref);
+    g_free(lane);
 }
 
 struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
@@ -60,7 +60,7 @@ struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
     if (aligner->broken >= MANY_BROKEN)
         budget = MAX(budget, aligner->stamps);
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){.lanes = g_ptr_array_new_with_free_func(g_free),
+    *sampler = (struct sampler){.lanes = g_ptr_array_new_with_free_func(lane_free),
                                 .budget = budget,
                                 .shift = shift,
                                 .tightest_lost = INT64_MAX};
@@ -69,21 +69,34 @@ struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
 
 static GArray *rivals_of(struct sampler *sampler, const struct order *order)
 {
-    uint64_t key = table_key(order->parties, stamps_of(order));
-    for (struct entry *entry = table_first(&sampler->table, key); entry; entry = table_next(entry))
-        if (compete(order_at(((struct lane *)entry)->orders, 0), order))
-            return ((struct lane *)entry)->orders;
-    struct lane *lane = g_new(struct lane, 1);
+    uint64_t key = table_key(table_key(order->parties, order->source),
+                             (uint64_t)order->before << 32 | order->after);
+    struct lane *lane = (struct lane *)table_first(&sampler->table, key);
+    if (lane)
+        return lane->orders;
+    lane = g_new(struct lane, 1);
     lane->orders = g_array_new(FALSE, FALSE, (guint)size_of(order));
     table_add(&sampler->table, &lane->entry, key);
     g_ptr_array_add(sampler->lanes, lane);
     return lane->orders;
 }
 
+/* Breaks a tie between two orders of one lane. */
+static bool comes_first(const struct order *a, const struct order *b)
+{
+    for (size_t i = 0; i < stamps_of(a); i++) {
+        if (a->stamps[i].time != b->stamps[i].time)
+            return a->stamps[i].time < b->stamps[i].time;
+        if (a->stamps[i].host != b->stamps[i].host)
+            return a->stamps[i].host < b->stamps[i].host;
+    }
+    return a->together > b->together;
+}
+
 static void keep_tighter(struct sampler *sampler, struct order *kept, const struct order *order)
 {
     sampler->tightest_lost = MIN(sampler->tightest_lost, MAX(kept->slack, order->slack));
-    if (order->slack < kept->slack)
+    if (order->slack < kept->slack || (order->slack == kept->slack && comes_first(order, kept)))
         memcpy(kept, order, size_of(order));
 }
 
@@ -127,10 +140,47 @@ void sampler_offer(struct sampler *sampler, const struct order *order)
         widen_bins(sampler);
 }
 
-int64_t sampler_finish(struct sampler *sampler, struct aligner *aligner)
+void sampler_save(const struct sampler *sampler, GByteArray *out)
 {
+    bytes_put_number(out, sampler->shift);
+    bytes_put_number(out, (uint64_t)sampler->tightest_lost);
+    bytes_put_number(out, sampler->stamps);
     for (guint lane = 0; lane < sampler->lanes->len; lane++) {
-        GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
+        const GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
+        bytes_put(out, orders->data, orders->len * size_of(order_at(orders, 0)));
+    }
+}
+
+void sampler_merge(struct sampler *sampler, struct byte_reader *in, struct order *scratch)
+{
+    for (uint64_t shift = bytes_get_number(in); sampler->shift < shift;)
+        widen_bins(sampler);
+    int64_t lost = (int64_t)bytes_get_number(in);
+    sampler->tightest_lost = MIN(sampler->tightest_lost, lost);
+    for (uint64_t stamps = bytes_get_number(in); stamps; stamps -= stamps_of(scratch)) {
+        bytes_get(in, scratch, sizeof *scratch);
+        bytes_get(in, scratch->stamps, stamps_of(scratch) * sizeof *scratch->stamps);
+        sampler_offer(sampler, scratch);
+    }
+}
+
+/* Neighbouring hosts stay together, which the fit is quicker for. */
+static int compare_lanes(gconstpointer left, gconstpointer right)
+{
+    const struct lane *a = *(const struct lane *const *)left;
+    const struct lane *b = *(const struct lane *const *)right;
+    uint64_t first = order_at(a->orders, 0)->parties;
+    uint64_t second = order_at(b->orders, 0)->parties;
+    if (first != second)
+        return first < second ? -1 : 1;
+    return (a->entry.key > b->entry.key) - (a->entry.key < b->entry.key);
+}
+
+int64_t sampler_hand_over(struct sampler *sampler, struct aligner *aligner)
+{
+    g_ptr_array_sort(sampler->lanes, compare_lanes);
+    for (guint lane = 0; lane < sampler->lanes->len; lane++) {
+        GArray *orders = g_steal_pointer(&((struct lane *)sampler->lanes->pdata[lane])->orders);
         guint count = orders->len;
         size_t size = size_of(order_at(orders, 0));
         char *kept = g_realloc_n(g_array_free(orders, FALSE), count, size);
@@ -139,9 +189,12 @@ int64_t sampler_finish(struct sampler *sampler, struct aligner *aligner)
             g_ptr_array_add(aligner->orders, kept + i * size);
     }
     aligner->stamps += sampler->stamps;
+    return sampler->tightest_lost;
+}
+
+void sampler_free(struct sampler *sampler)
+{
     g_ptr_array_unref(sampler->lanes);
     table_free(&sampler->table);
-    int64_t tightest_lost = sampler->tightest_lost;
     g_free(sampler);
-    return tightest_lost;
 }

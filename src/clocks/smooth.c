@@ -1,7 +1,7 @@
 /* Moves hosts along smooth curves, since a clock is smooth and the evidence on it is noisy. */
 #include <math.h>
 
-#include "clocks/align.h"
+#include "clocks/aligner.h"
 
 #define FARTHEST 0x1p57
 
@@ -122,7 +122,7 @@ static GArray *list_exits(const struct graph *graph, const struct aligner *align
     GArray *exits = g_array_new(FALSE, FALSE, sizeof(struct exit));
     for (guint i = 0; i < aligner->orders->len; i++) {
         const struct order *order = aligner->orders->pdata[i];
-        if (!order->together || aligner->distrusted >> order->ground & 1)
+        if (!order->together || aligner->distrusted >> order->source & 1)
             continue;
         const struct stamp *in = order->stamps;
         const struct stamp *out = in + order->before;

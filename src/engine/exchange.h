@@ -25,6 +25,14 @@ struct exchange {
     const int *first_blocks;
 };
 
+/* Whether this process can read the rank's events. `processes` is NULL if there is only one. */
+static inline bool exchange_reads(const struct exchange *processes, int rank_count, int rank)
+{
+    const int *blocks = processes ? processes->first_blocks : NULL;
+    int block = rank >> block_bits(rank_count);
+    return !blocks || (block >= blocks[processes->worker] && block < blocks[processes->worker + 1]);
+}
+
 /* Gives the first worker the bytes of each other one, in order. `own` is ignored on the first. */
 void exchange_gather(struct exchange *exchange, const GByteArray *own,
                      void (*take)(void *context, struct byte_reader bytes), void *context);

@@ -96,3 +96,43 @@ void clocks_start(struct run *run)
     }
     clocks_set_spans(run);
 }
+
+static void uncertainty_append(GString *out, nanos time)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    size_t unit = 0;
+    double scaled = (double)time;
+    for (; scaled >= 1000 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        scaled /= 1000;
+    g_string_append_printf(out, "%.*f %s", unit && scaled < 10, scaled, units[unit]);
+}
+
+char *run_describe_alignment(const struct run *run)
+{
+    const struct alignment *alignment = &run->alignment;
+    if (alignment->clocks < 2)
+        return NULL;
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%u clocks", alignment->clocks);
+    if (alignment->loose)
+        g_string_append_printf(out,
+                               "; %u of them may be off by any amount, for lack of communication "
+                               "in both directions",
+                               alignment->loose);
+    if (alignment->loose + 1 < alignment->clocks) {
+        g_string_append(out, alignment->loose ? "; the others are" : ",");
+        g_string_append(out, " aligned to within ");
+        uncertainty_append(out, alignment->typical);
+        g_string_append(out, " where hosts communicate, and ");
+        uncertainty_append(out, alignment->worst);
+        g_string_append(out, " at worst");
+    }
+    if (alignment->broken)
+        g_string_append_printf(out,
+                               "; %s, so %" G_GUINT64_FORMAT
+                               " of the messages and collectives seem to end before they began",
+                               alignment->contradicted ? "the events contradict each other"
+                                                       : "the alignment did not settle",
+                               alignment->broken);
+    return g_string_free(out, FALSE);
+}

@@ -246,10 +246,7 @@ struct run *run_open_share(const char *path, int share, int shares, GError **err
 
 struct run *run_open(const char *path, GError **error)
 {
-    struct run *run = run_open_share(path, 0, 1, error);
-    if (run)
-        run_align(run);
-    return run;
+    return run_open_share(path, 0, 1, error);
 }
 
 void run_close(struct run *run)

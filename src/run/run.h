@@ -1,9 +1,9 @@
 /* A raw run, opened: its ranks and everything that events refer to, under global ids.
  *
- * Opening reads every definition and verifies every checksum, but decodes events only to align the
- * clocks of several hosts. Each list is in id order, ids count from 0, and the same files always
- * give the same ids. After run_open() a run may be read from several threads. Texts are valid UTF-8
- * and may hold any character. */
+ * Opening reads every definition and verifies every checksum, but decodes no events. With
+ * several hosts, clocks_align() completes it. From then on nothing changes it. Each list is in id
+ * order, ids count from 0, and the same files always give the same ids. An open run may be read
+ * from several threads. Texts are valid UTF-8 and may hold any character. */
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
 
@@ -158,12 +158,8 @@ struct run *run_open(const char *path, GError **error);
 void run_close(struct run *run);
 
 /* For one of several processes that read a run together: it verifies the events only of ranks whose
- * number leaves `share` when divided by `shares`, and aligns no clocks. One process then calls
- * run_align() and exports the result, and each other, having opened the same files, imports it. */
+ * number leaves `share` when divided by `shares`. */
 struct run *run_open_share(const char *path, int share, int shares, GError **error);
-void run_align(struct run *run);
-GByteArray *run_export_alignment(const struct run *run);
-void run_import_alignment(struct run *run, const GByteArray *exported);
 
 /* A sentence for the user, for g_free(); NULL if there is only one clock. */
 char *run_describe_alignment(const struct run *run);

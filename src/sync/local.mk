@@ -7,6 +7,7 @@ libreader_a_SOURCES += \
 	src/sync/locks.c \
 	src/sync/mail.h \
 	src/sync/messages.c \
+	src/sync/orders.c src/sync/orders.h \
 	src/sync/progress.c \
 	src/sync/state.h \
 	src/sync/sync.c src/sync/sync.h \

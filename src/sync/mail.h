@@ -7,6 +7,7 @@
 #define SYNC_MAIL_H
 
 #include <stdalign.h>
+#include <stdbool.h>
 
 #include "base/table.h"
 

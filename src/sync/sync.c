@@ -92,7 +92,7 @@ void sync_event(struct sync *sync, const struct event *event)
         shape_has(call->function->info.shape, TRAIT_PROBE))
         messages_probe(sync, event);
     take_actions(sync, event);
-    if (sync->run->files->len && sync->topics & SYNC_FILES)
+    if (sync->topics & SYNC_FILES && sync->run->files->len)
         collectives_file_event(sync, event);
     if (own_rank(sync, event->rank)->ended)
         messages_post(sync, event->rank, event->time, false);

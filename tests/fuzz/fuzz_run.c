@@ -3,6 +3,7 @@
 #include <err.h>
 #include <fcntl.h>
 
+#include "clocks/align.h"
 #include "merger/merger.h"
 #include "reader/slices.h"
 #include "reader/stream.h"
@@ -184,6 +185,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct run *run = run_open(RUN, &error);
     g_assert(!run == !!error);
     if (run) {
+        clocks_align(run, NULL);
         check_stream(run);
         show_status(run);
         /* The writers take ten times as long as the rest. */

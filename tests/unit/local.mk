@@ -7,7 +7,7 @@ unit_programs = \
 	tests/unit/test_definitions \
 	tests/unit/test_folds \
 	tests/unit/test_handles \
-	tests/unit/test_match \
+	tests/unit/test_sync \
 	tests/unit/test_patches \
 	tests/unit/test_records \
 	tests/unit/test_settings \

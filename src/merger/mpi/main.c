@@ -13,6 +13,7 @@
 #include <otf2/OTF2_MPI_Collectives.h>
 
 #include "base/progress.h"
+#include "clocks/align.h"
 #include "merger/otf2.h"
 #include "replay/describe.h"
 #include "replay/view.h"
@@ -127,12 +128,7 @@ static char *difference_from_leader(const struct run *run)
 
 static void align(struct run *run)
 {
-    if (!team.member)
-        run_align(run);
-    g_autoptr(GByteArray) clocks = team.member ? g_byte_array_new() : run_export_alignment(run);
-    team_share(&team, clocks, 0);
-    if (team.member)
-        run_import_alignment(run, clocks);
+    clocks_align(run, NULL);
     g_autofree char *sentence = run_describe_alignment(run);
     say(stderr, sentence);
 }
