@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import PROGRAMS, Run, execute, with_private_mounts
-from test_callers import LEAF, at, is_offset
+from test_callers import LEAF, at, is_offset, split_off
 from victim import victim
 
 MIB = 1 << 20
@@ -103,6 +103,17 @@ def test_a_library_that_only_another_rank_loads_keeps_its_names(any_mpi, tmp_pat
         plugin.unlink()
     assert places(run, "MPI_Barrier") == {("plugin", at("plugin.c", "first")),
                                           ("plugin", at("plugin.c", "second"))}
+
+
+@pytest.mark.parametrize("place", [".", ".debug"])
+def test_a_separate_debug_file_is_kept_too(any_mpi, tmp_path, place):
+    program, debug_file = install(any_mpi, tmp_path), tmp_path / place / "app.debug"
+    debug_file.parent.mkdir(exist_ok=True)
+    split_off(program, debug_file)
+    run = any_mpi.run(program).run
+    for path in program, debug_file:
+        write_over(path, any_mpi)
+    assert places(run) == {LEAF} and not saved(run)
 
 
 def test_system_libraries_are_not_copied(any_mpi):

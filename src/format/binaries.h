@@ -26,4 +26,10 @@ static inline uint64_t binary_key(const char *path, struct bytes build_id)
                          : hash_bytes(path, strlen(path), 1);
 }
 
+/* A binary's separate debug file is saved in the same way, under this key. */
+static inline uint64_t debug_file_key(uint64_t key)
+{
+    return ~key;
+}
+
 #endif

@@ -154,10 +154,9 @@ uint64_t module_key(const struct module *module)
     return binary_key(module->path, build_id_of(module));
 }
 
-static char *saved_path(const struct run *run, const struct module *module, const char *suffix)
+static char *saved_path(const struct run *run, uint64_t key, const char *suffix)
 {
-    return g_strdup_printf("%s/" BINARIES_FOLDER "/%016" PRIx64 "%s", run->path, module_key(module),
-                           suffix);
+    return g_strdup_printf("%s/" BINARIES_FOLDER "/%016" PRIx64 "%s", run->path, key, suffix);
 }
 
 static bool is_sound_copy(int fd, uint64_t key)
@@ -183,24 +182,16 @@ struct search {
     struct binary best;
 };
 
-enum whereabouts {
-    IN_PLACE,
-    MOVED,
-    COPIED_INTO_RUN
-};
-
-static void consider(struct search *search, const char *path, enum whereabouts where)
+/* Returns -1 if the file is another binary, or if the search needs no more. */
+static int open_candidate(const struct search *search, const char *path)
 {
-    struct bytes id = build_id_of(search->module);
-    int fd = search->best.detail < DETAIL_SOURCE_LINES ? open_build(path, id) : -1;
-    if (fd < 0)
-        return;
-    bool genuine = where == COPIED_INTO_RUN ? is_sound_copy(fd, module_key(search->module))
-                                            : id.size || predates(search->run, fd, where == MOVED);
-    if (!genuine) {
-        close(fd);
-        return;
-    }
+    return search->best.detail < DETAIL_SOURCE_LINES ? open_build(path, build_id_of(search->module))
+                                                     : -1;
+}
+
+/* Takes over `fd`. */
+static void take_if_better(struct search *search, const char *path, int fd)
+{
     struct binary binary = load(search->module->path, path, fd, search->places);
     if (binary.detail > search->best.detail) {
         binary_close(&search->best);
@@ -208,6 +199,30 @@ static void consider(struct search *search, const char *path, enum whereabouts w
     } else {
         binary_close(&binary);
     }
+}
+
+static void consider(struct search *search, const char *path, bool moved)
+{
+    int fd = open_candidate(search, path);
+    if (fd < 0)
+        return;
+    if (build_id_of(search->module).size || predates(search->run, fd, moved))
+        take_if_better(search, path, fd);
+    else
+        close(fd);
+}
+
+static void consider_saved(struct search *search, uint64_t key)
+{
+    g_autofree char *copy = saved_path(search->run, key, "");
+    g_autofree char *link = saved_path(search->run, key, LINK_SUFFIX);
+    int fd = open_candidate(search, copy);
+    if (fd < 0)
+        consider(search, link, true);
+    else if (is_sound_copy(fd, key))
+        take_if_better(search, copy, fd);
+    else
+        close(fd);
 }
 
 struct binary binary_open(const struct run *run, const GPtrArray *modules, char **places)
@@ -220,16 +235,15 @@ struct binary binary_open(const struct run *run, const GPtrArray *modules, char 
         g_autoptr(GPtrArray) moved = g_ptr_array_new_with_free_func(g_free);
         add_moved(moved, places, search.module->path, id);
         for (guint k = 0; k < moved->len; k++)
-            consider(&search, moved->pdata[k], MOVED);
-        consider(&search, search.module->path, IN_PLACE);
+            consider(&search, moved->pdata[k], true);
+        consider(&search, search.module->path, false);
     }
-    g_autofree char *copy = saved_path(run, search.module, "");
-    consider(&search, copy, COPIED_INTO_RUN);
+    uint64_t key = module_key(search.module);
+    consider_saved(&search, key);
     if (id.size) {
-        g_autofree char *link = saved_path(run, search.module, LINK_SUFFIX);
+        consider_saved(&search, debug_file_key(key));
         g_autofree char *packaged = path_by_id(DEBUG_FOLDER, id);
-        consider(&search, link, MOVED);
-        consider(&search, packaged, MOVED);
+        consider(&search, packaged, true);
     }
     return search.best;
 }
@@ -239,12 +253,18 @@ void binary_close(struct binary *binary)
     g_clear_pointer(&binary->session, dwfl_end);
 }
 
-void binary_remove_saved(const struct run *run, const struct module *module)
+static void remove_saved(const struct run *run, uint64_t key)
 {
-    g_autofree char *copy = saved_path(run, module, "");
-    g_autofree char *link = saved_path(run, module, LINK_SUFFIX);
+    g_autofree char *copy = saved_path(run, key, "");
+    g_autofree char *link = saved_path(run, key, LINK_SUFFIX);
     g_autofree char *folder = g_path_get_dirname(copy);
     unlink(link);
     if (unlink(copy) == 0)
         rmdir(folder); /* It stays while it holds another binary. */
+}
+
+void binary_remove_saved(const struct run *run, const struct module *module)
+{
+    remove_saved(run, module_key(module));
+    remove_saved(run, debug_file_key(module_key(module)));
 }

@@ -4,6 +4,7 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -20,11 +21,18 @@ enum {
     LARGEST_QUICK_COPY = 64 << 20,
 };
 
+enum kind {
+    PROGRAM,
+    LIBRARY,
+    DEBUG_FILE
+};
+
 struct binary {
     struct binary *next;
+    enum kind kind;
     uint64_t key;
     bool has_build_id;
-    char source[];
+    char *path;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,6 +48,24 @@ static bool is_packaged(const char *path)
         if (strncmp(path, folders[i], strlen(folders[i])) == 0)
             return true;
     return false;
+}
+
+/* Takes over the path, which may be NULL for lack of memory. */
+static void add_waiting(struct binary binary)
+{
+    SHIELDED(&lock);
+    binary.next = waiting;
+    struct binary *added = binary.path ? malloc(sizeof *added) : NULL;
+    if (added)
+        waiting = memcpy(added, &binary, sizeof binary);
+    else
+        free(binary.path);
+}
+
+/* The name in /proc leads to the running program even after it has been replaced or deleted. */
+static const char *source_of(const struct binary *binary)
+{
+    return binary->kind == PROGRAM ? "/proc/self/exe" : binary->path;
 }
 
 /* Whether the copies in the folder, including those that other ranks are making, fit its limit. */
@@ -101,9 +127,54 @@ static bool hard_link(const struct binary *binary, const char *target)
     char *path = NULL;
     if (!binary->has_build_id || asprintf(&path, "%s" LINK_SUFFIX, target) < 0)
         return false;
-    bool linked = linkat(AT_FDCWD, binary->source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    bool linked = linkat(AT_FDCWD, source_of(binary), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
     free(path);
     return linked;
+}
+
+static bool read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+/* Finds the name of the binary's separate debug file. False if it has none. */
+static bool read_debug_link(int fd, char link[NAME_MAX + 1])
+{
+    static const char wanted[] = ".gnu_debuglink";
+    ElfW(Ehdr) file;
+    ElfW(Shdr) names;
+    ElfW(Shdr) section;
+    if (!read_at(fd, &file, sizeof file, 0) ||
+        !read_at(fd, &names, sizeof names, file.e_shoff + file.e_shstrndx * sizeof names))
+        return false;
+    for (size_t i = 1; i < file.e_shnum; i++) {
+        char name[sizeof wanted];
+        if (read_at(fd, &section, sizeof section, file.e_shoff + i * sizeof section) &&
+            section.sh_type == SHT_PROGBITS && !section.sh_addr &&
+            read_at(fd, name, sizeof name, names.sh_offset + section.sh_name) &&
+            memcmp(name, wanted, sizeof name) == 0) {
+            memset(link, 0, NAME_MAX + 1);
+            return pread(fd, link, NAME_MAX, (off_t)section.sh_offset) > 0;
+        }
+    }
+    return false;
+}
+
+/* A rebuild replaces the debug file too. Only a build id can tell that it belongs to the binary. */
+static void add_debug_file(int fd, const struct binary *binary)
+{
+    static const char *const places[] = {"/.debug/", "/"};
+    char link[NAME_MAX + 1];
+    const char *slash = strrchr(binary->path, '/');
+    if (binary->kind == DEBUG_FILE || !binary->has_build_id || !slash || !read_debug_link(fd, link))
+        return;
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        struct binary file = {
+            .kind = DEBUG_FILE, .key = debug_file_key(binary->key), .has_build_id = true};
+        if (asprintf(&file.path, "%.*s%s%s", (int)(slash - binary->path), binary->path, places[i],
+                     link) >= 0)
+            add_waiting(file);
+    }
 }
 
 /* The rank that creates `target` is the one that saves the binary. */
@@ -124,6 +195,7 @@ static void save_from(int from, const struct binary *binary, const char *folder,
         !copy(from, to, status.st_size, binary->key, folder) && !large)
         hard_link(binary, target);
     close(to);
+    add_debug_file(from, binary);
 }
 
 static void save(const struct binary *binary)
@@ -133,7 +205,7 @@ static void save(const struct binary *binary)
         return;
     char *folder = strndup(target, (size_t)(strrchr(target, '/') - target));
     int from = folder && access(target, F_OK) != 0
-                   ? open(binary->source, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                   ? open(source_of(binary), O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                    : -1;
     if (from >= 0) {
         save_from(from, binary, folder, target);
@@ -156,31 +228,21 @@ static struct binary *take_waiting(void)
 static void save_waiting(void)
 {
     SHIELDED(NULL);
-    for (struct binary *binary; (binary = take_waiting()); free(binary))
+    for (struct binary *binary; (binary = take_waiting()); free(binary)) {
         save(binary);
-}
-
-static void add_waiting(const struct module *module, const char *path)
-{
-    /* This name leads to the running program even after it has been replaced or deleted. */
-    const char *source = module->name[0] ? path : "/proc/self/exe";
-    size_t size = strlen(source) + 1;
-    SHIELDED(&lock);
-    struct binary *binary = malloc(sizeof *binary + size);
-    if (!binary)
-        return;
-    binary->next = waiting;
-    binary->key = binary_key(path, module->build_id);
-    binary->has_build_id = module->build_id.size > 0;
-    memcpy(binary->source, source, size);
-    waiting = binary;
+        free(binary->path);
+    }
 }
 
 void binaries_save(const struct module *module, const char *path)
 {
     if (is_packaged(path))
         return;
-    add_waiting(module, path);
+    SHIELDED(NULL);
+    add_waiting((struct binary){.kind = module->name[0] ? LIBRARY : PROGRAM,
+                                .key = binary_key(path, module->build_id),
+                                .has_build_id = module->build_id.size > 0,
+                                .path = strdup(path)});
     save_waiting();
 }
 
