@@ -23,6 +23,7 @@ dist-hook:
 
 include src/format/local.mk
 include src/settings/local.mk
+include src/loader/local.mk
 include src/reader/local.mk
 include src/merger/local.mk
 include src/stats/local.mk

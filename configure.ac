@@ -26,6 +26,6 @@ MPITRACE_PLACES
 MPITRACE_STOP_IF_MISSING
 
 AC_CONFIG_FILES([Makefile src/merger/mpi/Makefile src/wrappers/Makefile
-  share/modulefile share/mpitrace.pc])
+  share/build.pc share/build.txt share/modulefile share/mpitrace.pc])
 AC_OUTPUT
 MPITRACE_SUMMARY

@@ -15,8 +15,11 @@ AC_DEFUN([MPITRACE_MPI], [
      MPITRACE_MPICC
      MPITRACE_FORTRAN])
   AC_SUBST([mpi_name])
+  # src/loader/builds.h describes this folder. "Open MPI 4.1.4" becomes openmpi-4.1.4.
+  build_name=$(AS_ECHO(["$mpi_name"]) | sed 's/ \([[^ ]]*\)$/-\1/; s/[[^A-Za-z0-9.-]]//g' | tr A-Z a-z)
+  AC_SUBST([build_name])
+  AC_SUBST([build_folder], ["mpitrace/$mpi_soname/$build_name"])
   AC_DEFINE_UNQUOTED([BUILT_FOR_MPI], ["$mpi_name"], [The MPI that the library is built for.])
-  AC_DEFINE_UNQUOTED([HAVE_MPI], [$have_mpi], [1 if the library is built, and 0 if not.])
   AM_CONDITIONAL([HAVE_MPI], [test $have_mpi = 1])
   AM_CONDITIONAL([FORTRAN], [test -n "$MPIFC"])
 ])
@@ -38,8 +41,10 @@ AC_DEFUN([MPITRACE_MPICC], [
   mpitrace_cc=$CC mpi_name=
   CC=$MPICC
   AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return PMPI_Finalize();]])],
-    [test -z "$PYTHON" ||
-       mpi_name=$($PYTHON -B "$srcdir/src/wrappers/generator" name --mpicc "$MPICC $CPPFLAGS")],
+    [AS_IF([test -n "$PYTHON"], [
+       mpi_name=$($PYTHON -B "$srcdir/src/wrappers/generator" name --mpicc "$MPICC $CPPFLAGS") &&
+       mpi_soname=$($PYTHON -B "$srcdir/src/wrappers/generator" soname --mpicc "$MPICC $CPPFLAGS") ||
+       AC_MSG_ERROR([cannot tell which MPI $MPICC builds for])])],
     [MPITRACE_MISSING([an MPI C compiler ($MPICC)], [libopenmpi-dev], [openmpi-devel],
        [load an MPI's module, give MPICC=COMMAND, or give --without-mpi only to read runs])])
   CC=$mpitrace_cc

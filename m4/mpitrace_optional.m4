@@ -33,14 +33,15 @@ AC_DEFUN([MPITRACE_LOADABLE], [
     [MPITRACE_MISSING([$4 and lib$3.so (--with-$1=$with_$1)], [$6], [$7],
        [give the prefix that has them, or --without-$1])])
   AC_SUBST([$2_CFLAGS])
+  AC_SUBST([$1_text], ["${mpitrace_loadable:-no: $8}"])
   AM_CONDITIONAL([HAVE_$2], [test -n "$mpitrace_loadable"])
-  AS_IF([test "x$with_mpi" != xno], [MPITRACE_FOUND([$2], [${mpitrace_loadable:-no: $8}])])
+  AS_IF([test "x$with_mpi" != xno], [MPITRACE_FOUND([$2], [$$1_text])])
 ])
 
 AC_DEFUN([MPITRACE_OPTIONAL], [
   AC_CHECK_TOOL([OBJDUMP], [objdump])
   MPITRACE_LOADABLE([papi], [PAPI], [papi], [papi.h], [PAPI_is_initialized()],
-    [libpapi-dev], [papi-devel], [counters will not be read])
+    [libpapi-dev], [papi-devel], [counters are not read])
   MPITRACE_LOADABLE([libunwind], [LIBUNWIND], [unwind], [libunwind.h], [unw_backtrace(0, 0)],
-    [libunwind-dev], [libunwind-devel], [callers will be found slowly])
+    [libunwind-dev], [libunwind-devel], [callers are found slowly])
 ])

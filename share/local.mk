@@ -29,7 +29,17 @@ share/man/mpitrace.1: share/man/mpitrace.1.in share/man/from_help.awk mpitrace$(
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -v version=$(PACKAGE_VERSION) \
 		-f $(srcdir)/share/man/from_help.awk $< >$@.new && mv $@.new $@
 
+# Builds for several MPIs share all that this folder installs, so that goes with the last of them.
+uninstall:
+	for folder in $(filter-out .,$(SUBDIRS)); do $(MAKE) -C $$folder uninstall || exit; done
+	$(call remove_empty,$(libdir)/mpitrace)
+	set -- '$(DESTDIR)$(libdir)'/mpitrace/*/*/libmpitrace.a && archive='$(DESTDIR)$(libdir)/libmpitrace.a' && \
+	if test ! -e "$$1"; then rm -f "$$archive" && $(MAKE) uninstall-am; \
+	elif test ! -e "$$archive"; then ln -sfr "$$1" "$$archive"; fi
+
 uninstall-hook:
-	for folder in '$(pkgdatadir)' '$(docdir)' '$(modulefiledir)'; do \
-		test ! -d "$(DESTDIR)$$folder" || find "$(DESTDIR)$$folder" -type d -empty -delete; \
-	done
+	$(call remove_empty,$(pkgdatadir))
+	$(call remove_empty,$(docdir))
+	$(call remove_empty,$(modulefiledir))
+
+remove_empty = test ! -d '$(DESTDIR)$(1)' || find '$(DESTDIR)$(1)' -type d -empty -delete

@@ -126,6 +126,18 @@ class Mpi:
         return self.prefix / "lib/libmpitrace.so"
 
     @cached_property
+    def shared_library(self):
+        """The MPI's own."""
+        linked = execute(["ldd", self.compile("ring.c")]).stdout
+        return Path(re.search(r"libmpi(?:ch|_abi)?\.so\S* => (\S+)", linked)[1])
+
+    @property
+    def tracer(self):
+        """What the library loads for this MPI."""
+        (path,) = self.prefix.glob(f"lib/mpitrace/{self.shared_library.name}/*/tracer.so")
+        return path
+
+    @cached_property
     def macros(self):
         """What mpi.h defines."""
         text = execute([*self.cc, "-E", "-dM", "-x", "c", "-"], input="#include <mpi.h>\n").stdout

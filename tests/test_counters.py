@@ -141,7 +141,7 @@ def test_two_components_are_read_at_once(any_mpi):
 
 
 def test_the_library_links_neither_papi_nor_libunwind(mpi):
-    assert not re.search("papi|unwind", execute(["readelf", "--dynamic", mpi.library]).stdout)
+    assert not re.search("papi|unwind", execute(["readelf", "--dynamic", mpi.tracer]).stdout)
 
 
 @pytest.mark.parametrize("setting, saying", [

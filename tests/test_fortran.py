@@ -76,7 +76,7 @@ def functions_of(*libraries):
 def test_every_procedure_of_a_traced_function_is_wrapped(mpi):
     program = compile_fortran(mpi, "mpi_f08", "bindings.F90")
     theirs = functions_of(*re.findall(r"libmpi\S* => (\S+)", execute(["ldd", program]).stdout))
-    ours = functions_of(mpi.library)
+    ours = set(re.findall(r" [Tt] (\w+)", execute(["nm", mpi.tracer]).stdout))
     traced = {name.removesuffix("_C_Wrapper").lower() for name in ours if "_C_Wrapper" in name}
     wanted = {name for name in theirs if name.endswith("_")
               and re.sub(r"(_(cptr|f08|f08ts|large|c))*_+$", "", name) in traced}

@@ -59,7 +59,7 @@ def test_destdir_gets_every_part_under_the_prefix_and_uninstall_takes_them_away(
     assert len(files_under(stage)) == len(files_under(prefix))
     assert files_under(prefix / "share/doc/mpitrace/docs") == files_under(ROOT / "docs")
 
-    copy = shutil.copytree(stage, tmp_path / "a copy")
+    copy = shutil.copytree(stage, tmp_path / "a copy", symlinks=True)
     make(build, "uninstall", f"DESTDIR={copy}")
     assert files_under(copy) == set()
     assert list((copy / prefix.relative_to(stage)).rglob("mpitrace*")) == []
@@ -168,7 +168,8 @@ def test_the_format_and_the_tracer_compile_for_aarch64(build, tmp_path):
     # libunwind's headers are for one processor.
     (tmp_path / "config.h").write_text(
         re.sub(r"#define LIBUNWIND_LIBRARY.*", "", (build / "config.h").read_text()))
-    sources = [*ROOT.glob("src/format/*.c"), *ROOT.glob("src/tracer/*.c")]
+    sources = [*ROOT.glob("src/format/*.c"), *ROOT.glob("src/tracer/*.c"),
+               *ROOT.glob("src/loader/*.c")]
     execute(["clang", "--target=aarch64-linux-gnu", "-std=c11", "-Wall", "-Werror", "-D_GNU_SOURCE",
              "-I.", "-I", ROOT / "src", "-I", ROOT / "include", "-isystem", ARM_LIBC, "-c",
              *sources], cwd=tmp_path, timeout=900)

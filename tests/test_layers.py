@@ -1,13 +1,13 @@
 """Sharing a process with another PMPI layer, or with another MPI than the library's."""
 
 import shutil
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
+from harness import PROGRAMS
 from scenarios import assert_story, line_of, named
+from twins import PLUG_IN_HOST, PYTHON
 from victim import notes
 
 EXCHANGE = """
@@ -134,7 +134,8 @@ def test_a_layer_that_hides_calls_is_named(mpi):
 
 def test_a_layer_that_hides_mpi_init_still_works(mpi, ghost_layer):
     job = with_ghost(mpi, preload=[ghost_layer, mpi.library])
-    assert not job.runs
+    (note,) = notes(job)
+    assert f"{ghost_layer.name} defines MPI_Init" in note and not job.runs
 
 
 def stranger_to(mpi):
@@ -151,12 +152,12 @@ def stranger(mpi):
     return stranger_to(mpi)
 
 
-def assert_names_both(job, mpi, stranger, outcome):
+def assert_names_both(job, mpi, stranger):
     (ours,) = [line[4:].strip() for line in mpi.mpitrace("info").stdout.splitlines()
                if line.startswith("MPI:")]
     (note,) = notes(job)
     theirs = {"openmpi": "Open MPI", "mpich": "MPICH"}[stranger.name]
-    assert f"built for {ours}," in note and f"uses {theirs}" in note and outcome in note
+    assert f"built for {ours}," in note and f"uses {theirs}" in note and "runs untraced" in note
     assert not job.runs
 
 
@@ -165,26 +166,23 @@ def assert_names_both(job, mpi, stranger, outcome):
 def test_a_program_of_another_mpi_is_told_so_and_runs_untraced(mpi, stranger, source, view):
     job = stranger.run(source, preload=[below(mpi) if view == "below" else mpi.library])
     assert_ran(job)
-    assert_names_both(job, mpi, stranger, "runs untraced")
+    assert_names_both(job, mpi, stranger)
 
 
 def test_a_program_of_another_mpi_keeps_its_arguments_and_its_layer(mpi, stranger):
     with_offload(stranger, preload=[mpi.library, stranger.compile("offload_layer.c", shared=True)])
 
 
-def assert_stopped(mpi, stranger, script):
-    # With more ranks, whether a second one speaks before the launcher ends it is a matter of time.
-    job = stranger.run(Path(sys.executable), "-c", script, ranks=1, status=1)
-    assert_names_both(job, mpi, stranger, "cannot go on")
-
-
-def test_another_mpi_that_is_loaded_late_is_named_before_it_can_crash(mpi, stranger):
-    plugin = stranger.compile("layered.c", shared=True)
-    assert_stopped(mpi, stranger, f"import ctypes; ctypes.CDLL({str(plugin)!r}).main(0, None)")
+@pytest.mark.parametrize("trace", ["preload", "inside"])
+def test_a_program_that_loads_another_mpi_late_is_told_so_and_runs_untraced(mpi, stranger, trace):
+    job = stranger.run(*PLUG_IN_HOST, stranger.compile("layered.c", shared=True), trace=trace)
+    assert_ran(job)
+    assert_names_both(job, mpi, stranger)
 
 
 def test_mpi4py_on_another_mpi_is_told_so(mpis):
     others = [mpi for mpi in mpis.values() if mpi.flavour == "mpich"]
     if not others:
         pytest.skip("Debian's mpi4py uses Open MPI, so this needs a build for MPICH")
-    assert_stopped(others[0], stranger_to(others[0]), "from mpi4py import MPI")
+    stranger = stranger_to(others[0])
+    assert_names_both(stranger.run(PYTHON, PROGRAMS / "with_mpi4py.py"), others[0], stranger)

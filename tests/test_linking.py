@@ -62,7 +62,7 @@ def test_fortran_links_with_it(mpi, binding, form, preloaded):
 
 
 @pytest.mark.parametrize("binding", BINDINGS)
-def test_the_constants_stay_the_programs_when_the_linker_drops_the_bindings(mpi, binding):
+def test_the_constants_of_fortran_stay_the_programs(mpi, binding):
     program = compile_fortran(mpi, binding, "mixed.F90", "mixed.c", flags=link_flags(mpi, "shared"))
     assert_mixed(mpi.run(program, trace=None).run)
 
@@ -71,6 +71,12 @@ def test_and_those_of_a_plug_in_stay_its_own(mpi):
     plug_in = compile_fortran(mpi, "mpif.h", "mixed.F90", "mixed.c", shared=True,
                               flags=link_flags(mpi, "shared"))
     assert_mixed(mpi.run(*PLUG_IN_HOST, plug_in, trace=None).run)
+
+
+def test_a_plain_l_option_is_enough_before_or_after_the_mpi(mpi):
+    flags = ["-Wl,--as-needed", f"-L{mpi.library.parent}", f"-Wl,-rpath,{mpi.library.parent}"]
+    for libraries in ["-lmpitrace"], [mpi.shared_library, "-Wl,--no-as-needed", "-lmpitrace"]:
+        assert_ring(mpi.run(mpi.compile("ring.c", flags=[*flags, *libraries]), trace=None).run)
 
 
 def test_a_program_that_has_it_linked_in_may_also_preload_it(mpi, preloaded):

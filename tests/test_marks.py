@@ -117,11 +117,9 @@ def test_fortran_has_the_module_and_pcontrol(mpi):
 
 
 def test_python_has_the_module(any_mpi):
-    linked = execute(["ldd", any_mpi.library]).stdout
-    (library,) = re.findall(r"libmpi(?:ch|_abi)?\.so\S* => (\S+)", linked)
     command = [Path(sys.executable), "-I", "-B", "-c", "import sys, runpy; "
                f"sys.path.append({str(any_mpi.prefix / 'share/mpitrace/python')!r}); "
-               f"runpy.run_path({str(PROGRAMS / 'marks.py')!r})", library]
+               f"runpy.run_path({str(PROGRAMS / 'marks.py')!r})", any_mpi.shared_library]
     assert any_mpi.run(*command, ranks=1, trace=None).stdout == "done\n"
     run = any_mpi.run(*command, ranks=1).run
     assert (visits(run), values(run)["step"]["max"]) == ({"größe": 1}, 3)

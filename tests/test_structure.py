@@ -8,23 +8,23 @@ from harness import ROOT, execute
 
 SOURCES = sorted(path for path in (ROOT / "src").rglob("*") if path.suffix in (".c", ".h"))
 
-# wrappers -> tracer -> format, settings <- reader <- merger, stats <- cli
+# wrappers -> loader -> tracer -> format, settings <- reader <- merger, stats <- cli
 BASE = {"format", "settings"}
 MAY_INCLUDE = {
     "format": set(),
     "settings": {"format"},
     "tracer": BASE,
-    "wrappers": BASE | {"tracer"},
+    "loader": BASE | {"tracer"},
+    "wrappers": BASE | {"loader", "tracer"},
     "reader": BASE,
     "merger": BASE | {"reader"},
     "stats": BASE | {"reader"},
-    "cli": BASE | {"reader", "merger", "stats"},
+    "cli": BASE | {"loader", "reader", "merger", "stats"},
 }
 
 # The tool interface, handle conversions, clocks and address arithmetic.
 UNTRACED = re.compile(r"MPI_(T_\w+|\w+_((c|f|f08)2(c|f|f08)|toint|fromint)|Wtime|Wtick|Aint_\w+)")
-MPI_LIBRARY = re.compile(r"libmpi(ch|_abi)?\.so")
-OFFLINE_LIBRARY = re.compile(r"otf2|open-trace-format|glib|jansson|libdw", re.IGNORECASE)
+C_LIBRARY = re.compile(r"(libc|libdl|libm|libpthread|librt|libgcc_s)\.so|ld")
 
 
 def layer_of(source):
@@ -54,13 +54,10 @@ def exported(library):
 
 
 @pytest.fixture
-def mpi_functions(mpi, tmp_path):
+def mpi_functions(mpi):
     """The C functions with a profiling entry in the library that the MPI's compiler links."""
-    source, program = tmp_path / "finalize.c", tmp_path / "finalize"
-    source.write_text("#include <mpi.h>\nint main(void) { return MPI_Finalize(); }\n")
-    output_of(*mpi.cc, "-o", program, source)
-    [path] = [path for name, path in linked(program).items() if MPI_LIBRARY.match(name)]
-    functions = {name[1:] for name in exported(path) if re.match(r"PMPI_[A-Z].*[a-z]", name)}
+    functions = {name[1:] for name in exported(mpi.shared_library)
+                 if re.match(r"PMPI_[A-Z].*[a-z]", name)}
     assert "MPI_Win_flush_all" in functions
     return functions
 
@@ -78,23 +75,32 @@ def test_only_the_wrappers_and_the_distributed_merger_include_mpi_h():
             and layer_of(source) != "wrappers"] == [ROOT / "src/merger/mpi/main.c"]
 
 
-def test_the_library_links_none_of_the_offline_libraries(mpi):
-    needed = re.findall(r"\(NEEDED\).*\[(.+)\]", output_of("readelf", "--dynamic", mpi.library))
-    assert "libc.so.6" in needed
-    assert [name for name in needed if OFFLINE_LIBRARY.search(name)] == []
-    assert re.findall(r" (?:OTF2|g|json|dwfl)_\w+", output_of("nm", mpi.library)) == []
+def needed(library):
+    listing = output_of("readelf", "--dynamic", library)
+    return set(re.findall(r"\(NEEDED\).*\[(.+)\]", listing))
 
 
-def test_the_library_exports_only_mpi_names_their_wrappers_and_its_own(mpi, mpi_functions):
-    allowed = mpi_functions | {f"{name}_C_Wrapper" for name in mpi_functions}
-    assert {name for name in exported(mpi.library) - allowed
-            if not re.fullmatch(r"mpitrace_\w+|mpi_[a-z0-9_]+|MPI_[A-Z0-9_]+", name)} == set()
+def test_the_library_needs_only_the_c_library_and_its_tracer_also_the_mpi(mpi):
+    assert {name for name in needed(mpi.library) if not C_LIBRARY.match(name)} == set()
+    assert {name for name in needed(mpi.tracer) if not C_LIBRARY.match(name)} == {
+        mpi.shared_library.name}
+    assert re.findall(r" (?:OTF2|g|json|dwfl)_\w+", output_of("nm", mpi.library, mpi.tracer)) == []
 
 
-def test_the_library_wraps_every_function_of_the_mpi(mpi, mpi_functions):
-    wanted = {name + suffix for name in mpi_functions if not UNTRACED.fullmatch(name)
-              for suffix in ("", "_C_Wrapper")}
-    assert sorted(wanted - exported(mpi.library)) == []
+def test_the_library_defines_only_its_hook_and_its_api(mpi):
+    listing = output_of("nm", "--dynamic", "--defined-only", mpi.library)
+    assert {name for value, _, name in map(str.split, listing.splitlines()) if int(value, 16)} == {
+        "__gmon_start__", "mpitrace_entry"}
+
+
+def test_the_tracer_wraps_every_function_of_the_mpi(mpi, mpi_functions):
+    wanted = {f"{name}_C_Wrapper" for name in mpi_functions if not UNTRACED.fullmatch(name)}
+    assert sorted(wanted - exported(mpi.tracer)) == []
+
+
+def test_the_tracer_takes_little_of_the_static_tls_that_late_libraries_share(mpi):
+    (size,) = re.findall(r"TLS(?: +\S+){4} +(\S+)", output_of("readelf", "-lW", mpi.tracer))
+    assert int(size, 16) <= 384
 
 
 def test_the_command_links_no_mpi(mpi):

@@ -11,7 +11,8 @@ POLLS = ("MPI_Test", "MPI_Testany", "MPI_Testsome")
 
 PYTHON = Path(sys.executable)
 # Has no MPI of its own, and runs the main() of the library that is named next.
-PLUG_IN_HOST = [PYTHON, "-c", "import ctypes as c, sys; c.CDLL(sys.argv[1], c.RTLD_LOCAL).main()"]
+PLUG_IN_HOST = [PYTHON, "-c",
+                "import ctypes as c, sys; c.CDLL(sys.argv[1], c.RTLD_LOCAL).main(0, None)"]
 
 
 def compile_fortran(mpi, binding, *sources, flags=(), **options):

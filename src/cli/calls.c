@@ -23,13 +23,12 @@ static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwar
     return -1;
 }
 
-/* From the library's symbols: loading it would load its MPI, which this machine may lack. */
-static GArray *wrapped_functions(const char *library)
+/* From the tracer's symbols: loading it would load its MPI, which this machine may lack. */
+static void add_wrapped_functions(GArray *functions, const char *build)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_nothing,
                                              .section_address = dwfl_offline_section_address};
-    GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct function_info));
-    g_array_set_clear_func(functions, free_name);
+    g_autofree char *library = g_build_filename(build, BUILD_TRACER, NULL);
     Dwfl *dwfl = dwfl_begin(&callbacks);
     Dwfl_Module *module = dwfl_report_offline(dwfl, "", library, -1);
     for (int i = 0, count = dwfl_module_getsymtab(module); i < count; i++) {
@@ -42,15 +41,16 @@ static GArray *wrapped_functions(const char *library)
         g_array_append_val(functions, function);
     }
     dwfl_end(dwfl);
-    return functions;
 }
 
 bool calls_check(const char *selection)
 {
-    g_autofree char *library = preload_path(LIBRARY, NULL);
-    if (!library)
-        return true;
-    g_autoptr(GArray) functions = wrapped_functions(library);
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct function_info));
+    g_array_set_clear_func(functions, free_name);
+    struct builds builds = preload_builds();
+    for (size_t i = 0; i < builds.count; i++)
+        add_wrapped_functions(functions, builds.folders[i]);
+    builds_free(&builds);
     g_autofree bool *left_out = g_new(bool, functions->len);
     char message[SELECTION_MESSAGE_SIZE];
     if (!functions->len || selection_apply(selection, (const void *)functions->data, functions->len,

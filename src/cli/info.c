@@ -12,8 +12,8 @@ static void help(GString *out)
 {
     g_string_append(out,
                     "Usage: mpitrace info\n"
-                    "Show the version, the MPI that this build traces, its library, the formats\n"
-                    "that it writes, and the settings in the environment.\n"
+                    "Show the version, the library, the build for each MPI that it traces, the\n"
+                    "formats that it writes, and the settings in the environment.\n"
                     "\n"
                     "Example:\n"
                     "  mpitrace info | grep MPI:\n");
@@ -24,6 +24,22 @@ static void row_append(GString *out, const char *label, const char *text)
     g_string_append_printf(out, "%-12s", label);
     text_append(out, text);
     g_string_append_c(out, '\n');
+}
+
+static void builds_append(GString *out)
+{
+    struct builds builds = preload_builds();
+    if (!builds.count)
+        row_append(out, "MPI:", "none");
+    for (size_t i = 0; i < builds.count; i++) {
+        struct build_facts facts = build_facts(builds.folders[i]);
+        g_string_append_c(out, '\n');
+        row_append(out, "MPI:", facts.mpi);
+        row_append(out, "Build:", builds.folders[i]);
+        row_append(out, "PAPI:", facts.papi);
+        row_append(out, "libunwind:", facts.libunwind);
+    }
+    builds_free(&builds);
 }
 
 static int info_main(int argc, char **argv)
@@ -37,23 +53,15 @@ static int info_main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autofree char *library = preload_path(LIBRARY, &error);
     g_autoptr(GString) out = g_string_new(PACKAGE_STRING "\n");
-    row_append(out, "MPI:", BUILT_FOR_MPI);
     row_append(out, "Library:", library ? library : error->message);
-#ifdef PAPI_LIBRARY
-    row_append(out, "PAPI:", PAPI_LIBRARY);
-#else
-    row_append(out, "PAPI:", "no: counters are not read");
-#endif
-#ifdef LIBUNWIND_LIBRARY
-    row_append(out, "libunwind:", LIBUNWIND_LIBRARY);
-#else
-    row_append(out, "libunwind:", "no: callers are found slowly");
-#endif
     g_string_append_printf(out, "Raw format: %d\nWrites:    ", FORMAT_VERSION);
     for (const struct writer *const *writer = merger_writers; *writer; writer++)
         g_string_append_printf(out, " %s", (*writer)->name);
 
-    g_string_append(out, "\n\nSettings:\n");
+    g_string_append_c(out, '\n');
+    builds_append(out);
+
+    g_string_append(out, "\nSettings:\n");
     for (const struct setting *s = setting_table; s < setting_table + setting_count; s++) {
         const char *value = g_getenv(s->variable);
         g_string_append_printf(out, "  %s%s", s->variable, value && *value ? "=" : " is not set");
@@ -67,5 +75,5 @@ static int info_main(int argc, char **argv)
     return STATUS_DONE;
 }
 
-const struct command info_command = {"info", "show the version, the MPI and the settings", help,
+const struct command info_command = {"info", "show the version, the MPIs and the settings", help,
                                      info_main};

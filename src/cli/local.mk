@@ -15,5 +15,5 @@ mpitrace_SOURCES = \
 	src/cli/run.c \
 	src/cli/stats.c \
 	src/cli/status.c
-mpitrace_LDADD = libmerger.a libstats.a libreader.a libsettings.a libformat.a \
+mpitrace_LDADD = libmerger.a libstats.a libreader.a libbuilds.a libsettings.a libformat.a \
 	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

@@ -13,26 +13,32 @@
 #define PRELOAD_SEPARATORS " :"
 #define SEARCH_SEPARATORS ":;"
 
+static char *libdir(void)
+{
+    char *folder = builds_libdir_of_command();
+    return folder ? folder : g_strdup(LIBDIR_FROM_BINDIR);
+}
+
+struct builds preload_builds(void)
+{
+    g_autofree char *folder = libdir();
+    return builds_find(folder, NULL);
+}
+
 char *preload_path(const char *name, GError **error)
 {
-    if (!HAVE_MPI) {
+    g_autofree char *folder = libdir();
+    char *library = g_build_filename(folder, name, NULL);
+    if (access(library, R_OK) == 0)
+        return library;
+    if (g_str_equal(BUILT_FOR_MPI, "none"))
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
                     "this build only reads runs; to trace, build mpitrace where the job runs, "
                     "with MPICC=mpicc in place of --without-mpi");
-        return NULL;
-    }
-    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
-    if (!self)
-        return NULL;
-    g_autofree char *bin = g_path_get_dirname(self);
-    g_autofree char *expected = g_build_filename(bin, LIBDIR_FROM_BINDIR, NULL);
-    g_autofree char *folder = realpath(expected, NULL);
-    char *library = g_build_filename(folder ? folder : expected, name, NULL);
-    if (access(library, R_OK) == 0)
-        return library;
-    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-                "cannot read %s: %s; use the mpitrace that 'make install' put beside it", library,
-                g_strerror(errno));
+    else
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+                    "cannot read %s: %s; use the mpitrace that 'make install' put beside it",
+                    library, g_strerror(errno));
     g_free(library);
     return NULL;
 }

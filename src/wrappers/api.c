@@ -12,7 +12,7 @@ static void serve(int request, const char *name, size_t length, double value)
                                       [MPITRACE_REGION_END] = MARK_REGION_END,
                                       [MPITRACE_VALUE] = MARK_VALUE};
     KEEP_ERRNO;
-    wrappers_set_up(RETURN_ADDRESS);
+    wrappers_set_up();
     struct recorder *recorder = call_interject();
     if (!recorder)
         return;

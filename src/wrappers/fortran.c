@@ -1,9 +1,7 @@
 #include "wrappers/fortran.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
-#include "config.h"
 #include "tracer/system.h"
 #include "wrappers/lookup.h"
 
@@ -41,11 +39,6 @@ void *fortran_resolve(void *_Atomic *next, const char *name, const char *profili
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     KEEP_ERRNO;
     void *found = lookup_fortran(name, profiling_name);
-    if (!found) {
-        system_say("the program calls %s, but the Fortran library of %s cannot be loaded", name,
-                   BUILT_FOR_MPI);
-        exit(127); /* as the loader would have */
-    }
     pthread_once(&once, find_sentinels);
     *next = found;
     return found;

@@ -2,6 +2,9 @@
 #ifndef WRAPPERS_LOOKUP_H
 #define WRAPPERS_LOOKUP_H
 
+/* Call it once, ahead of lookup_c(). */
+void lookup_start(void);
+
 /* `function` is an enum function. */
 void *lookup_c(unsigned function);
 

@@ -3,6 +3,10 @@
 
 #include "functions.h"
 
+void lookup_start(void)
+{
+}
+
 void *lookup_c(unsigned function)
 {
 #define AS_ADDRESS(name) (void *)PMPI_##name,

@@ -4,8 +4,11 @@
 #include "wrappers/datatypes.h"
 #include "wrappers/objects.h"
 
+bool init_was_called;
+
 void init_begin(struct mpi_call *call)
 {
+    init_was_called = true;
     tracer_before_init();
     plain_begin(call);
 }

@@ -4,6 +4,9 @@
 
 #include "wrappers/wrapper.h"
 
+/* Whether MPI_Init, MPI_Init_thread or MPI_Session_init has reached the tracer. */
+extern bool init_was_called;
+
 void init_begin(struct mpi_call *call);
 void world_opened(struct mpi_call *call);
 void finalize_end(struct mpi_call *call);

@@ -9,19 +9,17 @@
 #include "wrappers/claims.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/lookup.h"
-#include "wrappers/mismatch.h"
 #include "wrappers/objects.h"
 #include "wrappers/unrecorded.h"
 
 union real_functions real;
 
-static _Atomic uint64_t first_caller;
 static _Atomic bool is_set_up;
 
 static void set_up(void)
 {
     KEEP_ERRNO;
-    mismatch_check(first_caller);
+    lookup_start();
     for (unsigned i = 0; i < FUNCTION_COUNT; i++) {
         real.all[i] = lookup_c(i);
         modules_add_mpi((uintptr_t)real.all[i]);
@@ -30,14 +28,11 @@ static void set_up(void)
     is_set_up = true;
 }
 
-void wrappers_set_up(uint64_t caller)
+void wrappers_set_up(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (is_set_up)
-        return;
-    if (!first_caller)
-        first_caller = caller;
-    pthread_once(&once, set_up);
+    if (!is_set_up)
+        pthread_once(&once, set_up);
 }
 
 void abandon(struct mpi_call *call)
@@ -49,7 +44,7 @@ void abandon(struct mpi_call *call)
 bool enter_slowly(struct mpi_call *call)
 {
     if (unlikely(!is_set_up))
-        wrappers_set_up(call->base.origin);
+        wrappers_set_up();
     if (!call_enter_slowly(&call->base))
         return false;
     claims_give_back(call);

@@ -67,8 +67,8 @@ struct counts {
     size_t width;
 };
 
-/* Starts the tracer, unless that has been done. `caller` is an address in the program. */
-void wrappers_set_up(uint64_t caller);
+/* Starts the tracer, unless that has been done. */
+void wrappers_set_up(void);
 
 bool enter_slowly(struct mpi_call *call);
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import c_binding
 import definitions
+import entry_table
 import fortran_binding
 import installed
 import table
@@ -21,12 +22,13 @@ def generate(mpicc: list[str], mpifc: list[str], output: Path) -> None:
              if "P" + prototype.name in exported and table.is_traced(prototype)]
     fortran = installed.fortran_library(mpifc)
     entries = [entry for call in calls for entry in fortran_binding.entries(call, fortran.symbols)]
+    entry_points = entry_table.rows(calls, entries)
     files = {
         "functions.h": definitions.header(calls, fortran, [e.profiling_name for e in entries],
-                                          installed.common_blocks(mpifc)),
+                                          len(entry_points)),
         "functions.c": definitions.source(calls),
         "c_entries.c": c_binding.source(calls),
-        "below_entries.c": c_binding.below_source(calls),
+        "entry_points.c": entry_table.source(entry_points),
         "fortran_entries.c": fortran_binding.source(entries),
     }
     for name, text in files.items():
@@ -35,8 +37,8 @@ def generate(mpicc: list[str], mpifc: list[str], output: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="generator", description=__doc__)
-    parser.add_argument("action", choices=["name", "generate"],
-                        help="print the MPI's name, or write the sources")
+    parser.add_argument("action", choices=["name", "soname", "generate"],
+                        help="print the MPI's name or its library's, or write the sources")
     parser.add_argument("--mpicc", type=shlex.split, required=True)
     parser.add_argument("--mpifc", type=shlex.split, default=[], help="default: no Fortran")
     parser.add_argument("--output", type=Path, default=Path())
@@ -44,6 +46,8 @@ def main() -> None:
     try:
         if options.action == "name":
             print(installed.name(options.mpicc))
+        elif options.action == "soname":
+            print(installed.c_library(options.mpicc).soname)
         else:
             generate(options.mpicc, options.mpifc, options.output)
     except (installed.ProbeError, table.TableError) as error:

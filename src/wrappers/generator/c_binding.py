@@ -45,12 +45,3 @@ def entry_point(call: Call) -> str:
 
 def source(calls: list[Call]) -> str:
     return "\n".join([body.INCLUDES, *map(entry_point, calls)])
-
-
-def below_source(calls: list[Call]) -> str:
-    """The MPI_ names of the library whose wrappers are renamed PMPI_."""
-    return "\n".join(['#include "wrappers/below.h"\n#include "wrappers/wrapper.h"\n', *(
-        body.function(f"EXPORT {call.prototype.result} ({call.prototype.name})"
-                      f"({call.prototype.signature})",
-                      [f"return layer_above()->{call.name}({arguments(call)});"])
-        for call in calls)])

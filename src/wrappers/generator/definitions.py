@@ -1,6 +1,5 @@
 """The list of the MPI's functions, as the wrappers and the raw format know them."""
 
-import json
 from typing import Iterable
 
 from body import wrap
@@ -18,8 +17,7 @@ def each(macro: str, names: Iterable[str]) -> str:
 
 
 def header(calls: list[Call], fortran: Library, profiling_names: list[str],
-           common_blocks: list[str]) -> str:
-    libraries = "".join(f"{json.dumps(path)}, " for path in fortran.shared_objects)
+           entry_point_count: int) -> str:
     pointers = "\n".join(
         wrap(f"{call.prototype.result} (*{call.name})({call.prototype.signature});", " " * 8)
         for call in calls)
@@ -31,13 +29,11 @@ def header(calls: list[Call], fortran: Library, profiling_names: list[str],
 #include "wrappers/mpi_api.h"
 
 #define HAVE_FORTRAN {int(bool(fortran.symbols))}
-#define FORTRAN_LIBRARIES {libraries}
+#define ENTRY_POINT_COUNT {entry_point_count}
 
 {each("EACH_FUNCTION", (call.name for call in calls))}
 
 {each("EACH_FORTRAN_SYMBOL", [*profiling_names, *sorted(SENTINELS & fortran.symbols)])}
-
-{each("EACH_COMMON_BLOCK", common_blocks)}
 
 #define AS_FUNCTION(name) FUNCTION_##name,
 enum function {{

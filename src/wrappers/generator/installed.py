@@ -48,10 +48,10 @@ class Prototype:
         return ", ".join(listed) or "void"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Library:
     symbols: set[str] = field(default_factory=set)
-    shared_objects: list[str] = field(default_factory=list)
+    soname: str = "static"  # of the part that the loader recognises an MPI by
 
 
 def run(command: list[str], folder: str = ".") -> str:
@@ -106,9 +106,11 @@ def linked(compiler: list[str], source: str, text: str) -> Library:
     for path in dict.fromkeys(re.findall(r"/[^\n()]*/lib\w*mpi[^/\n()]*", trace)):
         shared = ".so" in Path(path).name
         listing = run(["nm", "--defined-only", "--portability", "-D" if shared else "-g", path])
-        library.symbols.update(re.findall(r"^(\w+)\S* [A-Zi]", listing, re.MULTILINE))
-        if shared:
-            library.shared_objects.append(str(Path(path).resolve()))
+        symbols = re.findall(r"^(\w+)\S* [A-Zi]", listing, re.MULTILINE)
+        library.symbols.update(symbols)
+        if shared and "PMPI_Wtick" in symbols:
+            named = re.search(r"^ *SONAME +(\S+)", run(["objdump", "-p", path]), re.MULTILINE)
+            library.soname = named[1] if named else Path(path).name
     return library
 
 
@@ -121,14 +123,3 @@ def c_library(mpicc: list[str]) -> Library:
 
 def fortran_library(mpifc: list[str]) -> Library:
     return linked(mpifc, "probe.f90", "call MPI_Finalize(i)\nend\n") if mpifc else Library()
-
-
-def common_blocks(mpifc: list[str]) -> list[str]:
-    """Those that mpif.h puts into each program. They hold MPI_IN_PLACE and its kin."""
-    if not mpifc:
-        return []
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "probe.f90").write_text("subroutine probe\ninclude 'mpif.h'\nend\n")
-        run([*mpifc, "-c", "probe.f90"], folder)
-        listing = run(["nm", "--portability", "probe.o"], folder)
-    return re.findall(r"^(\w+) C", listing, re.MULTILINE)

@@ -1,0 +1,29 @@
+/* tracer.so, which the loader opens. It forwards to the definitions that the loader has found. */
+#include "wrappers/plugin.h"
+
+#include "wrappers/lookup.h"
+#include "wrappers/mpi_init_wrappers.h"
+
+/* A linker drops a dependency that nothing refers to. This one keeps MPI loaded, and loads it for a
+ * program that opens libmpitrace.so in its place. */
+__attribute__((used)) static double (*const depend_on_mpi)(void) = PMPI_Wtick;
+
+static const struct loader_services *loader;
+
+EXPORT const struct plugin PLUGIN_SYMBOL = {entry_points, ENTRY_POINT_COUNT, &mpitrace_entry,
+                                            &init_was_called, &loader};
+
+void lookup_start(void)
+{
+    loader->first_call();
+}
+
+void *lookup_c(unsigned function)
+{
+    return loader->original(function_table[function].name);
+}
+
+void *lookup_fortran(const char *name, const char *profiling_name)
+{
+    return name == profiling_name ? loader->definition(name) : loader->original(name);
+}
