@@ -2,12 +2,13 @@
 
 import contextlib
 import re
+import signal
 import socket
 
 import pytest
 
-from harness import Run
-from victim import notes
+from harness import Run, wait_until
+from victim import assert_events, ledgers, notes, victim
 
 
 def senders(run):
@@ -64,6 +65,66 @@ def test_ranks_that_run_different_programs_share_one_run(mpi, tmp_path):
     job = mpi.run("labelled.c", 1, ":", "-n", 1, "env", f"LD_PRELOAD={mpi.library}", other, 1,
                   ranks=1)
     assert senders(job.run) == whole(1)
+
+
+def test_programs_in_different_working_folders_are_told_why_their_run_is_split(mpi, tmp_path):
+    def coupled(*options):
+        ranks = [["-wdir", tmp_path / name, mpi.command, "run", *options, "--",
+                  mpi.compile("labelled.c"), 1] for name in "ab"]
+        return mpi.launch([*mpi.mpirun(1), *ranks[0], ":", "-n", 2, *ranks[1]]).wait()
+
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    (note,) = [note for note in notes(coupled()) if "only a part" in note]
+    assert f"{tmp_path}/b/mpitrace-" in note and "another working folder" in note
+    assert "only a part" not in coupled("--dir", tmp_path / "whole").stderr
+    assert senders(Run(mpi, tmp_path / "whole")) == whole(1, ranks=3)
+
+
+@contextlib.contextmanager
+def stopped_job(mpi, folder, run, **options):
+    """A rank that has stopped itself after some calls, and has more to make."""
+    folder.mkdir()
+    words = victim(mpi, rounds=30_000, file=".events", write=1, least=100_000,
+                   signal=int(signal.SIGSTOP), **options)
+    with mpi.start(*words, ranks=1, folder=folder, env={"MPITRACE_DIR": run}) as job:
+        wait_until((folder / "struck").exists)
+        wait_until(lambda: any(process.status() == "stopped" for process in job.processes()))
+        yield job
+
+
+@pytest.mark.parametrize("options", [{}, {"descriptors": 200}], ids=["open", "few descriptors"])
+def test_a_job_whose_folder_is_renamed_leaves_the_next_job_there_alone(any_mpi, tmp_path, options):
+    path = tmp_path / "f"
+    with stopped_job(any_mpi, tmp_path / "a", path, **options) as first:
+        path.rename(tmp_path / "f.old")
+        with stopped_job(any_mpi, tmp_path / "b", path) as second:
+            before = contents(path)
+            first.kill(signal.SIGCONT)
+            first.wait()
+            assert contents(path) == before
+    assert_events(Run(any_mpi, path), ledgers(second.folder))
+    # Without descriptors the first job cannot find its folder again, and keeps only its totals.
+    moved = Run(any_mpi, tmp_path / "f.old")
+    assert moved.stats["complete"] == (not options)
+    assert moved.totals("MPI_Send")["count"] == 30_000
+
+
+@pytest.mark.parametrize("trace", ["run", "preload"])
+@pytest.mark.parametrize("typed, meant", [(".", "work"), ("link", "target"), (" out\r", "work/out"),
+                                          ("~/runs/", "home/runs")])
+def test_a_folder_is_where_it_was_meant_each_time(any_mpi, tmp_path, trace, typed, meant):
+    for name in "work", "target", "home":
+        (tmp_path / name).mkdir()
+    (tmp_path / "work/link").symlink_to("../target")
+    for tag, name in (1, meant), (2, meant + "-2"):
+        job = any_mpi.run("labelled.c", tag, ranks=1, trace=trace, options=["--no-merge"],
+                          folder=tmp_path / "work",
+                          env={"MPITRACE_DIR": typed, "HOME": tmp_path / "home"})
+        assert senders(Run(any_mpi, tmp_path / name)) == whole(tag, ranks=1)
+        if trace == "run":
+            (found,) = re.findall("the run is in (.*)", job.stderr)
+            assert (job.folder / found).samefile(tmp_path / name)
 
 
 def test_a_spawned_job_gets_its_own_run(debian_openmpi, tmp_path):

@@ -220,7 +220,7 @@ def test_a_run_that_was_packed_and_unpacked_elsewhere_merges(any_mpi, tmp_path):
     execute(["tar", "-xzf", tmp_path / "run.tgz", "-C", moved.path])
     assert moved.stats["complete"] and moved.stats["calls"] == before
     (send,) = moved.archive.calls("MPI_Send")
-    assert send.attributes["SOURCE_CODE_LOCATION"].startswith("greeting+0x")
+    assert send.attributes["SOURCE_CODE_LOCATION"].rpartition("/")[2].startswith("greeting.c:")
 
 
 def test_lost_calls_are_not_blamed_as_absence_and_the_efficiency_says_so(synthesize, tmp_path):

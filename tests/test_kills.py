@@ -45,7 +45,7 @@ def shows(job, call, count):
 
 @pytest.mark.parametrize("end, open_call", [
     ("kill", None), ("term", None), ("segfault", None), ("segfault_in_mpi", "MPI_Reduce_local"),
-    ("abort", "MPI_Abort"), ("exit", None), ("_exit", None)])
+    ("bus", None), ("sent_bus", None), ("abort", "MPI_Abort"), ("exit", None), ("_exit", None)])
 def test_a_job_dies_as_it_would_untraced_and_leaves_all_its_calls(mpi, end, open_call):
     job = die(mpi, rounds=50, end=end)
     untraced = mpi.run(*victim(mpi, rounds=50, end=end), ranks=1, trace=None, status=None)
@@ -126,7 +126,8 @@ def test_a_kill_while_a_thread_gets_its_buffer_damages_nothing(any_mpi, write, p
 
 def test_a_kill_in_the_first_write_leaves_no_file_that_looks_damaged(any_mpi):
     job = die(any_mpi, write=1, percent=50, signal=int(signal.SIGKILL))
-    assert "ended before it wrote" in any_mpi.mpitrace("stats", job.run.path, status=1).stderr
+    said = any_mpi.mpitrace("stats", job.run.path).stderr
+    assert "ended without finalizing" in said and "damaged" not in said
 
 
 def test_a_handler_that_aborts_during_a_write_out_does_not_hang(mpi):

@@ -127,7 +127,7 @@ def test_other_ranks_only_look_whether_the_binary_is_there(mpi, tmp_path):
     mpi.launch([*mpi.mpirun(1), "env", *program, ":", "-n", 1,
                 "strace", "-o", tmp_path / "log", "-e", "trace=%file", "env", *program]).wait()
     calls = re.findall(r"^(\w+)\(.*binaries", (tmp_path / "log").read_text(), re.M)
-    assert calls in (["access"], ["faccessat"])
+    assert calls in (["faccessat"], ["faccessat2"])
 
 
 def test_a_large_program_is_linked_and_not_copied(any_mpi, tmp_path):

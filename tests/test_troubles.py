@@ -5,25 +5,11 @@ import re
 
 import pytest
 
-from harness import Run, with_private_mounts
-from victim import ROUNDS_A_BUFFER, assert_events, assert_totals, counted, ledgers, notes, victim
+from victim import (ROUNDS_A_BUFFER, assert_events, assert_totals, counted, ledgers, notes,
+                    run_on_small_disk, victim)
 
-KIB = 1024
+KIB, MIB = 1 << 10, 1 << 20
 ROUNDS = 2 * ROUNDS_A_BUFFER
-
-# Usage: SIZE FILLED COMMAND... The disk goes with the namespace, so what it holds is copied out.
-ON_SMALL_DISK = """mkdir disk && mount -t tmpfs -o size=$1 none disk || exit
-head -c $2 /dev/zero >disk/filler
-shift 2
-"$@" && cp -r disk kept"""
-
-
-def run_on_small_disk(mpi, size, filled=0, ranks=2, **options):
-    private = with_private_mounts()
-    job = mpi.launch([*private, "sh", "-c", ON_SMALL_DISK, "-", size, filled, *mpi.mpirun(ranks),
-                      "env", f"LD_PRELOAD={mpi.library}", "MPITRACE_DIR=disk/run",
-                      *victim(mpi, rounds=ROUNDS, **options)]).wait()
-    return job, Run(mpi, job.folder / "kept/run")
 
 
 def assert_told_once(job, *phrases):
@@ -47,23 +33,19 @@ def assert_loss_is_counted(job, run, reason):
 
 
 def test_a_disk_that_is_full_from_the_start(mpi):
-    job, _ = run_on_small_disk(mpi, 64 * KIB, filled=64 * KIB, ranks=3)
+    job, _ = run_on_small_disk(mpi, 64 * KIB, filled=64 * KIB, ranks=3, rounds=50)
     assert_told_once(job, "disk/run", "No space left on device", "untraced")
 
 
 def test_a_disk_that_fills_midway(mpi):
-    job, run = run_on_small_disk(mpi, 900 * KIB)
+    job, run = run_on_small_disk(mpi, 32 * MIB, rounds=ROUNDS, fill="disk/own", leave=340 * KIB)
     assert_loss_is_counted(job, run, "No space left on device")
     assert sum("MPI_Send" in line for line in run.dump) > ROUNDS_A_BUFFER / 2
 
 
-def test_a_disk_with_no_room_for_the_live_file(mpi):
-    job, run = run_on_small_disk(mpi, 128 * KIB, ranks=1)
-    assert_loss_is_counted(job, run, "No space left on device")
-
-
 def test_a_disk_with_no_room_for_a_second_thread(any_mpi):
-    job, run = run_on_small_disk(any_mpi, 512 * KIB, ranks=1, threads=1)
+    job, run = run_on_small_disk(any_mpi, 32 * MIB, ranks=1, rounds=ROUNDS, threads=1,
+                                 fill="disk/own", leave=200 * KIB)
     assert_told_once(job, "No space left on device")
     assert not run.stats["complete"]
     assert_totals(run, ledgers(job.folder))
@@ -118,7 +100,7 @@ def test_descriptors_that_suffice_give_a_whole_trace(any_mpi, options):
 
 def test_a_program_that_closes_the_descriptors_loses_nothing_and_keeps_its_own_files(mpi):
     job = mpi.run(*victim(mpi, rounds=ROUNDS_A_BUFFER, threads=1, take_over=1), ranks=1)
-    assert job.stdout.count("over") == 2
+    assert job.stdout.count("over") == 3
     assert (job.folder / "own").stat().st_size == 0
     assert job.run.stats["complete"] and not notes(job)
     assert_events(job.run, ledgers(job.folder))

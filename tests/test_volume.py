@@ -68,6 +68,7 @@ def test_pauses_keep_the_totals_of_a_full_trace(mpi, full):
 def test_a_size_limit_keeps_the_totals_of_a_full_trace(mpi, full):
     run = mpi.run("medley.c", ROUNDS, env={"MPITRACE_MAX_SIZE": "9K"}).run
     assert_exact_and_told(run, full, "size limit")
+    assert "9.0 KiB a rank" in run.stats["left_out"][0]
     assert 0 < len(run.dump) < len(full.dump)
 
 

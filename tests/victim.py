@@ -6,7 +6,7 @@ from collections import namedtuple
 
 import psutil
 
-from harness import is_alive, wait_until
+from harness import Run, is_alive, wait_until, with_private_mounts
 
 TAGS = 8191
 ROUNDS_A_BUFFER = 14_000  # fill one however short the times in their records are
@@ -21,6 +21,24 @@ def victim(mpi, **options):
     """The words that start it."""
     return [mpi.compile("victim.c", flags=["-rdynamic"]),
             *(f"{name}={value}" for name, value in options.items())]
+
+
+# Usage: SIZE FILLED COMMAND... The disk goes with the namespace, so what it holds is copied out.
+ON_SMALL_DISK = """mkdir disk && mount -t tmpfs -o size=$1 none disk || exit
+head -c $2 /dev/zero >disk/filler
+shift 2
+"$@"
+status=$?
+cp -r disk/run run
+exit $status"""
+
+
+def run_on_small_disk(mpi, size, filled=0, ranks=2, status=0, **options):
+    """Returns the job and its run."""
+    job = mpi.launch([*with_private_mounts(), "sh", "-c", ON_SMALL_DISK, "-", size, filled,
+                      *mpi.mpirun(ranks), "env", f"LD_PRELOAD={mpi.library}",
+                      "MPITRACE_DIR=disk/run", *victim(mpi, **options)]).wait(status)
+    return job, Run(mpi, job.folder / "run")
 
 
 def ledgers(folder):

@@ -1,8 +1,10 @@
 #include "cli/launch.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
+#include "settings/folder_name.h"
 #include "settings/settings.h"
 
 struct launch launch_prepare(const char *dir)
@@ -14,11 +16,14 @@ struct launch launch_prepare(const char *dir)
     if (!dir)
         return (struct launch){token, g_strdup(here), g_strdup("mpitrace-")};
 
-    /* Not simplified: what follows a link and ".." is for the file system to say. */
-    g_autofree char *path = g_build_filename(g_path_is_absolute(dir) ? "/" : here, dir, NULL);
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-    g_setenv("MPITRACE_DIR", path, TRUE);
+    /* The library numbers further runs beside the folder that a link or "." stands for. */
+    char typed[PATH_MAX];
+    bool fits = folder_name_resolve(dir, here, typed);
+    g_autofree char *real = realpath(typed, NULL);
+    const char *path = real ? real : typed;
+    g_autofree char *setting = g_strconcat(path, "/", NULL); /* the slash guards a final blank */
+    if (fits)
+        g_setenv("MPITRACE_DIR", setting, TRUE);
     return (struct launch){token, g_path_get_dirname(path), g_path_get_basename(path)};
 }
 

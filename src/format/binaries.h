@@ -11,7 +11,8 @@
 /* A copy is named by the binary's key, in 16 hex digits. It holds the binary's bytes, followed by a
  * little-endian checksum of 8 bytes. Where no copy was made, that file is empty, and a hard link to
  * the binary may have the same name with LINK_SUFFIX. */
-#define BINARIES_FOLDER RAW_FOLDER "/binaries"
+#define BINARIES_SUBFOLDER "binaries"
+#define BINARIES_FOLDER RAW_FOLDER "/" BINARIES_SUBFOLDER
 #define LINK_SUFFIX ".link"
 
 /* The checksum starts as the key, and is then the seed of hash_bytes() for each block in turn. */

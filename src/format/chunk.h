@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* RUN/raw holds rank-N.events for each rank, and rank-N.live until the rank has exited cleanly. */
+/* RUN/raw holds rank-N.events for each rank, and rank-N.live until the rank has exited cleanly.
+ * layout.h says where. */
 #define RAW_FOLDER "raw"
 #define RANK_PREFIX "rank-"
 #define EVENTS_SUFFIX ".events"
@@ -40,6 +41,8 @@ enum chunk_type {
     CHUNK_TOTALS,
     CHUNK_CLOSE,
     CHUNK_EVENTS, /* records.h */
+    CHUNK_LIMITS, /* definitions again, from format 2 on */
+    CHUNK_LOSS,
     CHUNK_TYPE_COUNT
 };
 

@@ -223,13 +223,28 @@ static void walk_close(struct codec *codec, void *definition)
     number(codec, &close->write_errno);
 }
 
-static void (*const walks[CHUNK_EVENTS])(struct codec *, void *) = {
+static void walk_limits(struct codec *codec, void *definition)
+{
+    struct limits_definition *limits = definition;
+    number(codec, &limits->rank_size);
+    number(codec, &limits->run_size);
+}
+
+static void walk_loss(struct codec *codec, void *definition)
+{
+    struct loss_definition *loss = definition;
+    number(codec, &loss->sequence);
+    number(codec, &loss->nanoseconds);
+}
+
+static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_PROCESS] = walk_process, [CHUNK_FUNCTIONS] = walk_functions,
     [CHUNK_WORLD] = walk_world,     [CHUNK_ANCHOR] = walk_anchor,
     [CHUNK_MODULE] = walk_module,   [CHUNK_SITE] = walk_site,
     [CHUNK_TEXT] = walk_text,       [CHUNK_GROUP] = walk_group,
     [CHUNK_OBJECT] = walk_object,   [CHUNK_COUNTERS] = walk_counters,
     [CHUNK_TOTALS] = walk_totals,   [CHUNK_CLOSE] = walk_close,
+    [CHUNK_LIMITS] = walk_limits,   [CHUNK_LOSS] = walk_loss,
 };
 
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload)

@@ -1,4 +1,4 @@
-/* The rare facts that events refer to. Each is a chunk of its own, written when it becomes true,
+/* The rare facts that events refer to. Each is a chunk of its own, stored when it becomes true,
  * so that it holds whatever happens to the events around it. */
 #ifndef FORMAT_DEFINITIONS_H
 #define FORMAT_DEFINITIONS_H
@@ -124,7 +124,9 @@ enum omission {
     /* With OMITTED_FILTER: it left some of these out, so the rest cannot be counted off. */
     OMITTED_SENDS = 128,
     OMITTED_RECEIVES = 256,
-    OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED, /* events stop before the rank does */
+    OMITTED_DISK_LIMIT = 512, /* the rank had used its part of the run's disk space */
+    /* Events stop before the rank does. */
+    OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT,
 };
 
 /* One thread's, since it began: the latest replaces the others. */
@@ -137,6 +139,17 @@ struct totals_definition {
 struct close_definition {
     uint64_t omissions;
     uint64_t write_errno; /* of the first write that failed, or 0 */
+};
+
+/* The bytes behind OMITTED_MAX_SIZE, or 0, and behind OMITTED_DISK_LIMIT. */
+struct limits_definition {
+    uint64_t rank_size, run_size;
+};
+
+/* A thread's buffer lost its contents while the rank ran: its records, and its totals so far. */
+struct loss_definition {
+    uint64_t sequence;    /* of the thread's next event chunk */
+    uint64_t nanoseconds; /* for which the buffer had been filling */
 };
 
 /* Encodes the struct that belongs to `type` and returns its size. With no `payload`, only that. */

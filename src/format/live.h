@@ -13,6 +13,7 @@
 enum {
     LIVE_SIZE = 256 << 10,
     LIVE_HEADER_SIZE = 8 << 10,
+    LIVE_PENDING_SIZE = 16 << 10,
     LIVE_MAGIC = 0x4c54504d, /* "MPTL" */
     MAX_FOLDS = 16,
     MAX_AWAITED = 64,
@@ -65,6 +66,10 @@ struct live_header {
     struct uncharted_call uncharted;
     struct polls polls;
     uint64_t last_counted; /* when the latest call that was left out returned */
+
+    /* In the first buffer only: where the events file will end once it has the pending chunks.
+     * There are none unless this is past `events_size`, so the store to that also drops them. */
+    _Atomic uint64_t pending_end;
 };
 
 struct live {
@@ -73,9 +78,19 @@ struct live {
         uint8_t header_space[LIVE_HEADER_SIZE];
     };
     struct total totals[MAX_TOTALS];
-    uint8_t events[LIVE_SIZE - LIVE_HEADER_SIZE - MAX_TOTALS * sizeof(struct total)];
+    uint8_t events[LIVE_SIZE - LIVE_HEADER_SIZE - MAX_TOTALS * sizeof(struct total) -
+                   LIVE_PENDING_SIZE];
+    /* In format 1, `events` goes on to the end. */
+    uint8_t pending[LIVE_PENDING_SIZE - sizeof(uint32_t)]; /* whole chunks, with their checksums */
+    uint32_t end_magic;
 };
 _Static_assert(sizeof(struct live) == LIVE_SIZE, "a buffer fills whole pages");
+
+/* For the process that writes it: false once it has lost any of its contents with its file. */
+static inline bool live_is_intact(const volatile struct live *live)
+{
+    return live->header.magic == LIVE_MAGIC && live->end_magic == LIVE_MAGIC;
+}
 
 /* Writes the first `count` folds as one call each, as long as its polls took together, back to back
  * and ending where the last poll did. A poll that is still open follows as a begin. */

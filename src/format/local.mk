@@ -5,6 +5,7 @@ libformat_a_SOURCES = \
 	src/format/decoder.c src/format/decoder.h \
 	src/format/definitions.c src/format/definitions.h \
 	src/format/encoder.c src/format/encoder.h \
+	src/format/layout.c src/format/layout.h \
 	src/format/live.c src/format/live.h \
 	src/format/records.h \
 	src/format/varint.h \

@@ -47,6 +47,17 @@ struct chunks chunks_start(int fd, uint64_t size)
     return (struct chunks){.fd = fd, .size = size};
 }
 
+struct chunks chunks_start_in_memory(uint8_t *bytes, uint64_t size, uint64_t offset)
+{
+    return (struct chunks){.fd = -1,
+                           .size = offset + size,
+                           .sound_end = offset,
+                           .window = bytes,
+                           .window_offset = offset,
+                           .window_size = size,
+                           .capacity = size};
+}
+
 void chunks_finish(struct chunks *chunks)
 {
     g_clear_pointer(&chunks->window, g_free);

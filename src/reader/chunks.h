@@ -28,6 +28,8 @@ struct chunks {
 
 /* Reads the first `size` bytes of `fd`, which stays the caller's. */
 struct chunks chunks_start(int fd, uint64_t size);
+/* Reads chunks that are in memory, and would lie at `offset` in the file. It takes `bytes` over. */
+struct chunks chunks_start_in_memory(uint8_t *bytes, uint64_t size, uint64_t offset);
 bool chunks_next(struct chunks *chunks);
 void chunks_finish(struct chunks *chunks);
 

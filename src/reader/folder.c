@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/layout.h"
+
 static bool is_run(const char *path)
 {
     g_autofree char *raw = g_build_filename(path, RAW_FOLDER, NULL);
@@ -71,6 +73,14 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+static void add_subfolder(GPtrArray *names, const char *raw, const char *subfolder)
+{
+    g_autofree char *path = g_build_filename(raw, subfolder, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        g_ptr_array_add(names, g_build_filename(subfolder, name, NULL));
+}
+
 GPtrArray *folder_list(const char *run_path, GError **error)
 {
     g_autofree char *raw = g_build_filename(run_path, RAW_FOLDER, NULL);
@@ -80,9 +90,20 @@ GPtrArray *folder_list(const char *run_path, GError **error)
         return NULL;
     }
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        g_ptr_array_add(names, g_strdup(entry->d_name));
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (g_str_has_prefix(entry->d_name, SUBFOLDER_PREFIX))
+            add_subfolder(names, raw, entry->d_name);
+        else
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
     closedir(folder);
     g_ptr_array_sort(names, compare_names);
     return names;
+}
+
+bool folder_is_rank_file(const char *name, const char *suffix)
+{
+    const char *slash = strrchr(name, '/');
+    return g_str_has_prefix(slash ? slash + 1 : name, RANK_PREFIX) &&
+           g_str_has_suffix(name, suffix);
 }

@@ -4,6 +4,7 @@
 #include "reader/catalog.h"
 #include "reader/rank_list.h"
 #include "reader/source.h"
+#include "settings/size_text.h"
 
 enum {
     MOST_RANGES = 8
@@ -33,6 +34,9 @@ static const char *const sentences[] = {
     "after a write failed, calls were only counted",
     "threads that could get no buffer were not traced",
     "there was no room for all the regions and values before MPI_Init",
+    NULL, /* these two only add to the filter's */
+    NULL,
+    "after the run's limit on disk space was reached, calls were only counted",
 };
 
 static bool has_gap(const struct rank *rank, unsigned gap)
@@ -65,6 +69,23 @@ static uint64_t calls_only_counted(const struct run *run, const GArray *ranks)
     return calls;
 }
 
+/* Each rank measures the free space as it starts, so the greatest figure is the earliest. */
+static void append_limit(GString *line, const struct run *run, unsigned omission)
+{
+    struct limits_definition most = {0};
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        struct limits_definition own = rank->source ? rank->source->limits : most;
+        most.rank_size = MAX(most.rank_size, own.rank_size);
+        if (own.run_size != UINT64_MAX)
+            most.run_size = MAX(most.run_size, own.run_size);
+    }
+    if (omission == OMITTED_MAX_SIZE && most.rank_size)
+        g_string_append_printf(line, " (%s a rank)", size_text(most.rank_size).text);
+    if (omission == OMITTED_DISK_LIMIT && most.run_size)
+        g_string_append_printf(line, " (%s for all ranks, a quarter of what was free)",
+                               size_text(most.run_size).text);
+}
+
 static char *describe_gap(const struct run *run, unsigned gap, const GArray *ranks)
 {
     int first = g_array_index(ranks, int, 0);
@@ -75,6 +96,8 @@ static char *describe_gap(const struct run *run, unsigned gap, const GArray *ran
         g_string_append_printf(line,
                                ", or " RAW_FOLDER "/" RANK_PREFIX "%d" EVENTS_SUFFIX "%s lost",
                                first, ranks->len == 1 ? " is" : " and its like are");
+    if (gap >= GAP_OMISSION)
+        append_limit(line, run, 1U << (gap - GAP_OMISSION));
     int write_errno = run->ranks[first].write_errno;
     if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
         g_string_append_printf(line, " (%s): %" PRIu64 " calls are not in the trace",
@@ -90,7 +113,7 @@ static char **gaps_except(const struct run *run, unsigned skipped)
         for (int rank = 0; rank < run->rank_count; rank++)
             if (has_gap(&run->ranks[rank], gap))
                 g_array_append_val(ranks, rank);
-        if (ranks->len && !(skipped >> gap & 1))
+        if (ranks->len && sentences[gap] && !(skipped >> gap & 1))
             g_ptr_array_add(lines, describe_gap(run, gap, ranks));
     }
     if (run->cut_in_time)

@@ -40,6 +40,7 @@ void live_forget(struct source *source)
 {
     g_clear_pointer(&source->live.snapshots, g_ptr_array_unref);
     g_clear_pointer(&source->live.fault, g_free);
+    chunks_finish(&source->live.pending);
 }
 
 bool live_still_holds(int fd, const struct segment *segment)
@@ -161,6 +162,27 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
     return snapshot;
 }
 
+/* Call it after the buffers have been taken, so that all that they refer to is defined by now. */
+static void take_pending(struct source *source, int fd)
+{
+    struct live_header header;
+    if (!file_read(fd, &header, sizeof header, 0) || header.pending_end <= header.events_size)
+        return;
+    uint64_t size = header.pending_end - header.events_size;
+    bool plausible = size <= LIVE_PENDING_SIZE && header.pending_end <= INT64_MAX;
+    g_autofree uint8_t *bytes = g_malloc(LIVE_PENDING_SIZE);
+    uint64_t events_size = 0;
+    if (!file_read(fd, bytes, MIN(size, LIVE_PENDING_SIZE), offsetof(struct live, pending)) ||
+        !file_read(fd, &events_size, sizeof events_size, offsetof(struct live_header, events_size)))
+        set_fault(source, "is cut short");
+    else if (events_size != header.events_size)
+        return; /* the rank has just written them to the events file */
+    else if (plausible)
+        source->live.pending = chunks_start_in_memory(g_steal_pointer(&bytes), size, events_size);
+    else
+        set_fault(source, "is damaged");
+}
+
 void live_look(struct source *source)
 {
     uint64_t size = 0;
@@ -177,6 +199,8 @@ void live_look(struct source *source)
         set_fault(source, "is empty");
     for (uint64_t i = 0; i < MAX_THREADS && i * LIVE_SIZE < size; i++)
         g_ptr_array_add(source->live.snapshots, take_buffer(source, fd, i * LIVE_SIZE, size));
+    if (source->live.usable)
+        take_pending(source, fd);
     close(fd);
 }
 
@@ -218,7 +242,7 @@ void live_join(struct source *source)
 {
     struct rank *rank = source->rank;
     GPtrArray *snapshots = source->live.snapshots;
-    bool gave_up = source->live.omissions & OMITTED_WRITE_FAILED;
+    bool gave_up = source->live.omissions & (OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT);
     if (source->live.usable && snapshots->len < source->threads->len && !gave_up && !source->alive)
         set_fault(source, "is cut short");
     for (guint i = 0; i < snapshots->len; i++)
@@ -234,6 +258,8 @@ void live_join(struct source *source)
         rank->omissions |= (unsigned)source->live.omissions;
         rank->write_errno = (int)source->live.write_errno;
     }
+    if (source->live.pending.skipped || source->live.pending.sound_end < source->live.pending.size)
+        set_fault(source, "is damaged");
     if (source->live.fault && source->has_started)
         source_damage(source, source->live_name, source->live.fault);
 }

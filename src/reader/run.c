@@ -11,20 +11,16 @@
 #include "reader/progress.h"
 #include "reader/view.h"
 
-static bool is_rank_file(const char *name, const char *suffix)
-{
-    return g_str_has_prefix(name, RANK_PREFIX) && g_str_has_suffix(name, suffix);
-}
-
 static GPtrArray *open_sources(struct run *run, const GPtrArray *names, GHashTable *present)
 {
     GPtrArray *sources = g_ptr_array_new();
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
-        struct source *source = is_rank_file(name, EVENTS_SUFFIX) ? source_open(run, name) : NULL;
+        struct source *source =
+            folder_is_rank_file(name, EVENTS_SUFFIX) ? source_open(run, name) : NULL;
         if (source)
             g_ptr_array_add(sources, source);
-        if (!is_rank_file(name, LIVE_SUFFIX))
+        if (!folder_is_rank_file(name, LIVE_SUFFIX))
             continue;
         int stem = (int)(strlen(name) - strlen(LIVE_SUFFIX));
         g_autofree char *events = g_strdup_printf("%.*s" EVENTS_SUFFIX, stem, name);
@@ -142,7 +138,8 @@ static void supply_functions(struct run *run, struct source *source)
     static const GPtrArray none;
     const GPtrArray *tables = run->private_->tables;
     source->functions = tables->len == 1 ? tables->pdata[0] : &none;
-    source_damage(source, source->events_name, "lacks its list of functions");
+    if (source->has_started || !source->live.present) /* or else a kill fell in its first write */
+        source_damage(source, source->events_name, "lacks its list of functions");
     for (guint i = 0; !source->functions->len && i < source->threads->len; i++)
         g_array_set_size(source_thread(source, i)->segments, 0);
 }

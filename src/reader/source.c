@@ -239,10 +239,29 @@ static bool take_totals(struct source *source, const struct chunks *chunks)
     if (!decode(chunks, &definition))
         return false;
     struct thread_source *thread = source_thread(source, chunks->chunk.thread);
-    g_clear_pointer(&thread->totals, g_array_unref);
-    thread->totals = g_array_new(FALSE, FALSE, sizeof *list);
+    if (!thread->totals)
+        thread->totals = g_array_new(FALSE, FALSE, sizeof *list);
+    g_array_set_size(thread->totals, thread->totals_before_loss);
     g_array_append_vals(thread->totals, list, (guint)definition.count);
     return true;
+}
+
+static bool take_loss(struct source *source, const struct chunks *chunks)
+{
+    struct loss_definition loss = {0};
+    if (!decode(chunks, &loss))
+        return false;
+    struct thread_source *thread = source_thread(source, chunks->chunk.thread);
+    thread->totals_before_loss = thread->totals ? thread->totals->len : 0;
+    source->has_lost_buffer = true;
+    g_autofree char *what = g_strdup_printf(
+        "was truncated, or lost its pages to a quota or an eviction, while the job ran: a thread's "
+        "calls of %" PRIu64 " ms are lost, and so are those that it had only counted until then",
+        loss.nanoseconds / 1000000 + 1);
+    source_damage(source, source->live_name, what);
+    return thread_source_add(thread, (struct segment){.place = IN_EVENTS_FILE,
+                                                      .sequence = loss.sequence,
+                                                      .offset = chunks->payload_offset});
 }
 
 /* False if the chunk makes no sense, though its checksum is right. */
@@ -293,6 +312,10 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         return take_counters(source, chunks);
     case CHUNK_TOTALS:
         return take_totals(source, chunks);
+    case CHUNK_LIMITS:
+        return decode(chunks, &source->limits);
+    case CHUNK_LOSS:
+        return take_loss(source, chunks);
     case CHUNK_CLOSE:
         if (!decode(chunks, &as))
             return false;
@@ -310,6 +333,21 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
     default:
         return false;
     }
+}
+
+/* Takes those pending chunks that lie past `end`, where the events file ends. False if none does.
+ */
+static bool take_pending_chunks(struct source *source, uint64_t end, uint64_t *senseless)
+{
+    bool any = false;
+    for (struct chunks *pending = &source->live.pending; chunks_next(pending);) {
+        if (pending->sound_end <= end)
+            continue;
+        any = true;
+        *senseless += pending->chunk.type == CHUNK_EVENTS || !take_chunk(source, pending);
+        source->latest = MAX(source->latest, pending->chunk.time);
+    }
+    return any;
 }
 
 /* A rank that is killed while it writes leaves a chunk cut short, and loses nothing by it. */
@@ -344,7 +382,8 @@ static void judge(struct source *source, const struct chunks *chunks, bool close
             what,
             "; is cut short or damaged after byte %" PRIu64 "%s: the calls that followed are lost",
             chunks->sound_end, source->live.present || closed ? "" : ", or its live file is gone");
-    if (!what->len && (losses_leave_a_gap(source) || !source->has_process))
+    if (!what->len &&
+        ((losses_leave_a_gap(source) && !source->has_lost_buffer) || !source->has_process))
         g_string_append(what, "; lacks whole chunks: the calls and definitions in them are lost");
     if (what->len)
         source_damage(source, source->events_name, what->str + strlen("; "));
@@ -384,6 +423,8 @@ void source_load(struct source *source, struct rank *rank)
     chunks_finish(&chunks);
     if (fd >= 0)
         close(fd);
+    if (take_pending_chunks(source, chunks.sound_end, &senseless))
+        closed = false;
     objects_settle(source->objects);
 
     if (closed)

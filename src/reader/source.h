@@ -4,6 +4,7 @@
 #define READER_SOURCE_H
 
 #include "format/live.h"
+#include "reader/chunks.h"
 #include "reader/clock.h"
 
 /* Records that decode on their own. */
@@ -37,6 +38,7 @@ struct thread_source {
     GArray *segments;
     uint64_t last_loss;        /* where its last lost chunk ends in the events file, or 0 */
     GArray *totals;            /* struct total; NULL if it has none */
+    guint totals_before_loss;  /* so many of them stay, as later ones start from nothing */
     struct snapshot *snapshot; /* NULL unless it is the last that is known of the thread */
 };
 
@@ -48,10 +50,11 @@ struct source {
     uint64_t last_loss; /* where the last lost bytes end that may have been any thread's */
 
     /* Who it is. */
-    bool has_process, has_world, has_lost_chunks;
+    bool has_process, has_world, has_lost_chunks, has_lost_buffer;
     uint64_t job, pid;
     int64_t number, world_size;
     const char *host, *program, *mpi;
+    struct limits_definition limits;
     bool alive;
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 
@@ -60,7 +63,8 @@ struct source {
         bool present, usable, finalized;
         char *fault; /* or NULL */
         uint64_t events_size, omissions, write_errno;
-        GPtrArray *snapshots; /* by thread; NULL where a buffer is unusable */
+        GPtrArray *snapshots;  /* by thread; NULL where a buffer is unusable */
+        struct chunks pending; /* definitions that the events file did not have yet */
     } live;
 
     /* By the rank's own ids. */

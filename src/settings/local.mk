@@ -1,5 +1,7 @@
 noinst_LIBRARIES += libsettings.a
 libsettings_a_SOURCES = \
+	src/settings/folder_name.c src/settings/folder_name.h \
 	src/settings/nearest.c src/settings/nearest.h \
 	src/settings/selection.c src/settings/selection.h \
-	src/settings/settings.c src/settings/settings.h
+	src/settings/settings.c src/settings/settings.h \
+	src/settings/size_text.h

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "format/definitions.h"
+#include "settings/folder_name.h"
 #include "settings/nearest.h"
 
 #define PREFIX "MPITRACE_"
@@ -28,8 +29,10 @@ static int word_index(const char *text, const char *const *words)
 
 static bool parse_dir(const char *text, struct settings *settings)
 {
-    settings->dir = text;
-    return true;
+    bool given = folder_name_is_given(text);
+    if (given)
+        settings->dir = text;
+    return given;
 }
 
 static bool parse_mode(const char *text, struct settings *settings)

@@ -20,7 +20,7 @@ enum trace_mode {
 
 /* All zero is the default. Strings point into the text that was parsed. */
 struct settings {
-    const char *dir;
+    const char *dir; /* as it was typed; see folder_name_resolve() */
     enum trace_mode mode;
     bool monotonic;
     const char *counters; /* names, with COUNTER_SEPARATORS between them */

@@ -1,6 +1,5 @@
 #include "tracer/binaries.h"
 
-#include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,11 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "format/binaries.h"
-#include "tracer/folder.h"
+#include "tracer/store.h"
 #include "tracer/system.h"
 
 enum {
@@ -68,24 +66,6 @@ static const char *source_of(const struct binary *binary)
     return binary->kind == PROGRAM ? "/proc/self/exe" : binary->path;
 }
 
-/* Whether the copies in the folder, including those that other ranks are making, fit its limit. */
-static bool copies_fit(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return false;
-    uint64_t total = 0;
-    struct stat status;
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (!strchr(entry->d_name, '.') && fstatat(dirfd(listing), entry->d_name, &status, 0) == 0)
-            total += (uint64_t)status.st_size;
-    struct statvfs disk;
-    bool fit = fstatvfs(dirfd(listing), &disk) == 0 &&
-               total <= (uint64_t)disk.f_bavail * disk.f_frsize / BINARIES_DISK_DIVISOR;
-    closedir(listing);
-    return fit;
-}
-
 static bool write_at(int fd, void *bytes, size_t size, off_t offset)
 {
     return system_write(fd, &(struct iovec){bytes, size}, 1, offset) == 0;
@@ -107,12 +87,11 @@ static bool copy_blocks(int from, int to, off_t size, uint64_t *checksum)
     return done == size;
 }
 
-/* The first write gives the file its full size, so that other ranks count it against the limit.
- * A copy that fails leaves the file empty. */
-static bool copy(int from, int to, off_t size, uint64_t key, const char *folder)
+/* A copy that fails leaves the file empty. */
+static bool copy(int from, int to, off_t size, uint64_t key)
 {
     uint64_t checksum = key;
-    if (write_at(to, &(uint64_t){0}, sizeof checksum, size) && copies_fit(folder) &&
+    if (store_reserve_extra((uint64_t)size + sizeof checksum) &&
         copy_blocks(from, to, size, &checksum) &&
         write_at(to, &(uint64_t){htole64(checksum)}, sizeof checksum, size))
         return true;
@@ -124,12 +103,9 @@ static bool copy(int from, int to, off_t size, uint64_t key, const char *folder)
 /* Only a build id can tell later whether the file behind a link is still the one that ran. */
 static bool hard_link(const struct binary *binary, const char *target)
 {
-    char *path = NULL;
-    if (!binary->has_build_id || asprintf(&path, "%s" LINK_SUFFIX, target) < 0)
-        return false;
-    bool linked = linkat(AT_FDCWD, source_of(binary), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-    free(path);
-    return linked;
+    char name[NAME_MAX];
+    (void)snprintf(name, sizeof name, "%.100s" LINK_SUFFIX, target);
+    return binary->has_build_id && store_link_extra(source_of(binary), name);
 }
 
 static bool read_at(int fd, void *bytes, size_t size, uint64_t offset)
@@ -178,7 +154,7 @@ static void add_debug_file(int fd, const struct binary *binary)
 }
 
 /* The rank that creates `target` is the one that saves the binary. */
-static void save_from(int from, const struct binary *binary, const char *folder, const char *target)
+static void save_from(int from, const struct binary *binary, const char *target)
 {
     struct stat status;
     if (fstat(from, &status) != 0 || !S_ISREG(status.st_mode))
@@ -186,13 +162,12 @@ static void save_from(int from, const struct binary *binary, const char *folder,
     uint64_t changed = (uint64_t)status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
     if (!binary->has_build_id && changed > start_time)
         return; /* It may have been rebuilt since it was loaded. */
-    (void)mkdir(folder, 0777);
-    int to = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600 | (status.st_mode & 0044));
+    int to = store_create_extra(BINARIES_SUBFOLDER, target, 0600 | (status.st_mode & 0044));
     if (to < 0)
         return;
     bool large = status.st_size > LARGEST_QUICK_COPY;
-    if (!(large && hard_link(binary, target)) &&
-        !copy(from, to, status.st_size, binary->key, folder) && !large)
+    if (!(large && hard_link(binary, target)) && !copy(from, to, status.st_size, binary->key) &&
+        !large)
         hard_link(binary, target);
     close(to);
     add_debug_file(from, binary);
@@ -200,19 +175,15 @@ static void save_from(int from, const struct binary *binary, const char *folder,
 
 static void save(const struct binary *binary)
 {
-    char *target = NULL;
-    if (asprintf(&target, "%s/" BINARIES_FOLDER "/%016" PRIx64, folder_path(), binary->key) < 0)
-        return;
-    char *folder = strndup(target, (size_t)(strrchr(target, '/') - target));
-    int from = folder && access(target, F_OK) != 0
+    char target[64];
+    (void)snprintf(target, sizeof target, BINARIES_SUBFOLDER "/%016" PRIx64, binary->key);
+    int from = store_may_lack_extra(target)
                    ? open(source_of(binary), O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                    : -1;
     if (from >= 0) {
-        save_from(from, binary, folder, target);
+        save_from(from, binary, target);
         close(from);
     }
-    free(folder);
-    free(target);
 }
 
 /* No lock is held while a binary is saved, so other threads go on. */

@@ -6,12 +6,6 @@
 
 #include "tracer/modules.h"
 
-/* All copies of a run together take at most this part of the free disk space. The limit on the
- * ranks' own files must leave that much of the run's quarter. */
-enum {
-    BINARIES_DISK_DIVISOR = 32
-};
-
 /* Saves a module that holds a site, or remembers it until binaries_start(). `path` is the one that
  * the run records for it. Any thread may call this, and it keeps errno. */
 void binaries_save(const struct module *module, const char *path);

@@ -114,7 +114,7 @@ static void set_running(struct recorder *recorder, bool on)
 {
     recorder->counters.plain = false;
     recorder->counters.set_count = on ? batch_count : 0;
-    recorder->live->header.polls.counter_count = on ? running.count : 0;
+    recorder->live->header.polls.counter_count = recorder->counters.count = on ? running.count : 0;
 }
 
 static void start_all(char *names, struct candidate *list, struct recorder *recorder)

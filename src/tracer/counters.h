@@ -12,6 +12,7 @@ struct thread_counters {
     bool tried, inherited;
     bool plain;         /* one PAPI_read(), with nothing around it, gives the values */
     unsigned set_count; /* 0 unless they are running */
+    unsigned count;     /* of the counters, or 0 likewise */
     int sets[MAX_COUNTERS];
     /* A thread that takes a recorder over counts on from where the last one stopped. */
     int64_t offsets[MAX_COUNTERS];

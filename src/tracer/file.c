@@ -1,56 +1,42 @@
 #include "tracer/file.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tracer/folder.h"
 #include "tracer/system.h"
 
-enum {
-    PLENTY_OF_DESCRIPTORS = 256
-};
-
-struct file file_adopt(int fd, const char *suffix)
+int file_create(struct file *file, const char *suffix)
 {
-    struct stat status = {0};
-    struct rlimit limit = {0};
-    fstat(fd, &status);
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return (struct file){.suffix = suffix,
-                         .fd = fd,
-                         .kept_open = limit.rlim_cur > (rlim_t)fd + PLENTY_OF_DESCRIPTORS,
-                         .device = status.st_dev,
-                         .inode = status.st_ino};
+    struct descriptor descriptor = descriptor_adopt(folder_open(suffix, O_CREAT | O_EXCL));
+    if (descriptor.fd < 0)
+        return errno;
+    *file = (struct file){.suffix = suffix, .descriptor = descriptor};
+    return 0;
 }
 
 bool file_lock(struct file *file)
 {
     struct flock whole_file = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return file->locked = file->kept_open && fcntl(file->fd, F_SETLK, &whole_file) == 0;
-}
-
-static bool is_open(const struct file *file)
-{
-    struct stat status;
-    return file->fd >= 0 && fstat(file->fd, &status) == 0 && status.st_dev == file->device &&
-           status.st_ino == file->inode;
+    return file->locked =
+               file->descriptor.kept_open && fcntl(file->descriptor.fd, F_SETLK, &whole_file) == 0;
 }
 
 /* Returns 0 or an errno value. */
 static int reach(struct file *file)
 {
-    if (is_open(file))
+    struct descriptor *known = &file->descriptor;
+    if (descriptor_is_open(known))
         return 0;
-    file->fd = folder_open(file->suffix, 0);
-    if (file->fd < 0)
+    known->fd = -1;
+    struct descriptor found = descriptor_adopt(folder_open(file->suffix, 0));
+    if (found.fd < 0)
         return errno;
-    if (!is_open(file)) {
-        close(file->fd);
-        file->fd = -1;
+    if (found.device != known->device || found.inode != known->inode) {
+        descriptor_close(&found);
         return ESTALE;
     }
+    known->fd = found.fd;
     if (file->locked)
         file_lock(file);
     return 0;
@@ -58,7 +44,7 @@ static int reach(struct file *file)
 
 void file_cut(const struct file *file, uint64_t size)
 {
-    while (ftruncate(file->fd, (off_t)size) != 0 && errno == EINTR)
+    while (ftruncate(file->descriptor.fd, (off_t)size) != 0 && errno == EINTR)
         ;
 }
 
@@ -67,25 +53,17 @@ int file_extend(struct file *file, struct iovec *parts, int count, uint64_t end)
     int error = reach(file);
     if (error)
         return error;
-    error = system_write(file->fd, parts, count, (off_t)end);
+    error = system_write(file->descriptor.fd, parts, count, (off_t)end);
     if (error)
         file_cut(file, end);
     return error;
 }
 
-void file_rest(struct file *file)
-{
-    if (file->kept_open)
-        return;
-    if (is_open(file))
-        close(file->fd);
-    file->fd = -1;
-}
-
 void file_discard(struct file *file)
 {
-    file->kept_open = false;
-    file_rest(file);
+    if (!file->suffix)
+        return;
+    descriptor_close(&file->descriptor);
     folder_remove(file->suffix);
     file->suffix = NULL;
 }

@@ -34,9 +34,12 @@ static uint32_t id_of_module(const struct module *module)
     uint32_t id = (uint32_t)cache_get(&ids, key);
     if (id)
         return id;
-    char *path = realpath(module->name[0] ? module->name : "/proc/self/exe", NULL);
-    struct module_definition definition = {.path = path ? path : module->name,
-                                           .build_id = module->build_id};
+    struct module_definition definition = {.path = module->name, .build_id = module->build_id};
+    char *path = malloc(PATH_MAX); /* this may be a fiber's small stack */
+    if (!module->name[0])
+        definition.path = system_program();
+    else if (path && system_real_path(module->name, path))
+        definition.path = path;
     id = define(key, CHUNK_MODULE, &definition, &definition.id);
     binaries_save(module, definition.path);
     free(path);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "tracer/clock.h"
+#include "tracer/live_file.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
@@ -34,7 +35,11 @@ enum settler {
 
 struct pooled {
     struct recorder recorder;
-    _Atomic enum settler settler;       /* who is settling its poll runs outside a call */
+    _Atomic enum settler settler; /* who is settling its poll runs outside a call */
+    /* The buffer has copies of these two for readers. It may lose them at any moment. */
+    bool in_use;
+    uint64_t sequence;
+    bool loss_is_noted;
     uint64_t chunk_began, stride_began; /* by clock_monotonic() */
     size_t stride;
     const uint8_t *charged; /* up to here, records count against the size limit */
@@ -68,7 +73,7 @@ static struct recorder *add_recorder(void)
         return NULL;
     struct recorder *recorder = &pooled->recorder;
     recorder->thread = pool_size;
-    recorder->live = store_new_buffer(pool_size);
+    recorder->live = store_new_buffer();
     if (!recorder->live) {
         munmap(pooled, sizeof *pooled);
         return NULL;
@@ -90,7 +95,37 @@ static void release(void *owned)
     recorder_settle_outside(recorder);
     counters_stop(recorder);
     SHIELDED(&lock);
-    recorder->live->header.in_use = 0;
+    recorder->live->header.in_use = ((struct pooled *)recorder)->in_use = false;
+}
+
+/* The caller holds the lock, and has found that the buffer is no longer intact. */
+static void note_loss(struct pooled *pooled)
+{
+    if (pooled->loss_is_noted)
+        return;
+    pooled->loss_is_noted = true;
+    pooled->sequence += 2; /* this leaves a gap even if the buffer's start has been saved */
+    store_note_loss(
+        pooled->recorder.thread,
+        &(struct loss_definition){pooled->sequence, clock_monotonic() - pooled->chunk_began});
+}
+
+/* The thread goes on with an empty buffer, after its old one has lost its contents. */
+__attribute__((cold, noinline)) static void start_again(struct recorder *recorder)
+{
+    SHIELDED(&lock);
+    struct pooled *pooled = (struct pooled *)recorder;
+    struct live *live = recorder->live;
+    note_loss(pooled);
+    live_buffer_renew(live);
+    live->header.in_use = true;
+    live->header.sequence = pooled->sequence;
+    live->header.polls.counter_count = recorder->counters.count;
+    recorder->poll_run_count = 0;
+    memset(&recorder->totals, 0, sizeof recorder->totals);
+    pooled->saved_totals = 0;
+    pooled->loss_is_noted = false;
+    start_chunk(recorder);
 }
 
 bool recorders_setup(void)
@@ -98,14 +133,12 @@ bool recorders_setup(void)
     return pthread_key_create(&owner, release) == 0 && add_recorder();
 }
 
-struct recorder *recorder_acquire(void)
+static struct recorder *take_recorder(void)
 {
-    if (recorder_current != &busy)
-        return recorder_current;
     SHIELDED(&lock);
     struct recorder *recorder = NULL;
     for (uint32_t i = 0; i < pool_size && !recorder; i++)
-        if (!pool[i]->recorder.live->header.in_use)
+        if (!pool[i]->in_use)
             recorder = &pool[i]->recorder;
     if (!recorder)
         recorder = add_recorder();
@@ -113,9 +146,17 @@ struct recorder *recorder_acquire(void)
         store_note_omission(OMITTED_THREADS);
         return NULL;
     }
-    recorder->live->header.in_use = 1;
+    recorder->live->header.in_use = ((struct pooled *)recorder)->in_use = true;
     pthread_setspecific(owner, recorder);
     return recorder_current = recorder;
+}
+
+struct recorder *recorder_acquire(void)
+{
+    struct recorder *recorder = recorder_current != &busy ? recorder_current : take_recorder();
+    if (unlikely(recorder && !recorder->depth && !live_is_intact(recorder->live)))
+        start_again(recorder);
+    return recorder;
 }
 
 void recorder_settle(struct recorder *recorder)
@@ -149,17 +190,19 @@ bool recorder_settle_outside(struct recorder *recorder)
 static bool write_out(struct recorder *recorder)
 {
     SHIELDED(&lock); /* a thread may make marks while another saves all buffers */
+    struct pooled *pooled = (struct pooled *)recorder;
     struct live *live = recorder->live;
     uint64_t start = clock_ticks();
-    if (!store_append(CHUNK_EVENTS, recorder->thread, live->header.sequence, live->events,
+    store_anchor();
+    if (!store_events(recorder->thread, pooled->sequence,
                       (size_t)(recorder->encoder.cursor - live->events))) {
-        tracer_leave_out(OMITTED_WRITE_FAILED);
+        if (live_is_intact(live) && !(tracer_detours & DETOUR_STOPPED))
+            tracer_leave_out(OMITTED_WRITE_FAILED);
         return false;
     }
     live->header.committed = 0;
-    live->header.sequence++;
+    live->header.sequence = ++pooled->sequence;
     start_chunk(recorder);
-    store_anchor();
     encoder_write_out(&recorder->encoder, start, clock_ticks() - start);
     recorder_commit(recorder);
     return true;
@@ -180,8 +223,11 @@ bool recorder_make_room(struct recorder *recorder)
     uint8_t *full = recorder->live->events + sizeof recorder->live->events - RESERVE;
     uint64_t now = clock_monotonic();
     bool due = !recorder->depth && now - pooled->chunk_began >= WRITE_INTERVAL_NS;
-    if ((due || recorder->encoder.cursor > full) &&
-        (tracer_detours & DETOUR_STOPPED || !write_out(recorder)))
+    bool has_room = !(due || recorder->encoder.cursor > full) ||
+                    (!(tracer_detours & DETOUR_STOPPED) && write_out(recorder));
+    if (unlikely(!live_is_intact(recorder->live)))
+        start_again(recorder);
+    else if (!has_room)
         return false;
 
     bool quick = now - pooled->stride_began < QUICK_STRIDE_NS;
@@ -203,8 +249,9 @@ static bool save_totals(struct pooled *pooled)
         return false;
     memcpy(copy, live->totals, count * sizeof *copy);
     uint64_t hash = hash_bytes(copy, count * sizeof *copy, 0);
-    if (hash != pooled->saved_totals && store_define(CHUNK_TOTALS, pooled->recorder.thread,
-                                                     &(struct totals_definition){count, copy}))
+    if (hash != pooled->saved_totals && live_is_intact(live) &&
+        store_define(CHUNK_TOTALS, pooled->recorder.thread,
+                     &(struct totals_definition){count, copy}))
         pooled->saved_totals = hash;
     free(copy);
     return hash == pooled->saved_totals;
@@ -219,17 +266,28 @@ static bool save_events(struct pooled *pooled)
         recorder_settle(recorder);
         pooled->settler = NOBODY;
     }
-    uint64_t sequence = live->header.sequence;
+    uint64_t sequence = pooled->sequence;
     uint64_t committed = live->header.committed;
     uint32_t size = (uint32_t)committed;
     bool has_poll_runs = committed != size; /* which its thread is settling just now */
     if (sequence == pooled->saved_sequence && size == pooled->saved_size)
         return !has_poll_runs;
-    if (!store_append(CHUNK_EVENTS, recorder->thread, sequence, live->events, size))
+    if (!store_events(recorder->thread, sequence, size))
         return false;
     pooled->saved_sequence = sequence;
     pooled->saved_size = size;
     return !has_poll_runs;
+}
+
+/* A buffer that is no longer intact leaves nothing to save but the note of its loss. */
+static bool save(struct pooled *pooled, bool (*save_part)(struct pooled *))
+{
+    const struct live *live = pooled->recorder.live;
+    bool saved = live_is_intact(live) && save_part(pooled);
+    if (live_is_intact(live))
+        return saved;
+    note_loss(pooled);
+    return true;
 }
 
 bool recorders_save(void)
@@ -237,8 +295,8 @@ bool recorders_save(void)
     SHIELDED(&lock);
     bool whole = true;
     for (uint32_t i = 0; i < pool_size; i++)
-        whole &= save_totals(pool[i]);
+        whole &= save(pool[i], save_totals);
     for (uint32_t i = 0; i < pool_size; i++)
-        whole &= save_events(pool[i]);
+        whole &= save(pool[i], save_events);
     return whole;
 }

@@ -1,16 +1,16 @@
 #include "tracer/store.h"
 
-#include <fcntl.h>
-#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "settings/size_text.h"
 #include "tracer/clock.h"
-#include "tracer/file.h"
+#include "tracer/faults.h"
 #include "tracer/folder.h"
+#include "tracer/live_file.h"
+#include "tracer/space.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
 #include "tracer/volume.h"
@@ -18,21 +18,38 @@
 enum {
     MAX_HELD = 1 << 20,
     ANCHOR_INTERVAL_NS = 100 * 1000 * 1000,
+    /* Disk space that events leave for the totals and definitions that follow them. */
+    ROOM_FOR_TOTALS = 32 << 10,
+    EXTRAS_IN_THE_LIMIT = 8, /* one takes at most this part of the run's disk space */
 };
+
+/* The tokens by which each kind of trouble is told once a job. */
+#define TOLD_WRITE ".told-write"
+#define TOLD_SPACE ".told-space"
+#define TOLD_LOSS ".told-loss"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct file events, live;
+static int live_errno; /* why there is no live file from the start */
 static uint64_t events_size;
 static uint64_t job_key;
 static bool closed;    /* the last chunk is a CLOSE */
-static bool in_memory; /* some buffer could not be moved into the live file */
-static _Atomic uint64_t omissions;
+static bool in_memory; /* some buffer is not in the live file */
 
-/* Chunks from before the files exist. */
+/* The first buffer has copies of these for readers. It may lose them at any moment. */
+static _Atomic uint64_t omissions;
+static int write_errno;
+static bool finalized;
+
+/* Chunks that go to the events file with its next write. */
 static uint8_t *held;
 static _Atomic size_t held_size;
 
 static struct live *buffers[MAX_THREADS];
+static uint32_t buffer_count;
+
+static bool joined_before_init, settled;
+static int launcher_rank, world_rank, world_size;
 
 void store_note_omission(enum omission omission)
 {
@@ -40,20 +57,44 @@ void store_note_omission(enum omission omission)
     buffers[0]->header.omissions |= omission;
 }
 
-static void tell(const char *action, int error, const char *outcome)
+static void note_write_errno(int error)
 {
-    if (folder_take_turn_to_speak())
-        system_say("cannot %s %s: %s; the program runs on%s", action, folder_path(),
-                   strerror(error), outcome);
+    buffers[0]->header.write_errno = (uint64_t)(write_errno = error);
+}
+
+static void tell(const char *action, const char *reason, const char *outcome)
+{
+    if (folder_take_turn_to_speak(TOLD_WRITE))
+        system_say("cannot %s %s: %s; the program runs on%s", action, folder_path(), reason,
+                   outcome);
 }
 
 static void fail(int error)
 {
     if (omissions & OMITTED_WRITE_FAILED)
         return;
-    buffers[0]->header.write_errno = (uint64_t)error;
+    note_write_errno(error);
     tracer_leave_out(OMITTED_WRITE_FAILED);
-    tell("write to", error, ", and a rank that meets this only counts its calls from then on");
+    tell("write to", strerror(error),
+         ", and a rank that meets this only counts its calls from then on");
+}
+
+static void stop_at_disk_limit(void)
+{
+    if (omissions & OMITTED_DISK_LIMIT)
+        return;
+    tracer_leave_out(OMITTED_DISK_LIMIT);
+    if (folder_take_turn_to_speak(TOLD_SPACE))
+        system_say("%s may take at most %s, a quarter of the disk space that was free; the program "
+                   "runs on, and a rank that has used up its part only counts its calls from then "
+                   "on (set MPITRACE_DIR to choose a larger disk)",
+                   folder_path(), size_text(space_limit()).text);
+}
+
+/* Whether so many bytes leave the disk space to copy every buffer to the events file at the end. */
+static bool leaves_room_to_finish(uint64_t size)
+{
+    return space_covers(size + ROOM_FOR_TOTALS + buffer_count * sizeof buffers[0]->events);
 }
 
 bool store_is_crowded(void)
@@ -61,79 +102,139 @@ bool store_is_crowded(void)
     return held_size > MAX_HELD / 2;
 }
 
-static bool hold(const struct iovec parts[2])
+/* A chunk on its way to the events file. */
+struct sealed {
+    enum chunk_type type;
+    uint8_t header[CHUNK_HEADER_SIZE];
+    const void *payload;
+    size_t size;
+};
+
+static struct sealed seal(struct chunk chunk, const void *payload, size_t size)
 {
-    size_t size = held_size + parts[0].iov_len + parts[1].iov_len;
-    uint8_t *more = size <= MAX_HELD ? realloc(held, size) : NULL;
+    struct sealed sealed = {.type = chunk.type, .payload = payload, .size = size};
+    chunk.version = FORMAT_VERSION;
+    chunk.size = (uint32_t)size;
+    chunk.time = clock_ticks();
+    chunk_seal(sealed.header, &chunk, payload);
+    return sealed;
+}
+
+static bool hold(const struct sealed *chunk, size_t room)
+{
+    size_t size = held_size + CHUNK_HEADER_SIZE + chunk->size;
+    uint8_t *more = size <= room ? realloc(held, size) : NULL;
     if (!more)
         return false;
-    memcpy(mempcpy(more + held_size, parts[0].iov_base, parts[0].iov_len), parts[1].iov_base,
-           parts[1].iov_len);
+    memcpy(mempcpy(more + held_size, chunk->header, CHUNK_HEADER_SIZE), chunk->payload,
+           chunk->size);
     held = more;
     held_size = size;
     return true;
 }
 
-/* Returns 0 or an errno value. What fails leaves no trace in the file. */
-static int extend(struct iovec *parts, int count)
+/* Holds a chunk, and copies it to the live file, where it survives a kill. */
+static bool defer(const struct sealed *chunk)
 {
-    uint64_t size = events_size;
-    for (int i = 0; i < count; i++)
-        size += parts[i].iov_len;
-    int error = file_extend(&events, parts, count, events_size);
-    file_rest(&events);
-    if (!error)
-        buffers[0]->header.events_size = events_size = size;
-    return error;
+    size_t start = held_size;
+    if (!hold(chunk, sizeof buffers[0]->pending))
+        return false;
+    memcpy(buffers[0]->pending + start, held + start, held_size - start);
+    buffers[0]->header.pending_end = events_size + held_size;
+    closed = false;
+    return true;
 }
 
-static void seal(uint8_t *header, struct chunk chunk, const void *payload, size_t size)
+/* These come often, and mean nothing without the events or totals that follow them. */
+static bool can_wait(enum chunk_type type)
 {
-    chunk.version = FORMAT_VERSION;
-    chunk.size = (uint32_t)size;
-    chunk.time = clock_ticks();
-    chunk_seal(header, &chunk, payload);
+    return type == CHUNK_ANCHOR || type == CHUNK_MODULE || type == CHUNK_SITE ||
+           type == CHUNK_TEXT || type == CHUNK_GROUP || type == CHUNK_OBJECT || type == CHUNK_LOSS;
 }
 
-bool store_append(enum chunk_type type, uint32_t thread, uint64_t sequence, const void *payload,
-                  size_t size)
+static uint64_t size_with_held(const struct sealed *chunk)
 {
-    uint8_t header[CHUNK_HEADER_SIZE];
-    seal(header, (struct chunk){.type = type, .thread = thread, .sequence = sequence}, payload,
-         size);
-    struct iovec parts[] = {{header, sizeof header}, {(void *)payload, size}};
+    return held_size + CHUNK_HEADER_SIZE + chunk->size;
+}
 
+/* Writes the held chunks and this one, at once. Returns 0 or an errno value. What fails leaves no
+ * trace in the file. */
+static int extend(const struct sealed *chunk)
+{
+    struct iovec earlier = {held, held_size};
+    struct iovec header = {(void *)chunk->header, CHUNK_HEADER_SIZE};
+    struct iovec payload = {(void *)chunk->payload, chunk->size};
+    struct iovec *parts = chunk->type == CHUNK_PROCESS ? (struct iovec[]){header, payload, earlier}
+                                                       : (struct iovec[]){earlier, header, payload};
+    uint64_t size = size_with_held(chunk);
+    int error = file_extend(&events, parts, 3, events_size);
+    descriptor_rest(&events.descriptor);
+    if (error)
+        return error;
+    space_use(size);
+    buffers[0]->header.events_size = events_size += size;
+    closed = chunk->type == CHUNK_CLOSE;
+    free(held);
+    held = NULL;
+    held_size = 0;
+    return 0;
+}
+
+static bool write_now(const struct sealed *chunk)
+{
+    uint64_t size = size_with_held(chunk);
+    if (!finalized && !(tracer_detours & DETOUR_STOPPED) && !leaves_room_to_finish(size)) {
+        stop_at_disk_limit();
+        if (chunk->type == CHUNK_EVENTS)
+            return false;
+    }
+    bool fits = space_covers(size);
+    int error = fits ? extend(chunk) : EDQUOT;
+    if (!error || error == EFAULT) /* the caller will find that its buffer is no longer intact */
+        return !error;
+    if (finalized && !in_memory)
+        note_write_errno(error); /* only a copy of the live file is lost */
+    else if (fits)
+        fail(error);
+    else
+        stop_at_disk_limit();
+    return false;
+}
+
+static bool append(const struct sealed *chunk)
+{
     SHIELDED(&lock);
     if (!events.suffix)
-        return hold(parts);
-    int error = extend(parts, 2);
-    if (!error)
-        closed = type == CHUNK_CLOSE;
-    else if (buffers[0]->header.finalized && !in_memory)
-        buffers[0]->header.write_errno = (uint64_t)error; /* only a copy of the live file is lost */
-    else
-        fail(error);
-    return !error;
+        return hold(chunk, MAX_HELD);
+    faults_rearm();
+    return (can_wait(chunk->type) && defer(chunk)) || write_now(chunk);
 }
 
-/* The caller frees the payload. NULL if there is no memory. */
-static uint8_t *encode(enum chunk_type type, const void *definition, size_t *size)
+bool store_events(uint32_t thread, uint64_t sequence, size_t size)
 {
-    *size = definition_encode(type, definition, NULL);
-    uint8_t *payload = malloc(*size);
-    if (payload)
-        definition_encode(type, definition, payload);
-    return payload;
+    struct sealed chunk =
+        seal((struct chunk){.type = CHUNK_EVENTS, .thread = thread, .sequence = sequence},
+             buffers[thread]->events, size);
+    return live_is_intact(buffers[thread]) && append(&chunk);
+}
+
+/* The caller frees the payload, which is NULL if there is no memory. */
+static struct sealed encode(enum chunk_type type, uint32_t thread, const void *definition)
+{
+    size_t size = definition_encode(type, definition, NULL);
+    uint8_t *payload = malloc(size);
+    if (!payload)
+        return (struct sealed){0};
+    definition_encode(type, definition, payload);
+    return seal((struct chunk){.type = type, .thread = thread}, payload, size);
 }
 
 bool store_define(enum chunk_type type, uint32_t thread, const void *definition)
 {
     SHIELDED(NULL);
-    size_t size;
-    uint8_t *payload = encode(type, definition, &size);
-    bool done = payload && volume_admits(type, definition, size) &&
-                store_append(type, thread, 0, payload, size);
-    free(payload);
+    struct sealed chunk = encode(type, thread, definition);
+    bool done = chunk.payload && volume_admits(type, definition, chunk.size) && append(&chunk);
+    free((void *)chunk.payload);
     return done;
 }
 
@@ -147,159 +248,208 @@ void store_anchor(void)
     store_define(CHUNK_ANCHOR, 0, &anchor);
 }
 
-/* Returns 0 or an errno value. */
-static int map(struct live *buffer, off_t offset)
+/* Moves a buffer into the live file. If it cannot, this one and all later ones, which would leave a
+ * hole, stay plain memory. */
+static void attach(uint32_t thread)
 {
-    /* A fixed mapping that the file system refuses would take the buffer with it. */
-    const int access = PROT_READ | PROT_WRITE;
-    void *trial = mmap(NULL, LIVE_SIZE, access, MAP_SHARED, live.fd, offset);
-    if (trial == MAP_FAILED)
-        return errno;
-    munmap(trial, LIVE_SIZE);
-    return mmap(buffer, LIVE_SIZE, access, MAP_SHARED | MAP_FIXED, live.fd, offset) == MAP_FAILED
-               ? errno
-               : 0;
-}
-
-/* This buffer and all later ones, which would leave a hole, stay plain memory. */
-static void do_without_file(int error)
-{
+    bool fits = leaves_room_to_finish(LIVE_SIZE);
+    int error = live_errno;
+    if (fits && !error && !(error = live_file_attach(&live, buffers[thread], thread, job_key))) {
+        space_use(LIVE_SIZE);
+        return;
+    }
     in_memory = true;
+    if (!thread)
+        file_discard(&live);
     /* True for as long as only the live file speaks: a CLOSE does not repeat it. */
     buffers[0]->header.omissions |= OMITTED_THREADS;
     /* With no room, events could fill a buffer that never reaches the disk, and not even count. */
-    if (error == ENOSPC || error == EDQUOT || error == EFBIG)
+    if (!fits)
+        stop_at_disk_limit();
+    else if (error == ENOSPC || error == EDQUOT || error == EFBIG)
         fail(error);
     else
-        tell("map a file in", error, " and is traced, but a kill would lose its last calls");
+        tell("map a file in", strerror(error),
+             " and is traced, but a kill would lose its last calls");
 }
 
-/* Writing the buffer out in full first reserves its disk space, so that the mapping can never fault
- * for the lack of it. */
-static void attach(uint32_t thread)
-{
-    struct live *buffer = buffers[thread];
-    uint64_t offset = (uint64_t)thread * LIVE_SIZE;
-    buffer->header.job = job_key;
-    buffer->header.pid = (uint64_t)getpid();
-    int error = file_extend(&live, &(struct iovec){buffer, LIVE_SIZE}, 1, offset);
-    if (!error) {
-        error = map(buffer, (off_t)offset);
-        if (error)
-            file_cut(&live, offset);
-    }
-    file_rest(&live);
-    if (error && !thread)
-        file_discard(&live);
-    if (error)
-        do_without_file(error);
-}
-
-struct live *store_new_buffer(uint32_t thread)
+struct live *store_new_buffer(void)
 {
     SHIELDED(&lock);
-    struct live *buffer =
-        mmap(NULL, LIVE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (buffer == MAP_FAILED)
+    struct live *buffer = live_buffer_new();
+    if (!buffer)
         return NULL;
-    buffer->header.magic = LIVE_MAGIC;
-    buffer->header.version = FORMAT_VERSION;
-    buffers[thread] = buffer;
-    if (live.suffix && !in_memory)
-        attach(thread);
+    buffers[buffer_count++] = buffer;
+    if (events.suffix && !in_memory)
+        attach(buffer_count - 1);
     return buffer;
 }
 
+void store_note_loss(uint32_t thread, const struct loss_definition *loss)
+{
+    store_define(CHUNK_LOSS, thread, loss);
+    SHIELDED(&lock);
+    /* What remains in the file may be older than the events file, and would mislead a reader. */
+    file_discard(&live);
+    in_memory = true;
+    struct anchor_definition now = clock_anchor();
+    struct sealed anchor = encode(CHUNK_ANCHOR, 0, &now);
+    if (anchor.payload)
+        write_now(&anchor); /* it takes the note of the loss along */
+    free((void *)anchor.payload);
+    if (folder_take_turn_to_speak(TOLD_LOSS))
+        system_say("a live file in %s was truncated, or lost its pages to a quota or an eviction, "
+                   "and with them its rank's latest calls; the program runs on and is traced, but "
+                   "a kill would lose that rank's last calls too",
+                   folder_path());
+}
+
+/* Returns 0 or an errno value. The live file exists before anything is written, which tells readers
+ * that a kill in the first write is no damage. */
+static int create_files(void)
+{
+    int error = file_create(&events, EVENTS_SUFFIX);
+    if (!error && (live_errno = file_create(&live, LIVE_SUFFIX)) == EEXIST) {
+        file_discard(&events);
+        return EEXIST;
+    }
+    return error;
+}
+
+static void look_at_disk(const struct job *job)
+{
+    struct statfs disk = {0};
+    fstatfs(events.descriptor.fd, &disk);
+    space_setup(&disk);
+    space_expect_ranks(job->size ? job->size : job->rank + 1);
+    if (disk.f_type == BTRFS_SUPER_MAGIC && live.suffix)
+        live_file_forbid_copies(&live);
+}
+
+/* Returns 0 or an errno value. */
 static int write_first_chunks(struct process_definition *process)
 {
     process->locked = file_lock(&events);
-
-    size_t size;
-    uint8_t header[CHUNK_HEADER_SIZE];
-    uint8_t *payload = encode(CHUNK_PROCESS, process, &size);
-    if (!payload)
-        return ENOMEM;
-    seal(header, (struct chunk){.type = CHUNK_PROCESS}, payload, size);
-    int error =
-        extend((struct iovec[]){{header, sizeof header}, {payload, size}, {held, held_size}}, 3);
-    free(payload);
+    struct sealed first = encode(CHUNK_PROCESS, 0, process);
+    struct sealed limits =
+        encode(CHUNK_LIMITS, 0, &(struct limits_definition){volume_max_size(), space_limit()});
+    int error = ENOMEM;
+    if (first.payload && limits.payload && hold(&limits, SIZE_MAX))
+        error = space_covers(size_with_held(&first)) ? extend(&first) : ENOSPC;
+    free((void *)first.payload);
+    free((void *)limits.payload);
     return error;
 }
 
-/* The file gets its name only once it says whose it is, so that no kill leaves one that looks
- * damaged. Returns 0 or an errno value. */
-static int open_events(const struct job *job, const char *wanted,
-                       struct process_definition *process)
+static void give_up(int error)
 {
-    int fd = folder_join(job, wanted);
-    if (fd < 0)
-        return errno;
-    events = file_adopt(fd, DRAFT_SUFFIX);
-    int error = write_first_chunks(process);
-    if (!error && folder_publish() != 0)
-        error = errno;
-    if (error)
-        file_discard(&events);
-    else
-        events.suffix = EVENTS_SUFFIX;
-    return error;
-}
-
-static void open_live(void)
-{
-    int fd = folder_open(LIVE_SUFFIX, O_CREAT | O_EXCL);
-    if (fd < 0) {
-        do_without_file(errno);
-        return;
-    }
-    /* Btrfs would otherwise want new room for each page that changes. */
-    int flags;
-    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0)
-        ioctl(fd, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});
-    live = file_adopt(fd, LIVE_SUFFIX);
-    for (uint32_t thread = 0; thread < MAX_THREADS && buffers[thread] && !in_memory; thread++)
-        attach(thread);
+    char reason[200];
+    int length = snprintf(reason, sizeof reason, "%s", strerror(error));
+    if (error == ENOSPC && space_limit() != UINT64_MAX)
+        (void)snprintf(reason + length, sizeof reason - (size_t)length,
+                       " (a run takes at most a quarter of what is free, here %s)",
+                       size_text(space_limit()).text);
+    file_discard(&events);
+    file_discard(&live);
+    tell("write to", reason, " untraced (set MPITRACE_DIR to choose another folder)");
+    folder_leave();
+    free(held);
+    held = NULL;
+    held_size = 0;
 }
 
 bool store_open(const struct job *job, const char *wanted, struct process_definition *process)
 {
     SHIELDED(&lock);
     job_key = job->key;
-    int error = open_events(job, wanted, process);
-    free(held);
-    held = NULL;
-    held_size = 0;
-    if (error) {
-        tell("write to", error, " untraced (set MPITRACE_DIR to choose another folder)");
-        folder_settle();
-    } else {
-        open_live();
+    launcher_rank = job->rank;
+    int error = folder_join(job, wanted, create_files);
+    if (!error) {
+        look_at_disk(job);
+        error = write_first_chunks(process);
     }
-    return !error;
+    if (error) {
+        give_up(error);
+        return false;
+    }
+    for (uint32_t thread = 0; thread < buffer_count && !in_memory; thread++)
+        attach(thread);
+    folder_rest();
+    return true;
 }
 
-void store_settle(void)
+bool store_may_lack_extra(const char *name)
 {
     SHIELDED(&lock);
-    folder_settle();
-    if (events.suffix)
-        folder_rejoin();
+    return launcher_rank == 0 || !folder_has(name);
 }
 
-void store_note_finalized(bool finalized)
+int store_create_extra(const char *subfolder, const char *name, mode_t mode)
 {
-    buffers[0]->header.finalized = finalized;
+    SHIELDED(&lock);
+    return folder_create(subfolder, name, mode);
+}
+
+bool store_link_extra(const char *source, const char *name)
+{
+    SHIELDED(&lock);
+    return folder_link(source, name);
+}
+
+bool store_reserve_extra(uint64_t size)
+{
+    SHIELDED(&lock);
+    bool fits = size <= space_limit() / EXTRAS_IN_THE_LIMIT && leaves_room_to_finish(size);
+    if (fits)
+        space_use(size);
+    return fits;
+}
+
+void store_before_init(void)
+{
+    SHIELDED(&lock);
+    joined_before_init = events.suffix;
+    faults_disarm();
+}
+
+static void settle(void)
+{
+    if (events.suffix && !settled)
+        folder_settle(world_size);
+    settled = true;
+}
+
+void store_after_init(int rank, int size)
+{
+    SHIELDED(&lock);
+    faults_rearm();
+    world_rank = rank;
+    world_size = size;
+    space_expect_ranks(size);
+    /* Otherwise ranks are joining only now, and all of them have once MPI is finalized. */
+    if (joined_before_init)
+        settle();
+}
+
+void store_note_finalized(bool is_finalized)
+{
+    SHIELDED(&lock);
+    faults_rearm();
+    buffers[0]->header.finalized = finalized = is_finalized;
+    if (finalized)
+        settle();
 }
 
 void store_note_whole(void)
 {
-    store_define(CHUNK_CLOSE, 0,
-                 &(struct close_definition){omissions, buffers[0]->header.write_errno});
+    store_define(CHUNK_CLOSE, 0, &(struct close_definition){omissions, (uint64_t)write_errno});
 }
 
 void store_close(void)
 {
     SHIELDED(&lock);
-    if (closed && live.suffix)
+    if (closed)
         file_discard(&live);
+    if (world_rank == 0)
+        folder_remove_signpost(); /* its maker may be a process that a layer keeps to itself */
 }

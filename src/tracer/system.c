@@ -1,7 +1,6 @@
 #include "tracer/system.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,12 +13,26 @@ static _Thread_local struct {
     sigset_t mask;
 } shield;
 
+static _Atomic int never_blocked; /* a signal, or 0 */
+
+void system_never_block(int number)
+{
+    never_blocked = number;
+}
+
+static void set_mask(sigset_t *mask, sigset_t *previous)
+{
+    if (never_blocked)
+        sigdelset(mask, never_blocked);
+    pthread_sigmask(SIG_SETMASK, mask, previous);
+}
+
 pthread_mutex_t *system_shield(pthread_mutex_t *mutex)
 {
     if (!shield.depth) {
         sigset_t all;
         sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &shield.mask);
+        set_mask(&all, &shield.mask);
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
         shield.saved_errno = errno;
     }
@@ -37,7 +50,52 @@ void system_unshield(pthread_mutex_t *const *mutex)
         return;
     errno = shield.saved_errno;
     pthread_setcancelstate(shield.cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &shield.mask, NULL);
+    set_mask(&shield.mask, NULL);
+}
+
+/* Reads one of the links in /proc that lead to a file. */
+static bool follow(const char *link, char real[PATH_MAX])
+{
+    static const char deleted[] = " (deleted)";
+    ssize_t length = readlink(link, real, PATH_MAX - 1);
+    if (length <= 0)
+        return false;
+    real[length] = '\0';
+    ssize_t stem = length - (ssize_t)strlen(deleted);
+    if (stem > 0 && strcmp(real + stem, deleted) == 0)
+        real[stem] = '\0';
+    return real[0] == '/';
+}
+
+bool system_path_of(int fd, char real[PATH_MAX])
+{
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return fd >= 0 && follow(link, real);
+}
+
+bool system_real_path(const char *path, char real[PATH_MAX])
+{
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    bool found = system_path_of(fd, real);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+static char program[PATH_MAX];
+
+static void find_program(void)
+{
+    if (!follow("/proc/self/exe", program))
+        (void)snprintf(program, sizeof program, "%s", program_invocation_name);
+}
+
+const char *system_program(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_program);
+    return program;
 }
 
 size_t system_read(const char *path, char *text, size_t size)

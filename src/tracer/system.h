@@ -3,6 +3,7 @@
 #define TRACER_SYSTEM_H
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,6 +27,18 @@ void system_unshield(pthread_mutex_t *const *mutex);
 #define SHIELDED(mutex)                                                                 \
     pthread_mutex_t *const shielded __attribute__((cleanup(system_unshield), unused)) = \
         system_shield(mutex)
+
+/* Lets one signal through the shield, and unblocks it in each thread that leaves the shield. The
+ * kernel kills a process whose thread has blocked the signal of its own fault. */
+void system_never_block(int number);
+
+/* Give the absolute path, without links, of an open file or of `path`. Unlike realpath() they make
+ * no request for each component. False if there is none. */
+bool system_path_of(int fd, char real[PATH_MAX]);
+bool system_real_path(const char *path, char real[PATH_MAX]);
+
+/* The path of this process's executable. */
+const char *system_program(void);
 
 /* Reads the start of a file and terminates it. Returns its length, or 0 if it cannot be read. */
 size_t system_read(const char *path, char *text, size_t size);

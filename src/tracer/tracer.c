@@ -96,7 +96,6 @@ static void start(const struct job *job)
     char boot_id[40];
     gethostname(host, HOST_NAME_MAX);
     system_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
-    char *program = realpath("/proc/self/exe", NULL);
 
     struct process_definition whole = process;
     whole.job = job->key;
@@ -105,7 +104,7 @@ static void start(const struct job *job)
     whole.pid = (uint64_t)getpid();
     whole.host = host;
     whole.boot_id = boot_id;
-    whole.program = program ? program : program_invocation_name;
+    whole.program = system_program();
 
     started = true;
     settings_read(&settings, job->rank == 0 ? complain : stay_silent, NULL);
@@ -119,7 +118,6 @@ static void start(const struct job *job)
         switch_off();
     else if (speaks) /* The others look only after MPI_Init, and so seldom race for a binary. */
         binaries_start(process.origin.realtime);
-    free(program);
 }
 
 void tracer_before_init(void)
@@ -143,7 +141,7 @@ void tracer_after_init(int rank, int size)
         job_from_world(&job, rank, size);
         start(&job);
     }
-    store_settle();
+    store_after_init(rank, size);
     if (!(tracer_detours & DETOUR_OFF))
         binaries_start(process.origin.realtime);
     if (!placed)
@@ -164,10 +162,8 @@ static void save_everything(void)
 void tracer_after_finalize(void)
 {
     SHIELDED(&lock);
-    if (openers && --openers == 0) {
-        store_settle();
+    if (openers && --openers == 0)
         save_everything();
-    }
     if (speaks && !openers)
         counters_report(true);
 }

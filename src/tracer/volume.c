@@ -68,6 +68,11 @@ bool volume_hides(uint32_t function)
     return true;
 }
 
+uint64_t volume_max_size(void)
+{
+    return max_size;
+}
+
 bool volume_spend(size_t size)
 {
     if (!max_size || atomic_fetch_add(&spent, size) + size < max_size)

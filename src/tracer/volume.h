@@ -20,6 +20,9 @@ bool volume_filters_family(enum family family);
 /* Whether a call that begins now is only to be counted, by a pause or the filter. */
 bool volume_hides(uint32_t function);
 
+/* The limit of MPITRACE_MAX_SIZE, or 0. */
+uint64_t volume_max_size(void);
+
 /* Counts bytes that were recorded. False once they reach the size limit, which stops events. */
 bool volume_spend(size_t size);
 

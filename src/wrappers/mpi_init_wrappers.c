@@ -1,5 +1,6 @@
 #include "wrappers/mpi_init_wrappers.h"
 
+#include "tracer/store.h"
 #include "tracer/system.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/objects.h"
@@ -11,6 +12,7 @@ void init_begin(struct mpi_call *call)
     init_was_called = true;
     tracer_before_init();
     plain_begin(call);
+    store_before_init();
 }
 
 static void opened(void)

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -36,6 +37,7 @@ static struct ledger {
 } * ledger;
 
 static char **arguments;
+static int ranks;
 
 static const char *text_option(const char *name)
 {
@@ -51,12 +53,13 @@ static long option(const char *name)
     return strtol(text_option(name), NULL, 10);
 }
 
+/* With an empty suffix, the folder of those files counts too. */
 static int is_trace_file(int fd, const char *suffix)
 {
     char link[64];
     char path[4096] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/raw/rank-") &&
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/raw") &&
            strstr(path, suffix);
 }
 
@@ -104,16 +107,34 @@ static void set_timer(void)
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = option("nanoseconds")}, NULL);
 }
 
+/* The last `idle` ranks make only a few calls. */
+static long rounds_of(int worker)
+{
+    return worker < ranks - option("idle") ? option("rounds") : 10;
+}
+
+/* Cuts this rank's live file to `keep` bytes, as another process might. */
+static void truncate_live_file(void)
+{
+    for (int fd = 0; fd < 1024; fd++)
+        if (is_trace_file(fd, ".live"))
+            CHECK(ftruncate(fd, option("keep")) == 0);
+}
+
 static void *work(void *own)
 {
     int thread = *(int *)own;
     struct count *sends = &ledger->threads[thread].sends;
     struct count *polls = &ledger->threads[thread].polls;
-    long rounds = option("rounds");
+    long rounds = rounds_of(rank);
+    long truncating_round =
+        thread == 0 && rank == 0 && option("truncate") ? option("truncate") : -1;
     long timer_round = thread == 0 && option("nanoseconds") ? option("timer") : -1;
     for (long round = 0; round < rounds; round++) {
         if (round == timer_round)
             set_timer();
+        if (round == truncating_round)
+            truncate_live_file();
         sends->begun++;
         MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, thread * TAGS + (int)(round * 4099 % TAGS),
                  MPI_COMM_WORLD);
@@ -178,6 +199,49 @@ static int hoard_descriptors(void)
     return first;
 }
 
+/* Takes all of the disk that holds the named file, but for `leave` bytes. */
+static void fill_disk(const char *name)
+{
+    struct statvfs disk;
+    int fd = open(name, O_WRONLY | O_CREAT, 0666);
+    CHECK(fstatvfs(fd, &disk) == 0);
+    CHECK(posix_fallocate(fd, 0, (off_t)(disk.f_bavail * disk.f_frsize) - option("leave")) == 0);
+    close(fd);
+}
+
+/* Raises a SIGBUS that is the program's own. */
+static void touch_missing_page(void)
+{
+    volatile char *page = mmap(NULL, 1, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0);
+    *page = 1;
+}
+
+static struct sigaction earlier_bus_action;
+
+/* As a crash reporter does, it leaves the rest to the action that it replaced. */
+static void report_bus_error(int number, siginfo_t *info, void *context)
+{
+    dprintf(STDOUT_FILENO, "bus error of kind %d\n", info->si_code);
+    if (earlier_bus_action.sa_flags & SA_SIGINFO)
+        earlier_bus_action.sa_sigaction(number, info, context);
+    else
+        sigaction(number, &earlier_bus_action, NULL);
+}
+
+static void set_bus_action(const char *how)
+{
+    sigset_t all;
+    sigfillset(&all);
+    if (!strcmp(how, "block"))
+        pthread_sigmask(SIG_BLOCK, &all, NULL);
+    if (!strcmp(how, "default"))
+        signal(SIGBUS, SIG_DFL);
+    if (!strcmp(how, "report"))
+        sigaction(SIGBUS,
+                  &(struct sigaction){.sa_sigaction = report_bus_error, .sa_flags = SA_SIGINFO},
+                  &earlier_bus_action);
+}
+
 static void print_signal_state(void)
 {
     char line[256];
@@ -204,6 +268,10 @@ static void end(const char *how)
         raise(SIGTERM);
     if (!strcmp(how, "segfault"))
         *nowhere = 1;
+    if (!strcmp(how, "bus"))
+        touch_missing_page();
+    if (!strcmp(how, "sent_bus"))
+        raise(SIGBUS);
     if (!strcmp(how, "segfault_in_mpi"))
         MPI_Reduce_local(&value, nowhere, 1, MPI_INT, MPI_SUM);
     if (!strcmp(how, "abort"))
@@ -221,7 +289,6 @@ static void end(const char *how)
 int main(int argc, char **argv)
 {
     int level;
-    int size;
     arguments = argv;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     limit(RLIMIT_NOFILE, "descriptors");
@@ -230,6 +297,7 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, option("threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                     &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     open_ledger();
     MPI_Barrier(MPI_COMM_WORLD);
 
@@ -237,6 +305,11 @@ int main(int argc, char **argv)
     limit(RLIMIT_FSIZE, "file_size");
     if (option("handler"))
         signal((int)option("signal"), abort_job);
+    set_bus_action(text_option("bus"));
+    if (*text_option("fill") && rank == 0)
+        fill_disk(text_option("fill"));
+    if (*text_option("fill"))
+        unseen_barrier();
     if (option("take_over"))
         take_descriptors_over();
     int hoard = option("hoard") ? hoard_descriptors() : -1;
@@ -248,8 +321,9 @@ int main(int argc, char **argv)
 
     int64_t sends = ledger->threads[0].sends.returned;
     MPI_Allreduce(MPI_IN_PLACE, &sends, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    CHECK(sends == size * option("rounds"));
+    for (int worker = 0; worker < ranks; worker++)
+        sends -= rounds_of(worker);
+    CHECK(sends == 0);
     MPI_Finalize();
     /* Not every descriptor: an MPI may still need its launcher's at exit. */
     for (int fd = 0; option("take_over") && fd < 1024; fd++)

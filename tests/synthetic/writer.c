@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "format/layout.h"
+
 enum {
     ANCHOR_INTERVAL = 100 * 1000 * 1000,
     FIRST_PID = 1000,
@@ -60,8 +62,12 @@ static uint64_t ticks_in(const struct writer *writer, unsigned fifth)
 
 static FILE *create(const struct writer *writer, const char *suffix)
 {
-    g_autofree char *path = g_strdup_printf("%s/" RAW_FOLDER "/" RANK_PREFIX "%d%s",
-                                            writer->plan->folder, writer->rank, suffix);
+    char name[LAYOUT_NAME_SIZE];
+    g_autofree char *path = g_build_filename(writer->plan->folder, RAW_FOLDER,
+                                             layout_rank_file(name, writer->rank, suffix), NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (writer->rank % RANKS_IN_A_FOLDER == 0)
+        g_mkdir_with_parents(folder, 0777);
     FILE *file = fopen(path, "wx");
     if (!file)
         err(1, "%s", path);

@@ -14,6 +14,8 @@ union definition {
     struct counters_definition counters;
     struct totals_definition totals;
     struct close_definition close;
+    struct limits_definition limits;
+    struct loss_definition loss;
 };
 
 /* A definition, with room for the lists that it points to. */
@@ -185,15 +187,38 @@ static void visit_close(void)
     ANY(as.close.write_errno);
 }
 
+static void visit_limits(void)
+{
+    ANY(as.limits.rank_size);
+    ANY(as.limits.run_size);
+}
+
+static void visit_loss(void)
+{
+    ANY(as.loss.sequence);
+    ANY(as.loss.nanoseconds);
+}
+
+enum {
+    DEFINITION_TYPES = CHUNK_TYPE_COUNT - 1
+};
+
+/* Goes round all types but that of events. */
+static enum chunk_type definition_type(int round)
+{
+    return (enum chunk_type)((CHUNK_EVENTS + 1 + round % DEFINITION_TYPES) % CHUNK_TYPE_COUNT);
+}
+
 static void visit(enum chunk_type type, bool compare)
 {
-    static void (*const visits[CHUNK_EVENTS])(void) = {
+    static void (*const visits[CHUNK_TYPE_COUNT])(void) = {
         [CHUNK_PROCESS] = visit_process, [CHUNK_FUNCTIONS] = visit_functions,
         [CHUNK_WORLD] = visit_world,     [CHUNK_ANCHOR] = visit_anchor,
         [CHUNK_MODULE] = visit_module,   [CHUNK_SITE] = visit_site,
         [CHUNK_TEXT] = visit_text,       [CHUNK_GROUP] = visit_group,
         [CHUNK_OBJECT] = visit_object,   [CHUNK_COUNTERS] = visit_counters,
         [CHUNK_TOTALS] = visit_totals,   [CHUNK_CLOSE] = visit_close,
+        [CHUNK_LIMITS] = visit_limits,   [CHUNK_LOSS] = visit_loss,
     };
     assert_non_null(visits[type]);
     comparing = compare;
@@ -231,8 +256,8 @@ static bool decode(enum chunk_type type, const void *bytes, size_t size)
 
 TEST(every_definition_comes_back)
 {
-    for (int i = 0; i < 300 * CHUNK_EVENTS; i++) {
-        enum chunk_type type = i % CHUNK_EVENTS;
+    for (int i = 0; i < 300 * DEFINITION_TYPES; i++) {
+        enum chunk_type type = definition_type(i);
         assert_true(decode(type, payload, encode_random(type)));
         visit(type, true);
     }
@@ -240,8 +265,8 @@ TEST(every_definition_comes_back)
 
 TEST(a_definition_that_is_cut_short_or_too_long_is_refused)
 {
-    for (int i = 0; i < 20 * CHUNK_EVENTS; i++) {
-        enum chunk_type type = i % CHUNK_EVENTS;
+    for (int i = 0; i < 20 * DEFINITION_TYPES; i++) {
+        enum chunk_type type = definition_type(i);
         size_t size = encode_random(type);
         for (size_t cut = 0; cut < size; cut++)
             assert_false(decode(type, payload, cut));
@@ -252,8 +277,8 @@ TEST(a_definition_that_is_cut_short_or_too_long_is_refused)
 TEST(what_is_accepted_of_a_damaged_definition_can_be_stored_again)
 {
     static uint8_t again[sizeof payload];
-    for (int i = 0; i < 3000 * CHUNK_EVENTS; i++) {
-        enum chunk_type type = i % CHUNK_EVENTS;
+    for (int i = 0; i < 3000 * DEFINITION_TYPES; i++) {
+        enum chunk_type type = definition_type(i);
         size_t size = encode_random(type);
         random_fill(payload + random_below(size), 1);
         if (!decode(type, payload, size))

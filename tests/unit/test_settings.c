@@ -1,8 +1,13 @@
+#include "settings/folder_name.h"
 #include "settings/settings.h"
+#include "settings/size_text.h"
 #include "unit.h"
 
 #include <ctype.h>
+#include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define READ(...) read_from((const char *[]){__VA_ARGS__, NULL})
@@ -53,9 +58,43 @@ TEST(an_empty_variable_is_unset)
     }
 }
 
-TEST(a_folder_is_taken_as_it_is_written)
+TEST(a_folder_is_where_a_person_meant_it)
 {
-    assert_string_equal(READ("MPITRACE_DIR= My Run=1 ").settings.dir, " My Run=1 ");
+    static const char *const cases[][2] = {
+        {" My Run=1 \r\n", "/here/My Run=1"},
+        {"/a/b//", "/a/b"},
+        {".", "/here"},
+        {"a/./", "/here/a"},
+        {"link/..", "/here/link/.."},
+        {"a /", "/here/a "},
+        {"/", "/"},
+        {"~", "/my home"},
+        {"~/a\r", "/my home/a"},
+        {"a/~", "/here/a/~"},
+        {"~no such user/a", "/here/~no such user/a"},
+    };
+    char path[PATH_MAX];
+    setenv("HOME", "/my home", 1);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_true(folder_name_resolve(cases[i][0], "/here", path));
+        assert_string_equal(path, cases[i][1]);
+    }
+    assert_true(folder_name_resolve("~root", "/here", path));
+    assert_string_equal(path, getpwnam("root")->pw_dir);
+    assert_defaults(READ("MPITRACE_DIR= \r"), 1);
+
+    char long_name[PATH_MAX] = "";
+    memset(long_name, 'a', sizeof long_name - 1);
+    assert_false(folder_name_resolve(long_name, "/here", path));
+}
+
+TEST(a_size_is_written_in_its_largest_unit_and_never_rounded_up)
+{
+    assert_string_equal(size_text(0).text, "0 bytes");
+    assert_string_equal(size_text(1023).text, "1023 bytes");
+    assert_string_equal(size_text(1536).text, "1.5 KiB");
+    assert_string_equal(size_text((8 << 20) - 1).text, "7.9 MiB");
+    assert_string_equal(size_text(UINT64_MAX).text, "15.9 EiB");
 }
 
 static void write_carelessly(char entry[64], const char *variable, const char *word)
@@ -147,7 +186,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SEEDED(without_settings_events_are_traced),
         SEEDED(an_empty_variable_is_unset),
-        SEEDED(a_folder_is_taken_as_it_is_written),
+        SEEDED(a_folder_is_where_a_person_meant_it),
+        SEEDED(a_size_is_written_in_its_largest_unit_and_never_rounded_up),
         SEEDED(words_are_understood_in_any_case_and_among_blanks),
         SEEDED(a_bad_value_keeps_its_default_and_says_what_was_expected),
         SEEDED(an_unknown_variable_is_named_with_the_known_ones_but_not_its_value),
