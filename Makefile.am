@@ -30,6 +30,7 @@ include src/replay/local.mk
 include src/sync/local.mk
 include src/engine/local.mk
 include src/clocks/local.mk
+include src/loader/local.mk
 include src/reader/local.mk
 include src/merger/local.mk
 include src/stats/local.mk

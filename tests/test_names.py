@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import PROGRAMS, Run, execute, with_private_mounts
-from test_callers import LEAF, at, is_offset
+from test_callers import LEAF, at, is_offset, split_off
 from victim import victim
 
 MIB = 1 << 20
@@ -105,6 +105,17 @@ def test_a_library_that_only_another_rank_loads_keeps_its_names(any_mpi, tmp_pat
                                           ("plugin", at("plugin.c", "second"))}
 
 
+@pytest.mark.parametrize("place", [".", ".debug"])
+def test_a_separate_debug_file_is_kept_too(any_mpi, tmp_path, place):
+    program, debug_file = install(any_mpi, tmp_path), tmp_path / place / "app.debug"
+    debug_file.parent.mkdir(exist_ok=True)
+    split_off(program, debug_file)
+    run = any_mpi.run(program).run
+    for path in program, debug_file:
+        write_over(path, any_mpi)
+    assert places(run) == {LEAF} and not saved(run)
+
+
 def test_system_libraries_are_not_copied(any_mpi):
     run = any_mpi.run("stacks.c", ranks=1, env={"MPITRACE_CALLERS": 32}).run
     assert list(saved(run).values()) == [any_mpi.compile("stacks.c").stat().st_size + 8]
@@ -116,7 +127,7 @@ def test_other_ranks_only_look_whether_the_binary_is_there(mpi, tmp_path):
     mpi.launch([*mpi.mpirun(1), "env", *program, ":", "-n", 1,
                 "strace", "-o", tmp_path / "log", "-e", "trace=%file", "env", *program]).wait()
     calls = re.findall(r"^(\w+)\(.*binaries", (tmp_path / "log").read_text(), re.M)
-    assert calls in (["access"], ["faccessat"])
+    assert calls in (["faccessat"], ["faccessat2"])
 
 
 def test_a_large_program_is_linked_and_not_copied(any_mpi, tmp_path):

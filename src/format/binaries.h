@@ -11,7 +11,8 @@
 /* A copy is named by the binary's key, in 16 hex digits. It holds the binary's bytes, followed by a
  * little-endian checksum of 8 bytes. Where no copy was made, that file is empty, and a hard link to
  * the binary may have the same name with LINK_SUFFIX. */
-#define BINARIES_FOLDER RAW_FOLDER "/binaries"
+#define BINARIES_SUBFOLDER "binaries"
+#define BINARIES_FOLDER RAW_FOLDER "/" BINARIES_SUBFOLDER
 #define LINK_SUFFIX ".link"
 
 /* The checksum starts as the key, and is then the seed of hash_bytes() for each block in turn. */
@@ -24,6 +25,12 @@ static inline uint64_t binary_key(const char *path, struct bytes build_id)
 {
     return build_id.size ? hash_bytes(build_id.data, build_id.size, 0)
                          : hash_bytes(path, strlen(path), 1);
+}
+
+/* A binary's separate debug file is saved in the same way, under this key. */
+static inline uint64_t debug_file_key(uint64_t key)
+{
+    return ~key;
 }
 
 #endif

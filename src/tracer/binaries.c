@@ -1,17 +1,16 @@
 #include "tracer/binaries.h"
 
-#include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "format/binaries.h"
-#include "tracer/folder.h"
+#include "tracer/store.h"
 #include "tracer/system.h"
 
 enum {
@@ -20,11 +19,18 @@ enum {
     LARGEST_QUICK_COPY = 64 << 20,
 };
 
+enum kind {
+    PROGRAM,
+    LIBRARY,
+    DEBUG_FILE
+};
+
 struct binary {
     struct binary *next;
+    enum kind kind;
     uint64_t key;
     bool has_build_id;
-    char source[];
+    char *path;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,22 +48,22 @@ static bool is_packaged(const char *path)
     return false;
 }
 
-/* Whether the copies in the folder, including those that other ranks are making, fit its limit. */
-static bool copies_fit(const char *folder)
+/* Takes over the path, which may be NULL for lack of memory. */
+static void add_waiting(struct binary binary)
 {
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return false;
-    uint64_t total = 0;
-    struct stat status;
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (!strchr(entry->d_name, '.') && fstatat(dirfd(listing), entry->d_name, &status, 0) == 0)
-            total += (uint64_t)status.st_size;
-    struct statvfs disk;
-    bool fit = fstatvfs(dirfd(listing), &disk) == 0 &&
-               total <= (uint64_t)disk.f_bavail * disk.f_frsize / BINARIES_DISK_DIVISOR;
-    closedir(listing);
-    return fit;
+    SHIELDED(&lock);
+    binary.next = waiting;
+    struct binary *added = binary.path ? malloc(sizeof *added) : NULL;
+    if (added)
+        waiting = memcpy(added, &binary, sizeof binary);
+    else
+        free(binary.path);
+}
+
+/* The name in /proc leads to the running program even after it has been replaced or deleted. */
+static const char *source_of(const struct binary *binary)
+{
+    return binary->kind == PROGRAM ? "/proc/self/exe" : binary->path;
 }
 
 static bool write_at(int fd, void *bytes, size_t size, off_t offset)
@@ -81,12 +87,11 @@ static bool copy_blocks(int from, int to, off_t size, uint64_t *checksum)
     return done == size;
 }
 
-/* The first write gives the file its full size, so that other ranks count it against the limit.
- * A copy that fails leaves the file empty. */
-static bool copy(int from, int to, off_t size, uint64_t key, const char *folder)
+/* A copy that fails leaves the file empty. */
+static bool copy(int from, int to, off_t size, uint64_t key)
 {
     uint64_t checksum = key;
-    if (write_at(to, &(uint64_t){0}, sizeof checksum, size) && copies_fit(folder) &&
+    if (store_reserve_extra((uint64_t)size + sizeof checksum) &&
         copy_blocks(from, to, size, &checksum) &&
         write_at(to, &(uint64_t){htole64(checksum)}, sizeof checksum, size))
         return true;
@@ -98,16 +103,58 @@ static bool copy(int from, int to, off_t size, uint64_t key, const char *folder)
 /* Only a build id can tell later whether the file behind a link is still the one that ran. */
 static bool hard_link(const struct binary *binary, const char *target)
 {
-    char *path = NULL;
-    if (!binary->has_build_id || asprintf(&path, "%s" LINK_SUFFIX, target) < 0)
+    char name[NAME_MAX];
+    (void)snprintf(name, sizeof name, "%.100s" LINK_SUFFIX, target);
+    return binary->has_build_id && store_link_extra(source_of(binary), name);
+}
+
+static bool read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+/* Finds the name of the binary's separate debug file. False if it has none. */
+static bool read_debug_link(int fd, char link[NAME_MAX + 1])
+{
+    static const char wanted[] = ".gnu_debuglink";
+    ElfW(Ehdr) file;
+    ElfW(Shdr) names;
+    ElfW(Shdr) section;
+    if (!read_at(fd, &file, sizeof file, 0) ||
+        !read_at(fd, &names, sizeof names, file.e_shoff + file.e_shstrndx * sizeof names))
         return false;
-    bool linked = linkat(AT_FDCWD, binary->source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-    free(path);
-    return linked;
+    for (size_t i = 1; i < file.e_shnum; i++) {
+        char name[sizeof wanted];
+        if (read_at(fd, &section, sizeof section, file.e_shoff + i * sizeof section) &&
+            section.sh_type == SHT_PROGBITS && !section.sh_addr &&
+            read_at(fd, name, sizeof name, names.sh_offset + section.sh_name) &&
+            memcmp(name, wanted, sizeof name) == 0) {
+            memset(link, 0, NAME_MAX + 1);
+            return pread(fd, link, NAME_MAX, (off_t)section.sh_offset) > 0;
+        }
+    }
+    return false;
+}
+
+/* A rebuild replaces the debug file too. Only a build id can tell that it belongs to the binary. */
+static void add_debug_file(int fd, const struct binary *binary)
+{
+    static const char *const places[] = {"/.debug/", "/"};
+    char link[NAME_MAX + 1];
+    const char *slash = strrchr(binary->path, '/');
+    if (binary->kind == DEBUG_FILE || !binary->has_build_id || !slash || !read_debug_link(fd, link))
+        return;
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        struct binary file = {
+            .kind = DEBUG_FILE, .key = debug_file_key(binary->key), .has_build_id = true};
+        if (asprintf(&file.path, "%.*s%s%s", (int)(slash - binary->path), binary->path, places[i],
+                     link) >= 0)
+            add_waiting(file);
+    }
 }
 
 /* The rank that creates `target` is the one that saves the binary. */
-static void save_from(int from, const struct binary *binary, const char *folder, const char *target)
+static void save_from(int from, const struct binary *binary, const char *target)
 {
     struct stat status;
     if (fstat(from, &status) != 0 || !S_ISREG(status.st_mode))
@@ -115,32 +162,28 @@ static void save_from(int from, const struct binary *binary, const char *folder,
     uint64_t changed = (uint64_t)status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
     if (!binary->has_build_id && changed > start_time)
         return; /* It may have been rebuilt since it was loaded. */
-    (void)mkdir(folder, 0777);
-    int to = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600 | (status.st_mode & 0044));
+    int to = store_create_extra(BINARIES_SUBFOLDER, target, 0600 | (status.st_mode & 0044));
     if (to < 0)
         return;
     bool large = status.st_size > LARGEST_QUICK_COPY;
-    if (!(large && hard_link(binary, target)) &&
-        !copy(from, to, status.st_size, binary->key, folder) && !large)
+    if (!(large && hard_link(binary, target)) && !copy(from, to, status.st_size, binary->key) &&
+        !large)
         hard_link(binary, target);
     close(to);
+    add_debug_file(from, binary);
 }
 
 static void save(const struct binary *binary)
 {
-    char *target = NULL;
-    if (asprintf(&target, "%s/" BINARIES_FOLDER "/%016" PRIx64, folder_path(), binary->key) < 0)
-        return;
-    char *folder = strndup(target, (size_t)(strrchr(target, '/') - target));
-    int from = folder && access(target, F_OK) != 0
-                   ? open(binary->source, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+    char target[64];
+    (void)snprintf(target, sizeof target, BINARIES_SUBFOLDER "/%016" PRIx64, binary->key);
+    int from = store_may_lack_extra(target)
+                   ? open(source_of(binary), O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                    : -1;
     if (from >= 0) {
-        save_from(from, binary, folder, target);
+        save_from(from, binary, target);
         close(from);
     }
-    free(folder);
-    free(target);
 }
 
 /* No lock is held while a binary is saved, so other threads go on. */
@@ -156,31 +199,21 @@ static struct binary *take_waiting(void)
 static void save_waiting(void)
 {
     SHIELDED(NULL);
-    for (struct binary *binary; (binary = take_waiting()); free(binary))
+    for (struct binary *binary; (binary = take_waiting()); free(binary)) {
         save(binary);
-}
-
-static void add_waiting(const struct module *module, const char *path)
-{
-    /* This name leads to the running program even after it has been replaced or deleted. */
-    const char *source = module->name[0] ? path : "/proc/self/exe";
-    size_t size = strlen(source) + 1;
-    SHIELDED(&lock);
-    struct binary *binary = malloc(sizeof *binary + size);
-    if (!binary)
-        return;
-    binary->next = waiting;
-    binary->key = binary_key(path, module->build_id);
-    binary->has_build_id = module->build_id.size > 0;
-    memcpy(binary->source, source, size);
-    waiting = binary;
+        free(binary->path);
+    }
 }
 
 void binaries_save(const struct module *module, const char *path)
 {
     if (is_packaged(path))
         return;
-    add_waiting(module, path);
+    SHIELDED(NULL);
+    add_waiting((struct binary){.kind = module->name[0] ? LIBRARY : PROGRAM,
+                                .key = binary_key(path, module->build_id),
+                                .has_build_id = module->build_id.size > 0,
+                                .path = strdup(path)});
     save_waiting();
 }
 

@@ -1,13 +1,18 @@
 #include "wrappers/mpi_init_wrappers.h"
 
+#include "tracer/store.h"
 #include "tracer/system.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/objects.h"
 
+bool init_was_called;
+
 void init_begin(struct mpi_call *call)
 {
+    init_was_called = true;
     tracer_before_init();
     plain_begin(call);
+    store_before_init();
 }
 
 static void opened(void)
