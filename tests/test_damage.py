@@ -12,8 +12,9 @@ import pytest
 from checker import find_faults
 from harm import EVENTS, FUNCTIONS, HEADER_SIZE, PROCESS, WORLD, Copy, calls_of
 from harness import Run, execute
+from victim import victim
 
-LIVE_RECORDS = 106496
+LIVE_EVENTS_SIZE, LIVE_PENDING_END, LIVE_RECORDS, LIVE_PENDING = 56, 3120, 106496, 245760
 SHAPE = {"ranks": 3, "calls": 200, "chunk": 300}
 
 
@@ -195,6 +196,17 @@ def test_a_lost_live_file_costs_only_the_last_buffer(killed, synthesize, tmp_pat
     copy.assert_usable()
     copy.file.unlink()
     assert "or its live file is gone" in copy.mpi.mpitrace("stats", copy.path, status=1).stderr
+
+
+def test_a_flipped_bit_in_a_pending_definition_is_noticed(any_mpi, tmp_path):
+    job = any_mpi.run(*victim(any_mpi, rounds=5, end="_exit"), ranks=1, status=None)
+    copy = Copy(job.run, tmp_path, "rank-0.live")
+    events_size, = struct.unpack_from("Q", copy.contents, LIVE_EVENTS_SIZE)
+    pending_end, = struct.unpack_from("Q", copy.contents, LIVE_PENDING_END)
+    for offset in 0, HEADER_SIZE, pending_end - events_size - 1:
+        copy.flip(LIVE_PENDING + offset)
+        done = any_mpi.mpitrace("dump", copy.path, status=1)
+        assert "rank-0.live is damaged" in done.stderr and done.stdout.count(" MPI_Send ") == 5
 
 
 def test_no_flipped_bit_in_a_live_file_makes_a_run_complete(synthesize, tmp_path):
