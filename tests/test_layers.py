@@ -7,6 +7,7 @@ import pytest
 
 from harness import PROGRAMS
 from scenarios import assert_story, line_of, named
+from loading import assert_traced, host, parts
 from twins import PLUG_IN_HOST, PYTHON
 from victim import notes
 
@@ -36,6 +37,11 @@ def below(mpi):
 
 def assert_ran(job):
     assert "rank 0 is right" in job.stdout and "rank 1 is right" in job.stdout
+
+
+def assert_bypassed_by(job, library):
+    assert not job.run.stats["complete"]
+    assert f"because of {library.name}" in job.mpi.mpitrace("stats", job.run.path).stderr
 
 
 def with_ghost(mpi, **options):
@@ -130,6 +136,15 @@ def test_a_layer_that_hides_calls_is_named(mpi):
     assert_ran(job)
     (note,) = notes(job)
     assert shim.name in note and "LD_PRELOAD" in note and "--below" in note
+    assert_bypassed_by(job, shim)
+
+
+@pytest.mark.parametrize("binding", ["now", "lazy"])
+def test_a_library_that_goes_past_a_layer_is_named_and_seen_from_below(mpi, binding):
+    layer = mpi.compile("barrier_layer.c", shared=True)
+    words = [host(mpi, "-DSTARTS_MPI"), "deep", binding, parts(mpi), "sum"]
+    assert_bypassed_by(mpi.run(*words, preload=[mpi.library, layer]), parts(mpi))
+    assert_traced(mpi.run(*words, preload=[below(mpi), layer]))
 
 
 def test_a_layer_that_hides_mpi_init_still_works(mpi, ghost_layer):

@@ -7,6 +7,7 @@ import pytest
 from harness import PROGRAMS, Run, execute, unshared
 from scenarios import story
 from twins import BINDINGS, PLUG_IN_HOST, PYTHON, assert_mixed, assert_same_calls, compile_fortran
+from victim import notes
 
 # Stands in for ssh: drops the options and the host, and runs the rest here with a login's bare
 # environment. The tests' own settings for the MPI play the part of a profile.
@@ -81,7 +82,9 @@ def test_a_plain_l_option_is_enough_before_or_after_the_mpi(mpi):
 
 def test_a_program_that_has_it_linked_in_may_also_preload_it(mpi, preloaded):
     program = compile_fortran(mpi, "mpif.h", "bindings.F90", flags=link_flags(mpi, "static"))
-    assert_same_calls(mpi.run(program).run, preloaded)
+    job = mpi.run(program)
+    assert not notes(job)
+    assert_same_calls(job.run, preloaded)
 
 
 @pytest.mark.only_where(holds=lambda mpi: mpi.name == "mpich")

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from harness import PROGRAMS, execute
+from loading import assert_traced, host, parts
 from test_install import files_under, make
-from test_loader import assert_traced, host, parts
 from twins import PYTHON
 from victim import notes
 

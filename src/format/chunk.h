@@ -43,6 +43,7 @@ enum chunk_type {
     CHUNK_EVENTS, /* records.h */
     CHUNK_LIMITS, /* definitions again, from format 2 on */
     CHUNK_LOSS,
+    CHUNK_BYPASS,
     CHUNK_TYPE_COUNT
 };
 

@@ -237,6 +237,12 @@ static void walk_loss(struct codec *codec, void *definition)
     number(codec, &loss->nanoseconds);
 }
 
+static void walk_bypass(struct codec *codec, void *definition)
+{
+    struct bypass_definition *bypass = definition;
+    string(codec, &bypass->object);
+}
+
 static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_PROCESS] = walk_process, [CHUNK_FUNCTIONS] = walk_functions,
     [CHUNK_WORLD] = walk_world,     [CHUNK_ANCHOR] = walk_anchor,
@@ -245,6 +251,7 @@ static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_OBJECT] = walk_object,   [CHUNK_COUNTERS] = walk_counters,
     [CHUNK_TOTALS] = walk_totals,   [CHUNK_CLOSE] = walk_close,
     [CHUNK_LIMITS] = walk_limits,   [CHUNK_LOSS] = walk_loss,
+    [CHUNK_BYPASS] = walk_bypass,
 };
 
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload)

@@ -125,6 +125,7 @@ enum omission {
     OMITTED_SENDS = 128,
     OMITTED_RECEIVES = 256,
     OMITTED_DISK_LIMIT = 512, /* the rank had used its part of the run's disk space */
+    OMITTED_BYPASS = 1024,    /* calls went past the tracer, and were not even counted */
     /* Events stop before the rank does. */
     OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT,
 };
@@ -144,6 +145,11 @@ struct close_definition {
 /* The bytes behind OMITTED_MAX_SIZE, or 0, and behind OMITTED_DISK_LIMIT. */
 struct limits_definition {
     uint64_t rank_size, run_size;
+};
+
+/* Stands for OMITTED_BYPASS. */
+struct bypass_definition {
+    const char *object; /* the file name of the library or program whose calls are missing */
 };
 
 /* A thread's buffer lost its contents while the rank ran: its records, and its totals so far. */

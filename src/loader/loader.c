@@ -50,13 +50,16 @@ static void find_libdir(bool follow_links)
         *slash = '\0';
 }
 
+static bool is_tracer(const struct object *object, void *found)
+{
+    *(struct object *)found = *object;
+    return object_address(object, "mpitrace_entry") || object_has_note(object, STATIC_TRACER_NOTE);
+}
+
 static void prepare(void)
 {
     state = PASSIVE;
-    struct object first;
-    if (!object_at((void *)&state, &self) || !object_defining("mpitrace_entry", &first))
-        return;
-    if (first.dynamic != self.dynamic)
+    if (!objects_visit(is_tracer, &self) || !object_holds(&self, &state))
         return;
     if (asan_hidden_path())
         self.path = asan_hidden_path();
@@ -108,7 +111,7 @@ static void *first_definition(const char *name)
 static void attach(const struct object *mpi)
 {
     static const struct loader_services services = {redirect_original, first_definition,
-                                                    causes_check_layer};
+                                                    causes_check_layer, redirect_bypassing_object};
     state = ATTACHING;
     scope.mpi = *mpi;
     if (mpi->position == 0)
@@ -125,10 +128,18 @@ static void attach(const struct object *mpi)
     marks_connect(*plugin->mark);
 }
 
+/* Loading the tracer runs the constructors that MPI and its dependencies still have ahead. They
+ * keep their order only if the object that is being initialised is the MPI, or one that needs it.
+ * The second is for an MPI that does not call the hook. */
+static bool mpi_is_ready(const struct object *initialised, struct object *mpi)
+{
+    return mpi_library_first(mpi) && (mpi->dynamic == initialised->dynamic ||
+                                      (state == WAITING && object_needs(initialised, mpi->soname)));
+}
+
 /* The start-up code that compilers put into every library calls this profiling hook, if the process
  * has it. That is after the library and all that were loaded with it have been relocated, and
- * before its constructors. The tracer is loaded from the MPI's own call and no earlier, because
- * loading it would run the constructors of the MPI's dependencies out of order. */
+ * before its constructors. */
 __attribute__((visibility("default"))) void on_load(void) __asm__(LOAD_HOOK);
 static void load_hook(void)
 {
@@ -140,8 +151,7 @@ static void load_hook(void)
     if (state == PASSIVE || state == ATTACHING || !object_at(__builtin_return_address(0), &object))
         return;
     causes_check_openshmem(&object);
-    if (state != ATTACHED && mpi_library_is(&object) && mpi_library_first(&mpi) &&
-        mpi.dynamic == object.dynamic)
+    if (state != ATTACHED && mpi_is_ready(&object, &mpi))
         attach(&mpi);
     if (state != ATTACHED)
         return;

@@ -140,6 +140,18 @@ bool object_needs(const struct object *object, const char *soname)
     return false;
 }
 
+bool object_has_note(const struct object *object, const char *owner)
+{
+    for (unsigned i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        const void *start = pointer(object->bias + segment->p_vaddr);
+        if (segment->p_type == PT_NOTE && object_holds(object, start) &&
+            memmem(start, segment->p_filesz, owner, strlen(owner) + 1))
+            return true;
+    }
+    return false;
+}
+
 const char *object_name(const struct object *object)
 {
     return object->position ? basename(object->path) : program_invocation_short_name;

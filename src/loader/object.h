@@ -40,6 +40,7 @@ bool object_defining(const char *name, struct object *object);
 
 bool object_holds(const struct object *object, const void *address);
 bool object_needs(const struct object *object, const char *soname);
+bool object_has_note(const struct object *object, const char *owner);
 
 /* For messages: the name of the object's file, without its folder. */
 const char *object_name(const struct object *object);

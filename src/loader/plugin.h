@@ -12,6 +12,9 @@
 
 #define PLUGIN_SYMBOL mpitrace_plugin_1
 
+/* Owns an ELF note in a program that has libmpitrace.a linked in, and so needs no second tracer. */
+#define STATIC_TRACER_NOTE "mpitrace"
+
 /* One name under which the tracer wraps a function. */
 struct entry_point {
     const char *name;
@@ -27,6 +30,8 @@ struct loader_services {
     void *(*definition)(const char *name);
     /* The tracer calls this once, at the first call that reaches it. */
     void (*first_call)(void);
+    /* The name of a library whose MPI calls do not reach the tracer, or NULL. */
+    const char *(*bypassing_object)(void);
 };
 
 struct plugin {

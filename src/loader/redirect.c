@@ -17,6 +17,8 @@ static struct redirection *redirections; /* sorted by name */
 static size_t redirection_count;
 static unsigned long long objects_seen;
 static struct hiding_layer hiding_layer;
+static _Atomic bool has_layer; /* that wrappers forward to */
+static const char *_Atomic bypassing_object;
 
 static void add(const char *name, const struct entry_point *entry_point)
 {
@@ -80,8 +82,15 @@ static bool may_forward_to(const struct object *object)
     return object->position < scope.global_count || object_needs(object, scope.mpi.soname);
 }
 
+static void note_bypass(const struct object *object)
+{
+    if (!bypassing_object)
+        bypassing_object = strdup(object_name(object));
+}
+
 static void note_hiding_layer(const struct object *object, const char *function)
 {
+    note_bypass(object);
     bool is_init = strcmp(function, "MPI_Init") == 0 || strcmp(function, "MPI_Init_thread") == 0;
     if (hiding_layer.hides_init || (hiding_layer.object && !is_init))
         return;
@@ -92,8 +101,10 @@ static void note_hiding_layer(const struct object *object, const char *function)
 static void finish(struct patch *patch)
 {
     int error = patch_finish(patch);
-    if (error)
-        causes_tell_unpatched(patch->object, error);
+    if (!error)
+        return;
+    note_bypass(patch->object);
+    causes_tell_unpatched(patch->object, error);
 }
 
 static bool redirect_definitions(const struct object *object, void *first_new)
@@ -113,6 +124,8 @@ static bool redirect_definitions(const struct object *object, void *first_new)
                 note_hiding_layer(object, each->key.name);
             continue;
         }
+        if (is_c(entry_point) && !is_mpi(object))
+            has_layer = true;
         each->original = symbol_address(object, symbol);
         patch_symbol(&patch, symbol, entry_point->wrapper);
     }
@@ -138,6 +151,33 @@ static bool redirect_references(const struct object *object, void *first_new)
     return false;
 }
 
+static void check_reference(const char *name, void *word, void *object)
+{
+    const struct redirection *redirection = redirection_of(name);
+    if (!redirection || !redirection->original)
+        return;
+    void *target;
+    memcpy((void *)&target, word, sizeof target);
+    if (object_holds(&scope.mpi, target))
+        note_bypass(object);
+}
+
+static bool check_references(const struct object *object, void *first_new)
+{
+    struct object checked = *object;
+    if (object->position >= *(unsigned *)first_new && !is_mpi(object))
+        object_visit_references(object, check_reference, &checked);
+    return false;
+}
+
+/* A reference that is bound lazily shows where it leads only after its first call. */
+const char *redirect_bypassing_object(void)
+{
+    if (has_layer && !bypassing_object)
+        objects_visit(check_references, &(unsigned){0});
+    return bypassing_object;
+}
+
 void redirect_new_objects(void)
 {
     unsigned long long added = objects_ever_loaded() - objects_seen;
@@ -149,6 +189,8 @@ void redirect_new_objects(void)
     unsigned first_new = added < count ? count - (unsigned)added : 0;
     objects_visit(redirect_definitions, &first_new);
     objects_visit(redirect_references, &first_new);
+    if (has_layer)
+        objects_visit(check_references, &first_new);
 }
 
 bool redirect_leads_to(const struct object *object)

@@ -32,6 +32,11 @@ bool redirect_leads_to(const struct object *object);
 /* See struct loader_services. */
 void *redirect_original(const char *name);
 
+/* The name of an object whose calls go past the tracer, or NULL. Any thread may ask. It is a layer
+ * that hides them, one whose tables could not be changed, or one that goes past a layer too: MPI's
+ * own definition cannot lead to a wrapper that forwards to a layer, which may forward to it. */
+const char *redirect_bypassing_object(void);
+
 /* A definition that hides calls from the tracer. */
 struct hiding_layer {
     const char *object, *function; /* NULL if there is none */

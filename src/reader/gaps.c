@@ -37,6 +37,7 @@ static const char *const sentences[] = {
     NULL, /* these two only add to the filter's */
     NULL,
     "after the run's limit on disk space was reached, calls were only counted",
+    "calls went past the tracer, and were not even counted",
 };
 
 static bool has_gap(const struct rank *rank, unsigned gap)
@@ -96,6 +97,10 @@ static char *describe_gap(const struct run *run, unsigned gap, const GArray *ran
         g_string_append_printf(line,
                                ", or " RAW_FOLDER "/" RANK_PREFIX "%d" EVENTS_SUFFIX "%s lost",
                                first, ranks->len == 1 ? " is" : " and its like are");
+    const struct source *source = run->ranks[first].source;
+    if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_BYPASS && source->bypassed_by)
+        g_string_append_printf(line, ", because of %s; 'mpitrace run --below' sees them",
+                               source->bypassed_by);
     if (gap >= GAP_OMISSION)
         append_limit(line, run, 1U << (gap - GAP_OMISSION));
     int write_errno = run->ranks[first].write_errno;

@@ -246,6 +246,16 @@ static bool take_totals(struct source *source, const struct chunks *chunks)
     return true;
 }
 
+static bool take_bypass(struct source *source, const struct chunks *chunks)
+{
+    struct bypass_definition bypass = {0};
+    if (!decode(chunks, &bypass))
+        return false;
+    source->bypassed_by = catalog_string(source->run, bypass.object);
+    source->rank->omissions |= OMITTED_BYPASS;
+    return true;
+}
+
 static bool take_loss(struct source *source, const struct chunks *chunks)
 {
     struct loss_definition loss = {0};
@@ -312,6 +322,8 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         return take_counters(source, chunks);
     case CHUNK_TOTALS:
         return take_totals(source, chunks);
+    case CHUNK_BYPASS:
+        return take_bypass(source, chunks);
     case CHUNK_LIMITS:
         return decode(chunks, &source->limits);
     case CHUNK_LOSS:

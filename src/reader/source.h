@@ -55,6 +55,7 @@ struct source {
     int64_t number, world_size;
     const char *host, *program, *mpi;
     struct limits_definition limits;
+    const char *bypassed_by; /* with OMITTED_BYPASS */
     bool alive;
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 

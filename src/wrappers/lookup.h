@@ -5,6 +5,9 @@
 /* Call it once, ahead of lookup_c(). */
 void lookup_start(void);
 
+/* The name of a library whose MPI calls go past the wrappers, or NULL. */
+const char *lookup_bypass(void);
+
 /* `function` is an enum function. */
 void *lookup_c(unsigned function);
 

@@ -3,6 +3,7 @@
 #include "tracer/store.h"
 #include "tracer/system.h"
 #include "wrappers/datatypes.h"
+#include "wrappers/lookup.h"
 #include "wrappers/objects.h"
 
 bool init_was_called;
@@ -15,6 +16,14 @@ void init_begin(struct mpi_call *call)
     store_before_init();
 }
 
+static void record_any_bypass(void)
+{
+    static _Atomic bool is_recorded;
+    const char *object = is_recorded ? NULL : lookup_bypass();
+    if (object)
+        is_recorded = store_define(CHUNK_BYPASS, 0, &(struct bypass_definition){object});
+}
+
 static void opened(void)
 {
     KEEP_ERRNO;
@@ -23,6 +32,7 @@ static void opened(void)
     if (groups_world_rank(&rank, &size))
         tracer_after_init(rank, size);
     datatypes_setup();
+    record_any_bypass();
 }
 
 static void add_predefined(struct mpi_call *call, MPI_Comm comm, enum object_change change)
@@ -48,6 +58,7 @@ void world_opened(struct mpi_call *call)
 void finalize_end(struct mpi_call *call)
 {
     plain_end(call);
+    record_any_bypass();
     if (!call->error)
         tracer_after_finalize();
 }

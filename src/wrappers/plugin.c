@@ -18,6 +18,11 @@ void lookup_start(void)
     loader->first_call();
 }
 
+const char *lookup_bypass(void)
+{
+    return loader->bypassing_object();
+}
+
 void *lookup_c(unsigned function)
 {
     return loader->original(function_table[function].name);

@@ -16,6 +16,7 @@ union definition {
     struct close_definition close;
     struct limits_definition limits;
     struct loss_definition loss;
+    struct bypass_definition bypass;
 };
 
 /* A definition, with room for the lists that it points to. */
@@ -193,6 +194,11 @@ static void visit_limits(void)
     ANY(as.limits.run_size);
 }
 
+static void visit_bypass(void)
+{
+    STRING(as.bypass.object);
+}
+
 static void visit_loss(void)
 {
     ANY(as.loss.sequence);
@@ -219,6 +225,7 @@ static void visit(enum chunk_type type, bool compare)
         [CHUNK_OBJECT] = visit_object,   [CHUNK_COUNTERS] = visit_counters,
         [CHUNK_TOTALS] = visit_totals,   [CHUNK_CLOSE] = visit_close,
         [CHUNK_LIMITS] = visit_limits,   [CHUNK_LOSS] = visit_loss,
+        [CHUNK_BYPASS] = visit_bypass,
     };
     assert_non_null(visits[type]);
     comparing = compare;

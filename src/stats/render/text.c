@@ -77,8 +77,8 @@ static bool is_summary(const struct run *run)
 /* Of a run that is not complete. What its user chose to leave out is not a mishap. */
 static const char *shortfall(const struct run *run)
 {
-    const unsigned mishaps =
-        OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT | OMITTED_THREADS | OMITTED_EARLY_MARKS;
+    const unsigned mishaps = OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT | OMITTED_THREADS |
+                             OMITTED_BYPASS | OMITTED_EARLY_MARKS;
     unsigned omissions = 0;
     bool sound = true;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {

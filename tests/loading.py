@@ -1,0 +1,25 @@
+"""Jobs that are put together from libraries while they run."""
+
+import re
+
+from victim import notes
+
+JOB = ["MPI_Init", "MPI_Allreduce", "MPI_Barrier", "MPI_Finalize"]
+
+
+def host(mpi, *flags):
+    return mpi.compile("loading_host.c", flags=["-Wl,--as-needed", "-ldl", *flags])
+
+
+def parts(mpi, *flags):
+    return mpi.compile("loaded_parts.c", shared=True, flags=flags)
+
+
+def printed(job, word):
+    return sorted(re.findall(rf"{word} (\S+)", job.stdout))
+
+
+def assert_traced(job, calls=JOB):
+    assert set(printed(job, "sum")) == {"2"}
+    assert (notes(job), job.run.stats["complete"]) == ([], True)
+    assert [line.split()[4] for line in job.run.dump if line.split()[0] == "1"] == calls
