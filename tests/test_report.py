@@ -95,7 +95,8 @@ def test_a_failed_write_leaves_the_earlier_report_and_nothing_else(small):
     done = small.mpi.mpitrace("report", small.path, status=1, preexec_fn=lambda: resource.setrlimit(
         resource.RLIMIT_FSIZE, (1000, 1000)))
     assert f"cannot write {path}: File too large" in done.stderr
-    assert path.read_text() == text and sorted(os.listdir(small.path)) == ["raw", "report.html"]
+    assert path.read_text() == text
+    assert sorted(os.listdir(small.path)) == ["kept", "raw", "report.html"]
 
 
 def test_another_file_of_the_default_name_is_left_alone(small):

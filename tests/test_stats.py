@@ -98,12 +98,12 @@ def test_a_thread_that_listens_does_not_count_against_its_rank(any_mpi):
 
 def test_a_partial_run_says_what_its_efficiency_is_of(synthesize):
     run = synthesize("ring", ranks=4, calls=30, killed=True)
-    for path in (run.path / "raw").glob("rank-0.*"):
+    for path in (run.path / "raw").glob("rank-[02].*"):
         path.unlink()
-    assert [row["rank"] for row in run.stats["by_rank"]] == [1, 2, 3]
+    assert [row["rank"] for row in run.stats["by_rank"]] == [1, 3]
     assert run.totals("MPI_Isend")["min_seconds"] > 0
     screen = text(run)
-    assert "of 3 of the 4 ranks" in screen and "3 ranks had not reached MPI_Finalize" in screen
+    assert "of 2 of the 4 ranks" in screen and "2 ranks had not reached MPI_Finalize" in screen
     assert "Not judged:" in screen and len(screen.splitlines()) < 24
 
 
@@ -242,7 +242,8 @@ def test_the_screen_leads_with_the_verdict_and_fits(job):
     lines = text(job.run, cwd=job.folder).splitlines()
     efficiency = job.run.stats["efficiency"]
     assert lines[0].startswith("3 ranks of profiled on 1 host")
-    shown = [float(number) for number in re.findall(r"([\d.]+)%", lines[1] + lines[2])]
+    shown = [float(number) for number in re.findall(r"([\d.]+)%", lines[1] + "".join(
+        line for line in lines if line.startswith("Parallel")))]
     assert shown == pytest.approx([100 * efficiency[key] for key in (
         "mpi_share", "parallel", "load_balance", "communication")], abs=0.51)
     spot = job.run.stats["hot_spots"][0]

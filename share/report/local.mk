@@ -12,7 +12,7 @@ report_scripts = \
 report_files = share/report/page.html share/report/style.css $(report_scripts)
 EXTRA_DIST += $(report_files)
 CLEANFILES += report_page.c
-nodist_libstats_a_SOURCES = report_page.c
+nodist_libstats_a_SOURCES += report_page.c
 
 report_page.c: $(report_files)
 	$(AM_V_GEN)embed() { \

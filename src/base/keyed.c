@@ -62,6 +62,11 @@ void keyed_merge(struct keyed *keyed, struct byte_reader *in,
     for (uint64_t left = bytes_get_number(in); left; left--) {
         other->key = bytes_get_number(in);
         struct entry *known = keyed_find(keyed, other->key);
+        if (known && !add) {
+            bytes_add_numbers(in, (guint64 *)(known + 1),
+                              (keyed->size - sizeof *known) / sizeof(guint64));
+            continue;
+        }
         struct entry *into = known ? other : keyed_add(keyed, other->key);
         bytes_get(in, into + 1, keyed->size - sizeof *into);
         if (known)

@@ -43,7 +43,8 @@ GPtrArray *list_copy(const GPtrArray *list);
 GPtrArray *keyed_sorted(const struct keyed *keyed, GCompareFunc compare);
 
 /* These carry records that hold no pointers to another table. A record whose key is new there is
- * copied, and any other is given to `add` with the one that it must be added to. */
+ * copied, and any other is given to `add` with the one that it must be added to. Without `add`,
+ * a record holds only numbers of 64 bits, which are summed. */
 void keyed_save(const struct keyed *keyed, GByteArray *out);
 void keyed_merge(struct keyed *keyed, struct byte_reader *in,
                  void (*add)(void *record, const void *other));

@@ -89,7 +89,7 @@ char *report_save_in(const char *folder, const GString *page)
     return is_free(path) && save(path, page) ? g_steal_pointer(&path) : NULL;
 }
 
-static bool write_report(struct run *run, const char *output)
+static bool write_report(const struct run *run, const char *output)
 {
     bool printed = g_str_equal(output, "-");
     bool in_folder = g_str_has_suffix(output, "/") || g_file_test(output, G_FILE_TEST_IS_DIR);
@@ -98,7 +98,7 @@ static bool write_report(struct run *run, const char *output)
         return false;
 
     g_autoptr(GString) out = g_string_new(NULL);
-    profile_free(report_append(out, run));
+    profile_free(report_append(out, &(struct reading){.run = run}));
     if (!printed) {
         if (!save(path, out))
             return false;

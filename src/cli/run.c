@@ -98,7 +98,7 @@ static void merge_and_sum_up(const char *path)
     g_autofree char *trace = merger_write(run, merger_writers[0], run->path, &error);
 
     g_autoptr(GString) page = g_string_new(NULL);
-    struct profile *profile = report_append(page, run);
+    struct profile *profile = report_append(page, &(struct reading){.run = run});
     g_autofree char *report = report_save_in(run->path, page);
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));

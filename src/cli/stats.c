@@ -181,7 +181,7 @@ static int stats_main(int argc, char **argv)
                                        .stacks = (request.all && has_stacks(run)) ||
                                                  request.named & TOPIC(BY_STACK),
                                        .most_rows = request.most_rows};
-    struct profile *profile = profile_read(run, &options);
+    struct profile *profile = profile_read(&(struct reading){.run = run}, &options);
     bool colour = terminal_has_colour(STDOUT_FILENO);
     g_autoptr(GString) out = g_string_new(NULL);
     if (request.json)

@@ -118,7 +118,7 @@ void catalog_open(struct run *run)
     g_mutex_init(&own->lock);
     own->words = g_string_chunk_new(4096);
     own->damage = g_ptr_array_new_with_free_func(g_free);
-    own->damaged_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    own->damaged_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
 void catalog_close(struct run *run)
@@ -304,7 +304,9 @@ void catalog_damage(const struct run *run, const char *file, const char *format,
 
     struct run_private *own = run->private_;
     g_mutex_lock(&own->lock);
-    if (g_hash_table_add(own->damaged_files, g_strdup(file)))
+    if (!g_hash_table_contains(own->damaged_files, file)) {
+        g_hash_table_insert(own->damaged_files, g_strdup(file), g_steal_pointer(&what));
         g_ptr_array_add(own->damage, g_utf8_make_valid(line, -1));
+    }
     g_mutex_unlock(&own->lock);
 }

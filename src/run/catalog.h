@@ -15,8 +15,8 @@ struct run_private {
     GMutex lock;                 /* guards all that follows */
     GStringChunk *words;         /* every string that lives as long as the run */
     GPtrArray *damage;
-    GHashTable *damaged_files;
-    struct symbols *symbols; /* made on first use */
+    GHashTable *damaged_files; /* from a name to what is wrong with that file */
+    struct symbols *symbols;   /* made on first use */
 };
 
 enum key_kind {

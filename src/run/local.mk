@@ -5,6 +5,7 @@ libreader_a_SOURCES += \
 	src/run/chunks.c src/run/chunks.h \
 	src/run/clock.c src/run/clock.h \
 	src/run/clock_map.c src/run/clock_map.h \
+	src/run/faults.c src/run/faults.h \
 	src/run/folder.c src/run/folder.h \
 	src/run/frames.c src/run/frames.h \
 	src/run/gaps.c \

@@ -40,3 +40,10 @@ libstats_a_SOURCES = \
 	src/stats/waits/findings.c src/stats/waits/findings.h \
 	src/stats/waits/misuse.c src/stats/waits/misuse.h \
 	src/stats/waits/words.c src/stats/waits/words.h
+
+# The analysis that a run keeps is read only by a build from the same sources.
+nodist_libstats_a_SOURCES = src/stats/build.c
+CLEANFILES += src/stats/build.c
+src/stats/build.c: $(libstats_a_SOURCES) $(libreader_a_SOURCES) $(libformat_a_SOURCES)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sum=$$(cat $^ | cksum | cut -d' ' -f1) && \
+	printf '#include <stdint.h>\nconst uint64_t analysis_build = %sU;\n' $$sum > $@

@@ -153,7 +153,8 @@ static void show_status(struct run *run)
 
 static void write_everything(struct run *run)
 {
-    struct profile *profile = profile_read(run, &(struct analysis_options){.most_pairs = 3});
+    struct reading reading = {.run = run};
+    struct profile *profile = profile_read(&reading, &(struct analysis_options){.most_pairs = 3});
     g_autoptr(GString) out = g_string_new(NULL);
     render_screen(out, profile, RUN, true);
     for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
@@ -164,7 +165,7 @@ static void write_everything(struct run *run)
     }
     render_json(out, profile);
     profile_free(profile);
-    profile_free(report_append(out, run));
+    profile_free(report_append(out, &reading));
 
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
         g_autoptr(GError) error = NULL;

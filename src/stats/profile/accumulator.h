@@ -1,7 +1,9 @@
-/* What the pass over a run hands to each of the parts that sum something up. */
+/* The parts of the profile's pass. Each sums up one subject, and then makes its tables. */
 #ifndef STATS_PROFILE_ACCUMULATOR_H
 #define STATS_PROFILE_ACCUMULATOR_H
 
+#include "base/keyed.h"
+#include "stats/per_thread.h"
 #include "stats/profile/profile.h"
 
 struct open_call {
@@ -22,25 +24,33 @@ struct step {
     const struct open_call *inside; /* the innermost call during that stretch, or NULL */
     nanos own;                      /* the stretch without write-outs, if it is inside a call */
     struct spent spent;
-    nanos contention; /* how long the call that this event leaves waited for a lock's holder */
 };
 
+/* The members are those of a pass, where it has them. Sums depend on no option, so that those which
+ * a run keeps serve every command. */
 struct accumulator {
-    void *(*start)(struct profile *profile);
+    void *(*open)(const struct run *run, const struct worker *worker);
+    void (*close)(void *sums);
     bool (*needs_steps)(const struct run *run); /* NULL if it always does */
     void (*step)(void *sums, const struct step *step);
-    /* For calls that are not events, after the last step. It may be NULL. */
+    /* Takes calls that are not events, after their rank's last step. It may be NULL. */
     void (*total)(void *sums, int rank, const struct call_total *total);
+    void (*save)(void *sums, GByteArray *out);
+    void (*merge)(void *sums, struct byte_reader *in);
     /* Makes its sheets, which may point into `sums`. */
     void (*finish)(void *sums, struct profile *profile);
-    void (*free)(void *sums);
 };
 
 extern const struct accumulator calls_accumulator, ranks_accumulator, regions_accumulator,
     counters_accumulator, traffic_accumulator, windows_accumulator;
 
+void windows_take_wait(void *sums, const struct wait *wait);
+
 /* For a table that only events add to, in a run with OMITTED_TAIL. */
 #define NOTE_STOPPED "This ends where each rank stopped recording events."
+
+/* Sets the profile's `split`, from the time of each function and that which was only counted. */
+void split_time(struct profile *profile, const nanos *times, nanos only_counted);
 
 /* Makes the sheets of the finished diagnosis, and adds the rest of it to the facts. */
 void diagnosis_sheets(struct profile *profile);
@@ -52,6 +62,17 @@ static inline const struct operation *started_by(const struct action *action)
     if (action->kind != ACTION_START || op->unrecorded)
         return NULL;
     return op->kind == OP_SEND || is_transfer(op) ? op : NULL;
+}
+
+static inline nanos excess(nanos a, nanos b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* For sorting a list of keyed records. */
+static inline int by_key(gconstpointer a, gconstpointer b)
+{
+    return heavier_first((*(struct entry *const *)b)->key, (*(struct entry *const *)a)->key);
 }
 
 static inline void traffic_add(struct traffic *sum, struct traffic more)

@@ -1,192 +1,193 @@
 /* Sums calls, time and bytes by function, family, site and stack. */
-#include <string.h>
-
 #include "replay/describe.h"
 #include "run/symbols.h"
-#include "stats/profile/accumulator.h"
 #include "stats/profile/spread.h"
 
-struct row {
+#define LATER_SITES UINT32_MAX
+
+struct sums {
     uint64_t count;
     nanos time;             /* without the calls and write-outs inside */
     struct traffic traffic; /* of the operations that the calls started */
-    nanos *spread;
-    const struct function *function; /* and the site: of its first call */
+};
+
+/* The calls of one function at one address. Its key holds the function's id and the site's number.
+ * Sites for which there is no room share the spread of an empty record, numbered LATER_SITES. */
+struct record {
+    struct spread spread;
+    struct sums sums;
+};
+
+/* A row of a table, which is made of records once all are merged. */
+struct row {
+    struct sums sums;
+    GPtrArray *records;
+    const struct function *function; /* and the site: of its first record */
     const struct site *site;
-    char name[]; /* what tells it from the other rows of its sheet */
-};
-
-struct grouping {
-    enum topic topic;
-    GHashTable *rows; /* by name */
-    struct spreads spreads;
-};
-
-enum {
-    GROUPINGS = 4 /* the one by family is added last, and summed from the one by call */
-};
-
-/* Leads one function at one address to its row in each grouping, so that names are compared once.
- */
-struct route {
-    const struct function *function;
-    struct route *next; /* at the same address, through a pointer to a function */
-    struct row *rows[GROUPINGS];
+    char name[]; /* what tells it from the other rows of its table */
 };
 
 struct calls {
-    struct run *run;
-    struct grouping groupings[GROUPINGS];
-    size_t grouping_count;
-    struct route **routes; /* by site; then by function, for calls that have none */
+    const struct run *run;
+    struct spreads records;
+    uint32_t last_spread; /* the number of the last site that has a spread of its own */
+    nanos only_counted;   /* in calls that might have waited */
+    GPtrArray *rows;      /* of all tables */
 };
 
-static void row_free(gpointer data)
+static void row_free(gpointer row)
 {
-    g_free(((struct row *)data)->spread);
-    g_free(data);
+    g_ptr_array_unref(((struct row *)row)->records);
+    g_free(row);
 }
 
-static void add_grouping(struct calls *calls, enum topic topic)
+static void *calls_open(const struct run *run, const struct worker *worker)
 {
-    calls->groupings[calls->grouping_count++] = (struct grouping){
-        topic, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, row_free), {calls->run, 0}};
-}
-
-static void *calls_start(struct profile *profile)
-{
-    struct calls *calls = g_new0(struct calls, 1);
-    calls->run = profile->run;
-    calls->routes = g_new0(struct route *, calls->run->sites->len + calls->run->functions->len);
-    add_grouping(calls, BY_CALL);
-    if (profile->options.sites)
-        add_grouping(calls, BY_SITE);
-    if (profile->options.stacks)
-        add_grouping(calls, BY_STACK);
+    struct calls *calls = g_new(struct calls, 1);
+    *calls = (struct calls){run, spreads_new(run, worker, sizeof(struct record)),
+                            .rows = g_ptr_array_new_with_free_func(row_free)};
+    for (guint room = spreads_room(run); room && calls->last_spread < run->sites->len;)
+        room -= site_numbered(run, ++calls->last_spread)->innermost;
     return calls;
 }
 
-static void calls_free(void *sums)
+static void calls_close(void *sums)
 {
     struct calls *calls = sums;
-    for (guint i = 0; i < calls->run->sites->len + calls->run->functions->len; i++) {
-        for (struct route *route = calls->routes[i], *next; route; route = next) {
-            next = route->next;
-            g_free(route);
-        }
-    }
-    for (size_t i = 0; i < calls->grouping_count; i++)
-        g_hash_table_unref(calls->groupings[i].rows);
-    g_free(calls->routes);
+    spreads_free(&calls->records);
+    g_ptr_array_unref(calls->rows);
     g_free(calls);
 }
 
-/* Several addresses can be one line of source. */
-static struct row *row_of(struct run *run, struct grouping *grouping,
-                          const struct function *function, const struct site *site)
+static inline struct record *record_of(struct calls *calls, const struct function *function,
+                                       uint32_t site)
 {
-    enum topic topic = grouping->topic;
-    g_autoptr(GString) name =
-        g_string_new(topic == BY_FAMILY ? family_name(function->info.family) : function->info.name);
-    const struct location *at =
-        topic == BY_SITE || topic == BY_STACK ? site_location(run, site) : NULL;
-    for (; at; at = topic == BY_STACK ? at->caller : NULL)
-        g_string_append_printf(name, "\n%s\n%s\n%s", at->label, at->file ? at->file : "",
-                               at->function ? at->function : "");
-    struct row *row = g_hash_table_lookup(grouping->rows, name->str);
-    if (!row) {
-        row = g_malloc(sizeof *row + name->len + 1);
-        *row = (struct row){
-            .spread = spread_new(&grouping->spreads), .function = function, .site = site};
-        memcpy(row->name, name->str, name->len + 1);
-        g_hash_table_insert(grouping->rows, row->name, row);
-    }
-    return row;
+    return keyed_get(&calls->records.rows, (uint64_t)function->id << 32 | site);
 }
 
-__attribute__((noinline)) static struct route *
-route_new(struct calls *calls, const struct function *function, const struct site *site)
+static inline void add_time(struct calls *calls, const struct function *function, uint32_t site,
+                            int rank, uint64_t count, nanos time)
 {
-    struct route *route = g_new0(struct route, 1);
-    route->function = function;
-    for (size_t i = 0; i < calls->grouping_count; i++)
-        route->rows[i] = row_of(calls->run, &calls->groupings[i], function, site);
-    return route;
-}
-
-static inline struct route *route_of(struct calls *calls, const struct function *function,
-                                     const struct site *site)
-{
-    struct route **route = &calls->routes[site ? site->id : calls->run->sites->len + function->id];
-    while (*route && (*route)->function != function)
-        route = &(*route)->next;
-    if (G_UNLIKELY(!*route))
-        *route = route_new(calls, function, site);
-    return *route;
-}
-
-static inline void add_time(const struct calls *calls, const struct route *route, int rank,
-                            uint64_t count, nanos time)
-{
-    for (struct row *const *row = route->rows; row < route->rows + calls->grouping_count; row++) {
-        (*row)->count += count;
-        (*row)->time += time;
-        spread_add((*row)->spread, rank, time);
-    }
-}
-
-static inline void add_traffic(const struct calls *calls, const struct route *route,
-                               struct traffic traffic)
-{
-    for (size_t i = 0; i < calls->grouping_count; i++)
-        traffic_add(&route->rows[i]->traffic, traffic);
+    struct record *record = record_of(calls, function, site);
+    record->sums.count += count;
+    record->sums.time += time;
+    if (G_UNLIKELY(site > calls->last_spread))
+        record = record_of(calls, function, LATER_SITES);
+    spread_add(&calls->records, &record->spread, rank, time);
 }
 
 static void calls_total(void *sums, int rank, const struct call_total *total)
 {
-    const struct route *route = route_of(sums, total->function, total->site);
-    add_time(sums, route, rank, total->count, total->time);
-    add_traffic(sums, route, total->traffic);
+    struct calls *calls = sums;
+    uint32_t site = site_number(total->site);
+    enum shape shape = total->function->info.shape;
+    add_time(calls, total->function, site, rank, total->count, total->time);
+    traffic_add(&record_of(calls, total->function, site)->sums.traffic, total->traffic);
+    if (shape != SHAPE_QUERY && !shape_has(shape, TRAIT_LIFETIME))
+        calls->only_counted += total->time;
 }
 
 static void calls_step(void *sums, const struct step *step)
 {
     const struct event *event = step->event;
     if (step->inside)
-        add_time(sums, route_of(sums, step->inside->function, step->inside->site), event->rank,
+        add_time(sums, step->inside->function, site_number(step->inside->site), event->rank,
                  event->kind == EVENT_LEAVE ? event->call->count : 0, step->own);
     for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
         if (a->traffic.sent || a->traffic.received)
-            add_traffic(sums, route_of(sums, a->operation->starter, a->operation->site),
+            traffic_add(&record_of(sums, a->operation->starter, site_number(a->operation->site))
+                             ->sums.traffic,
                         a->traffic);
 }
 
-static void add_families(struct calls *calls, struct profile *profile)
+static void calls_save(void *sums, GByteArray *out)
 {
-    add_grouping(calls, BY_FAMILY);
-    GHashTableIter rows;
-    g_hash_table_iter_init(&rows, calls->groupings[0].rows);
-    for (gpointer value; g_hash_table_iter_next(&rows, NULL, &value);) {
-        const struct row *call = value;
-        struct row *family =
-            row_of(calls->run, &calls->groupings[calls->grouping_count - 1], call->function, NULL);
-        family->count += call->count;
-        family->time += call->time;
-        traffic_add(&family->traffic, call->traffic);
-        if (!call->spread)
-            g_clear_pointer(&family->spread, g_free);
-        for (int rank = 0; call->spread && rank < calls->run->rank_count; rank++)
-            spread_add(family->spread, rank, call->spread[rank]);
-        profile->call_count += call->count;
-        profile->mpi_time += call->time;
+    const struct calls *calls = sums;
+    bytes_put_number(out, calls->only_counted);
+    spreads_save(&calls->records, out);
+}
+
+static void calls_merge(void *sums, struct byte_reader *in)
+{
+    struct calls *calls = sums;
+    calls->only_counted += bytes_get_number(in);
+    spreads_merge(&calls->records, in);
+}
+
+/* Several addresses can be one line of source, so rows are told apart by their names. */
+static void name_row(GString *name, const struct run *run, enum topic topic,
+                     const struct function *function, const struct site *site)
+{
+    g_string_assign(name,
+                    topic == BY_FAMILY ? family_name(function->info.family) : function->info.name);
+    const struct location *at =
+        topic == BY_SITE || topic == BY_STACK ? site_location(run, site) : NULL;
+    for (; at; at = topic == BY_STACK ? at->caller : NULL)
+        g_string_append_printf(name, "\n%s\n%s\n%s", at->label, at->file ? at->file : "",
+                               at->function ? at->function : "");
+}
+
+static int by_falling_time(gconstpointer left, gconstpointer right)
+{
+    const struct row *a = *(const struct row *const *)left;
+    const struct row *b = *(const struct row *const *)right;
+    return a->sums.time != b->sums.time ? heavier_first(a->sums.time, b->sums.time)
+                                        : strcmp(a->name, b->name);
+}
+
+static GPtrArray *sorted_rows(struct calls *calls, enum topic topic)
+{
+    GPtrArray *rows = g_ptr_array_new();
+    const GPtrArray *records = calls->records.rows.records;
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (guint i = 0; i < records->len; i++) {
+        struct record *record = records->pdata[i];
+        uint64_t key = record->spread.entry.key;
+        bool is_shared = (uint32_t)key == LATER_SITES;
+        if (is_shared && (topic == BY_SITE || topic == BY_STACK))
+            continue;
+        const struct function *function = function_numbered(calls->run, key >> 32);
+        const struct site *site = is_shared ? NULL : site_numbered(calls->run, (uint32_t)key);
+        name_row(name, calls->run, topic, function, site);
+        struct row *row = g_hash_table_lookup(by_name, name->str);
+        if (!row) {
+            row = g_malloc(sizeof *row + name->len + 1);
+            *row = (struct row){.records = g_ptr_array_new(), .function = function, .site = site};
+            g_hash_table_insert(by_name, memcpy(row->name, name->str, name->len + 1), row);
+            g_ptr_array_add(rows, row);
+            g_ptr_array_add(calls->rows, row);
+        }
+        g_ptr_array_add(row->records, record);
+        row->sums.count += record->sums.count;
+        row->sums.time += record->sums.time;
+        traffic_add(&row->sums.traffic, record->sums.traffic);
     }
+    g_ptr_array_sort(rows, by_falling_time);
+    return rows;
+}
+
+/* Returns each rank's time, for g_free(), or NULL if some of the row's time has no spread. */
+static nanos *spread_of(const struct row *row, const struct run *run)
+{
+    g_autofree nanos *times = g_new0(nanos, run->rank_count);
+    nanos sum = 0;
+    for (guint i = 0; i < row->records->len; i++) {
+        const struct spread *spread = row->records->pdata[i];
+        for (int rank = 0; spread->times && rank < run->rank_count; rank++) {
+            times[rank] += spread->times[rank];
+            sum += spread->times[rank];
+        }
+    }
+    return sum == row->sums.time ? g_steal_pointer(&times) : NULL;
 }
 
 /* clang-format off */
 #define SUM_COLUMNS \
     {"count", "count", COLUMN_INTEGER, false}, \
     {"seconds", "seconds", COLUMN_SECONDS, false}, \
-    {"share", "of MPI", COLUMN_SHARE, false}, \
+    {"share", NULL, COLUMN_SHARE, false}, \
+    {NULL, "of time", COLUMN_SHARE, false}, \
     {"bytes_sent", "sent", COLUMN_BYTES, false}, \
     {"bytes_received", "received", COLUMN_BYTES, false}, \
     SPREAD_COLUMNS
@@ -211,14 +212,28 @@ static const struct column stack_columns[] = {SITE_COLUMNS,
                                               {"frames", NULL, COLUMN_NESTED, false},
                                               {0}};
 
+static bool is_lifetime(const struct row *row)
+{
+    return shape_has(row->function->info.shape, TRAIT_LIFETIME);
+}
+
 static void sum_cells(json_t *cells, const struct row *row, const struct profile *profile)
 {
-    cell_count(cells, row->count);
-    cell_seconds(cells, row->time);
-    cell_ratio(cells, row->time, profile->mpi_time);
-    cell_count(cells, row->traffic.sent);
-    cell_count(cells, row->traffic.received);
-    spread_cells(cells, profile->run, row->spread);
+    nanos within = 0;
+    for (guint i = 0; i < row->records->len; i++) {
+        const struct record *record = row->records->pdata[i];
+        const struct function *function =
+            function_numbered(profile->run, record->spread.entry.key >> 32);
+        within += shape_has(function->info.shape, TRAIT_LIFETIME) ? 0 : record->sums.time;
+    }
+    g_autofree nanos *spread = spread_of(row, profile->run);
+    cell_count(cells, row->sums.count);
+    cell_seconds(cells, row->sums.time);
+    cell_ratio(cells, row->sums.time, profile->mpi_time);
+    cell_ratio(cells, within, within || !row->sums.time ? profile->base : 0);
+    cell_count(cells, row->sums.traffic.sent);
+    cell_count(cells, row->sums.traffic.received);
+    spread_cells(cells, profile->run, spread);
 }
 
 static void call_fill(json_t *cells, const void *item, const void *profile)
@@ -267,7 +282,7 @@ static void site_fill(json_t *cells, const void *item, const void *profile)
 
 static void stack_fill(json_t *cells, const void *item, const void *profile)
 {
-    struct run *run = ((const struct profile *)profile)->run;
+    const struct run *run = ((const struct profile *)profile)->run;
     const struct site *site = ((const struct row *)item)->site;
     place_cells(cells, item, profile, true);
     cell_text(cells, site_stack(run, site));
@@ -279,13 +294,6 @@ static void stack_fill(json_t *cells, const void *item, const void *profile)
     json_array_append_new(cells, frames);
 }
 
-static int by_falling_time(gconstpointer left, gconstpointer right)
-{
-    const struct row *a = *(const struct row *const *)left;
-    const struct row *b = *(const struct row *const *)right;
-    return a->time != b->time ? heavier_first(a->time, b->time) : strcmp(a->name, b->name);
-}
-
 static void calls_finish(void *sums, struct profile *profile)
 {
     static const struct sheet blanks[] = {
@@ -295,20 +303,35 @@ static void calls_finish(void *sums, struct profile *profile)
         [BY_STACK] = {"stacks", "Stacks", stack_columns, .fill = stack_fill},
     };
     struct calls *calls = sums;
-    add_families(calls, profile);
-    for (struct grouping *by = calls->groupings; by < calls->groupings + calls->grouping_count;
-         by++) {
-        struct sheet *sheet = &profile->sheets[by->topic];
-        *sheet = blanks[by->topic];
-        sheet->context = profile;
-        sheet->items = g_ptr_array_new();
-        GHashTableIter rows;
-        g_hash_table_iter_init(&rows, by->rows);
-        for (gpointer value; g_hash_table_iter_next(&rows, NULL, &value);)
-            g_ptr_array_add(sheet->items, value);
-        g_ptr_array_sort(sheet->items, by_falling_time);
+    bool is_wanted[] = {[BY_CALL] = true,
+                        [BY_FAMILY] = true,
+                        [BY_SITE] = profile->options.sites,
+                        [BY_STACK] = profile->options.stacks};
+    g_ptr_array_sort(calls->records.rows.records, by_key);
+    for (size_t topic = 0; topic < G_N_ELEMENTS(is_wanted); topic++) {
+        if (!is_wanted[topic])
+            continue;
+        profile->sheets[topic] = blanks[topic];
+        profile->sheets[topic].context = profile;
+        profile->sheets[topic].items = sorted_rows(calls, topic);
     }
+
+    const GPtrArray *rows = profile->sheets[BY_CALL].items;
+    g_autofree nanos *times = g_new0(nanos, calls->run->functions->len);
+    profile->top_calls = blanks[BY_CALL];
+    profile->top_calls.context = profile;
+    profile->top_calls.items = g_ptr_array_new();
+    for (guint i = 0; i < rows->len; i++) {
+        struct row *row = rows->pdata[i];
+        profile->call_count += row->sums.count;
+        profile->mpi_time += row->sums.time;
+        if (!is_lifetime(row)) {
+            times[row->function->id] = row->sums.time;
+            g_ptr_array_add(profile->top_calls.items, row);
+        }
+    }
+    split_time(profile, times, calls->only_counted);
 }
 
-const struct accumulator calls_accumulator = {calls_start, NULL,         calls_step,
-                                              calls_total, calls_finish, calls_free};
+const struct accumulator calls_accumulator = {calls_open,  calls_close, NULL,        calls_step,
+                                              calls_total, calls_save,  calls_merge, calls_finish};

@@ -1,13 +1,17 @@
 /* Sums PAPI counters inside each MPI function and outside MPI. */
 #include <math.h>
-#include <string.h>
 
-#include "stats/per_thread.h"
 #include "stats/profile/accumulator.h"
 
-/* They wrap around like the counters themselves, and are shown as signed. */
+enum {
+    OUTSIDE,
+    INSIDE,
+    FIRST_CALL /* plus a function's id */
+};
+
+/* Its key is one of those. The sums wrap around like the counters, and are shown as signed. */
 struct row {
-    const char *name; /* a function's is NULL until it has counters */
+    struct entry entry;
     uint64_t sums[MAX_COUNTERS];
 };
 
@@ -20,8 +24,7 @@ struct thread {
 struct counter_sums {
     const struct run *run;
     struct thread **threads; /* by rank */
-    struct row inside, outside;
-    struct row *calls;                       /* by function */
+    struct keyed rows;
     int instructions, cycles;                /* which counters those are, or -1 */
     struct column columns[MAX_COUNTERS + 3]; /* with the name, the ratio and the end */
 };
@@ -43,30 +46,41 @@ static int counter_named(const struct counter_sums *sums, const char *const *nam
     return -1;
 }
 
-static void *counters_start(struct profile *profile)
+static void *counters_open(const struct run *run, const struct worker *worker)
 {
-    const struct run *run = profile->run;
     static const char *const instructions[] = {"PAPI_TOT_INS", "INSTRUCTIONS",
                                                "PERF_COUNT_HW_INSTRUCTIONS", NULL};
     static const char *const cycles[] = {"PAPI_TOT_CYC", "CYCLES", "CPU-CYCLES",
                                          "PERF_COUNT_HW_CPU_CYCLES", NULL};
     struct counter_sums *sums = g_new0(struct counter_sums, 1);
     sums->run = run;
-    sums->threads = (void *)per_thread_new(run, sizeof(struct thread));
-    sums->inside.name = "inside MPI";
-    sums->outside.name = "outside MPI";
-    sums->calls = g_new0(struct row, run->functions->len);
+    sums->threads = (void *)per_thread_new(run, worker, sizeof(struct thread));
+    sums->rows = keyed_new(sizeof(struct row));
+    if (run->counters->len) {
+        keyed_add(&sums->rows, OUTSIDE);
+        keyed_add(&sums->rows, INSIDE);
+    }
     sums->instructions = counter_named(sums, instructions);
     sums->cycles = counter_named(sums, cycles);
     return sums;
 }
 
-static void counters_free(void *context)
+static void counters_close(void *context)
 {
     struct counter_sums *sums = context;
     g_free(sums->threads);
-    g_free(sums->calls);
+    keyed_free(&sums->rows);
     g_free(sums);
+}
+
+static void counters_save(void *sums, GByteArray *out)
+{
+    keyed_save(&((struct counter_sums *)sums)->rows, out);
+}
+
+static void counters_merge(void *sums, struct byte_reader *in)
+{
+    keyed_merge(&((struct counter_sums *)sums)->rows, in, NULL);
 }
 
 static bool has_counters(const struct run *run)
@@ -77,20 +91,22 @@ static bool has_counters(const struct run *run)
 static void charge(struct counter_sums *sums, struct thread *thread, const struct step *step)
 {
     const int64_t *reading = step->event->counters;
-    const struct function *function = step->inside ? step->inside->function : NULL;
-    struct row *row = function ? &sums->calls[function->id] : &sums->outside;
-    if (function && thread->has_reading)
-        row->name = function->info.name;
-    for (guint i = 0; thread->has_reading && i < sums->run->counters->len; i++) {
-        uint64_t more = (uint64_t)reading[i] - (uint64_t)thread->reading[i];
-        row->sums[i] += more;
-        sums->inside.sums[i] += function ? more : 0;
+    if (thread->has_reading) {
+        struct row *inside = sums->rows.records->pdata[INSIDE];
+        struct row *row = keyed_get(
+            &sums->rows, step->inside ? FIRST_CALL + step->inside->function->id : OUTSIDE);
+        for (guint i = 0; i < sums->run->counters->len; i++) {
+            uint64_t more = (uint64_t)reading[i] - (uint64_t)thread->reading[i];
+            row->sums[i] += more;
+            inside->sums[i] += step->inside ? more : 0;
+        }
     }
     memcpy(thread->reading, reading, sums->run->counters->len * sizeof *reading);
     thread->has_reading = true;
 }
 
-/* Where a boundary has no reading, or calls went unseen, it is not known whose counts follow. */
+/* Where a boundary has no reading, or calls were unrecorded, it is not known whose counts follow.
+ */
 static void counters_step(void *context, const struct step *step)
 {
     struct counter_sums *sums = context;
@@ -118,34 +134,24 @@ static int ranks_with(const struct run *run, guint counter)
     return count;
 }
 
+/* The two sums come first, and then the calls by their first counter. */
 static int by_first_counter(gconstpointer left, gconstpointer right)
 {
     const struct row *a = *(const struct row *const *)left;
     const struct row *b = *(const struct row *const *)right;
-    if (a->sums[0] != b->sums[0])
-        return (int64_t)a->sums[0] > (int64_t)b->sums[0] ? -1 : 1;
-    return strcmp(a->name, b->name);
-}
-
-static GPtrArray *sorted_rows(struct counter_sums *sums)
-{
-    GPtrArray *rows = g_ptr_array_new();
-    for (guint id = 0; id < sums->run->functions->len; id++)
-        if (sums->calls[id].name)
-            g_ptr_array_add(rows, &sums->calls[id]);
-    g_ptr_array_sort(rows, by_first_counter);
-    if (has_counters(sums->run)) {
-        g_ptr_array_insert(rows, 0, &sums->inside);
-        g_ptr_array_insert(rows, 0, &sums->outside);
-    }
-    return rows;
+    if (MIN(a->entry.key, b->entry.key) < FIRST_CALL || a->sums[0] == b->sums[0])
+        return by_key(left, right);
+    return (int64_t)a->sums[0] > (int64_t)b->sums[0] ? -1 : 1;
 }
 
 static void fill(json_t *cells, const void *item, const void *context)
 {
     const struct counter_sums *sums = context;
     const struct row *row = item;
-    cell_text(cells, row->name);
+    if (row->entry.key < FIRST_CALL)
+        cell_text(cells, row->entry.key == INSIDE ? "inside MPI" : "outside MPI");
+    else
+        cell_text(cells, function_numbered(sums->run, row->entry.key - FIRST_CALL)->info.name);
     for (guint i = 0; i < sums->run->counters->len; i++)
         cell_count(cells, row->sums[i]);
     if (!has_ratio(sums))
@@ -178,8 +184,8 @@ static void counters_finish(void *context, struct profile *profile)
     const struct run *run = sums->run;
     guint count = run->counters->len;
     struct sheet *sheet = &profile->sheets[BY_COUNTER];
-    *sheet =
-        (struct sheet){NULL, "Counters", sums->columns, fill, sums, .items = sorted_rows(sums)};
+    *sheet = (struct sheet){NULL, "Counters", sums->columns,
+                            fill, sums,       .items = keyed_sorted(&sums->rows, by_first_counter)};
     sums->columns[0] = (struct column){"name", "counters", COLUMN_TEXT, false};
     if (!count)
         return;
@@ -206,5 +212,6 @@ static void counters_finish(void *context, struct profile *profile)
     }
 }
 
-const struct accumulator counters_accumulator = {counters_start, has_counters,    counters_step,
-                                                 NULL,           counters_finish, counters_free};
+const struct accumulator counters_accumulator = {counters_open,  counters_close, has_counters,
+                                                 counters_step,  NULL,           counters_save,
+                                                 counters_merge, counters_finish};

@@ -1,86 +1,108 @@
 #include "stats/profile/hottest.h"
 
-#include <stdlib.h>
-
-#include "stats/render/sheet.h"
-
 enum {
-    SAMPLES = 63
+    ALL_PLACES = 1 << 18,
+    FEWEST_PLACES = 16, /* of an origin */
+    MOST_PLACES = 1 << 13,
 };
 
-struct hottest hottest_new(guint capacity)
+struct hottest hottest_new(const struct run *run)
 {
-    return (struct hottest){keyed_new(sizeof(struct hot_place)), capacity, 0};
+    return (struct hottest){g_new0(struct place_table *, run->rank_count), run->rank_count,
+                            (guint)CLAMP(ALL_PLACES / run->rank_count, FEWEST_PLACES, MOST_PLACES),
+                            .sum.places = keyed_new(sizeof(struct hot_place))};
+}
+
+/* While an origin counts, `counted` holds what had been forgotten when the place came. Each round
+ * uses up a transfer of every place, so all rounds together cost no more than the transfers. */
+static void forget_coldest(struct place_table *table, guint capacity)
+{
+    const GPtrArray *places = table->places.records;
+    while (places->len == capacity) {
+        table->forgotten++;
+        for (guint i = places->len; i--;) {
+            const struct hot_place *place = places->pdata[i];
+            if (place->transfers + place->counted <= table->forgotten)
+                keyed_remove(&table->places, i);
+        }
+    }
+}
+
+void hottest_add(struct hottest *hottest, const struct operation *transfer)
+{
+    struct place_table *table = hottest->origins[transfer->rank];
+    if (G_UNLIKELY(!table)) {
+        table = hottest->origins[transfer->rank] = g_new(struct place_table, 1);
+        *table = (struct place_table){keyed_new(sizeof(struct hot_place)), 0};
+    }
+    uint64_t key = table_key((uint64_t)transfer->window->id << 32 | (uint32_t)transfer->peer,
+                             (uint64_t)transfer->displacement);
+    struct hot_place *place = keyed_find(&table->places, key);
+    if (!place) {
+        forget_coldest(table, hottest->capacity);
+        place = keyed_add(&table->places, key);
+        *place = (struct hot_place){place->entry, transfer->window->id, transfer->peer,
+                                    transfer->displacement, .counted = table->forgotten};
+    }
+    place->transfers++;
+    place->bytes += transfer->sent + transfer->received;
+}
+
+static void add_place(void *record, const void *other)
+{
+    struct hot_place *place = record;
+    struct hot_place sum = *(const struct hot_place *)other;
+    sum.entry = place->entry;
+    sum.transfers += place->transfers;
+    sum.bytes += place->bytes;
+    sum.counted += place->counted;
+    *place = sum;
+}
+
+static void sum_origins(struct hottest *hottest)
+{
+    for (int rank = 0; rank < hottest->rank_count; rank++) {
+        g_autofree struct place_table *table = g_steal_pointer(&hottest->origins[rank]);
+        if (!table)
+            continue;
+        for (guint i = 0; i < table->places.records->len; i++) {
+            struct hot_place *place = table->places.records->pdata[i];
+            place->counted = table->forgotten - place->counted;
+            add_place(keyed_get(&hottest->sum.places, place->entry.key), place);
+        }
+        hottest->sum.forgotten += table->forgotten;
+        keyed_free(&table->places);
+    }
 }
 
 void hottest_free(struct hottest *hottest)
 {
-    keyed_free(&hottest->places);
+    sum_origins(hottest);
+    keyed_free(&hottest->sum.places);
+    g_free(hottest->origins);
 }
 
-static uint64_t at_most(const struct hot_place *place)
+void hottest_save(struct hottest *hottest, GByteArray *out)
 {
-    return place->transfers + place->uncounted;
+    sum_origins(hottest);
+    bytes_put_number(out, hottest->sum.forgotten);
+    keyed_save(&hottest->sum.places, out);
 }
 
-static int by_value(const void *a, const void *b)
+void hottest_merge(struct hottest *hottest, struct byte_reader *in)
 {
-    return heavier_first(*(const uint64_t *)a, *(const uint64_t *)b);
+    hottest->sum.forgotten += bytes_get_number(in);
+    keyed_merge(&hottest->sum.places, in, add_place);
 }
 
-/* The median of a sample does as well as the true one, and needs no sort of everything. */
-static void forget_colder_half(struct hottest *hottest)
+GPtrArray *hottest_list(struct hottest *hottest)
 {
-    const GPtrArray *places = hottest->places.records;
-    uint64_t sample[SAMPLES];
-    for (size_t i = 0; i < SAMPLES; i++)
-        sample[i] = at_most(places->pdata[i * places->len / SAMPLES]);
-    qsort(sample, SAMPLES, sizeof *sample, by_value);
-    hottest->forgotten = sample[SAMPLES / 2];
-    for (guint i = places->len; i--;)
-        if (at_most(places->pdata[i]) <= hottest->forgotten)
-            keyed_remove(&hottest->places, i);
-}
-
-void hottest_add(struct hottest *hottest, const struct window *window, int target,
-                 int64_t displacement, uint64_t bytes)
-{
-    uint64_t key = table_key((uint64_t)window->id << 32 | (uint32_t)target, (uint64_t)displacement);
-    struct hot_place *place = keyed_find(&hottest->places, key);
-    if (!place) {
-        if (hottest->places.records->len == hottest->capacity)
-            forget_colder_half(hottest);
-        place = keyed_add(&hottest->places, key);
-        place->window = window;
-        place->target = target;
-        place->displacement = displacement;
-        place->uncounted = hottest->forgotten;
-    }
-    place->transfers++;
-    place->bytes += bytes;
-}
-
-static int by_heat(gconstpointer left, gconstpointer right)
-{
-    const struct hot_place *a = *(const struct hot_place *const *)left;
-    const struct hot_place *b = *(const struct hot_place *const *)right;
-    if (a->transfers != b->transfers)
-        return heavier_first(a->transfers, b->transfers);
-    if (a->window != b->window)
-        return heavier_first(b->window->id, a->window->id);
-    if (a->target != b->target)
-        return a->target < b->target ? -1 : 1;
-    return (a->displacement > b->displacement) - (a->displacement < b->displacement);
-}
-
-GPtrArray *hottest_list(const struct hottest *hottest)
-{
+    sum_origins(hottest);
     GPtrArray *list = g_ptr_array_new();
-    for (guint i = 0; i < hottest->places.records->len; i++) {
-        struct hot_place *place = hottest->places.records->pdata[i];
-        if (place->transfers > place->uncounted)
+    for (guint i = 0; i < hottest->sum.places.records->len; i++) {
+        struct hot_place *place = hottest->sum.places.records->pdata[i];
+        if (place->transfers > hottest_uncounted(hottest, place))
             g_ptr_array_add(list, place);
     }
-    g_ptr_array_sort(list, by_heat);
     return list;
 }

@@ -1,33 +1,49 @@
-/* Finds the places in windows that get most transfers, in fixed memory.
+/* Finds the displacements in windows that get most transfers, in bounded memory.
  *
- * Counts are exact until it is full. Then the colder half is forgotten, and a place that comes
- * later may have been among those: it has had at most `uncounted` more than it shows. */
+ * Each origin counts exactly until its table is full. Then it forgets its coldest places, as in the
+ * algorithm of Misra and Gries, and a place that comes later may have been among those. The tables
+ * of the origins are summed only at the end, so the result is the same for any number of workers.
+ */
 #ifndef STATS_PROFILE_HOTTEST_H
 #define STATS_PROFILE_HOTTEST_H
 
-#include "base/keyed.h"
-#include "run/run.h"
+#include "stats/profile/accumulator.h"
 
 struct hot_place {
     struct entry entry;
-    const struct window *window;
+    uint32_t window;
     int target;
     int64_t displacement;
-    uint64_t transfers, bytes, uncounted;
+    uint64_t transfers, bytes;
+    uint64_t counted; /* in the sum: the part of `forgotten` that cannot have been this place's */
+};
+
+struct place_table {
+    struct keyed places;
+    uint64_t forgotten; /* no place has had more transfers that are not counted here */
 };
 
 struct hottest {
-    struct keyed places;
-    guint capacity;
-    uint64_t forgotten; /* no place that is not here has had more transfers; 0 while it is exact */
+    struct place_table **origins; /* by rank; each is NULL until it is needed */
+    int rank_count;
+    guint capacity; /* of each of those */
+    struct place_table sum;
 };
 
-struct hottest hottest_new(guint capacity);
+struct hottest hottest_new(const struct run *run);
 void hottest_free(struct hottest *hottest);
-void hottest_add(struct hottest *hottest, const struct window *window, int target,
-                 int64_t displacement, uint64_t bytes);
+void hottest_add(struct hottest *hottest, const struct operation *transfer);
+void hottest_save(struct hottest *hottest, GByteArray *out);
+void hottest_merge(struct hottest *hottest, struct byte_reader *in);
 
-/* A new list of struct hot_place, hottest first, without those whose count is mostly doubt. */
-GPtrArray *hottest_list(const struct hottest *hottest);
+/* Returns a new list of struct hot_place, without those whose count is mostly doubt. */
+GPtrArray *hottest_list(struct hottest *hottest);
+
+/* At most so many of a listed place's transfers are missing from its count. */
+static inline uint64_t hottest_uncounted(const struct hottest *hottest,
+                                         const struct hot_place *place)
+{
+    return hottest->sum.forgotten - place->counted;
+}
 
 #endif

@@ -1,18 +1,25 @@
 #include "stats/profile/profile.h"
 
-#include <string.h>
-
 #include "format/records.h"
-#include "reader/stream.h"
-#include "stats/per_thread.h"
+#include "run/cache.h"
+#include "run/faults.h"
+#include "run/rank_list.h"
 #include "stats/profile/accumulator.h"
 
+#define KEPT_NAME "analysis"
+
+/* A checksum of the sources that this build was made from; see local.mk. */
+extern const uint64_t analysis_build;
+
+/* In the order in which they finish. */
 static const struct accumulator *const accumulators[] = {
-    &calls_accumulator,    &ranks_accumulator,   &regions_accumulator,
-    &counters_accumulator, &traffic_accumulator, &windows_accumulator};
+    &windows_accumulator, &ranks_accumulator,    &calls_accumulator,
+    &regions_accumulator, &counters_accumulator, &traffic_accumulator};
 
 enum {
-    ACCUMULATORS = G_N_ELEMENTS(accumulators)
+    WINDOWS = 0,
+    ACCUMULATORS = G_N_ELEMENTS(accumulators),
+    OWN_PASSES = 2 /* the profile and the diagnosis */
 };
 
 struct thread {
@@ -21,6 +28,40 @@ struct thread {
     struct spent spent;
     struct open_call open[MAX_DEPTH]; /* the innermost last */
 };
+
+struct profile_state {
+    const struct run *run;
+    int first_rank, end_rank;
+    struct thread **threads;
+    void *sums[ACCUMULATORS];
+    struct stepper {
+        void (*step)(void *sums, const struct step *step);
+        void *sums;
+    } steppers[ACCUMULATORS + 1]; /* of those that need steps, and then an empty one */
+};
+
+static void *open_state(void *run, const struct worker *worker)
+{
+    struct profile_state *state = g_new(struct profile_state, 1);
+    *state = (struct profile_state){run, worker->first_rank, state_end_rank(run, worker),
+                                    .threads =
+                                        (void *)per_thread_new(run, worker, sizeof(struct thread))};
+    for (size_t i = 0, count = 0; i < ACCUMULATORS; i++) {
+        state->sums[i] = accumulators[i]->open(run, worker);
+        if (!accumulators[i]->needs_steps || accumulators[i]->needs_steps(run))
+            state->steppers[count++] = (struct stepper){accumulators[i]->step, state->sums[i]};
+    }
+    return state;
+}
+
+static void close_state(void *context)
+{
+    struct profile_state *state = context;
+    for (size_t i = 0; i < ACCUMULATORS; i++)
+        accumulators[i]->close(state->sums[i]);
+    g_free(state->threads);
+    g_free(state);
+}
 
 /* Each stretch of a thread's time goes to the innermost call that is open, unless it is a
  * write-out. */
@@ -46,64 +87,134 @@ static struct step thread_step(struct thread *thread, const struct event *event)
     return step;
 }
 
-static void add_events(struct profile *profile)
+static void take_event(void *context, const struct event *event)
 {
-    size_t active[ACCUMULATORS];
-    size_t active_count = 0;
-    for (size_t i = 0; i < ACCUMULATORS; i++)
-        if (!accumulators[i]->needs_steps || accumulators[i]->needs_steps(profile->run))
-            active[active_count++] = i;
-
-    struct pass pass = {&diagnosis_pass, profile->run, NULL};
-    engine_run(&(struct reading){.run = profile->run}, &pass, 1);
-    profile->diagnosis = pass.result;
-    g_autofree struct thread **threads = (void *)per_thread_new(profile->run, sizeof **threads);
-    struct stream *stream = stream_open(profile->run);
-    for (const struct event *event; (event = stream_next(stream));) {
-        struct step step = thread_step(&threads[event->rank][event->thread], event);
-        for (size_t i = 0; i < active_count; i++)
-            accumulators[active[i]]->step(profile->sums[active[i]], &step);
-        if (profile->options.observe)
-            profile->options.observe(profile->options.context, event);
-    }
-    stream_close(stream);
-    diagnosis_finish(profile->diagnosis);
+    const struct profile_state *state = context;
+    struct step step = thread_step(&state->threads[event->rank][event->thread], event);
+    for (const struct stepper *stepper = state->steppers; stepper->step; stepper++)
+        stepper->step(stepper->sums, &step);
 }
 
-static void add_rank(struct profile *profile, const struct rank *rank)
+static void take_wait(void *state, const struct wait *wait)
 {
-    for (size_t i = 0; i < ACCUMULATORS; i++)
-        for (guint n = 0; accumulators[i]->total && n < rank->totals->len; n++)
-            accumulators[i]->total(profile->sums[i], rank->number,
-                                   &g_array_index(rank->totals, struct call_total, n));
-    profile->rank_time += rank->end - rank->begin;
-    if (!profile->program) {
-        const char *slash = strrchr(rank->program, '/');
-        profile->program = slash ? slash + 1 : rank->program;
-    }
+    if (wait->kind == LOCK_CONTENTION && wait->window)
+        windows_take_wait(((struct profile_state *)state)->sums[WINDOWS], wait);
 }
 
-struct profile *profile_read(struct run *run, const struct analysis_options *options)
+static void end_turn(void *context, int rank, nanos next)
 {
-    struct profile *profile = g_new(struct profile, 1);
-    *profile = (struct profile){.run = run,
-                                .options = *options,
-                                .facts = json_object(),
-                                .sums = g_new(void *, ACCUMULATORS)};
+    const struct profile_state *state = context;
+    for (size_t i = 0; next == NO_MORE_EVENTS && i < ACCUMULATORS; i++)
+        if (accumulators[i]->total)
+            FOR_EACH (const struct call_total, total, state->run->ranks[rank].totals)
+                accumulators[i]->total(state->sums[i], rank, total);
+}
+
+static void save(void *context, GByteArray *out)
+{
+    const struct profile_state *state = context;
+    run_save_faults(state->run, state->first_rank, state->end_rank, out);
     for (size_t i = 0; i < ACCUMULATORS; i++)
-        profile->sums[i] = accumulators[i]->start(profile);
-    add_events(profile);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (run->ranks[rank].state != RANK_MISSING)
-            add_rank(profile, &run->ranks[rank]);
+        accumulators[i]->save(state->sums[i], out);
+}
+
+static void merge(void *context, struct byte_reader *in)
+{
+    const struct profile_state *state = context;
+    run_merge_faults(state->run, in);
+    for (size_t i = 0; i < ACCUMULATORS; i++)
+        accumulators[i]->merge(state->sums[i], in);
+}
+
+static const struct pass_type profile_pass = {
+    .open = open_state,
+    .close = close_state,
+    .event = take_event,
+    .sync = {.wait = take_wait},
+    .end_turn = end_turn,
+    .save = save,
+    .merge = merge,
+};
+
+/* Gives the passes the states that were kept under `key`. Returns false if there are none. */
+static bool load_states(const struct run *run, struct bytes key, struct pass *passes)
+{
+    g_autoptr(GBytes) kept = cache_load(run, KEPT_NAME, key);
+    if (!kept)
+        return false;
+    struct byte_reader in = bytes_read(g_bytes_get_data(kept, NULL), g_bytes_get_size(kept));
+    for (struct pass *pass = passes; pass < passes + OWN_PASSES; pass++) {
+        pass->result = pass->type->open(pass->context, &(struct worker){0, 1, 0, run->rank_count});
+        pass->type->merge(pass->result, &in);
+    }
+    return true;
+}
+
+static void keep_states(const struct run *run, struct bytes key, const struct pass *passes)
+{
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    for (const struct pass *pass = passes; pass < passes + OWN_PASSES; pass++)
+        pass->type->save(pass->result, out);
+    cache_save(run, KEPT_NAME, key, (struct bytes){out->data, out->len});
+}
+
+/* Processes load nothing, since they might not all see the same files. */
+static void run_passes(const struct reading *reading, struct pass *passes, size_t count)
+{
+    const struct run *run = reading->run;
+    uint64_t identity[] = {run_fingerprint(run), analysis_build, sizeof(void *)};
+    struct bytes key = {(const uint8_t *)identity, sizeof identity};
+    bool is_keepable = run_fingerprint(run) && !reading->view && !reading->until;
+    size_t loaded =
+        is_keepable && !reading->processes && load_states(run, key, passes) ? OWN_PASSES : 0;
+    if (count > loaded)
+        engine_run(reading, passes + loaded, count - loaded);
+    if (is_keepable && !loaded && passes->result)
+        keep_states(run, key, passes);
+}
+
+static void finish(struct profile *profile)
+{
+    const struct run *run = profile->run;
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        if (rank->state == RANK_MISSING)
+            continue;
+        profile->rank_time += rank->end - rank->begin;
+        if (!profile->program) {
+            const char *slash = strrchr(rank->program, '/');
+            profile->program = slash ? slash + 1 : rank->program;
+        }
+    }
     profile->complete = run_is_complete(run);
-
+    diagnosis_finish(profile->diagnosis);
     for (size_t i = 0; i < ACCUMULATORS; i++)
-        accumulators[i]->finish(profile->sums[i], profile);
+        accumulators[i]->finish(profile->state->sums[i], profile);
     diagnosis_sheets(profile);
     for (struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
         if (sheet->items)
-            sheet_cut(sheet, options->most_rows);
+            sheet_cut(sheet, profile->options.most_rows);
+}
+
+struct profile *profile_read(const struct reading *reading, const struct analysis_options *options)
+{
+    g_autofree struct pass *passes = g_new(struct pass, OWN_PASSES + options->pass_count);
+    passes[0] = (struct pass){&profile_pass, (void *)reading->run, NULL};
+    passes[1] = (struct pass){&diagnosis_pass, (void *)reading->run, NULL};
+    for (size_t i = 0; i < options->pass_count; i++)
+        passes[OWN_PASSES + i] = options->passes[i];
+    run_passes(reading, passes, OWN_PASSES + options->pass_count);
+    for (size_t i = 0; i < options->pass_count; i++)
+        options->passes[i] = passes[OWN_PASSES + i];
+    if (!passes->result)
+        return NULL;
+
+    struct profile *profile = g_new(struct profile, 1);
+    *profile = (struct profile){.run = reading->run,
+                                .options = *options,
+                                .state = passes[0].result,
+                                .diagnosis = passes[1].result,
+                                .facts = json_object()};
+    finish(profile);
     return profile;
 }
 
@@ -111,11 +222,12 @@ void profile_free(struct profile *profile)
 {
     for (int topic = 0; topic < TOPICS; topic++)
         sheet_clear(&profile->sheets[topic]);
-    for (size_t i = 0; i < ACCUMULATORS; i++)
-        accumulators[i]->free(profile->sums[i]);
-    g_ptr_array_unref(profile->efficiency.notes);
+    sheet_clear(&profile->top_calls);
+    close_state(profile->state);
     diagnosis_pass.close(profile->diagnosis);
+    g_ptr_array_unref(profile->efficiency.notes);
+    g_free(profile->efficiency.unknown);
+    g_free(profile->split.unexplained);
     json_decref(profile->facts);
-    g_free(profile->sums);
     g_free(profile);
 }

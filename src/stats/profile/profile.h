@@ -2,6 +2,7 @@
 #ifndef STATS_PROFILE_PROFILE_H
 #define STATS_PROFILE_PROFILE_H
 
+#include "engine/engine.h"
 #include "stats/render/sheet.h"
 #include "stats/waits/diagnosis.h"
 
@@ -32,39 +33,52 @@ enum topic {
 
 /* As the POP method defines them, between MPI_Init and MPI_Finalize. */
 struct efficiency {
-    int ranks; /* that it is made from; with none, nothing is known */
+    char *unknown; /* a sentence on why there are no figures, or NULL */
+    int ranks;     /* that the figures are made from */
     nanos time;
     double mpi_share, parallel, load_balance, communication;
-    GPtrArray *notes; /* sentences on how far to trust it */
+    GPtrArray *notes; /* sentences on how far to trust them */
 };
 
-/* What the pass is asked for. All may be zero. */
+/* The time of all calls on all threads, except those that start and end MPI, and its parts. */
+struct time_split {
+    nanos all, waiting, not_waiting, not_judged;
+    /* If waits leave much of it unexplained, a sentence on the calls that hold that; or NULL. */
+    char *unexplained;
+};
+
+/* What the analysis is asked for. All may be zero. */
 struct analysis_options {
     bool sites, stacks; /* also sum by these, which looks up every call site */
     size_t most_rows;   /* of each table that is sorted by weight; 0 for all */
     size_t most_pairs;  /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
-    /* Sees every event in the order of stream_next(), which saves a second pass. */
-    void (*observe)(void *context, const struct event *event);
-    void *context;
+    /* Further passes, which share the one reading of the events. */
+    struct pass *passes;
+    size_t pass_count;
 };
 
 struct profile {
-    struct run *run;
+    const struct run *run;
     struct analysis_options options;
     bool complete;
     const char *program; /* its name, without the folder; NULL if no rank was traced */
     uint64_t call_count;
     nanos mpi_time;  /* of all calls on all threads */
     nanos rank_time; /* the lengths of all ranks together */
+    nanos base;      /* likewise, between MPI_Init and MPI_Finalize: what percentages are of */
     struct efficiency efficiency;
+    struct time_split split;
     struct diagnosis *diagnosis;
     struct sheet sheets[TOPICS]; /* one that was not asked for has no `items` */
+    struct sheet top_calls;      /* those of BY_CALL that neither start nor end MPI */
     json_t *facts;               /* the keys of the JSON that are not tables */
-    void **sums;                 /* of each accumulator */
+    struct profile_state *state;
 };
 
-/* Reads every event. The run must outlive the result. */
-struct profile *profile_read(struct run *run, const struct analysis_options *options);
+/* Analyses the run, which must outlive the result. What it finds in a whole run is kept with that,
+ * and spares a later call the events. All processes of a reading must call it, and all but the
+ * first get NULL. */
+struct profile *profile_read(const struct reading *reading, const struct analysis_options *options);
 void profile_free(struct profile *profile);
 
 #endif

@@ -1,8 +1,10 @@
 /* Sums calls, time and bytes by rank, and works out the efficiencies from that. */
+#include "run/rank_list.h"
 #include "stats/profile/accumulator.h"
 
 enum {
-    NOTED_FRACTION = 100 /* of the time; less does not move an efficiency by a point */
+    NOTED_FRACTION = 100, /* of the time; less does not move an efficiency by a point */
+    HANG_FRACTION = 10,   /* of the run; a call that has lasted less may just have been under way */
 };
 
 /* A moment on a rank's main thread: the one that initialised MPI. */
@@ -13,7 +15,7 @@ struct mark {
 };
 
 struct row {
-    const struct rank *rank;
+    int rank;
     uint64_t count;
     struct traffic traffic;
     int main_thread;
@@ -21,55 +23,83 @@ struct row {
     nanos counted;       /* by it, in calls that are not events */
     nanos other_threads; /* in MPI */
     struct mark from, to;
-    nanos span, mpi, writing, useful; /* between those */
+    struct mark stuck; /* the begin of a call that never returned */
+    bool aborted;
+    nanos span, mpi, writing, useful; /* between `from` and `to` */
 };
 
-static void *ranks_start(struct profile *profile)
+struct ranks {
+    const struct run *run;
+    int first, count;
+    struct row rows[];
+};
+
+static void *ranks_open(const struct run *run, const struct worker *worker)
 {
-    struct row *rows = g_new0(struct row, profile->run->rank_count);
-    for (int rank = 0; rank < profile->run->rank_count; rank++)
-        rows[rank].rank = &profile->run->ranks[rank];
-    return rows;
+    int count = state_end_rank(run, worker) - worker->first_rank;
+    struct ranks *ranks = g_malloc0(sizeof *ranks + (size_t)count * sizeof *ranks->rows);
+    *ranks = (struct ranks){run, worker->first_rank, count};
+    return ranks;
+}
+
+static void ranks_save(void *sums, GByteArray *out)
+{
+    const struct ranks *ranks = sums;
+    bytes_put_number(out, (uint64_t)ranks->first);
+    bytes_put_number(out, (uint64_t)ranks->count);
+    bytes_put(out, ranks->rows, (size_t)ranks->count * sizeof *ranks->rows);
+}
+
+static void ranks_merge(void *sums, struct byte_reader *in)
+{
+    struct row *first = ((struct ranks *)sums)->rows + bytes_get_number(in);
+    bytes_get(in, first, bytes_get_number(in) * sizeof *first);
+}
+
+static void follow_leave(struct row *row, const struct step *step)
+{
+    const struct event *event = step->event;
+    const struct call *call = event->call;
+    row->count += call->count;
+    if (call->unfinished) {
+        row->aborted |= call->function->info.shape == SHAPE_ABORT;
+        if (event->thread == row->main_thread)
+            row->stuck = (struct mark){true, call->begin, step->spent};
+    } else if (call->function->info.shape == SHAPE_INIT) {
+        row->to.is_set = false; /* a session may follow one that has ended */
+        if (!row->from.is_set) {
+            row->main_thread = event->thread;
+            row->from = (struct mark){true, event->time, step->spent};
+            row->other_threads = 0;
+        }
+    }
 }
 
 static void ranks_step(void *sums, const struct step *step)
 {
+    struct ranks *ranks = sums;
     const struct event *event = step->event;
-    struct row *row = (struct row *)sums + event->rank;
+    struct row *row = &ranks->rows[event->rank - ranks->first];
     for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
         traffic_add(&row->traffic, a->traffic);
-    if (event->kind == EVENT_LEAVE) {
-        const struct call *call = event->call;
-        row->count += call->count;
-        if (call->function->info.shape == SHAPE_INIT && !call->unfinished) {
-            row->to.is_set = false; /* a session may follow one that has ended */
-            if (!row->from.is_set) {
-                row->main_thread = event->thread;
-                row->from = (struct mark){true, event->time, step->spent};
-                row->other_threads = 0;
-            }
-        }
-    }
+    if (event->kind == EVENT_LEAVE)
+        follow_leave(row, step);
     if (event->thread == row->main_thread)
         row->spent = step->spent;
     else
         row->other_threads += step->own;
     if (event->kind == EVENT_ENTER && event->call->function->info.shape == SHAPE_FINALIZE &&
         (event->call->function->info.variant != VARIANT_SESSION ||
-         row->rank->state == RANK_FINISHED))
+         ranks->run->ranks[event->rank].state == RANK_FINISHED))
         row->to = (struct mark){true, event->time, row->spent};
-}
-
-static nanos excess(nanos a, nanos b)
-{
-    return a > b ? a - b : 0;
 }
 
 /* An MPI_Init that was only counted is taken to be the rank's first call. */
 static void ranks_total(void *sums, int number, const struct call_total *total)
 {
-    struct row *row = (struct row *)sums + number;
-    const struct rank *rank = row->rank;
+    struct ranks *ranks = sums;
+    struct row *row = &ranks->rows[number - ranks->first];
+    const struct rank *rank = &ranks->run->ranks[number];
     row->count += total->count;
     traffic_add(&row->traffic, total->traffic);
     enum shape shape = total->function->info.shape;
@@ -83,17 +113,40 @@ static void ranks_total(void *sums, int number, const struct call_total *total)
     }
 }
 
-static void row_finish(struct row *row)
+static void row_finish(struct row *row, const struct rank *rank)
 {
-    struct mark to = row->to.is_set ? row->to : (struct mark){true, row->rank->end, row->spent};
+    struct mark to = row->to.is_set ? row->to : (struct mark){true, rank->end, row->spent};
     row->span = excess(to.time, row->from.time);
     row->mpi = MIN(excess(to.spent.mpi, row->from.spent.mpi) + row->counted, row->span);
     row->writing = MIN(excess(to.spent.writing, row->from.spent.writing), row->span - row->mpi);
     row->useful = row->span - row->mpi - row->writing;
 }
 
-static struct efficiency efficiency_of(const struct row *rows, int rank_count)
+/* Nothing records when a job is killed. So the length of a hang is known only while the job runs,
+ * if MPI_Abort ended it, or as far as other ranks went on. Returns a sentence if it is not. */
+static char *describe_unknown_hang(const struct row *rows, const struct run *run, nanos span)
 {
+    g_autoptr(GArray) stuck = rank_list_new();
+    nanos latest = 0;
+    for (const struct row *row = rows; row < rows + run->rank_count; row++) {
+        if (row->aborted || run->ranks[row->rank].state == RANK_RUNNING)
+            return NULL;
+        if (row->stuck.is_set && !row->to.is_set && run->ranks[row->rank].state == RANK_DEAD) {
+            g_array_append_val(stuck, row->rank);
+            latest = MAX(latest, row->stuck.time);
+        }
+    }
+    if (!stuck->len || excess(run->end, latest) >= span / HANG_FRACTION)
+        return NULL;
+    GString *text = g_string_new("Efficiency is not known: ");
+    rank_list_append(text, stuck);
+    g_string_append(text, " never returned from MPI, and nothing shows for how long.");
+    return g_string_free(text, FALSE);
+}
+
+static struct efficiency efficiency_of(const struct row *rows, const struct run *run)
+{
+    int rank_count = run->rank_count;
     struct efficiency result = {.notes = g_ptr_array_new_with_free_func(g_free)};
     struct row all = {0};
     nanos most_useful = 0;
@@ -106,14 +159,17 @@ static struct efficiency efficiency_of(const struct row *rows, int rank_count)
         result.time = MAX(result.time, row->span);
         most_useful = MAX(most_useful, row->useful);
         unfinished += !row->to.is_set;
-        damaged += row->rank->damaged;
+        damaged += run->ranks[row->rank].damaged;
         all.span += row->span;
         all.mpi += row->mpi;
         all.writing += row->writing;
         all.useful += row->useful;
         all.other_threads += row->other_threads;
     }
-    if (!result.ranks)
+    result.unknown = result.ranks
+                         ? describe_unknown_hang(rows, run, result.time)
+                         : g_strdup("Efficiency is not known: no rank is seen to leave MPI_Init.");
+    if (result.unknown)
         return result;
     double mean_useful = (double)all.useful / result.ranks;
     result.mpi_share = (double)all.mpi / (double)MAX(all.span, 1);
@@ -168,35 +224,40 @@ static const struct column columns[] = {
 static void fill(json_t *cells, const void *item, const void *context)
 {
     const struct row *row = item;
-    const struct findings *findings = context;
-    cell_rank(cells, row->rank->number);
-    cell_count(cells, (uint64_t)row->rank->thread_count);
+    const struct profile *profile = context;
+    const struct findings *findings = profile->diagnosis->findings;
+    const struct rank *rank = &profile->run->ranks[row->rank];
+    cell_rank(cells, row->rank);
+    cell_count(cells, (uint64_t)rank->thread_count);
     cell_count(cells, row->count);
     cell_seconds(cells, row->span);
     cell_seconds(cells, row->useful);
     cell_seconds(cells, row->mpi);
     cell_seconds(cells, row->other_threads);
-    cell_seconds(cells, findings->waited[row->rank->number]);
-    cell_seconds(cells, findings->caused[row->rank->number]);
+    cell_seconds(cells, findings->waited[row->rank]);
+    cell_seconds(cells, findings->caused[row->rank]);
     cell_count(cells, row->traffic.sent);
     cell_count(cells, row->traffic.received);
-    cell_text(cells, row->rank->host->name);
+    cell_text(cells, rank->host->name);
 }
 
 static void ranks_finish(void *sums, struct profile *profile)
 {
-    struct row *rows = sums;
+    const struct run *run = profile->run;
+    struct row *rows = ((struct ranks *)sums)->rows;
     GPtrArray *items = g_ptr_array_new();
-    for (struct row *row = rows; row < rows + profile->run->rank_count; row++) {
-        if (row->from.is_set)
-            row_finish(row);
-        if (row->rank->state != RANK_MISSING)
-            g_ptr_array_add(items, row);
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        rows[rank].rank = rank;
+        if (rows[rank].from.is_set)
+            row_finish(&rows[rank], &run->ranks[rank]);
+        if (run->ranks[rank].state != RANK_MISSING)
+            g_ptr_array_add(items, &rows[rank]);
+        profile->base += rows[rank].span;
     }
-    profile->efficiency = efficiency_of(rows, profile->run->rank_count);
-    profile->sheets[BY_RANK] = (struct sheet){
-        "by_rank", "Ranks", columns, fill, profile->diagnosis->findings, items, .is_ordered = true};
+    profile->efficiency = efficiency_of(rows, run);
+    profile->sheets[BY_RANK] =
+        (struct sheet){"by_rank", "Ranks", columns, fill, profile, items, .is_ordered = true};
 }
 
-const struct accumulator ranks_accumulator = {ranks_start, NULL,         ranks_step,
-                                              ranks_total, ranks_finish, g_free};
+const struct accumulator ranks_accumulator = {ranks_open,  g_free,     NULL,        ranks_step,
+                                              ranks_total, ranks_save, ranks_merge, ranks_finish};

@@ -1,9 +1,6 @@
 /* Sums time by the program's own regions, and its named values, over all ranks and threads. */
 #include <math.h>
-#include <string.h>
 
-#include "stats/per_thread.h"
-#include "stats/profile/accumulator.h"
 #include "stats/profile/spread.h"
 
 /* Readings of a thread's clocks, or the differences between two. */
@@ -13,13 +10,17 @@ struct times {
     nanos paused; /* during which calls were only counted */
 };
 
-/* What one text names: a region, a value, or both. */
+/* Its key is the id of its name. The spread is of the inclusive time. */
 struct row {
-    const struct text *name;
+    struct spread spread;
     uint64_t visits, unbalanced;
     struct times inclusive, exclusive;
-    nanos *spread; /* of the inclusive time */
+};
 
+/* The samples of one value on one rank, whose numbers are its key. A sum of reals depends on its
+ * order, so the ranks are added up only at the end. */
+struct value {
+    struct entry entry;
     uint64_t samples, finite;
     double least, most, sum, last;
     nanos last_time;
@@ -37,49 +38,56 @@ struct thread {
     GHashTable *open; /* their rows */
 };
 
-struct process {
+struct pauses {
     bool is_paused;
     nanos paused, since;
 };
 
 struct regions {
     const struct run *run;
-    struct process *ranks;
-    struct thread **threads; /* by rank */
-    struct row *rows;        /* by the text's id */
-    struct spreads spreads;
+    struct pauses *pauses;   /* by rank */
+    struct thread **threads; /* likewise */
+    struct spreads rows;
+    struct keyed values;
 };
 
-static void *regions_start(struct profile *profile)
+static void *regions_open(const struct run *run, const struct worker *worker)
 {
-    const struct run *run = profile->run;
     struct regions *regions = g_new(struct regions, 1);
-    *regions = (struct regions){run,
-                                g_new0(struct process, run->rank_count),
-                                (void *)per_thread_new(run, sizeof(struct thread)),
-                                g_new0(struct row, run->texts->len),
-                                {run, 0}};
-    for (guint id = 0; id < run->texts->len; id++)
-        regions->rows[id].name = run->texts->pdata[id];
+    *regions = (struct regions){run, g_new0(struct pauses, run->rank_count),
+                                (void *)per_thread_new(run, worker, sizeof(struct thread)),
+                                spreads_new(run, worker, sizeof(struct row)),
+                                keyed_new(sizeof(struct value))};
     return regions;
 }
 
-static void regions_free(void *sums)
+static void regions_close(void *sums)
 {
     struct regions *regions = sums;
-    for (guint id = 0; id < regions->run->texts->len; id++)
-        g_free(regions->rows[id].spread);
     for (int rank = 0; rank < regions->run->rank_count; rank++) {
         struct thread *threads = regions->threads[rank];
-        for (int i = 0; i < regions->run->ranks[rank].thread_count; i++) {
+        for (int i = 0; threads && i < regions->run->ranks[rank].thread_count; i++) {
             g_clear_pointer(&threads[i].visits, g_array_unref);
             g_clear_pointer(&threads[i].open, g_hash_table_unref);
         }
     }
     g_free(regions->threads);
-    g_free(regions->ranks);
-    g_free(regions->rows);
+    g_free(regions->pauses);
+    spreads_free(&regions->rows);
+    keyed_free(&regions->values);
     g_free(regions);
+}
+
+static void regions_save(void *sums, GByteArray *out)
+{
+    spreads_save(&((struct regions *)sums)->rows, out);
+    keyed_save(&((struct regions *)sums)->values, out);
+}
+
+static void regions_merge(void *sums, struct byte_reader *in)
+{
+    spreads_merge(&((struct regions *)sums)->rows, in);
+    keyed_merge(&((struct regions *)sums)->values, in, NULL); /* no two workers share a key */
 }
 
 static struct times plus(struct times a, struct times b)
@@ -92,7 +100,7 @@ static struct times minus(struct times a, struct times b)
     return (struct times){a.all - b.all, a.mpi - b.mpi, a.paused - b.paused};
 }
 
-static void enter(struct regions *regions, struct thread *thread, struct row *row)
+static void enter(struct thread *thread, struct row *row)
 {
     if (!thread->visits) {
         thread->visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
@@ -101,11 +109,10 @@ static void enter(struct regions *regions, struct thread *thread, struct row *ro
     struct visit visit = {
         .row = row, .begin = thread->now, .recursive = !g_hash_table_add(thread->open, row)};
     g_array_append_val(thread->visits, visit);
-    if (!row->visits++)
-        row->spread = spread_new(&regions->spreads);
+    row->visits++;
 }
 
-static void leave(struct thread *thread, const struct event *event)
+static void leave(struct regions *regions, struct thread *thread, const struct event *event)
 {
     GArray *visits = thread->visits;
     struct visit *visit = &g_array_index(visits, struct visit, visits->len - 1);
@@ -115,7 +122,8 @@ static void leave(struct thread *thread, const struct event *event)
     row->exclusive = plus(row->exclusive, minus(spent, visit->inner));
     if (!visit->recursive) {
         row->inclusive = plus(row->inclusive, spent);
-        spread_add(row->spread, event->rank, spent.all);
+        if (row->spread.entry.key < spreads_room(regions->run))
+            spread_add(&regions->rows, &row->spread, event->rank, spent.all);
         g_hash_table_remove(thread->open, row);
     }
     if (visits->len > 1)
@@ -123,19 +131,27 @@ static void leave(struct thread *thread, const struct event *event)
     g_array_set_size(visits, visits->len - 1);
 }
 
-static void sample(struct row *row, const struct event *event)
+static void value_add(struct value *value, const struct value *more)
 {
-    double value = event->value;
-    if (!row->samples++ || event->time >= row->last_time) {
-        row->last = value;
-        row->last_time = event->time;
+    if (more->last_time >= value->last_time) {
+        value->last = more->last;
+        value->last_time = more->last_time;
     }
-    if (!isfinite(value))
+    value->samples += more->samples;
+    if (!more->finite)
         return;
-    row->least = row->finite ? MIN(row->least, value) : value;
-    row->most = row->finite ? MAX(row->most, value) : value;
-    row->sum += value;
-    row->finite++;
+    value->least = value->finite ? MIN(value->least, more->least) : more->least;
+    value->most = value->finite ? MAX(value->most, more->most) : more->most;
+    value->sum += more->sum;
+    value->finite += more->finite;
+}
+
+static void sample(struct regions *regions, const struct event *event)
+{
+    double real = event->value;
+    value_add(
+        keyed_get(&regions->values, (uint64_t)event->text->id << 32 | (uint32_t)event->rank),
+        &(struct value){.samples = 1, isfinite(real) != 0, real, real, real, real, event->time});
 }
 
 static bool has_texts(const struct run *run)
@@ -149,7 +165,7 @@ static void regions_step(void *sums, const struct step *step)
     const struct event *event = step->event;
     if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
         return;
-    struct process *rank = &regions->ranks[event->rank];
+    struct pauses *rank = &regions->pauses[event->rank];
     struct thread *thread = &regions->threads[event->rank][event->thread];
     if (rank->is_paused)
         rank->paused += event->time - rank->since;
@@ -157,32 +173,50 @@ static void regions_step(void *sums, const struct step *step)
     thread->now = (struct times){event->time, step->spent.mpi, rank->paused};
 
     if (event->kind == EVENT_REGION_ENTER)
-        enter(regions, thread, &regions->rows[event->text->id]);
+        enter(thread, keyed_get(&regions->rows.rows, event->text->id));
     else if (event->kind == EVENT_REGION_LEAVE)
-        leave(thread, event);
+        leave(regions, thread, event);
     else if (event->kind == EVENT_VALUE)
-        sample(&regions->rows[event->text->id], event);
+        sample(regions, event);
     else if (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME)
         rank->is_paused = event->kind == EVENT_PAUSE;
 }
 
-static int by_falling_time(gconstpointer left, gconstpointer right)
+static const char *name_of(const struct run *run, uint64_t id)
+{
+    return ((const struct text *)run->texts->pdata[id])->text;
+}
+
+static int regions_by_time(gconstpointer left, gconstpointer right, gpointer run)
 {
     const struct row *a = *(struct row *const *)left;
     const struct row *b = *(struct row *const *)right;
     if (a->inclusive.all != b->inclusive.all)
-        return a->inclusive.all > b->inclusive.all ? -1 : 1;
-    return strcmp(a->name->text, b->name->text);
+        return heavier_first(a->inclusive.all, b->inclusive.all);
+    return strcmp(name_of(run, a->spread.entry.key), name_of(run, b->spread.entry.key));
 }
 
-static GPtrArray *sorted_rows(const struct regions *regions, bool values)
+static int values_by_name(gconstpointer a, gconstpointer b, gpointer run)
 {
-    GPtrArray *rows = g_ptr_array_new();
-    for (guint id = 0; id < regions->run->texts->len; id++)
-        if (values ? regions->rows[id].samples : regions->rows[id].visits)
-            g_ptr_array_add(rows, &regions->rows[id]);
-    g_ptr_array_sort(rows, by_falling_time);
-    return rows;
+    return strcmp(name_of(run, (*(struct entry *const *)a)->key >> 32),
+                  name_of(run, (*(struct entry *const *)b)->key >> 32));
+}
+
+/* Adds each value up in the record of its first rank, and returns those. */
+static GPtrArray *summed_values(struct regions *regions)
+{
+    g_autoptr(GPtrArray) all = keyed_sorted(&regions->values, by_key);
+    GPtrArray *sums = g_ptr_array_new();
+    struct value *sum = NULL;
+    for (guint i = 0; i < all->len; i++) {
+        struct value *value = all->pdata[i];
+        if (sum && sum->entry.key >> 32 == value->entry.key >> 32)
+            value_add(sum, value);
+        else
+            g_ptr_array_add(sums, sum = value);
+    }
+    g_ptr_array_sort_with_data(sums, values_by_name, (gpointer)regions->run);
+    return sums;
 }
 
 /* Names come last, since they may have any length. */
@@ -210,10 +244,10 @@ static void region_fill(json_t *cells, const void *item, const void *run)
     cell_seconds(cells, row->exclusive.mpi);
     cell_seconds(cells, row->inclusive.paused);
     cell_count(cells, row->unbalanced);
-    spread_cells(cells, run, row->spread);
-    cell_text(cells, row->name->text);
+    spread_cells(cells, run, row->spread.times);
+    cell_text(cells, name_of(run, row->spread.entry.key));
 
-    g_autoptr(GString) label = g_string_new(row->name->text);
+    g_autoptr(GString) label = g_string_new(name_of(run, row->spread.entry.key));
     if (row->inclusive.paused)
         g_string_append_printf(label, " (%.6f s paused)", seconds_of(row->inclusive.paused));
     if (row->unbalanced)
@@ -231,24 +265,27 @@ static const struct column value_columns[] = {
     {0},
 };
 
-static void value_fill(json_t *cells, const void *item, const void *context G_GNUC_UNUSED)
+static void value_fill(json_t *cells, const void *item, const void *run)
 {
-    const struct row *row = item;
+    const struct value *row = item;
     cell_count(cells, row->samples);
     cell_real(cells, row->finite ? row->least : NAN);
     cell_real(cells, row->finite ? row->sum / (double)row->finite : NAN);
     cell_real(cells, row->finite ? row->most : NAN);
     cell_real(cells, row->last);
-    cell_text(cells, row->name->text);
+    cell_text(cells, name_of(run, row->entry.key >> 32));
 }
 
 static void regions_finish(void *sums, struct profile *profile)
 {
-    profile->sheets[BY_REGION] = (struct sheet){
-        "regions",    "Regions, as marked with mpitrace.h", region_columns, region_fill,
-        profile->run, .items = sorted_rows(sums, false)};
-    profile->sheets[BY_VALUE] = (struct sheet){"values", "Values", value_columns, value_fill,
-                                               .items = sorted_rows(sums, true)};
+    GPtrArray *rows = list_copy(((struct regions *)sums)->rows.rows.records);
+    g_ptr_array_sort_with_data(rows, regions_by_time, (gpointer)profile->run);
+    profile->sheets[BY_REGION] =
+        (struct sheet){"regions",      "Regions, as marked with mpitrace.h",
+                       region_columns, region_fill,
+                       profile->run,   .items = rows};
+    profile->sheets[BY_VALUE] = (struct sheet){
+        "values", "Values", value_columns, value_fill, profile->run, .items = summed_values(sums)};
     unsigned omissions = run_omissions(profile->run);
     if (omissions & OMITTED_FILTER && profile->sheets[BY_REGION].items->len)
         sheet_note(&profile->sheets[BY_REGION],
@@ -261,5 +298,6 @@ static void regions_finish(void *sums, struct profile *profile)
         sheet_note(&profile->sheets[BY_REGION], "Summary mode records no regions or values.");
 }
 
-const struct accumulator regions_accumulator = {regions_start, has_texts,      regions_step,
-                                                NULL,          regions_finish, regions_free};
+const struct accumulator regions_accumulator = {regions_open,  regions_close, has_texts,
+                                                regions_step,  NULL,          regions_save,
+                                                regions_merge, regions_finish};

@@ -1,16 +1,45 @@
 #include "stats/profile/spread.h"
 
 enum {
-    ROOM = 128 << 20,
     CELLS = 5
 };
 
-nanos *spread_new(struct spreads *spreads)
+struct spreads spreads_new(const struct run *run, const struct worker *worker, size_t row_size)
 {
-    if (spreads->used >= ROOM)
-        return NULL;
-    spreads->used += (size_t)spreads->run->rank_count * sizeof(nanos);
-    return g_new0(nanos, spreads->run->rank_count);
+    return (struct spreads){keyed_new(row_size), worker->first_rank, state_end_rank(run, worker)};
+}
+
+void spreads_free(struct spreads *spreads)
+{
+    for (guint i = 0; i < spreads->rows.records->len; i++)
+        g_free(((struct spread *)spreads->rows.records->pdata[i])->times);
+    keyed_free(&spreads->rows);
+}
+
+void spreads_save(const struct spreads *spreads, GByteArray *out)
+{
+    bytes_put_number(out, (uint64_t)spreads->first_rank);
+    bytes_put_number(out, spreads->rows.records->len);
+    for (guint i = 0; i < spreads->rows.records->len; i++) {
+        const struct spread *row = spreads->rows.records->pdata[i];
+        size_t ranks = row->times ? (size_t)(spreads->end_rank - spreads->first_rank) : 0;
+        bytes_put_number(out, row->entry.key);
+        bytes_put(out, row + 1, spreads->rows.size - sizeof *row);
+        bytes_put_number(out, ranks);
+        bytes_put(out, row->times, ranks * sizeof *row->times);
+    }
+}
+
+void spreads_merge(struct spreads *spreads, struct byte_reader *in)
+{
+    int first = (int)bytes_get_number(in);
+    for (uint64_t left = bytes_get_number(in); left; left--) {
+        struct spread *row = keyed_get(&spreads->rows, bytes_get_number(in));
+        bytes_add_numbers(in, (uint64_t *)(row + 1),
+                          (spreads->rows.size - sizeof *row) / sizeof(uint64_t));
+        for (int rank = first, end = first + (int)bytes_get_number(in); rank < end; rank++)
+            spread_add(spreads, row, rank, bytes_get_number(in));
+    }
 }
 
 void spread_cells(json_t *row, const struct run *run, const nanos *spread)

@@ -1,22 +1,37 @@
-/* How one row's time is spread over the ranks: the least, the mean, the most, and who had them. */
+/* Rows of sums that also know how their time is spread over the ranks. */
 #ifndef STATS_PROFILE_SPREAD_H
 #define STATS_PROFILE_SPREAD_H
 
-#include "stats/render/sheet.h"
+#include "stats/profile/accumulator.h"
 
-/* The memory for the spreads of one sheet. Rows that come when it is used up have none. */
-struct spreads {
-    const struct run *run;
-    size_t used;
+/* A row begins with this, and otherwise holds only numbers of 64 bits, which merging sums. */
+struct spread {
+    struct entry entry;
+    nanos *times; /* of the state's ranks; NULL until spread_add() */
 };
 
-/* Each rank's time, or NULL if there is no room. Free with g_free(). */
-nanos *spread_new(struct spreads *spreads);
+struct spreads {
+    struct keyed rows;
+    int first_rank, end_rank;
+};
 
-static inline void spread_add(nanos *spread, int rank, nanos time)
+struct spreads spreads_new(const struct run *run, const struct worker *worker, size_t row_size);
+void spreads_free(struct spreads *spreads);
+void spreads_save(const struct spreads *spreads, GByteArray *out);
+void spreads_merge(struct spreads *spreads, struct byte_reader *in);
+
+/* For how many rows of a table there is room to have a spread. */
+static inline guint spreads_room(const struct run *run)
 {
-    if (spread)
-        spread[rank] += time;
+    return (16 << 20) / (guint)run->rank_count;
+}
+
+static inline void spread_add(const struct spreads *spreads, struct spread *row, int rank,
+                              nanos time)
+{
+    if (G_UNLIKELY(!row->times))
+        row->times = g_new0(nanos, spreads->end_rank - spreads->first_rank);
+    row->times[rank - spreads->first_rank] += time;
 }
 
 /* clang-format off */
@@ -28,7 +43,8 @@ static inline void spread_add(nanos *spread, int rank, nanos time)
     {"max_rank", "on", COLUMN_INTEGER, false}
 /* clang-format on */
 
-/* Appends those cells. Every rank that was traced counts, even if it has no time. */
+/* Appends those cells, from each rank's time or from NULL. Every rank that was traced counts, even
+ * if it has no time. */
 void spread_cells(json_t *row, const struct run *run, const nanos *spread);
 
 #endif

@@ -1,7 +1,6 @@
 /* Sums messages and one-sided transfers by size, by pair of ranks, and by how far they go. */
 #include <inttypes.h>
 
-#include "base/keyed.h"
 #include "stats/profile/accumulator.h"
 
 enum {
@@ -35,27 +34,25 @@ struct pair {
 struct flows {
     const struct host **hosts; /* by rank */
     int rank_count;
-    struct flow sizes[SIZE_CLASSES], localities[LOCALITIES];
-    uint64_t unsized;
-    bool has_uncounted_starts;
+    struct {
+        struct flow sizes[SIZE_CLASSES], localities[LOCALITIES];
+        uint64_t unsized, uncounted_starts;
+    } sums;
     struct keyed pairs;
-    size_t most_pairs;
     unsigned shift; /* from a rank to its block */
 };
 
-static void *traffic_start(struct profile *profile)
+static void *traffic_open(const struct run *run, const struct worker *worker G_GNUC_UNUSED)
 {
-    struct flows *flows = g_new0(struct flows, 1);
-    flows->rank_count = profile->run->rank_count;
-    flows->hosts = g_new(const struct host *, flows->rank_count);
+    struct flows *flows = g_new(struct flows, 1);
+    *flows = (struct flows){g_new(const struct host *, run->rank_count), run->rank_count,
+                            .pairs = keyed_new(sizeof(struct pair))};
     for (int rank = 0; rank < flows->rank_count; rank++)
-        flows->hosts[rank] = profile->run->ranks[rank].host;
-    flows->pairs = keyed_new(sizeof(struct pair));
-    flows->most_pairs = profile->options.most_pairs ? profile->options.most_pairs : MOST_PAIRS;
+        flows->hosts[rank] = run->ranks[rank].host;
     return flows;
 }
 
-static void traffic_free(void *sums)
+static void traffic_close(void *sums)
 {
     struct flows *flows = sums;
     keyed_free(&flows->pairs);
@@ -84,19 +81,47 @@ static uint32_t to_block(const struct pair *pair)
     return (uint32_t)pair->entry.key;
 }
 
-/* The matrix loses sharpness, but no traffic. */
-static void double_blocks(struct flows *flows)
+/* Adds pairs whose blocks are smaller by `bits`, and frees them. */
+static void join_pairs(struct keyed *into, struct keyed pairs, unsigned bits)
 {
-    struct keyed joined = keyed_new(sizeof(struct pair));
-    for (guint i = 0; i < flows->pairs.records->len; i++) {
-        const struct pair *pair = flows->pairs.records->pdata[i];
-        struct flow *flow = between(&joined, from_block(pair) / 2, to_block(pair) / 2);
+    for (guint i = 0; i < pairs.records->len; i++) {
+        const struct pair *pair = pairs.records->pdata[i];
+        struct flow *flow = between(into, from_block(pair) >> bits, to_block(pair) >> bits);
         for (int side = 0; side < SIDEDNESSES; side++)
             flow_add(flow, side, pair->flow.count[side], pair->flow.bytes[side]);
     }
-    keyed_free(&flows->pairs);
-    flows->pairs = joined;
-    flows->shift++;
+    keyed_free(&pairs);
+}
+
+/* Doubles the blocks until there are at most `most` pairs, and until they have `shift`. A worker
+ * has no more pairs than the whole run, so the blocks end as the smallest with which that fits. */
+static void widen_blocks(struct flows *flows, size_t most, unsigned shift)
+{
+    for (; flows->pairs.records->len > most || flows->shift < shift; flows->shift++) {
+        struct keyed narrow = flows->pairs;
+        flows->pairs = keyed_new(sizeof(struct pair));
+        join_pairs(&flows->pairs, narrow, 1);
+    }
+}
+
+static void traffic_save(void *sums, GByteArray *out)
+{
+    const struct flows *flows = sums;
+    bytes_put(out, &flows->sums, sizeof flows->sums);
+    bytes_put_number(out, flows->shift);
+    keyed_save(&flows->pairs, out);
+}
+
+static void traffic_merge(void *sums, struct byte_reader *in)
+{
+    struct flows *flows = sums;
+    bytes_add_numbers(in, (uint64_t *)&flows->sums, sizeof flows->sums / sizeof(uint64_t));
+    unsigned shift = (unsigned)bytes_get_number(in);
+    struct keyed pairs = keyed_new(sizeof(struct pair));
+    keyed_merge(&pairs, in, NULL);
+    widen_blocks(flows, MOST_PAIRS, shift);
+    join_pairs(&flows->pairs, pairs, flows->shift - shift);
+    widen_blocks(flows, MOST_PAIRS, 0);
 }
 
 static void add(struct flows *flows, int from, int to, enum sidedness side, uint64_t count,
@@ -107,14 +132,14 @@ static void add(struct flows *flows, int from, int to, enum sidedness side, uint
         flow_add(
             between(&flows->pairs, (uint32_t)from >> flows->shift, (uint32_t)to >> flows->shift),
             side, count, bytes);
-        while (flows->pairs.records->len > flows->most_pairs)
-            double_blocks(flows);
+        if (G_UNLIKELY(flows->pairs.records->len > MOST_PAIRS))
+            widen_blocks(flows, MOST_PAIRS, 0);
         if (from == to)
             locality = SAME_RANK;
         else if (flows->hosts[to])
             locality = flows->hosts[from] == flows->hosts[to] ? SAME_HOST : BETWEEN_HOSTS;
     }
-    flow_add(&flows->localities[locality], side, count, bytes);
+    flow_add(&flows->sums.localities[locality], side, count, bytes);
 }
 
 static void traffic_step(void *sums, const struct step *step)
@@ -127,7 +152,7 @@ static void traffic_step(void *sums, const struct step *step)
             continue;
         enum sidedness side = op->kind == OP_SEND ? TWO_SIDED : ONE_SIDED;
         uint64_t bytes = a->traffic.sent + a->traffic.received;
-        flow_add(&flows->sizes[bytes ? g_bit_storage(bytes) : 0], side, 1, bytes);
+        flow_add(&flows->sums.sizes[bytes ? g_bit_storage(bytes) : 0], side, 1, bytes);
         add(flows, event->rank, op->peer, side, 1, bytes);
     }
 }
@@ -137,11 +162,11 @@ static void traffic_total(void *sums, int rank, const struct call_total *total)
     struct flows *flows = sums;
     const struct function_info *info = &total->function->info;
     bool sends = info->shape == SHAPE_SEND || info->shape == SHAPE_SENDRECV;
-    flows->has_uncounted_starts |= info->shape == SHAPE_START;
+    flows->sums.uncounted_starts += info->shape == SHAPE_START;
     if (total->peer == PEER_NULL || info->mode == MODE_PERSISTENT || !total->count ||
         !(sends || shape_has(info->shape, TRAIT_TRANSFER)))
         return;
-    flows->unsized += total->count;
+    flows->sums.unsized += total->count;
     add(flows, rank, total->peer, sends ? TWO_SIDED : ONE_SIDED, total->count,
         total->traffic.sent + (sends ? 0 : total->traffic.received));
 }
@@ -177,7 +202,7 @@ static void flow_cells(json_t *cells, const struct flow *flow)
 
 static void size_fill(json_t *cells, const void *item, const void *context)
 {
-    ptrdiff_t bits = (const struct flow *)item - ((const struct flows *)context)->sizes;
+    ptrdiff_t bits = (const struct flow *)item - ((const struct flows *)context)->sums.sizes;
     uint64_t least = bits ? (uint64_t)1 << (bits - 1) : 0;
     uint64_t limit = bits ? 2 * least : 1;
     cell_count(cells, least);
@@ -191,7 +216,7 @@ static void locality_fill(json_t *cells, const void *item, const void *context)
 {
     static const char *const names[] = {"same rank", "same host", "between hosts", "unknown"};
     cell_text(cells,
-              names[(const struct flow *)item - ((const struct flows *)context)->localities]);
+              names[(const struct flow *)item - ((const struct flows *)context)->sums.localities]);
     flow_cells(cells, item);
 }
 
@@ -212,46 +237,44 @@ static GPtrArray *used(struct flow *list, size_t count)
     return items;
 }
 
-static int by_ranks(gconstpointer a, gconstpointer b)
-{
-    return heavier_first((*(struct entry *const *)b)->key, (*(struct entry *const *)a)->key);
-}
-
 static void traffic_finish(void *sums, struct profile *profile)
 {
     struct flows *flows = sums;
     struct sheet *sheets = profile->sheets;
+    size_t most_pairs = profile->options.most_pairs ? profile->options.most_pairs : MOST_PAIRS;
+    widen_blocks(flows, most_pairs, 0);
     sheets[BY_SIZE] =
         (struct sheet){"sizes",           "Message sizes", size_columns,
-                       size_fill,         flows,           used(flows->sizes, SIZE_CLASSES),
+                       size_fill,         flows,           used(flows->sums.sizes, SIZE_CLASSES),
                        .is_ordered = true};
     sheets[BY_LOCALITY] = (struct sheet){
-        "locality", "Traffic within and between hosts",  locality_columns,  locality_fill,
-        flows,      used(flows->localities, LOCALITIES), .is_ordered = true};
+        "locality", "Traffic within and between hosts",       locality_columns,  locality_fill,
+        flows,      used(flows->sums.localities, LOCALITIES), .is_ordered = true};
     sheets[BY_PEER] = (struct sheet){"peers",
                                      "Who sends to whom",
                                      peer_columns,
                                      peer_fill,
                                      flows,
-                                     keyed_sorted(&flows->pairs, by_ranks),
+                                     keyed_sorted(&flows->pairs, by_key),
                                      .is_ordered = true};
     json_object_set_new(profile->facts, "peer_block", json_integer((json_int_t)1 << flows->shift));
 
-    if (flows->unsized)
+    if (flows->sums.unsized)
         sheet_note(&sheets[BY_SIZE],
                    "This lacks %" PRIu64 " messages and transfers that were only counted.",
-                   flows->unsized);
+                   flows->sums.unsized);
     if (flows->shift)
         sheet_note(&sheets[BY_PEER],
                    "More than %zu pairs had traffic, so each rank here is the first of a block "
                    "of %u.",
-                   flows->most_pairs, 1U << flows->shift);
-    const struct flow *unknown = &flows->localities[UNKNOWN_PEER];
+                   most_pairs, 1U << flows->shift);
+    const struct flow *unknown = &flows->sums.localities[UNKNOWN_PEER];
     if (unknown->count[TWO_SIDED] || unknown->count[ONE_SIDED])
         sheet_note(&sheets[BY_PEER], "Traffic to a peer that is not known has no row.");
-    for (int topic = BY_SIZE; flows->has_uncounted_starts && topic <= BY_PEER; topic++)
+    for (int topic = BY_SIZE; flows->sums.uncounted_starts && topic <= BY_PEER; topic++)
         sheet_note(&sheets[topic], "This lacks persistent sends whose start was only counted.");
 }
 
-const struct accumulator traffic_accumulator = {traffic_start, NULL,           traffic_step,
-                                                traffic_total, traffic_finish, traffic_free};
+const struct accumulator traffic_accumulator = {traffic_open,  traffic_close, NULL,
+                                                traffic_step,  traffic_total, traffic_save,
+                                                traffic_merge, traffic_finish};

@@ -1,13 +1,60 @@
-/* Lays the diagnosis out in sheets. */
-#include "base/keyed.h"
+/* Sets the waits against the time in MPI, and lays the diagnosis out in sheets. */
+#include "replay/describe.h"
 #include "run/symbols.h"
 #include "stats/profile/accumulator.h"
+#include "stats/render/terminal.h"
 #include "stats/waits/words.h"
+
+enum {
+    MUCH_FRACTION = 4, /* of the time in MPI */
+    MOST_NAMED = 3,
+    NAMED_FRACTION = 10, /* of the unexplained time */
+};
+
+/* Names the functions that have most of `rest`, which it uses up. */
+static char *describe_unexplained(const struct profile *profile, nanos *rest, nanos all)
+{
+    GString *text = g_string_new("Waiting does not explain ");
+    time_append(text, all);
+    g_string_append(text, " in MPI, chiefly in");
+    for (int named = 0; named < MOST_NAMED; named++) {
+        guint most = 0;
+        for (guint id = 0; id < profile->run->functions->len; id++)
+            most = rest[id] > rest[most] ? id : most;
+        if (named && rest[most] < all / NAMED_FRACTION)
+            break;
+        text_append(g_string_append(text, named ? ", " : " "),
+                    function_numbered(profile->run, most)->info.name);
+        time_append(g_string_append(text, " ("), rest[most]);
+        g_string_append_c(text, ')');
+        rest[most] = 0;
+    }
+    return g_string_free(g_string_append_c(text, '.'), FALSE);
+}
+
+void split_time(struct profile *profile, const nanos *times, nanos only_counted)
+{
+    const struct findings *findings = profile->diagnosis->findings;
+    struct time_split *split = &profile->split;
+    g_autofree nanos *rest = g_new(nanos, profile->run->functions->len);
+    for (guint id = 0; id < profile->run->functions->len; id++) {
+        split->all += times[id];
+        split->waiting += findings->waited_in[id];
+        rest[id] = excess(times[id], findings->waited_in[id]);
+    }
+    nanos unexplained = excess(split->all, split->waiting);
+    split->not_judged = findings->totals[NOT_JUDGED] + only_counted;
+    split->not_waiting = excess(unexplained, split->not_judged);
+    /* Less than `least` could hide no wait that matters. */
+    if (unexplained >= MAX(split->all / MUCH_FRACTION, findings->least))
+        split->unexplained = describe_unexplained(profile, rest, unexplained);
+}
 
 static const struct column wait_columns[] = {
     {"kind", "kind", COLUMN_TEXT, false},
     {"seconds", "seconds", COLUMN_SECONDS, false},
-    {"share", "of MPI", COLUMN_SHARE, false},
+    {"share", NULL, COLUMN_SHARE, false},
+    {NULL, "of time", COLUMN_SHARE, false},
     {0},
 };
 
@@ -18,18 +65,15 @@ static void wait_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, wait_kind_name(total - profile->diagnosis->findings->totals));
     cell_seconds(cells, *total);
     cell_ratio(cells, *total, profile->mpi_time);
+    cell_ratio(cells, *total, profile->base);
 }
 
 static const struct column spot_columns[] = {
-    {"kind", "kind", COLUMN_TEXT, false},
-    {"seconds", "seconds", COLUMN_SECONDS, false},
-    {"share", "of all", COLUMN_SHARE, false},
-    {"count", "count", COLUMN_INTEGER, false},
-    {"call", "call", COLUMN_TEXT, false},
-    {"site", "site", COLUMN_TEXT, false},
-    {"text", NULL, COLUMN_TEXT, false},
-    {"advice", NULL, COLUMN_TEXT, false},
-    {0},
+    {"kind", "kind", COLUMN_TEXT, false},      {"seconds", "seconds", COLUMN_SECONDS, false},
+    {"share", NULL, COLUMN_SHARE, false},      {NULL, "of time", COLUMN_SHARE, false},
+    {"count", "count", COLUMN_INTEGER, false}, {"call", "call", COLUMN_TEXT, false},
+    {"site", "site", COLUMN_TEXT, false},      {"text", NULL, COLUMN_TEXT, false},
+    {"advice", NULL, COLUMN_TEXT, false},      {0},
 };
 
 static void spot_fill(json_t *cells, const void *item, const void *context)
@@ -41,6 +85,7 @@ static void spot_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, wait_kind_name(spot->kind));
     cell_seconds(cells, spot->time);
     cell_ratio(cells, spot->time, profile->rank_time);
+    cell_ratio(cells, spot->time, profile->base);
     cell_count(cells, spot->count);
     cell_text(cells, spot->function->info.name);
     cell_text(cells, site_location(profile->run, spot->site)->label);

@@ -2,18 +2,15 @@
 #include <inttypes.h>
 
 #include "replay/describe.h"
-#include "stats/profile/accumulator.h"
 #include "stats/profile/hottest.h"
 
 enum {
-    KEPT_TARGETS = 1 << 16,
-    KEPT_DISPLACEMENTS = 1 << 13,
-    HOTTEST_ROWS = 20,
+    HOTTEST_ROWS = 20
 };
 
-/* Over all of a window's ranks. */
+/* The sums over all of a window's ranks. Its key is the window's id. */
 struct row {
-    const struct window *window; /* NULL until a call is made on it */
+    struct entry entry;
     nanos time;
     uint64_t puts, gets, atomics;
     struct traffic traffic;
@@ -24,40 +21,71 @@ struct row {
 
 struct atomic {
     struct entry entry;
-    const struct window *window;
-    const struct function *function;
+    uint32_t window, function;
     enum rma_operator op;
     enum datatype datatype;
     uint64_t count, bytes;
 };
 
+/* Its key holds the window's id and the rank. There are no more than the windows have members. */
+struct target {
+    struct entry entry;
+    uint64_t transfers, bytes;
+};
+
 struct windows {
-    struct run *run;
-    struct row *rows; /* by id */
-    struct keyed atomics;
-    struct hottest targets, displacements;
+    const struct run *run;
+    struct keyed rows, atomics, targets;
+    struct hottest displacements;
     uint64_t unrecorded; /* calls */
 };
 
-static void *windows_start(struct profile *profile)
+static void *windows_open(const struct run *run, const struct worker *worker G_GNUC_UNUSED)
 {
     struct windows *windows = g_new(struct windows, 1);
-    *windows = (struct windows){.run = profile->run,
-                                .rows = g_new0(struct row, profile->run->windows->len),
-                                .atomics = keyed_new(sizeof(struct atomic)),
-                                .targets = hottest_new(KEPT_TARGETS),
-                                .displacements = hottest_new(KEPT_DISPLACEMENTS)};
+    *windows = (struct windows){run,
+                                keyed_new(sizeof(struct row)),
+                                keyed_new(sizeof(struct atomic)),
+                                keyed_new(sizeof(struct target)),
+                                hottest_new(run),
+                                0};
     return windows;
 }
 
-static void windows_free(void *sums)
+static void windows_close(void *sums)
 {
     struct windows *windows = sums;
+    keyed_free(&windows->rows);
     keyed_free(&windows->atomics);
-    hottest_free(&windows->targets);
+    keyed_free(&windows->targets);
     hottest_free(&windows->displacements);
-    g_free(windows->rows);
     g_free(windows);
+}
+
+static void windows_save(void *sums, GByteArray *out)
+{
+    struct windows *windows = sums;
+    keyed_save(&windows->rows, out);
+    keyed_save(&windows->atomics, out);
+    keyed_save(&windows->targets, out);
+    hottest_save(&windows->displacements, out);
+    bytes_put_number(out, windows->unrecorded);
+}
+
+static void merge_atomic(void *sum, const void *more)
+{
+    ((struct atomic *)sum)->count += ((const struct atomic *)more)->count;
+    ((struct atomic *)sum)->bytes += ((const struct atomic *)more)->bytes;
+}
+
+static void windows_merge(void *sums, struct byte_reader *in)
+{
+    struct windows *windows = sums;
+    keyed_merge(&windows->rows, in, NULL);
+    keyed_merge(&windows->atomics, in, merge_atomic);
+    keyed_merge(&windows->targets, in, NULL);
+    hottest_merge(&windows->displacements, in);
+    windows->unrecorded += bytes_get_number(in);
 }
 
 static bool has_windows(const struct run *run)
@@ -65,22 +93,22 @@ static bool has_windows(const struct run *run)
     return run->windows->len;
 }
 
-static struct row *row_of(const struct windows *windows, const struct window *window)
+static inline struct row *row_of(struct windows *windows, const struct window *window)
 {
-    windows->rows[window->id].window = window;
-    return &windows->rows[window->id];
+    return keyed_get(&windows->rows, window->id);
+}
+
+void windows_take_wait(void *sums, const struct wait *wait)
+{
+    row_of(sums, wait->window)->contention += wait->time;
 }
 
 static void add_atomic(struct windows *windows, const struct operation *op, uint64_t bytes)
 {
     uint64_t kind = ((uint64_t)op->op * DATATYPE_LIMIT + op->datatype) << 32 | op->function->id;
     struct atomic *atomic = keyed_get(&windows->atomics, table_key(op->window->id, kind));
-    atomic->window = op->window;
-    atomic->function = op->function;
-    atomic->op = op->op;
-    atomic->datatype = op->datatype;
-    atomic->count++;
-    atomic->bytes += bytes;
+    *atomic = (struct atomic){atomic->entry, op->window->id,    op->function->id,     op->op,
+                              op->datatype,  atomic->count + 1, atomic->bytes + bytes};
 }
 
 static void add_transfer(struct windows *windows, const struct operation *op)
@@ -93,8 +121,11 @@ static void add_transfer(struct windows *windows, const struct operation *op)
     traffic_add(&row->traffic, (struct traffic){op->sent, op->received});
     if (op->kind == OP_ATOMIC)
         add_atomic(windows, op, bytes);
-    hottest_add(&windows->targets, op->window, op->peer, 0, bytes);
-    hottest_add(&windows->displacements, op->window, op->peer, op->displacement, bytes);
+    struct target *target =
+        keyed_get(&windows->targets, (uint64_t)op->window->id << 32 | (uint32_t)op->peer);
+    target->transfers++;
+    target->bytes += bytes;
+    hottest_add(&windows->displacements, op);
 }
 
 static void add_action(struct windows *windows, const struct event *event,
@@ -122,23 +153,14 @@ static void add_flushed(struct row *row, const struct event *event)
         row->flushed += !i || event->actions[i].operation != event->actions[i - 1].operation;
 }
 
-static bool is_flush(enum shape shape)
+static void add_call(struct row *row, const struct event *event)
 {
-    return shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL;
-}
-
-static void add_call(struct row *row, const struct step *step)
-{
-    const struct event *event = step->event;
     enum shape shape = event->call->function->info.shape;
-    row->contention += step->contention;
-    if (event->call->error)
-        return;
     row->fences += shape == SHAPE_FENCE;
-    if (!is_flush(shape))
-        return;
-    row->flushes++;
-    add_flushed(row, event);
+    if (shape_has(shape, TRAIT_FLUSH)) {
+        row->flushes++;
+        add_flushed(row, event);
+    }
 }
 
 static void windows_step(void *sums, const struct step *step)
@@ -150,9 +172,10 @@ static void windows_step(void *sums, const struct step *step)
         enum shape shape = step->inside->function->info.shape;
         row->time += step->own;
         row->locking += shape == SHAPE_LOCK || shape == SHAPE_UNLOCK ? step->own : 0;
-        if (event->kind == EVENT_LEAVE)
-            add_call(row, step);
-        else if (event->kind == EVENT_BACKLOG && event->of->kind == EVENT_LEAVE && is_flush(shape))
+        if (event->kind == EVENT_LEAVE && !event->call->error)
+            add_call(row, event);
+        else if (event->kind == EVENT_BACKLOG && event->of->kind == EVENT_LEAVE &&
+                 shape_has(shape, TRAIT_FLUSH))
             add_flushed(row, event);
     }
     for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
@@ -178,10 +201,12 @@ static void windows_total(void *sums, int rank G_GNUC_UNUSED, const struct call_
     {"uncounted", "uncounted", COLUMN_INTEGER, false}
 /* clang-format on */
 
-static void window_cells(json_t *cells, const struct windows *windows, const struct window *window)
+static const struct window *window_cells(json_t *cells, const struct windows *windows, uint64_t id)
 {
-    cell_count(cells, window->id);
+    const struct window *window = windows->run->windows->pdata[id];
+    cell_count(cells, id);
     cell_text(cells, window_label(windows->run, window));
+    return window;
 }
 
 static const struct column window_columns[] = {
@@ -201,8 +226,7 @@ static const struct column window_columns[] = {
 static void window_fill(json_t *cells, const void *item, const void *windows)
 {
     const struct row *row = item;
-    const struct group *group = row->window->comm->group;
-    window_cells(cells, windows, row->window);
+    const struct group *group = window_cells(cells, windows, row->entry.key)->comm->group;
     cell_count(cells, group ? (uint64_t)group->size : 1);
     cell_seconds(cells, row->time);
     cell_count(cells, row->puts);
@@ -230,7 +254,7 @@ static const struct column epoch_columns[] = {
 static void epoch_fill(json_t *cells, const void *item, const void *windows)
 {
     const struct row *row = item;
-    window_cells(cells, windows, row->window);
+    window_cells(cells, windows, row->entry.key);
     cell_count(cells, row->fences);
     cell_count(cells, row->accesses);
     cell_count(cells, row->exposures);
@@ -254,7 +278,8 @@ static const struct column atomic_columns[] = {
 static void atomic_fill(json_t *cells, const void *item, const void *windows)
 {
     const struct atomic *atomic = item;
-    const struct function_info *info = &atomic->function->info;
+    const struct function_info *info =
+        &function_numbered(((const struct windows *)windows)->run, atomic->function)->info;
     window_cells(cells, windows, atomic->window);
     cell_text(cells, info->name);
     cell_text(cells, info->variant == VARIANT_COMPARE_AND_SWAP ? NULL : operator_name(atomic->op));
@@ -272,59 +297,68 @@ static const struct column displacement_columns[] = {
     HEAT_COLUMNS,
     {0}};
 
-static void place_cells(json_t *cells, const struct hot_place *place, const struct windows *windows,
-                        bool with_displacement)
+static void heat_cells(json_t *cells, const struct windows *windows, uint64_t window,
+                       uint64_t transfers, uint64_t bytes, uint64_t uncounted)
 {
-    const struct row *row = &windows->rows[place->window->id];
-    window_cells(cells, windows, place->window);
-    cell_rank(cells, place->target);
-    if (with_displacement)
-        json_array_append_new(cells, json_integer(place->displacement));
-    cell_count(cells, place->transfers);
-    cell_ratio(cells, place->transfers, row->puts + row->gets + row->atomics);
-    cell_count(cells, place->bytes);
-    cell_count(cells, place->uncounted);
+    const struct row *row = (const struct row *)table_first(&windows->rows.index, window);
+    cell_count(cells, transfers);
+    cell_ratio(cells, transfers, row->puts + row->gets + row->atomics);
+    cell_count(cells, bytes);
+    cell_count(cells, uncounted);
 }
 
 static void target_fill(json_t *cells, const void *item, const void *windows)
 {
-    place_cells(cells, item, windows, false);
+    const struct target *target = item;
+    window_cells(cells, windows, target->entry.key >> 32);
+    cell_rank(cells, (int)target->entry.key);
+    heat_cells(cells, windows, target->entry.key >> 32, target->transfers, target->bytes, 0);
 }
 
-static void displacement_fill(json_t *cells, const void *item, const void *windows)
+static void displacement_fill(json_t *cells, const void *item, const void *context)
 {
-    place_cells(cells, item, windows, true);
+    const struct windows *windows = context;
+    const struct hot_place *place = item;
+    window_cells(cells, windows, place->window);
+    cell_rank(cells, place->target);
+    json_array_append_new(cells, json_integer(place->displacement));
+    heat_cells(cells, windows, place->window, place->transfers, place->bytes,
+               hottest_uncounted(&windows->displacements, place));
 }
 
-static int by_falling_time(gconstpointer a, gconstpointer b)
+static int rows_by_time(gconstpointer a, gconstpointer b)
 {
-    return heavier_first((*(struct row *const *)a)->time, (*(struct row *const *)b)->time);
+    int order = heavier_first((*(struct row *const *)a)->time, (*(struct row *const *)b)->time);
+    return order ? order : by_key(a, b);
 }
 
-static int by_falling_count(gconstpointer a, gconstpointer b)
+static int atomics_by_count(gconstpointer left, gconstpointer right)
 {
-    return heavier_first((*(struct atomic *const *)a)->count, (*(struct atomic *const *)b)->count);
+    const struct atomic *a = *(const struct atomic *const *)left;
+    const struct atomic *b = *(const struct atomic *const *)right;
+    if (a->count != b->count)
+        return heavier_first(a->count, b->count);
+    return a->window != b->window ? heavier_first(b->window, a->window) : by_key(left, right);
 }
 
-static GPtrArray *sorted_rows(const struct windows *windows)
+static int targets_by_heat(gconstpointer a, gconstpointer b)
 {
-    GPtrArray *rows = g_ptr_array_new();
-    for (guint id = 0; id < windows->run->windows->len; id++)
-        if (windows->rows[id].window)
-            g_ptr_array_add(rows, &windows->rows[id]);
-    g_ptr_array_sort(rows, by_falling_time);
-    return rows;
+    int order = heavier_first((*(struct target *const *)a)->transfers,
+                              (*(struct target *const *)b)->transfers);
+    return order ? order : by_key(a, b);
 }
 
-static void list_hottest(struct sheet *sheet, const struct hottest *hottest, size_t most_rows)
+static int places_by_heat(gconstpointer left, gconstpointer right)
 {
-    sheet->items = hottest_list(hottest);
-    if (hottest->forgotten)
-        sheet_note(sheet,
-                   "This is approximate: of more than %u places, the rarely used were forgotten. "
-                   "Only one with at most %" PRIu64 " transfers can be missing for that.",
-                   hottest->capacity, 2 * hottest->forgotten);
-    sheet_cut(sheet, most_rows ? most_rows : HOTTEST_ROWS);
+    const struct hot_place *a = *(const struct hot_place *const *)left;
+    const struct hot_place *b = *(const struct hot_place *const *)right;
+    if (a->transfers != b->transfers)
+        return heavier_first(a->transfers, b->transfers);
+    if (a->window != b->window)
+        return heavier_first(b->window, a->window);
+    if (a->target != b->target)
+        return a->target < b->target ? -1 : 1;
+    return (a->displacement > b->displacement) - (a->displacement < b->displacement);
 }
 
 static void windows_finish(void *sums, struct profile *profile)
@@ -347,12 +381,23 @@ static void windows_finish(void *sums, struct profile *profile)
                        "This lacks %" PRIu64 " one-sided calls that were only counted.",
                        windows->unrecorded);
     }
-    sheets[BY_WINDOW].items = sorted_rows(windows);
+    struct hottest *hottest = &windows->displacements;
+    sheets[BY_WINDOW].items = keyed_sorted(&windows->rows, rows_by_time);
     sheets[BY_EPOCH].items = list_copy(sheets[BY_WINDOW].items);
-    sheets[BY_ATOMIC].items = keyed_sorted(&windows->atomics, by_falling_count);
-    list_hottest(&sheets[BY_TARGET], &windows->targets, profile->options.most_rows);
-    list_hottest(&sheets[BY_DISPLACEMENT], &windows->displacements, profile->options.most_rows);
+    sheets[BY_ATOMIC].items = keyed_sorted(&windows->atomics, atomics_by_count);
+    sheets[BY_TARGET].items = keyed_sorted(&windows->targets, targets_by_heat);
+    sheets[BY_DISPLACEMENT].items = hottest_list(hottest);
+    g_ptr_array_sort(sheets[BY_DISPLACEMENT].items, places_by_heat);
+    if (hottest->sum.forgotten)
+        sheet_note(&sheets[BY_DISPLACEMENT],
+                   "This is approximate: where a rank used more than %u places, the rarely used "
+                   "were forgotten. Only one with at most %" PRIu64
+                   " transfers can be missing for that.",
+                   hottest->capacity, 2 * hottest->sum.forgotten);
+    for (int topic = BY_TARGET; !profile->options.most_rows && topic <= BY_DISPLACEMENT; topic++)
+        sheet_cut(&sheets[topic], HOTTEST_ROWS);
 }
 
-const struct accumulator windows_accumulator = {windows_start, has_windows,    windows_step,
-                                                windows_total, windows_finish, windows_free};
+const struct accumulator windows_accumulator = {windows_open,  windows_close, has_windows,
+                                                windows_step,  windows_total, windows_save,
+                                                windows_merge, windows_finish};

@@ -16,13 +16,23 @@ static json_t *notes_json(const GPtrArray *notes)
 
 static json_t *efficiency_json(const struct efficiency *efficiency)
 {
-    if (!efficiency->ranks)
+    if (efficiency->unknown)
         return json_null();
     return json_pack("{s:f, s:i, s:f, s:f, s:f, s:f, s:o}", "seconds", seconds_of(efficiency->time),
                      "ranks", efficiency->ranks, "mpi_share", efficiency->mpi_share, "parallel",
                      efficiency->parallel, "load_balance", efficiency->load_balance,
                      "communication", efficiency->communication, "notes",
                      notes_json(efficiency->notes));
+}
+
+static json_t *split_json(const struct profile *profile)
+{
+    const struct time_split *split = &profile->split;
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:s?}", "seconds", seconds_of(split->all),
+                     "waiting_seconds", seconds_of(split->waiting), "not_waiting_seconds",
+                     seconds_of(split->not_waiting), "not_judged_seconds",
+                     seconds_of(split->not_judged), "base_seconds", seconds_of(profile->base),
+                     "unexplained", split->unexplained);
 }
 
 static json_t *alignment_json(const struct alignment *alignment)
@@ -50,6 +60,8 @@ static json_t *head_json(const struct profile *profile)
         "complete", profile->complete, "left_out", sentences_json(gaps, g_strv_length(gaps)),
         "call_count", (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time),
         "efficiency", efficiency_json(&profile->efficiency));
+    json_object_set_new(root, "no_efficiency", json_pack("s?", profile->efficiency.unknown));
+    json_object_set_new(root, "time_in_mpi", split_json(profile));
     json_object_set_new(root, "clocks", alignment_json(&run->alignment));
     json_object_update(root, profile->facts);
     json_t *notes = json_object();

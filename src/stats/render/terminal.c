@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "replay/describe.h"
+
 bool terminal_has_colour(int descriptor)
 {
     const char *refusal = g_getenv("NO_COLOR");
@@ -17,6 +19,14 @@ void emphasise(GString *out, size_t from, enum emphasis emphasis, bool colour)
                                         [EMPHASIS_TINT] = "\033[36m"};
     if (colour)
         g_string_append(g_string_insert(out, (gssize)from, codes[emphasis]), "\033[0m");
+}
+
+void time_append(GString *out, nanos time)
+{
+    if (time < 1000000)
+        g_string_append_printf(out, "%.3f ms", (double)time / 1e6);
+    else
+        duration_append(out, time);
 }
 
 size_t text_width(const char *text, size_t size)

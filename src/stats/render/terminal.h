@@ -2,8 +2,7 @@
 #ifndef STATS_RENDER_TERMINAL_H
 #define STATS_RENDER_TERMINAL_H
 
-#include <glib.h>
-#include <stdbool.h>
+#include "run/run.h"
 
 enum {
     SCREEN_COLUMNS = 100
@@ -22,6 +21,9 @@ bool terminal_has_colour(int descriptor);
 
 /* Emphasises all that `out` has from the offset `from` on, if `colour` is set. */
 void emphasise(GString *out, size_t from, enum emphasis emphasis, bool colour);
+
+/* Appends "0.042 ms", "12 ms" or "3.4 s". */
+void time_append(GString *out, nanos time);
 
 /* How many columns `size` bytes of UTF-8 take. Emphasis takes none. */
 size_t text_width(const char *text, size_t size);

@@ -15,8 +15,21 @@ enum {
     FEWEST_CALLS = 4,
     MOST_CALLS = 10,
     MOST_SPOTS = 3,
+    MOST_KINDS = 3,
     COUNTER_ROWS = 2, /* outside MPI and inside */
     INDENT = 2,
+};
+
+static const char *const kind_words[WAIT_KINDS] = {
+    [LATE_SENDER] = "late senders",
+    [LATE_RECEIVER] = "late receivers",
+    [WAIT_AT_COLLECTIVE] = "waits at collectives",
+    [WAIT_AT_FENCE] = "waits at fences",
+    [LATE_POST] = "late posts",
+    [LATE_COMPLETE] = "late completes",
+    [LOCK_CONTENTION] = "lock contention",
+    [WAIT_FOR_PROGRESS] = "waits for progress",
+    [EMPTY_FLUSH] = "empty flushes",
 };
 
 static size_t lines_in(const GString *text)
@@ -42,19 +55,17 @@ static void count_append(GString *out, uint64_t count, const char *noun)
     g_string_append_printf(out, " %s%s", noun, count == 1 ? "" : "s");
 }
 
-static void time_append(GString *out, nanos time)
-{
-    if (time < 1000000)
-        g_string_append_printf(out, "%.3f ms", (double)time / 1e6);
-    else
-        duration_append(out, time);
-}
-
 static void percent_append(GString *out, const char *before, double share, bool colour)
 {
     size_t start = g_string_append(out, before)->len;
     g_string_append_printf(out, "%.*f%%", share < 0.0995 ? 1 : 0, 100 * share);
     emphasise(out, start, EMPHASIS_BOLD, colour);
+}
+
+/* Every time on the screen is a share of the same base. */
+static double share_of(const struct profile *profile, nanos time)
+{
+    return profile->base ? (double)time / (double)profile->base : 0;
 }
 
 static void notes_append(GString *out, const GPtrArray *notes)
@@ -104,26 +115,63 @@ static void run_append(GString *out, const struct profile *profile, bool colour)
     paragraph_append(out, line->str, INDENT);
 }
 
-static void efficiency_append(GString *out, const struct efficiency *efficiency, bool colour)
+/* Appends " (late senders 40%, others 2.0%)", with at most `most` kinds by name. */
+static void kinds_append(GString *out, const struct profile *profile, size_t most)
 {
-    if (!efficiency->ranks) {
-        g_string_append(out, "Efficiency is not known: no rank is seen to leave MPI_Init.\n");
-        return;
+    const double least = 0.0005; /* less would be shown as 0.0% */
+    const GPtrArray *kinds = profile->sheets[BY_WAIT].items;
+    nanos rest = profile->split.waiting;
+    size_t shown = 0;
+    for (; shown < MIN(kinds->len, most); shown++) {
+        const nanos *total = kinds->pdata[shown];
+        if (share_of(profile, *total) < least)
+            break;
+        g_string_append(g_string_append(out, shown ? ", " : " ("),
+                        kind_words[total - profile->diagnosis->findings->totals]);
+        percent_append(out, " ", share_of(profile, *total), false);
+        rest -= *total;
     }
-    percent_append(out, "", efficiency->mpi_share, colour);
-    time_append(g_string_append(out, " of the "), efficiency->time);
-    g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI.\n");
-    percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
-    percent_append(out, " = load balance ", efficiency->load_balance, colour);
-    percent_append(out, " x communication efficiency ", efficiency->communication, colour);
-    g_string_append(out, ".\n");
-    notes_append(out, efficiency->notes);
+    if (shown && share_of(profile, rest) >= least)
+        percent_append(out, ", others ", share_of(profile, rest), false);
+    g_string_append(out, shown ? ")" : "");
 }
 
-static void headline_append(GString *out, const struct profile *profile, bool colour)
+static void split_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
+    const struct efficiency *efficiency = &profile->efficiency;
+    const struct time_split *split = &profile->split;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (efficiency->unknown) {
+        time_append(g_string_append(text, "Percentages are of the "), efficiency->time);
+        g_string_append(text, " from MPI_Init to the last record. Of that, the time in MPI was");
+    } else {
+        percent_append(out, "", efficiency->mpi_share, colour);
+        time_append(g_string_append(out, " of the "), efficiency->time);
+        g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI:\n");
+        bool has_threads = share_of(profile, split->all) > efficiency->mpi_share + 0.005;
+        g_string_append(text, has_threads ? "  with other threads' calls," : " ");
+    }
+    percent_append(text, " ", share_of(profile, split->waiting), colour);
+    kinds_append(g_string_append(text, " waiting"), profile, brief ? MOST_KINDS : WAIT_KINDS);
+    percent_append(text, ", ", share_of(profile, split->not_waiting), colour);
+    percent_append(text, " not waiting, ", share_of(profile, split->not_judged), colour);
+    paragraph_append(out, g_string_append(text, " not judged.")->str, INDENT);
+}
+
+static void headline_append(GString *out, const struct profile *profile, bool brief, bool colour)
+{
+    const struct efficiency *efficiency = &profile->efficiency;
     run_append(out, profile, colour);
-    efficiency_append(out, &profile->efficiency, colour);
+    if (efficiency->unknown)
+        paragraph_append(out, efficiency->unknown, INDENT);
+    if (profile->base)
+        split_append(out, profile, brief, colour);
+    if (!efficiency->unknown) {
+        percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
+        percent_append(out, " = load balance ", efficiency->load_balance, colour);
+        percent_append(out, " x communication efficiency ", efficiency->communication, colour);
+        notes_append(g_string_append(out, ".\n"), efficiency->notes);
+    }
     g_autofree char *clocks = run_describe_alignment(profile->run);
     if (clocks)
         paragraph_append(out, clocks, 0);
@@ -132,10 +180,11 @@ static void headline_append(GString *out, const struct profile *profile, bool co
 static void spot_append(GString *out, const struct profile *profile, const struct hot_spot *spot,
                         bool with_advice, bool colour)
 {
-    g_autoptr(GString) text = g_string_new(wait_kind_name(spot->kind));
+    g_autoptr(GString) text = g_string_new(kind_words[spot->kind]);
+    *text->str = g_ascii_toupper(*text->str);
     time_append(g_string_append(text, " cost "), spot->time);
-    percent_append(text, " (", (double)spot->time / (double)MAX(profile->rank_time, 1), false);
-    g_string_append(text, " of all time):");
+    percent_append(text, " (", share_of(profile, spot->time), false);
+    g_string_append(text, " of the time):");
     emphasise(text, 0, EMPHASIS_BOLD, colour);
     hot_spot_append(g_string_append_c(text, ' '), profile->run, spot);
     paragraph_append(out, g_string_append_c(text, '.')->str, INDENT);
@@ -154,7 +203,7 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
     const struct findings *findings = profile->diagnosis->findings;
     if (is_summary(profile->run)) {
         g_string_append(out, "To learn why ranks waited, run again with --mode trace.\n");
-    } else if (!findings->spots->len) {
+    } else if (!findings->spots->len && !profile->split.unexplained) {
         g_string_append(out, profile->complete ? "No wait" : "Of the waits that were judged, none");
         time_append(g_string_append(out, " cost "), findings->least);
         g_string_append(out, " or more at one call.\n");
@@ -194,9 +243,12 @@ static size_t labelled_append(GString *out, const char *label, char **sentences,
     return g_strv_length(sentence);
 }
 
-/* Misuse, and what was not judged. Returns how many sentences are not shown. */
+/* The time that waits do not explain, misuse, and what was not judged. Returns how many sentences
+ * are not shown. */
 static size_t warnings_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
+    if (profile->split.unexplained && !is_summary(profile->run))
+        paragraph_append(out, profile->split.unexplained, INDENT);
     const GPtrArray *misuses = profile->diagnosis->misuses;
     g_auto(GStrv) sentences = g_new0(char *, misuses->len + 1);
     for (guint i = 0; i < misuses->len; i++) {
@@ -213,7 +265,7 @@ static size_t warnings_append(GString *out, const struct profile *profile, bool 
 
 void render_verdict(GString *out, const struct profile *profile, bool colour)
 {
-    headline_append(out, profile, colour);
+    headline_append(out, profile, false, colour);
     spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
     warnings_append(out, profile, false, colour);
 }
@@ -245,7 +297,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_autoptr(GString) top = g_string_new(NULL);
     g_autoptr(GString) warnings = g_string_new(NULL);
     g_autoptr(GString) counters = g_string_new(NULL);
-    headline_append(top, profile, colour);
+    headline_append(top, profile, true, colour);
     g_string_append_c(top, '\n');
     size_t hidden = warnings_append(warnings, profile, true, colour);
     g_string_append_c(warnings, '\n');
@@ -261,7 +313,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
                            colour);
     g_string_append(g_string_append(out, top->str), warnings->str);
     room = lines_left(room, lines_in(top));
-    sheet_text(out, &profile->sheets[BY_CALL], CLAMP(room, 1, MOST_CALLS), style);
+    sheet_text(out, &profile->top_calls, CLAMP(room, 1, MOST_CALLS), style);
     more_append(g_string_append(out, counters->str), path, hidden, colour);
 }
 

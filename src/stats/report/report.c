@@ -43,12 +43,12 @@ static json_t *lines_json(char **lines)
 }
 
 /* NULL unless some rank is dead or still runs. */
-static json_t *status_json(struct run *run)
+static json_t *status_json(const struct run *run)
 {
     if (!run_is_unfinished(run))
         return NULL;
 
-    struct job_status *status = status_read(run);
+    struct job_status *status = status_read((struct run *)run);
     json_t *hangs = json_array();
     for (guint i = 0; i < status->hangs->len; i++) {
         g_auto(GStrv) lines = hang_lines(status, status->hangs->pdata[i]);
@@ -70,7 +70,7 @@ static json_t *status_json(struct run *run)
 }
 
 /* What the command says on standard error, beyond the analysis's "left_out". Ask last. */
-static json_t *remarks_json(struct run *run)
+static json_t *remarks_json(const struct run *run)
 {
     json_t *lines = json_array();
     const GPtrArray *damage = run_damage(run);
@@ -85,7 +85,7 @@ static json_t *remarks_json(struct run *run)
 
 static json_t *page_data(const struct profile *profile, struct timeline *timeline)
 {
-    struct run *run = profile->run;
+    const struct run *run = profile->run;
     json_t *tables = profile_json(profile);
     json_t *matrix = json_pack("{s:O*}", "peers", json_object_get(tables, "peers"));
     json_object_del(tables, "peers");
@@ -130,22 +130,19 @@ static void page_append(GString *out, const json_t *data)
     }
 }
 
-static void observe(void *timeline, const struct event *event)
+struct profile *report_append(GString *out, const struct reading *reading)
 {
-    timeline_feed(timeline, event);
-}
-
-struct profile *report_append(GString *out, struct run *run)
-{
-    struct timeline *timeline = timeline_new(run);
+    struct pass passes[] = {{&timeline_pass, (void *)reading->run, NULL}};
     struct analysis_options options = {.sites = true,
                                        .most_rows = MOST_TABLE_ROWS,
                                        .most_pairs = MOST_PAIRS,
-                                       .observe = observe,
-                                       .context = timeline};
-    struct profile *profile = profile_read(run, &options);
-    json_t *data = page_data(profile, timeline);
-    timeline_free(timeline);
+                                       .passes = passes,
+                                       .pass_count = 1};
+    struct profile *profile = profile_read(reading, &options);
+    if (!profile)
+        return NULL;
+    json_t *data = page_data(profile, passes[0].result);
+    timeline_pass.close(passes[0].result);
     page_append(out, data);
     json_decref(data);
     return profile;

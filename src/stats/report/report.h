@@ -7,7 +7,8 @@
 /* Every report has this near its start. */
 #define REPORT_MARK "<meta name=\"generator\" content=\"mpitrace\">"
 
-/* Reads every event, and appends the page. Returns what it shows, for profile_free(). */
-struct profile *report_append(GString *out, struct run *run);
+/* Reads every event, and appends the page. Returns what it shows, for profile_free(). All processes
+ * of a reading must call it, and all but the first get NULL and no page. */
+struct profile *report_append(GString *out, const struct reading *reading);
 
 #endif

@@ -1,9 +1,12 @@
 #include "stats/report/timeline.h"
 
+#include "run/rank_list.h"
+
 enum {
     MOST_CELLS = 1 << 20,
     MOST_BINS = 1 << 16,
     MOST_CALLS = 1 << 18,
+    RUNG_BITS = 3,
 };
 
 static enum hue one_sided_hue(enum shape shape)
@@ -34,8 +37,9 @@ static enum hue hue_of(const struct function_info *info)
     }
 }
 
-struct timeline *timeline_new(struct run *run)
+static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED)
 {
+    const struct run *run = context;
     int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
     int rows = (run->rank_count - 1) / ranks_per_row + 1;
     unsigned shift = 0;
@@ -50,91 +54,125 @@ struct timeline *timeline_new(struct run *run)
         .rows = rows,
         .bins = bins,
         .shift = shift,
-        .cells = g_malloc0_n((size_t)rows * bins, sizeof *timeline->cells),
+        .strips = keyed_new(sizeof(struct strip) + bins * sizeof(nanos)),
         .calls = g_array_new(FALSE, FALSE, sizeof(struct kept_call)),
     };
     for (guint id = 0; id < run->functions->len; id++)
-        timeline->hues[id] = hue_of(&((const struct function *)run->functions->pdata[id])->info);
+        timeline->hues[id] = hue_of(&function_numbered(run, id)->info);
     return timeline;
 }
 
-void timeline_free(struct timeline *timeline)
+static void close_state(void *state)
 {
+    struct timeline *timeline = state;
     g_free(timeline->hues);
-    g_free(timeline->cells);
+    keyed_free(&timeline->strips);
     g_array_unref(timeline->calls);
     g_free(timeline);
 }
 
-static inline void add_to_bins(struct timeline *timeline, int rank, const struct function *function,
-                               nanos begin, nanos length)
+static inline void add_to_bins(struct timeline *timeline, int rank, uint32_t function, nanos begin,
+                               nanos length)
 {
     int row = timeline->ranks_per_row == 1 ? rank : rank / timeline->ranks_per_row;
-    nanos(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
-    enum hue hue = timeline->hues[function->id];
+    struct strip *strip =
+        keyed_get(&timeline->strips, (uint64_t)row * HUES + timeline->hues[function]);
     nanos end = begin + length;
     size_t last = MIN(end >> timeline->shift, timeline->bins - 1);
     for (size_t bin = begin >> timeline->shift; bin < last; bin++) {
         nanos next = (bin + 1) << timeline->shift;
-        cells[bin][hue] += next - begin;
+        strip->times[bin] += next - begin;
         begin = next;
     }
-    cells[last][hue] += end - begin;
+    strip->times[last] += end - begin;
 }
 
+/* Moves the calls that are shorter than `shortest` into the bins. */
+static void raise_shortest(struct timeline *timeline, nanos shortest)
+{
+    struct kept_call *all = (void *)timeline->calls->data;
+    timeline->shortest = MAX(timeline->shortest, shortest);
+    guint kept = 0;
+    for (guint i = 0; i < timeline->calls->len; i++) {
+        if (all[i].length >= timeline->shortest)
+            all[kept++] = all[i];
+        else
+            add_to_bins(timeline, all[i].rank, all[i].place.function, all[i].begin, all[i].length);
+    }
+    g_array_set_size(timeline->calls, kept);
+}
+
+/* `shortest` climbs a fixed ladder, of the numbers with three significant bits. So it ends on the
+ * lowest rung with which the calls fit, in whatever order they come. */
 void timeline_thin(struct timeline *timeline, size_t most)
 {
-    GArray *calls = timeline->calls;
-    struct kept_call *all = (void *)calls->data;
-    while (calls->len > most) {
+    while (timeline->calls->len > most) {
         nanos least = UINT64_MAX;
-        for (guint i = 0; i < calls->len; i++)
-            least = MIN(least, all[i].length);
-        timeline->shortest = least + least / 4 + 1;
-        guint kept = 0;
-        for (const struct kept_call *call = all; call < all + calls->len; call++) {
-            if (call->length >= timeline->shortest && call->length > least)
-                all[kept++] = *call;
-            else
-                add_to_bins(timeline, call->rank, call->function, call->begin, call->length);
-        }
-        g_array_set_size(calls, kept);
+        FOR_EACH (const struct kept_call, call, timeline->calls)
+            least = MIN(least, call->length);
+        unsigned low_bits = MAX(g_bit_storage(least), RUNG_BITS) - RUNG_BITS;
+        raise_shortest(timeline, ((least >> low_bits) + 1) << low_bits);
     }
 }
 
-__attribute__((noinline)) static void keep(struct timeline *timeline, const struct call *call,
-                                           int rank, int thread)
+__attribute__((noinline)) static void keep(struct timeline *timeline, const struct event *event)
 {
+    const struct call *call = event->call;
     bool receives = call->has & HAS_SOURCE && call->function->info.shape != SHAPE_SENDRECV;
     bool has_peer = call->has & (HAS_PEER | HAS_ROOT | HAS_TARGET);
     struct kept_call kept = {
         .begin = call->begin - timeline->run->begin,
-        .length = call->end - call->begin,
-        .function = call->function,
-        .site = call->site,
-        .window = call->window,
-        .polls = call->failed_poll ? call->count : 0,
-        .rank = rank,
-        .thread = thread,
+        .length = MIN(call->end - call->begin, INT64_MAX), /* there is a rung above that */
+        .place = {call->function->id, site_number(call->site),
+                  call->window ? call->window->id : NO_WINDOW},
+        .rank = event->rank,
+        .thread = (uint16_t)event->thread,
         .peer = has_peer ? call->peer : PEER_NONE,
+        .is_poll_run = call->failed_poll && call->count,
         .unfinished = call->unfinished,
     };
     if (receives)
         kept.peer = call->source;
-    if (call->has & HAS_BYTES)
-        kept.bytes = call->bytes;
-    if (call->has & HAS_RECEIVED && !kept.bytes)
-        kept.bytes = call->received;
+    if (kept.is_poll_run)
+        kept.amount = call->count;
+    else if (call->has & HAS_BYTES && call->bytes)
+        kept.amount = call->bytes;
+    else if (call->has & HAS_RECEIVED)
+        kept.amount = call->received;
     g_array_append_val(timeline->calls, kept);
-    if (timeline->calls->len > MOST_CALLS)
-        timeline_thin(timeline, MOST_CALLS * 3 / 4);
+    timeline_thin(timeline, MOST_CALLS);
 }
 
-void timeline_add(struct timeline *timeline, const struct call *call, int rank, int thread)
+/* Calls inside other calls are drawn as the outermost. */
+static void take_event(void *state, const struct event *event)
 {
-    nanos length = call->end - call->begin;
-    if (length >= timeline->shortest)
-        keep(timeline, call, rank, thread);
+    struct timeline *timeline = state;
+    const struct call *call = event->call;
+    if (event->kind != EVENT_LEAVE || call->depth)
+        return;
+    if (call->end - call->begin >= timeline->shortest)
+        keep(timeline, event);
     else
-        add_to_bins(timeline, rank, call->function, call->begin - timeline->run->begin, length);
+        add_to_bins(timeline, event->rank, call->function->id, call->begin - timeline->run->begin,
+                    call->end - call->begin);
 }
+
+static void save(void *state, GByteArray *out)
+{
+    const struct timeline *timeline = state;
+    keyed_save(&timeline->strips, out);
+    bytes_put_array(out, timeline->calls);
+    bytes_put_number(out, timeline->shortest);
+}
+
+static void merge(void *state, struct byte_reader *in)
+{
+    struct timeline *timeline = state;
+    keyed_merge(&timeline->strips, in, NULL);
+    bytes_get_array(in, timeline->calls);
+    raise_shortest(timeline, bytes_get_number(in));
+    timeline_thin(timeline, MOST_CALLS);
+}
+
+const struct pass_type timeline_pass = {
+    .open = open_state, .close = close_state, .event = take_event, .save = save, .merge = merge};

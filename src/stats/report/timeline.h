@@ -1,11 +1,12 @@
-/* What each rank did when, in bounded memory: every call of a small run; of a large one, the
- * longest calls and the time of the others, by kind, in equal bins. */
+/* The pass that finds what each rank did when, in bounded memory. It keeps every call of a small
+ * run. Of a large one it keeps the longest calls, and the time of the others in equal bins. */
 #ifndef STATS_REPORT_TIMELINE_H
 #define STATS_REPORT_TIMELINE_H
 
 #include <jansson.h>
 
-#include "replay/event.h"
+#include "base/keyed.h"
+#include "engine/engine.h"
 
 /* What a call is drawn as. share/report/timeline_data.js has the same order. */
 enum hue {
@@ -23,39 +24,38 @@ enum {
     MOST_ROWS = 4096 /* beyond that, neighbouring ranks share a row */
 };
 
+#define NO_WINDOW UINT32_MAX
+
 struct kept_call {
     nanos begin, length; /* from the run's `begin` */
-    const struct function *function;
-    const struct site *site;
-    const struct window *window;
-    uint64_t bytes, polls;
-    int rank, thread, peer; /* the peer is negative if there is none */
-    bool unfinished;
+    uint64_t amount;     /* of bytes, or of polls */
+    struct call_place {
+        uint32_t function, site, window; /* as in a point, and an id or NO_WINDOW */
+    } place;
+    int rank, peer; /* the peer is negative if there is none */
+    uint16_t thread;
+    bool is_poll_run, unfinished;
+};
+
+/* The time of one hue in each bin of one row. Its key is the row times HUES, plus the hue. */
+struct strip {
+    struct entry entry;
+    nanos times[];
 };
 
 struct timeline {
-    struct run *run;
+    const struct run *run;
     uint8_t *hues; /* by function */
     int ranks_per_row, rows;
     size_t bins;    /* in each row */
     unsigned shift; /* a bin lasts 1 << shift nanoseconds */
     nanos shortest;
-    GArray *calls;        /* struct kept_call: all that lasted `shortest` or more */
-    nanos (*cells)[HUES]; /* the others' time, row by row */
+    GArray *calls;       /* struct kept_call: all that lasted `shortest` or more */
+    struct keyed strips; /* the time of the others */
 };
 
-/* The run must outlive the result. */
-struct timeline *timeline_new(struct run *run);
-void timeline_free(struct timeline *timeline);
-
-/* Calls inside other calls are drawn as the outermost. */
-void timeline_add(struct timeline *timeline, const struct call *call, int rank, int thread);
-
-static inline void timeline_feed(struct timeline *timeline, const struct event *event)
-{
-    if (event->kind == EVENT_LEAVE && !event->call->depth)
-        timeline_add(timeline, event->call, event->rank, event->thread);
-}
+/* Its context is the run, and its state a struct timeline. */
+extern const struct pass_type timeline_pass;
 
 /* Raises `shortest` until at most `most` calls are left. */
 void timeline_thin(struct timeline *timeline, size_t most);

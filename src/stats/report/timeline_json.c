@@ -39,16 +39,19 @@ static int threads_before(const struct timeline *timeline, int row, int end)
     return threads;
 }
 
-/* Writes a mask of the hues in `count` cells, and then the share of `room` that each takes.
- * Returns the length. */
-static size_t pack_bin(uint8_t out[1 + HUES], nanos (*cells)[HUES], size_t count, double room)
+/* Writes a mask of the hues in the bins from `first` up to `end`, and then the share of `room` that
+ * each takes. Returns the length. */
+static size_t pack_bin(uint8_t out[1 + HUES], const struct strip *const strips[HUES], size_t first,
+                       size_t end, double room)
 {
     size_t length = 1;
     out[0] = 0;
     for (int hue = 0; hue < HUES; hue++) {
+        if (!strips[hue])
+            continue;
         nanos sum = 0;
-        for (size_t i = 0; i < count; i++)
-            sum += cells[i][hue];
+        for (size_t bin = first; bin < end; bin++)
+            sum += strips[hue]->times[bin];
         double share = (double)sum / room * FULL + 0.5;
         if (share >= 1) {
             out[0] |= 1 << hue;
@@ -68,12 +71,14 @@ static void pack_row(GByteArray *out, const struct timeline *timeline, int row, 
 {
     int threads = threads_before(timeline, row, row_end(timeline, row));
     double room = (double)(join << timeline->shift) * MAX(threads, 1);
-    nanos(*cells)[HUES] = timeline->cells + (size_t)row * timeline->bins;
+    const struct strip *strips[HUES];
+    for (int hue = 0; hue < HUES; hue++)
+        strips[hue] = (void *)table_first(&timeline->strips.index, (uint64_t)row * HUES + hue);
     uint8_t before[1 + HUES] = {REPEAT};
     size_t repeats = 0;
     for (size_t at = 0; at < timeline->bins; at += join) {
         uint8_t bin[1 + HUES];
-        size_t length = pack_bin(bin, cells + at, MIN(join, timeline->bins - at), room);
+        size_t length = pack_bin(bin, strips, at, MIN(at + join, timeline->bins), room);
         if (memcmp(bin, before, length) == 0) {
             repeats++;
             continue;
@@ -101,34 +106,28 @@ static json_t *pack_bins(const struct timeline *timeline, size_t budget)
 }
 
 /* Calls of one function, at one site and on one window share their words. */
-static guint place_hash(gconstpointer key)
-{
-    const struct kept_call *call = key;
-    return (call->function->id * 31 + g_direct_hash(call->site)) * 31 + g_direct_hash(call->window);
-}
+struct numbered_place {
+    struct entry entry;
+    size_t number; /* from 1 */
+};
 
-static gboolean place_equal(gconstpointer left, gconstpointer right)
+static size_t place_number(const struct timeline *timeline, struct keyed *known, json_t *places,
+                           struct call_place at)
 {
-    const struct kept_call *a = left;
-    const struct kept_call *b = right;
-    return a->function == b->function && a->site == b->site && a->window == b->window;
-}
-
-static size_t place_number(const struct timeline *timeline, GHashTable *numbers, json_t *places,
-                           const struct kept_call *call)
-{
-    gpointer known = NULL;
-    if (g_hash_table_lookup_extended(numbers, call, NULL, &known))
-        return GPOINTER_TO_SIZE(known);
-    size_t number = json_array_size(places);
-    g_hash_table_insert(numbers, (gpointer)call, GSIZE_TO_POINTER(number));
-    json_array_append_new(
-        places,
-        json_pack("[i, o, o, o]", timeline->hues[call->function->id],
-                  report_name(call->function->info.name),
-                  report_name(site_location(timeline->run, call->site)->label),
-                  report_name(call->window ? window_label(timeline->run, call->window) : "")));
-    return number;
+    const struct run *run = timeline->run;
+    struct numbered_place *place =
+        keyed_get(known, table_key((uint64_t)at.function << 32 | at.site, at.window));
+    if (!place->number) {
+        const char *window =
+            at.window == NO_WINDOW ? "" : window_label(run, run->windows->pdata[at.window]);
+        json_array_append_new(
+            places, json_pack("[i, o, o, o]", timeline->hues[at.function],
+                              report_name(function_numbered(run, at.function)->info.name),
+                              report_name(site_location(run, site_numbered(run, at.site))->label),
+                              report_name(window)));
+        place->number = json_array_size(places);
+    }
+    return place->number - 1;
 }
 
 static int by_thread(gconstpointer left, gconstpointer right)
@@ -141,7 +140,7 @@ static int by_thread(gconstpointer left, gconstpointer right)
 /* For each thread: its rank, its number, its lane in the row, and how many calls follow. */
 static json_t *pack_calls(const struct timeline *timeline)
 {
-    g_autoptr(GHashTable) numbers = g_hash_table_new(place_hash, place_equal);
+    struct keyed known = keyed_new(sizeof(struct numbered_place));
     json_t *places = json_array();
     GByteArray *out = g_byte_array_new();
     const struct kept_call *calls = (void *)timeline->calls->data;
@@ -155,14 +154,15 @@ static json_t *pack_calls(const struct timeline *timeline)
                      call->thread);
         put(out, end - first);
         for (nanos now = 0; call < calls + end; now = call->begin + call->length, call++) {
-            put(out, place_number(timeline, numbers, places, call) << 2 | (call->polls > 0) << 1 |
-                         call->unfinished);
+            put(out, place_number(timeline, &known, places, call->place) << 2 |
+                         call->is_poll_run << 1 | call->unfinished);
             put(out, call->begin - now);
             put(out, call->length);
-            put(out, call->polls ? call->polls : call->bytes);
+            put(out, call->amount);
             put(out, MAX(call->peer, -1) + 1);
         }
     }
+    keyed_free(&known);
     return json_pack("{s:o, s:o}", "places", places, "packed", as_base64(out));
 }
 
