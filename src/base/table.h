@@ -88,6 +88,7 @@ static inline void *pool_take(struct pool *pool, size_t size)
         pool_grow(pool, size);
     void **block = pool->spare;
     pool->spare = *block;
+    __builtin_prefetch(pool->spare, 1);
     return block;
 }
 

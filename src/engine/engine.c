@@ -9,7 +9,7 @@ enum {
     LARGEST_SLICE = 1 << 20,
     SHORTEST_TURN = 16,
     USUAL_TURN = 64,
-    LONGEST_TURN = 8192,
+    LONGEST_TURN = 1024,
     BURST = 3, /* a rank stops after so many times its turn, and catches up in the next slice */
 
     MOST_WIDENING = 4,

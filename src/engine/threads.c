@@ -1,13 +1,19 @@
 /* The exchange between the threads of one process, which read each other's mail in place. */
 #include <sched.h>
+#include <stdatomic.h>
 
 #include "engine/exchange.h"
+
+enum {
+    /* A slice can take less time than waking a thread does, so a thread yields so often first. */
+    YIELDS = 200
+};
 
 struct crew {
     GMutex lock;
     GCond all_arrived;
     int arrived;
-    uint64_t swaps;
+    _Atomic uint64_t swaps;
     struct tally running, result;
     /* By worker, for even and odd swaps: one may be filled while the other is still read. */
     const struct mailbox **boxes[2];
@@ -41,10 +47,16 @@ static const struct mailbox *const *swap(struct exchange *exchange, const struct
         crew->swaps++;
         g_cond_broadcast(&crew->all_arrived);
     }
-    while (crew->swaps == number)
-        g_cond_wait(&crew->all_arrived, &crew->lock);
-    *tally = crew->result;
     g_mutex_unlock(&crew->lock);
+    for (int i = 0; i < YIELDS && crew->swaps == number; i++)
+        sched_yield();
+    if (crew->swaps == number) {
+        g_mutex_lock(&crew->lock);
+        while (crew->swaps == number)
+            g_cond_wait(&crew->all_arrived, &crew->lock);
+        g_mutex_unlock(&crew->lock);
+    }
+    *tally = crew->result;
     for (int sender = 0; sender < exchange->workers; sender++)
         thread->received[sender] = crew->boxes[number % 2][sender] + first_boxes[exchange->worker];
     return thread->received;

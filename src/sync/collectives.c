@@ -4,6 +4,12 @@
 
 #include "sync/state.h"
 
+enum {
+    FEW_MEMBERS = 4, /* an instance has room for these in itself */
+    /* Neighbouring collectives have one owner until they have about so many members together. */
+    MEMBERS_OF_AN_OWNER_BITS = 8
+};
+
 /* A collective that some of its members have ended. */
 struct instance {
     struct entry entry;
@@ -15,6 +21,7 @@ struct instance {
     bool lossy;     /* one of them may never come */
     struct half *members;
     size_t count, room;
+    struct half few[FEW_MEMBERS];
 };
 
 struct group_facts {
@@ -34,28 +41,38 @@ void collectives_open(struct sync *sync)
     sync->file_sequences = g_hash_table_new(NULL, NULL);
 }
 
+static void free_members(struct instance *instance)
+{
+    if (instance->members != instance->few)
+        g_free(instance->members);
+}
+
 void collectives_free(struct sync *sync)
 {
     const int *blocks = sync->plan.first_blocks + sync->plan.worker;
-    for (struct own_block *block = sync->blocks; block < sync->blocks + (blocks[1] - blocks[0]);
-         block++) {
-        for (struct instance *instance = TAILQ_FIRST(&block->instances), *next; instance;
-             instance = next) {
-            next = TAILQ_NEXT(instance, link);
-            g_free(instance->members);
-            g_free(instance);
-        }
-    }
+    struct instance *instance;
+    for (int block = 0; block < blocks[1] - blocks[0]; block++)
+        TAILQ_FOREACH (instance, &sync->blocks[block].instances, link)
+            free_members(instance);
+    pool_free(&sync->instance_pool);
     g_free(sync->groups);
     g_free(sync->places);
     g_array_unref(sync->arrivals);
     g_hash_table_unref(sync->file_sequences);
 }
 
-static uint64_t key_of(const struct half *half)
+static inline uint64_t key_of(const struct half *half)
 {
-    uint64_t scope = (uint64_t)half->scope_kind << 32 | half->scope;
-    return table_key(table_key(scope, half->round), half->sequence);
+    return table_key((half->round << 34) + ((uint64_t)half->scope_kind << 32 | half->scope),
+                     half->sequence);
+}
+
+static inline void mail_member(struct sync *sync, const struct comm *comm, const struct half *half)
+{
+    int size_bits = comm->group ? (int)g_bit_storage((gulong)comm->group->size) : 0;
+    size_bits = comm->other ? MEMBERS_OF_AN_OWNER_BITS : MIN(size_bits, MEMBERS_OF_AN_OWNER_BITS);
+    mail_half(sync, owner_by_hash(sync, key_of(half) >> (MEMBERS_OF_AN_OWNER_BITS - size_bits)),
+              half);
 }
 
 void collectives_act(struct sync *sync, const struct event *event, const struct action *action)
@@ -73,7 +90,7 @@ void collectives_act(struct sync *sync, const struct event *event, const struct 
         shape == SHAPE_FENCE && event->call && event->call->assertion & ASSERT_NOPRECEDE;
     if (action->kind == ACTION_DONE && !shape_has(shape, TRAIT_LIFETIME))
         half.token = waits_expect(sync, event);
-    mail_half(sync, owner_by_hash(sync, key_of(&half)), &half);
+    mail_member(sync, op->window ? op->window->comm : op->comm, &half);
 }
 
 static uint64_t next_on_file(struct sync *sync, int rank, const struct file *file)
@@ -89,7 +106,7 @@ static void mail_file_half(struct sync *sync, const struct event *event, struct 
     half.scope_kind = SCOPE_FILE;
     half.peer = PEER_NONE;
     half.token = half.ending.outcome == ACTION_DONE ? waits_expect(sync, event) : NULL;
-    mail_half(sync, owner_by_hash(sync, key_of(&half)), &half);
+    mail_member(sync, ((const struct file *)sync->run->files->pdata[half.scope])->comm, &half);
 }
 
 /* Reads and writes are operations, which may end in a later call. The other collective file calls
@@ -141,7 +158,12 @@ static void count_members(struct sync *sync, const struct group *group, struct i
 static struct instance *add(struct sync *sync, struct own_block *block, const struct half *half)
 {
     const struct run *run = sync->run;
-    struct instance *instance = g_new0(struct instance, 1);
+    struct instance *instance = pool_take(&sync->instance_pool, sizeof *instance);
+    instance->window = NULL;
+    instance->awaited = instance->count = 0;
+    instance->lossy = false;
+    instance->members = instance->few;
+    instance->room = FEW_MEMBERS;
     if (half->scope_kind == SCOPE_WINDOW) {
         instance->window = run->windows->pdata[half->scope];
         instance->comm = instance->window->comm;
@@ -279,7 +301,7 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
         answer_by_place(sync, instance, &common, flow);
         return;
     }
-    g_array_set_size(sync->arrivals, 0);
+    sync->arrivals->len = 0;
     for (const struct half *member = members; member < members + instance->count; member++) {
         const struct ending *own = &member->ending;
         const struct half *cause = root && arrival_of(root) > own->begin ? root : last;
@@ -308,25 +330,29 @@ static void finish(struct sync *sync, struct own_block *block, struct instance *
         answer_members(sync, instance, whole.complete);
     table_remove(&block->instance_table, &instance->entry);
     TAILQ_REMOVE(&block->instances, instance, link);
-    g_free(instance->members);
-    g_free(instance);
+    free_members(instance);
+    pool_give(&sync->instance_pool, instance);
 }
 
 /* A half whose place in the order is not known gets an instance of its own. */
 void collectives_take(struct sync *sync, struct own_block *block, const struct half *half)
 {
-    bool in_order = half_is_in_order(sync, half);
+    bool in_order = !sync->any_lossy || half_is_in_order(sync, half);
     struct instance *instance =
         in_order ? (struct instance *)table_first(&block->instance_table, key_of(half)) : NULL;
     if (!instance)
         instance = add(sync, block, half);
     if (half->ending.outcome != ACTION_CANCELLED && half->ending.outcome != ACTION_FAILED) {
         if (instance->count == instance->room) {
-            instance->room = MIN(8 * instance->room + 8, instance->count + instance->awaited + 1);
-            instance->members = g_renew(struct half, instance->members, instance->room);
+            instance->room = MIN(16 * instance->room, instance->count + instance->awaited + 1);
+            struct half *more = g_new(struct half, instance->room);
+            memcpy(more, instance->members, instance->count * sizeof *more);
+            free_members(instance);
+            instance->members = more;
         }
-        instance->members[instance->count] = *half;
-        instance->members[instance->count++].out_of_order = !in_order;
+        instance->members[instance->count++] = *half;
+        if (!in_order)
+            instance->members->out_of_order = true;
     }
     if (instance->awaited <= 1 || !in_order)
         finish(sync, block, instance);

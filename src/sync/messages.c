@@ -114,6 +114,7 @@ static inline void end(struct sync *sync, struct posted *posted, const struct ev
     posted->half.token = call;
     posted->ended = true;
     rank->ended++;
+    sync->has_ended = true;
 }
 
 void messages_act(struct sync *sync, const struct event *event, const struct action *action)
@@ -150,6 +151,7 @@ void messages_probe(struct sync *sync, const struct event *event)
                                  .after_data_loss = event->after_data_loss};
     posted->ended = true;
     own_rank(sync, event->rank)->ended++;
+    sync->has_ended = true;
 }
 
 static unsigned most_waiting(const struct sync *sync)
@@ -253,6 +255,7 @@ static void mail_early(struct sync *sync, int rank, struct posted *posted, nanos
 void messages_post(struct sync *sync, int number, nanos now, bool all)
 {
     struct own_rank *rank = own_rank(sync, number);
+    sync->has_ended = false;
     for (struct posted *posted; (posted = rank->first_posted);) {
         if (!posted->ended && (all ? !rank->ended : rank->ended <= most_waiting(sync)))
             return;

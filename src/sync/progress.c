@@ -42,8 +42,7 @@ static inline void come_back(struct own_rank *rank, const struct event *enter)
 {
     nanos since = rank->away_since;
     rank->away_since = NO_MORE_EVENTS;
-    if (enter->call->first < SHORTEST_ABSENCE_NS ||
-        enter->call->first - SHORTEST_ABSENCE_NS < since)
+    if (since == NO_MORE_EVENTS || enter->call->first < since + SHORTEST_ABSENCE_NS)
         return;
     struct absence absence = {since, point_of_call(enter)};
     absence.back.time = enter->call->first;

@@ -81,8 +81,9 @@ struct sync {
     struct table unlock_alls; /* locks.c */
     GPtrArray *lock_histories;
 
+    bool has_ended;               /* the event in hand has ended a message or a probe */
     struct blocked_call *current; /* of the event in hand, or NULL */
-    struct pool posted_pool, channel_pool, queued_pool, call_pool, cause_pool;
+    struct pool posted_pool, channel_pool, queued_pool, instance_pool, call_pool, cause_pool;
 };
 
 static inline struct own_rank *own_rank(const struct sync *sync, int rank)

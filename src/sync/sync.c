@@ -1,6 +1,10 @@
 /* Hands each event, half and edge to the file that deals with its kind. */
 #include "sync/state.h"
 
+enum {
+    EDGES_AHEAD = 8 /* the calls of so many edges are fetched into the cache beforehand */
+};
+
 struct sync *sync_new(const struct sync_plan *plan)
 {
     const struct run *run = plan->run;
@@ -11,6 +15,8 @@ struct sync *sync_new(const struct sync_plan *plan)
         sync.judges |= handlers->wait != NULL;
         sync.answers |= handlers->wait || handlers->edge;
     }
+    if (sync.topics & SYNC_FILES && !run->files->len)
+        sync.topics &= ~(unsigned)SYNC_FILES;
     if (!sync.topics)
         return NULL;
     int first_block = plan->first_blocks[plan->worker];
@@ -91,10 +97,11 @@ void sync_event(struct sync *sync, const struct event *event)
     if (event->kind == EVENT_LEAVE && call->has & HAS_SOURCE && sync->topics & SYNC_PROBES &&
         shape_has(call->function->info.shape, TRAIT_PROBE))
         messages_probe(sync, event);
-    take_actions(sync, event);
-    if (sync->topics & SYNC_FILES && sync->run->files->len)
+    if (event->action_count)
+        take_actions(sync, event);
+    if (sync->topics & SYNC_FILES)
         collectives_file_event(sync, event);
-    if (own_rank(sync, event->rank)->ended)
+    if (sync->has_ended)
         messages_post(sync, event->rank, event->time, false);
     if (sync->judges)
         waits_follow(sync, event);
@@ -147,6 +154,10 @@ void sync_take_edges(struct sync *sync, const struct page *pages)
     for (const struct page *page = pages; page; page = page->next) {
         const struct edge *end = (const void *)(page->bytes + page->size);
         for (const struct edge *edge = (const void *)page->bytes; edge < end; edge++) {
+            const char *soon = edge[MIN(EDGES_AHEAD, end - edge - 1)].token;
+            __builtin_prefetch(soon, 1);
+            __builtin_prefetch((const char *)((uintptr_t)soon + sizeof(struct blocked_call) - 1),
+                               1); /* NOLINT */
             if (edge->id)
                 TELL(sync, edge, edge);
             if (edge->early)

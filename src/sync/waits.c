@@ -69,15 +69,16 @@ struct blocked_call *waits_expect(struct sync *sync, const struct event *event)
     if (!sync->current) {
         const struct call *call = event->call;
         const struct thread_state *thread = thread_of(sync, event);
-        sync->current = pool_take(&sync->call_pool, sizeof *sync->current);
+        struct blocked_call *blocked = sync->current = pool_take(&sync->call_pool, sizeof *blocked);
+        clear_quickly(blocked, sizeof *blocked);
+        blocked->call = point_of_call(event);
         /* A callback's calls are judged by themselves, so this one is only up to the first. */
-        *sync->current = (struct blocked_call){
-            .call = point_of_call(event),
-            .end = thread->callback > call->begin ? thread->callback : call->end,
-            .polls = ends_polling(call) ? thread->polls : (struct poll_run){0},
-            .window = call->window,
-            .target = call->has & HAS_TARGET ? call->peer : PEER_ALL,
-            .awaited = 1};
+        blocked->end = thread->callback > call->begin ? thread->callback : call->end;
+        if (thread->polls.time && ends_polling(call))
+            blocked->polls = thread->polls;
+        blocked->window = call->window;
+        blocked->target = call->has & HAS_TARGET ? call->peer : PEER_ALL;
+        blocked->awaited = 1;
     }
     sync->current->awaited++;
     return sync->current;

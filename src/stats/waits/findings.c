@@ -33,9 +33,15 @@ struct spot_entry {
 
 /* Sums whose sites are the same lines. */
 struct pair {
-    struct entry entry;
     struct finding finding;
     struct hot_spot *spot;
+};
+
+/* What one rank has cost one spot, and its costliest place there. */
+struct blame {
+    struct entry entry;
+    struct place cause;
+    nanos time;
 };
 
 struct wait_sums {
@@ -46,7 +52,8 @@ struct wait_sums {
     /* For ranking. */
     const struct site **lines; /* by site: the first that was seen on the same line */
     GHashTable *sites_by_line;
-    struct keyed spots, pairs;
+    struct keyed spots;
+    GArray *pairs;
 };
 
 /* The arrays by rank and by function are one block. */
@@ -65,7 +72,7 @@ struct findings *findings_new(const struct run *run)
         .lines = g_new0(const struct site *, run->sites->len),
         .sites_by_line = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .spots = keyed_new(sizeof(struct spot_entry)),
-        .pairs = keyed_new(sizeof(struct pair)),
+        .pairs = g_array_new(FALSE, FALSE, sizeof(struct pair)),
     };
     struct findings *findings = g_new(struct findings, 1);
     *findings = (struct findings){.waited = g_new0(nanos, times_of(run)),
@@ -93,7 +100,7 @@ void findings_free(struct findings *findings)
     }
     keyed_free(&sums->dropped);
     keyed_free(&sums->spots);
-    keyed_free(&sums->pairs);
+    g_array_unref(sums->pairs);
     g_hash_table_unref(sums->sites_by_line);
     g_free(sums->by_rank);
     g_free(sums->lines);
@@ -239,19 +246,31 @@ static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *su
     return spot;
 }
 
-static void add_to_pair(struct wait_sums *sums, int rank, const struct sum *sum)
+/* Adds a pair for each of the rank's sums, or for several whose sites are the same lines. */
+static void add_pairs(struct wait_sums *sums, int rank, GHashTable *places)
 {
-    struct finding finding = {
-        sum->kind, place_on_line(sums, rank, sum->function, sum->site),
-        place_on_line(sums, sum->cause_rank, sum->cause_function, sum->cause_site), sum->time,
-        sum->count};
-    uint64_t key = place_key(place_key(sum->kind, &finding.waiter), &finding.cause);
-    struct pair *pair =
-        keyed_get(&sums->pairs, table_key(key, (uint64_t)rank << 32 | (uint32_t)sum->cause_rank));
-    finding.time += pair->finding.time;
-    finding.count += pair->finding.count;
-    pair->finding = finding;
-    pair->spot = add_to_spot(sums, sum);
+    const GPtrArray *own = sums->by_rank[rank]->records;
+    g_hash_table_remove_all(places);
+    for (guint i = 0; i < own->len; i++) {
+        const struct sum *sum = own->pdata[i];
+        struct pair pair = {
+            {sum->kind, place_on_line(sums, rank, sum->function, sum->site),
+             place_on_line(sums, sum->cause_rank, sum->cause_function, sum->cause_site), sum->time,
+             sum->count},
+            add_to_spot(sums, sum)};
+        gpointer key = GSIZE_TO_POINTER(table_key(
+            place_key((uintptr_t)pair.spot, &pair.finding.cause), (uint64_t)sum->cause_rank));
+        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, key));
+        if (place) {
+            g_array_index(sums->pairs, struct pair, place - 1).finding.time += sum->time;
+            g_array_index(sums->pairs, struct pair, place - 1).finding.count += sum->count;
+        } else {
+            g_hash_table_insert(places, key,
+                                GUINT_TO_POINTER(g_array_append_val(sums->pairs, pair)->len));
+        }
+    }
+    keyed_free(sums->by_rank[rank]);
+    g_clear_pointer(&sums->by_rank[rank], g_free);
 }
 
 static bool matters(const struct findings *findings, const struct hot_spot *spot)
@@ -263,8 +282,7 @@ static bool matters(const struct findings *findings, const struct hot_spot *spot
 
 static int pairs_by_time(gconstpointer a, gconstpointer b)
 {
-    return falling((*(struct pair *const *)a)->finding.time,
-                   (*(struct pair *const *)b)->finding.time);
+    return falling(((const struct pair *)a)->finding.time, ((const struct pair *)b)->finding.time);
 }
 
 static int spots_by_time(gconstpointer a, gconstpointer b)
@@ -277,7 +295,7 @@ static void blame(struct keyed *causes, const struct pair *pair)
 {
     struct hot_spot *spot = pair->spot;
     uint64_t key = table_key((uintptr_t)spot, (uint64_t)pair->finding.cause.rank);
-    struct finding *sum = &((struct pair *)keyed_get(causes, key))->finding;
+    struct blame *sum = keyed_get(causes, key);
     if (!sum->time) {
         sum->cause = pair->finding.cause;
         g_array_append_val(spot->causes, sum->cause.rank);
@@ -295,18 +313,20 @@ void findings_rank(struct findings *findings)
 {
     struct wait_sums *sums = findings->sums;
     findings->least = MAX(sums->run->end / RUN_FRACTION, LEAST_WAIT_NS);
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
     for (int rank = 0; rank < sums->run->rank_count; rank++)
-        for (guint i = 0; sums->by_rank[rank] && i < sums->by_rank[rank]->records->len; i++)
-            add_to_pair(sums, rank, sums->by_rank[rank]->records->pdata[i]);
+        if (sums->by_rank[rank])
+            add_pairs(sums, rank, places);
     for (guint i = 0; i < sums->dropped.records->len; i++)
         add_to_spot(sums, sums->dropped.records->pdata[i]);
 
-    g_ptr_array_sort(sums->pairs.records, pairs_by_time);
-    struct keyed causes = keyed_new(sizeof(struct pair));
-    for (guint i = 0; i < sums->pairs.records->len; i++) {
-        struct pair *pair = sums->pairs.records->pdata[i];
-        if (!matters(findings, pair->spot))
-            continue;
+    guint kept = 0;
+    FOR_EACH (struct pair, pair, sums->pairs)
+        if (matters(findings, pair->spot))
+            g_array_index(sums->pairs, struct pair, kept++) = *pair;
+    g_array_sort(g_array_set_size(sums->pairs, kept), pairs_by_time);
+    struct keyed causes = keyed_new(sizeof(struct blame));
+    FOR_EACH (struct pair, pair, sums->pairs) {
         /* Beside a spot's large findings, its crumbs would only mislead. */
         struct hot_spot *spot = pair->spot;
         spot->largest = MAX(spot->largest, pair->finding.time);
