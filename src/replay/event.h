@@ -120,6 +120,7 @@ struct operation {
     bool after_data_loss; /* its rank had lost records by then, so its place in the order is unknown
                            */
     bool blocking;        /* it starts and finishes in one call */
+    bool before_span;     /* it began before the span of a view that is being surveyed */
 
     const struct comm *comm;     /* NULL for a collective of a window that exists, and for files */
     const struct window *window; /* for a collective too, when it makes, frees or fences one */

@@ -126,6 +126,7 @@ static inline void answer_half(struct sync *sync, const struct half *half,
     edge->from = partner->start;
     edge->partner = partner->ending;
     edge->unjudged = partner->unrecorded;
+    edge->in_span = !partner->before_span;
     edge->guaranteed = !is_from(half);
     if (half->kind == HALF_SEND) {
         enum variant variant = function_numbered(sync->run, half->function)->info.variant;

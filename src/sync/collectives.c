@@ -158,6 +158,11 @@ static struct instance *add(struct sync *sync, struct own_block *block, const st
     return instance;
 }
 
+static size_t size_of(const struct comm *comm)
+{
+    return (comm->group ? comm->group->size : 1) + (comm->other ? comm->other->size : 0);
+}
+
 /* When the member arrived; 0 if that was left out. */
 static inline nanos arrival_of(const struct half *member)
 {
@@ -204,6 +209,7 @@ static struct edge *answer_member(struct sync *sync, const struct edge *common,
     struct edge *edge = answer(sync, member, common->kind, common->match);
     edge->partner = common->partner;
     edge->unjudged = common->unjudged;
+    edge->in_span = common->in_span;
     if (cause && cause != member && arrival_of(cause))
         edge->from = cause->start;
     return edge;
@@ -262,7 +268,8 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
                           .kind = instance->window || info->shape == SHAPE_WIN_CREATE
                                       ? WAIT_AT_FENCE
                                       : WAIT_AT_COLLECTIVE,
-                          .match = complete ? MATCH_FOUND : MATCH_UNCERTAIN};
+                          .match = complete ? MATCH_FOUND : MATCH_UNCERTAIN,
+                          .in_span = instance->count == size_of(instance->comm)};
     const struct half *last = NULL;
     const struct half *root = NULL;
     for (const struct half *member = members; member < members + instance->count; member++) {
@@ -273,6 +280,7 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
         common.partner.begin = MIN(common.partner.begin, member->start.time);
         common.partner.end = MAX(common.partner.end, member->ending.end);
         common.unjudged |= member->unrecorded;
+        common.in_span &= !member->before_span && !member->out_of_order;
     }
     if (complete && (flow == FLOW_LOWER_RANKS || flow == FLOW_NEIGHBORS) && instance->comm->group &&
         !instance->comm->other) {
@@ -296,9 +304,8 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
 static void finish(struct sync *sync, struct own_block *block, struct instance *instance)
 {
     const struct comm *comm = instance->comm;
-    size_t size = (comm->group ? comm->group->size : 1) + (comm->other ? comm->other->size : 0);
     struct collective_instance whole = {comm, instance->window, instance->members, instance->count,
-                                        .complete = instance->count == size};
+                                        .complete = instance->count == size_of(comm)};
     for (size_t i = 0; i < instance->count; i++)
         whole.complete &= instance->members[i].ending.outcome == ACTION_DONE &&
                           !instance->members[i].out_of_order;

@@ -100,6 +100,7 @@ struct half {
     bool early : 1;        /* it was sent ahead of its rank's replay */
     bool no_precede : 1;   /* a fence that ends no epoch, so that nobody need wait in it */
     bool out_of_order : 1; /* its place among its like is not known */
+    bool before_span : 1;  /* as in the operation */
 };
 
 enum match {
@@ -158,6 +159,7 @@ struct edge {
     bool unjudged : 1;   /* the partner is known, but not when it arrived */
     bool early : 1;      /* as in the half */
     bool more : 1;       /* another edge answers the same half */
+    bool in_span : 1;    /* the partner, or every member, took part and is not `before_span` */
 };
 
 /* A stretch in which a thread was held up. No two of one thread overlap. */

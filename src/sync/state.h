@@ -115,6 +115,7 @@ static inline struct half half_of(const struct event *event, const struct action
                          .kind = kind,
                          .unrecorded = op->unrecorded,
                          .after_data_loss = op->after_data_loss,
+                         .before_span = op->before_span,
                          .blocking = op->blocking,
                          .sends = op->sent,
                          .receives = op->received};
