@@ -12,6 +12,10 @@ enum {
     LONGEST_TURN = 8192,
     BURST = 3, /* a rank stops after so many times its turn, and catches up in the next slice */
 
+    /* The bytes that passes hold of a slice: what stays in the cache, and what memory allows. */
+    USUAL_HELD = 2 << 20,
+    MOST_HELD = 96 << 20,
+
     MOST_WIDENING = 4,
     BYTES_OF_AN_EVENT = 2, /* about, in a rank's file */
 };
@@ -38,7 +42,7 @@ struct engine {
     struct sync *sync;
     struct mail halves, edges;
     bool sliced, collects;
-    size_t buffer_size;
+    size_t buffer_size, event_bytes;
 
     /* By own rank. */
     struct replay *replays;
@@ -171,26 +175,32 @@ static void wait_for_all(struct engine *engine)
 /* Returns false if a pass asks to stop. */
 static bool end_slice(struct engine *engine, nanos horizon)
 {
+    bool is_first = !engine->worker.number;
     if (engine->collects) {
         wait_for_all(engine);
-        for (int other = 1; !engine->worker.number && other < engine->worker.count; other++)
+        for (int other = 1; is_first && other < engine->worker.count; other++)
             EACH_PASS (engine, i)
                 if (type_of(engine, i)->collect)
                     type_of(engine, i)->collect(engine->states[i], engine->job->states[other][i]);
-        wait_for_all(engine);
     }
+    if (engine->collects && !is_first)
+        wait_for_all(engine);
     bool wanted = true;
     EACH_PASS (engine, i)
         if (type_of(engine, i)->end_slice)
             wanted &= type_of(engine, i)->end_slice(engine->states[i], horizon);
+    if (engine->collects && is_first)
+        wait_for_all(engine);
     return wanted;
 }
 
 /* How many events a rank should have in a slice in which so many ranks have any. */
-static size_t turn_for(uint64_t ranks)
+static size_t turn_for(const struct engine *engine, uint64_t ranks)
 {
-    size_t least = CLAMP(LARGEST_SLICE / MAX(ranks, 1), SHORTEST_TURN, USUAL_TURN);
-    return CLAMP(USUAL_SLICE / MAX(ranks, 1), least, LONGEST_TURN);
+    size_t held = MAX(engine->event_bytes, 1);
+    size_t usual = MIN(USUAL_SLICE, USUAL_HELD / held) / MAX(ranks, 1);
+    size_t largest = MIN(LARGEST_SLICE, MOST_HELD / held) / MAX(ranks, 1);
+    return CLAMP(usual, CLAMP(largest, SHORTEST_TURN, USUAL_TURN), LONGEST_TURN);
 }
 
 static nanos end_of_slice(const struct run *run, nanos begin, double width)
@@ -214,11 +224,11 @@ static void read_slices(struct engine *engine)
     const struct run *run = engine->run;
     nanos begin = 0;
     uint64_t ranks = (uint64_t)run->rank_count;
-    double width = (double)run->end * (double)(turn_for(ranks) * ranks) /
+    double width = (double)run->end * (double)(turn_for(engine, ranks) * ranks) /
                    ((double)run->raw_bytes / BYTES_OF_AN_EVENT + 1);
     nanos end = end_of_slice(run, begin, width);
     for (bool wanted = true; begin != NO_MORE_EVENTS;) {
-        size_t turn = turn_for(ranks);
+        size_t turn = turn_for(engine, ranks);
         struct tally read = replay_slice(engine, end, BURST * turn);
         read.sums[1] = !wanted;
         swap_halves(engine, &read);
@@ -295,6 +305,7 @@ static void read_events(struct engine *engine)
             listeners[listener_count++] = (struct listener){&type->sync, engine->states[i]};
         engine->sliced |= listener_count || type->end_slice;
         engine->collects |= type->collect != NULL;
+        engine->event_bytes += type->event_bytes ? type->event_bytes(engine->run) : 0;
     }
     g_assert(!engine->collects || engine->job->states);
     engine->sync = sync_new(&(struct sync_plan){

@@ -37,12 +37,14 @@ struct pass_type {
 
     /* For a pass that writes as it goes. The rank's next event is no earlier than `next`. */
     void (*end_turn)(void *state, int rank, nanos next);
-    /* After each slice, the first worker takes over the output of each other one, which rests
-     * meanwhile. Such a pass runs only on threads. */
+    /* After each slice, the first worker takes over the output of each other one. Those rest until
+     * it has also been through `end_slice`. Such a pass runs only on threads. */
     void (*collect)(void *first, void *other);
     /* Then, on every worker: no event to come is earlier than `horizon`, though some that came may
      * be later. The last is NO_MORE_EVENTS, after all edges. False stops all workers. */
     bool (*end_slice)(void *state, nanos horizon);
+    /* About how many bytes it holds of each event until the slice ends. */
+    size_t (*event_bytes)(const struct run *run);
     /* Up to which time the worker has let go of all transfers: only those are spilled. */
     const nanos *(*spill_until)(void *state);
 };
