@@ -157,7 +157,7 @@ void cli_keep_names(const char *path)
     run_close(run);
 }
 
-static int close_run(struct run *run, int status, char **(*gaps_of)(const struct run *))
+static int close_run(struct run *run, int status, char **gaps)
 {
     flush_output();
     const GPtrArray *damage = run_damage(run);
@@ -165,9 +165,9 @@ static int close_run(struct run *run, int status, char **(*gaps_of)(const struct
         cli_note("%s", (const char *)damage->pdata[i]);
         status = STATUS_FAILED;
     }
-    g_auto(GStrv) gaps = gaps_of(run);
-    for (char **gap = gaps; gap && *gap; gap++)
+    for (char **gap = gaps; *gap; gap++)
         cli_note("%s", *gap);
+    g_strfreev(gaps);
     g_auto(GStrv) missing = symbols_missing(run);
     for (char **line = missing; *line; line++)
         cli_note("%s", *line);
@@ -181,10 +181,15 @@ static int close_run(struct run *run, int status, char **(*gaps_of)(const struct
 
 int cli_close_run(struct run *run, int status)
 {
-    return close_run(run, status, run_gaps);
+    return close_run(run, status, run_gaps(run));
+}
+
+int cli_close_cut_run(struct run *run, const struct cut *cut, int status)
+{
+    return close_run(run, status, run_gaps_in_cut(run, cut));
 }
 
 int cli_close_run_with_states_shown(struct run *run, int status)
 {
-    return close_run(run, status, run_gaps_in_recording);
+    return close_run(run, status, run_gaps_in_recording(run));
 }

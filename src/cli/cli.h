@@ -75,6 +75,9 @@ void cli_keep_names(const char *path);
  * damage. */
 int cli_close_run(struct run *run, int status);
 
+/* Likewise, after output that shows only a part of the run. */
+int cli_close_cut_run(struct run *run, const struct cut *cut, int status);
+
 /* Likewise, after output that already says which ranks are running or dead. */
 int cli_close_run_with_states_shown(struct run *run, int status);
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "replay/view.h"
-
 static nanos parse_time(const struct command *command, const char *option, const char *text,
                         nanos otherwise)
 {
@@ -83,20 +81,15 @@ bool *cut_ranks(const struct command *command, const char *list, const struct ru
     return NULL;
 }
 
-bool cut_apply(const struct command *command, const struct cut_options *options, struct run *run)
+bool cut_choose(const struct command *command, const struct cut_options *options,
+                const struct run *run, struct cut *cut)
 {
-    if (!options->from && !options->to && !options->ranks)
-        return true;
-    struct cut cut = parse_span(command, options);
-    if (cut.from >= run->end) {
+    *cut = parse_span(command, options);
+    if (options->from && cut->from >= run->end) {
         cli_note("--from %s is past the end: the run lasts %.6f s", options->from,
                  (double)run->end / 1e9);
         return false;
     }
-    g_autofree bool *chosen = options->ranks ? cut_ranks(command, options->ranks, run) : NULL;
-    if (options->ranks && !chosen)
-        return false;
-    cut.ranks = chosen;
-    run_cut(run, &cut);
-    return true;
+    cut->ranks = options->ranks ? cut_ranks(command, options->ranks, run) : NULL;
+    return cut->ranks || !options->ranks;
 }

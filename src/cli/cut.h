@@ -16,7 +16,9 @@ void cut_check(const struct command *command, const struct cut_options *options)
  * NULL, after saying why, if the run lacks one of them. */
 bool *cut_ranks(const struct command *command, const char *list, const struct run *run);
 
-/* Cuts the run, if any option was given. False, after saying why, if it has no such part. */
-bool cut_apply(const struct command *command, const struct cut_options *options, struct run *run);
+/* The part of the run that the options choose; its `ranks` are for g_free(). False, after saying
+ * why, if the run has no such part. */
+bool cut_choose(const struct command *command, const struct cut_options *options,
+                const struct run *run, struct cut *cut);
 
 #endif

@@ -66,7 +66,7 @@ static const char *const event_names[] = {
 };
 
 struct dump {
-    struct run *run;
+    const struct run *run;
     bool all;
     GString *line;
     GString *lists[G_N_ELEMENTS(action_keys)]; /* for the next line that has any */
@@ -219,7 +219,7 @@ static void free_beginning(gpointer beginning)
 }
 
 /* Every rank, if `chosen` is NULL. */
-static void dump_ranks(struct run *run, const bool *chosen, bool all)
+static void dump_ranks(const struct run *run, const bool *chosen, bool all)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, NULL, free_beginning);
@@ -231,7 +231,7 @@ static void dump_ranks(struct run *run, const bool *chosen, bool all)
     for (int rank = 0; rank < run->rank_count && writable; rank++) {
         if (chosen && !chosen[rank])
             continue;
-        struct rank_reader *reader = rank_reader_open(run, view_if_open(run), rank, 0);
+        struct rank_reader *reader = rank_reader_open(run, NULL, rank, 0);
         for (const struct event *event; writable && (event = rank_reader_next(reader));)
             writable = dump_event(&dump, event);
         rank_reader_close(reader);

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/cut.h"
 #include "merger/merger.h"
+#include "merger/survey.h"
 #include "replay/describe.h"
 
 enum {
@@ -57,10 +58,10 @@ static void choose_formats(GPtrArray *chosen, const char *list)
             g_ptr_array_add(chosen, (gpointer)writer_named(*name));
 }
 
-static bool merge(struct run *run, const struct writer *writer, const char *folder)
+static bool merge(const struct reading *reading, const struct writer *writer, const char *folder)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *path = merger_write(run, writer, folder, &error);
+    g_autofree char *path = merger_write(reading, writer, folder, &error);
     if (!path) {
         cli_note("%s", error->message);
         return false;
@@ -105,16 +106,22 @@ static int merge_main(int argc, char **argv)
     struct run *run = cli_open_run(cli_run_operand(&merge_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    if (!cut_apply(&merge_command, &cut, run))
+    struct cut part;
+    if (!cut_choose(&merge_command, &cut, run, &part))
         return cli_close_run(run, STATUS_USAGE);
     g_autofree char *clocks = run_describe_alignment(run);
     if (clocks)
         cli_note("%s", clocks);
     merger_tidy_on_interrupt();
+    struct view *view = survey_view(run, cut.from || cut.to || cut.ranks ? &part : NULL, NULL);
+    const struct reading reading = {.run = run, .view = view};
     bool done = true;
     for (guint i = 0; i < chosen->len && done; i++)
-        done = merge(run, chosen->pdata[i], folder ? folder : run->path);
-    return cli_close_run(run, done ? STATUS_DONE : STATUS_FAILED);
+        done = merge(&reading, chosen->pdata[i], folder ? folder : run->path);
+    view_free(run, view);
+    int status = cli_close_cut_run(run, &part, done ? STATUS_DONE : STATUS_FAILED);
+    g_free((bool *)part.ranks);
+    return status;
 }
 
 const struct command merge_command = {"merge", "write a run for a trace viewer", help, merge_main};

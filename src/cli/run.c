@@ -95,7 +95,8 @@ static void merge_and_sum_up(const char *path)
     if (!run)
         return;
     g_autoptr(GError) error = NULL;
-    g_autofree char *trace = merger_write(run, merger_writers[0], run->path, &error);
+    g_autofree char *trace =
+        merger_write(&(struct reading){.run = run}, merger_writers[0], run->path, &error);
 
     g_autoptr(GString) page = g_string_new(NULL);
     struct profile *profile = report_append(page, &(struct reading){.run = run});

@@ -287,8 +287,9 @@ static void open_ranks(struct engine *engine)
     engine->next_times = g_new(nanos, worker.end_rank - worker.first_rank);
     for (int rank = worker.first_rank; rank < worker.end_rank; rank++)
         engine->next_times[rank - worker.first_rank] =
-            view_shows(run, engine->job->reading->view, rank) ? run->ranks[rank].begin
-                                                              : NO_MORE_EVENTS;
+            view_shows(run, engine->job->reading->view, rank)
+                ? view_clip(engine->job->reading->view, run->ranks[rank].begin)
+                : NO_MORE_EVENTS;
 }
 
 static void read_events(struct engine *engine)

@@ -1,27 +1,43 @@
 #include "merger/arrows.h"
 
-#include "base/table.h"
-
-struct flight {
+/* An arrow that has started. A message ends once it has both its send's end and its edge. */
+struct open_arrow {
     struct entry entry;
-    struct table *table;
-    TAILQ_ENTRY(flight) link;
+    bool send_ended, has_edge, arrived;
     struct arrow arrow;
 };
 
 struct arrows {
-    const struct run *run;
-    struct arrow_handlers handlers;
+    const struct reading *reading;
+    const struct arrow_handlers *handlers;
     void *context;
-    struct matcher *matcher;
-    struct table *tables; /* by the rank and id of the operation */
+    int first_rank, end_rank;
     struct pool pool;
-    TAILQ_HEAD(, flight) flights;
+    struct table tables[]; /* for each own rank, by the id of the operation */
 };
 
-static struct flight *flight_of(const struct arrows *arrows, const struct operation *op)
+struct arrows *arrows_new(const struct reading *reading, const struct worker *worker,
+                          const struct arrow_handlers *handlers, void *context)
 {
-    return (struct flight *)table_first(&arrows->tables[op->rank], op->id);
+    size_t ranks = worker->end_rank - worker->first_rank;
+    struct arrows *arrows = g_malloc0(sizeof *arrows + ranks * sizeof *arrows->tables);
+    *arrows = (struct arrows){reading, handlers, context, worker->first_rank,
+                              .end_rank = worker->end_rank};
+    return arrows;
+}
+
+static inline struct table *table_of(struct arrows *arrows, int rank)
+{
+    g_assert(rank >= arrows->first_rank && rank < arrows->end_rank);
+    return &arrows->tables[rank - arrows->first_rank];
+}
+
+void arrows_free(struct arrows *arrows)
+{
+    for (int rank = arrows->first_rank; rank < arrows->end_rank; rank++)
+        table_free(table_of(arrows, rank));
+    pool_free(&arrows->pool);
+    g_free(arrows);
 }
 
 static struct arrow_end end_at_event(const struct event *event)
@@ -40,159 +56,114 @@ static bool only_fetches(const struct operation *op)
     return op->kind == OP_GET || (op->kind == OP_ATOMIC && !op->sent && op->received);
 }
 
-/* `call` is where it was issued. */
+/* `call` is where the operation was started. */
 static inline void describe(struct arrow *arrow, const struct operation *op, struct arrow_end call)
 {
-    bool is_message = op->kind == OP_SEND;
     bool inward = only_fetches(op);
     arrow->function = op->starter;
-    arrow->comm = is_message ? op->comm : NULL;
-    arrow->window = is_message ? NULL : op->window;
+    arrow->window = op->kind == OP_SEND ? NULL : op->window;
     arrow->tag = op->tag;
     arrow->bytes = inward ? op->received : op->sent;
     arrow->from = inward ? end_at_target(op, call.time) : call;
     arrow->to.rank = inward ? op->rank : op->peer;
 }
 
-static void issue(struct arrows *arrows, const struct event *event, const struct operation *op)
+/* MPI refuses a send with a negative tag, so that gets no edge. */
+static bool can_arrive(const struct reading *reading, const struct operation *op)
 {
-    bool is_message = op->kind == OP_SEND;
-    if (op->peer < 0 || (is_message ? !op->comm : !op->window) ||
-        (is_message && arrows->run->ranks[op->peer].state == RANK_MISSING))
-        return;
-    struct flight *flight = pool_take(&arrows->pool, sizeof *flight);
-    describe(&flight->arrow, op, end_at_event(event));
-    flight->table = &arrows->tables[op->rank];
-    table_add(flight->table, &flight->entry, op->id);
-    TAILQ_INSERT_TAIL(&arrows->flights, flight, link);
-    if (arrows->handlers.issued)
-        arrows->handlers.issued(arrows->context, &flight->arrow);
+    if (op->peer < 0 || op->kind != OP_SEND)
+        return op->peer >= 0 && op->window;
+    return op->comm && op->tag >= 0 && view_shows(reading->run, reading->view, op->peer);
 }
 
-static inline void forget(struct arrows *arrows, struct flight *flight)
+static void start(struct arrows *arrows, const struct event *event, const struct operation *op)
 {
-    table_remove(flight->table, &flight->entry);
-    TAILQ_REMOVE(&arrows->flights, flight, link);
-    pool_give(&arrows->pool, flight);
+    struct open_arrow *open = pool_take(&arrows->pool, sizeof *open);
+    open->send_ended = open->has_edge = open->arrived = false;
+    describe(&open->arrow, op, end_at_event(event));
+    table_add(table_of(arrows, op->rank), &open->entry, op->id);
+    if (arrows->handlers->started)
+        arrows->handlers->started(arrows->context, &open->arrow);
 }
 
-/* `to` is NULL if it did not arrive. */
-static inline void end_arrow(struct arrows *arrows, struct arrow *arrow, const struct arrow_end *to)
+static inline void forget(struct arrows *arrows, int rank, struct open_arrow *open)
 {
-    if (to) {
-        arrow->to = *to;
-        arrow->to.time = MAX(to->time, arrow->from.time);
-    }
-    arrows->handlers.ended(arrows->context, arrow, to != NULL);
+    table_remove(table_of(arrows, rank), &open->entry);
+    pool_give(&arrows->pool, open);
 }
 
-static void land(struct arrows *arrows, struct flight *flight, const struct arrow_end *to)
+static inline void set_arrival(struct arrow *arrow, struct arrow_end to)
 {
-    if (flight) {
-        end_arrow(arrows, &flight->arrow, to);
-        forget(arrows, flight);
+    arrow->to = to;
+    arrow->to.time = MAX(to.time, arrow->from.time);
+}
+
+static inline void end_message(struct arrows *arrows, struct open_arrow *open)
+{
+    if (open->send_ended && open->has_edge) {
+        arrows->handlers->ended(arrows->context, &open->arrow, open->arrived);
+        forget(arrows, open->arrow.from.rank, open);
     }
 }
 
-static void spill(struct arrows *arrows, const struct action *action)
+void arrows_take_edge(struct arrows *arrows, const struct edge *edge)
 {
-    struct flight *flight = flight_of(arrows, action->operation);
-    if (!flight)
+    struct open_arrow *open = edge->kind == LATE_RECEIVER
+                                  ? (void *)table_first(table_of(arrows, edge->rank), edge->id)
+                                  : NULL;
+    if (!open)
         return;
-    *action->note = arrows->handlers.pack ? arrows->handlers.pack(&flight->arrow) : 1;
-    if (*action->note)
-        forget(arrows, flight);
+    const struct ending *receive = &edge->partner;
+    open->has_edge = true;
+    open->arrived = edge->match == MATCH_FOUND && receive->outcome == ACTION_DONE;
+    set_arrival(&open->arrow, (struct arrow_end){open->arrow.to.rank, receive->thread, receive->end,
+                                                 receive->in_call, receive->begin});
+    end_message(arrows, open);
 }
 
-static void land_spilled(struct arrows *arrows, const struct operation *op,
-                         const struct arrow_end *to)
-{
-    struct arrow arrow;
-    describe(&arrow, op,
-             (struct arrow_end){op->rank, op->thread, op->started, !op->unrecorded, op->started});
-    if (arrows->handlers.unpack)
-        arrows->handlers.unpack(&arrow, op->note);
-    end_arrow(arrows, &arrow, to);
-}
-
-static void message_arrived(void *context, const struct message *message)
-{
-    const struct span *call = &message->receive->ended;
-    struct arrow_end to = {message->receive->operation.rank, call->thread, call->end,
-                           call->function != NULL, call->begin};
-    land(context, flight_of(context, &message->send->operation), &to);
-}
-
-static void message_lost(void *context, const struct message *message)
-{
-    if (message->send)
-        land(context, flight_of(context, &message->send->operation), NULL);
-}
-
-struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
-                          void *context, bool with_messages)
-{
-    static const struct match_handlers matching = {.message = message_arrived,
-                                                   .unmatched = message_lost};
-    struct arrows *arrows = g_new(struct arrows, 1);
-    *arrows = (struct arrows){.run = run, .handlers = *handlers, .context = context};
-    arrows->tables = g_new0(struct table, run->rank_count);
-    arrows->matcher = with_messages ? matcher_new(run, &matching, arrows) : NULL;
-    TAILQ_INIT(&arrows->flights);
-    return arrows;
-}
-
-static void end_transfer(struct arrows *arrows, const struct event *event,
+static void end_transfer(struct arrows *arrows, struct arrow *arrow, const struct event *event,
                          const struct action *action)
 {
     const struct operation *op = action->operation;
-    struct arrow_end to = only_fetches(op) ? end_at_event(event) : end_at_target(op, event->time);
-    bool arrived = action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE;
-    if (op->note)
-        land_spilled(arrows, op, arrived ? &to : NULL);
-    else
-        land(arrows, flight_of(arrows, op), arrived ? &to : NULL);
+    event = event->kind == EVENT_BACKLOG ? event->of : event;
+    set_arrival(arrow, only_fetches(op) ? end_at_event(event) : end_at_target(op, event->time));
+    arrows->handlers->ended(arrows->context, arrow,
+                            action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE);
 }
 
-void arrows_take_transfer(struct arrows *arrows, const struct event *event,
-                          const struct action *action)
+static void end_spilled(struct arrows *arrows, const struct event *event,
+                        const struct action *action)
 {
-    if (action->kind == ACTION_START)
-        issue(arrows, event, action->operation);
-    else if (action->last)
-        end_transfer(arrows, event->kind == EVENT_BACKLOG ? event->of : event, action);
-    else if (action->kind == ACTION_SPILLED)
-        spill(arrows, action);
+    const struct operation *op = action->operation;
+    struct arrow arrow;
+    describe(&arrow, op,
+             (struct arrow_end){op->rank, op->thread, op->started, !op->unrecorded, op->started});
+    if (arrows->handlers->unpack)
+        arrows->handlers->unpack(&arrow, op->note);
+    end_transfer(arrows, &arrow, event, action);
 }
 
-void arrows_take_messages(struct arrows *arrows, const struct event *event)
+void arrows_take_action(struct arrows *arrows, const struct event *event,
+                        const struct action *action)
 {
-    for (size_t i = 0; i < event->action_count; i++) {
-        const struct action *action = &event->actions[i];
-        const struct operation *op = action->operation;
-        if (!op || op->kind != OP_SEND)
-            continue;
-        if (action->kind == ACTION_START)
-            issue(arrows, event, op);
-        else if (action_is_void(action))
-            land(arrows, flight_of(arrows, op), NULL);
+    const struct operation *op = action->operation;
+    if (action->kind == ACTION_START && can_arrive(arrows->reading, op))
+        start(arrows, event, op);
+    if (!action->last && action->kind != ACTION_SPILLED)
+        return;
+    struct open_arrow *open = (void *)table_first(table_of(arrows, op->rank), op->id);
+    if (!open) {
+        if (action->last && is_transfer(op) && op->note)
+            end_spilled(arrows, event, action);
+    } else if (op->kind == OP_SEND) {
+        open->send_ended = true;
+        open->has_edge |= action_is_void(action); /* It gets none. */
+        end_message(arrows, open);
+    } else if (action->last) {
+        end_transfer(arrows, &open->arrow, event, action);
+        forget(arrows, op->rank, open);
+    } else if ((*action->note =
+                    arrows->handlers->pack ? arrows->handlers->pack(&open->arrow) : 1)) {
+        forget(arrows, op->rank, open);
     }
-    matcher_take(arrows->matcher, event);
-}
-
-void arrows_reach(struct arrows *arrows, nanos horizon)
-{
-    matcher_reach(arrows->matcher, horizon);
-}
-
-void arrows_finish(struct arrows *arrows)
-{
-    g_clear_pointer(&arrows->matcher, matcher_finish);
-    while (!TAILQ_EMPTY(&arrows->flights))
-        land(arrows, TAILQ_FIRST(&arrows->flights), NULL);
-    for (int rank = 0; rank < arrows->run->rank_count; rank++)
-        table_free(&arrows->tables[rank]);
-    g_free(arrows->tables);
-    pool_free(&arrows->pool);
-    g_free(arrows);
 }

@@ -1,10 +1,11 @@
-/* Turns the stream into the arrows that viewers draw: one for each message and each one-sided
- * transfer, from its issue to its completion, in the direction in which the data moves. */
+/* Makes the arrows that viewers draw: one for each message and each one-sided transfer, from its
+ * start to its completion, in the direction in which the data moves. An arrow is made on the worker
+ * of the rank that started it; src/sync's edge says where a message arrived. */
 #ifndef MERGER_ARROWS_H
 #define MERGER_ARROWS_H
 
+#include "engine/engine.h"
 #include "merger/sorter.h"
-#include "reader/match/match.h"
 
 enum {
     THREAD_OF_TARGET = -1 /* no thread takes part at the target of a transfer */
@@ -18,9 +19,8 @@ struct arrow_end {
 };
 
 struct arrow {
-    const struct function *function; /* that issued it */
-    const struct comm *comm;         /* of a message */
-    const struct window *window;     /* of a transfer */
+    const struct function *function; /* that started it */
+    const struct window *window;     /* of a transfer; NULL for a message */
     int tag;
     uint64_t bytes;            /* of an atomic that both sends and fetches, those sent */
     struct arrow_end from, to; /* only the rank of `to` is known at first; it is never earlier */
@@ -31,10 +31,10 @@ struct arrow {
 };
 
 struct arrow_handlers {
-    /* Called at the event that issues it. May be NULL. */
-    void (*issued)(void *context, struct arrow *arrow);
-    /* Called once for each. One that was cancelled, failed or was not seen to end has not arrived.
-     */
+    /* Called at the event that starts it. May be NULL. */
+    void (*started)(void *context, struct arrow *arrow);
+    /* Called once for each, after its rank's last event about it. One that was cancelled, failed or
+     * was not seen to end has not arrived. */
     void (*ended)(void *context, struct arrow *arrow, bool arrived);
 
     /* A transfer may leave memory in between. The first gives what `ended` needs of the writer's
@@ -43,26 +43,24 @@ struct arrow_handlers {
     void (*unpack)(struct arrow *arrow, uint64_t packed);
 };
 
-/* Each share of slices_read() has its own. Only the first draws messages. */
-struct arrows *arrows_new(const struct run *run, const struct arrow_handlers *handlers,
-                          void *context, bool with_messages);
+/* For the ranks of one worker. All that is given must outlive the result. */
+struct arrows *arrows_new(const struct reading *reading, const struct worker *worker,
+                          const struct arrow_handlers *handlers, void *context);
+void arrows_free(struct arrows *arrows);
 
-void arrows_take_transfer(struct arrows *arrows, const struct event *event,
-                          const struct action *action);
+void arrows_take_action(struct arrows *arrows, const struct event *event,
+                        const struct action *action);
 
-/* Takes every event of the share. */
-static inline void arrows_feed(struct arrows *arrows, const struct event *event)
+/* These take every event of the worker, and every edge of SYNC_MESSAGES. */
+static inline void arrows_take_event(struct arrows *arrows, const struct event *event)
 {
-    for (size_t i = 0; i < event->action_count; i++)
-        if (is_transfer(event->actions[i].operation))
-            arrows_take_transfer(arrows, event, &event->actions[i]);
+    for (size_t i = 0; i < event->action_count; i++) {
+        const struct operation *op = event->actions[i].operation;
+        if (is_transfer(op) || (op && op->kind == OP_SEND))
+            arrows_take_action(arrows, event, &event->actions[i]);
+    }
 }
 
-/* These take the joint events of MESSAGE_KINDS, and each horizon. */
-void arrows_take_messages(struct arrows *arrows, const struct event *event);
-void arrows_reach(struct arrows *arrows, nanos horizon);
-
-/* Ends those that are left, and frees the rest. */
-void arrows_finish(struct arrows *arrows);
+void arrows_take_edge(struct arrows *arrows, const struct edge *edge);
 
 #endif

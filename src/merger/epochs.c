@@ -1,25 +1,23 @@
 #include "merger/epochs.h"
 
-#include "base/table.h"
-
 struct open_epoch {
     struct entry entry;
     LIST_ENTRY(open_epoch) in_rank;
     struct epoch epoch;
 };
 
-struct open_epochs {
+struct rank_epochs {
     struct table table;
     LIST_HEAD(, open_epoch) list;
+    uint64_t count; /* of all that it has opened */
 };
 
 struct epoch_finder {
-    const struct run *run;
-    struct epoch_handlers handlers;
+    const struct epoch_handlers *handlers;
     void *context;
+    int first_rank, end_rank;
     struct pool pool;
-    struct open_epochs *ranks;
-    uint64_t count;
+    struct rank_epochs ranks[];
 };
 
 const char *epoch_name(enum epoch_kind kind)
@@ -32,23 +30,26 @@ const char *epoch_name(enum epoch_kind kind)
     return names[kind];
 }
 
-struct epoch_finder *epochs_new(const struct run *run, const struct epoch_handlers *handlers,
+struct epoch_finder *epochs_new(const struct worker *worker, const struct epoch_handlers *handlers,
                                 void *context)
 {
-    struct epoch_finder *finder = g_new(struct epoch_finder, 1);
-    *finder = (struct epoch_finder){.run = run,
-                                    .handlers = *handlers,
-                                    .context = context,
-                                    .ranks = g_new0(struct open_epochs, run->rank_count)};
+    size_t ranks = worker->end_rank - worker->first_rank;
+    struct epoch_finder *finder = g_malloc0(sizeof *finder + ranks * sizeof *finder->ranks);
+    *finder =
+        (struct epoch_finder){handlers, context, worker->first_rank, .end_rank = worker->end_rank};
     return finder;
+}
+
+static struct rank_epochs *epochs_of(struct epoch_finder *finder, int rank)
+{
+    return &finder->ranks[rank - finder->first_rank];
 }
 
 void epochs_free(struct epoch_finder *finder)
 {
-    for (int rank = 0; rank < finder->run->rank_count; rank++)
-        table_free(&finder->ranks[rank].table);
+    for (int rank = finder->first_rank; rank < finder->end_rank; rank++)
+        table_free(&epochs_of(finder, rank)->table);
     pool_free(&finder->pool);
-    g_free(finder->ranks);
     g_free(finder);
 }
 
@@ -67,17 +68,18 @@ static void open_epoch(struct epoch_finder *finder, const struct event *event,
                                  .thread = event->thread,
                                  .window = op->window,
                                  .target = op->kind == OP_LOCK ? op->peer : PEER_NONE,
-                                 .number = ++finder->count};
-    table_add(&finder->ranks[event->rank].table, &open->entry, key_of(op, kind == EPOCH_FENCE));
-    LIST_INSERT_HEAD(&finder->ranks[event->rank].list, open, in_rank);
-    finder->handlers.opened(finder->context, &open->epoch, event->time);
+                                 .number = ++epochs_of(finder, event->rank)->count};
+    table_add(&epochs_of(finder, event->rank)->table, &open->entry,
+              key_of(op, kind == EPOCH_FENCE));
+    LIST_INSERT_HEAD(&epochs_of(finder, event->rank)->list, open, in_rank);
+    finder->handlers->opened(finder->context, &open->epoch, event->time);
 }
 
 static void close_epoch(struct epoch_finder *finder, struct open_epoch *open, nanos time,
                         bool left_open)
 {
-    finder->handlers.closed(finder->context, &open->epoch, time, left_open);
-    table_remove(&finder->ranks[open->epoch.rank].table, &open->entry);
+    finder->handlers->closed(finder->context, &open->epoch, time, left_open);
+    table_remove(&epochs_of(finder, open->epoch.rank)->table, &open->entry);
     LIST_REMOVE(open, in_rank);
     pool_give(&finder->pool, open);
 }
@@ -85,7 +87,7 @@ static void close_epoch(struct epoch_finder *finder, struct open_epoch *open, na
 static void close_if_open(struct epoch_finder *finder, const struct event *event, uint64_t key,
                           bool left_open)
 {
-    struct entry *entry = table_first(&finder->ranks[event->rank].table, key);
+    struct entry *entry = table_first(&epochs_of(finder, event->rank)->table, key);
     if (entry)
         close_epoch(finder, (struct open_epoch *)entry, event->time, left_open);
 }
@@ -99,8 +101,8 @@ static enum epoch_kind kind_of(const struct operation *op)
     return op->exclusive ? EPOCH_EXCLUSIVE_LOCK : EPOCH_SHARED_LOCK;
 }
 
-void epochs_take(struct epoch_finder *finder, const struct event *event,
-                 const struct action *action)
+void epochs_take_action(struct epoch_finder *finder, const struct event *event,
+                        const struct action *action)
 {
     const struct operation *op = action->operation;
     if (op->kind == OP_COLLECTIVE && action->kind == ACTION_DONE) {
@@ -120,6 +122,6 @@ void epochs_take(struct epoch_finder *finder, const struct event *event,
 
 void epochs_end_rank(struct epoch_finder *finder, const struct event *event)
 {
-    while (!LIST_EMPTY(&finder->ranks[event->rank].list))
-        close_epoch(finder, LIST_FIRST(&finder->ranks[event->rank].list), event->time, true);
+    while (!LIST_EMPTY(&epochs_of(finder, event->rank)->list))
+        close_epoch(finder, LIST_FIRST(&epochs_of(finder, event->rank)->list), event->time, true);
 }

@@ -1,10 +1,8 @@
-/* Turns the stream into the epochs of one-sided communication that viewers show. */
+/* Finds, in a rank's events, the epochs of one-sided communication that viewers show. */
 #ifndef MERGER_EPOCHS_H
 #define MERGER_EPOCHS_H
 
-#include <sys/queue.h>
-
-#include "replay/event.h"
+#include "engine/engine.h"
 
 /* These numbers stand in Paraver traces. */
 enum epoch_kind {
@@ -34,20 +32,21 @@ struct epoch_handlers {
     void (*closed)(void *context, struct epoch *epoch, nanos time, bool left_open);
 };
 
-struct epoch_finder *epochs_new(const struct run *run, const struct epoch_handlers *handlers,
+/* For the ranks of one worker. `handlers` must outlive the result. */
+struct epoch_finder *epochs_new(const struct worker *worker, const struct epoch_handlers *handlers,
                                 void *context);
 void epochs_free(struct epoch_finder *finder);
 
-void epochs_take(struct epoch_finder *finder, const struct event *event,
-                 const struct action *action);
+void epochs_take_action(struct epoch_finder *finder, const struct event *event,
+                        const struct action *action);
 void epochs_end_rank(struct epoch_finder *finder, const struct event *event);
 
 /* Takes every event. */
-static inline void epochs_feed(struct epoch_finder *finder, const struct event *event)
+static inline void epochs_take_event(struct epoch_finder *finder, const struct event *event)
 {
     for (size_t i = 0; i < event->action_count; i++)
         if (event->actions[i].operation && event->actions[i].operation->window)
-            epochs_take(finder, event, &event->actions[i]);
+            epochs_take_action(finder, event, &event->actions[i]);
     if (event->kind == EVENT_END)
         epochs_end_rank(finder, event);
 }

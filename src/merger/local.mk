@@ -20,6 +20,6 @@ libmerger_a_SOURCES = \
 	src/merger/patches.c src/merger/patches.h \
 	src/merger/perfetto.c src/merger/perfetto.h \
 	src/merger/sorter.c src/merger/sorter.h \
+	src/merger/survey.c src/merger/survey.h \
 	src/merger/team.c src/merger/team.h \
-	src/merger/time_text.c src/merger/time_text.h \
-	src/merger/timeline.c src/merger/timeline.h
+	src/merger/time_text.c src/merger/time_text.h

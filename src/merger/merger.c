@@ -15,7 +15,7 @@
 #include "merger/otf2.h"
 #include "merger/paraver.h"
 #include "merger/perfetto.h"
-#include "replay/view.h"
+#include "merger/survey.h"
 
 /* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that
  * the next merge clears what an interrupted one left; a lock on STAGE/lock keeps two apart. */
@@ -118,8 +118,23 @@ static bool publish(const struct writer *writer, const char *new, const char *ol
     return true;
 }
 
-static bool write_staged(struct run *run, const struct writer *writer, const char *folder,
-                         GError **error)
+static bool write_in_view(struct reading reading, const struct writer *writer, const char *folder,
+                          GError **error)
+{
+    struct view *whole = NULL;
+    if (!reading.view)
+        reading.view = whole = survey_view(reading.run, NULL, reading.processes);
+    g_autofree char *task = g_strconcat("writing ", writer->name, NULL);
+    progress_begin(task, view_event_bytes(reading.run, reading.view));
+    bool done = writer->write(&reading, folder, error);
+    progress_end();
+    if (whole)
+        view_free(reading.run, whole);
+    return done;
+}
+
+static bool write_staged(const struct reading *reading, const struct writer *writer,
+                         const char *folder, GError **error)
 {
     g_autofree char *stage = g_build_filename(folder, STAGE, NULL);
     g_autofree char *lock_path = g_build_filename(stage, "lock", NULL);
@@ -138,12 +153,7 @@ static bool write_staged(struct run *run, const struct writer *writer, const cha
     stage_in_use = stage;
     g_mutex_unlock(&staging);
 
-    view_open(run);
-    g_autofree char *task = g_strconcat("writing ", writer->name, NULL);
-    progress_begin(task, run_event_bytes(run));
-    done = done && writer->write(run, new, error);
-    progress_end();
-    view_close(run);
+    done = done && write_in_view(*reading, writer, new, error);
 
     g_mutex_lock(&staging);
     /* Writing takes a while, so look once more at what is to be replaced. */
@@ -203,10 +213,11 @@ void merger_linger_on_interrupt(void)
     lingers = true;
 }
 
-char *merger_write(struct run *run, const struct writer *writer, const char *folder, GError **error)
+char *merger_write(const struct reading *reading, const struct writer *writer, const char *folder,
+                   GError **error)
 {
     char *entry = g_build_filename(folder, writer->entry, NULL);
-    if (may_replace(writer, folder, error) && write_staged(run, writer, folder, error))
+    if (may_replace(writer, folder, error) && write_staged(reading, writer, folder, error))
         return entry;
     g_prefix_error(error, "cannot write %s: ", entry);
     g_free(entry);

@@ -2,7 +2,7 @@
 #ifndef MERGER_MERGER_H
 #define MERGER_MERGER_H
 
-#include "run/run.h"
+#include "engine/engine.h"
 
 #define MERGER_ERROR g_quark_from_static_string("mpitrace-merger")
 
@@ -13,8 +13,9 @@ struct writer {
     const char *entry;          /* the file that a viewer opens, from the output folder */
     const char *const *outputs; /* all that it makes directly in that folder; NULL ends them */
 
-    /* Makes the outputs in `folder`, which is empty. An error gives the bare reason. */
-    bool (*write)(struct run *run, const char *folder, GError **error);
+    /* Makes the outputs in `folder`, which is empty. The reading always has a view. An error gives
+     * the bare reason. */
+    bool (*write)(const struct reading *reading, const char *folder, GError **error);
 
     /* Whether what is at `path`, under an output's name, is wholly the work of `write`. */
     bool (*wrote)(const char *path);
@@ -23,9 +24,10 @@ struct writer {
 /* The default comes first, and NULL last. */
 extern const struct writer *const merger_writers[];
 
-/* Writes into `folder`, which is made if need be, replacing only earlier output. Returns the path
- * of the writer's entry, for g_free(), or NULL. */
-char *merger_write(struct run *run, const struct writer *writer, const char *folder,
+/* Writes into `folder`, which is made if need be, replacing only earlier output. A reading that has
+ * no view gets that of the whole run. Returns the path of the writer's entry, for g_free(), or
+ * NULL. */
+char *merger_write(const struct reading *reading, const struct writer *writer, const char *folder,
                    GError **error);
 
 /* From here on, a signal that ends the process first removes what a merge has half written. Call it

@@ -15,8 +15,9 @@
 
 extern const struct writer otf2_writer;
 
-/* The writer's `write`, for every member of a team to call. All get the same result. */
-bool otf2_write_together(struct run *run, const char *folder, const struct team *team,
+/* The writer's `write`, for every member of a team to call. Each writes the ranks that the engine
+ * gives it as a worker of `reading->processes`. All get the same result. */
+bool otf2_write_together(const struct reading *reading, const char *folder, const struct team *team,
                          GError **error);
 
 enum {
@@ -40,7 +41,10 @@ enum text_use {
 };
 
 struct archive {
-    struct run *run;
+    const struct reading *reading;
+    const struct run *run;
+    const struct view *view;
+    int first_rank, end_rank; /* those that this process writes */
     const struct team *team;
     OTF2_Archive *otf2;
 
@@ -49,9 +53,8 @@ struct archive {
     GHashTable *string_ids; /* the other way */
     OTF2_StringRef operators[OPERATOR_LIMIT], datatypes[DATATYPE_LIMIT], errors[ERROR_LIMIT],
         assertions[ASSERT_LIMIT];
-    OTF2_StringRef *programs;          /* of each rank */
-    OTF2_StringRef *stacks;            /* of each site that has a caller */
-    bool lifetimes[OBJECT_KIND_COUNT]; /* whether such objects are created and destroyed */
+    OTF2_StringRef *programs; /* of each rank */
+    OTF2_StringRef *stacks;   /* of each site that has a caller */
 
     /* What writing the events finds out. */
     uint64_t **event_counts;                /* by rank and thread */
@@ -68,6 +71,11 @@ static inline OTF2_LocationRef otf2_location(int rank, int thread)
     return (uint64_t)thread << 32 | (uint64_t)rank;
 }
 
+static inline int otf2_thread_count(const struct archive *archive, int rank)
+{
+    return view_thread_count(archive->run, archive->view, rank);
+}
+
 static inline uint32_t otf2_text_ref(const struct run *run, enum text_use use, uint32_t text)
 {
     if (use == TEXT_REGION)
@@ -78,21 +86,21 @@ static inline uint32_t otf2_text_ref(const struct run *run, enum text_use use, u
 /* Whether making and freeing it are recorded: they must stand inside a collective that is. */
 static inline bool otf2_has_lifetime(const struct archive *archive, const struct comm *comm)
 {
-    return archive->lifetimes[OBJECT_COMM] && comm && !comm->foreign &&
+    return archive->view->shows_lifetimes[OBJECT_COMM] && comm && !comm->foreign &&
            !(comm->parent && comm->parent->foreign);
 }
 
 static inline bool otf2_window_has_lifetime(const struct archive *archive,
                                             const struct window *window)
 {
-    return archive->lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign;
+    return archive->view->shows_lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign;
 }
 
-/* The steps, in order. Errors go to archive->failure. Different ranks may be written at once. */
+/* The steps, in order. Errors go to archive->failure. */
 void otf2_name_strings(struct archive *archive);
-void otf2_write_events(struct archive *archive, int rank);
+void otf2_write_events(struct archive *archive);
 void otf2_write_definitions(struct archive *archive);
-void otf2_write_local_definitions(struct archive *archive, int rank);
+void otf2_write_local_definitions(struct archive *archive);
 
 /* Between the steps, for the whole team at once. After the first, all have the same `failure`. */
 bool otf2_all_succeeded(struct archive *archive);

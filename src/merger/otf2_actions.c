@@ -246,7 +246,7 @@ static void write_file_access(struct timeline *t, const struct action *action)
 
 static void write_create(struct timeline *t, const struct action *action)
 {
-    if (action->file && t->archive->lifetimes[OBJECT_FILE]) {
+    if (action->file && t->archive->view->shows_lifetimes[OBJECT_FILE]) {
         struct io_mode mode = otf2_io_mode(action->file->mode);
         OTF2_EvtWriter_IoCreateHandle(AT(t), action->file->id, mode.access, mode.creation,
                                       mode.status);
@@ -259,7 +259,7 @@ static void write_create(struct timeline *t, const struct action *action)
 
 static void write_destroy(struct timeline *t, const struct action *action)
 {
-    if (action->file && t->archive->lifetimes[OBJECT_FILE])
+    if (action->file && t->archive->view->shows_lifetimes[OBJECT_FILE])
         OTF2_EvtWriter_IoDestroyHandle(AT(t), action->file->id);
     else if (otf2_window_has_lifetime(t->archive, action->window))
         OTF2_EvtWriter_RmaWinDestroy(AT(t), action->window->id);

@@ -1,4 +1,4 @@
-/* Sets up an OTF2 archive, has its ranks written on a pool of threads, and closes it. */
+/* Sets up an OTF2 archive, has its events and definitions written, and closes it. */
 #include "config.h"
 
 #include <otf2/OTF2_Pthread_Locks.h>
@@ -6,8 +6,6 @@
 #include <string.h>
 
 #include "merger/otf2.h"
-#include "reader/shares.h"
-#include "replay/view.h"
 
 #define FOLDER "otf2"
 #define NAME "traces"
@@ -115,13 +113,13 @@ static void describe_archive(struct archive *archive)
 {
     OTF2_Archive *otf2 = archive->otf2;
     describe_clocks(otf2, archive->run);
-    g_auto(GStrv) gaps = run_gaps(archive->run);
-    if (gaps && *gaps) {
+    g_auto(GStrv) gaps = run_gaps_in_cut(archive->run, &archive->view->cut);
+    if (*gaps) {
         g_autofree char *description = g_strjoinv("; ", gaps);
         OTF2_Archive_SetDescription(otf2, description);
     }
     OTF2_Archive_SetBoolProperty(otf2, "OTF2::MPI_COMMUNICATION_COMPLETE",
-                                 run_is_complete(archive->run) && !archive->records_missing, true);
+                                 !*gaps && !archive->records_missing, true);
     OTF2_Archive_SetBoolProperty(otf2, "OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE", true, true);
     OTF2_Archive_SetBoolProperty(otf2, "OTF2::THREAD_CREATE_WAIT_EVENT_COMPLETE", true, true);
     OTF2_Archive_SetBoolProperty(otf2, "OTF2::THREAD_LOCK_EVENT_COMPLETE", true, true);
@@ -129,40 +127,8 @@ static void describe_archive(struct archive *archive)
     /* A thread that has exited passes its location on. */
     bool reusable = false;
     for (int rank = 0; rank < archive->run->rank_count; rank++)
-        reusable |= archive->run->ranks[rank].thread_count > 1;
+        reusable |= otf2_thread_count(archive, rank) > 1;
     OTF2_Archive_SetBoolProperty(otf2, "OTF2::PTHREAD_LOCATION_REUSED", reusable, true);
-}
-
-struct pool {
-    struct archive *archive;
-    void (*write)(struct archive *archive, int rank);
-    atomic_int next_rank;
-};
-
-static void *work(void *data)
-{
-    struct pool *pool = data;
-    struct archive *archive = pool->archive;
-    for (int rank;
-         !archive->failure && (rank = atomic_fetch_add(&pool->next_rank, archive->team->size)) <
-                                  archive->run->rank_count;)
-        pool->write(archive, rank);
-    return NULL;
-}
-
-/* The calling thread works too, so it does not matter if others cannot be started. */
-static void for_each_rank(struct archive *archive, void (*write)(struct archive *, int))
-{
-    struct pool pool = {archive, write, archive->team->member};
-    int cores = archive->team->size > 1 ? 1 : cores_at_hand(); /* members have one each */
-    int workers = MIN(MIN(cores, MOST_CORES), archive->run->rank_count);
-    GThread *threads[MOST_CORES] = {0};
-    for (int i = 1; i < workers; i++)
-        threads[i] = g_thread_try_new("merge", work, &pool, NULL);
-    work(&pool);
-    for (int i = 1; i < workers; i++)
-        if (threads[i])
-            g_thread_join(threads[i]);
 }
 
 /* After a failure the archive is abandoned: OTF2 cannot safely close a file that it failed to
@@ -174,7 +140,7 @@ static void fill_archive(struct archive *archive)
     archive->team->broadcast(archive->stacks, archive->run->sites->len * sizeof *archive->stacks,
                              0);
     OTF2_Archive_OpenEvtFiles(archive->otf2);
-    for_each_rank(archive, otf2_write_events);
+    otf2_write_events(archive);
     if (!otf2_all_succeeded(archive))
         return;
     OTF2_Archive_CloseEvtFiles(archive->otf2);
@@ -184,7 +150,7 @@ static void fill_archive(struct archive *archive)
         otf2_write_definitions(archive);
     otf2_share_text_maps(archive);
     OTF2_Archive_OpenDefFiles(archive->otf2);
-    for_each_rank(archive, otf2_write_local_definitions);
+    otf2_write_local_definitions(archive);
     if (!otf2_all_succeeded(archive))
         return;
     OTF2_Archive_CloseDefFiles(archive->otf2);
@@ -195,12 +161,14 @@ static void fill_archive(struct archive *archive)
     otf2_all_succeeded(archive);
 }
 
-static struct archive *archive_new(struct run *run)
+static struct archive *archive_new(const struct reading *reading)
 {
+    const struct run *run = reading->run;
     struct archive *archive = g_new0(struct archive, 1);
+    archive->reading = reading;
     archive->run = run;
-    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
-        archive->lifetimes[kind] = run_shows_lifetimes(run, kind);
+    archive->view = reading->view;
+    archive->end_rank = run->rank_count;
     archive->strings = g_ptr_array_new_with_free_func(g_free);
     archive->string_ids = g_hash_table_new(g_str_hash, g_str_equal);
     archive->programs = g_new(OTF2_StringRef, run->rank_count);
@@ -226,16 +194,17 @@ static void archive_free(struct archive *archive)
     g_free(archive);
 }
 
-bool otf2_write_together(struct run *run, const char *folder, const struct team *team,
+bool otf2_write_together(const struct reading *reading, const char *folder, const struct team *team,
                          GError **error)
 {
+    const struct run *run = reading->run;
     if (definition_chunk_size(run) > OTF2_CHUNK_SIZE_MAX) {
         g_set_error(error, MERGER_ERROR, 0, "%d ranks and %u names are more than OTF2 can list",
                     run->rank_count, run->texts->len);
         return false;
     }
     g_autofree char *path = g_build_filename(folder, FOLDER, NULL);
-    struct archive *archive = archive_new(run);
+    struct archive *archive = archive_new(reading);
     archive->team = team;
     OTF2_Error_RegisterCallback(note_error, archive);
     if (open_archive(archive, path))
@@ -249,9 +218,9 @@ bool otf2_write_together(struct run *run, const char *folder, const struct team 
     return !failure;
 }
 
-static bool write_archive(struct run *run, const char *folder, GError **error)
+static bool write_archive(const struct reading *reading, const char *folder, GError **error)
 {
-    return otf2_write_together(run, folder, &team_of_one, error);
+    return otf2_write_together(reading, folder, &team_of_one, error);
 }
 
 /* Whether the folder exists, and the name of everything in it matches. */

@@ -13,7 +13,7 @@ enum {
 
 struct definitions {
     struct archive *archive;
-    struct run *run;
+    const struct run *run;
     OTF2_GlobalDefWriter *writer;
     guint strings_written;
 };
@@ -128,7 +128,7 @@ static void define_system(struct definitions *d)
             FIRST_HOST + (host ? host->id : unknown_host), OTF2_UNDEFINED_LOCATION_GROUP);
     }
     for (int rank = 0; rank < run->rank_count; rank++)
-        for (int thread = 0; thread < run->ranks[rank].thread_count; thread++)
+        for (int thread = 0; thread < otf2_thread_count(d->archive, rank); thread++)
             OTF2_GlobalDefWriter_WriteLocation(
                 d->writer, otf2_location(rank, thread),
                 thread ? numbered(d, "Thread", thread) : string(d, "Main thread"),
@@ -273,7 +273,7 @@ static void define_files(struct definitions *d)
     g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
     for (guint id = 0; id < d->run->files->len; id++) {
         const struct file *file = d->run->files->pdata[id];
-        bool opened = d->archive->lifetimes[OBJECT_FILE];
+        bool opened = d->archive->view->shows_lifetimes[OBJECT_FILE];
         OTF2_GlobalDefWriter_WriteIoHandle(
             d->writer, id, string(d, file->name), define_path(d, paths, file->name),
             IO_PARADIGM_MPI, opened ? OTF2_IO_HANDLE_FLAG_NONE : OTF2_IO_HANDLE_FLAG_PRE_CREATED,
@@ -331,9 +331,9 @@ void otf2_write_definitions(struct archive *archive)
                             0};
     if (!d.writer)
         return;
-    OTF2_GlobalDefWriter_WriteClockProperties(d.writer, ticks_a_second, d.run->begin,
-                                              d.run->end - d.run->begin + 1,
-                                              d.run->realtime + d.run->begin);
+    const struct cut *cut = &archive->view->cut;
+    OTF2_GlobalDefWriter_WriteClockProperties(d.writer, ticks_a_second, cut->from,
+                                              cut->to - cut->from + 1, d.run->realtime + cut->from);
     define_paradigms(&d);
     define_attributes(&d);
     define_system(&d);
@@ -345,12 +345,12 @@ void otf2_write_definitions(struct archive *archive)
     define_metrics(&d);
 }
 
-void otf2_write_local_definitions(struct archive *archive, int rank)
+static void define_locations(struct archive *archive, int rank)
 {
     static const OTF2_MappingType types[TEXT_USE_COUNT] = {[TEXT_REGION] = OTF2_MAPPING_REGION,
                                                            [TEXT_VALUE] = OTF2_MAPPING_METRIC,
                                                            [TEXT_PATH] = OTF2_MAPPING_IO_FILE};
-    for (int i = 0; i < archive->run->ranks[rank].thread_count && !archive->failure; i++) {
+    for (int i = 0; i < otf2_thread_count(archive, rank) && !archive->failure; i++) {
         OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive->otf2, otf2_location(rank, i));
         for (int use = 0; use < TEXT_USE_COUNT; use++)
             if (archive->text_maps[use])
@@ -358,4 +358,18 @@ void otf2_write_local_definitions(struct archive *archive, int rank)
         if (!archive->failure)
             OTF2_Archive_CloseDefWriter(archive->otf2, writer);
     }
+}
+
+static void define_own_locations(struct exchange *threads, void *context)
+{
+    struct archive *archive = context;
+    for (int rank = archive->first_rank + threads->worker; rank < archive->end_rank;
+         rank += threads->workers)
+        define_locations(archive, rank);
+}
+
+void otf2_write_local_definitions(struct archive *archive)
+{
+    int most = archive->reading->processes ? 1 : MIN(cores_at_hand(), archive->run->rank_count);
+    threads_run(most, define_own_locations, archive);
 }

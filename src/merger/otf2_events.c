@@ -1,11 +1,11 @@
-/* A rank's events as OTF2 records: calls with their attributes, regions, values and pauses. */
+/* The pass that writes events as OTF2 records: calls with their attributes, regions, values and
+ * pauses. It needs no edges, so a worker writes one whole rank after another. */
 #include "merger/otf2_events.h"
 
-#include "replay/rank.h"
-
 struct rank_writer {
+    struct archive *archive;
     int rank;
-    struct timeline *timelines; /* one for each thread */
+    struct timeline *timelines; /* one for each thread; NULL between two ranks */
     GHashTable *places;         /* this rank's, in each group that was asked about */
 };
 
@@ -152,10 +152,9 @@ static void write_leave(struct rank_writer *writer, struct timeline *t, const st
 }
 
 /* A pause is one of all the rank's threads. */
-static void write_switch(struct rank_writer *writer, const struct run *run,
-                         const struct event *event)
+static void write_switch(struct rank_writer *writer, const struct event *event)
 {
-    for (int thread = 0; thread < run->ranks[writer->rank].thread_count; thread++) {
+    for (int thread = 0; thread < otf2_thread_count(writer->archive, writer->rank); thread++) {
         struct timeline *t = &writer->timelines[thread];
         t->now = MAX(t->now, event->time);
         OTF2_EvtWriter_MeasurementOnOff(AT(t), event->kind == EVENT_PAUSE ? OTF2_MEASUREMENT_OFF
@@ -191,7 +190,7 @@ __attribute__((noinline)) static void write_other(struct rank_writer *writer, st
         break;
     case EVENT_PAUSE:
     case EVENT_RESUME:
-        write_switch(writer, t->archive->run, event);
+        write_switch(writer, event);
         break;
     case EVENT_UNRECORDED:
     case EVENT_BACKLOG:
@@ -204,8 +203,58 @@ __attribute__((noinline)) static void write_other(struct rank_writer *writer, st
     }
 }
 
-static void write_event(struct rank_writer *writer, const struct event *event)
+static void open_rank(struct rank_writer *writer, int rank)
 {
+    struct archive *archive = writer->archive;
+    int threads = otf2_thread_count(archive, rank);
+    writer->rank = rank;
+    writer->timelines = g_new(struct timeline, threads);
+    g_hash_table_remove_all(writer->places);
+    for (int i = 0; i < threads; i++)
+        writer->timelines[i] = (struct timeline){
+            .archive = archive,
+            .writer = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_location(rank, i)),
+            .attributes = OTF2_AttributeList_New(),
+            .counter_count = MIN(archive->run->counters->len, MAX_COUNTERS),
+        };
+    if (archive->failure || !view_shows(archive->run, archive->view, rank))
+        return;
+    struct timeline *first = writer->timelines;
+    first->now = view_clip(archive->view, archive->run->ranks[rank].begin);
+    OTF2_EvtWriter_ProgramBegin(AT(first), archive->programs[rank], 0, NULL);
+}
+
+static void close_rank(void *state, int rank, nanos next)
+{
+    struct rank_writer *writer = state;
+    struct archive *archive = writer->archive;
+    g_assert(next == NO_MORE_EVENTS);
+    if (!writer->timelines)
+        open_rank(writer, rank);
+    g_autofree struct timeline *timelines = g_steal_pointer(&writer->timelines);
+    if (!archive->failure && view_shows(archive->run, archive->view, rank)) {
+        timelines->now =
+            MAX(timelines->now, view_clip(archive->view, archive->run->ranks[rank].end));
+        OTF2_EvtWriter_ProgramEnd(AT(timelines), OTF2_UNDEFINED_INT64);
+    }
+    int threads = otf2_thread_count(archive, rank);
+    archive->event_counts[rank] = g_new0(uint64_t, threads);
+    for (int i = 0; i < threads; i++) {
+        if (!archive->failure) {
+            OTF2_EvtWriter_GetNumberOfEvents(timelines[i].writer, &archive->event_counts[rank][i]);
+            OTF2_Archive_CloseEvtWriter(archive->otf2, timelines[i].writer);
+        }
+        OTF2_AttributeList_Delete(timelines[i].attributes);
+    }
+}
+
+static void write_event(void *state, const struct event *event)
+{
+    struct rank_writer *writer = state;
+    if (G_UNLIKELY(!writer->timelines))
+        open_rank(writer, event->rank);
+    if (G_UNLIKELY(writer->archive->failure))
+        return;
     struct timeline *t = &writer->timelines[event->thread];
     t->now = MAX(t->now, event->time);
     if (event->kind == EVENT_ENTER)
@@ -216,45 +265,33 @@ static void write_event(struct rank_writer *writer, const struct event *event)
         write_other(writer, t, event);
 }
 
-static void write_program(struct archive *archive, struct rank_writer *writer)
+/* A rank that has no events gets no turn, but needs its empty file. */
+static void *open_writer(void *context, const struct worker *worker)
 {
-    const struct rank *rank = &archive->run->ranks[writer->rank];
-    struct timeline *first = &writer->timelines[0];
-    first->now = rank->begin;
-    OTF2_EvtWriter_ProgramBegin(AT(first), archive->programs[writer->rank], 0, NULL);
-
-    struct rank_reader *reader =
-        rank_reader_open(archive->run, view_if_open(archive->run), writer->rank, 0);
-    for (const struct event *event; !archive->failure && (event = rank_reader_next(reader));)
-        write_event(writer, event);
-    rank_reader_close(reader);
-
-    first->now = MAX(first->now, rank->end);
-    OTF2_EvtWriter_ProgramEnd(AT(first), OTF2_UNDEFINED_INT64);
+    struct archive *archive = context;
+    struct rank_writer *writer = g_new(struct rank_writer, 1);
+    *writer = (struct rank_writer){.archive = archive, .places = g_hash_table_new(NULL, NULL)};
+    if (archive->reading->processes) {
+        archive->first_rank = worker->first_rank;
+        archive->end_rank = worker->end_rank;
+    }
+    for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
+        if (!view_shows(archive->run, archive->view, rank))
+            close_rank(writer, rank, NO_MORE_EVENTS);
+    return writer;
 }
 
-void otf2_write_events(struct archive *archive, int rank)
+static void close_writer(void *state)
 {
-    int threads = archive->run->ranks[rank].thread_count;
-    g_autofree struct timeline *timelines = g_new0(struct timeline, threads);
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-    for (int i = 0; i < threads; i++)
-        timelines[i] = (struct timeline){
-            .archive = archive,
-            .writer = OTF2_Archive_GetEvtWriter(archive->otf2, otf2_location(rank, i)),
-            .attributes = OTF2_AttributeList_New(),
-            .counter_count = MIN(archive->run->counters->len, MAX_COUNTERS),
-        };
+    g_hash_table_unref(((struct rank_writer *)state)->places);
+    g_free(state);
+}
 
-    if (archive->run->ranks[rank].state != RANK_MISSING && !archive->failure)
-        write_program(archive, &(struct rank_writer){rank, timelines, places});
-
-    archive->event_counts[rank] = g_new0(uint64_t, threads);
-    for (int i = 0; i < threads; i++) {
-        if (!archive->failure) {
-            OTF2_EvtWriter_GetNumberOfEvents(timelines[i].writer, &archive->event_counts[rank][i]);
-            OTF2_Archive_CloseEvtWriter(archive->otf2, timelines[i].writer);
-        }
-        OTF2_AttributeList_Delete(timelines[i].attributes);
-    }
+void otf2_write_events(struct archive *archive)
+{
+    static const struct pass_type type = {
+        .open = open_writer, .close = close_writer, .event = write_event, .end_turn = close_rank};
+    struct pass pass = {.type = &type, .context = archive};
+    engine_run(archive->reading, &pass, 1);
+    g_clear_pointer(&pass.result, close_writer);
 }

@@ -31,8 +31,8 @@ static void exchange_findings(struct archive *archive, GArray *list, bool taking
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         uint64_t **counts = &archive->event_counts[rank->number];
         if (!*counts)
-            *counts = g_new0(uint64_t, rank->thread_count);
-        for (int thread = 0; thread < rank->thread_count; thread++)
+            *counts = g_new0(uint64_t, otf2_thread_count(archive, rank->number));
+        for (int thread = 0; thread < otf2_thread_count(archive, rank->number); thread++)
             EXCHANGE((*counts)[thread]);
         struct source *source = rank->source;
         if (!source)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "merger/merger.h"
-#include "reader/shares.h"
 
 enum {
     BLOCK = 1 << 20,

@@ -21,11 +21,12 @@ static void lay_out(struct paraver *paraver)
     for (int number = 0; number < run->rank_count; number++) {
         const struct rank *rank = &run->ranks[number];
         int node = rank->host ? (int)rank->host->id : hosts;
+        int threads = view_thread_count(run, paraver->reading->view, number);
         paraver->tasks[number] =
-            (struct prv_task){node + 1, paraver->node_cpus[node] + 1, paraver->row_count};
-        paraver->node_cpus[node] += rank->thread_count;
+            (struct prv_task){node + 1, paraver->node_cpus[node] + 1, threads, paraver->row_count};
+        paraver->node_cpus[node] += threads;
         paraver->node_count = MAX(paraver->node_count, node + 1);
-        paraver->row_count += rank->thread_count;
+        paraver->row_count += threads;
     }
     g_autofree int *cpus_before = g_new0(int, hosts + 1);
     for (int node = 0; node < hosts; node++) {
@@ -75,21 +76,22 @@ static void write_comms(const struct run *run, struct output *out)
 static void write_prv(struct paraver *paraver, struct output *out)
 {
     const struct run *run = paraver->run;
+    const struct cut *cut = &paraver->reading->view->cut;
     g_autoptr(GDateTime) start =
-        g_date_time_new_from_unix_utc((gint64)((run->realtime + run->begin) / 1000000000));
+        g_date_time_new_from_unix_utc((gint64)((run->realtime + cut->from) / 1000000000));
     g_autofree char *date = g_date_time_format(start, "%d/%m/%Y at %H:%M");
-    output_format(out, "#Paraver (%s):%" G_GUINT64_FORMAT "_ns:%d", date, run->end - run->begin,
+    output_format(out, "#Paraver (%s):%" G_GUINT64_FORMAT "_ns:%d", date, cut->to - cut->from,
                   paraver->node_count);
     for (int node = 0; node < paraver->node_count; node++)
         output_format(out, "%c%d", node ? ',' : '(', paraver->node_cpus[node]);
     output_format(out, "):1:%d", run->rank_count);
     for (int rank = 0; rank < run->rank_count; rank++)
-        output_format(out, "%c%d:%d", rank ? ',' : '(', run->ranks[rank].thread_count,
+        output_format(out, "%c%d:%d", rank ? ',' : '(', paraver->tasks[rank].thread_count,
                       paraver->tasks[rank].node);
     output_text(out, ")");
     write_comms(run, out);
     paraver_write_records(paraver, out);
-    g_auto(GStrv) gaps = run_gaps(run);
+    g_auto(GStrv) gaps = run_gaps_in_cut(run, cut);
     for (char **gap = gaps; *gap; gap++) {
         output_text(out, "# Missing: ");
         paraver_write_label(out, *gap);
@@ -120,7 +122,7 @@ static void write_row(struct paraver *paraver, struct output *out)
     output_format(out, "\nLEVEL THREAD SIZE %zu\n", paraver->row_count);
     for (int rank = 0; rank < run->rank_count; rank++) {
         output_format(out, "rank %d\n", rank);
-        for (int thread = 1; thread < run->ranks[rank].thread_count; thread++)
+        for (int thread = 1; thread < paraver->tasks[rank].thread_count; thread++)
             output_format(out, "rank %d thread %d\n", rank, thread);
     }
 }
@@ -146,9 +148,11 @@ static void labels_free(struct labels labels)
     g_hash_table_unref(labels.numbers);
 }
 
-static bool write_trace(struct run *run, const char *folder, GError **error)
+static bool write_trace(const struct reading *reading, const char *folder, GError **error)
 {
-    struct paraver paraver = {.run = run,
+    const struct run *run = reading->run;
+    struct paraver paraver = {.reading = reading,
+                              .run = run,
                               .calls = paraver_number_calls(run),
                               .counter_types = paraver_number_counters(run),
                               .function_used = g_new0(atomic_uchar, run->functions->len),

@@ -21,6 +21,7 @@ struct labels {
 /* Paraver has a row for each thread, and gives each a CPU of its own on the rank's node. */
 struct prv_task {
     int node, first_cpu; /* both count from 1 */
+    int thread_count;
     size_t first_row;
 };
 
@@ -30,7 +31,8 @@ enum {
 };
 
 struct paraver {
-    struct run *run;
+    const struct reading *reading;
+    const struct run *run;
     struct prv_task *tasks; /* by rank */
     size_t row_count;
     int node_count; /* the hosts, and one more for missing ranks if there are any */

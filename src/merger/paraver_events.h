@@ -1,4 +1,4 @@
-/* What an event of the stream says in a Paraver trace, as pairs of a type and a value. */
+/* What an event says in a Paraver trace, as pairs of a type and a value. */
 #ifndef MERGER_PARAVER_EVENTS_H
 #define MERGER_PARAVER_EVENTS_H
 

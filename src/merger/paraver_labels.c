@@ -119,7 +119,7 @@ static void write_calls(const struct paraver *paraver, struct output *out, enum 
     }
 }
 
-static void write_objects(struct run *run, struct output *out)
+static void write_objects(const struct run *run, struct output *out)
 {
     begin_type(out, TYPE_COMM, "Communicator of the collective");
     output_text(out, "VALUES\n");

@@ -3,12 +3,11 @@
  * Each rank's lines are made in its turn, and sorted a slice at a time. A state or a communication
  * sorts by its start but is known only at its end. So its line is written at the start, with holes
  * of a fixed width that are filled in later. That takes one pass, however long anything lasts. */
-#include <stdlib.h>
-
 #include "base/heap.h"
+#include "merger/arrows.h"
+#include "merger/epochs.h"
 #include "merger/paraver_events.h"
 #include "merger/time_text.h"
-#include "merger/timeline.h"
 
 enum {
     NUMBER_SIZE = 32, /* with what a put_ function may spoil */
@@ -19,13 +18,15 @@ enum {
     PAIR_BYTES = 16,
 };
 
-struct row {
-    /* Any thread reads these. */
-    alignas(CACHE_LINE) char place[PLACE_SIZE]; /* ":cpu:application:task:thread:" */
-    size_t place_length;
-    int row_count; /* of its rank; here, since a sender reads it with the place */
+/* How a line names its row: ":cpu:application:task:thread:". */
+struct place {
+    char text[PLACE_SIZE];
+    size_t length;
+};
 
-    alignas(CACHE_LINE) enum prv_state state; /* of its last state record */
+struct row {
+    struct place place;
+    enum prv_state state; /* of its last state record */
     nanos state_start;
     struct sorted_hole state_end;
     bool begun, ended, paused;
@@ -37,28 +38,44 @@ struct row {
 
 /* How far a rank has been written. */
 struct task {
-    alignas(CACHE_LINE) nanos now;
+    nanos now;
     struct row *rows;
+    int row_count;
     SLIST_HEAD(, row) touched;
     struct heap alarms; /* its begin and the ends of write-outs, which are no events */
 };
 
-/* Each share of the ranks has one. The first's sorter takes over the others' lines. */
+/* What the workers share. */
+struct body {
+    struct paraver *paraver;
+    struct output *out;
+    struct place *places; /* of each rank's first row, for the arrows of other ranks */
+    nanos sorted;         /* in the run's time: lines up to here have their place in the file */
+};
+
+/* A worker's state. The first one's sorter takes over the lines of the others. */
 struct records {
-    alignas(CACHE_LINE) struct paraver *paraver;
+    struct body *body;
+    struct paraver *paraver;
+    struct worker worker;
     struct sorter sorter;
-    struct task *tasks; /* of all shares */
-    struct row *rows;   /* likewise */
+    struct arrows *arrows;
+    struct epoch_finder *epochs;
+    struct task *tasks; /* of its own ranks */
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
     nanos duration;
-    nanos *sorted;        /* in the run's time: lines up to here have their place in the file */
     struct time_text now; /* of the lines in hand */
 };
 
+static inline struct task *task_of(const struct records *records, int rank)
+{
+    return &records->tasks[rank - records->worker.first_rank];
+}
+
 static inline struct row *row_of(const struct records *records, int rank, int thread)
 {
-    return &records->rows[records->paraver->tasks[rank].first_row + MAX(thread, 0)];
+    return &task_of(records, rank)->rows[thread];
 }
 
 static inline char *put_now(char *at, const struct records *records)
@@ -66,12 +83,12 @@ static inline char *put_now(char *at, const struct records *records)
     return put_time(at, &records->now);
 }
 
-static inline char *begin_line(struct records *records, char kind, const struct row *row)
+static inline char *begin_line(struct records *records, char kind, const struct place *place)
 {
     char *at = sorter_room(&records->sorter, records->now.time);
     *at++ = kind;
-    memcpy(at, row->place, PLACE_SIZE);
-    return put_now(at + row->place_length, records);
+    memcpy(at, place->text, PLACE_SIZE);
+    return put_now(at + place->length, records);
 }
 
 static inline void end_line(struct records *records, char *at)
@@ -111,7 +128,7 @@ static inline void change_state(struct records *records, struct row *row, enum p
     row->state = state;
     if (state == STATE_NONE)
         return;
-    char *at = put_text(begin_line(records, '1', row), ":");
+    char *at = put_text(begin_line(records, '1', &row->place), ":");
     sorter_hole(&records->sorter, &row->state_end, at);
     row->state_start = records->now.time;
     at = put_text(put_padded_time(at, &records->now), ":");
@@ -139,13 +156,13 @@ static inline void settle_states(struct records *records, struct task *task, nan
     task->now = time;
 }
 
-__attribute__((cold)) static void ring_alarm(struct records *records, struct task *task)
+__attribute__((cold)) static void write_alarm(struct records *records, struct task *task)
 {
     struct row *row = &task->rows[task->alarms.heads[0].reader];
     settle_states(records, task, task->alarms.heads[0].time);
     heap_advance(&task->alarms, NULL, 0);
     time_text_set(&records->now, task->now);
-    char *at = begin_line(records, '2', row);
+    char *at = begin_line(records, '2', &row->place);
     end_line(records, row->thread.writing_out ? paraver_put_written(at, &row->thread)
                                               : put_pair(at, TYPE_APPLICATION, 1));
     row->begun = true;
@@ -161,13 +178,13 @@ static void set_alarm(const struct records *records, struct task *task, int thre
 static inline void move_to(struct records *records, struct task *task, nanos time)
 {
     while (task->alarms.count && task->alarms.heads[0].time <= time)
-        ring_alarm(records, task);
+        write_alarm(records, task);
     settle_states(records, task, time);
 }
 
 __attribute__((cold)) static void take_rank_event(struct task *task, const struct event *event)
 {
-    for (struct row *row = task->rows; row < task->rows + task->rows->row_count; row++) {
+    for (struct row *row = task->rows; row < task->rows + task->row_count; row++) {
         row->ended = event->kind == EVENT_END;
         row->paused = event->kind == EVENT_PAUSE;
         row->thread.has_reading &= event->kind != EVENT_RESUME;
@@ -175,10 +192,9 @@ __attribute__((cold)) static void take_rank_event(struct task *task, const struc
     }
 }
 
-static inline void write_event(void *context, const struct event *event)
+static inline void write_event(struct records *records, const struct event *event)
 {
-    struct records *records = context;
-    struct task *task = &records->tasks[event->rank];
+    struct task *task = task_of(records, event->rank);
     move_to(records, task, event->time - records->origin);
     time_text_set(&records->now, task->now);
 
@@ -188,7 +204,7 @@ static inline void write_event(void *context, const struct event *event)
             return;
         set_alarm(records, task, event->thread, event->end);
     }
-    char *pairs = begin_line(records, '2', row);
+    char *pairs = begin_line(records, '2', &row->place);
     char *end = paraver_put_event(pairs, records->paraver, &row->thread, event);
     if (end > pairs)
         end_line(records, end);
@@ -201,11 +217,11 @@ static inline void write_event(void *context, const struct event *event)
 /* The receiving row, in as many bytes whichever thread it turns out to be. */
 static inline char *put_receiver(char *at, const struct records *records, int rank, int thread)
 {
-    const struct row *row = row_of(records, rank, 0);
-    int threads = row->row_count;
+    int threads = records->paraver->tasks[rank].thread_count;
     if (threads == 1) {
-        memcpy(at, row->place, PLACE_SIZE);
-        return at + row->place_length;
+        const struct place *place = &records->body->places[rank];
+        memcpy(at, place->text, PLACE_SIZE);
+        return at + place->length;
     }
     int cpu = records->paraver->tasks[rank].first_cpu;
     at = put_padded(put_text(at, ":"), cpu + thread, width_of(cpu + threads - 1));
@@ -224,8 +240,12 @@ static inline char *put_arrival(char *at, const struct records *records, int ran
 static void begin_arrow(void *context, struct arrow *arrow)
 {
     struct records *records = context;
-    time_text_set(&records->now, arrow->from.time - records->origin);
-    char *at = begin_line(records, '3', row_of(records, arrow->from.rank, arrow->from.thread));
+    const struct arrow_end *from = &arrow->from;
+    time_text_set(&records->now, from->time - records->origin);
+    char *at = begin_line(records, '3',
+                          from->thread == THREAD_OF_TARGET
+                              ? &records->body->places[from->rank]
+                              : &row_of(records, from->rank, from->thread)->place);
     sorter_hole(&records->sorter, &arrow->line, records->sorter.at);
     at = put_now(put_text(at, ":"), records);
     arrow->arrival = (uint8_t)(at - records->sorter.at);
@@ -271,7 +291,7 @@ static void show_epoch(struct records *records, const struct epoch *changed)
 {
     const struct epoch *epoch = LIST_FIRST(list_of(records, changed));
     int64_t window = epoch ? epoch->window->id + 1 : 0;
-    char *at = begin_line(records, '2', row_of(records, changed->rank, changed->thread));
+    char *at = begin_line(records, '2', &row_of(records, changed->rank, changed->thread)->place);
     if (changed->kind == EPOCH_EXPOSURE) {
         at = put_pair(at, TYPE_EXPOSED_WINDOW, window);
     } else {
@@ -299,47 +319,114 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
         show_epoch(context, epoch);
 }
 
-static void take_event(void *share, const struct event *event)
+static void take_event(void *state, const struct event *event)
 {
-    timeline_take(share, event, write_event);
+    struct records *records = state;
+    write_event(records, event);
+    epochs_take_event(records->epochs, event);
+    arrows_take_event(records->arrows, event);
 }
 
-static void end_share(void *first, void *other)
+static void take_edge(void *state, const struct edge *edge)
+{
+    arrows_take_edge(((struct records *)state)->arrows, edge);
+}
+
+static void end_turn(void *state, int rank, nanos next)
+{
+    struct records *records = state;
+    struct task *task = task_of(records, rank);
+    move_to(records, task, MIN(next - records->origin, records->duration));
+    for (int thread = 0; next == NO_MORE_EVENTS && thread < task->row_count; thread++) {
+        time_text_set(&records->now, records->duration);
+        change_state(records, &task->rows[thread], STATE_NONE);
+    }
+}
+
+static void collect(void *first, void *other)
 {
     sorter_absorb(&((struct records *)first)->sorter, &((struct records *)other)->sorter);
 }
 
-static void end_turn(void *context, int rank, nanos next)
+static bool end_slice(void *state, nanos horizon)
 {
-    struct records *records = context;
-    move_to(records, &records->tasks[rank], MIN(next - records->origin, records->duration));
+    struct records *records = state;
+    nanos due = horizon == NO_MORE_EVENTS ? UINT64_MAX : horizon - records->origin;
+    if (!records->worker.number && sorter_release(&records->sorter, due))
+        records->body->sorted = horizon;
+    return !records->body->out->file.error;
 }
 
-static bool end_slice(void *context, nanos horizon)
+static const nanos *spill_until(void *state)
 {
-    struct records *records = context;
-    if (sorter_release(&records->sorter, horizon - records->origin))
-        *records->sorted = horizon;
-    return !records->sorter.out->file.error;
+    return &((struct records *)state)->body->sorted;
 }
 
-static void begin_task(struct records *records, const struct rank *rank, struct head *alarms)
+static struct place place_of(const struct paraver *paraver, int rank, int thread)
 {
-    const struct prv_task *place = &records->paraver->tasks[rank->number];
-    struct task *task = &records->tasks[rank->number];
-    task->rows = row_of(records, rank->number, 0);
-    task->alarms.heads = alarms + place->first_row;
-    for (int thread = rank->thread_count; thread--;) {
-        struct row *row = &task->rows[thread];
-        row->place_length =
-            g_snprintf(row->place, sizeof row->place, ":%d:1:%d:%d:", place->first_cpu + thread,
-                       rank->number + 1, thread + 1);
-        row->row_count = rank->thread_count;
-        touch(task, row);
+    struct place place = {0};
+    place.length =
+        g_snprintf(place.text, sizeof place.text,
+                   ":%d:1:%d:%d:", paraver->tasks[rank].first_cpu + thread, rank + 1, thread + 1);
+    return place;
+}
+
+static void begin_task(struct records *records, int rank)
+{
+    const struct reading *reading = records->paraver->reading;
+    struct task *task = task_of(records, rank);
+    task->row_count = records->paraver->tasks[rank].thread_count;
+    task->rows = g_new0(struct row, task->row_count);
+    task->alarms.heads = g_new(struct head, task->row_count);
+    for (int thread = task->row_count; thread--;) {
+        task->rows[thread].place = place_of(records->paraver, rank, thread);
+        touch(task, &task->rows[thread]);
     }
-    if (rank->state != RANK_MISSING)
-        set_alarm(records, task, 0, rank->begin);
-    end_turn(records, rank->number, rank->state != RANK_MISSING ? rank->begin : NO_MORE_EVENTS);
+    nanos begin = NO_MORE_EVENTS;
+    if (view_shows(reading->run, reading->view, rank)) {
+        begin = view_clip(reading->view, reading->run->ranks[rank].begin);
+        set_alarm(records, task, 0, begin);
+    }
+    end_turn(records, rank, begin);
+}
+
+static void *open_records(void *context, const struct worker *worker)
+{
+    static const struct arrow_handlers arrows = {begin_arrow, end_arrow, pack_arrow, unpack_arrow};
+    static const struct epoch_handlers epochs = {open_epoch, close_epoch};
+    struct body *body = context;
+    const struct reading *reading = body->paraver->reading;
+    struct records *records = g_new(struct records, 1);
+    *records = (struct records){.body = body,
+                                .paraver = body->paraver,
+                                .worker = *worker,
+                                .arrows = arrows_new(reading, worker, &arrows, records),
+                                .epochs = epochs_new(worker, &epochs, records),
+                                .tasks = g_new0(struct task, worker->end_rank - worker->first_rank),
+                                .origin = reading->view->cut.from,
+                                .duration = reading->view->cut.to - reading->view->cut.from};
+    sorter_open(&records->sorter, body->out);
+    time_text_start(&records->now, records->duration);
+    for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
+        begin_task(records, rank);
+    return records;
+}
+
+static void close_records(void *state)
+{
+    struct records *records = state;
+    for (int rank = records->worker.first_rank; rank < records->worker.end_rank; rank++) {
+        struct task *task = task_of(records, rank);
+        for (int thread = 0; thread < task->row_count; thread++)
+            g_clear_pointer(&task->rows[thread].thread.regions, g_array_unref);
+        g_free(task->rows);
+        g_free(task->alarms.heads);
+    }
+    g_free(records->tasks);
+    arrows_free(records->arrows);
+    epochs_free(records->epochs);
+    sorter_close(&records->sorter);
+    g_free(records);
 }
 
 static size_t bytes_of_an_event(const struct run *run)
@@ -354,53 +441,23 @@ static size_t bytes_of_an_event(const struct run *run)
     return EVENT_BYTES + PAIR_BYTES * (run->counters->len + most_callers);
 }
 
-static void close_shares(struct records *first, int count)
-{
-    for (struct records *records = first + 1; records < first + count; records++)
-        sorter_close(&records->sorter);
-    time_text_set(&first->now, first->duration);
-    for (struct row *row = first->rows; row < first->rows + first->paraver->row_count; row++) {
-        change_state(first, row, STATE_NONE);
-        g_clear_pointer(&row->thread.regions, g_array_unref);
-    }
-    sorter_close(&first->sorter);
-}
-
 void paraver_write_records(struct paraver *paraver, struct output *out)
 {
-    struct run *run = paraver->run;
-    struct shares deal = shares_deal(run, cores_at_hand());
-    struct records *shares = new_apart(deal.count, sizeof *shares);
-    struct task *tasks = new_apart(run->rank_count, sizeof *tasks);
-    struct row *rows = new_apart(paraver->row_count, sizeof *rows);
-    g_autofree struct head *alarms = g_new0(struct head, paraver->row_count);
-    nanos sorted = run->begin;
-    void *contexts[MOST_CORES];
-    for (int i = 0; i < deal.count; i++) {
-        shares[i] = (struct records){.paraver = paraver,
-                                     .tasks = tasks,
-                                     .rows = rows,
-                                     .origin = run->begin,
-                                     .duration = run->end - run->begin,
-                                     .sorted = &sorted};
-        contexts[i] = &shares[i];
-        sorter_open(&shares[i].sorter, out);
-        time_text_start(&shares[i].now, shares[i].duration);
-        for (int rank = share_first_rank(&deal, i); rank < share_first_rank(&deal, i + 1); rank++)
-            begin_task(&shares[i], &run->ranks[rank], alarms);
-    }
-    const struct timeline_handlers handlers = {
-        .event = take_event,
-        .turn_ended = end_turn,
-        .share_ended = end_share,
-        .slice_ended = end_slice,
-        .kept_bytes = bytes_of_an_event(run),
-        .let_go = &sorted,
-        .arrows = {begin_arrow, end_arrow, pack_arrow, unpack_arrow},
-        .epochs = {open_epoch, close_epoch}};
-    timeline_read(run, &deal, &handlers, contexts);
-    close_shares(shares, deal.count);
-    free(rows);
-    free(tasks);
-    free(shares);
+    static const struct pass_type type = {.open = open_records,
+                                          .close = close_records,
+                                          .event = take_event,
+                                          .sync = {.topics = SYNC_MESSAGES, .edge = take_edge},
+                                          .end_turn = end_turn,
+                                          .collect = collect,
+                                          .end_slice = end_slice,
+                                          .event_bytes = bytes_of_an_event,
+                                          .spill_until = spill_until};
+    const struct run *run = paraver->run;
+    g_autofree struct place *places = g_new(struct place, run->rank_count);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        places[rank] = place_of(paraver, rank, 0);
+    struct body body = {paraver, out, places, paraver->reading->view->cut.from};
+    struct pass pass = {.type = &type, .context = &body};
+    engine_run(paraver->reading, &pass, 1);
+    close_records(pass.result);
 }

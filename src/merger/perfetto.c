@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "merger/arrows.h"
+#include "merger/epochs.h"
 #include "merger/json_text.h"
-#include "merger/timeline.h"
 #include "replay/describe.h"
 #include "run/symbols.h"
 
@@ -21,16 +22,27 @@ enum {
 struct process {
     int first_tid; /* of the tracks after thread 0's: the target's, then the other threads' */
     atomic_bool is_target; /* it has that track, and so is shown even if it has no events */
-    GPtrArray *begins; /* for each thread, an array of the times of its open calls and regions */
 };
 
-/* Each share of the ranks has one. */
+/* What the workers share. */
+struct json_file {
+    const struct reading *reading;
+    const char *folder;
+    struct process *processes; /* by rank */
+};
+
+/* A worker's state. */
 struct json_trace {
-    alignas(CACHE_LINE) struct run *run;
-    struct json_text json;     /* to a draft, but for the first */
-    struct process *processes; /* of all shares */
-    char **sites;              /* the arguments that tell each */
-    uint64_t flow;             /* the latest id; those of a share are MOST_CORES apart */
+    const struct run *run;
+    const struct view *view;
+    struct process *processes;
+    struct worker worker;
+    struct json_text json; /* the first worker writes to the file, and the others to drafts */
+    struct arrows *arrows;
+    struct epoch_finder *epochs;
+    GPtrArray *begins; /* for each own thread, the times of its open calls and regions */
+    char **sites;      /* the arguments that tell each */
+    uint64_t flow;     /* the latest id; workers step through the ids in turn */
 };
 
 /* Perfetto wants ids as Linux gives them: none is 0, no two threads share one, and the main thread
@@ -81,7 +93,8 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
     json_text_number(&trace->json,
                      "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
     json_text_add(&trace->json, "}}");
-    for (int thread = 0; rank->state != RANK_MISSING && thread < rank->thread_count; thread++) {
+    int threads = view_shows(trace->run, trace->view, rank->number) ? rank->thread_count : 0;
+    for (int thread = 0; thread < threads; thread++) {
         g_autofree char *track = g_strdup_printf("thread %d", thread);
         name_track(trace, rank->number, thread, track);
     }
@@ -136,7 +149,9 @@ static void add_arguments(struct json_trace *trace, const struct call *call)
 
 static GArray *begins_of(const struct json_trace *trace, const struct event *event)
 {
-    return trace->processes[event->rank].begins->pdata[event->thread];
+    const struct process *first = &trace->processes[trace->worker.first_rank];
+    return trace->begins
+        ->pdata[trace->processes[event->rank].first_tid - first->first_tid + event->thread];
 }
 
 static void leave(struct json_trace *trace, const struct event *event)
@@ -198,9 +213,8 @@ static void write_value(struct json_trace *trace, const struct event *event)
     }
 }
 
-static inline void write_event(void *context, const struct event *event)
+static inline void write_event(struct json_trace *trace, const struct event *event)
 {
-    struct json_trace *trace = context;
     if (event->counters)
         write_counters(trace, event);
     switch (event->kind) {
@@ -262,11 +276,14 @@ static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
 }
 
 /* Perfetto points a flow at whichever of its slices begins later, so a call that was already
- * waiting needs an anchor, like an end where there is no call. */
+ * waiting needs an anchor, like an end where there is no call. So does a receive that begins at the
+ * flow's very time: its slice would have to come first in the file, and another worker writes it.
+ */
 static void begin_flow(struct json_trace *trace, char phase, const struct arrow *arrow,
                        const struct arrow_end *end, nanos time)
 {
-    if (!end->in_call || end->called < arrow->from.called)
+    if (!end->in_call || end->called < arrow->from.called ||
+        (!arrow->window && end == &arrow->to && end->called == time))
         write_anchor(trace, arrow, end, time);
     begin_event(trace, phase, end->rank, end->thread, time);
     if (arrow->window)
@@ -281,7 +298,7 @@ static void write_arrow(void *context, struct arrow *arrow, bool arrived)
     struct json_trace *trace = context;
     if (!arrived)
         return;
-    trace->flow += MOST_CORES;
+    trace->flow += trace->worker.count;
     begin_flow(trace, 's', arrow, &arrow->from, arrow->from.time);
     add_arrow_arguments(trace, arrow);
     json_text_add(&trace->json, "}}");
@@ -319,58 +336,33 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
                   left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
-static void take_event(void *share, const struct event *event)
+static void take_event(void *state, const struct event *event)
 {
-    timeline_take(share, event, write_event);
+    struct json_trace *trace = state;
+    write_event(trace, event);
+    epochs_take_event(trace->epochs, event);
+    arrows_take_event(trace->arrows, event);
 }
 
-/* Of events at one time, a flow must come after the slice that it binds to. */
-static void end_share(void *first, void *other)
+static void take_edge(void *state, const struct edge *edge)
+{
+    arrows_take_edge(((struct json_trace *)state)->arrows, edge);
+}
+
+static void collect(void *first, void *other)
 {
     draft_move(&((struct json_trace *)other)->json.out, &((struct json_trace *)first)->json.out);
 }
 
-static bool end_slice(void *context, nanos horizon)
+static bool end_slice(void *state, nanos horizon)
 {
     (void)horizon;
-    return !((struct json_trace *)context)->json.out.file.error;
+    return !((struct json_trace *)state)->json.out.file.error;
 }
 
-static struct process *processes_new(const struct run *run)
+static size_t bytes_of_an_event(const struct run *run)
 {
-    struct process *processes = g_new0(struct process, run->rank_count);
-    for (int rank = 0, tid = run->rank_count + 1; rank < run->rank_count; rank++) {
-        processes[rank].first_tid = tid;
-        processes[rank].begins = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-        for (int thread = 0; thread < run->ranks[rank].thread_count; thread++, tid++)
-            g_ptr_array_add(processes[rank].begins, g_array_new(FALSE, FALSE, sizeof(nanos)));
-    }
-    return processes;
-}
-
-static void processes_free(struct process *processes, int count)
-{
-    for (int rank = 0; rank < count; rank++)
-        g_ptr_array_unref(processes[rank].begins);
-    g_free(processes);
-}
-
-static void open_share(struct json_trace *trace, struct run *run, struct process *processes,
-                       int number)
-{
-    trace->run = run;
-    trace->processes = processes;
-    json_text_open(&trace->json);
-    trace->sites = g_new0(char *, run->sites->len);
-    trace->flow = number;
-}
-
-static void close_share(struct json_trace *trace)
-{
-    for (guint id = 0; id < trace->run->sites->len; id++)
-        g_free(trace->sites[id]);
-    g_free(trace->sites);
-    json_text_close(&trace->json);
+    return LINE_BYTES * (1 + (size_t)run->counters->len);
 }
 
 /* Its first event spares all others the question of whether a comma is due. */
@@ -381,7 +373,7 @@ static void write_opening(struct json_trace *trace)
                                           "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
                                           "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
     for (int rank = 0; rank < trace->run->rank_count; rank++)
-        if (trace->run->ranks[rank].state != RANK_MISSING)
+        if (view_shows(trace->run, trace->view, rank))
             name_process(trace, &trace->run->ranks[rank]);
 }
 
@@ -390,11 +382,11 @@ static void write_closing(struct json_trace *trace)
     for (int rank = 0; rank < trace->run->rank_count; rank++) {
         if (!trace->processes[rank].is_target)
             continue;
-        if (trace->run->ranks[rank].state == RANK_MISSING)
+        if (!view_shows(trace->run, trace->view, rank))
             name_process(trace, &trace->run->ranks[rank]);
         name_track(trace, rank, THREAD_OF_TARGET, "as target");
     }
-    g_auto(GStrv) gaps = run_gaps(trace->run);
+    g_auto(GStrv) gaps = run_gaps_in_cut(trace->run, &trace->view->cut);
     g_autofree char *missing = g_strjoinv("; ", gaps);
     json_text_add(&trace->json, "\n],\n\"metadata\":{\"missing\":");
     json_text_passing_string(&trace->json, missing);
@@ -406,36 +398,73 @@ static void write_closing(struct json_trace *trace)
     json_text_add(&trace->json, "}}\n");
 }
 
-static bool write_trace(struct run *run, const char *folder, GError **error)
+static void *open_trace(void *context, const struct worker *worker)
 {
-    const struct timeline_handlers handlers = {.event = take_event,
-                                               .share_ended = end_share,
-                                               .slice_ended = end_slice,
-                                               .kept_bytes =
-                                                   LINE_BYTES * (1 + (size_t)run->counters->len),
-                                               .arrows = {.ended = write_arrow},
-                                               .epochs = {open_epoch, close_epoch}};
-    struct shares deal = shares_deal(run, cores_at_hand());
-    struct json_trace *shares = new_apart(deal.count, sizeof *shares);
-    struct process *processes = processes_new(run);
-    void *contexts[MOST_CORES];
-    for (int i = 0; i < deal.count; i++)
-        open_share(contexts[i] = &shares[i], run, processes, i);
-    output_open(&shares->json.out, folder, NAME, 0);
-    for (int i = 1; i < deal.count; i++)
-        draft_open(&shares[i].json.out);
+    static const struct arrow_handlers arrows = {.ended = write_arrow};
+    static const struct epoch_handlers epochs = {open_epoch, close_epoch};
+    const struct json_file *file = context;
+    const struct run *run = file->reading->run;
+    struct json_trace *trace = g_new(struct json_trace, 1);
+    *trace =
+        (struct json_trace){.run = run,
+                            .view = file->reading->view,
+                            .processes = file->processes,
+                            .worker = *worker,
+                            .arrows = arrows_new(file->reading, worker, &arrows, trace),
+                            .epochs = epochs_new(worker, &epochs, trace),
+                            .begins = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                            .sites = g_new0(char *, run->sites->len),
+                            .flow = worker->number};
+    for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
+        for (int thread = view_thread_count(run, trace->view, rank); thread--;)
+            g_ptr_array_add(trace->begins, g_array_new(FALSE, FALSE, sizeof(nanos)));
+    json_text_open(&trace->json);
+    if (worker->number) {
+        draft_open(&trace->json.out);
+    } else {
+        output_open(&trace->json.out, file->folder, NAME, 0);
+        write_opening(trace);
+    }
+    return trace;
+}
 
-    write_opening(shares);
-    timeline_read(run, &deal, &handlers, contexts);
-    write_closing(shares);
+/* The first worker's output must have been closed. */
+static void close_trace(void *state)
+{
+    struct json_trace *trace = state;
+    if (trace->worker.number)
+        draft_close(&trace->json.out);
+    json_text_close(&trace->json);
+    for (guint id = 0; id < trace->run->sites->len; id++)
+        g_free(trace->sites[id]);
+    g_free(trace->sites);
+    g_ptr_array_unref(trace->begins);
+    arrows_free(trace->arrows);
+    epochs_free(trace->epochs);
+    g_free(trace);
+}
 
-    for (int i = 0; i < deal.count; i++)
-        close_share(&shares[i]);
-    for (int i = 1; i < deal.count; i++)
-        draft_close(&shares[i].json.out);
-    processes_free(processes, run->rank_count);
-    bool done = output_close(&shares->json.out, error);
-    free(shares);
+static bool write_trace(const struct reading *reading, const char *folder, GError **error)
+{
+    static const struct pass_type type = {.open = open_trace,
+                                          .close = close_trace,
+                                          .event = take_event,
+                                          .sync = {.topics = SYNC_MESSAGES, .edge = take_edge},
+                                          .collect = collect,
+                                          .end_slice = end_slice,
+                                          .event_bytes = bytes_of_an_event};
+    const struct run *run = reading->run;
+    g_autofree struct process *processes = g_new0(struct process, run->rank_count);
+    for (int rank = 0, tid = run->rank_count + 1; rank < run->rank_count; rank++) {
+        processes[rank].first_tid = tid;
+        tid += view_thread_count(run, reading->view, rank);
+    }
+    struct pass pass = {.type = &type, .context = &(struct json_file){reading, folder, processes}};
+    engine_run(reading, &pass, 1);
+    struct json_trace *trace = pass.result;
+    write_closing(trace);
+    bool done = output_close(&trace->json.out, error);
+    close_trace(trace);
     return done;
 }
 

@@ -1,8 +1,7 @@
 #include "merger/sorter.h"
 
-#include "reader/shares.h"
-
 enum {
+    CACHE_LINE = 64,
     BLOCK = 256 << 10,
     FIRST_ROOM = 1 << 10,
     MOST_DIGIT_BITS = 10,
@@ -129,7 +128,7 @@ static void keep_piece(struct sorter *sorter, struct timed_piece kept)
 bool sorter_release(struct sorter *sorter, uint64_t horizon)
 {
     /* What is left over is copied, so there must be enough that is new to pay for that. */
-    if (sorter->count < 2 * sorter->left_over)
+    if (sorter->count < 2 * sorter->left_over && horizon != UINT64_MAX)
         return false;
     sorter_end_piece(sorter);
     struct timed_piece *pieces = sorter->pieces;
@@ -166,8 +165,7 @@ bool sorter_release(struct sorter *sorter, uint64_t horizon)
 
 void sorter_close(struct sorter *sorter)
 {
-    sorter->left_over = 0;
-    sorter_release(sorter, UINT64_MAX);
+    g_ptr_array_set_free_func(sorter->blocks, g_free);
     g_ptr_array_set_free_func(sorter->spare_blocks, g_free);
     g_ptr_array_unref(sorter->spare_blocks);
     g_ptr_array_unref(sorter->blocks);

@@ -52,10 +52,11 @@ void sorter_open(struct sorter *sorter, struct output *out);
  * filling its holes, except during a release. */
 void sorter_absorb(struct sorter *sorter, struct sorter *other);
 
-/* Says that no text to come is earlier than `horizon`. False if it keeps all for now. */
+/* Says that no text to come is earlier than `horizon`. False if it keeps all for now, which it
+ * never does for UINT64_MAX. */
 bool sorter_release(struct sorter *sorter, uint64_t horizon);
 
-/* Releases all. */
+/* Discards what has not been released. */
 void sorter_close(struct sorter *sorter);
 
 /* For another piece. */

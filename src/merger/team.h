@@ -6,7 +6,7 @@
 
 #include "run/run.h"
 
-/* Member M writes the ranks whose number leaves M when divided by `size`. Member 0 leads. */
+/* Member 0 leads. */
 struct team {
     int member, size;
     OTF2_ErrorCode (*join)(OTF2_Archive *archive);   /* sets its collective callbacks */

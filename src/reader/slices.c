@@ -79,8 +79,7 @@ static size_t take_turn(struct share *share, struct head *head, size_t most)
     struct rank_reader **reader = &slices->readers[rank];
     const struct event *event = head->next;
     if (!event) {
-        *reader =
-            rank_reader_open(slices->run, view_if_open(slices->run), rank, slices->buffer_size);
+        *reader = rank_reader_open(slices->run, NULL, rank, slices->buffer_size);
         rank_reader_spill_until(*reader, handlers->let_go);
         event = rank_reader_next(*reader);
     }
@@ -247,7 +246,7 @@ void slices_read(struct run *run, const struct shares *shares,
         if (run->ranks[rank].state != RANK_MISSING)
             heap_push(&slices.waiting, (struct head){run->ranks[rank].begin, rank, NULL});
     size_t ranks = MAX(slices.waiting.count, 1);
-    slices.width = (double)(run->end - run->begin) * (double)(turn_for(&slices, ranks) * ranks) /
+    slices.width = (double)run->end * (double)(turn_for(&slices, ranks) * ranks) /
                    ((double)run_event_bytes(run) / RAW_BYTES + 1);
 
     for (bool wanted = true; wanted && slices.waiting.count;) {

@@ -18,7 +18,7 @@ struct stream *stream_open(struct run *run)
     for (int rank = 0; rank < run->rank_count; rank++) {
         if (run->ranks[rank].state == RANK_MISSING)
             continue;
-        stream->readers[rank] = rank_reader_open(run, view_if_open(run), rank, buffer_size);
+        stream->readers[rank] = rank_reader_open(run, NULL, rank, buffer_size);
         const struct event *first = rank_reader_next(stream->readers[rank]);
         heap_push(&stream->heap, (struct head){first->time, rank, first});
     }

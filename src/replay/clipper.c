@@ -19,7 +19,9 @@ enum stage {
 
 struct clipper {
     const struct view *view;
-    const struct rank *rank;
+    int rank;
+    nanos begin, end; /* the rank's, inside the span */
+    uint64_t before;  /* in a survey, the last operation that began before the span */
     const struct event *(*next)(void *context);
     void *context;
     enum stage stage;
@@ -48,7 +50,9 @@ struct clipper *clipper_new(const struct run *run, const struct view *view, int 
 {
     struct clipper *clipper = g_new(struct clipper, 1);
     *clipper = (struct clipper){.view = view,
-                                .rank = &run->ranks[rank],
+                                .rank = rank,
+                                .begin = view_clip(view, run->ranks[rank].begin),
+                                .end = view_clip(view, run->ranks[rank].end),
                                 .next = next,
                                 .context = context,
                                 .visits = g_array_new(FALSE, FALSE, sizeof(struct visit)),
@@ -82,7 +86,7 @@ static void end_visit(struct clipper *clipper, const struct event *event)
     }
 }
 
-/* Keeps track of what is open. */
+/* Keeps track of the calls, regions, pauses and epochs that are open. */
 static void follow(struct clipper *clipper, const struct event *event)
 {
     enum event_kind kind = event->kind;
@@ -108,16 +112,15 @@ static void follow(struct clipper *clipper, const struct event *event)
 
 static const struct event *give(struct clipper *clipper, struct event event)
 {
-    const struct rank *rank = clipper->rank;
-    event.rank = rank->number;
-    event.time = CLAMP(event.time, rank->begin, rank->end);
-    event.end = CLAMP(event.end, event.time, rank->end);
+    event.rank = clipper->rank;
+    event.time = CLAMP(event.time, clipper->begin, clipper->end);
+    event.end = CLAMP(event.end, event.time, clipper->end);
     if (event.call) {
         struct call *call = &clipper->call;
         *call = *event.call;
-        call->begin = CLAMP(call->begin, rank->begin, rank->end);
-        call->first = CLAMP(call->first, rank->begin, rank->end);
-        call->end = CLAMP(call->end, rank->begin, rank->end);
+        call->begin = CLAMP(call->begin, clipper->begin, clipper->end);
+        call->first = CLAMP(call->first, clipper->begin, clipper->end);
+        call->end = CLAMP(call->end, clipper->begin, clipper->end);
         event.call = call;
     }
     event.actions = (const void *)clipper->actions->data;
@@ -126,17 +129,76 @@ static const struct event *give(struct clipper *clipper, struct event event)
     return &clipper->event;
 }
 
+enum object_kind lifetime_of(enum shape shape)
+{
+    switch (shape) {
+    case SHAPE_INIT:
+    case SHAPE_FINALIZE:
+    case SHAPE_COMM_CREATE:
+    case SHAPE_COMM_FREE:
+        return OBJECT_COMM;
+    case SHAPE_WIN_CREATE:
+    case SHAPE_WIN_FREE:
+        return OBJECT_WINDOW;
+    case SHAPE_FILE_OPEN:
+    case SHAPE_FILE_CLOSE:
+        return OBJECT_FILE;
+    default:
+        return OBJECT_KIND_COUNT;
+    }
+}
+
+/* Whether a viewer could take the operation for the partner of the wrong one. */
+static bool can_mislead(const struct view *view, const struct operation *op)
+{
+    if (is_message(op))
+        return op->kind == OP_SEND ? view->has_receives : view->has_sends;
+    if (op->kind != OP_COLLECTIVE)
+        return false;
+    enum object_kind kind = lifetime_of(op->function->info.shape);
+    return kind == OBJECT_KIND_COUNT || !view->shows_lifetimes[kind];
+}
+
+/* Returns 0 if the operation is dropped. */
+static enum fate fate_of(const struct view *view, const struct operation *op)
+{
+    bool is_paired = is_message(op) || op->kind == OP_COLLECTIVE;
+    if (view->filter == FILTER_AFTER_DATA_LOSS)
+        return is_paired && op->after_data_loss ? 0 : FATE_KEPT;
+    if (is_epoch(op) || (!view->is_cut && !can_mislead(view, op)))
+        return FATE_KEPT;
+    const struct fates *fates = &view->fates[op->rank];
+    uint64_t place = op->id - fates->before;
+    if (op->id <= fates->before || !fates->bits || place / FATES_IN_BYTE >= fates->bits->len)
+        return 0;
+    enum fate fate =
+        fates->bits->data[place / FATES_IN_BYTE] >> place % FATES_IN_BYTE * FATE_BITS & FATE_KEPT;
+    return is_paired && fate != FATE_KEPT ? 0 : fate;
+}
+
 static const struct event *give_whole_operations(struct clipper *clipper, const struct event *event)
 {
     for (size_t i = 0; i < event->action_count; i++) {
         struct action action = event->actions[i];
-        const struct operation *op = action.operation;
-        enum fate fate = !op || is_epoch(op) ? FATE_KEPT : view_fate(clipper->view, op);
-        action.last |= fate == FATE_KEPT_LOCALLY && action.kind == ACTION_DONE;
-        if (fate != FATE_DROPPED && action.kind != ACTION_SKIPPED)
+        enum fate fate = action.operation ? fate_of(clipper->view, action.operation) : FATE_KEPT;
+        action.last |= fate == FATE_DONE_HERE && action.kind == ACTION_DONE;
+        if (fate && action.kind != ACTION_SKIPPED)
             g_array_append_val(clipper->actions, action);
     }
     return give(clipper, *event);
+}
+
+/* Ids rise in the order in which operations begin. The ledger leaves this one field to us. */
+static const struct event *mark_for_survey(struct clipper *clipper, const struct event *event)
+{
+    for (size_t i = 0; event && i < event->action_count; i++) {
+        struct operation *op = (struct operation *)event->actions[i].operation;
+        if (op && event->time < clipper->view->cut.from)
+            clipper->before = MAX(clipper->before, op->id);
+        if (op)
+            op->before_span = op->id <= clipper->before;
+    }
+    return event;
 }
 
 static gboolean act_at_edge(gpointer id, gpointer epoch, gpointer data)
@@ -170,13 +232,13 @@ static const struct event *give_visit(struct clipper *clipper, const struct visi
 static void skip_to_span(struct clipper *clipper)
 {
     const struct event *event;
-    while ((event = clipper->next(clipper->context))->time < clipper->view->from) {
+    while ((event = clipper->next(clipper->context))->time < clipper->view->cut.from) {
         follow(clipper, event);
         if (event->kind == EVENT_END)
             break;
     }
     clipper->ahead = event;
-    clipper->stage = event->time < clipper->view->from ? STAGE_CLOSING : STAGE_OPENING;
+    clipper->stage = event->time < clipper->view->cut.from ? STAGE_CLOSING : STAGE_OPENING;
     if (clipper->stage == STAGE_CLOSING)
         g_array_set_size(clipper->visits, 0);
 }
@@ -189,32 +251,34 @@ static const struct event *close_next(struct clipper *clipper)
         if (visit.kind != EVENT_PAUSE)
             return give_visit(clipper, &visit,
                               visit.kind == EVENT_ENTER ? EVENT_LEAVE : EVENT_REGION_LEAVE,
-                              clipper->view->to);
+                              clipper->view->cut.to);
     }
     clipper->stage = STAGE_OVER;
-    return give_epochs(clipper, EVENT_END, clipper->view->to);
+    return give_epochs(clipper, EVENT_END, clipper->view->cut.to);
 }
 
 const struct event *clipper_next(struct clipper *clipper)
 {
     const struct view *view = clipper->view;
+    if (view->filter == FILTER_SURVEY)
+        return mark_for_survey(clipper, clipper->next(clipper->context));
     g_array_set_size(clipper->actions, 0);
     if (clipper->stage == STAGE_BEFORE) {
         skip_to_span(clipper);
         if (g_tree_nnodes(clipper->epochs))
-            return give_epochs(clipper, EVENT_UNRECORDED, view->from);
+            return give_epochs(clipper, EVENT_UNRECORDED, view->cut.from);
     }
     if (clipper->stage == STAGE_OPENING) {
         if (clipper->replayed < clipper->visits->len) {
             const struct visit *visit = visit_at(clipper, clipper->replayed++);
-            return give_visit(clipper, visit, visit->kind, view->from);
+            return give_visit(clipper, visit, visit->kind, view->cut.from);
         }
         clipper->stage = STAGE_INSIDE;
     }
     if (clipper->stage == STAGE_INSIDE) {
         const struct event *event =
             clipper->ahead ? g_steal_pointer(&clipper->ahead) : clipper->next(clipper->context);
-        if (event->time <= view->to) {
+        if (event->time <= view->cut.to) {
             if (view->is_cut)
                 follow(clipper, event);
             if (event->kind == EVENT_END)

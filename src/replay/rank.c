@@ -49,7 +49,7 @@ struct rank_reader *rank_reader_open(const struct run *run, const struct view *v
     reader->end.event =
         (struct event){.kind = EVENT_END, .rank = rank, .time = source->end, .end = source->end};
     ledger_open(&reader->ledger, source);
-    if (view)
+    if (view && view->filter != FILTER_NOTHING)
         reader->clipper = clipper_new(run, view, rank, next_unclipped, reader);
     else if (count == 1)
         reader->only = reader->threads[0];

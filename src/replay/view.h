@@ -1,67 +1,70 @@
-/* Shows a run as a viewer should get it: only a span of time and some ranks, if those are chosen,
- * and no half of a message or a collective.
+/* A filter that shows a run as a viewer should get it: only the span of time and the ranks of a
+ * cut, and no half of a message or a collective.
  *
  * Viewers pair messages and collectives by their order, so one whose other half was left out or cut
- * off would put all later ones wrong. In a view its call is still there, without the actions. While
- * one is open, every rank reader and stream that is opened on the run shows it. */
+ * off would put all later ones wrong. In a view its call is still there, without the actions.
+ * Calls, regions, locks and epochs that cross an edge of the span are clipped. Times keep their
+ * values, and the ranks' `totals` remain those of the whole run. merger/survey.h makes views. */
 #ifndef REPLAY_VIEW_H
 #define REPLAY_VIEW_H
 
 #include "replay/event.h"
 
-struct cut {
-    nanos from, to;    /* UINT64_MAX for the run's end */
-    const bool *ranks; /* which to keep; NULL for all */
+enum view_filter {
+    FILTER_NOTHING,
+    FILTER_AFTER_DATA_LOSS, /* the partners of what it drops come last, so they may stay */
+    FILTER_BY_FATE,
+    FILTER_SURVEY, /* while fates are found: it drops nothing, and sets `before_span` */
 };
 
-/* Opens a view for good, and narrows the run's and its ranks' times to the span. Times keep their
- * values, other ranks become RANK_MISSING, and `totals` remain those of the whole run. Calls,
- * regions, locks and epochs that cross an edge are clipped. Reads the events up to `to`. */
-void run_cut(struct run *run, const struct cut *cut);
-
-/* These bracket the writing of a run that may not be cut. They cost a pass over the events, once,
- * but only if a pause or a filter has hidden halves. */
-void view_open(struct run *run);
-void view_close(struct run *run);
-
-/* Whether no call that makes or frees this kind of object was left out or cut off. If one was,
- * ACTION_CREATE and ACTION_DESTROY do not tell lifetimes. */
-bool run_shows_lifetimes(const struct run *run, enum object_kind kind);
-
-/* The rest is the reader's own. */
-
+/* The survey sets these bits of each operation. A transfer that has only the first reaches its
+ * target after the span, and is kept up to its local completion. */
 enum fate {
-    FATE_DROPPED,
-    FATE_KEPT,
-    FATE_KEPT_LOCALLY, /* a transfer that reaches its target after the span */
+    FATE_DONE_HERE = 1,
+    FATE_DONE_THERE = 2,
+    FATE_KEPT = FATE_DONE_HERE | FATE_DONE_THERE,
+
+    FATE_BITS = 2,
+    FATES_IN_BYTE = 8 / FATE_BITS
+};
+
+struct fates {
+    uint64_t before;  /* operations up to this id began before the span */
+    GByteArray *bits; /* of those after it; NULL if there are none */
 };
 
 struct view {
-    bool is_open, is_cut;
-    bool is_surveyed; /* if not, it drops only what is adrift; its partners come last anyway */
-    nanos from, to;
-    bool has_role[2]; /* whether any rank has sends, and receives */
+    struct cut cut; /* `to` is not past the run's end */
+    bool is_cut;
+    /* Whether no call that makes or frees this kind of object was left out or cut off. If one was,
+     * ACTION_CREATE and ACTION_DESTROY do not tell lifetimes. */
     bool shows_lifetimes[OBJECT_KIND_COUNT];
-    struct fates {
-        uint64_t before; /* operations up to this id began before the span */
-        GByteArray *bits;
-    } * ranks;
+
+    enum view_filter filter;
+    bool has_sends, has_receives; /* on any rank */
+    struct fates *fates;          /* by rank; a process of an MPI job has those of its own */
 };
 
-/* Whether the rank has events in `view`, which is NULL for the whole run. */
+/* Whether the rank has events in `view`. Here and in the next, that is NULL for the whole run. */
 static inline bool view_shows(const struct run *run, const struct view *view, int rank)
 {
-    (void)view;
-    return run->ranks[rank].state != RANK_MISSING;
+    return run->ranks[rank].state != RANK_MISSING && (!view || cut_keeps(&view->cut, rank));
 }
 
-static inline const struct view *view_if_open(const struct run *run)
+/* The nearest time at which the view can have an event. */
+static inline nanos view_clip(const struct view *view, nanos time)
 {
-    return run->view && run->view->is_open ? run->view : NULL;
+    return view && view->filter != FILTER_SURVEY ? CLAMP(time, view->cut.from, view->cut.to) : time;
 }
 
-enum fate view_fate(const struct view *view, const struct operation *op);
-void view_free(struct run *run);
+/* A rank that is not shown keeps one empty thread. */
+static inline int view_thread_count(const struct run *run, const struct view *view, int rank)
+{
+    return view_shows(run, view, rank) ? run->ranks[rank].thread_count : 1;
+}
+
+/* What calls of this shape make or free, or OBJECT_KIND_COUNT. */
+enum object_kind lifetime_of(enum shape shape);
 
 /* Makes one rank's events in the view from those that `next` gives. */
 struct clipper *clipper_new(const struct run *run, const struct view *view, int rank,

@@ -40,13 +40,15 @@ static const char *const sentences[] = {
     "calls went past the tracer, and were not even counted",
 };
 
-static bool has_gap(const struct rank *rank, unsigned gap)
+static bool has_gap(const struct rank *rank, const struct cut *cut, unsigned gap)
 {
+    if (cut && !cut_keeps(cut, rank->number) && gap != GAP_DAMAGED)
+        return gap == GAP_CUT_OUT;
     switch (gap) {
     case GAP_MISSING:
-        return rank->state == RANK_MISSING && !rank->cut_out;
+        return rank->state == RANK_MISSING;
     case GAP_CUT_OUT:
-        return rank->cut_out;
+        return false;
     case GAP_RUNNING:
         return rank->state == RANK_RUNNING;
     case GAP_DEAD:
@@ -110,32 +112,38 @@ static char *describe_gap(const struct run *run, unsigned gap, const GArray *ran
     return g_string_free(line, FALSE);
 }
 
-static char **gaps_except(const struct run *run, unsigned skipped)
+static char **gaps_except(const struct run *run, const struct cut *cut, unsigned skipped)
 {
     GPtrArray *lines = g_ptr_array_new();
     for (unsigned gap = 0; gap < G_N_ELEMENTS(sentences); gap++) {
         g_autoptr(GArray) ranks = rank_list_new();
         for (int rank = 0; rank < run->rank_count; rank++)
-            if (has_gap(&run->ranks[rank], gap))
+            if (has_gap(&run->ranks[rank], cut, gap))
                 g_array_append_val(ranks, rank);
         if (ranks->len && sentences[gap] && !(skipped >> gap & 1))
             g_ptr_array_add(lines, describe_gap(run, gap, ranks));
     }
-    if (run->cut_in_time)
+    if (cut && (cut->from > 0 || cut->to < run->end))
         g_ptr_array_add(lines, g_strdup_printf("cut to the time from %.6f s to %.6f s",
-                                               (double)run->begin / 1e9, (double)run->end / 1e9));
+                                               (double)cut->from / 1e9,
+                                               (double)MIN(cut->to, run->end) / 1e9));
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);
 }
 
 char **run_gaps(const struct run *run)
 {
-    return gaps_except(run, 0);
+    return gaps_except(run, NULL, 0);
+}
+
+char **run_gaps_in_cut(const struct run *run, const struct cut *cut)
+{
+    return gaps_except(run, cut, 0);
 }
 
 char **run_gaps_in_recording(const struct run *run)
 {
-    return gaps_except(run, 1U << GAP_RUNNING | 1U << GAP_DEAD);
+    return gaps_except(run, NULL, 1U << GAP_RUNNING | 1U << GAP_DEAD);
 }
 
 char *run_unbalanced(const struct run *run)

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/progress.h"
-#include "replay/view.h"
 #include "run/catalog.h"
 #include "run/folder.h"
 #include "run/objects.h"
@@ -255,7 +254,6 @@ void run_close(struct run *run)
         g_clear_pointer(&run->ranks[rank].source, source_free);
         g_array_unref(run->ranks[rank].totals);
     }
-    view_free(run);
     catalog_close(run);
     g_free(run->ranks);
     g_free(run->path);
@@ -265,8 +263,7 @@ void run_close(struct run *run)
 uint64_t rank_event_bytes(const struct rank *rank)
 {
     uint64_t bytes = 0;
-    for (guint thread = 0; rank->source && !rank->cut_out && thread < rank->source->threads->len;
-         thread++) {
+    for (guint thread = 0; rank->source && thread < rank->source->threads->len; thread++) {
         const GArray *segments = source_thread(rank->source, thread)->segments;
         for (guint i = 0; i < segments->len; i++)
             bytes += g_array_index(segments, struct segment, i).size;

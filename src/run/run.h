@@ -108,7 +108,6 @@ struct rank {
     unsigned format;    /* the version of its files */
     bool damaged;
     bool has_gap;          /* it has events after some that are, or may be, lost to damage */
-    bool cut_out;          /* it is RANK_MISSING because run_cut() was told so */
     GArray *totals;        /* struct call_total */
     struct source *source; /* the reader's own; NULL if missing */
 };
@@ -136,9 +135,8 @@ struct run {
     char *path; /* its folder, without a trailing slash */
     const char *mpi;
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
-    nanos begin, end;  /* they enclose all events; `begin` is 0 unless the run is cut */
-    bool cut_in_time;
-    uint64_t opened; /* like `realtime`: each rank was looked at after this */
+    nanos end;         /* of the last event */
+    uint64_t opened;   /* like `realtime`: each rank was looked at after this */
     uint64_t raw_bytes, fingerprint;
     struct alignment alignment;
     int rank_count;
@@ -146,9 +144,19 @@ struct run {
     GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
     GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
     const struct comm *world, *self;
-    struct view *view; /* see view.h */
     struct run_private *private_;
 };
+
+/* A part of a run. */
+struct cut {
+    nanos from, to;    /* `to` may be past the run's end */
+    const bool *ranks; /* which to keep; NULL for all */
+};
+
+static inline bool cut_keeps(const struct cut *cut, int rank)
+{
+    return !cut->ranks || cut->ranks[rank];
+}
 
 #define RUN_ERROR g_quark_from_static_string("mpitrace-run")
 
@@ -191,7 +199,10 @@ bool run_is_complete(const struct run *run);
 /* Why the run is not complete, in sentences for the user; none if it is. Free with g_strfreev(). */
 char **run_gaps(const struct run *run);
 
-/* Likewise, but silent on ranks that are running or dead. */
+/* Likewise for a part of it, which is NULL for the whole. */
+char **run_gaps_in_cut(const struct run *run, const struct cut *cut);
+
+/* Like run_gaps(), but silent on ranks that are running or dead. */
 char **run_gaps_in_recording(const struct run *run);
 
 /* A sentence on regions that the program did not end in order, or NULL. Ask after reading the

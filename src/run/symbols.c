@@ -286,12 +286,9 @@ char **symbols_missing(const struct run *run)
 
 void symbols_keep(const struct run *run)
 {
-    bool all_have_ended = true; /* A cut hides the state of the ranks that it leaves out. */
-    for (int rank = 0; rank < run->rank_count; rank++) {
+    for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].state == RANK_RUNNING)
             return;
-        all_have_ended &= !run->ranks[rank].cut_out;
-    }
     struct symbols *symbols = symbols_of(run);
     for (guint i = 0; i < symbols->binaries->len; i++) {
         struct resolved_binary *binary = symbols->binaries->pdata[i];
@@ -299,7 +296,7 @@ void symbols_keep(const struct run *run)
         const struct frame_table *table = table_of(run, symbols, binary);
         if (binary->unsaved)
             binary->unsaved = !frame_table_save(table, run, module);
-        if (all_have_ended && !binary->unsaved && has_every_site(binary))
+        if (!binary->unsaved && has_every_site(binary))
             binary_remove_saved(run, module);
     }
 }

@@ -5,8 +5,6 @@
 
 #include "clocks/align.h"
 #include "merger/merger.h"
-#include "reader/slices.h"
-#include "reader/stream.h"
 #include "replay/describe.h"
 #include "replay/rank.h"
 #include "run/symbols.h"
@@ -47,7 +45,7 @@ static void check_actions(struct rank_check *check, const struct event *event)
     }
 }
 
-static void check_event(struct run *run, struct rank_check *check, const struct event *event)
+static void check_event(const struct run *run, struct rank_check *check, const struct event *event)
 {
     const struct rank *rank = &run->ranks[event->rank];
     g_assert(!check->ended && event->thread < rank->thread_count);
@@ -74,7 +72,7 @@ static void check_event(struct run *run, struct rank_check *check, const struct 
 }
 
 /* Returns the number of events. The smallest buffer makes the reader move its window most. */
-static uint64_t check_rank(struct run *run, const struct rank *rank)
+static uint64_t check_rank(const struct run *run, const struct rank *rank)
 {
     struct rank_check check = {.open = g_hash_table_new(NULL, NULL),
                                .nesting = g_new(GPtrArray *, rank->thread_count),
@@ -82,7 +80,7 @@ static uint64_t check_rank(struct run *run, const struct rank *rank)
     for (int i = 0; i < rank->thread_count; i++)
         check.nesting[i] = g_ptr_array_new();
     uint64_t count = 0;
-    struct rank_reader *reader = rank_reader_open(run, view_if_open(run), rank->number, 1);
+    struct rank_reader *reader = rank_reader_open(run, NULL, rank->number, 1);
     for (const struct event *event; (event = rank_reader_next(reader)); count++)
         check_event(run, &check, event);
     rank_reader_close(reader);
@@ -98,47 +96,60 @@ static uint64_t check_rank(struct run *run, const struct rank *rank)
     return count;
 }
 
+/* A worker's state in a pass that counts events and checks them against the horizons. */
 struct slice_check {
     nanos horizon;
     uint64_t count;
 };
 
-static void check_sliced_event(void *context, const struct event *event)
+static void *open_check(void *context, const struct worker *worker)
 {
-    struct slice_check *check = context;
+    (void)context, (void)worker;
+    return g_new0(struct slice_check, 1);
+}
+
+static void check_sliced_event(void *state, const struct event *event)
+{
+    struct slice_check *check = state;
     g_assert(event->time >= check->horizon);
     check->count++;
 }
 
-static bool check_horizon(void *context, nanos horizon)
+static bool check_horizon(void *state, nanos horizon)
 {
-    struct slice_check *check = context;
+    struct slice_check *check = state;
     g_assert(horizon >= check->horizon);
     check->horizon = horizon;
     return true;
 }
 
-static void check_stream(struct run *run)
+static void save_count(void *state, GByteArray *out)
 {
+    bytes_put_number(out, ((struct slice_check *)state)->count);
+}
+
+static void merge_count(void *state, struct byte_reader *in)
+{
+    ((struct slice_check *)state)->count += bytes_get_number(in);
+}
+
+static void check_events(const struct run *run)
+{
+    static const struct pass_type type = {.open = open_check,
+                                          .close = g_free,
+                                          .event = check_sliced_event,
+                                          .save = save_count,
+                                          .merge = merge_count,
+                                          .end_slice = check_horizon};
     uint64_t count = 0;
     for (int rank = 0; rank < run->rank_count; rank++)
         count += check_rank(run, &run->ranks[rank]);
 
-    nanos now = 0;
-    uint64_t streamed = 0;
     guint damage = run_damage(run)->len;
-    struct stream *stream = stream_open(run);
-    for (const struct event *event; (event = stream_next(stream)); streamed++) {
-        g_assert(event->time >= now);
-        now = event->time;
-    }
-    stream_close(stream);
-    struct slice_check sliced = {0};
-    struct shares one = shares_deal(run, 1);
-    slices_read(run, &one,
-                &(struct slice_handlers){.event = check_sliced_event, .slice_ended = check_horizon},
-                (void *[]){&sliced});
-    g_assert(streamed == count && sliced.count == count && run_damage(run)->len == damage);
+    struct pass pass = {.type = &type};
+    engine_run(&(struct reading){.run = run}, &pass, 1);
+    g_autofree struct slice_check *sliced = pass.result;
+    g_assert(sliced->count == count && run_damage(run)->len == damage);
 }
 
 static void show_status(struct run *run)
@@ -169,7 +180,7 @@ static void write_everything(struct run *run)
 
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
         g_autoptr(GError) error = NULL;
-        g_free(merger_write(run, *writer, RUN, &error));
+        g_free(merger_write(&(struct reading){.run = run}, *writer, RUN, &error));
         g_assert_no_error(error);
     }
 }
@@ -187,7 +198,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(!run == !!error);
     if (run) {
         clocks_align(run, NULL);
-        check_stream(run);
+        check_events(run);
         show_status(run);
         /* The writers take ten times as long as the rest. */
         if (hash_bytes(data, size, 0) % 4 == 0)

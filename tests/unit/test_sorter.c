@@ -89,6 +89,7 @@ TEST(lines_come_out_by_time_then_as_written_with_their_holes_filled)
         output_open(&out, folder, "text", 600000);
         sorter_open(&sorter, &out);
         write_lines(&sorter, bits);
+        sorter_release(&sorter, UINT64_MAX);
         sorter_close(&sorter);
         assert_true(output_close(&out, NULL));
 

@@ -15,8 +15,8 @@
 #include "base/progress.h"
 #include "clocks/align.h"
 #include "merger/otf2.h"
+#include "merger/survey.h"
 #include "replay/describe.h"
-#include "replay/view.h"
 #include "run/symbols.h"
 
 enum {
@@ -133,17 +133,37 @@ static void align(struct run *run)
     say(stderr, sentence);
 }
 
+/* Writing OTF2 needs no mail, so this exchange only gives each process its range of ranks. */
+static const struct mailbox *const *swap_nothing(struct exchange *exchange, const struct mail *mail,
+                                                 const int *first_boxes, struct tally *tally)
+{
+    (void)mail, (void)first_boxes, (void)tally;
+    static const struct mailbox empty;
+    static const struct mailbox **boxes;
+    boxes = g_renew(const struct mailbox *, boxes, exchange->workers);
+    for (int i = 0; i < exchange->workers; i++)
+        boxes[i] = &empty;
+    return boxes;
+}
+
+static bool write_own_ranks(struct reading reading, const char *folder, GError **error)
+{
+    reading.processes =
+        &(struct exchange){.worker = team.member, .workers = team.size, .swap = swap_nothing};
+    return otf2_write_together(&reading, folder, &team, error);
+}
+
 /* The leader stages the output as any merge does, and from inside that calls the others in. */
 static bool others_called;
 
-static bool lead(struct run *run, const char *folder, GError **error)
+static bool lead(const struct reading *reading, const char *folder, GError **error)
 {
     g_autofree char *here = g_get_current_dir();
     g_autofree char *path = g_build_filename(g_path_is_absolute(folder) ? "/" : here, folder, NULL);
     g_free(team_first_text(&team, path));
     others_called = true;
-    progress_begin("writing otf2", run_event_bytes(run) / (uint64_t)team.size);
-    return otf2_write_together(run, path, &team, error);
+    progress_begin("writing otf2", run_event_bytes(reading->run) / (uint64_t)team.size);
+    return write_own_ranks(*reading, path, error);
 }
 
 static char *write_as_leader(struct run *run, const char *folder)
@@ -151,7 +171,7 @@ static char *write_as_leader(struct run *run, const char *folder)
     g_autoptr(GError) error = NULL;
     struct writer writer = otf2_writer;
     writer.write = lead;
-    g_autofree char *entry = merger_write(run, &writer, folder, &error);
+    g_autofree char *entry = merger_write(&(struct reading){.run = run}, &writer, folder, &error);
     if (!others_called)
         g_free(team_first_text(&team, NULL));
     say(stdout, entry);
@@ -161,11 +181,11 @@ static char *write_as_leader(struct run *run, const char *folder)
 static void write_as_member(struct run *run)
 {
     /* The leader may be making its view now, which takes as long. */
-    view_open(run);
+    struct view *view = survey_view(run, NULL, NULL);
     g_autofree char *folder = team_first_text(&team, NULL);
     if (folder)
-        otf2_write_together(run, folder, &team, NULL);
-    view_close(run);
+        write_own_ranks((struct reading){.run = run, .view = view}, folder, NULL);
+    view_free(run, view);
 }
 
 static int write_run(struct run *run, const struct options *options)

@@ -43,9 +43,9 @@ static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED
     int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
     int rows = (run->rank_count - 1) / ranks_per_row + 1;
     unsigned shift = 0;
-    while ((run->end - run->begin) >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
+    while (run->end >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
         shift++;
-    size_t bins = ((run->end - run->begin) >> shift) + 1;
+    size_t bins = (run->end >> shift) + 1;
     struct timeline *timeline = g_new(struct timeline, 1);
     *timeline = (struct timeline){
         .run = run,
@@ -121,7 +121,7 @@ __attribute__((noinline)) static void keep(struct timeline *timeline, const stru
     bool receives = call->has & HAS_SOURCE && call->function->info.shape != SHAPE_SENDRECV;
     bool has_peer = call->has & (HAS_PEER | HAS_ROOT | HAS_TARGET);
     struct kept_call kept = {
-        .begin = call->begin - timeline->run->begin,
+        .begin = call->begin,
         .length = MIN(call->end - call->begin, INT64_MAX), /* there is a rung above that */
         .place = {call->function->id, site_number(call->site),
                   call->window ? call->window->id : NO_WINDOW},
@@ -153,7 +153,7 @@ static void take_event(void *state, const struct event *event)
     if (call->end - call->begin >= timeline->shortest)
         keep(timeline, event);
     else
-        add_to_bins(timeline, event->rank, call->function->id, call->begin - timeline->run->begin,
+        add_to_bins(timeline, event->rank, call->function->id, call->begin,
                     call->end - call->begin);
 }
 

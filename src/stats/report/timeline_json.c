@@ -186,7 +186,7 @@ static json_t *pack_rows(const struct timeline *timeline)
     GByteArray *out = g_byte_array_new();
     for (int row = 0; row < timeline->rows; row++) {
         nanos begin = run->end;
-        nanos end = run->begin;
+        nanos end = 0;
         enum rank_state state = RANK_MISSING;
         bool partial = false;
         for (int number = row * timeline->ranks_per_row; number < row_end(timeline, row);
@@ -200,8 +200,8 @@ static json_t *pack_rows(const struct timeline *timeline)
             if (rank->state != RANK_FINISHED || state == RANK_MISSING)
                 state = rank->state;
         }
-        put(out, begin - run->begin);
-        put(out, end - run->begin);
+        put(out, begin);
+        put(out, end);
         put(out, threads_before(timeline, row, row_end(timeline, row)));
         put(out, state << 1 | partial);
     }
@@ -220,8 +220,8 @@ json_t *timeline_json(struct timeline *timeline, size_t budget)
         calls = calls_within(timeline, budget - for_bins);
         bins = pack_bins(timeline, budget - report_json_size(calls));
     }
-    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)run->begin,
-                     "span", (json_int_t)MAX(run->end - run->begin, 1), "ranks_per_row",
-                     timeline->ranks_per_row, "shortest", (json_int_t)timeline->shortest, "rows",
-                     pack_rows(timeline), "calls", calls, "bins", bins);
+    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)0, "span",
+                     (json_int_t)MAX(run->end, 1), "ranks_per_row", timeline->ranks_per_row,
+                     "shortest", (json_int_t)timeline->shortest, "rows", pack_rows(timeline),
+                     "calls", calls, "bins", bins);
 }
