@@ -134,7 +134,7 @@ struct operation {
     int64_t displacement;    /* a file's offset, or -1 */
     enum rma_operator op;
     enum datatype datatype;
-    bool exclusive;
+    bool exclusive, unchecked; /* of a lock; the latter is MPI_MODE_NOCHECK */
 
     /* Set only where EVENT_END leaves it open. */
     bool has_request;

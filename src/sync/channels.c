@@ -270,8 +270,14 @@ static void give_up_on_old(struct sync *sync, struct own_block *block, struct ch
     }
 }
 
+/* An open probe was the last thing that its thread did. */
+static uint64_t place_of(const struct half *wildcard)
+{
+    return wildcard->kind == HALF_PROBE ? UINT64_MAX : wildcard->id;
+}
+
 /* A wildcard that never ended may have its message already. Which one is not recorded, so each send
- * that is left over goes to the earliest wildcard that fits it. */
+ * that is left over goes to the earliest wildcard that fits it. A probe leaves it there. */
 static void offer_to_wildcards(struct sync *sync, struct own_block *block, struct channel *channel,
                                bool blocked_too)
 {
@@ -281,13 +287,15 @@ static void offer_to_wildcards(struct sync *sync, struct own_block *block, struc
         struct channel *earliest = NULL;
         for (int wildcards = 1; wildcards < 4; wildcards++) {
             struct channel *pattern = find_pattern(block, channel->address, wildcards);
-            if (first_of(pattern) && (!earliest || first_of(pattern)->id < first_of(earliest)->id))
+            if (first_of(pattern) &&
+                (!earliest || place_of(first_of(pattern)) < place_of(first_of(earliest))))
                 earliest = pattern;
         }
         if (!earliest)
             return;
         report(sync, send, first_of(earliest), MATCH_POSSIBLE);
-        dequeue(sync, block, channel);
+        if (first_of(earliest)->kind != HALF_PROBE)
+            dequeue(sync, block, channel);
         dequeue(sync, block, earliest);
     }
 }
@@ -301,7 +309,8 @@ static void settle_all(struct sync *sync, struct own_block *block)
             offer_to_wildcards(sync, block, channel, blocked_too);
     TAILQ_FOREACH (channel, &block->channels, link) {
         bool taken = doubt_about(block, &channel->address) == WILDCARD_TOOK_UNKNOWN;
-        for (const struct half *half; (half = first_of(channel)); dequeue(sync, block, channel)) {
+        for (struct half *half; (half = first_of(channel)); dequeue(sync, block, channel)) {
+            half->left_over = true;
             bool hidden = half->peer != PEER_ANY && rank_hides(sync, half->peer, HIDES_SOME);
             report_alone(sync, half,
                          hidden || taken || half->out_of_order ? MATCH_UNCERTAIN : MATCH_NONE);

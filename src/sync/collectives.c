@@ -111,16 +111,11 @@ void collectives_file_event(struct sync *sync, const struct event *event)
         (event->action_count && event->actions->operation) ||
         !is_file_collective(&call->function->info) || call->function->info.mode != MODE_BLOCKING)
         return;
-    mail_file_half(
-        sync, event,
-        (struct half){.start = point_of_call(event),
-                      .ending = ending_of(event, call->unfinished ? ACTION_LEFT_OPEN : ACTION_DONE),
-                      .sequence = next_on_file(sync, event->rank, call->file),
-                      .function = call->function->id,
-                      .scope = call->file->id,
-                      .kind = HALF_COLLECTIVE,
-                      .after_data_loss = event->after_data_loss,
-                      .blocking = true});
+    struct half half = half_of_call(event, HALF_COLLECTIVE, call->file->id,
+                                    call->unfinished ? ACTION_LEFT_OPEN : ACTION_DONE);
+    half.sequence = next_on_file(sync, event->rank, call->file);
+    half.blocking = true;
+    mail_file_half(sync, event, half);
 }
 
 static void count_members(struct sync *sync, const struct group *group, struct instance *instance)

@@ -73,7 +73,9 @@ enum scope_kind {
     SCOPE_FILE
 };
 
-/* One rank's part in a message, an epoch or a collective, once that part has ended. */
+/* One rank's part in a message, an epoch or a collective, once that part has ended. In a rank that
+ * did not finish, each thread's last probe is ACTION_LEFT_OPEN if it found nothing, and so is an
+ * MPI_Win_start or MPI_Win_post that never returned. */
 struct half {
     /* The call that the other side may be waiting for. That is the one which started it, except for
      * a partitioned send (its last MPI_Pready) and a completed access epoch (MPI_Win_complete). */
@@ -101,12 +103,13 @@ struct half {
     bool no_precede : 1;   /* a fence that ends no epoch, so that nobody need wait in it */
     bool out_of_order : 1; /* its place among its like is not known */
     bool before_span : 1;  /* as in the operation */
+    bool left_over : 1;    /* all partners were counted off before its turn came */
 };
 
 enum match {
     MATCH_FOUND,     /* this is its partner */
     MATCH_NONE,      /* it has no partner, and the run would show one */
-    MATCH_POSSIBLE,  /* a wildcard that never ended may have taken this send */
+    MATCH_POSSIBLE,  /* a wildcard that never ended may have taken or found this send */
     MATCH_UNCERTAIN, /* its partner is not recorded, or cannot be told; see certainty.c */
 };
 

@@ -132,24 +132,37 @@ void messages_act(struct sync *sync, const struct event *event, const struct act
         posted->half.start = point_of_call(event);
 }
 
-/* A probe finds the message that the next receive on its channel would take. */
+static void append_probe(struct sync *sync, const struct half *probe)
+{
+    struct posted *posted = append(sync, probe->start.rank);
+    posted->half = *probe;
+    posted->ended = true;
+    own_rank(sync, probe->start.rank)->ended++;
+}
+
+/* A probe finds the message that the next receive on its channel would take. One that has found
+ * nothing is kept until the thread's next, since the rank may hang in it. */
 void messages_probe(struct sync *sync, const struct event *event)
 {
     const struct call *call = event->call;
-    if (!call->comm || call->source < 0 || call->receive_tag < 0)
+    const struct rank *rank = &sync->run->ranks[event->rank];
+    struct own_rank *own = own_rank(sync, event->rank);
+    bool found = call->has & HAS_SOURCE;
+    if (!call->comm || (!found && rank->state == RANK_FINISHED))
         return;
-    struct posted *posted = append(sync, event->rank);
-    posted->half = (struct half){.start = point_of_call(event),
-                                 .ending = ending_of(event, ACTION_DONE),
-                                 .token = waits_expect(sync, event),
-                                 .function = call->function->id,
-                                 .scope = call->comm->id,
-                                 .peer = call->source,
-                                 .tag = call->receive_tag,
-                                 .kind = HALF_PROBE,
-                                 .after_data_loss = event->after_data_loss};
-    posted->ended = true;
-    own_rank(sync, event->rank)->ended++;
+    struct half probe =
+        half_of_call(event, HALF_PROBE, call->comm->id, found ? ACTION_DONE : ACTION_LEFT_OPEN);
+    probe.peer = found ? call->source : call->peer;
+    probe.tag = found ? call->receive_tag : call->tag;
+    if (found && probe.peer >= 0 && probe.tag >= 0) {
+        probe.token = waits_expect(sync, event);
+        append_probe(sync, &probe);
+    }
+    bool is_open = !found && !call->error && (probe.peer >= 0 || probe.peer == PEER_ANY);
+    if (is_open && !own->open_probes)
+        own->open_probes = g_new0(struct half, rank->thread_count);
+    if (own->open_probes)
+        own->open_probes[event->thread] = is_open ? probe : (struct half){0};
 }
 
 static unsigned most_waiting(const struct sync *sync)
@@ -269,4 +282,14 @@ void messages_post(struct sync *sync, int number, nanos now, bool all)
         rank->posted--;
     }
     g_assert(!rank->posted && !rank->ended);
+}
+
+void messages_end_rank(struct sync *sync, int number)
+{
+    struct own_rank *rank = own_rank(sync, number);
+    for (int i = 0; rank->open_probes && i < sync->run->ranks[number].thread_count; i++)
+        if (rank->open_probes[i].kind == HALF_PROBE)
+            append_probe(sync, &rank->open_probes[i]);
+    messages_post(sync, number, 0, true);
+    messages_free(rank);
 }

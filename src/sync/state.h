@@ -37,6 +37,7 @@ struct own_rank {
     struct posted *first_posted, *last_posted;
     unsigned posted, ended;
     struct lookahead *lookahead;
+    struct half *open_probes; /* by thread, or NULL; one that is not in use is zeroed */
 
     /* progress.c */
     unsigned open_calls;
@@ -121,6 +122,19 @@ static inline struct half half_of(const struct event *event, const struct action
                          .receives = op->received};
 }
 
+/* The half of a call that has no operation. A call that is only in the totals has no known place.
+ */
+static inline struct half half_of_call(const struct event *event, enum half_kind kind,
+                                       uint32_t scope, enum action_kind outcome)
+{
+    return (struct half){.start = point_of_call(event),
+                         .ending = ending_of(event, outcome),
+                         .function = event->call->function->id,
+                         .scope = scope,
+                         .kind = kind,
+                         .after_data_loss = event->after_data_loss || !event->call->count};
+}
+
 static inline void mail_half(struct sync *sync, int owner, const struct half *half)
 {
     g_assert(owner >= 0 && owner < sync->run->rank_count);
@@ -181,10 +195,12 @@ bool half_is_in_order(const struct sync *sync, const struct half *half);
 /* messages.c and epochs.c make the halves that channels.c pairs. */
 void messages_act(struct sync *sync, const struct event *event, const struct action *action);
 void messages_probe(struct sync *sync, const struct event *event);
+void messages_end_rank(struct sync *sync, int rank);
 void messages_post(struct sync *sync, int rank, nanos now, bool all);
 void messages_take_early_edge(struct sync *sync, const struct edge *edge);
 void messages_free(struct own_rank *rank);
 void epochs_act(struct sync *sync, const struct event *event, const struct action *action);
+void epochs_take_unfinished_call(struct sync *sync, const struct event *event);
 void channels_take(struct sync *sync, struct own_block *block, const struct half *half);
 void channels_end_slice(struct sync *sync, struct own_block *block);
 

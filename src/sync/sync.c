@@ -43,6 +43,7 @@ void sync_free(struct sync *sync)
         struct own_rank *rank = own_rank(sync, number);
         messages_free(rank);
         g_clear_pointer(&rank->absences, g_array_unref);
+        g_free(rank->open_probes);
         g_free(rank->evidence);
         g_free(rank->threads);
     }
@@ -88,9 +89,12 @@ static void take_actions(struct sync *sync, const struct event *event)
 void sync_event(struct sync *sync, const struct event *event)
 {
     const struct call *call = event->call;
-    if (event->kind == EVENT_LEAVE && call->has & HAS_SOURCE && sync->topics & SYNC_PROBES &&
-        shape_has(call->function->info.shape, TRAIT_PROBE))
-        messages_probe(sync, event);
+    if (event->kind == EVENT_LEAVE) {
+        if (shape_has(call->function->info.shape, TRAIT_PROBE) && sync->topics & SYNC_PROBES)
+            messages_probe(sync, event);
+        else if (G_UNLIKELY(call->unfinished) && sync->topics & SYNC_EPOCHS)
+            epochs_take_unfinished_call(sync, event);
+    }
     take_actions(sync, event);
     if (sync->topics & SYNC_FILES && sync->run->files->len)
         collectives_file_event(sync, event);
@@ -102,10 +106,8 @@ void sync_event(struct sync *sync, const struct event *event)
 
 void sync_end_turn(struct sync *sync, int rank, const struct event *next)
 {
-    if (!next) {
-        messages_post(sync, rank, 0, true);
-        messages_free(own_rank(sync, rank));
-    }
+    if (!next)
+        messages_end_rank(sync, rank);
     if (sync->judges)
         progress_end_turn(sync, rank, next);
 }

@@ -22,8 +22,6 @@ struct pending {
     TAILQ_ENTRY(pending) in_window, at_target;
     struct spill_list *followers; /* or NULL; see backlog.c */
     bool done_locally;
-
-    bool unchecked; /* of a lock */
 };
 TAILQ_HEAD(pending_list, pending);
 

@@ -160,7 +160,7 @@ static void open_epoch(struct ledger *ledger, const struct frame *frame, enum op
     epoch->operation.blocking = false;
     epoch->operation.group = frame->call.group;
     epoch->operation.exclusive = frame->call.exclusive;
-    epoch->unchecked = frame->call.assertion & ASSERT_NOCHECK;
+    epoch->operation.unchecked = frame->call.assertion & ASSERT_NOCHECK;
     ledger_begin(ledger, epoch, ACTION_START, place);
 }
 
@@ -243,7 +243,7 @@ static inline void find_epoch(struct ledger *ledger, struct frame *frame, enum s
         call->epoch = (struct call_epoch){.kind = EPOCH_OF_LOCK,
                                           .target = lock->operation.peer,
                                           .exclusive = lock->operation.exclusive,
-                                          .unchecked = lock->unchecked,
+                                          .unchecked = lock->operation.unchecked,
                                           .since = lock->operation.started};
     else if (group)
         call->epoch = (struct call_epoch){.kind = EPOCH_OF_GROUP, .group = group->operation.group};
