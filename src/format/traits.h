@@ -52,6 +52,11 @@ enum collective_flow {
 /* By variant, for SHAPE_COLLECTIVE. */
 extern const uint8_t collective_flows[VARIANT_COUNT];
 
+static inline enum collective_flow collective_flow(const struct function_info *info)
+{
+    return info->shape == SHAPE_COLLECTIVE ? collective_flows[info->variant] : FLOW_UNKNOWN;
+}
+
 static inline bool collective_has_root(enum variant variant)
 {
     return collective_flows[variant] == FLOW_TO_ROOT || collective_flows[variant] == FLOW_FROM_ROOT;

@@ -22,18 +22,17 @@ libstats_a_SOURCES = \
 	src/stats/report/report.c src/stats/report/report.h \
 	src/stats/report/timeline.c src/stats/report/timeline.h \
 	src/stats/report/timeline_json.c \
+	src/stats/status/classes.c \
 	src/stats/status/collectives.c \
-	src/stats/status/fold.c \
+	src/stats/status/graph.c src/stats/status/graph.h \
 	src/stats/status/hang_words.c \
 	src/stats/status/hangs.c \
-	src/stats/status/inquiry.c src/stats/status/inquiry.h \
 	src/stats/status/json.c \
 	src/stats/status/messages.c \
-	src/stats/status/phrases.c src/stats/status/phrases.h \
 	src/stats/status/render.h \
 	src/stats/status/status.c src/stats/status/status.h \
+	src/stats/status/template.c src/stats/status/template.h \
 	src/stats/status/text.c \
-	src/stats/status/waits.c \
 	src/stats/status/windows.c \
 	src/stats/status/words.c src/stats/status/words.h \
 	src/stats/waits/diagnosis.c src/stats/waits/diagnosis.h \

@@ -52,12 +52,6 @@ void collectives_free(struct sync *sync)
     g_hash_table_unref(sync->file_sequences);
 }
 
-static uint64_t key_of(const struct half *half)
-{
-    uint64_t scope = (uint64_t)half->scope_kind << 32 | half->scope;
-    return table_key(table_key(scope, half->round), half->sequence);
-}
-
 void collectives_act(struct sync *sync, const struct event *event, const struct action *action)
 {
     const struct operation *op = action->operation;
@@ -73,7 +67,7 @@ void collectives_act(struct sync *sync, const struct event *event, const struct 
         shape == SHAPE_FENCE && event->call && event->call->assertion & ASSERT_NOPRECEDE;
     if (action->kind == ACTION_DONE && !shape_has(shape, TRAIT_LIFETIME))
         half.token = waits_expect(sync, event);
-    mail_half(sync, owner_by_hash(sync, key_of(&half)), &half);
+    mail_half(sync, owner_by_hash(sync, collective_key(&half)), &half);
 }
 
 static uint64_t next_on_file(struct sync *sync, int rank, const struct file *file)
@@ -89,7 +83,7 @@ static void mail_file_half(struct sync *sync, const struct event *event, struct 
     half.scope_kind = SCOPE_FILE;
     half.peer = PEER_NONE;
     half.token = half.ending.outcome == ACTION_DONE ? waits_expect(sync, event) : NULL;
-    mail_half(sync, owner_by_hash(sync, key_of(&half)), &half);
+    mail_half(sync, owner_by_hash(sync, collective_key(&half)), &half);
 }
 
 /* Reads and writes are operations, which may end in a later call. The other collective file calls
@@ -148,7 +142,7 @@ static struct instance *add(struct sync *sync, struct own_block *block, const st
     instance->slice = block->slice;
     count_members(sync, instance->comm->group, instance);
     count_members(sync, instance->comm->other, instance);
-    table_add(&block->instance_table, &instance->entry, key_of(half));
+    table_add(&block->instance_table, &instance->entry, collective_key(half));
     TAILQ_INSERT_TAIL(&block->instances, instance, link);
     return instance;
 }
@@ -257,8 +251,7 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
 {
     const struct half *members = instance->members;
     const struct function_info *info = &function_numbered(sync->run, members->function)->info;
-    enum collective_flow flow =
-        info->shape == SHAPE_COLLECTIVE ? collective_flows[info->variant] : FLOW_UNKNOWN;
+    enum collective_flow flow = collective_flow(info);
     struct edge common = {.partner.begin = UINT64_MAX,
                           .kind = instance->window || info->shape == SHAPE_WIN_CREATE
                                       ? WAIT_AT_FENCE
@@ -319,7 +312,8 @@ void collectives_take(struct sync *sync, struct own_block *block, const struct h
 {
     bool in_order = half_is_in_order(sync, half);
     struct instance *instance =
-        in_order ? (struct instance *)table_first(&block->instance_table, key_of(half)) : NULL;
+        in_order ? (struct instance *)table_first(&block->instance_table, collective_key(half))
+                 : NULL;
     if (!instance)
         instance = add(sync, block, half);
     if (half->ending.outcome != ACTION_CANCELLED && half->ending.outcome != ACTION_FAILED) {

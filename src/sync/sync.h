@@ -79,6 +79,13 @@ void sync_end_block(struct sync *sync, int block, nanos horizon);
 /* Step 3. */
 void sync_take_edges(struct sync *sync, const struct page *pages);
 
+/* The same for all halves of one collective instance. */
+static inline uint64_t collective_key(const struct half *half)
+{
+    uint64_t scope = (uint64_t)half->scope_kind << 32 | half->scope;
+    return table_key(table_key(scope, half->round), half->sequence);
+}
+
 /* Whether two ranks' locks exclude each other. A target of PEER_ALL is MPI_Win_lock_all's. */
 static inline bool locks_conflict(int target, bool exclusive, int other, bool other_exclusive)
 {

@@ -55,9 +55,9 @@ static json_t *status_json(const struct run *run)
         json_array_append_new(hangs, json_pack("{s:o}", "lines", lines_json(lines)));
     }
     json_t *folds = json_array();
-    g_autoptr(GPtrArray) all = status_fold(status, false);
+    g_autoptr(GPtrArray) all = status_classes(status, false);
     for (guint i = 0; i < all->len; i++) {
-        const struct fold_of_ranks *fold = all->pdata[i];
+        const struct rank_class *fold = all->pdata[i];
         g_autoptr(GString) ranks = g_string_new(NULL);
         rank_list_append(ranks, fold->ranks);
         json_array_append_new(

@@ -1,4 +1,4 @@
-/* Tells the story of a hang: a headline, who waits for whom, and how sure that is. */
+/* Puts a hang into words: a headline, who waits for whom, and how sure that is. */
 #include <string.h>
 
 #include "stats/status/words.h"
@@ -18,21 +18,21 @@ static void add_line(GPtrArray *lines, GString *line)
 static void wait_append(GString *out, const struct job_status *status,
                         const struct dependency *wait, const GArray *ranks, bool plural)
 {
-    const struct need *need = wait->need;
-    /* A poll is waiting by its own account, however little that proves. */
+    const struct condition *condition = wait->condition;
+    /* A thread that polls is said to wait, even where that is no evidence of a hang. */
     bool polls = wait->thread->activity == ACTIVITY_POLLING;
     g_string_append(out, ", ");
     activity_append(out, status->run, wait->thread);
     g_string_append_printf(out, ", %s ",
                            wait_verb(status, polls ? CERTAINTY_LIKELY : wait->certainty, plural));
-    need_open(out, need);
+    condition_open(out, condition);
     rank_list_append(out, ranks);
-    need_close(out, need);
-    if (need->kind != NEED_UNLOCK)
+    condition_close(out, condition);
+    if (condition->kind != MUST_UNLOCK)
         return;
-    text_append(g_string_append_c(out, ' '), window_label(status->run, need->window));
-    if (need->target >= 0 && !plural)
-        g_string_append_printf(out, " on rank %d", need->target);
+    text_append(g_string_append_c(out, ' '), window_label(status->run, condition->window));
+    if (condition->target >= 0 && !plural)
+        g_string_append_printf(out, " on rank %d", condition->target);
 }
 
 static void add_notes(GPtrArray *lines, const struct hang *hang)
@@ -40,7 +40,7 @@ static void add_notes(GPtrArray *lines, const struct hang *hang)
     const char *told[MOST_NOTES] = {0};
     int count = 0;
     FOR_EACH (const struct dependency, step, hang->steps) {
-        const char *note = step->need->note;
+        const char *note = step->condition->note;
         for (int i = 0; i < count; i++)
             note = note == told[i] ? NULL : note;
         if (note && count < MOST_NOTES)
@@ -49,11 +49,12 @@ static void add_notes(GPtrArray *lines, const struct hang *hang)
 }
 
 /* The wait that says most about a cycle: one for few ranks rather than for many. */
-static const struct dependency *telling_step(const struct hang *hang, enum need_kind kind)
+static const struct dependency *telling_step(const struct hang *hang, enum condition_kind kind)
 {
     const struct dependency *best = NULL;
     FOR_EACH (const struct dependency, step, hang->steps)
-        if (step->need->kind == kind && (!best || step->need->ranks->len < best->need->ranks->len))
+        if (step->condition->kind == kind &&
+            (!best || step->condition->ranks->len < best->condition->ranks->len))
             best = step;
     return best;
 }
@@ -63,40 +64,40 @@ static void cause_append(GString *out, const struct hang *hang)
     unsigned kinds = 0;
     bool mismatched = false;
     FOR_EACH (const struct dependency, step, hang->steps) {
-        kinds |= 1U << step->need->kind;
-        mismatched |= step->need->mismatched;
+        kinds |= 1U << step->condition->kind;
+        mismatched |= step->condition->kind == MUST_JOIN && step->condition->note;
     }
     const struct dependency *step;
     if (mismatched) {
         g_string_append(out, "ranks are in different collectives");
-    } else if ((step = telling_step(hang, NEED_POST))) {
+    } else if ((step = telling_step(hang, MUST_POST))) {
         rank_list_append(g_string_append(out, "MPI_Win_start has no MPI_Win_post from "),
-                         step->need->ranks);
-    } else if ((step = telling_step(hang, NEED_COMPLETE))) {
+                         step->condition->ranks);
+    } else if ((step = telling_step(hang, MUST_COMPLETE))) {
         rank_list_append(g_string_append(out, "MPI_Win_post has no MPI_Win_complete from "),
-                         step->need->ranks);
-    } else if (kinds == 1U << NEED_UNLOCK) {
+                         step->condition->ranks);
+    } else if (kinds == 1U << MUST_UNLOCK) {
         rank_list_append(out, hang->ranks);
         g_string_append(out, " take locks in opposite orders");
-    } else if (kinds & 1U << NEED_UNLOCK) {
+    } else if (kinds & 1U << MUST_UNLOCK) {
         g_string_append(out, "a lock is held by a rank that is itself waiting");
-    } else if ((step = telling_step(hang, NEED_JOIN))) {
-        rank_list_append(out, step->need->ranks);
-        g_string_append(out,
-                        step->need->ranks->len == 1 ? " is missing from " : " are missing from ");
+    } else if ((step = telling_step(hang, MUST_JOIN))) {
+        rank_list_append(out, step->condition->ranks);
+        g_string_append(out, step->condition->ranks->len == 1 ? " is missing from "
+                                                              : " are missing from ");
         text_append(out, step->thread->call.function->info.shape == SHAPE_COMPLETE
                              ? "a collective"
                              : step->thread->call.function->info.name);
     } else {
         rank_list_append(out, hang->ranks);
         g_string_append(out, hang->ranks->len == 1         ? " waits for itself"
-                             : kinds == 1U << NEED_SEND    ? " each wait to receive, and none sends"
-                             : kinds == 1U << NEED_RECEIVE ? " each wait to send, and none receives"
+                             : kinds == 1U << MUST_SEND    ? " each wait to receive, and none sends"
+                             : kinds == 1U << MUST_RECEIVE ? " each wait to send, and none receives"
                                                            : " wait for each other");
     }
 }
 
-/* NULL if there is none. */
+/* Why the cycle may yet end, or NULL. */
 static const char *doubt_about(const struct job_status *status, const struct hang *hang)
 {
     bool polls = false;
@@ -132,7 +133,7 @@ static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *
         }
         const struct dependency *step = &g_array_index(hang->steps, struct dependency, i);
         g_string_printf(line, "Rank %d", step->thread->rank);
-        wait_append(line, status, step, step->need->ranks, false);
+        wait_append(line, status, step, step->condition->ranks, false);
         add_line(lines, line);
     }
     if (hang->waiting->len) {
@@ -145,65 +146,65 @@ static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *
         add_line(lines, g_string_append(line, doubt));
 }
 
-/* Ranks that one line can speak for. */
-struct cohort {
+/* Ranks that one line describes together. */
+struct line_group {
     char *key;
     GArray *ranks, *awaited;
     const struct dependency *wait;
 };
 
-static void free_cohort(void *pointer)
+static void free_group(void *pointer)
 {
-    struct cohort *cohort = pointer;
-    g_free(cohort->key);
-    g_array_unref(cohort->ranks);
-    g_array_unref(cohort->awaited);
-    g_free(cohort);
+    struct line_group *group = pointer;
+    g_free(group->key);
+    g_array_unref(group->ranks);
+    g_array_unref(group->awaited);
+    g_free(group);
 }
 
-/* Empties `key`. NULL if there are too many already. */
-static struct cohort *join_cohort(GPtrArray *cohorts, GString *key, int rank)
+/* Adds the rank to the group for `key`, which it empties. Returns NULL if there are too many. */
+static struct line_group *join_group(GPtrArray *groups, GString *key, int rank)
 {
-    struct cohort *cohort = NULL;
-    for (guint i = 0; i < cohorts->len && !cohort; i++)
-        if (strcmp(((struct cohort *)cohorts->pdata[i])->key, key->str) == 0)
-            cohort = cohorts->pdata[i];
-    if (!cohort && cohorts->len < MOST_STEPS) {
-        cohort = g_new(struct cohort, 1);
-        *cohort = (struct cohort){g_strdup(key->str), rank_list_new(), rank_list_new(), NULL};
-        g_ptr_array_add(cohorts, cohort);
+    struct line_group *group = NULL;
+    for (guint i = 0; i < groups->len && !group; i++)
+        if (strcmp(((struct line_group *)groups->pdata[i])->key, key->str) == 0)
+            group = groups->pdata[i];
+    if (!group && groups->len < MOST_STEPS) {
+        group = g_new(struct line_group, 1);
+        *group = (struct line_group){g_strdup(key->str), rank_list_new(), rank_list_new(), NULL};
+        g_ptr_array_add(groups, group);
     }
-    if (cohort)
-        g_array_append_val(cohort->ranks, rank);
+    if (group)
+        g_array_append_val(group->ranks, rank);
     g_string_truncate(key, 0);
-    return cohort;
+    return group;
 }
 
 /* The thread that best says why its rank does not come. */
 static const struct thread_status *idle_thread(const struct rank_status *rank)
 {
-    for (int i = 0; i < rank->thread_count; i++)
-        if (!rank->threads[i].waits && rank->threads[i].activity != ACTIVITY_NONE)
-            return &rank->threads[i];
-    return rank->threads;
+    FOR_EACH (const struct thread_status, thread, rank->threads)
+        if (!thread->waits && thread->activity != ACTIVITY_NONE)
+            return thread;
+    return &g_array_index(rank->threads, struct thread_status, 0);
 }
 
 static void add_culprits(GPtrArray *lines, GString *line, const struct job_status *status,
                          const struct hang *hang)
 {
-    g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
     FOR_EACH (const int, rank, hang->ranks) {
         enum rank_state state = status->run->ranks[*rank].state;
         g_string_append_c(line, (char)('0' + state));
         if (state == RANK_RUNNING || state == RANK_DEAD)
             activity_append(line, status->run, idle_thread(&status->ranks[*rank]));
-        join_cohort(cohorts, line, *rank);
+        join_group(groups, line, *rank);
     }
-    for (guint i = 0; i < cohorts->len; i++) {
-        const struct cohort *cohort = cohorts->pdata[i];
-        const struct rank *rank = &status->run->ranks[g_array_index(cohort->ranks, int, 0)];
-        bool one = cohort->ranks->len == 1;
-        rank_list_append(line, cohort->ranks);
+    for (guint i = 0; i < groups->len; i++) {
+        const struct line_group *group = groups->pdata[i];
+        const struct rank *rank = &status->run->ranks[g_array_index(group->ranks, int, 0)];
+        bool one = group->ranks->len == 1;
+        rank_list_append(line, group->ranks);
         if (one && rank->state == RANK_RUNNING) {
             g_string_append_printf(line, " (process %" G_GUINT64_FORMAT " on ", rank->pid);
             text_append(line, rank->host->name);
@@ -216,7 +217,7 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
         /* Where the whole job was killed, "died" would single out a rank for it. */
         bool with_all = rank->state == RANK_DEAD && !status->live;
         g_string_append(line, with_all ? (one ? " was " : " were ") : verbs[rank->state][one]);
-        g_string_append(line, cohort->key + 1);
+        g_string_append(line, group->key + 1);
         add_line(lines, line);
     }
 }
@@ -224,28 +225,29 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
 static void add_waiters(GPtrArray *lines, GString *line, const struct job_status *status,
                         const struct hang *hang)
 {
-    g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
-    const struct need *previous = NULL; /* the steps of one need are next to each other */
-    const struct cohort *previous_cohort = NULL;
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
+    const struct condition *previous = NULL; /* the steps of one condition are next to each other */
+    const struct line_group *previous_group = NULL;
     FOR_EACH (const struct dependency, step, hang->steps) {
-        g_string_printf(line, "%d%d", step->need->kind, step->need->any);
+        g_string_printf(line, "%d%d", step->condition->kind, step->condition->any);
         activity_append(line, status->run, step->thread);
-        struct cohort *cohort = join_cohort(cohorts, line, step->thread->rank);
-        if (!cohort)
+        struct line_group *group = join_group(groups, line, step->thread->rank);
+        if (!group)
             continue;
-        if (!cohort->wait || step->certainty > cohort->wait->certainty)
-            cohort->wait = step;
-        if (step->need != previous || (cohort != previous_cohort && !cohort->awaited->len))
-            g_array_append_vals(cohort->awaited, step->need->ranks->data, step->need->ranks->len);
-        previous = step->need;
-        previous_cohort = cohort;
+        if (!group->wait || step->certainty > group->wait->certainty)
+            group->wait = step;
+        if (step->condition != previous || (group != previous_group && !group->awaited->len))
+            g_array_append_vals(group->awaited, step->condition->ranks->data,
+                                step->condition->ranks->len);
+        previous = step->condition;
+        previous_group = group;
     }
-    for (guint i = 0; i < cohorts->len; i++) {
-        const struct cohort *cohort = cohorts->pdata[i];
-        rank_list_settle(cohort->ranks);
-        rank_list_settle(cohort->awaited);
-        rank_list_append(line, cohort->ranks);
-        wait_append(line, status, cohort->wait, cohort->awaited, cohort->ranks->len > 1);
+    for (guint i = 0; i < groups->len; i++) {
+        const struct line_group *group = groups->pdata[i];
+        rank_list_settle(group->ranks);
+        rank_list_settle(group->awaited);
+        rank_list_append(line, group->ranks);
+        wait_append(line, status, group->wait, group->awaited, group->ranks->len > 1);
         add_line(lines, line);
     }
 }
@@ -257,12 +259,12 @@ char **hang_lines(const struct job_status *status, const struct hang *hang)
     if (hang_is_cycle(hang)) {
         add_cycle(lines, line, status, hang);
     } else {
-        g_string_append(line, hang->kind == HANG_ABANDONED ? "Stuck: " : "Waiting: ");
+        g_string_append(line, hang->kind == HANG_STUCK ? "Stuck: " : "Waiting: ");
         rank_list_append(line, hang->waiting);
         g_string_append_printf(line, " %s for ",
                                wait_verb(status, CERTAINTY_FIRM, hang->waiting->len > 1));
         rank_list_append(line, hang->ranks);
-        if (hang->kind == HANG_ABANDONED)
+        if (hang->kind == HANG_STUCK)
             g_string_append(line, status->live ? ", which will never come" : " in vain");
         add_line(lines, line);
         add_culprits(lines, line, status, hang);

@@ -1,54 +1,66 @@
-/* Follows the waits to their causes, in time linear in their number.
+/* Follows the wait-for graph to the causes of the waiting, in time linear in its size.
  *
- * A rank can go on if any of its threads can; a thread, if all or any of its needs can be met; a
- * need, if all or any of its ranks can go on. What that never reaches is stuck. */
-#include "stats/status/inquiry.h"
+ * A rank can go on if any of its threads can. A thread can if all or any of its conditions can be
+ * met, and a condition can if all or any of its ranks can go on. The graph is reduced by those
+ * rules, and the ranks that they never reach are stuck. */
+#include "stats/status/graph.h"
+
+struct rank_node {
+    bool gone;        /* it will do nothing more */
+    bool free;        /* the latest reduction has reached it */
+    bool blamed;      /* it is in a hang already */
+    GArray *named_in; /* the ids of the conditions that name it */
+};
+
+struct condition_node {
+    const struct condition *condition;
+    guint lacks;   /* how many more of its ranks must go on */
+    int stuck[2];  /* the first two of its ranks that are stuck, or -1 */
+    bool followed; /* all that wait for it are in a hang already */
+};
 
 struct search {
     struct job_status *status;
     int rank_count;
-    bool *gone;
-    GPtrArray **needed_by; /* by rank: the needs that name it */
-    bool *blamed;          /* by rank: it is in a hang already */
-    bool *followed;        /* by need: so are all that wait for it */
-
-    /* Of the latest reduction. */
-    enum certainty least;
-    bool *free;            /* by rank */
-    guint *need_lacks;     /* how many more ranks it takes */
-    guint *thread_lacks;   /* how many more needs */
-    int (*stuck_ranks)[2]; /* by need: the first two of its ranks that are stuck, or -1 */
+    struct rank_node *ranks;
+    GArray *conditions;   /* struct condition_node, by id */
+    enum certainty least; /* that the latest reduction has counted */
+    guint *thread_lacks;  /* how many more of a thread's conditions must be met */
     GArray *queue;
 };
 
-static struct need *need_at(const struct search *search, guint id)
+static struct condition_node *node_at(const struct search *search, guint id)
 {
-    return search->status->needs->pdata[id];
+    return &g_array_index(search->conditions, struct condition_node, id);
+}
+
+static bool is_stuck(const struct search *search, int rank)
+{
+    return !search->ranks[rank].free && !search->ranks[rank].gone;
 }
 
 static void set_free(struct search *search, int rank)
 {
-    if (!search->free[rank] && !search->gone[rank]) {
-        search->free[rank] = true;
+    if (is_stuck(search, rank)) {
+        search->ranks[rank].free = true;
         g_array_append_val(search->queue, rank);
     }
 }
 
-static void meet(struct search *search, const struct need *need)
+static void meet(struct search *search, const struct condition *condition)
 {
-    FOR_EACH (const struct dependency, wait, need->waits) {
+    FOR_EACH (const struct dependency, wait, condition->waits) {
         guint *lacks = &search->thread_lacks[wait->thread->id];
         if (wait->certainty >= search->least && *lacks && !--*lacks)
             set_free(search, wait->thread->rank);
     }
 }
 
-static void start_rank(struct search *search, int number)
+static void start_rank(struct search *search, int rank)
 {
-    const struct rank_status *rank = &search->status->ranks[number];
     bool blocked = false;
-    for (const struct thread_status *thread = rank->threads;
-         thread < rank->threads + rank->thread_count; thread++) {
+    search->ranks[rank].free = false;
+    FOR_EACH (const struct thread_status, thread, search->status->ranks[rank].threads) {
         guint counted = 0;
         FOR_EACH (const struct dependency, wait, thread->waits)
             counted += wait->certainty >= search->least;
@@ -56,44 +68,38 @@ static void start_rank(struct search *search, int number)
         search->thread_lacks[thread->id] = lacks;
         blocked |= lacks > 0;
         if (!lacks && thread->activity != ACTIVITY_NONE)
-            set_free(search, number);
+            set_free(search, rank);
     }
     if (!blocked)
-        set_free(search, number);
+        set_free(search, rank);
 }
 
 /* Counts only the waits that are at least this certain. Without `with_gone`, ranks that are gone
- * are struck from every need, so that what stays stuck is stuck on a cycle. */
+ * are struck from every condition, so that what stays stuck is stuck on a cycle. */
 static void reduce(struct search *search, enum certainty least, bool with_gone)
 {
     search->least = least;
     g_array_set_size(search->queue, 0);
-    for (int rank = 0; rank < search->rank_count; rank++) {
-        search->free[rank] = false;
+    for (int rank = 0; rank < search->rank_count; rank++)
         start_rank(search, rank);
-    }
-    for (guint id = 0; id < search->status->needs->len; id++) {
-        const struct need *need = need_at(search, id);
+    FOR_EACH (struct condition_node, node, search->conditions) {
         guint counted = 0;
-        FOR_EACH (const int, rank, need->ranks)
-            counted += with_gone || !search->gone[*rank];
-        search->need_lacks[id] = need->any ? MIN(counted, 1) : counted;
+        FOR_EACH (const int, rank, node->condition->ranks)
+            counted += with_gone || !search->ranks[*rank].gone;
+        node->lacks = node->condition->any ? MIN(counted, 1) : counted;
         if (!counted)
-            meet(search, need);
+            meet(search, node->condition);
     }
-    for (guint i = 0; i < search->queue->len; i++) {
-        const GPtrArray *needs = search->needed_by[g_array_index(search->queue, int, i)];
-        for (guint j = 0; needs && j < needs->len; j++) {
-            const struct need *need = needs->pdata[j];
-            if (search->need_lacks[need->id] && !--search->need_lacks[need->id])
-                meet(search, need);
-        }
+    for (guint i = 0; i < search->queue->len; i++)
+        FOR_EACH (const guint, id, search->ranks[g_array_index(search->queue, int, i)].named_in)
+            if (node_at(search, *id)->lacks && !--node_at(search, *id)->lacks)
+                meet(search, node_at(search, *id)->condition);
+    FOR_EACH (struct condition_node, node, search->conditions) {
+        node->stuck[0] = node->stuck[1] = -1;
+        FOR_EACH (const int, rank, node->condition->ranks)
+            if (is_stuck(search, *rank) && node->stuck[1] < 0)
+                node->stuck[node->stuck[0] >= 0] = *rank;
     }
-}
-
-static bool is_stuck(const struct search *search, int rank)
-{
-    return !search->free[rank] && !search->gone[rank];
 }
 
 static struct hang *add_hang(struct search *search, enum hang_kind kind)
@@ -106,26 +112,25 @@ static struct hang *add_hang(struct search *search, enum hang_kind kind)
 }
 
 /* Gives the hang every rank that waits for its own, directly or not, and has no other hang. */
-static void claim_waiters(struct search *search, struct hang *hang, bool only_stuck)
+static void claim_waiters(struct search *search, struct hang *hang)
 {
+    bool only_stuck = hang->kind != HANG_WAITING;
     rank_list_settle(hang->ranks);
     for (guint i = 0; i < hang->ranks->len + hang->waiting->len; i++) {
         bool direct = i < hang->ranks->len;
         int rank = direct ? g_array_index(hang->ranks, int, i)
                           : g_array_index(hang->waiting, int, i - hang->ranks->len);
-        const GPtrArray *needs = search->needed_by[rank];
-        for (guint j = 0; needs && j < needs->len; j++) {
-            const struct need *need = needs->pdata[j];
-            if (search->followed[need->id] || (only_stuck && !search->need_lacks[need->id]))
+        FOR_EACH (const guint, id, search->ranks[rank].named_in) {
+            struct condition_node *node = node_at(search, *id);
+            if (node->followed || (only_stuck && !node->lacks))
                 continue;
-            search->followed[need->id] = true;
-            FOR_EACH (const struct dependency, wait, need->waits) {
-                int waiter = wait->thread->rank;
-                if (search->blamed[waiter] ||
-                    (only_stuck && search->free[waiter] && wait->thread->any))
+            node->followed = true;
+            FOR_EACH (const struct dependency, wait, node->condition->waits) {
+                struct rank_node *waiter = &search->ranks[wait->thread->rank];
+                if (waiter->blamed || (only_stuck && waiter->free && wait->thread->any))
                     continue;
-                search->blamed[waiter] = true;
-                g_array_append_val(hang->waiting, waiter);
+                waiter->blamed = true;
+                g_array_append_val(hang->waiting, wait->thread->rank);
                 if (direct && !hang_is_cycle(hang))
                     g_array_append_vals(hang->steps, wait, 1);
             }
@@ -134,30 +139,17 @@ static void claim_waiters(struct search *search, struct hang *hang, bool only_st
     rank_list_settle(hang->waiting);
 }
 
-static void list_stuck_ranks(struct search *search)
-{
-    for (guint id = 0; id < search->status->needs->len; id++) {
-        int *stuck = search->stuck_ranks[id];
-        stuck[0] = stuck[1] = -1;
-        FOR_EACH (const int, rank, need_at(search, id)->ranks)
-            if (is_stuck(search, *rank) && stuck[1] < 0)
-                stuck[stuck[0] >= 0] = *rank;
-    }
-}
-
-/* A wait that keeps a stuck rank stuck, and the rank that it leads to; -1 if there is none. */
+/* Finds a wait that keeps a stuck rank stuck, and returns the rank that it leads to, or -1. */
 static int step_from(const struct search *search, int rank, struct dependency *step)
 {
-    const struct rank_status *status = &search->status->ranks[rank];
     int next = -1;
-    for (int i = 0; i < status->thread_count; i++) {
-        FOR_EACH (const struct dependency, wait, status->threads[i].waits) {
-            const int *stuck = search->stuck_ranks[wait->need->id];
-            if (wait->certainty < search->least || !search->need_lacks[wait->need->id])
-                continue;
+    FOR_EACH (const struct thread_status, thread, search->status->ranks[rank].threads) {
+        FOR_EACH (const struct dependency, wait, thread->waits) {
+            const struct condition_node *node = node_at(search, wait->condition->id);
             /* A wildcard names its own rank too, but that is not what it waits for. */
-            int other = stuck[stuck[0] == rank && wait->need->any];
-            if (other >= 0 && (next < 0 || next == rank)) {
+            int other = node->stuck[node->stuck[0] == rank && wait->condition->any];
+            if (wait->certainty >= search->least && node->lacks && other >= 0 &&
+                (next < 0 || next == rank)) {
                 *step = *wait;
                 next = other;
             }
@@ -172,17 +164,17 @@ static void add_cycle(struct search *search, enum hang_kind kind, int first, boo
     bool has_choice = false;
     int rank = first;
     do {
-        if (search->blamed[rank])
+        if (search->ranks[rank].blamed)
             return;
         rank = step_from(search, rank, &step);
-        g_assert(step.need);
-        has_choice |= step.need->any || (step.thread->any && step.thread->waits->len > 1);
+        g_assert(step.condition);
+        has_choice |= step.condition->any || (step.thread->any && step.thread->waits->len > 1);
     } while (rank != first);
     if (has_choice != by_wildcards)
         return;
     struct hang *hang = add_hang(search, kind);
     do {
-        search->blamed[rank] = true;
+        search->ranks[rank].blamed = true;
         g_array_append_val(hang->ranks, rank);
         rank = step_from(search, rank, &step);
         g_array_append_val(hang->steps, step);
@@ -193,7 +185,6 @@ static void add_cycle(struct search *search, enum hang_kind kind, int first, boo
 static void find_cycles(struct search *search, enum certainty least, enum hang_kind kind)
 {
     reduce(search, least, false);
-    list_stuck_ranks(search);
     g_autofree int *walk = g_new0(int, search->rank_count); /* 1 + where it was reached from */
     g_autoptr(GArray) cycles = rank_list_new();
     struct dependency step;
@@ -210,102 +201,96 @@ static void find_cycles(struct search *search, enum certainty least, enum hang_k
         FOR_EACH (const int, rank, cycles)
             add_cycle(search, kind, *rank, by_wildcards);
         for (guint i = first; i < hangs->len; i++)
-            claim_waiters(search, hangs->pdata[i], true);
+            claim_waiters(search, hangs->pdata[i]);
     }
 }
 
 static bool waits_for_nothing(const struct search *search, int rank)
 {
-    const struct rank_status *status = &search->status->ranks[rank];
     bool waits = false;
-    for (int i = 0; i < status->thread_count; i++) {
-        if (!status->threads[i].waits && status->threads[i].activity != ACTIVITY_NONE)
+    FOR_EACH (const struct thread_status, thread, search->status->ranks[rank].threads) {
+        if (!thread->waits && thread->activity != ACTIVITY_NONE)
             return true;
-        waits |= status->threads[i].waits != NULL;
+        waits |= thread->waits != NULL;
     }
     return !waits;
 }
 
-enum culprits {
-    CULPRITS_GONE,
-    CULPRITS_NAMED,
-    CULPRITS_ANY, /* also those that a wildcard could hear from */
-};
-
-static bool is_wanted(const struct search *search, const struct need *need, enum culprits which)
+/* Whether the condition holds up a rank that is in no hang yet. */
+static bool is_unexplained(const struct search *search, const struct condition_node *node,
+                           bool only_stuck)
 {
-    if (search->followed[need->id] ||
-        (which == CULPRITS_NAMED && need->any && need->kind == NEED_SEND) ||
-        (which == CULPRITS_GONE && !search->need_lacks[need->id]))
+    if (node->followed || (only_stuck && !node->lacks))
         return false;
-    FOR_EACH (const struct dependency, wait, need->waits) {
-        int rank = wait->thread->rank;
-        bool stuck = !search->free[rank] && wait->certainty >= search->least;
-        if (!search->blamed[rank] && (which != CULPRITS_GONE || stuck))
+    FOR_EACH (const struct dependency, wait, node->condition->waits) {
+        const struct rank_node *waiter = &search->ranks[wait->thread->rank];
+        if (!waiter->blamed && (!only_stuck || (!waiter->free && wait->certainty >= search->least)))
             return true;
     }
     return false;
 }
 
-static void find_culprits(struct search *search, enum culprits which)
+/* Finds the ranks that are waited for and wait for nobody. Without `with_wildcards`, it leaves out
+ * those that only a receive from any source could hear from. */
+static void find_culprits(struct search *search, enum hang_kind kind, bool with_wildcards)
 {
-    struct hang *hang = add_hang(search, which == CULPRITS_GONE ? HANG_ABANDONED : HANG_LATE);
-    for (guint id = 0; id < search->status->needs->len; id++) {
-        const struct need *need = need_at(search, id);
-        if (!is_wanted(search, need, which))
+    struct hang *hang = add_hang(search, kind);
+    bool stuck = kind == HANG_STUCK;
+    FOR_EACH (const struct condition_node, node, search->conditions) {
+        const struct condition *condition = node->condition;
+        if ((!with_wildcards && condition->any && condition->kind == MUST_SEND) ||
+            !is_unexplained(search, node, stuck))
             continue;
-        bool stuck = which == CULPRITS_GONE;
-        FOR_EACH (const int, rank, need->ranks) {
-            bool is_own = need->waits->len == 1 &&
-                          g_array_index(need->waits, struct dependency, 0).thread->rank == *rank;
-            if (search->gone[*rank] ? stuck || !need->any
-                                    : !stuck && !is_own && waits_for_nothing(search, *rank))
+        const struct dependency *first = &g_array_index(condition->waits, struct dependency, 0);
+        FOR_EACH (const int, rank, condition->ranks) {
+            bool is_own = condition->waits->len == 1 && first->thread->rank == *rank;
+            if (search->ranks[*rank].gone ? stuck || !condition->any
+                                          : !stuck && !is_own && waits_for_nothing(search, *rank))
                 g_array_append_vals(hang->ranks, rank, 1);
         }
     }
     FOR_EACH (const int, rank, hang->ranks)
-        search->blamed[*rank] = true;
-    claim_waiters(search, hang, which == CULPRITS_GONE);
+        search->ranks[*rank].blamed = true;
+    claim_waiters(search, hang);
     if (!hang->waiting->len)
         g_ptr_array_set_size(search->status->hangs, (int)search->status->hangs->len - 1);
 }
 
+static bool is_gone(const struct job_status *status, int rank)
+{
+    FOR_EACH (const struct thread_status, thread, status->ranks[rank].threads) {
+        const struct function_info *info = is_in_mpi(thread) ? &thread->call.function->info : NULL;
+        if (info && (info->shape == SHAPE_ABORT ||
+                     (info->shape == SHAPE_FINALIZE && info->variant != VARIANT_SESSION)))
+            return true;
+    }
+    return status->run->ranks[rank].state == RANK_FINISHED || rank_has_died(status, rank);
+}
+
 void hangs_find(struct job_status *status)
 {
-    int ranks = status->run->rank_count;
-    guint needs = status->needs->len;
-    g_autofree bool *flags = g_new0(bool, 3 * (size_t)ranks + needs);
-    g_autofree guint *lacks = g_new(guint, needs + status->thread_count);
-    g_autofree void *stuck_ranks = g_malloc_n(needs, 2 * sizeof(int));
-    g_autofree GPtrArray **needed_by = g_new0(GPtrArray *, ranks);
+    int rank_count = status->run->rank_count;
+    g_autofree struct rank_node *ranks = g_new(struct rank_node, rank_count);
+    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(struct condition_node));
+    g_autofree guint *lacks = g_new(guint, status->thread_count);
     g_autoptr(GArray) queue = rank_list_new();
-    struct search search = {.status = status,
-                            .rank_count = ranks,
-                            .gone = flags,
-                            .needed_by = needed_by,
-                            .blamed = flags + ranks,
-                            .free = flags + 2 * ranks,
-                            .followed = flags + 3 * ranks,
-                            .need_lacks = lacks,
-                            .thread_lacks = lacks + needs,
-                            .stuck_ranks = stuck_ranks,
-                            .queue = queue};
-    for (int rank = 0; rank < ranks; rank++)
-        search.gone[rank] = status_is_gone(status, rank);
-    for (guint id = 0; id < needs; id++) {
-        FOR_EACH (const int, rank, need_at(&search, id)->ranks) {
-            if (!needed_by[*rank])
-                needed_by[*rank] = g_ptr_array_new();
-            g_ptr_array_add(needed_by[*rank], need_at(&search, id));
-        }
+    for (int rank = 0; rank < rank_count; rank++)
+        ranks[rank] = (struct rank_node){is_gone(status, rank),
+                                         .named_in = g_array_new(FALSE, FALSE, sizeof(guint))};
+    for (guint id = 0; id < status->conditions->len; id++) {
+        struct condition_node node = {.condition = status->conditions->pdata[id]};
+        g_array_append_val(nodes, node);
+        FOR_EACH (const int, rank, node.condition->ranks)
+            g_array_append_val(ranks[*rank].named_in, id);
     }
-
+    struct search search = {status,        rank_count, ranks, nodes, .thread_lacks = lacks,
+                            .queue = queue};
     find_cycles(&search, CERTAINTY_FIRM, HANG_DEADLOCK);
     find_cycles(&search, CERTAINTY_LIKELY, HANG_POSSIBLE_DEADLOCK);
     reduce(&search, CERTAINTY_LIKELY, true);
-    find_culprits(&search, CULPRITS_GONE);
-    find_culprits(&search, CULPRITS_NAMED);
-    find_culprits(&search, CULPRITS_ANY);
-    for (int rank = 0; rank < ranks; rank++)
-        g_clear_pointer(&needed_by[rank], g_ptr_array_unref);
+    find_culprits(&search, HANG_STUCK, true);
+    find_culprits(&search, HANG_WAITING, false);
+    find_culprits(&search, HANG_WAITING, true);
+    for (int rank = 0; rank < rank_count; rank++)
+        g_array_unref(ranks[rank].named_in);
 }

@@ -23,12 +23,12 @@ static json_t *rank_list_json(const GArray *ranks, size_t most)
     return ranks_json((const int *)(void *)ranks->data, MIN(ranks->len, most));
 }
 
-static const char *site_label(struct run *run, const struct site *site)
+static const char *site_label(const struct run *run, const struct site *site)
 {
     return site ? site_location(run, site)->label : NULL;
 }
 
-static json_t *arguments_json(struct run *run, const struct call *call)
+static json_t *arguments_json(const struct run *run, const struct call *call)
 {
     struct argument arguments[MAX_ARGUMENTS];
     size_t count = status_arguments(run, call, arguments);
@@ -42,17 +42,17 @@ static json_t *arguments_json(struct run *run, const struct call *call)
 
 static json_t *waits_json(const struct thread_status *thread)
 {
-    static const char *const needs[] = {
-        [NEED_SEND] = "send",        [NEED_RECEIVE] = "receive", [NEED_JOIN] = "join",
-        [NEED_UNLOCK] = "unlock",    [NEED_POST] = "post",       [NEED_COMPLETE] = "complete",
-        [NEED_PROGRESS] = "progress"};
+    static const char *const conditions[] = {
+        [MUST_SEND] = "send",        [MUST_RECEIVE] = "receive", [MUST_JOIN] = "join",
+        [MUST_UNLOCK] = "unlock",    [MUST_POST] = "post",       [MUST_COMPLETE] = "complete",
+        [MUST_PROGRESS] = "progress"};
     json_t *list = json_array();
     FOR_EACH (const struct dependency, wait, thread->waits) {
-        const struct need *need = wait->need;
-        json_array_append_new(list,
-                              json_pack("{s:s, s:o, s:i, s:b}", "to", needs[need->kind], "ranks",
-                                        rank_list_json(need->ranks, MOST_RANKS_LISTED), "count",
-                                        need->ranks->len, "any", need->any));
+        const struct condition *condition = wait->condition;
+        json_array_append_new(
+            list, json_pack("{s:s, s:o, s:i, s:b}", "to", conditions[condition->kind], "ranks",
+                            rank_list_json(condition->ranks, MOST_RANKS_LISTED), "count",
+                            condition->ranks->len, "any", condition->any));
     }
     return list;
 }
@@ -62,7 +62,7 @@ static json_t *thread_json(const struct job_status *status, const struct thread_
     static const char *const activities[] = {[ACTIVITY_OUTSIDE] = "outside",
                                              [ACTIVITY_IN_CALL] = "in_call",
                                              [ACTIVITY_POLLING] = "polling"};
-    struct run *run = status->run;
+    const struct run *run = status->run;
     const struct call *call = &thread->call;
     const char *name = call->function ? call->function->info.name : NULL;
     const char *site = name ? site_label(run, call->site) : NULL;
@@ -81,7 +81,7 @@ static json_t *thread_json(const struct job_status *status, const struct thread_
     return object;
 }
 
-static json_t *epoch_json(struct run *run, const struct rank_status *rank,
+static json_t *epoch_json(const struct run *run, const struct rank_status *rank,
                           const struct operation *op)
 {
     const char *kind = op->kind == OP_LOCK ? "lock" : op->kind == OP_ACCESS ? "access" : "exposure";
@@ -101,13 +101,12 @@ static json_t *epoch_json(struct run *run, const struct rank_status *rank,
     return object;
 }
 
-static void add_unfinished(json_t *object, struct run *run, const struct rank_status *rank)
+static void add_unfinished(json_t *object, const struct run *run, const struct rank_status *rank)
 {
     json_t *epochs = json_array();
     json_t *requests = json_array();
-    FOR_EACH (const struct unfinished, unfinished, rank->unfinished) {
-        const struct operation *op = &unfinished->operation;
-        struct call call = request_as_call(op);
+    FOR_EACH (const struct operation, op, rank->unfinished) {
+        struct call call = operation_as_call(op);
         if (is_epoch(op))
             json_array_append_new(epochs, epoch_json(run, rank, op));
         else if (op->has_request)
@@ -118,13 +117,13 @@ static void add_unfinished(json_t *object, struct run *run, const struct rank_st
                                                       request_is_awaited(rank, op)));
     }
     json_int_t transfers = 0;
-    for (guint i = 0; i < rank->windows->len; i++) {
-        const struct window_use *use = rank->windows->pdata[i];
+    FOR_EACH (const struct window_use, use, rank->windows) {
         transfers += (json_int_t)use->transfers;
         if (use->fenced)
-            json_array_append_new(epochs, json_pack("{s:s, s:s, s:s?}", "kind", "fence", "window",
-                                                    window_label(run, use->window), "site",
-                                                    site_label(run, use->fence_site)));
+            json_array_append_new(
+                epochs, json_pack("{s:s, s:s, s:s?}", "kind", "fence", "window",
+                                  window_label(run, run->windows->pdata[use->window]), "site",
+                                  site_label(run, site_numbered(run, use->fence_site))));
     }
     json_object_update_new(object, json_pack("{s:o, s:o, s:I}", "epochs", epochs, "requests",
                                              requests, "open_transfers", transfers));
@@ -135,11 +134,11 @@ static json_t *rank_json(const struct job_status *status, const struct rank *ran
     const struct rank_status *own = &status->ranks[rank->number];
     const struct call *call = NULL;
     json_t *threads = json_array();
-    for (int i = 0; i < own->thread_count; i++) {
-        if (own->threads[i].activity != ACTIVITY_NONE)
-            json_array_append_new(threads, thread_json(status, &own->threads[i]));
-        if (!call && is_in_mpi(&own->threads[i]))
-            call = &own->threads[i].call;
+    FOR_EACH (const struct thread_status, thread, own->threads) {
+        if (thread->activity != ACTIVITY_NONE)
+            json_array_append_new(threads, thread_json(status, thread));
+        if (!call && is_in_mpi(thread))
+            call = &thread->call;
     }
     json_t *object = json_pack(
         "{s:i, s:s, s:s?, s:s?, s:s?, s:o, s:o}", "rank", rank->number, "state",
@@ -155,8 +154,8 @@ static json_t *hang_json(const struct job_status *status, const struct hang *han
 {
     static const char *const kinds[] = {[HANG_DEADLOCK] = "deadlock",
                                         [HANG_POSSIBLE_DEADLOCK] = "possible_deadlock",
-                                        [HANG_ABANDONED] = "stuck",
-                                        [HANG_LATE] = "waiting"};
+                                        [HANG_STUCK] = "stuck",
+                                        [HANG_WAITING] = "waiting"};
     g_auto(GStrv) lines = hang_lines(status, hang);
     json_t *details = json_array();
     for (char **line = lines + 1; *line; line++)

@@ -1,239 +1,118 @@
 /* What a send, a receive or a probe waits for. */
-#include "replay/describe.h"
-#include "stats/status/inquiry.h"
+#include "stats/status/graph.h"
 
-/* A send for which no receive has been posted by name. */
-struct stray {
-    const struct comm *comm;
-    int sender, receiver, tag;
-    const struct site *site;
-    uint64_t id;
-    bool open;
-    bool taken; /* by a wildcard receive that has not finished */
-};
-
-/* The strays that fit one pattern. All before `next` are taken. */
-struct offers {
-    GArray *strays;
-    guint next;
-};
-
-enum {
-    ANY_COMM = -1
-};
-
-void messages_note(struct inquiry *inquiry, const struct message *message)
+void messages_index(struct graph *graph, const struct operation *receive)
 {
-    const struct operation *op = &message->send->operation;
-    if (message->unknowable || inquiry->run->ranks[op->peer].state == RANK_FINISHED)
-        return;
-    if (!inquiry->strays)
-        inquiry->strays = inquiry_array(inquiry, sizeof(struct stray));
-    struct stray stray = {op->comm,
-                          op->rank,
-                          op->peer,
-                          op->tag,
-                          op->site,
-                          op->id,
-                          .open = message->send->outcome == ACTION_LEFT_OPEN};
-    g_array_append_val(inquiry->strays, stray);
+    bool wildcard = receive->peer == PEER_ANY || receive->tag == TAG_ANY;
+    list_add(graph->receives, key_of(receive->rank, receive->comm->id, wildcard), &receive->peer,
+             sizeof(int));
 }
 
-static void offer(struct inquiry *inquiry, struct stray *stray, int64_t comm, int sender, int tag)
-{
-    void **place = inquiry_place(inquiry, TOPIC_STRAYS, comm, stray->receiver, sender, tag);
-    struct offers *offers = *place;
-    if (!offers) {
-        offers = *place = inquiry_block(inquiry, sizeof *offers);
-        offers->strays = inquiry_array(inquiry, sizeof(void *));
-    }
-    g_array_append_val(offers->strays, stray);
-}
-
-static struct stray *first_offer(const struct inquiry *inquiry, int64_t comm, int receiver,
-                                 int sender, int tag)
-{
-    struct offers *offers = inquiry_find(inquiry, TOPIC_STRAYS, comm, receiver, sender, tag);
-    for (; offers && offers->next < offers->strays->len; offers->next++) {
-        struct stray *stray = g_array_index(offers->strays, struct stray *, offers->next);
-        if (!stray->taken)
-            return stray;
-    }
-    return NULL;
-}
-
-static bool is_wildcard(const struct operation *op)
-{
-    return op->kind == OP_RECEIVE && (op->peer == PEER_ANY || op->tag == TAG_ANY);
-}
-
-/* How many receives, or how many wildcard ones, a rank has open on a communicator. */
-static guint receives_open(const struct inquiry *inquiry, const struct comm *comm, int rank,
+static guint open_receives(const struct graph *graph, int rank, const struct comm *comm,
                            bool wildcards)
 {
-    return GPOINTER_TO_UINT(inquiry_find(inquiry, TOPIC_RECEIVES, comm->id, rank, wildcards, 0));
+    const GArray *sources = list_at(graph->receives, key_of(rank, comm->id, wildcards));
+    return sources ? sources->len : 0;
 }
 
-static void take_offer(struct inquiry *inquiry, struct unfinished *receive)
+static struct condition *any_member_sends(struct graph *graph, const struct comm *comm)
 {
-    const struct operation *op = &receive->operation;
-    for (int wildcards = 0; wildcards <= is_wildcard(op); wildcards++) {
-        void **count = inquiry_place(inquiry, TOPIC_RECEIVES, op->comm->id, op->rank, wildcards, 0);
-        *count = GUINT_TO_POINTER(GPOINTER_TO_UINT(*count) + 1);
-    }
-    struct stray *stray =
-        is_wildcard(op) ? first_offer(inquiry, op->comm->id, op->rank, op->peer, op->tag) : NULL;
-    if (stray) {
-        stray->taken = true;
-        receive->partner = stray->sender;
-        *inquiry_place(inquiry, TOPIC_TAKEN, stray->sender, (int64_t)stray->id, 0, 0) = stray;
-    }
-}
-
-/* A wildcard that has not finished may have its message already. Which one is not recorded, but a
- * send that has finished is likelier than one that is still blocked. */
-void messages_prepare(struct inquiry *inquiry)
-{
-    for (int open = 0; open < 2; open++) {
-        FOR_EACH (struct stray, stray, inquiry->strays) {
-            if (stray->open != open)
-                continue;
-            for (int wild = 0; wild < 4; wild++)
-                offer(inquiry, stray, stray->comm->id, wild & 1 ? PEER_ANY : stray->sender,
-                      wild & 2 ? TAG_ANY : stray->tag);
-            offer(inquiry, stray, ANY_COMM, stray->sender, TAG_ANY);
-        }
-    }
-    for (int rank = 0; rank < inquiry->run->rank_count; rank++)
-        FOR_EACH (struct unfinished, unfinished, inquiry->status->ranks[rank].unfinished)
-            if (unfinished->operation.kind == OP_RECEIVE)
-                take_offer(inquiry, unfinished);
-}
-
-static struct need *need_anyone(struct inquiry *inquiry, const struct comm *comm, int rank)
-{
-    if (!comm->group)
-        return need_of_rank(inquiry, NEED_SEND, rank);
-    if (comm->foreign)
-        return NULL;
-    bool on_first_side = comm->other && rank_list_has(group_ranks(inquiry, comm->group), rank);
-    const struct group *senders = on_first_side ? comm->other : comm->group;
-    void **place = inquiry_place(inquiry, TOPIC_ANYONE, senders->id, 0, 0, 0);
-    if (!*place) {
-        GArray *ranks = rank_list_new();
-        rank_list_add_group(ranks, senders);
-        *place = need_new(inquiry, NEED_SEND, ranks, true);
-    }
-    return *place;
+    int rank = graph->thread->rank;
+    if (!comm->group || comm->foreign)
+        return condition_on_rank(graph, MUST_SEND, comm->foreign ? PEER_FOREIGN : rank);
+    bool from_other = comm->other && rank_list_has(members_of(graph, comm)->first_side, rank);
+    const struct group *senders = from_other ? comm->other : comm->group;
+    uint64_t key = key_of(MUST_SEND, senders->id, 0);
+    struct condition *condition;
+    if (condition_find(graph, key, &condition))
+        return condition;
+    GArray *ranks = rank_list_new();
+    rank_list_add_group(ranks, senders);
+    return condition_share(graph, key, condition_new(graph, MUST_SEND, ranks, true));
 }
 
 /* The commonest reason for a receive that never ends is a send that nearly fits it. */
-static const char *near_miss(struct inquiry *inquiry, const struct comm *comm, int rank, int sender)
+static const char *describe_near_miss(struct graph *graph, const struct comm *comm, int sender)
 {
-    const struct stray *stray = first_offer(inquiry, comm->id, rank, sender, TAG_ANY);
-    if (!stray)
-        stray = first_offer(inquiry, ANY_COMM, rank, sender, TAG_ANY);
-    if (!stray)
+    int rank = graph->thread->rank;
+    struct keyed *all = &graph->status->unreceived;
+    const struct unreceived *found = keyed_find(all, key_of(rank, sender, comm->id));
+    if (!found && !(found = keyed_find(all, key_of(rank, sender, ANY_COMM))))
         return NULL;
-    GString *note = g_string_new(NULL);
+    g_autoptr(GString) note = g_string_new(NULL);
     g_string_printf(note,
                     "Rank %d has sent rank %d a message that it has not asked for: tag %d on ",
-                    sender, rank, stray->tag);
-    text_append(note, comm_label(inquiry->run, stray->comm));
-    site_append(note, inquiry->run, stray->site);
-    return inquiry_note(inquiry, g_string_append_c(note, '.'));
+                    sender, rank, found->send.tag);
+    text_append(note, comm_label(graph->run, graph->run->comms->pdata[found->send.scope]));
+    site_append(note, graph->run, site_numbered(graph->run, found->send.start.site));
+    return g_string_chunk_insert_const(graph->status->notes, g_string_append_c(note, '.')->str);
 }
 
-static struct need *need_send(struct inquiry *inquiry, const struct comm *comm, int rank,
-                              int sender)
+static struct condition *peer_answers(struct graph *graph, const struct comm *comm, int peer,
+                                      bool sending)
 {
-    if (sender == PEER_ANY)
-        return need_anyone(inquiry, comm, rank);
-    struct need *need = need_of_rank(inquiry, NEED_SEND, sender);
-    if (need)
-        need->note = near_miss(inquiry, comm, rank, sender);
-    return need;
+    if (!sending && peer == PEER_ANY)
+        return any_member_sends(graph, comm);
+    struct condition *condition =
+        condition_on_rank(graph, sending ? MUST_RECEIVE : MUST_SEND, peer);
+    if (condition && !sending)
+        condition->note = describe_near_miss(graph, comm, peer);
+    return condition;
 }
 
-/* Whether a thread of `peer` is in a call that sends to `rank`, or else that receives from it. */
-static bool is_facing(const struct inquiry *inquiry, int peer, int rank, bool sending)
+static int source_of(const struct call *call)
 {
-    const struct rank_status *other = &inquiry->status->ranks[peer];
-    for (int i = 0; i < other->thread_count; i++) {
-        if (!is_in_mpi(&other->threads[i]))
+    return call->function->info.shape == SHAPE_SENDRECV ? call->source : call->peer;
+}
+
+/* Where messages cannot be paired, the peer is waited for unless it is in the opposite call. */
+static struct blocker guess(struct graph *graph, const struct comm *comm, int peer, bool sending)
+{
+    int rank = graph->thread->rank;
+    const GArray *threads = peer >= 0 ? graph->status->ranks[peer].threads : NULL;
+    FOR_EACH (const struct thread_status, other, threads) {
+        enum shape shape = is_in_mpi(other) ? other->call.function->info.shape : SHAPE_PLAIN;
+        if (shape != SHAPE_SENDRECV && shape != (sending ? SHAPE_RECEIVE : SHAPE_SEND))
             continue;
-        const struct call *call = &other->threads[i].call;
-        enum shape shape = call->function->info.shape;
-        int source = shape == SHAPE_SENDRECV ? call->source : call->peer;
-        if (sending ? (shape == SHAPE_SEND || shape == SHAPE_SENDRECV) && call->peer == rank
-                    : (shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV) &&
-                          (source == rank || source == PEER_ANY))
-            return true;
+        int named = sending ? source_of(&other->call) : other->call.peer;
+        if (named == rank || named == PEER_ANY)
+            return (struct blocker){0};
     }
-    return false;
+    return (struct blocker){peer_answers(graph, comm, peer, sending), EVIDENCE_INDIRECT,
+                            .maybe_met = sending};
 }
 
-/* Where messages cannot be counted off, only the calls that are open can be compared. */
-static struct demand guess(struct inquiry *inquiry, const struct comm *comm, int rank, int peer,
-                           bool sending)
+/* A wildcard that is open may have taken another message than the one that it was paired with. */
+static enum evidence evidence_for(struct graph *graph, const struct comm *comm,
+                                  const struct half *half, bool synchronous)
 {
-    if (peer >= 0 && is_facing(inquiry, peer, rank, !sending))
-        return (struct demand){0};
-    return (struct demand){sending ? need_of_rank(inquiry, NEED_RECEIVE, peer)
-                                   : need_send(inquiry, comm, rank, peer),
-                           EVIDENCE_INDIRECT, .maybe_met = sending};
-}
-
-/* A wildcard could be answered by any rank, including one whose sends are not all recorded. */
-static enum evidence receive_evidence(struct inquiry *inquiry, const struct comm *comm, int rank,
-                                      int peer)
-{
-    if (peer >= 0 ? rank_is_lossy(&inquiry->run->ranks[peer]) : comm_is_lossy(inquiry, comm))
+    if (half->kind == HALF_SEND)
+        return synchronous && !open_receives(graph, half->peer, comm, true) ? EVIDENCE_PROOF
+                                                                            : EVIDENCE_USUAL;
+    if (half->peer == PEER_ANY && members_of(graph, comm)->lossy)
         return EVIDENCE_INDIRECT;
-    bool contested =
-        receives_open(inquiry, comm, rank, true) && receives_open(inquiry, comm, rank, false) > 1;
-    return contested ? EVIDENCE_USUAL : EVIDENCE_PROOF;
+    guint wildcards = open_receives(graph, half->start.rank, comm, true);
+    guint others = open_receives(graph, half->start.rank, comm, false) + (half->kind == HALF_PROBE);
+    return wildcards && wildcards + others > 1 ? EVIDENCE_USUAL : EVIDENCE_PROOF;
 }
 
-struct demand message_demand(struct inquiry *inquiry, const struct thread_status *thread,
-                             const struct unfinished *message)
+struct blocker message_blocker(struct graph *graph, const struct call *call, const GArray *halves)
 {
-    const struct operation *op = &message->operation;
-    enum variant variant = op->function->info.variant;
-    bool sending = op->kind == OP_SEND;
-    if (variant == VARIANT_BUFFERED)
-        return (struct demand){0};
-    if (message->partner != PEER_NONE)
-        return demand_progress(inquiry, thread, message->partner);
-    if (message->unknowable)
-        return guess(inquiry, op->comm, op->rank, op->peer, sending);
-    if (!sending)
-        return (struct demand){need_send(inquiry, op->comm, op->rank, op->peer),
-                               receive_evidence(inquiry, op->comm, op->rank, op->peer), false};
-    if (inquiry_find(inquiry, TOPIC_TAKEN, op->rank, (int64_t)op->id, 0, 0))
-        return demand_progress(inquiry, thread, op->peer);
-    bool sure = variant == VARIANT_SYNCHRONOUS && !receives_open(inquiry, op->comm, op->peer, true);
-    return (struct demand){need_of_rank(inquiry, NEED_RECEIVE, op->peer),
-                           sure ? EVIDENCE_PROOF : EVIDENCE_USUAL,
-                           .maybe_met = variant != VARIANT_SYNCHRONOUS};
-}
-
-struct demand message_call_demand(struct inquiry *inquiry, const struct thread_status *thread)
-{
-    const struct call *call = &thread->call;
     const struct function_info *info = &call->function->info;
-    if (!call->comm || info->mode == MODE_NONBLOCKING || info->mode == MODE_PERSISTENT ||
-        info->variant == VARIANT_BUFFERED)
-        return (struct demand){0};
-    int peer = info->shape == SHAPE_SENDRECV ? call->source : call->peer;
-    if (info->shape != SHAPE_PROBE && info->shape != SHAPE_MATCH)
-        return guess(inquiry, call->comm, thread->rank, peer, info->shape == SHAPE_SEND);
-    if (rank_is_lossy(&inquiry->run->ranks[thread->rank]))
-        return guess(inquiry, call->comm, thread->rank, peer, false);
-    if (first_offer(inquiry, call->comm->id, thread->rank, peer, call->tag))
-        return (struct demand){0};
-    enum evidence evidence = receive_evidence(inquiry, call->comm, thread->rank, peer);
-    if (receives_open(inquiry, call->comm, thread->rank, true))
-        evidence = MAX(evidence, EVIDENCE_USUAL);
-    return (struct demand){need_send(inquiry, call->comm, thread->rank, peer), evidence, false};
+    bool returns_at_once = info->mode == MODE_NONBLOCKING || info->mode == MODE_PERSISTENT;
+    if (!call->comm || info->variant == VARIANT_BUFFERED || (!halves && returns_at_once))
+        return (struct blocker){0};
+    if (!halves)
+        return guess(graph, call->comm, source_of(call), info->shape == SHAPE_SEND);
+    const struct open_half *open = &g_array_index(halves, struct open_half, 0);
+    const struct half *half = &open->half;
+    bool sending = half->kind == HALF_SEND;
+    bool synchronous = info->variant == VARIANT_SYNCHRONOUS;
+    if (open->partner != PEER_NONE)
+        return progress_blocker(graph, half->kind == HALF_PROBE ? PEER_NONE : open->partner);
+    if (open->match == MATCH_UNCERTAIN)
+        return guess(graph, call->comm, half->peer, sending);
+    return (struct blocker){peer_answers(graph, call->comm, half->peer, sending),
+                            evidence_for(graph, call->comm, half, synchronous),
+                            .maybe_met = sending && !synchronous};
 }

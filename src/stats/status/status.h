@@ -1,8 +1,13 @@
-/* What each rank of a job is doing, or was doing when it died, and who waits for whom. */
+/* What each rank of a job is doing, or was doing when it died, and who waits for whom.
+ *
+ * The latter is a wait-for graph: a thread depends on conditions, and a condition on ranks. At both
+ * steps either all are needed, or any one is enough. */
 #ifndef STATS_STATUS_STATUS_H
 #define STATS_STATUS_STATUS_H
 
-#include "replay/event.h"
+#include "base/keyed.h"
+#include "engine/engine.h"
+#include "replay/rank.h"
 #include "run/rank_list.h"
 
 enum activity {
@@ -12,30 +17,30 @@ enum activity {
     ACTIVITY_POLLING, /* it has done nothing in MPI but fail polls, and still does */
 };
 
-enum need_kind {
-    NEED_SEND,     /* a message from them */
-    NEED_RECEIVE,  /* that they take its message */
-    NEED_JOIN,     /* that they enter a collective or a fence */
-    NEED_UNLOCK,   /* that they give up a conflicting lock */
-    NEED_POST,     /* their MPI_Win_post */
-    NEED_COMPLETE, /* their MPI_Win_complete */
-    NEED_PROGRESS, /* only that they call MPI */
+/* What the ranks of a condition have to do. */
+enum condition_kind {
+    MUST_SEND,
+    MUST_RECEIVE,
+    MUST_JOIN, /* a collective or a fence */
+    MUST_UNLOCK,
+    MUST_POST,
+    MUST_COMPLETE,
+    MUST_PROGRESS, /* any call of MPI will do */
 };
 
-/* Something that other ranks have to do. Threads that wait for the same thing share one. */
-struct need {
-    enum need_kind kind;
+/* Something that other ranks have to do. Threads that wait for the same thing may share one. */
+struct condition {
+    enum condition_kind kind;
     GArray *ranks;               /* int, ascending; never empty */
     bool any;                    /* one of them may be enough */
-    const struct window *window; /* with `target`: the lock of NEED_UNLOCK */
+    const struct window *window; /* with `target`: the lock of MUST_UNLOCK */
     int target;
     const char *note; /* a likely cause, as a sentence that is safe to print; or NULL */
-    bool mismatched;  /* its members have called different collectives */
     GArray *waits;    /* struct dependency */
     guint id;
 };
 
-/* How sure it is that a thread cannot go on without. */
+/* How sure it is that a thread cannot go on until a condition is met. */
 enum certainty {
     CERTAINTY_LOOSE, /* a busy job looks the same */
     CERTAINTY_LIKELY,
@@ -44,7 +49,7 @@ enum certainty {
 
 struct dependency {
     struct thread_status *thread;
-    struct need *need;
+    struct condition *condition;
     enum certainty certainty;
 };
 
@@ -54,6 +59,7 @@ struct thread_status {
     enum activity activity;
     struct call call; /* the open one, or else the latest; its function is NULL if there is none */
     nanos since;      /* when the activity began */
+    struct thread_end end;
     struct {
         uint64_t count;
         nanos first, last, inside;
@@ -63,35 +69,28 @@ struct thread_status {
     bool any;      /* one of them may be enough */
 };
 
-/* An operation that has not ended. */
-struct unfinished {
-    struct operation operation;
-    int partner; /* the rank that has started the other side of its message, or PEER_NONE */
-    bool unknowable;
-    struct gathering *gathering; /* the analysis's own */
-};
-
-/* What a rank has under way on one window, but for locks and the epochs of Start and Post. */
+/* A rank's fence epoch and incomplete transfers on one window. */
 struct window_use {
-    const struct window *window;
-    bool fenced; /* a fence has opened an epoch */
-    const struct site *fence_site;
-    uint64_t transfers; /* that are not complete */
+    struct entry entry;
+    int rank;
+    uint32_t window;     /* its id */
+    bool fenced;         /* a fence has opened an epoch */
+    uint32_t fence_site; /* as from site_number() */
+    uint64_t transfers;
 };
 
 struct rank_status {
-    struct thread_status *threads;
-    int thread_count;
-    bool threaded; /* it called MPI_Init_thread, so it may have threads that are not seen yet */
-    GArray *unfinished; /* struct unfinished: requests, locks and epochs, oldest first */
-    GPtrArray *windows; /* struct window_use */
+    GArray *threads;    /* struct thread_status */
+    GArray *unfinished; /* struct operation, oldest first; transfers only if they have a request */
+    GArray *windows;    /* struct window_use */
+    bool threaded;      /* it called MPI_Init_thread, so it may have threads that are not seen */
 };
 
 enum hang_kind {
     HANG_DEADLOCK,
     HANG_POSSIBLE_DEADLOCK,
-    HANG_ABANDONED, /* they wait for ranks that are dead or have finished */
-    HANG_LATE,      /* they wait for ranks that may still come */
+    HANG_STUCK,   /* they wait for ranks that are dead or have finished */
+    HANG_WAITING, /* they wait for ranks that may still come */
 };
 
 /* Each rank is held up by at most one of these. */
@@ -99,24 +98,34 @@ struct hang {
     enum hang_kind kind;
     GArray *ranks;   /* int, ascending: the cycle, or those that are waited for */
     GArray *waiting; /* int, ascending: the others that are held up, directly or not */
-    /* struct dependency. Of a cycle, in order: each needs the rank of the next. Otherwise, one for
-     * each rank that waits for `ranks` directly. */
+    /* struct dependency. Of a cycle, in order: each waits for the rank of the next. Otherwise, one
+     * for each rank that waits for `ranks` directly. */
     GArray *steps;
 };
 
 struct job_status {
-    struct run *run;
+    const struct run *run;
     bool live; /* some rank is running */
+    nanos now; /* every rank that runs was looked at after this */
     struct rank_status *ranks;
     guint thread_count;
-    GPtrArray *needs;
+    GPtrArray *conditions;
     GPtrArray *hangs; /* the gravest first */
     GStringChunk *notes;
+
+    /* The pass collects these for status_finish(); see graph.h. */
+    GArray *open_halves;
+    struct keyed window_uses, unreceived, window_makers;
 };
 
-/* Reads all events, unless every rank has finished. The run must outlive the result. */
-struct job_status *status_read(struct run *run);
-void status_free(struct job_status *status);
+/* Its context is the run, which must outlive the result. That is a struct job_status, which may be
+ * read after one call of status_finish(). It is worth running only if run_is_unfinished(). */
+extern const struct pass_type status_pass;
+struct job_status *status_finish(void *result);
+void status_free(void *status);
+
+/* Runs the pass alone, if any rank is running or dead, and finishes it. */
+struct job_status *status_read(const struct run *run);
 
 static inline bool is_in_mpi(const struct thread_status *thread)
 {
@@ -131,10 +140,7 @@ static inline bool hang_is_cycle(const struct hang *hang)
 /* Whether the thread's call cannot succeed until this operation of its rank has ended. */
 bool status_awaits(const struct thread_status *thread, const struct operation *operation);
 
-/* Dead while others run, finished, or in MPI_Finalize or MPI_Abort: it will do nothing more. */
-bool status_is_gone(const struct job_status *status, int rank);
-
-/* How long the activity has lasted. For a dead rank, that is up to the run's last record. */
-nanos status_duration(const struct job_status *status, const struct thread_status *thread);
+/* The call that started an operation, as far as its function and arguments go. */
+struct call operation_as_call(const struct operation *operation);
 
 #endif

@@ -2,7 +2,7 @@
 #include "stats/status/words.h"
 
 enum {
-    FOLD_LINES = 24,
+    CLASS_LINES = 24,
     MOST_HANGS = 3,
 };
 
@@ -36,7 +36,7 @@ static void lines_append(GString *out, char **lines)
 }
 
 struct choice {
-    guint fold;
+    guint class;
     guint weight;
 };
 
@@ -47,13 +47,13 @@ static int compare_choices(gconstpointer left, gconstpointer right)
     return (a < b) - (a > b);
 }
 
-/* The screen goes first to the ranks that others wait for, and then to the largest folds. */
-static bool *choose_folds(const struct job_status *status, const GPtrArray *folds, bool whole)
+/* The screen goes first to the ranks that others wait for, and then to the largest classes. */
+static bool *choose_classes(const struct job_status *status, const GPtrArray *classes, bool whole)
 {
     const struct hang *gravest = status->hangs->len ? status->hangs->pdata[0] : NULL;
     g_autoptr(GArray) choices = g_array_new(FALSE, FALSE, sizeof(struct choice));
-    for (guint i = 0; i < folds->len; i++) {
-        const GArray *ranks = ((const struct fold_of_ranks *)folds->pdata[i])->ranks;
+    for (guint i = 0; i < classes->len; i++) {
+        const GArray *ranks = ((const struct rank_class *)classes->pdata[i])->ranks;
         bool blamed = false;
         FOR_EACH (const int, rank, ranks)
             blamed |= gravest && rank_list_has(gravest->ranks, *rank);
@@ -61,34 +61,34 @@ static bool *choose_folds(const struct job_status *status, const GPtrArray *fold
         g_array_append_val(choices, choice);
     }
     g_array_sort(choices, compare_choices);
-    bool *chosen = g_new0(bool, folds->len);
+    bool *chosen = g_new0(bool, classes->len);
     guint lines = 0;
     FOR_EACH (const struct choice, choice, choices) {
-        chosen[choice->fold] = whole || lines < FOLD_LINES;
-        lines += g_strv_length(((const struct fold_of_ranks *)folds->pdata[choice->fold])->lines);
+        chosen[choice->class] = whole || lines < CLASS_LINES;
+        lines += g_strv_length(((const struct rank_class *)classes->pdata[choice->class])->lines);
     }
     return chosen;
 }
 
-static void folds_append(GString *out, const struct job_status *status, bool whole)
+static void classes_append(GString *out, const struct job_status *status, bool whole)
 {
-    g_autoptr(GPtrArray) folds = status_fold(status, whole);
-    g_autofree bool *chosen = choose_folds(status, folds, whole);
-    guint other_folds = 0;
+    g_autoptr(GPtrArray) classes = status_classes(status, whole);
+    g_autofree bool *chosen = choose_classes(status, classes, whole);
+    guint other_classes = 0;
     guint other_ranks = 0;
-    for (guint i = 0; i < folds->len; i++) {
-        const struct fold_of_ranks *fold = folds->pdata[i];
+    for (guint i = 0; i < classes->len; i++) {
+        const struct rank_class *class = classes->pdata[i];
         if (!chosen[i]) {
-            other_folds++;
-            other_ranks += fold->ranks->len;
+            other_classes++;
+            other_ranks += class->ranks->len;
             continue;
         }
-        rank_list_append_most(out, fold->ranks, whole ? SIZE_MAX : FEW_RANGES);
-        lines_append(g_string_append(out, ": "), fold->lines);
+        rank_list_append_most(out, class->ranks, whole ? SIZE_MAX : FEW_RANGES);
+        lines_append(g_string_append(out, ": "), class->lines);
     }
-    if (other_folds)
+    if (other_classes)
         g_string_append_printf(out, "%u more rank(s) in %u other state(s); --all shows them\n",
-                               other_ranks, other_folds);
+                               other_ranks, other_classes);
 }
 
 void status_render_hangs(GString *out, const struct job_status *status, bool whole)
@@ -104,7 +104,7 @@ void status_render_hangs(GString *out, const struct job_status *status, bool who
     if (status->hangs->len || !status->live)
         return;
     g_string_append(out,
-                    status->needs->len
+                    status->conditions->len
                         ? "\nNo rank is known to be stuck. Ask again to see whether they move.\n"
                         : "\nNo rank is seen waiting for another.\n");
 }
@@ -112,6 +112,6 @@ void status_render_hangs(GString *out, const struct job_status *status, bool who
 void status_render_text(GString *out, const struct job_status *status, bool whole)
 {
     summary_append(out, status);
-    folds_append(g_string_append_c(out, '\n'), status, whole);
+    classes_append(g_string_append_c(out, '\n'), status, whole);
     status_render_hangs(out, status, whole);
 }

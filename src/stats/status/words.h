@@ -10,11 +10,11 @@
 const char *state_name(enum rank_state state);
 
 /* "in MPI_Recv at app.c:31", "polling with ..." or "outside MPI, after ...". */
-void activity_append(GString *out, struct run *run, const struct thread_status *thread);
+void activity_append(GString *out, const struct run *run, const struct thread_status *thread);
 
-/* What stands before and after the ranks of a need: "for ", " to join". */
-void need_open(GString *out, const struct need *need);
-void need_close(GString *out, const struct need *need);
+/* What stands before and after the ranks of a condition: "for ", " to join". */
+void condition_open(GString *out, const struct condition *condition);
+void condition_close(GString *out, const struct condition *condition);
 
 /* "waits" or "waited"; where a busy job would look the same, "may wait" or "may have waited". */
 const char *wait_verb(const struct job_status *status, enum certainty certainty, bool plural);
@@ -22,25 +22,25 @@ const char *wait_verb(const struct job_status *status, enum certainty certainty,
 /* A headline, and then the lines that support it. Free with g_strfreev(). */
 char **hang_lines(const struct job_status *status, const struct hang *hang);
 
-/* Ranks that are in the same state. */
-struct fold_of_ranks {
+/* An equivalence class: ranks whose states differ only in numbers. */
+struct rank_class {
     GArray *ranks; /* int, ascending */
     char **lines;  /* the state, then details; those of a thread are indented by two spaces */
 };
 
 /* Every rank is in one, and they are in the order of their first ranks. Unless `whole` is set, long
  * lists of a rank's threads, locks and requests are cut short. Free with g_ptr_array_unref(). */
-GPtrArray *status_fold(const struct job_status *status, bool whole);
+GPtrArray *status_classes(const struct job_status *status, bool whole);
 
 /* Whether the rank has only asked for this lock, and does not have it yet. */
 bool lock_is_awaited(const struct rank_status *rank, const struct operation *lock);
 bool request_is_awaited(const struct rank_status *rank, const struct operation *request);
 
-/* The call that started a request, as far as its arguments go. */
-struct call request_as_call(const struct operation *request);
+/* How long the activity has lasted. For a dead rank, that is up to the run's last record. */
+nanos status_duration(const struct job_status *status, const struct thread_status *thread);
 
 /* Like call_arguments(), but without the outcome. */
-size_t status_arguments(struct run *run, const struct call *call,
+size_t status_arguments(const struct run *run, const struct call *call,
                         struct argument out[MAX_ARGUMENTS]);
 
 #endif

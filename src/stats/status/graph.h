@@ -1,0 +1,121 @@
+/* What the files that build the wait-for graph share. */
+#ifndef STATS_STATUS_GRAPH_H
+#define STATS_STATUS_GRAPH_H
+
+#include "replay/describe.h"
+#include "stats/status/status.h"
+
+/* A call that has lasted this long is blocked, and not just passing through. */
+#define LONG_WAIT ((nanos)1000000000)
+
+#define ANY_COMM UINT32_MAX
+
+/* A half that was open when its rank ended, with what src/sync paired it with. Of a collective
+ * instance that has such a member, the other members are kept too. */
+struct open_half {
+    struct half half;
+    enum match match;
+    int partner;       /* its rank, or PEER_NONE */
+    bool partner_done; /* the partner's half has ended */
+    uint32_t comm;     /* the id of a collective's */
+};
+
+/* The earliest send that nobody has asked for, by receiver, sender, and communicator or ANY_COMM.
+ */
+struct unreceived {
+    struct entry entry;
+    struct half send;
+};
+
+/* What the evidence for a wait is worth, before time is considered. */
+enum evidence {
+    EVIDENCE_PROOF,    /* MPI does not allow the call to return without */
+    EVIDENCE_USUAL,    /* MPI may let it return, and would have done so at once */
+    EVIDENCE_INDIRECT, /* the record is partial, or the call could be blocked on something else */
+    EVIDENCE_WEAK,
+};
+
+/* What may be blocking one operation of a call. */
+struct blocker {
+    struct condition *condition; /* NULL if nothing is known to */
+    enum evidence evidence;
+    bool maybe_met; /* as for a send, which MPI may have buffered */
+};
+
+struct comm_members {
+    GArray *all, *first_side; /* int; the latter ascending */
+    bool lossy;               /* some calls of one of them are not recorded */
+};
+
+struct graph {
+    struct job_status *status;
+    const struct run *run;
+    struct thread_status *thread; /* whose waits are being found */
+    GArray *blockers;             /* of that thread */
+    struct comm_members *comms;   /* by id; see members_of() */
+    GHashTable *shared;           /* conditions by key_of(), which opens with their kind */
+    struct keyed collectives;     /* see collectives.c */
+
+    /* From a key_of() to a GArray. */
+    GHashTable *halves;   /* struct open_half, by operation or call */
+    GHashTable *epochs;   /* struct operation, by rank and window */
+    GHashTable *receives; /* int: the sources of open receives, by rank, comm and wildcard or not */
+    GHashTable *holders;  /* int, by window, target and exclusive or not */
+    GHashTable *callers;  /* int, by collective instance and the call that they made in it */
+};
+
+static inline uint64_t key_of(uint64_t a, uint64_t b, uint64_t c)
+{
+    return table_key(table_key(a, b), c);
+}
+
+/* NULL if nothing was added under the key. */
+static inline GArray *list_at(GHashTable *lists, uint64_t key)
+{
+    return g_hash_table_lookup(lists, GSIZE_TO_POINTER(key));
+}
+
+void list_add(GHashTable *lists, uint64_t key, const void *item, size_t size);
+
+/* Takes over `ranks`, and returns NULL if there are none. */
+struct condition *condition_new(struct graph *graph, enum condition_kind kind, GArray *ranks,
+                                bool any);
+struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank);
+
+/* These let threads share a condition, or the NULL that stands for none. */
+bool condition_find(const struct graph *graph, uint64_t key, struct condition **found);
+struct condition *condition_share(struct graph *graph, uint64_t key, struct condition *condition);
+
+const struct comm_members *members_of(struct graph *graph, const struct comm *comm);
+bool rank_is_in_mpi(const struct job_status *status, int rank);
+
+/* Whether it is dead while others run. */
+static inline bool rank_has_died(const struct job_status *status, int rank)
+{
+    return status->live && status->run->ranks[rank].state == RANK_DEAD;
+}
+
+/* The open halves of an operation, or with NULL those of the thread's call itself; or NULL. */
+const GArray *halves_of(const struct graph *graph, const struct operation *op);
+
+/* For a thread whose partner has done its part, but has died or stays out of MPI. */
+struct blocker progress_blocker(struct graph *graph, int rank);
+
+/* Each family of calls first indexes what is open on all ranks. `halves` may be NULL. */
+void messages_index(struct graph *graph, const struct operation *receive);
+struct blocker message_blocker(struct graph *graph, const struct call *call, const GArray *halves);
+
+void collectives_index(struct graph *graph, const struct open_half *member);
+struct blocker collective_blocker(struct graph *graph, const struct call *call,
+                                  const GArray *halves);
+struct keyed open_collectives_new(void);
+
+void windows_index(struct graph *graph, const struct operation *epoch);
+/* Adds all that stands between the thread and the target, which may be PEER_ALL. */
+void add_window_blockers(struct graph *graph, const struct window *window, int target);
+
+/* Gives each thread its waits. */
+void graph_build(struct job_status *status);
+void hangs_find(struct job_status *status);
+
+#endif
