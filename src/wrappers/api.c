@@ -34,5 +34,5 @@ void control_begin(struct mpi_call *call, int level)
             call_make_event(recorder->open[depth]);
         (level ? unrecorded_resume : unrecorded_pause)(recorder);
     }
-    plain_begin(call);
+    query_begin(call);
 }
