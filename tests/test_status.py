@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 
@@ -120,7 +121,7 @@ def test_a_killed_job_still_shows_its_deadlock(mpi):
     assert findings(now) == [("deadlock", [0, 1], [])]
 
 
-def test_a_ring_of_large_sends_folds_into_one_state(mpi):
+def test_a_ring_of_large_sends_is_shown_as_one_state(mpi):
     with hung(mpi, "ring", *["MPI_Send receive"] * 3) as job:
         assert verdict(job, "deadlock")["findings"][0]["ranks"] == [0, 1, 2]
         screen = text(job.run)
@@ -131,7 +132,7 @@ def test_a_ring_of_large_sends_folds_into_one_state(mpi):
     assert findings(now) == [("possible_deadlock", [0, 1, 2], [])]
 
 
-def test_a_rank_that_breaks_the_rule_of_its_fold_is_set_apart(any_mpi):
+def test_a_rank_that_breaks_the_rule_of_its_class_is_set_apart(any_mpi):
     with hung(any_mpi, "odd_one", *["MPI_Recv send"] * 6) as job:
         screen = text(job.run)
         assert findings(status(job.run)) == [("deadlock", [0, 1], [2, 3]), ("deadlock", [4, 5], [])]
@@ -193,6 +194,20 @@ def test_a_deadlock_is_named_by_its_cause(mpi, name):
         assert words in text(job.run)
 
 
+def test_epochs_in_a_pause_are_counted_and_their_origin_is_not_blamed(mpi):
+    with hung(mpi, "paused_origin", "MPI_Win_wait complete", *["MPI_Recv send"] * 2) as job:
+        now = status(job.run)
+    assert now["ranks"][0]["threads"][0]["waits_for"][0]["ranks"] == [2]
+    assert findings(now) == [("deadlock", [0, 2], [1])]
+
+
+def test_a_collective_file_call_waits_for_the_members_that_have_not_made_it(mpi):
+    with hung(mpi, "no_write", "MPI_File_write_ordered join", "MPI_Recv send") as job:
+        now = verdict(job, "possible_deadlock")
+    assert findings(now) == [("possible_deadlock", [0, 1], [])]
+    assert "rank 1 is missing from MPI_File_write_ordered" in now["findings"][0]["summary"]
+
+
 def check_opposite_locks(job):
     now = verdict(job, "deadlock")
     assert findings(now) == [("deadlock", [0, 1], [])]
@@ -244,6 +259,13 @@ def test_ranks_that_spin_on_polls_are_waiting(mpi):
         assert findings(verdict(job, "possible_deadlock")) == [("possible_deadlock", [0, 1], [])]
 
 
+def test_a_loop_of_probes_waits_for_a_message_that_fits(any_mpi):
+    with hung(any_mpi, "looking", *["MPI_Iprobe send"] * 2, freeze=False) as job:
+        now = verdict(job, "possible_deadlock")
+    assert findings(now) == [("possible_deadlock", [0, 1], [])]
+    assert any("has not asked for: tag 1" in line for line in now["findings"][0]["details"])
+
+
 def test_a_summary_run_shows_its_open_calls(mpi):
     with hung(mpi, "facing", *["MPI_Recv send"] * 2, "MPI_Barrier join",
               env={"MPITRACE_MODE": "summary"}) as job:
@@ -286,6 +308,18 @@ def test_finished_and_missing_ranks_are_in_no_call(any_mpi):
     assert [(rank["state"], rank["call"]) for rank in now["ranks"]] == [
         ("finished", None), ("finished", None), ("missing", None)]
     assert not now["live"] and not now["findings"]
+
+
+@pytest.mark.parametrize("pattern", ["epochs", "collectives", "one-epoch", "mixed"])
+@pytest.mark.parametrize("ending", ["killed", "deadlocked"])
+def test_one_core_gives_the_same_status_as_all(synthesize, pattern, ending):
+    run = synthesize(pattern, ranks=7, calls=200, **{ending: True})
+    one_core = {min(os.sched_getaffinity(0))}
+    alone = run.mpi.mpitrace("status", run.path, "--json",
+                             preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    now = status(run)
+    assert json.loads(alone.stdout) == now
+    assert [rank["state"] for rank in now["ranks"]] == ["dead"] * 7
 
 
 def test_thousands_of_ranks_fit_a_screen(synthesize):

@@ -134,6 +134,36 @@ static void no_complete(void)
     }
 }
 
+/* Rank 1 has its two epochs in a pause, and rank 2 never begins its second. */
+static void paused_origin(void)
+{
+    MPI_Win window = make_window();
+    MPI_Group origins;
+    MPI_Group_union(group_of(1), group_of(2), &origins);
+    MPI_Pcontrol(rank != 1);
+    for (int round = 0; round < 2; round++) {
+        if (rank == 0) {
+            MPI_Win_post(origins, 0, window);
+            MPI_Win_wait(window);
+        } else if (rank == 1 || round == 0) {
+            access_epoch(0, window);
+        }
+    }
+    MPI_Pcontrol(1);
+    receive(0, 0);
+}
+
+/* Rank 1 makes only the first of two collective file calls. */
+static void no_write(void)
+{
+    MPI_File file;
+    MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_File_write_ordered(file, &word, 1, MPI_INT, IGNORED);
+    if (rank == 1)
+        receive(0, 0);
+    MPI_File_write_ordered(file, &word, 1, MPI_INT, IGNORED);
+}
+
 static void finalized(void)
 {
     if (rank == 0)
@@ -208,8 +238,8 @@ static void threads(void)
     compute();
 }
 
-/* Every call here can be caught in a state that looks like a cycle. */
-/* It slows down, so that a reader with little of the processor still catches up. */
+/* Every call here can be caught in a state that looks like a cycle.
+ * It slows down, so that a reader with little of the processor still catches up. */
 static void busy(void)
 {
     MPI_Win window = make_window();
@@ -230,6 +260,15 @@ static void probing(void)
         MPI_Probe(1, MPI_ANY_TAG, WORLD, IGNORED);
     else
         MPI_Ssend(&word, 1, MPI_INT, 1, 0, WORLD);
+}
+
+/* Each rank has a message waiting, but not the one that it looks for. */
+static void looking(void)
+{
+    MPI_Send(&word, 1, MPI_INT, 1 - rank, 1, WORLD);
+    MPI_Probe(1 - rank, 1, WORLD, IGNORED);
+    for (int found = 0; !found;)
+        MPI_Iprobe(rank ? MPI_ANY_SOURCE : 1, 2, WORLD, &found, IGNORED);
 }
 
 /* More requests than the live file names, of which only the last is in trouble. */
@@ -278,11 +317,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } jobs[] = {ENTRY(facing),      ENTRY(ring),     ENTRY(late),     ENTRY(no_fence),
-                ENTRY(different),   ENTRY(locks),    ENTRY(no_post),  ENTRY(no_complete),
-                ENTRY(finalized),   ENTRY(requests), ENTRY(either),   ENTRY(spinning),
-                ENTRY(overlapping), ENTRY(threads),  ENTRY(busy),     ENTRY(probing),
-                ENTRY(many),        ENTRY(odd_one),  ENTRY(aborting), ENTRY(healthy)};
+    } jobs[] = {ENTRY(facing),        ENTRY(ring),     ENTRY(late),     ENTRY(no_fence),
+                ENTRY(different),     ENTRY(locks),    ENTRY(no_post),  ENTRY(no_complete),
+                ENTRY(finalized),     ENTRY(requests), ENTRY(either),   ENTRY(spinning),
+                ENTRY(overlapping),   ENTRY(threads),  ENTRY(busy),     ENTRY(probing),
+                ENTRY(many),          ENTRY(odd_one),  ENTRY(aborting), ENTRY(healthy),
+                ENTRY(paused_origin), ENTRY(no_write),  ENTRY(looking)};
     int provided;
     if (strcmp(argv[1], "threads") == 0)
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);

@@ -26,8 +26,7 @@ static bool is_same_call(const struct function *left, const struct function *rig
 {
     const struct function_info *a = &left->info;
     const struct function_info *b = &right->info;
-    return a->shape == b->shape && a->variant == b->variant && a->mode == b->mode &&
-           (a->shape != SHAPE_FILE_OTHER || left == right);
+    return a->shape == b->shape && a->variant == b->variant && a->mode == b->mode;
 }
 
 /* Returns the place of the member's call in its instance, or MOST_CALLS if there is no room. The

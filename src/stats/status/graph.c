@@ -53,7 +53,8 @@ const struct comm_members *members_of(struct graph *graph, const struct comm *co
         return members;
     rank_list_add_group(members->first_side = rank_list_new(), comm->group);
     rank_list_settle(members->first_side);
-    rank_list_add_group(members->all = g_array_copy(members->first_side), comm->other);
+    rank_list_add_group(members->all = rank_list_new(), comm->group);
+    rank_list_add_group(members->all, comm->other);
     FOR_EACH (const int, rank, members->all)
         members->lossy |= rank_is_lossy(&graph->run->ranks[*rank]);
     return members;
