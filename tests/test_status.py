@@ -194,7 +194,7 @@ def test_a_deadlock_is_named_by_its_cause(mpi, name):
         assert words in text(job.run)
 
 
-def test_epochs_in_a_pause_are_counted_and_their_origin_is_not_blamed(mpi):
+def test_an_origin_that_completed_in_a_pause_is_not_blamed(mpi):
     with hung(mpi, "paused_origin", "MPI_Win_wait complete", *["MPI_Recv send"] * 2) as job:
         now = status(job.run)
     assert now["ranks"][0]["threads"][0]["waits_for"][0]["ranks"] == [2]

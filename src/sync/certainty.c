@@ -8,19 +8,18 @@
  * - if it follows a wildcard receive that has no status and may have taken its message, which
  *   channels.c notes in `out_of_order`.
  *
- * A pause counts what it leaves out, so the calls after it are paired. A half that finds no partner
- * on a rank that hides any call at all is uncertain too, and never a sign of misuse. */
+ * A pause counts its messages and collectives, so those after it are paired. A half that finds no
+ * partner on a rank that hides any call at all is uncertain too, and never a sign of misuse. */
 #include "sync/state.h"
 
-/* Version 1 of the format did not count the epochs of a pause, and none counts its file calls. */
+/* The tracer counts neither the epochs nor the file calls that it leaves out. */
 static unsigned hidden_by_totals(const struct rank *rank)
 {
     unsigned hidden = 0;
-    bool counts_epochs = !(rank->omissions & OMITTED_FILTER) && rank->format > 1;
     for (guint i = 0; i < rank->totals->len; i++) {
         const struct function_info *info =
             &g_array_index(rank->totals, struct call_total, i).function->info;
-        if (shape_has(info->shape, TRAIT_GROUP_EPOCH) && !counts_epochs)
+        if (shape_has(info->shape, TRAIT_GROUP_EPOCH))
             hidden |= HIDES_EPOCHS;
         if (is_file_collective(info))
             hidden |= HIDES_FILE_CALLS;
