@@ -61,17 +61,12 @@ void collectives_free(struct sync *sync)
     g_hash_table_unref(sync->file_sequences);
 }
 
-static inline uint64_t key_of(const struct half *half)
-{
-    return table_key((half->round << 34) + ((uint64_t)half->scope_kind << 32 | half->scope),
-                     half->sequence);
-}
-
 static inline void mail_member(struct sync *sync, const struct comm *comm, const struct half *half)
 {
     int size_bits = comm->group ? (int)g_bit_storage((gulong)comm->group->size) : 0;
     size_bits = comm->other ? MEMBERS_OF_AN_OWNER_BITS : MIN(size_bits, MEMBERS_OF_AN_OWNER_BITS);
-    mail_half(sync, owner_by_hash(sync, key_of(half) >> (MEMBERS_OF_AN_OWNER_BITS - size_bits)),
+    mail_half(sync,
+              owner_by_hash(sync, collective_key(half) >> (MEMBERS_OF_AN_OWNER_BITS - size_bits)),
               half);
 }
 
@@ -128,16 +123,11 @@ void collectives_file_event(struct sync *sync, const struct event *event)
         (event->action_count && event->actions->operation) ||
         !is_file_collective(&call->function->info) || call->function->info.mode != MODE_BLOCKING)
         return;
-    mail_file_half(
-        sync, event,
-        (struct half){.start = point_of_call(event),
-                      .ending = ending_of(event, call->unfinished ? ACTION_LEFT_OPEN : ACTION_DONE),
-                      .sequence = next_on_file(sync, event->rank, call->file),
-                      .function = call->function->id,
-                      .scope = call->file->id,
-                      .kind = HALF_COLLECTIVE,
-                      .after_data_loss = event->after_data_loss,
-                      .blocking = true});
+    struct half half = half_of_call(event, HALF_COLLECTIVE, call->file->id,
+                                    call->unfinished ? ACTION_LEFT_OPEN : ACTION_DONE);
+    half.sequence = next_on_file(sync, event->rank, call->file);
+    half.blocking = true;
+    mail_file_half(sync, event, half);
 }
 
 static void count_members(struct sync *sync, const struct group *group, struct instance *instance)
@@ -175,9 +165,14 @@ static struct instance *add(struct sync *sync, struct own_block *block, const st
     instance->slice = block->slice;
     count_members(sync, instance->comm->group, instance);
     count_members(sync, instance->comm->other, instance);
-    table_add(&block->instance_table, &instance->entry, key_of(half));
+    table_add(&block->instance_table, &instance->entry, collective_key(half));
     TAILQ_INSERT_TAIL(&block->instances, instance, link);
     return instance;
+}
+
+static size_t size_of(const struct comm *comm)
+{
+    return (comm->group ? comm->group->size : 1) + (comm->other ? comm->other->size : 0);
 }
 
 /* When the member arrived; 0 if that was left out. */
@@ -226,6 +221,7 @@ static struct edge *answer_member(struct sync *sync, const struct edge *common,
     struct edge *edge = answer(sync, member, common->kind, common->match);
     edge->partner = common->partner;
     edge->unjudged = common->unjudged;
+    edge->in_span = common->in_span;
     if (cause && cause != member && arrival_of(cause))
         edge->from = cause->start;
     return edge;
@@ -278,13 +274,13 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
 {
     const struct half *members = instance->members;
     const struct function_info *info = &function_numbered(sync->run, members->function)->info;
-    enum collective_flow flow =
-        info->shape == SHAPE_COLLECTIVE ? collective_flows[info->variant] : FLOW_UNKNOWN;
+    enum collective_flow flow = collective_flow(info);
     struct edge common = {.partner.begin = UINT64_MAX,
                           .kind = instance->window || info->shape == SHAPE_WIN_CREATE
                                       ? WAIT_AT_FENCE
                                       : WAIT_AT_COLLECTIVE,
-                          .match = complete ? MATCH_FOUND : MATCH_UNCERTAIN};
+                          .match = complete ? MATCH_FOUND : MATCH_UNCERTAIN,
+                          .in_span = instance->count == size_of(instance->comm)};
     const struct half *last = NULL;
     const struct half *root = NULL;
     for (const struct half *member = members; member < members + instance->count; member++) {
@@ -295,6 +291,7 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
         common.partner.begin = MIN(common.partner.begin, member->start.time);
         common.partner.end = MAX(common.partner.end, member->ending.end);
         common.unjudged |= member->unrecorded;
+        common.in_span &= !member->before_span && !member->out_of_order;
     }
     if (complete && (flow == FLOW_LOWER_RANKS || flow == FLOW_NEIGHBORS) && instance->comm->group &&
         !instance->comm->other) {
@@ -318,9 +315,8 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
 static void finish(struct sync *sync, struct own_block *block, struct instance *instance)
 {
     const struct comm *comm = instance->comm;
-    size_t size = (comm->group ? comm->group->size : 1) + (comm->other ? comm->other->size : 0);
     struct collective_instance whole = {comm, instance->window, instance->members, instance->count,
-                                        .complete = instance->count == size};
+                                        .complete = instance->count == size_of(comm)};
     for (size_t i = 0; i < instance->count; i++)
         whole.complete &= instance->members[i].ending.outcome == ACTION_DONE &&
                           !instance->members[i].out_of_order;
@@ -339,7 +335,8 @@ void collectives_take(struct sync *sync, struct own_block *block, const struct h
 {
     bool in_order = !sync->any_lossy || half_is_in_order(sync, half);
     struct instance *instance =
-        in_order ? (struct instance *)table_first(&block->instance_table, key_of(half)) : NULL;
+        in_order ? (struct instance *)table_first(&block->instance_table, collective_key(half))
+                 : NULL;
     if (!instance)
         instance = add(sync, block, half);
     if (half->ending.outcome != ACTION_CANCELLED && half->ending.outcome != ACTION_FAILED) {
