@@ -20,7 +20,8 @@ from harness import ROOT, Mpi, Run, execute  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
 # These files go first, so that no worker is left with one when the others are done.
-LONGEST = {"test_applications", "test_status", "test_kills", "test_report", "test_stats"}
+LONGEST = {"test_applications", "test_status", "test_kills", "test_report", "test_stats",
+           "test_sanitizers"}
 TOOLS = {"mpicc": "mpicc", "mpicxx": "mpicxx", "mpifc": "mpif90", "mpirun": "mpirun"}
 
 
