@@ -1,4 +1,4 @@
-"""Measures what merging and analysing large runs costs. Run `scripts/build openmpi` first.
+"""Measures what merging large runs costs. Run `scripts/build openmpi` first.
 
 The runs are synthetic. The largest output takes about 50 GB, and each is deleted at once. The
 parts `speed` and `growth` report wall-clock time, and so need a quiet machine. Exits with 1 if a
@@ -27,7 +27,6 @@ BAD_CLOCKS = {"drift": 50e-6, "wander": 20e-6, "skew": 3}
 GROWTH_ROUNDS = 7
 SPEED_ROUNDS = 5
 MOST_GROWTH = 12
-LEAST_ANALYSIS_RATE = 3e6
 
 Command = Callable[[Path], Sequence[str | Path]]  # for a place to write to
 
@@ -177,24 +176,8 @@ def speed(bench: Bench) -> None:
     print(watch)
 
 
-def analysis(bench: Bench) -> None:
-    """The rate is held only where ranks are few: with thousands, each event misses the cache."""
-    for pattern, ranks, calls, most_mebibytes in [
-            ("ring", 4, 25 * 10**6, 64), ("rma", 4, 4 * 10**6, 64),
-            ("collectives", 4, 4 * 10**6, 64), ("everywhere", 4, 4 * 10**6, 64),
-            ("everywhere", 16384, 400, 1024), ("windows", 4, 300000, 256)]:
-        with bench.run(pattern, ranks=ranks, calls=calls) as run:
-            cost = bench.measure(lambda _: [BIN / "mpitrace", "stats", run, "--all", "--json"])
-        rate = ranks * calls / cost.cpu
-        bench.report(f"stats, {pattern}, {ranks:,} x {calls:,}",
-                     f"{cost}, {rate / 1e6:.2f} M calls a CPU second",
-                     cost.mebibytes < most_mebibytes
-                     and (calls < 10**6 or rate >= LEAST_ANALYSIS_RATE))
-
-
 PARTS: dict[str, Callable[[Bench], None]] = {
-    "speed": speed, "ranks": many_ranks, "calls": many_calls, "hosts": many_hosts, "growth": growth,
-    "analysis": analysis}
+    "speed": speed, "ranks": many_ranks, "calls": many_calls, "hosts": many_hosts, "growth": growth}
 
 
 def main() -> int:

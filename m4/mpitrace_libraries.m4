@@ -69,6 +69,9 @@ AC_DEFUN([MPITRACE_LIBRARIES], [
   # Anything newer is a warning, whichever GLib is at hand.
   GLIB_CFLAGS="$GLIB_CFLAGS -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56"
   GLIB_CFLAGS="$GLIB_CFLAGS -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56"
+  AC_ARG_ENABLE([assertions], [AS_HELP_STRING([--enable-assertions],
+    [have the commands check their invariants as they run, as the tests do])])
+  AS_IF([test "x$enable_assertions" != xyes], [GLIB_CFLAGS="$GLIB_CFLAGS -DG_DISABLE_ASSERT"])
   MPITRACE_REQUIRE([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
   MPITRACE_REQUIRE([LIBDW], [libdw], [libdw-dev], [elfutils-devel])
   MPITRACE_REQUIRE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel])
