@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import execute
+from harness import PROGRAMS, execute
 from victim import notes
 
 STEPS, INNER, OWN, READS = (f"sde:::app::{name}" for name in ("steps", "inner", "own", "reads"))
@@ -138,6 +138,20 @@ def test_two_components_are_read_at_once(any_mpi):
     ((_, before),), ((after, _),) = (readings(job, call, FAULTS)
                                      for call in ("MPI_Op_free", "MPI_Barrier"))
     assert 1000 <= after - before < 1100
+
+
+def test_a_component_may_load_libraries_of_its_own(any_mpi, tmp_path):
+    (name,) = set(re.findall(rb"libpapi\.so[.\d]*", any_mpi.tracer.read_bytes()))
+    hidden = tmp_path / "hidden"
+    hidden.mkdir()
+    for part, path in enumerate([tmp_path / name.decode(), hidden / "libsensor.so",
+                                 hidden / "libdriver.so"], 1):
+        execute(["cc", "-shared", "-fPIC", f"-DPART={part}", PROGRAMS / "loading_papi.c", "-ldl",
+                 f"-Wl,--enable-new-dtags,-rpath,{hidden}", "-o", path])
+    job = any_mpi.run("ring.c", ranks=1,
+                      env={"MPITRACE_COUNTERS": "sensor", "LD_LIBRARY_PATH": tmp_path})
+    assert notes(job) == []
+    assert readings(job, "MPI_Init", "sensor") == [(5, 10)]
 
 
 def test_the_library_links_neither_papi_nor_libunwind(mpi):

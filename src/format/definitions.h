@@ -128,6 +128,12 @@ enum omission {
     OMITTED_BYPASS = 1024,    /* calls went past the tracer, and were not even counted */
     /* Events stop before the rank does. */
     OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT,
+    /* Fixed limits that cost detail, but no call and no byte. They are above all other bits. */
+    LIMITED_PEERS = 1 << 20,       /* totals were summed without their peer */
+    LIMITED_SITES = 1 << 21,       /* totals were summed without their site */
+    LIMITED_DEPTH = 1 << 22,       /* a call was closed early, as MAX_DEPTH calls were open */
+    LIMITED_DEFINITIONS = 1 << 23, /* objects were no longer defined, after events had stopped */
+    LIMITED_ANY = LIMITED_PEERS | LIMITED_SITES | LIMITED_DEPTH | LIMITED_DEFINITIONS,
 };
 
 /* One thread's, since it began: the latest replaces the others. */

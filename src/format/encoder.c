@@ -9,7 +9,6 @@ static void forget_slots(struct encoder *encoder)
     encoder->slots[0] = (struct slot){.function = ITEM_LIMIT};
     encoder->last = &encoder->slots[0];
     encoder->slot_count = 1;
-    encoder->era++;
 }
 
 void encoder_start(struct encoder *encoder, uint8_t *buffer)

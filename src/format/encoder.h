@@ -26,7 +26,6 @@ struct encoder {
     uint64_t time;     /* of the last record that had one */
     struct slot *last; /* of the last begin: ends are written against its results */
     uint32_t slot_count;
-    uint32_t era; /* counts the times that all slots were forgotten */
     int64_t counters[MAX_COUNTERS];
     uint16_t index[SLOT_INDEX_SIZE]; /* open addressing: a slot's place in words; 0 is free */
     struct slot slots[MAX_SLOTS];
@@ -37,7 +36,7 @@ _Static_assert(MAX_SLOTS * sizeof(struct slot) <= UINT16_MAX * sizeof(uint64_t),
 /* Starts a chunk at `buffer`. */
 void encoder_start(struct encoder *encoder, uint8_t *buffer);
 
-/* A Wait and the items of its list have one origin. */
+/* The function is part of the hash because a Wait and the items of its list share an origin. */
 ALWAYS_INLINE uint32_t slot_hash(uint32_t function, uint64_t origin, uint64_t handle)
 {
     return (uint32_t)(((origin + function) * 0x9e3779b97f4a7c15 + handle * 0xc2b2ae3d27d4eb4f) >>
@@ -87,7 +86,7 @@ ALWAYS_INLINE uint8_t *put_changes(uint8_t *at, uint64_t head, int64_t *remember
     return at;
 }
 
-/* Ticks since the last record. A clock that steps back, as between cores, stands still instead. */
+/* Returns the ticks since the last record, or 0 if the clock went back, as it may between cores. */
 ALWAYS_INLINE uint64_t encoder_advance(struct encoder *encoder, uint64_t time)
 {
     uint64_t before = encoder->time;

@@ -17,6 +17,7 @@ enum gap {
     GAP_DEAD,
     GAP_DAMAGED,
     GAP_UNKNOWN_HANDLE,
+    GAP_LIMIT,   /* any of `limits` */
     GAP_OMISSION /* plus the number of its bit */
 };
 
@@ -32,12 +33,26 @@ static const char *const sentences[] = {
     "during a pause, calls were only counted",
     "after the size limit was reached, calls were only counted",
     "after a write failed, calls were only counted",
-    "threads that could get no buffer were not traced",
-    "there was no room for all the regions and values before MPI_Init",
+    "threads that could get no buffer were not traced (a rank has at most 4096 at once)",
+    "some regions and values are missing: those before MPI_Init outgrew the limit of 512 KiB",
     NULL, /* these two only add to the filter's */
     NULL,
     "after the run's limit on disk space was reached, calls were only counted",
     "calls went past the tracer, and were not even counted",
+};
+
+/* These leave a run complete. */
+static const struct limit {
+    enum omission bit;
+    const char *sentence;
+} limits[] = {
+    {LIMITED_PEERS, "only a thread's first 768 totals have a peer; traffic by peer lacks the rest"},
+    {LIMITED_SITES,
+     "only a thread's first 1024 totals have a site; the rest are summed by function"},
+    {LIMITED_DEPTH, "calls nest at most 8 deep; where they went deeper, the innermost one ends "
+                    "early and is marked unfinished"},
+    {LIMITED_DEFINITIONS, "once events have stopped, new communicators, windows and files get 16 "
+                          "KiB; the later ones are not listed"},
 };
 
 static bool has_gap(const struct rank *rank, unsigned gap)
@@ -51,6 +66,8 @@ static bool has_gap(const struct rank *rank, unsigned gap)
         return rank->state == RANK_RUNNING;
     case GAP_DEAD:
         return rank->state == RANK_DEAD && !rank->damaged;
+    case GAP_LIMIT:
+        return false;
     case GAP_DAMAGED:
         return rank->damaged;
     case GAP_UNKNOWN_HANDLE:
@@ -110,6 +127,22 @@ static char *describe_gap(const struct run *run, unsigned gap, const GArray *ran
     return g_string_free(line, FALSE);
 }
 
+static void add_limits(GPtrArray *lines, const struct run *run)
+{
+    for (const struct limit *limit = limits; limit < limits + G_N_ELEMENTS(limits); limit++) {
+        g_autoptr(GArray) ranks = rank_list_new();
+        for (int rank = 0; rank < run->rank_count; rank++)
+            if (run->ranks[rank].limits & limit->bit && !run->ranks[rank].cut_out)
+                g_array_append_val(ranks, rank);
+        if (!ranks->len)
+            continue;
+        GString *line = g_string_new(NULL);
+        rank_list_append_most(line, ranks, MOST_RANGES);
+        g_string_append_printf(line, ": %s", limit->sentence);
+        g_ptr_array_add(lines, g_string_free(line, FALSE));
+    }
+}
+
 static char **gaps_except(const struct run *run, unsigned skipped)
 {
     GPtrArray *lines = g_ptr_array_new();
@@ -121,6 +154,8 @@ static char **gaps_except(const struct run *run, unsigned skipped)
         if (ranks->len && sentences[gap] && !(skipped >> gap & 1))
             g_ptr_array_add(lines, describe_gap(run, gap, ranks));
     }
+    if (!(skipped >> GAP_LIMIT & 1))
+        add_limits(lines, run);
     if (run->cut_in_time)
         g_ptr_array_add(lines, g_strdup_printf("cut to the time from %.6f s to %.6f s",
                                                (double)run->begin / 1e9, (double)run->end / 1e9));
@@ -175,7 +210,7 @@ bool run_is_unfinished(const struct run *run)
 
 bool run_is_complete(const struct run *run)
 {
-    g_auto(GStrv) gaps = run_gaps(run);
+    g_auto(GStrv) gaps = gaps_except(run, 1U << GAP_LIMIT);
     return !*gaps;
 }
 

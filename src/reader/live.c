@@ -255,7 +255,7 @@ void live_join(struct source *source)
         bool finished = source->live.finalized &&
                         (rank->state == RANK_FINISHED || gave_up || source->live.write_errno);
         rank->state = finished ? RANK_FINISHED : RANK_DEAD;
-        rank->omissions |= (unsigned)source->live.omissions;
+        rank_note_omissions(rank, source->live.omissions);
         rank->write_errno = (int)source->live.write_errno;
     }
     if (source->live.pending.skipped || source->live.pending.sound_end < source->live.pending.size)

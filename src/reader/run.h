@@ -102,7 +102,8 @@ struct rank {
     int thread_count;   /* at least 1; a thread that has exited passes its number on */
     nanos begin, end;   /* they enclose its events */
     nanos finalized;    /* if it is finished: when MPI_Finalize had returned, event or not */
-    unsigned omissions; /* enum omission */
+    unsigned omissions; /* enum omission, without LIMITED_ANY */
+    unsigned limits;    /* the bits of LIMITED_ANY, which cost no event */
     int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
     unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */
     bool damaged;
@@ -111,6 +112,12 @@ struct rank {
     GArray *totals;        /* struct call_total */
     struct source *source; /* the reader's own; NULL if missing */
 };
+
+static inline void rank_note_omissions(struct rank *rank, uint64_t omissions)
+{
+    rank->omissions |= (unsigned)omissions & ~(unsigned)LIMITED_ANY;
+    rank->limits |= (unsigned)omissions & LIMITED_ANY;
+}
 
 /* Some of its calls are not among its events, so they cannot be counted off against another's. */
 static inline bool rank_is_lossy(const struct rank *rank)
@@ -180,7 +187,8 @@ bool run_is_unfinished(const struct run *run);
 /* Every rank finalized MPI, and no rank or event is missing. Ask after reading the events. */
 bool run_is_complete(const struct run *run);
 
-/* Why the run is not complete, in sentences for the user; none if it is. Free with g_strfreev(). */
+/* Why the run is not complete, and which limits it hit, in sentences for the user. Free with
+ * g_strfreev(). */
 char **run_gaps(const struct run *run);
 
 /* Likewise, but silent on ranks that are running or dead. */

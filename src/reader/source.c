@@ -331,7 +331,7 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
     case CHUNK_CLOSE:
         if (!decode(chunks, &as))
             return false;
-        source->rank->omissions |= (unsigned)as.close.omissions;
+        rank_note_omissions(source->rank, as.close.omissions);
         source->rank->write_errno = (int)as.close.write_errno;
         source->rank->state = RANK_FINISHED;
         clock_note_close(&source->clock);

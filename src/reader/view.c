@@ -44,7 +44,7 @@ bool run_shows_lifetimes(const struct run *run, enum object_kind kind)
     if ((run->view && run->view->is_cut) || run_has_gap(run))
         return false;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
-        for (guint i = 0; rank->omissions && i < rank->totals->len; i++)
+        for (guint i = 0; rank->totals && i < rank->totals->len; i++)
             if (lifetime_of(
                     g_array_index(rank->totals, struct call_total, i).function->info.shape) == kind)
                 return false;

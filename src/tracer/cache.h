@@ -12,7 +12,7 @@ enum {
     CACHE_WAYS = 8
 };
 
-/* The key is stored mixed with the value, so that half of an update matches no key. */
+/* The key is stored mixed with the value, so that a half-written entry matches no key. */
 struct cache_entry {
     _Atomic uint64_t check, value;
 };

@@ -3,106 +3,49 @@
 #include <string.h>
 
 #include "tracer/callers.h"
-#include "tracer/modules.h"
-#include "tracer/store.h"
+#include "tracer/nesting.h"
 #include "tracer/volume.h"
 
-static bool is_recorded(enum route route)
+struct recorder *call_recorder(void)
 {
-    return route == ROUTE_EVENT || route == ROUTE_POLL;
+    /* Asking again would put each call of a thread that got none on the lock of the pool. */
+    static _Thread_local bool was_refused;
+    if (tracer_detours & DETOUR_OFF)
+        return NULL;
+    if (likely(recorder_current->live))
+        return recorder_current;
+    struct recorder *recorder = was_refused ? NULL : recorder_acquire();
+    was_refused = !recorder;
+    return recorder;
 }
 
-static void abandon(struct recorder *recorder, enum route route)
+/* Whether a call of a function that can be recorded is to be recorded now. */
+static bool can_record(const struct call *call)
 {
-    if (is_recorded(route)) {
-        recorder_settle(recorder);
-        if (tracer_detours & DETOUR_COUNTERS)
-            counters_record(recorder);
-        encoder_abandon(&recorder->encoder, clock_ticks());
-        recorder_commit(recorder);
-    }
-    recorder->live->header.uncharted.begin = 0;
-    recorder->depth--;
-}
-
-void call_abandon(struct call *call)
-{
-    if (call->recorder->depth)
-        abandon(call->recorder, call->route);
-}
-
-/* The open call that `call` is made inside, or NULL. On the way it closes those that longjmp() has
- * left: their frames are not above this one, or hold something else by now. */
-static struct call *outer_call(struct recorder *recorder, const struct call *call)
-{
-    while (recorder->depth) {
-        struct call *outer = recorder->open[recorder->depth - 1];
-        if ((uintptr_t)call + CALL_SPACING <= (uintptr_t)outer && outer->recorder == recorder &&
-            outer->depth == recorder->depth - 1 && outer->function < MAX_FUNCTIONS)
-            return outer;
-        /* The fast path notes no route; but readers pass over abandoning when nothing is open. */
-        bool counted = tracer_detours & DETOUR_STOPPED || recorder->live->header.uncharted.begin;
-        enum route outermost = counted ? ROUTE_UNRECORDED : ROUTE_EVENT;
-        abandon(recorder, recorder->depth > 1 ? recorder->routes[recorder->depth - 1] : outermost);
-        recorder_make_room(recorder);
-    }
-    return NULL;
-}
-
-static bool made_by_mpi(const struct call *outer, const struct call *call)
-{
-    enum caller caller = modules_caller(call->origin);
-    if (caller != CALLER_EITHER)
-        return caller == CALLER_MPI;
-    /* Without the address to go by: bindings call their own function, and file access many. */
-    return outer->function == call->function ||
-           tracer_functions[outer->function].family == FAMILY_IO;
+    struct recorder *recorder = call->recorder;
+    if (!call->may_write_marks || volume_hides(call->function))
+        return false;
+    bool continues_polling = call->route == ROUTE_POLL && recorder->poll_run_count &&
+                             recorder->encoder.cursor <= recorder->limit;
+    return continues_polling || recorder_make_room(recorder);
 }
 
 bool call_enter_slowly(struct call *call)
 {
-    if (tracer_detours & DETOUR_OFF)
+    struct recorder *recorder = call->recorder = call_recorder();
+    if (!recorder || (recorder->depth && !nesting_find_place(call)))
         return false;
-    struct recorder *recorder = call->recorder = recorder_acquire();
-    if (!recorder)
-        return false;
-    bool interrupted = recorder_has_uncommitted(recorder);
-    struct call *outer = interrupted ? NULL : outer_call(recorder, call);
-    if (recorder->depth == MAX_DEPTH || (outer && made_by_mpi(outer, call)))
-        return false;
-    call->is_followed = !interrupted && !(tracer_detours & DETOUR_STOPPED);
-    if (interrupted && is_recorded(call->route))
-        call->route = ROUTE_UNRECORDED;
-
-    if (is_recorded(call->route)) {
-        if (outer)
-            call_make_event(outer);
-        bool folds_on = call->route == ROUTE_POLL && recorder->poll_run_count &&
-                        recorder->encoder.cursor <= recorder->limit;
-        if (tracer_detours & DETOUR_STOPPED || volume_hides(call->function) ||
-            (!folds_on && !recorder_make_room(recorder)))
+    /* A signal handler that has interrupted a record must not write inside it. */
+    call->may_write_marks =
+        !(tracer_detours & DETOUR_STOPPED) && !recorder_has_uncommitted(recorder);
+    if (call->route != ROUTE_QUERY) {
+        if (recorder->depth && call->may_write_marks)
+            nesting_record_open_polls(recorder);
+        if (!can_record(call))
             call->route = ROUTE_UNRECORDED;
     }
-    call->depth = recorder->depth++;
-    recorder->open[call->depth] = call;
-    recorder->routes[call->depth] = (uint8_t)call->route;
+    nesting_push(call);
     return true;
-}
-
-struct recorder *call_interject(void)
-{
-    struct recorder *recorder = tracer_detours & DETOUR_OFF ? NULL : recorder_acquire();
-    if (!recorder ||
-        (recorder->depth ? recorder_has_uncommitted(recorder) : !recorder_settle_outside(recorder)))
-        return NULL;
-    if (recorder->depth) {
-        struct call here[CALL_SPACING / sizeof(struct call) + 1];
-        here->depth = 0;
-        struct call *outer = outer_call(recorder, here);
-        if (outer)
-            call_make_event(outer);
-    }
-    return recorder;
 }
 
 struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint64_t origin,
@@ -115,35 +58,35 @@ __attribute__((noinline)) static struct fold *add_poll_run(struct call *call)
 {
     struct recorder *recorder = call->recorder;
     struct live *live = recorder->live;
-    /* If the buffer cannot be written out now, the reserve still holds this one fold. */
+    /* If the buffer cannot be written out now, the reserve still holds this one run. */
     if (recorder->poll_run_count == MAX_FOLDS)
         recorder_make_room(recorder);
-    struct fold *fold = &live->header.polls.folds[recorder->poll_run_count];
-    *fold = (struct fold){.origin = call->origin,
-                          .handle = call->handle,
-                          .function = call->function,
-                          .site = id_of_site(call->origin),
-                          .first = clock_ticks()};
-    atomic_signal_fence(memory_order_release); /* a handler's call would settle the folds */
+    struct fold *run = &live->header.polls.folds[recorder->poll_run_count];
+    *run = (struct fold){.origin = call->origin,
+                         .handle = call->handle,
+                         .function = call->function,
+                         .site = id_of_site(call->origin),
+                         .first = clock_ticks()};
+    atomic_signal_fence(memory_order_release); /* A signal handler's call may read the run. */
     recorder->poll_run_count++;
     live->header.committed = (uint64_t)(recorder->encoder.cursor - live->events) |
                              (uint64_t)recorder->poll_run_count << 32;
-    return fold;
+    return run;
 }
 
 struct fold *call_find_poll_run(struct call *call)
 {
-    struct fold *folds = call->recorder->live->header.polls.folds;
-    for (struct fold *fold = folds; fold < folds + call->recorder->poll_run_count; fold++)
-        if (poll_run_is_for(fold, call))
-            return fold;
+    struct fold *runs = call->recorder->live->header.polls.folds;
+    for (struct fold *run = runs; run < runs + call->recorder->poll_run_count; run++)
+        if (poll_run_is_for(run, call))
+            return run;
     return add_poll_run(call);
 }
 
 void call_end_single_poll(struct call *call)
 {
+    call_make_event(call);
     if (call->route == ROUTE_EVENT) {
-        recorder_settle(call->recorder);
         if (tracer_detours & DETOUR_COUNTERS)
             counters_record(call->recorder);
         encoder_repeat(&call->recorder->encoder, 1, call_duration(call));
@@ -159,6 +102,8 @@ ALWAYS_INLINE void count(struct call *call, int peer)
     call->total =
         totals_find(&recorder->totals, recorder->live, call->function, call->origin, peer);
     call->total->count++;
+    call->has_own_time = !call->depth;
+    call->was_closed_as_event = false;
 }
 
 void call_begin_query(struct call *call)
@@ -169,22 +114,21 @@ void call_begin_query(struct call *call)
 
 void call_end_query(struct call *call)
 {
-    /* The time of a call from a callback is already in the call around it. */
     call->recorder->depth = call->depth;
-    if (!call->depth)
+    if (call->has_own_time)
         call->total->ticks += call_duration(call);
 }
 
 void call_begin_unrecorded(struct call *call, int peer)
 {
     count(call, peer);
-    struct uncharted_call *uncharted = &call->recorder->live->header.uncharted;
-    uncharted->handle = call->handle;
-    uncharted->function = call->function;
-    uncharted->site = call->total->site;
-    memcpy(uncharted->args, call->args, sizeof uncharted->args);
+    struct uncharted_call *open = &call->recorder->live->header.uncharted;
+    open->handle = call->handle;
+    open->function = call->function;
+    open->site = call->total->site;
+    memcpy(open->args, call->args, sizeof open->args);
     call->begin = clock_ticks();
-    atomic_store_explicit(&uncharted->begin, call->begin, memory_order_release);
+    atomic_store_explicit(&open->begin, call->begin, memory_order_release);
 }
 
 void call_end_unrecorded(struct call *call, struct traffic traffic)

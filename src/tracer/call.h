@@ -9,20 +9,32 @@
 #include "tracer/recorder.h"
 #include "tracer/tracer.h"
 
+/* How a call gets into the run. */
 enum route {
-    ROUTE_EVENT,      /* a begin and an end in the buffer */
-    ROUTE_POLL,       /* a step of a fold, unless it succeeds */
-    ROUTE_QUERY,      /* only counted, as this function always is */
-    ROUTE_UNRECORDED, /* only counted, this time */
+    ROUTE_EVENT,      /* as a begin and an end in the buffer */
+    ROUTE_POLL,       /* as one more poll of a poll run if it fails, and else as an event */
+    ROUTE_QUERY,      /* in the totals, as this function always does */
+    ROUTE_UNRECORDED, /* in the totals, because of a setting, a pause or a limit */
+    ROUTE_LATE_EVENT, /* as an event, once the wrappers have written what must come before it */
 };
+
+ALWAYS_INLINE bool route_is_recorded(enum route route)
+{
+    return route == ROUTE_EVENT || route == ROUTE_POLL;
+}
 
 struct call {
     struct recorder *recorder;
     uint64_t origin; /* where it returns to */
-    uint32_t function;
+    uint16_t function;
+    uint16_t depth; /* how many calls are open around it */
     enum route route;
-    uint32_t depth;   /* of the calls around it */
-    bool is_followed; /* ROUTE_UNRECORDED: events go on, and may need to hear of what it did */
+    uint8_t arg_count; /* of `args`; the others are undefined on ROUTE_EVENT */
+    /* These three are set only on the routes that count. */
+    bool may_write_marks;     /* events go on, and the reader may need to know what it did */
+    bool was_closed_as_event; /* it is in the trace as an unfinished call; see nesting.h */
+    bool has_own_time;        /* its time is not already in another call */
+    uint64_t generation;      /* the recorder's, when it was entered */
     uint64_t begin, end;
     /* The wrapper sets these before it begins the call. */
     uint64_t handle;
@@ -38,18 +50,29 @@ enum {
     CALL_SPACING = 512
 };
 
-/* Opens the call, unless there is more to do than the caller has `seen_to` of the detours. */
-ALWAYS_INLINE bool call_open(struct call *call, struct recorder *recorder, enum route route,
-                             unsigned seen_to)
+ALWAYS_INLINE void call_note_open(struct call *call, struct recorder *recorder, uint32_t depth,
+                                  uint32_t function, enum route route)
+{
+    struct open_call *open = &recorder->open[depth];
+    open->function = (uint16_t)function;
+    open->route = (uint16_t)route;
+    open->call = call;
+    call->generation = recorder->generation;
+    recorder->depth = depth + 1;
+}
+
+/* Opens the call as the thread's only one. False if anything is unusual, other than the detours
+ * that the caller has `handled`. */
+ALWAYS_INLINE bool call_open(struct call *call, struct recorder *recorder, uint32_t function,
+                             enum route route, unsigned handled)
 {
     unsigned special =
-        recorder->depth | (atomic_load_explicit(&tracer_detours, memory_order_relaxed) & ~seen_to);
+        recorder->depth | (atomic_load_explicit(&tracer_detours, memory_order_relaxed) & ~handled);
     if (route == ROUTE_EVENT)
         special |= recorder->poll_run_count;
     if (unlikely(special || (route != ROUTE_QUERY && recorder->encoder.cursor > recorder->limit)))
         return false;
-    recorder->open[0] = call;
-    recorder->depth = 1;
+    call_note_open(call, recorder, 0, function, route);
     return true;
 }
 
@@ -60,15 +83,18 @@ ALWAYS_INLINE bool call_enter(struct call *call, uint32_t function, enum route r
     struct recorder *recorder = recorder_current;
     call->recorder = recorder;
     call->origin = origin;
-    call->function = function;
+    call->function = (uint16_t)function;
     call->route = route;
     call->depth = 0;
-    return call_open(call, recorder, route, 0);
+    return call_open(call, recorder, function, route, 0);
 }
 
 /* May change the route. False if the call is not to be recorded at all, like MPI's own inner ones:
  * then nothing else may be done with it. */
 bool call_enter_slowly(struct call *call);
+
+/* Returns this thread's recorder, which it makes if need be. NULL if the thread is not traced. */
+struct recorder *call_recorder(void);
 
 struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint64_t origin,
                               uint64_t handle);
@@ -80,64 +106,68 @@ ALWAYS_INLINE struct slot *call_slot(struct recorder *recorder, uint32_t functio
     return likely(slot) ? slot : call_define_slot(recorder, function, origin, handle);
 }
 
-/* ROUTE_EVENT. It is committed before the real call, so that a hang or a crash shows it open. */
+/* Begins a call on ROUTE_EVENT. The begin is committed before the real call, so that a hang or a
+ * crash shows the call as open. */
 ALWAYS_INLINE void call_begin(struct call *call, unsigned arg_count)
 {
     struct recorder *recorder = call->recorder;
     struct slot *slot = call_slot(recorder, call->function, call->origin, call->handle);
+    call->arg_count = (uint8_t)arg_count;
     encoder_begin(&recorder->encoder, slot, call->args, arg_count);
     call->begin = clock_ticks();
     encoder_stamp(&recorder->encoder, call->begin);
     recorder_commit(recorder);
 }
 
-ALWAYS_INLINE bool poll_run_is_for(const struct fold *fold, const struct call *call)
+ALWAYS_INLINE bool poll_run_is_for(const struct fold *run, const struct call *call)
 {
-    return fold->origin == call->origin && fold->handle == call->handle &&
-           fold->function == call->function;
+    return run->origin == call->origin && run->handle == call->handle &&
+           run->function == call->function;
 }
 
-ALWAYS_INLINE void poll_run_step(struct fold *fold)
+ALWAYS_INLINE void poll_run_step(struct fold *run)
 {
-    uint64_t steps = atomic_load_explicit(&fold->steps, memory_order_relaxed);
-    atomic_store_explicit(&fold->steps, steps + 1, memory_order_release);
+    uint64_t steps = atomic_load_explicit(&run->steps, memory_order_relaxed);
+    atomic_store_explicit(&run->steps, steps + 1, memory_order_release);
 }
 
-/* Adds one if the call has none. */
+/* Returns the run of failed polls that the call belongs to, which it adds if there is none. */
 struct fold *call_find_poll_run(struct call *call);
 
-/* ROUTE_POLL, with FOLD_ARGS arguments. */
+/* Begins a call on ROUTE_POLL, which has FOLD_ARGS arguments. */
 ALWAYS_INLINE void call_begin_poll(struct call *call)
 {
-    struct fold *fold = call->recorder->live->header.polls.folds;
-    if (unlikely(!call->recorder->poll_run_count || !poll_run_is_for(fold, call)))
-        fold = call_find_poll_run(call);
-    call->poll_run = fold;
+    struct fold *run = call->recorder->live->header.polls.folds;
+    if (unlikely(!call->recorder->poll_run_count || !poll_run_is_for(run, call)))
+        run = call_find_poll_run(call);
+    call->poll_run = run;
 #pragma GCC unroll 2
     for (int i = 0; i < FOLD_ARGS; i++)
-        fold->args[i] = call->args[i];
-    fold->begin = call->begin = clock_ticks();
-    poll_run_step(fold);
+        run->args[i] = call->args[i];
+    run->begin = call->begin = clock_ticks();
+    poll_run_step(run);
 }
 
-/* ROUTE_QUERY. */
+/* These bracket a call on ROUTE_QUERY. */
 void call_begin_query(struct call *call);
 void call_end_query(struct call *call);
 
-/* ROUTE_UNRECORDED, with all arguments set. `peer` is a world rank or a PEER_ value. */
+/* Begins a call on ROUTE_UNRECORDED, with all arguments set. `peer` is a world rank or a PEER_
+ * value. */
 void call_begin_unrecorded(struct call *call, int peer);
 
-ALWAYS_INLINE void call_return(struct call *call)
+/* Notes the time at which the real call returned. False if other calls have come between, or the
+ * thread is another: then the caller must ask nesting_return_to() before it ends the call. */
+ALWAYS_INLINE bool call_return(struct call *call)
 {
     call->end = clock_ticks();
+    return likely(recorder_current->generation == call->generation);
 }
 
-/* ROUTE_EVENT. */
+/* Ends a call on ROUTE_EVENT. */
 ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned result_count)
 {
     struct recorder *recorder = call->recorder;
-    if (unlikely(recorder->poll_run_count))
-        recorder_settle(recorder); /* a callback has polled */
     encoder_end(&recorder->encoder, call->end, results, result_count);
     recorder_commit(recorder);
     recorder->depth = call->depth;
@@ -153,23 +183,25 @@ void call_end_single_poll(struct call *call);
 /* Ends a call whose flag came back false, on any route. */
 ALWAYS_INLINE void call_end_failed_poll(struct call *call)
 {
-    if (unlikely(call->route != ROUTE_POLL)) {
+    /* A callback or a signal handler may have made an event of it. */
+    if (unlikely(call->route != ROUTE_POLL ||
+                 call->recorder->open[call->depth].route != ROUTE_POLL)) {
         call_end_single_poll(call);
         return;
     }
     if (unlikely(call->recorder->counters.set_count))
         counters_end_failed_poll(call);
-    struct fold *fold = call->poll_run;
-    fold->end = call->end;
-    fold->ticks += call_duration(call);
-    poll_run_step(fold);
+    struct fold *run = call->poll_run;
+    run->end = call->end;
+    run->ticks += call_duration(call);
+    poll_run_step(run);
     call->recorder->depth = call->depth;
 }
 
 /* Ends a call on ROUTE_UNRECORDED. */
 void call_end_unrecorded(struct call *call, struct traffic traffic);
 
-/* Puts a poll that did not fail on ROUTE_EVENT. Other calls stay as they are. */
+/* Moves a poll to ROUTE_EVENT, and writes its begin. Other calls stay as they are. */
 ALWAYS_INLINE void call_make_event(struct call *call)
 {
     if (unlikely(call->route == ROUTE_POLL)) {
@@ -188,11 +220,5 @@ ALWAYS_INLINE bool call_item(struct recorder *recorder, enum item item, uint64_t
     encoder_item(&recorder->encoder, call_slot(recorder, item, origin, place), values, count);
     return true;
 }
-
-/* The thread's recorder, ready for a mark, even in a callback. NULL if there is none. */
-struct recorder *call_interject(void);
-
-/* Closes the thread's innermost call, which an exception or a cancellation is leaving. */
-void call_abandon(struct call *call);
 
 #endif

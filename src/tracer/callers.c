@@ -8,6 +8,7 @@
 #include "config.h"
 #include "tracer/cache.h"
 #include "tracer/ids.h"
+#include "tracer/memo.h"
 #include "tracer/modules.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
@@ -18,11 +19,11 @@
 enum {
     MOST_OWN_FRAMES = 12,
     MOST_FRAMES = 160, /* with those that are hidden */
-    HAS_HIDDEN = 1,    /* in place of an origin */
+    HAS_HIDDEN = 1,    /* stored in place of an origin if some of the frames are hidden */
 };
 
 static unsigned depth = 1;
-static struct cache stacks; /* from the key of some frames to their origin */
+static struct memo stacks; /* from the key of some frames to their origin */
 
 static int (*fast_backtrace)(void **frames, int most);
 static char trouble[256];
@@ -83,12 +84,12 @@ ALWAYS_INLINE uint64_t key_of(void *const *frames, unsigned count)
 
 static bool is_hidden(void *frame)
 {
-    static struct cache known;
+    static struct memo known;
     uint64_t key = key_of(&frame, 1);
-    uint64_t answer = cache_get(&known, key);
+    uint64_t answer = memo_get(&known, key);
     if (!answer) {
         answer = 1 + modules_hide((uintptr_t)frame);
-        cache_put(&known, key, answer);
+        memo_put(&known, key, answer);
     }
     return answer - 1;
 }
@@ -100,14 +101,14 @@ static __attribute__((cold)) uint64_t learn(uint64_t key, void *const *frames, u
     for (unsigned i = 0; i < count; i++)
         hidden |= is_hidden(frames[i]);
     uint64_t origin = hidden ? HAS_HIDDEN : SITE_ORIGIN | id_of_stack(frames, count);
-    cache_put(&stacks, key, origin);
+    memo_put(&stacks, key, origin);
     return origin;
 }
 
 ALWAYS_INLINE uint64_t origin_of(void *const *frames, unsigned count)
 {
     uint64_t key = key_of(frames, count);
-    uint64_t origin = cache_get(&stacks, key);
+    uint64_t origin = memo_get(&stacks, key);
     return likely(origin) ? origin : learn(key, frames, count);
 }
 
@@ -120,7 +121,8 @@ ALWAYS_INLINE int position_of(void *address, void *const *frames, int count)
     return at;
 }
 
-/* Unwinds only as far as it has to: a binding adds a frame or two, but a callback many. */
+/* Returns the origin of a stack without its hidden frames. A short unwind is tried first, since a
+ * binding adds only a frame or two. */
 static __attribute__((noinline)) uint64_t origin_past_hidden(void *address)
 {
     void *frames[MOST_FRAMES];
@@ -139,14 +141,15 @@ static __attribute__((noinline)) uint64_t origin_past_hidden(void *address)
 uint64_t callers_origin(uint64_t address)
 {
     /* How many frames of the tracer's come first depends on the compiler, and seldom changes. */
-    static _Atomic int own_frames = MOST_OWN_FRAMES;
+    static _Thread_local int own_frames __attribute__((tls_model("initial-exec"))) =
+        MOST_OWN_FRAMES;
     void *site = (void *)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
     uint64_t origin;
     if (depth == 1) {
         origin = origin_of(&site, 1);
     } else {
         void *frames[MOST_OWN_FRAMES + MAX_CALLERS];
-        int expected = atomic_load_explicit(&own_frames, memory_order_relaxed);
+        int expected = own_frames;
         int count = unwind(frames, expected + (int)depth);
         int own = position_of(site, frames, count);
         if (unlikely(own != expected))

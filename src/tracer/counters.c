@@ -77,7 +77,8 @@ static unsigned find_candidates(char *names, struct candidate *list)
     return count;
 }
 
-/* Starts those of the first candidate's component that fit, and strikes all of them off. */
+/* Starts the candidates that share the first one's component, as many as fit. It clears the names
+ * of all of them. */
 static void start_batch(struct candidate *list, unsigned count, int *set)
 {
     struct batch batch = {list->component, papi_is_software(list->component),

@@ -18,7 +18,7 @@ struct thread_counters {
     int64_t offsets[MAX_COUNTERS];
 };
 
-/* Loads PAPI and starts those of `names`, which commas separate, that it can. Call it once, on a
+/* Loads PAPI and starts as many of the comma-separated `names` as it can. Call it once, on a
  * thread that has its recorder. It prints nothing. */
 void counters_setup(const char *names, struct recorder *recorder);
 
@@ -29,7 +29,7 @@ void counters_report(bool finalized);
 
 void counters_begin(struct call *call);
 
-/* Gives counters to the next begin, end or mark. The poll runs must be settled. */
+/* Writes the readings that belong to the next begin, end or mark. No poll run may be pending. */
 void counters_record(struct recorder *recorder);
 
 void counters_end_failed_poll(struct call *call);

@@ -14,7 +14,9 @@ libtracer_a_SOURCES = \
 	src/tracer/job.c src/tracer/job.h \
 	src/tracer/live_file.c src/tracer/live_file.h \
 	src/tracer/marks.c src/tracer/marks.h \
+	src/tracer/memo.c src/tracer/memo.h \
 	src/tracer/modules.c src/tracer/modules.h \
+	src/tracer/nesting.c src/tracer/nesting.h \
 	src/tracer/recorder.c src/tracer/recorder.h \
 	src/tracer/space.c src/tracer/space.h \
 	src/tracer/store.c src/tracer/store.h \
@@ -25,6 +27,13 @@ libtracer_a_SOURCES = \
 	src/tracer/volume.c src/tracer/volume.h
 if HAVE_PAPI
 libtracer_a_SOURCES += src/tracer/counters.c src/tracer/papi.c src/tracer/papi.h
+src/tracer/papi.$(OBJEXT): src/tracer/papi_dlopen.so
 else
 libtracer_a_SOURCES += src/tracer/counters_absent.c
 endif
+
+# CFLAGS is left out: this needs optimization, and must not depend on a sanitizer's library.
+src/tracer/papi_dlopen.so: src/tracer/papi_dlopen.c src/tracer/$(am__dirstamp)
+	$(AM_V_CCLD)$(CC) -D_GNU_SOURCE -O2 -fPIC -shared -s -o $@ $< -ldl
+EXTRA_DIST += src/tracer/papi_dlopen.c
+CLEANFILES += src/tracer/papi_dlopen.so

@@ -7,11 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "config.h"
 #include "format/definitions.h"
 #include "tracer/modules.h"
+#include "tracer/system.h"
 
 #define EACH_ENTRY(X)           \
     X(PAPI_library_init)        \
@@ -88,9 +90,42 @@ static unsigned long thread_id(void)
     return (unsigned long)pthread_self();
 }
 
+/* The library of papi_dlopen.c is carried in here, so that no file has to be found when a job runs,
+ * however the tracer was linked or wherever it was moved. */
+__asm__(".pushsection .rodata\n"
+        "papi_dlopen_start: .incbin \"src/tracer/papi_dlopen.so\"\n"
+        "papi_dlopen_end:\n"
+        ".popsection");
+extern const char papi_dlopen_start[] __attribute__((visibility("hidden")));
+extern const char papi_dlopen_end[] __attribute__((visibility("hidden")));
+
+/* Makes a link namespace in which dlopen() is safe. Returns NULL, or the reason for the failure. */
+static const char *make_namespace(Lmid_t *namespace)
+{
+    struct iovec bytes = {(void *)papi_dlopen_start, (size_t)(papi_dlopen_end - papi_dlopen_start)};
+    int fd = memfd_create("mpitrace-papi", MFD_CLOEXEC);
+    int error = fd < 0 ? errno : system_write(fd, &bytes, 1, 0);
+    if (error) {
+        close(fd);
+        return strerror(error);
+    }
+    /* Debuggers open a library by its path, so that has no "self" in it, and the file stays open.
+     */
+    char process[32] = "";
+    char path[64];
+    (void)!readlink("/proc/self", process, sizeof process - 1);
+    (void)snprintf(path, sizeof path, "/proc/%s/fd/%d", process, fd);
+    void *first = dlmopen(LM_ID_NEWLM, path, RTLD_NOW | RTLD_LOCAL);
+    return first && dlinfo(first, RTLD_DI_LMID, namespace) == 0 ? NULL : dlerror();
+}
+
 const char *papi_load(void)
 {
-    void *library = dlmopen(LM_ID_NEWLM, PAPI_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    Lmid_t namespace = LM_ID_NEWLM;
+    const char *reason = make_namespace(&namespace);
+    if (reason)
+        return reason;
+    void *library = dlmopen(namespace, PAPI_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     bool whole = library;
 #define LOOK_UP(name) whole = whole && (own.name = dlsym(library, #name));
     EACH_ENTRY(LOOK_UP)
@@ -117,7 +152,7 @@ void papi_leave_thread(void)
     own.PAPI_unregister_thread();
 }
 
-/* A counter of a component that is off "does not exist", which hides the cause. */
+/* PAPI says that a counter "does not exist" when its component is off. This adds the cause. */
 static const char *why_unknown(const char *name, int code)
 {
     static char reason[2 * PAPI_HUGE_STR_LEN];

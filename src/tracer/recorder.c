@@ -73,6 +73,7 @@ static struct recorder *add_recorder(void)
         return NULL;
     struct recorder *recorder = &pooled->recorder;
     recorder->thread = pool_size;
+    recorder->generation = MAX_THREADS + pool_size;
     recorder->live = store_new_buffer();
     if (!recorder->live) {
         munmap(pooled, sizeof *pooled);

@@ -10,9 +10,14 @@
 enum {
     /* Past the limit, each depth has room for this many records: a begin and an end with details.
      */
-    RECORDS_OF_A_DEPTH = 8,
-    /* So many items fit the room of the depths that an outermost call leaves unused. */
-    MAX_CLAIMS = (MAX_DEPTH - 1) * RECORDS_OF_A_DEPTH
+    RECORDS_OF_A_DEPTH = 8
+};
+
+/* What a recorder knows of an open call without reading the call's stack. See nesting.h. */
+struct open_call {
+    const struct call *call;
+    uint16_t function, route;
+    uint64_t closed_in; /* the latest generation in which a call at this depth was closed early */
 };
 
 struct recorder {
@@ -22,10 +27,11 @@ struct recorder {
      * of all open calls. Past it, recorder_make_room() decides. */
     uint8_t *limit;
     struct live *live;
-    struct call *open[MAX_DEPTH];
-    uint8_t routes[MAX_DEPTH]; /* of those inside another, for when longjmp() has left them */
+    /* This changes whenever a call begins or is closed while another is open. No two recorders ever
+     * have the same: its remainder by MAX_THREADS is `thread`. */
+    uint64_t generation;
+    struct open_call open[MAX_DEPTH];
     uint32_t thread;
-    int claim_count; /* of `claims`, which are the wrappers' own; see wrappers/claims.h */
     struct {
         void *first;
         unsigned count;
@@ -33,7 +39,6 @@ struct recorder {
     struct encoder encoder;
     struct totals totals;
     struct thread_counters counters;
-    struct request *claims[MAX_CLAIMS];
 };
 
 /* Until a thread has its own, this is one that always looks busy. */

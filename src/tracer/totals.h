@@ -12,10 +12,12 @@ enum {
 struct totals {
     uint16_t index[1 << TOTALS_INDEX_BITS]; /* open addressing: a total's position + 1 */
     uint64_t origins[MAX_TOTALS];
+    unsigned limits_hit; /* enum omission */
 };
 
-/* Never fails. As the table fills up, new sums lose their peer and then their site, so those of
- * each function stay exact. */
+/* Returns the sum for these calls, and never fails. As the table fills up, new sums lose their peer
+ * and then their site, and the run names that limit. A function's figures stay exact, and so do
+ * those of each site that has any. */
 struct total *totals_find(struct totals *totals, struct live *live, uint32_t function,
                           uint64_t origin, int peer);
 

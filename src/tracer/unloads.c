@@ -3,7 +3,7 @@
 #include "tracer/cache.h"
 #include "tracer/tracer.h"
 
-/* Of the Itanium C++ ABI: `function` runs when the library with this handle is unloaded. */
+/* This is from the Itanium C++ ABI: `function` runs when the library with `handle` is unloaded. */
 int __cxa_atexit(void (*function)(void *), void *argument, void *handle);
 
 enum {

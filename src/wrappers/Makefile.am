@@ -24,9 +24,10 @@ generated.stamp: calls.txt mpi_api.h $(generator) $(top_builddir)/config.status
 # Each source is compiled once. The two libraries differ in where they forward to.
 noinst_LIBRARIES = libcommon.a libentries.a liblinked.a
 libcommon_a_SOURCES = \
-	api.c cancels.c cancels.h claims.c claims.h stand_ins.c stand_ins.h unrecorded.c unrecorded.h \
+	api.c cancels.c cancels.h deferred.c deferred.h handles.c \
+	stand_ins.c stand_ins.h unrecorded.c unrecorded.h \
 	datatypes.c datatypes.h groups.c groups.h handles.h lookup.h mpi_api.h \
-	objects.c objects.h polled.h requests.c requests.h terms.c terms.h wrapper.c wrapper.h \
+	objects.c objects.h requests.c requests.h terms.c terms.h wrapper.c wrapper.h \
 	mpi_collective_wrappers.c mpi_collective_wrappers.h \
 	mpi_comm_wrappers.c mpi_comm_wrappers.h \
 	mpi_init_wrappers.c mpi_init_wrappers.h \

@@ -2,6 +2,7 @@
 #include "mpitrace.h"
 
 #include "tracer/marks.h"
+#include "tracer/nesting.h"
 #include "tracer/system.h"
 #include "wrappers/mpi_init_wrappers.h"
 #include "wrappers/unrecorded.h"
@@ -13,7 +14,8 @@ static void serve(int request, const char *name, size_t length, double value)
                                       [MPITRACE_VALUE] = MARK_VALUE};
     KEEP_ERRNO;
     wrappers_set_up();
-    struct recorder *recorder = call_interject();
+    note_overlap_with_completion();
+    struct recorder *recorder = nesting_prepare_mark();
     if (!recorder)
         return;
     if (request == MPITRACE_PAUSE)
@@ -28,11 +30,11 @@ EXPORT const mpitrace_function mpitrace_entry = serve;
 
 void control_begin(struct mpi_call *call, int level)
 {
+    KEEP_ERRNO;
     struct recorder *recorder = call->base.recorder;
     if ((level == 0 || level == 1) && !recorder_has_uncommitted(recorder)) {
-        for (unsigned depth = 0; depth < call->base.depth; depth++)
-            call_make_event(recorder->open[depth]);
+        nesting_record_open_polls(recorder);
         (level ? unrecorded_resume : unrecorded_pause)(recorder);
     }
-    plain_begin(call);
+    query_begin(call);
 }

@@ -28,7 +28,7 @@ void cancels_remove(uint64_t handle, uint64_t time)
 {
     struct bucket *bucket = bucket_of(&cancels, handle);
     bucket_lock(bucket);
-    struct handle_entry *entry = chain_find(bucket_first(bucket), handle, time);
+    struct handle_entry *entry = bucket_find(bucket, handle, time);
     if (entry) {
         bucket_remove(bucket, entry);
         cancel_count--;

@@ -52,7 +52,7 @@ void datatype_committed(struct mpi_call *call, MPI_Datatype type)
     datatype_ask(type);
 }
 
-/* Before the call: once it is freed, another thread may get the handle. */
+/* This runs before the real call, since another thread may get the handle right after that. */
 void datatype_to_be_freed(struct mpi_call *call, MPI_Datatype type)
 {
     (void)call;

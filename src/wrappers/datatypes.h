@@ -1,4 +1,4 @@
-/* The sizes of datatypes, known without asking MPI on the way of a call. */
+/* Caches the sizes of datatypes, so that a call need not ask MPI for them. */
 #ifndef WRAPPERS_DATATYPES_H
 #define WRAPPERS_DATATYPES_H
 

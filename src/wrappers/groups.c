@@ -151,21 +151,23 @@ int members_at(const struct members *members, int rank)
     return members->listed ? members->list[rank] : members->first + rank * members->stride;
 }
 
-/* For each group that is known to be valid: VALID, and its id once that has been asked for. */
+/* For each group that is known to be valid: VALID, and ASKED with its id once that is worked out.
+ * The id stays 0 if the group could not be defined. */
 static struct cache known;
 #define VALID ((uint64_t)1 << 32)
+#define ASKED ((uint64_t)1 << 33)
 
 uint32_t group_id(MPI_Group group, bool accepted)
 {
     uint64_t facts = cache_get(&known, HANDLE(group));
-    if ((uint32_t)facts || !(facts || accepted))
+    if (facts & ASKED || !(facts || accepted))
         return (uint32_t)facts;
     int size = 0;
     real.Group_size(group, &size);
     struct members *members = members_of(group, size);
     uint32_t id = members ? members->id : 0;
     members_release(members);
-    cache_put(&known, HANDLE(group), VALID | id);
+    cache_put(&known, HANDLE(group), VALID | ASKED | id);
     return id;
 }
 
@@ -176,7 +178,7 @@ void group_made(struct mpi_call *call, MPI_Group group)
         cache_put(&known, HANDLE(group), VALID);
 }
 
-/* Before the call: once it is freed, another thread may get the handle. */
+/* This runs before the real call, since another thread may get the handle right after that. */
 void group_to_be_freed(struct mpi_call *call, MPI_Group group)
 {
     (void)call;

@@ -14,10 +14,11 @@ struct members {
     int list[];
 };
 
-/* The first `size` of a valid group, which this frees. NULL if there is no memory. */
+/* Returns the first `size` members of a valid group, and frees the group. NULL if there is no
+ * memory. */
 struct members *members_take(MPI_Group group, int size);
 
-/* Both take NULL. */
+/* These count references. Both accept NULL. */
 struct members *members_share(struct members *members);
 void members_release(struct members *members);
 

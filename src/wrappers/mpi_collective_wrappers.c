@@ -42,7 +42,8 @@ static int partners(const struct object *comm)
     return (comm->remote ? comm->remote : comm->local)->size;
 }
 
-/* Seen as a scatter. `all` means something at the root only. */
+/* Returns the bytes of a rooted collective as if it were a scatter. `all` is valid at the root
+ * only. */
 static struct flow from_root(const struct mpi_call *call, const struct object *comm, bool in_place,
                              const struct blocks *all, const struct blocks *own)
 {

@@ -4,7 +4,8 @@
 
 #include "wrappers/wrapper.h"
 
-/* One side's arguments: a block for each rank. Making one looks at none of them. */
+/* The send or receive arguments of a collective, which describe a block for each rank. They are
+ * not read until they are known to matter on this rank. */
 struct blocks {
     int64_t count;
     struct counts counts; /* replaces `count` if it has a width */
@@ -27,7 +28,7 @@ void rooted_begin(struct mpi_call *call, int root, MPI_Comm comm);
 void collective_end(struct mpi_call *call, const void *buffer, const struct blocks *sent,
                     const struct blocks *received, const void *request);
 
-/* The same, made quick for the collectives that programs call most. A barrier reduces nothing. */
+/* A quicker collective_end() for MPI_Allreduce, and for MPI_Barrier, which has a count of 0. */
 void allreduce_end(struct mpi_call *call, const void *buffer, int64_t count, MPI_Datatype type,
                    const void *request);
 

@@ -14,7 +14,7 @@ static void create_end(struct mpi_call *call, MPI_Comm made, const void *request
     request_end(call, request, results, RESULT_CREATED + 1);
 }
 
-/* The copy is not asked about: after MPI_Comm_idup it may not be used yet. */
+/* MPI is not asked about the copy, which after MPI_Comm_idup must not be used yet. */
 void comm_copy_end(struct mpi_call *call, MPI_Comm made, const void *request)
 {
     if (made != MPI_COMM_NULL)

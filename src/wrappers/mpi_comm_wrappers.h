@@ -10,7 +10,7 @@ void comm_begin(struct mpi_call *call, MPI_Comm comm);
 void comm_copy_end(struct mpi_call *call, MPI_Comm made, const void *request);
 void comm_derive_end(struct mpi_call *call, MPI_Comm made);
 
-/* It was made by its members alone, who all gave this tag. */
+/* Ends a call that only the new communicator's members make. They all gave this tag. */
 void comm_gather_end(struct mpi_call *call, MPI_Comm made, int tag);
 void comm_gather_named_end(struct mpi_call *call, MPI_Comm made, struct text tag);
 

@@ -1,5 +1,6 @@
 #include "wrappers/mpi_init_wrappers.h"
 
+#include "tracer/marks.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
 #include "wrappers/datatypes.h"
@@ -10,8 +11,13 @@ bool init_was_called;
 
 void init_begin(struct mpi_call *call)
 {
+    KEEP_ERRNO;
     init_was_called = true;
     tracer_before_init();
+    marks_before_init(call->base.recorder);
+    /* A mark has taken the readings that were meant for this call's begin. */
+    if (call->has_counters && !recorder_has_uncommitted(call->base.recorder))
+        counters_begin(&call->base);
     plain_begin(call);
     store_before_init();
 }

@@ -53,7 +53,7 @@ void partitioned_send_begin(struct mpi_call *call, int partitions, int64_t count
 void sendrecv_begin(struct mpi_call *call, int64_t count, MPI_Datatype type, int rank, int tag,
                     int source, int receive_tag, MPI_Comm comm);
 
-/* Of MPI_Isendrecv, with the arguments of its receiving half. */
+/* Ends MPI_Isendrecv. The arguments are those of its receiving half. */
 void exchange_end(struct mpi_call *call, int64_t count, MPI_Datatype type, int source,
                   const void *request);
 

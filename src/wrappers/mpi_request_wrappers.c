@@ -1,19 +1,15 @@
 #include "wrappers/mpi_request_wrappers.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "tracer/system.h"
 #include "wrappers/cancels.h"
-#include "wrappers/claims.h"
 #include "wrappers/unrecorded.h"
 
 /* Items are written against the last one at their place in the list; later places share one. */
 enum {
     LAST_PLACE = 63
 };
-_Static_assert((int)MAX_CLAIMS <= LAST_PLACE, "each ordinary request has a place of its own");
-_Static_assert((int)MAX_CLAIMS <= LOCAL_REQUESTS, "a wait of only those has no handles to drop");
 
 void make_room_for_requests(struct mpi_call *call)
 {
@@ -31,12 +27,13 @@ ALWAYS_INLINE int64_t variable_at(const struct mpi_call *call, int i)
     return (int64_t)((uintptr_t)call->requests + (size_t)i * size);
 }
 
-/* A call that is left out still lists the requests that it ends. False if nothing was written. */
+/* Writes an item, and returns whether it did. An unrecorded call writes items only for the requests
+ * that it ends and that the reader knows. */
 ALWAYS_INLINE bool put_item(struct mpi_call *call, enum item item, int place, const int64_t *values,
                             unsigned count)
 {
     if (unlikely(call->base.route != ROUTE_EVENT) &&
-        (item == ITEM_STARTED || !call->base.is_followed ||
+        (item == ITEM_STARTED || !call->base.may_write_marks ||
          function_of(call)->variant == VARIANT_PEEK ||
          (item == ITEM_DONE && unrecorded_forget(values))))
         return false;
@@ -44,7 +41,7 @@ ALWAYS_INLINE bool put_item(struct mpi_call *call, enum item item, int place, co
                      (uint64_t)(place < LAST_PLACE ? place : LAST_PLACE), values, count);
 }
 
-/* An item that says no more than which request it is about. */
+/* Writes an item that only names request `i`. */
 ALWAYS_INLINE bool put_request(struct mpi_call *call, enum item item, int place, int i)
 {
     return put_item(call, item, place, (int64_t[]){(int64_t)call->handles[i], variable_at(call, i)},
@@ -53,7 +50,7 @@ ALWAYS_INLINE bool put_request(struct mpi_call *call, enum item item, int place,
 
 void start_begin(struct mpi_call *call, int count, const void *requests)
 {
-    keep_handles(call, count, requests, NULL, false);
+    keep_handles(call, count, requests, NULL);
     int i = 0;
     while (i < call->request_count && put_request(call, ITEM_STARTED, i, i))
         i++;
@@ -81,44 +78,20 @@ void start_end(struct mpi_call *call)
     quick_end(call);
 }
 
-void completion_begin(struct mpi_call *call, int count, const void *requests)
+/* The live buffer has no room for all of a long list, so it should waste none on null requests. */
+void await_only_active_requests(struct mpi_call *call)
 {
-    keep_handles(call, count, requests, call->base.recorder->live->header.awaited, false);
-    await_begin(call);
-}
-
-/* False if the item of one of the thread's claims has no slot yet. */
-ALWAYS_INLINE bool find_slots(struct mpi_call *call, int count)
-{
-    struct recorder *recorder = call->base.recorder;
-    call->era = recorder->encoder.era;
-    for (int i = 0; i < count; i++) {
-        enum item item = recorder->claims[i] ? ITEM_RECEIVED : ITEM_DONE;
-        if (call->handles[i] == HANDLE(MPI_REQUEST_NULL))
-            call->slots[i] = NULL;
-        else if (!(call->slots[i] = encoder_find(&recorder->encoder, item, call->base.origin, i)))
-            return false;
-    }
-    return true;
-}
-
-void wait_begin(struct mpi_call *call, int count, const void *requests)
-{
-    struct recorder *recorder = call->base.recorder;
-    keep_handles(call, count, requests, recorder->live->header.awaited, false);
-    if (unlikely(recorder->claim_count))
-        claims_give_back(call);
-    call->ordinary = 0;
-    if (likely(!(call->base.route | call->base.depth)) && recorder->spare.count <= MAX_SPARE) {
-        int claims = claims_make(call, MIN(call->request_count, MAX_CLAIMS));
-        call->ordinary = find_slots(call, claims) ? claims : 0;
-    }
-    await_begin(call);
+    struct live_header *header = &call->base.recorder->live->header;
+    uint64_t count = 0;
+    for (int i = 0; i < call->request_count; i++)
+        if (call->handles[i] != HANDLE(MPI_REQUEST_NULL) && count++ < MAX_AWAITED)
+            header->awaited[count - 1] = call->handles[i];
+    header->awaited_count = count;
 }
 
 void peek_begin(struct mpi_call *call, MPI_Request request)
 {
-    keep_handles(call, 0, NULL, NULL, false);
+    keep_handles(call, 0, NULL, NULL);
     call->request_count = 1;
     call->base.recorder->live->header.awaited[0] = call->handles[0] = HANDLE(request);
     await_begin(call);
@@ -135,14 +108,15 @@ static bool was_cancelled(const struct mpi_call *call, uint64_t handle, const MP
     return cancelled;
 }
 
-/* Of a request that ends with no status to ask. */
+/* For a request that ends with no status that could say whether it was cancelled. */
 static void forget_cancel(const struct mpi_call *call, uint64_t handle)
 {
     if (cancels_are_open())
         cancels_remove(handle, call->base.begin);
 }
 
-/* Whether the reader knows that it was under way. `status` is NULL unless it took a message. */
+/* Whether the reader knows that the request was under way, and so needs an item for its end.
+ * `status` is NULL unless the request took a message. */
 ALWAYS_INLINE bool needs_item(const struct mpi_call *call, const struct request *request,
                               const MPI_Status *status)
 {
@@ -150,8 +124,8 @@ ALWAYS_INLINE bool needs_item(const struct mpi_call *call, const struct request 
            (function_of(call)->variant != VARIANT_PEEK && unrecorded_finish(call, request, status));
 }
 
-/* `status` is NULL if it says nothing. The reader counts the bytes if it sees both the start and
- * this, and else the totals do. */
+/* Ends a receive or a file access. `status` is NULL if it says nothing. The reader counts the bytes
+ * if both the start and this call are events. Otherwise they go to the totals. */
 ALWAYS_INLINE void put_bytes(struct mpi_call *call, struct request *request, int place, int i,
                              const MPI_Status *status, int64_t bytes)
 {
@@ -182,7 +156,7 @@ ALWAYS_INLINE void retire(struct mpi_call *call, struct request *request)
         request_remove(call, request);
 }
 
-/* Request `i` has completed without an error, and the status at `place` is its own. */
+/* Ends request `i`, which has completed without an error. Its status is the one at `place`. */
 ALWAYS_INLINE void complete(struct mpi_call *call, int i, const void *statuses, int place)
 {
     if (call->handles[i] == HANDLE(MPI_REQUEST_NULL))
@@ -224,8 +198,8 @@ static bool has_statuses_after_error(const struct mpi_call *call)
 #endif
 }
 
-/* After an error that is not in the statuses, outputs cannot be trusted: but a request that
- * completed is gone. `status` is the call's only one, or NULL. */
+/* After an error that is not in the statuses, the call's outputs cannot be trusted. But a request
+ * whose handle has changed is over. `status` is the call's only status, or NULL. */
 static void fail_those_gone(struct mpi_call *call, const void *status)
 {
     bool truncated = error_class_of(call->error) == ERROR_TRUNCATE;
@@ -246,7 +220,7 @@ ALWAYS_INLINE int first_index(const struct mpi_call *call)
 #endif
 }
 
-/* The request that the status at `place` belongs to, or -1. No `indices` means all, in order. */
+/* Returns the index of the request that the status at `place` belongs to, or -1. */
 ALWAYS_INLINE int index_at(const struct mpi_call *call, const int *indices, int place)
 {
     if (!indices)
@@ -258,8 +232,10 @@ ALWAYS_INLINE int index_at(const struct mpi_call *call, const int *indices, int 
 static void complete_with_error(struct mpi_call *call, const int *count, const int *indices,
                                 const void *statuses)
 {
-    if (error_class_of(call->error) != ERROR_IN_STATUS || !has_statuses_after_error(call)) {
-        fail_those_gone(call, count == &call->request_count && *count == 1 ? statuses : NULL);
+    bool has_one_status = !count || (count == &call->request_count && *count == 1);
+    if (!count || error_class_of(call->error) != ERROR_IN_STATUS ||
+        !has_statuses_after_error(call)) {
+        fail_those_gone(call, has_one_status ? statuses : NULL);
         return;
     }
     for (int place = 0; place < *count && place < call->request_count; place++) {
@@ -272,89 +248,20 @@ static void complete_with_error(struct mpi_call *call, const int *count, const i
     }
 }
 
-/* The places before `first` have been seen to. */
-static void completion_end(struct mpi_call *call, int first, const int *count, const int *indices,
-                           const void *statuses)
+void complete_requests(struct mpi_call *call, const int *count, const int *indices,
+                       const void *statuses)
 {
     call_make_event(&call->base);
     if (unlikely(call->error)) {
         complete_with_error(call, count, indices, statuses);
     } else {
-        for (int place = first, places = *count; place < places; place++) {
+        for (int place = 0, places = count ? *count : 1; place < places; place++) {
             int i = index_at(call, indices, place);
             if (i >= 0)
                 complete(call, i, statuses, place);
         }
     }
     quick_end(call);
-}
-
-/* complete(), for the call's ordinary requests. What could be done before the call was. */
-ALWAYS_INLINE void complete_ordinary(struct mpi_call *call, const void *statuses)
-{
-    struct recorder *recorder = call->base.recorder;
-    recorder->claim_count = 0;
-    for (int i = 0, count = call->ordinary; i < count; i++) {
-        struct request *request = recorder->claims[i];
-        int64_t values[FIELD_COUNT] = {(int64_t)call->handles[i], variable_at(call, i)};
-        if (request) {
-            MPI_Status status = status_at(statuses, i);
-            values[RESULT_RECEIVED] = status_bytes(&status);
-            values[RESULT_SOURCE] = peer_of(status.MPI_SOURCE);
-            values[RESULT_TAG] = tag_of(status.MPI_TAG);
-            encoder_item(&recorder->encoder, call->slots[i], values, FIELD_COUNT);
-            request_keep_spare(recorder, request);
-        } else if (call->slots[i]) {
-            encoder_item(&recorder->encoder, call->slots[i], values, 2);
-        }
-    }
-}
-
-/* The requests before `first` have been seen to. */
-__attribute__((noinline)) static void wait_end_slowly(struct mpi_call *call, int first,
-                                                      const void *statuses)
-{
-    completion_end(call, first, &call->request_count, NULL, statuses);
-    claims_give_back(call);
-    drop_handles(call);
-}
-
-void wait_end(struct mpi_call *call, const void *statuses)
-{
-    struct recorder *recorder = call->base.recorder;
-    if (unlikely(!call->ordinary || !ends_plainly(call) || cancels_are_open() ||
-                 call->era != recorder->encoder.era || !recorder_has_room(recorder))) {
-        wait_end_slowly(call, 0, statuses);
-        return;
-    }
-    complete_ordinary(call, statuses);
-    if (likely(call->ordinary == call->request_count))
-        call_end(&call->base, NULL, 0);
-    else
-        wait_end_slowly(call, call->ordinary, statuses);
-}
-
-void all_completed(struct mpi_call *call, const void *statuses)
-{
-    completion_end(call, 0, &call->request_count, NULL, statuses);
-}
-
-void any_completed(struct mpi_call *call, const int *index, const void *status)
-{
-    if (unlikely(call->error)) {
-        call_make_event(&call->base);
-        fail_those_gone(call, status);
-        plain_end(call);
-    } else {
-        completion_end(call, 0, &(int){1}, index, status);
-    }
-}
-
-void some_end(struct mpi_call *call, const int *count, const int *indices, const void *statuses)
-{
-    if (function_of(call)->mode != MODE_POLL || !end_if_failed_test(call, count))
-        completion_end(call, 0, count, indices, statuses);
-    drop_handles(call);
 }
 
 void request_free_end(struct mpi_call *call)

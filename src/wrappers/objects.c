@@ -5,11 +5,14 @@
 #include "tracer/store.h"
 #include "tracer/system.h"
 
-bool handles_are_shared;
 struct converted converted;
 
 static struct handle_table objects;
-static struct cache recent; /* so that threads on one communicator share no lock */
+
+/* These caches keep threads that use one communicator off the lock of its bucket. */
+static struct cache recent;      /* from a key to its object */
+static struct cache world_ranks; /* from a handle, a rank and `object_changes` to a world rank */
+static _Atomic uint64_t object_changes;
 
 static uint64_t key_of(uint64_t kind, uint64_t handle)
 {
@@ -52,7 +55,7 @@ static void discard(struct object *object)
     members_release(object->remote);
 }
 
-/* Takes over the members. */
+/* Adds the object, which then owns the members in `facts`, and writes its definition. */
 static const struct object *add(struct object facts, struct object_definition *definition,
                                 struct text name)
 {
@@ -67,12 +70,16 @@ static const struct object *add(struct object facts, struct object_definition *d
                                           .created = definition->time};
     forget_conversions();
     handles_add(&objects, &object->entry);
+    object_changes++;
     cache_put(&recent, object->entry.key, (uintptr_t)object);
 
     definition->group = facts.local->id;
     definition->remote = facts.remote ? facts.remote->id : 0;
     definition->rank = facts.rank;
     object->defined = define(definition, name);
+    if (!object->defined && tracer_detours & DETOUR_STOPPED &&
+        !(tracer_detours & OMITTED_WRITE_FAILED))
+        store_note_omission(LIMITED_DEFINITIONS);
     return object;
 }
 
@@ -98,7 +105,8 @@ const struct object *object_add_comm(MPI_Comm comm, struct object_definition how
 
 static __attribute__((noinline)) const struct object *adopt(const struct mpi_call *call)
 {
-    /* It was made behind the wrappers' back, and this is the first call that all members share. */
+    /* The communicator was made by a call that no wrapper saw. This is the first call that all its
+     * members share, so each of them defines it here. */
     return object_add_comm((MPI_Comm)(uintptr_t)call->base.handle,
                            (struct object_definition){.change = OBJECT_BY_MEMBERS,
                                                       .time = call->base.begin - 1,
@@ -146,6 +154,7 @@ void object_free_end(struct mpi_call *call, enum object_kind kind)
     if (object) {
         forget_conversions();
         handles_remove(&objects, &object->entry);
+        object_changes++;
         cache_put(&recent, key, 0);
         discard(object);
         if (object->defined)
@@ -169,10 +178,16 @@ int comm_world_rank_later(uint64_t handle, int peer)
 {
     if (peer < 0)
         return peer;
+    const uint64_t known = UINT64_C(1) << 32;
+    uint64_t cache_key = cache_mix(cache_mix(handle) + object_changes) + (uint64_t)peer;
+    uint64_t cached = cache_get(&world_ranks, cache_key);
+    if (likely(cached))
+        return (int)(uint32_t)cached;
     uint64_t key = key_of(OBJECT_COMM, handle);
     struct bucket *bucket = bucket_of(&objects, key);
     bucket_lock(bucket);
-    peer = peer_in(chain_find(bucket_first(bucket), key, UINT64_MAX), peer);
+    peer = peer_in(bucket_find(bucket, key, UINT64_MAX), peer);
     bucket_unlock(bucket);
+    cache_put(&world_ranks, cache_key, known | (uint32_t)peer);
     return peer;
 }

@@ -29,7 +29,7 @@ extern struct converted {
 /* Learns a valid communicator by asking MPI. `how` gives the change, time, parent and tag. */
 const struct object *object_add_comm(MPI_Comm comm, struct object_definition how);
 
-/* Learns an object with the members of the call's communicator. `what` gives all else. */
+/* Adds an object that has the members of the call's communicator. `what` has its other fields. */
 void object_add_copy(struct mpi_call *call, struct object_definition what, struct text name);
 
 /* The communicator of a call that all its members make, once that has succeeded. NULL if there is
@@ -41,7 +41,7 @@ void object_rename(struct mpi_call *call, enum object_kind kind, uint64_t handle
 /* Ends a call that frees its handle. */
 void object_free_end(struct mpi_call *call, enum object_kind kind);
 
-/* `peer`, a rank of the object or a PEER_ value, as a world rank or a PEER_ value. */
+/* Turns a rank of the object into a world rank. A PEER_ value stays as it is. */
 int object_world_rank(enum object_kind kind, uint64_t handle, int peer);
 
 /* Likewise for a request's communicator, which another thread may be freeing. */

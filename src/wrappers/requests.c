@@ -5,7 +5,6 @@
 #include "tracer/system.h"
 
 struct handle_table request_table;
-struct polled polled = {.era = 1};
 
 struct request *request_allocate(void)
 {
@@ -20,6 +19,7 @@ struct request *request_track(struct mpi_call *call, uint64_t handle, const int6
     if (request && function->mode == MODE_PERSISTENT) {
         bool has_peer = function->shape != SHAPE_COLLECTIVE;
         request->persistent = true;
+        request->creator = (uint16_t)call->base.recorder->thread;
         amend_sizes(call);
         request->partitioned = function->variant == VARIANT_PARTITIONED;
         request->tag = has_peer ? (int)call->base.args[ARG_TAG] : 0;

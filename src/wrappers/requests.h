@@ -1,13 +1,13 @@
-/* What has to be known of a request when it starts or completes. The reader follows requests by
- * itself, so most have no entry here: only those whose status matters, persistent ones, and those
- * whose start was left out. */
+/* What the wrappers must know of a request when it starts or completes. The reader follows requests
+ * by itself, so most have no entry here. Those that do are the ones whose status matters,
+ * persistent ones, and ones whose start was unrecorded. */
 #ifndef WRAPPERS_REQUESTS_H
 #define WRAPPERS_REQUESTS_H
 
 #include <stdlib.h>
 
 #include "wrappers/handles.h"
-#include "wrappers/polled.h"
+#include "wrappers/wrapper.h"
 
 /* MPICH 4.0 and 5.0 leave in the status of MPI_Isendrecv what an earlier request had there.
  * Under the standard ABI, the library may be theirs. */
@@ -25,7 +25,8 @@ struct request {
     bool reported;    /* an item has given the reader its bytes */
     bool partitioned; /* set, like `tag`, only if it is persistent */
     uint8_t shape;
-    /* Whom its bytes are charged to, when they go to the totals. */
+    uint16_t creator; /* the thread that made it; likewise set only if it is persistent */
+    /* The call that its bytes are charged to, if they go to the totals. */
     uint32_t function;
     int peer, tag;
     uint64_t origin, comm;
@@ -49,7 +50,7 @@ ALWAYS_INLINE struct request *request_add(struct mpi_call *call, uint64_t handle
     struct recorder *recorder = call->base.recorder;
     struct request *request = recorder->spare.first;
     if (likely(request)) {
-        recorder->spare.first = request->entry.next;
+        recorder->spare.first = request->entry.older;
         recorder->spare.count--;
     } else if (!(request = request_allocate())) {
         return NULL;
@@ -59,7 +60,7 @@ ALWAYS_INLINE struct request *request_add(struct mpi_call *call, uint64_t handle
     return request;
 }
 
-/* Adds an entry for the operation that the call has started. Likewise. */
+/* Adds an entry for the operation that the call has started. NULL if there is no memory. */
 ALWAYS_INLINE struct request *request_track_as(struct mpi_call *call, uint64_t handle,
                                                enum shape shape)
 {
@@ -80,35 +81,23 @@ ALWAYS_INLINE struct request *request_track_as(struct mpi_call *call, uint64_t h
 /* Likewise for a call of any shape, and for one that has made its operation persistent. */
 struct request *request_track(struct mpi_call *call, uint64_t handle, const int64_t *results);
 
-/* One that is no longer in the table. */
-ALWAYS_INLINE void request_keep_spare(struct recorder *recorder, struct request *request)
+/* Removes the entry, and keeps its memory for the thread's next request. */
+ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
 {
-    request->entry.next = recorder->spare.first;
+    struct recorder *recorder = call->base.recorder;
+    handles_remove(&request_table, &request->entry);
+    if (unlikely(recorder->spare.count > MAX_SPARE)) {
+        free(request);
+        return;
+    }
+    request->entry.older = recorder->spare.first;
     recorder->spare.first = request;
     recorder->spare.count++;
 }
 
-/* These are for a thread that has claims; see claims.h. */
-struct request *request_find_with_claims(const struct mpi_call *call, uint64_t handle);
-/* False if it is not among them. */
-bool request_unclaim(struct recorder *recorder, const struct request *request);
-
-ALWAYS_INLINE void request_remove(struct mpi_call *call, struct request *request)
-{
-    struct recorder *recorder = call->base.recorder;
-    if (likely(!recorder->claim_count) || !request_unclaim(recorder, request))
-        handles_remove(&request_table, &request->entry);
-    if (likely(recorder->spare.count <= MAX_SPARE))
-        request_keep_spare(recorder, request);
-    else
-        free(request);
-}
-
-/* NULL if there is none. */
+/* Returns the entry of a request that the call was given, or NULL. */
 ALWAYS_INLINE struct request *request_find(const struct mpi_call *call, uint64_t handle)
 {
-    if (unlikely(call->base.recorder->claim_count))
-        return request_find_with_claims(call, handle);
     return handles_find(&request_table, handle, call->base.begin);
 }
 
@@ -129,11 +118,11 @@ ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, in
         plain_end(call);
         return;
     }
-    uint64_t handle = HANDLE(polled_new_request(call, request));
+    uint64_t handle = HANDLE(request_at(call, request, 0));
     results[RESULT_HANDLE] = (int64_t)handle;
     results[RESULT_VARIABLE] = (intptr_t)request;
     if (tracking == TRACKED_RECEIVE && ends_plainly(call)) {
-        /* Another core may have had the bucket last; it can come while the end is written. */
+        /* The bucket may be in another core's cache. It is fetched while the end is written. */
         __builtin_prefetch(bucket_of(&request_table, handle), true);
         call_end(&call->base, results, count);
         request_track_as(call, handle, SHAPE_RECEIVE);
@@ -142,11 +131,11 @@ ALWAYS_INLINE void request_end_as(struct mpi_call *call, const void *request, in
     if (tracking != UNTRACKED)
         request_track(call, handle, results);
     else if (handles_are_shared && unlikely(handles_find(&request_table, handle, UINT64_MAX)))
-        request_add(call, handle, call->base.end); /* hides the entry of the handle's last life */
+        request_add(call, handle, call->base.end); /* hides an earlier request's entry */
     end_with(call, results, count);
 }
 
-/* Likewise for a call of any mode, whose status says nothing. `request` is NULL if it blocks. */
+/* Ends a call of any mode whose status the tracer does not need. `request` is NULL if it blocks. */
 void request_end(struct mpi_call *call, const void *request, int64_t *results, unsigned count);
 
 /* Hooks: the usual ends of calls that make a request. */

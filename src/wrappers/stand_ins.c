@@ -1,22 +1,5 @@
 #include "wrappers/stand_ins.h"
 
-enum {
-    MAX_TALLIES = 4096,
-    TALLY_PLACES = 2 * MAX_TALLIES
-};
-
-/* So many messages on one channel, collectives in one scope, or starts of one request. */
-struct tally {
-    uint64_t handle, count;
-    uint32_t function;
-    int peer, tag;
-    uint32_t place;
-};
-
-static struct tally tallies[MAX_TALLIES];
-static uint16_t tally_places[TALLY_PLACES]; /* open addressing: a tally's position + 1 */
-static unsigned tally_count;
-
 struct stand_in stand_in_for(const struct mpi_call *call, const int64_t *results, unsigned count)
 {
     struct stand_in stand_in = {
@@ -46,34 +29,46 @@ void stand_in_write(struct recorder *recorder, const struct stand_in *call, uint
     recorder_commit(recorder);
 }
 
-void tallies_write(struct recorder *recorder, uint64_t time)
+void stand_in_end_items(const struct mpi_call *call)
 {
-    for (const struct tally *tally = tallies; tally < tallies + tally_count; tally++) {
+    struct recorder *recorder = call->base.recorder;
+    if (!recorder_has_uncommitted(recorder))
+        return;
+    /* Another thread may have written the start of one of these requests since the call returned,
+     * so the mark has the present time. */
+    encoder_mark(&recorder->encoder, MARK_UNSEEN, call->base.function, 0, clock_ticks());
+    recorder_commit(recorder);
+}
+
+void tallies_write(struct tallies *tallies, struct recorder *recorder, uint64_t time)
+{
+    for (const struct tally *tally = tallies->list; tally < tallies->list + tallies->count;
+         tally++) {
         struct stand_in call = {.function = tally->function,
                                 .handle = tally->handle,
                                 .args = {[ARG_PEER] = tally->peer, [ARG_TAG] = tally->tag}};
         if (tally->function == FUNCTION_Start)
             call.request = tally->handle;
         stand_in_write(recorder, &call, tally->count, time);
-        tally_places[tally->place] = 0;
+        tallies->places[tally->place] = 0;
     }
-    tally_count = 0;
+    tallies->count = 0;
 }
 
-void tallies_add(const struct mpi_call *call, uint32_t function, uint64_t handle, int64_t peer,
-                 int64_t tag)
+void tallies_add(struct tallies *tallies, const struct mpi_call *call, uint32_t function,
+                 uint64_t handle, int64_t peer, int64_t tag)
 {
-    if (tally_count == MAX_TALLIES)
-        tallies_write(call->base.recorder, call->base.end);
+    if (tallies->count == MAX_TALLIES)
+        tallies_write(tallies, call->base.recorder, call->base.end);
     uint32_t at = slot_hash(function, handle, (uint64_t)peer << 32 | (uint32_t)tag) % TALLY_PLACES;
-    for (; tally_places[at]; at = (at + 1) % TALLY_PLACES) {
-        struct tally *known = &tallies[tally_places[at] - 1];
+    for (; tallies->places[at]; at = (at + 1) % TALLY_PLACES) {
+        struct tally *known = &tallies->list[tallies->places[at] - 1];
         if (known->handle == handle && known->function == function && known->peer == peer &&
             known->tag == tag) {
             known->count++;
             return;
         }
     }
-    tallies[tally_count++] = (struct tally){handle, 1, function, (int)peer, (int)tag, at};
-    tally_places[at] = (uint16_t)tally_count;
+    tallies->list[tallies->count++] = (struct tally){handle, 1, function, (int)peer, (int)tag, at};
+    tallies->places[at] = (uint16_t)tallies->count;
 }

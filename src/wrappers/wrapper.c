@@ -5,8 +5,8 @@
 #include "config.h"
 #include "tracer/callers.h"
 #include "tracer/modules.h"
+#include "tracer/nesting.h"
 #include "tracer/system.h"
-#include "wrappers/claims.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/lookup.h"
 #include "wrappers/objects.h"
@@ -35,30 +35,61 @@ void wrappers_set_up(void)
         pthread_once(&once, set_up);
 }
 
+static bool keeps_handles(const struct function_info *function)
+{
+    return function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE ||
+           function->shape == SHAPE_REQUEST_FREE;
+}
+
 void abandon(struct mpi_call *call)
 {
-    claims_give_back(call);
-    call_abandon(&call->base);
+    nesting_abandon(&call->base);
+    if (keeps_handles(function_of(call)))
+        drop_handles(call);
+}
+
+static void begin_counters(struct mpi_call *call)
+{
+    if (tracer_detours & DETOUR_COUNTERS && route_is_recorded(call->base.route)) {
+        call->has_counters = true;
+        counters_begin(&call->base);
+    }
+}
+
+/* Whether this thread's innermost open call may have freed handles that still have entries. MPI may
+ * then give them out again before that call returns, as it may with threads. */
+static bool overlaps_completion(void)
+{
+    const struct recorder *recorder = recorder_current;
+    return !handles_are_shared && recorder->depth &&
+           function_table[recorder->open[recorder->depth - 1].function].shape == SHAPE_COMPLETE;
+}
+
+void note_overlap_with_completion(void)
+{
+    if (overlaps_completion())
+        handles_are_shared = true;
 }
 
 bool enter_slowly(struct mpi_call *call)
 {
     if (unlikely(!is_set_up))
         wrappers_set_up();
+    bool overlaps = overlaps_completion();
+    uint32_t depth_before = recorder_current->depth;
     if (!call_enter_slowly(&call->base))
         return false;
-    claims_give_back(call);
+    /* A query makes no handle. But once it has closed the completion, no later call sees that. */
+    if (overlaps && (call->base.route != ROUTE_QUERY || call->base.depth < depth_before))
+        handles_are_shared = true;
     unsigned detours = tracer_detours;
-    /* A callback that ends in a call leaves it a return address inside MPI. */
+    /* If a callback's last act is an MPI call, that call's return address is inside MPI. */
     if (detours & DETOUR_CALLERS || call->base.depth)
         call->base.origin = callers_origin(call->base.origin);
-    if (detours & DETOUR_FILTER && call->base.route <= ROUTE_POLL)
-        unrecorded_before_event(call);
-    if (detours & DETOUR_COUNTERS &&
-        (call->base.route == ROUTE_EVENT || call->base.route == ROUTE_POLL)) {
-        call->has_counters = true;
-        counters_begin(&call->base);
-    }
+    if (detours & DETOUR_FILTER && call->base.route == ROUTE_EVENT &&
+        unrecorded_may_precede(function_of(call)))
+        call->base.route = ROUTE_LATE_EVENT;
+    begin_counters(call);
     return true;
 }
 
@@ -85,23 +116,60 @@ static int world_peer(const struct mpi_call *call)
     }
 }
 
+static void clear_args_from(struct mpi_call *call, unsigned first)
+{
+    for (unsigned i = first; i < FIELD_COUNT; i++)
+        call->base.args[i] = 0;
+}
+
 void begin_slowly(struct mpi_call *call, unsigned arg_count)
 {
-    for (unsigned i = arg_count; i < FIELD_COUNT; i++)
-        call->base.args[i] = 0;
-    if (call->base.route == ROUTE_POLL)
+    clear_args_from(call, arg_count);
+    if (call->base.route == ROUTE_LATE_EVENT) {
+        unrecorded_before_event(call);
+        call->base.route = ROUTE_EVENT;
+        begin_counters(call);
+        call_begin(&call->base, arg_count);
+    } else if (call->base.route == ROUTE_POLL) {
+        if (tracer_detours & DETOUR_FILTER && unrecorded_may_precede(function_of(call)))
+            unrecorded_before_event(call);
         call_begin_poll(&call->base);
-    else
+    } else {
         call_begin_unrecorded(&call->base, world_peer(call));
+    }
+}
+
+bool returned_after_other_calls(struct mpi_call *call)
+{
+    struct call *base = &call->base;
+    if (nesting_return_to(base))
+        return true;
+
+    /* The call was closed, and counted, while another fiber ran. Its bytes go to the totals. */
+    if (route_is_recorded(base->route))
+        clear_args_from(call, base->route == ROUTE_POLL ? FOLD_ARGS : base->arg_count);
+    if (!nesting_reopen(base)) {
+        abandon(call);
+        return false;
+    }
+    struct recorder *recorder = base->recorder;
+    const struct function_info *function = function_of(call);
+    base->total = totals_find(&recorder->totals, recorder->live, base->function, base->origin,
+                              base->route == ROUTE_QUERY ? PEER_NONE : world_peer(call));
+    if (base->was_closed_as_event && !call->error && function->mode != MODE_PERSISTENT) {
+        /* The reader counts these from the begin, and the end is about to add them again. */
+        struct traffic begun = traffic_at_start(function, base->args, (int64_t[FIELD_COUNT]){0});
+        base->total->traffic.sent -= begun.sent;
+        base->total->traffic.received -= begun.received;
+    }
+    return true;
 }
 
 void amend(struct mpi_call *call, unsigned field, int64_t value)
 {
     call->base.args[field] = value;
-    if (call->base.route == ROUTE_EVENT) {
-        recorder_settle(call->base.recorder);
+    if (call->base.route == ROUTE_EVENT)
         encoder_amend(&call->base.recorder->encoder, field, value);
-    }
 }
 
 void amend_sizes(struct mpi_call *call)
@@ -113,7 +181,7 @@ void amend_sizes(struct mpi_call *call)
     call->unsized_count = 0;
 }
 
-/* As the reader would sum it from the call's events. */
+/* Returns the bytes that the reader would have summed from the call's events. */
 static struct traffic traffic_of(const struct mpi_call *call, const int64_t *results,
                                  unsigned count)
 {
@@ -147,14 +215,10 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
         call_end_unrecorded(&call->base, traffic_of(call, results, count));
         return;
     }
-    if (call->has_counters) {
-        recorder_settle(call->base.recorder);
+    if (call->has_counters)
         counters_record(call->base.recorder);
-    }
-    if (call->error) {
-        recorder_settle(call->base.recorder);
+    if (call->error)
         encoder_error(&call->base.recorder->encoder, error_class_of(call->error), call->error);
-    }
     call_end(&call->base, results, count);
 }
 
@@ -162,7 +226,7 @@ bool enter_detoured(struct mpi_call *call)
 {
     struct recorder *recorder = call->base.recorder;
     if (tracer_detours != DETOUR_COUNTERS || call->base.route != ROUTE_EVENT ||
-        !call_open(&call->base, recorder, ROUTE_EVENT, DETOUR_COUNTERS))
+        !call_open(&call->base, recorder, call->base.function, ROUTE_EVENT, DETOUR_COUNTERS))
         return enter_slowly(call);
     call->has_counters = true;
     counters_record(recorder);
@@ -172,7 +236,7 @@ bool enter_detoured(struct mpi_call *call)
 void end_detoured(struct mpi_call *call, const int64_t *results, unsigned count)
 {
     struct recorder *recorder = call->base.recorder;
-    if ((unsigned)call->error | call->unsized_count | call->base.route | recorder->poll_run_count) {
+    if ((unsigned)call->error | call->unsized_count | call->base.route) {
         end_slowly(call, results, count);
         return;
     }

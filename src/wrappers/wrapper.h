@@ -6,6 +6,7 @@
 #ifndef WRAPPERS_WRAPPER_H
 #define WRAPPERS_WRAPPER_H
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "tracer/call.h"
@@ -26,9 +27,9 @@ enum {
 
 struct mpi_call {
     struct call base;
-    enum binding binding;
     int error;
 
+    _Alignas(uint64_t) enum binding binding; /* One store sets this and `ends_slowly`. */
     union {
         uint32_t ends_slowly; /* one test for both of these */
         struct {
@@ -42,18 +43,17 @@ struct mpi_call {
         MPI_Datatype type;
     } unsized[2];
 
-    /* Of Wait, Test and their kin: the handles as they were before the call. */
+    /* These are for the calls that start, complete or free requests. */
     int request_count;
-    int listed;   /* of MPI_Start and MPI_Startall: how many of them have an item */
-    int ordinary; /* of MPI_Wait and MPI_Waitall: how many of the first need nothing but `slots` */
-    uint32_t era; /* of the encoder, in which those are valid */
-    const void *requests;
-    uint64_t *handles; /* `local_handles`, or allocated with as many statuses behind it */
-    struct slot *slots[MAX_CLAIMS]; /* of their items; NULL for MPI_REQUEST_NULL */
+    int listed;           /* how many of the requests of an MPI_Startall have an item */
+    const void *requests; /* the program's array */
+    /* The handles as they were before the call. They are in `local_handles`, or else allocated,
+     * with as many statuses behind them. */
+    uint64_t *handles;
     uint64_t local_handles[LOCAL_REQUESTS];
     MPI_Status local_statuses[LOCAL_REQUESTS]; /* stand in for those that the program ignores */
 };
-_Static_assert(sizeof(struct mpi_call) >= CALL_SPACING, "nested calls must be told from left ones");
+_Static_assert(sizeof(struct mpi_call) >= CALL_SPACING, "nesting.c relies on this distance");
 
 /* A string of any binding. It is not terminated, and may be NULL. */
 struct text {
@@ -72,6 +72,9 @@ void wrappers_set_up(void);
 
 bool enter_slowly(struct mpi_call *call);
 
+/* Call it before a mark, which may close the thread's open calls as a call may. */
+void note_overlap_with_completion(void);
+
 /* Like enter_slowly() and end_slowly(), but quicker where counters are all that is unusual. */
 bool enter_detoured(struct mpi_call *call);
 void end_detoured(struct mpi_call *call, const int64_t *results, unsigned count);
@@ -85,6 +88,14 @@ ALWAYS_INLINE bool enter(struct mpi_call *call, enum function function, enum rou
     return call_enter(&call->base, function, route, origin) || enter_detoured(call);
 }
 
+ALWAYS_INLINE void drop_handles(struct mpi_call *call)
+{
+    if (unlikely(call->handles != call->local_handles))
+        free(call->handles);
+}
+
+/* The one hook for a call whose end hook will not run. It closes the call and frees what it owns.
+ */
 void abandon(struct mpi_call *call);
 
 ALWAYS_INLINE void abandon_if_open(struct mpi_call *const *open)
@@ -101,10 +112,14 @@ ALWAYS_INLINE void abandon_if_open(struct mpi_call *const *open)
         open_ = NULL;                                                              \
     } while (0)
 
-ALWAYS_INLINE void returned(struct mpi_call *call, int error)
+bool returned_after_other_calls(struct mpi_call *call);
+
+/* Takes the real call's result. False if the call has been abandoned, and its end hook must not
+ * run. */
+ALWAYS_INLINE bool returned(struct mpi_call *call, int error)
 {
-    call_return(&call->base);
     call->error = error;
+    return call_return(&call->base) || returned_after_other_calls(call);
 }
 
 ALWAYS_INLINE const struct function_info *function_of(const struct mpi_call *call)
@@ -177,7 +192,7 @@ void amend_sizes(struct mpi_call *call);
 void count_traffic(struct mpi_call *call, uint32_t function, uint64_t origin, uint64_t comm,
                    int peer, struct traffic traffic);
 
-/* The hooks of a call that the table gives none. */
+/* These are the hooks of calls for which calls.txt names none. */
 void plain_begin(struct mpi_call *call);
 void plain_end(struct mpi_call *call);
 void poll_end(struct mpi_call *call, const int *flag);
@@ -227,7 +242,7 @@ ALWAYS_INLINE MPI_Status status_at(const void *statuses, int i)
     return status;
 }
 
-/* What to forward in place of a status. */
+/* Returns the status to forward: the program's, or the call's own if the program ignores it. */
 ALWAYS_INLINE void *status_to_fill(struct mpi_call *call, void *status, bool ignored)
 {
     return ignored ? call->local_statuses : status;

@@ -8,6 +8,7 @@ unit_programs = \
 	tests/unit/test_folds \
 	tests/unit/test_handles \
 	tests/unit/test_match \
+	tests/unit/test_memo \
 	tests/unit/test_patches \
 	tests/unit/test_records \
 	tests/unit/test_settings \

@@ -1,5 +1,7 @@
 #include "stats/status/phrases.h"
 
+#include "reader/rank.h"
+
 enum {
     MOST_THREADS = 4,
     MOST_LINES = 3,  /* of each sort */
@@ -197,9 +199,11 @@ static void say_windows(const struct speaker *speaker)
 static void say_requests(const struct speaker *speaker)
 {
     guint count = 0;
+    bool some_pending = false;
     for (int awaited = 1; awaited >= 0; awaited--) {
         FOR_EACH (const struct unfinished, unfinished, speaker->rank->unfinished) {
             const struct operation *op = &unfinished->operation;
+            some_pending |= op->has_request && !request_is_awaited(speaker->rank, op);
             if (!op->has_request || request_is_awaited(speaker->rank, op) != awaited ||
                 count++ >= speaker->most)
                 continue;
@@ -211,6 +215,12 @@ static void say_requests(const struct speaker *speaker)
         }
     }
     say_rest(speaker, "", count, "requests");
+    bool awaits_more = false;
+    for (int i = 0; some_pending && i < speaker->rank->thread_count; i++)
+        awaits_more |= thread_end(speaker->run, speaker->rank->threads[i].rank, i).awaits_more;
+    if (awaits_more)
+        g_string_append(speaker->text, "\nonly the first 64 requests of a call are known, so "
+                                       "pending ones may be awaited too");
 }
 
 void phrases_of_rank(struct phrases *out, const struct job_status *status, int rank, bool whole)

@@ -37,7 +37,8 @@ def entry_point(call: Call) -> str:
         *body.before(call, C()),
         f"{prototype.result} result;",
         f"FORWARD(&call, result = {real});",
-        f"returned(&call, {'result' if prototype.result == 'int' else 'MPI_SUCCESS'});",
+        f"if (!returned(&call, {'result' if prototype.result == 'int' else 'MPI_SUCCESS'}))",
+        "    return result;",
         *body.after(call, C()),
         "return result;",
     ]) + f"#undef {prototype.name}\n" + body.alias(prototype.name, wrapper)

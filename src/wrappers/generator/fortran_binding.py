@@ -90,7 +90,8 @@ def entry_point(entry: Entry) -> str:
         *["ierror = ierror ? ierror : &call.error;"] * optional,
         *body.before(call, entry),
         f"FORWARD(&call, {forward});",
-        f"returned(&call, {'*ierror' if has_error else 'MPI_SUCCESS'});",
+        f"if (!returned(&call, {'*ierror' if has_error else 'MPI_SUCCESS'}))",
+        "    return;",
         *body.after(call, entry),
     ]) + "".join(body.alias(name, wrapper) for name in (entry.name, *entry.other_names))
 
