@@ -112,7 +112,7 @@ static void find_fates(const struct run *run, struct view *view, struct exchange
 
 static bool left_out_lifetimes(const struct rank *rank, enum object_kind kind)
 {
-    for (guint i = 0; rank->omissions && i < rank->totals->len; i++)
+    for (guint i = 0; i < rank->totals->len; i++)
         if (lifetime_of(g_array_index(rank->totals, struct call_total, i).function->info.shape) ==
             kind)
             return true;

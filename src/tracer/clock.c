@@ -6,6 +6,7 @@
 #include "tracer/system.h"
 
 bool clock_is_cycle_counter;
+static struct anchor_definition first_anchor;
 
 /* The kernel keeps its own time by the counter only while that is steady and equal on all cores. */
 #if defined(__x86_64__)
@@ -20,6 +21,15 @@ void clock_setup(bool force_monotonic)
     system_read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
                      sizeof source);
     clock_is_cycle_counter = !force_monotonic && strcmp(source, CYCLE_COUNTER) == 0;
+    first_anchor = clock_anchor();
+}
+
+uint64_t clock_ticks_in(uint64_t duration_ns)
+{
+    struct anchor_definition now = clock_anchor();
+    double rate = (double)(now.ticks - first_anchor.ticks + 1) /
+                  (double)(now.monotonic - first_anchor.monotonic + 1);
+    return (uint64_t)(rate * (double)duration_ns) + 1;
 }
 
 static uint64_t nanoseconds(clockid_t clock)

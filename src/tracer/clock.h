@@ -27,6 +27,9 @@ ALWAYS_INLINE uint64_t clock_ticks(void)
     return clock_monotonic();
 }
 
+/* About how many ticks so short a time has, and at least 1. */
+uint64_t clock_ticks_in(uint64_t duration_ns);
+
 /* Ties ticks to real time. Two of these give the rate. */
 struct anchor_definition clock_anchor(void);
 

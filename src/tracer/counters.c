@@ -77,7 +77,8 @@ static unsigned find_candidates(char *names, struct candidate *list)
     return count;
 }
 
-/* Starts those of the first candidate's component that fit, and strikes all of them off. */
+/* Starts the candidates that share the first one's component, as many as fit. It clears the names
+ * of all of them. */
 static void start_batch(struct candidate *list, unsigned count, int *set)
 {
     struct batch batch = {list->component, papi_is_software(list->component),
@@ -278,6 +279,7 @@ void counters_end_failed_poll(struct call *call)
         uint64_t more = (uint64_t)polls->counters_at_end[i] - (uint64_t)polls->counters_at_begin[i];
         call->poll_run->counted[i] = (int64_t)((uint64_t)call->poll_run->counted[i] + more);
     }
+    call->recorder->spin.own_ticks = clock_ticks() - call->end;
 }
 
 void counters_stop(struct recorder *recorder)

@@ -14,10 +14,11 @@ struct members {
     int list[];
 };
 
-/* The first `size` of a valid group, which this frees. NULL if there is no memory. */
+/* Returns the first `size` members of a valid group, and frees the group. NULL if there is no
+ * memory. */
 struct members *members_take(MPI_Group group, int size);
 
-/* Both take NULL. */
+/* These count references. Both accept NULL. */
 struct members *members_share(struct members *members);
 void members_release(struct members *members);
 
@@ -37,6 +38,9 @@ bool groups_world_rank(int *rank, int *size);
 /* The id of a group's definition, or 0. Unless the call has `accepted` the handle, only one that
  * was seen to be made is looked at. */
 uint32_t group_id(MPI_Group group, bool accepted);
+
+/* Returns the id of a group with these world ranks, or 0 if it could not be defined. */
+uint32_t group_define(const int *list, int size);
 
 /* Hooks. */
 void group_made(struct mpi_call *call, MPI_Group group);

@@ -2,8 +2,9 @@
  * unless the call is in place. Over all ranks, as much is then sent as is received. */
 #include "wrappers/mpi_collective_wrappers.h"
 
+#include "format/traits.h"
 #include "wrappers/datatypes.h"
-#include "wrappers/objects.h"
+#include "wrappers/neighbors.h"
 #include "wrappers/requests.h"
 
 struct flow {
@@ -42,7 +43,8 @@ static int partners(const struct object *comm)
     return (comm->remote ? comm->remote : comm->local)->size;
 }
 
-/* Seen as a scatter. `all` means something at the root only. */
+/* Returns the bytes of a rooted collective as if it were a scatter. `all` is valid at the root
+ * only. */
 static struct flow from_root(const struct mpi_call *call, const struct object *comm, bool in_place,
                              const struct blocks *all, const struct blocks *own)
 {
@@ -150,6 +152,8 @@ ALWAYS_INLINE void end_as(struct mpi_call *call, enum variant variant, const voi
     if (comm)
         flow =
             flow_of(call, variant, comm, buffer == MPI_IN_PLACE && !comm->remote, sent, received);
+    if (comm && variant != VARIANT_ALLREDUCE && collective_flows[variant] == FLOW_NEIGHBORS)
+        amend(call, ARG_NEIGHBORS, neighbors_group((MPI_Comm)(uintptr_t)call->base.handle, comm));
     int64_t results[] = {[RESULT_RECEIVED] = flow.received, [RESULT_SENT] = flow.sent};
     if (likely(comm && !request))
         end_with(call, results, RESULT_SENT + 1);

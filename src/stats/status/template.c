@@ -195,8 +195,10 @@ static void put_windows(const struct writer *writer)
 static void put_requests(const struct writer *writer)
 {
     guint count = 0;
+    bool some_pending = false;
     for (int awaited = 1; awaited >= 0; awaited--) {
         FOR_EACH (const struct operation, op, writer->rank->unfinished) {
+            some_pending |= op->has_request && !request_is_awaited(writer->rank, op);
             if (!op->has_request || request_is_awaited(writer->rank, op) != awaited ||
                 count++ >= writer->most)
                 continue;
@@ -208,6 +210,12 @@ static void put_requests(const struct writer *writer)
         }
     }
     put_rest(writer, "", count, "requests");
+    bool awaits_more = false;
+    for (int i = 0; i < writer->rank->thread_count; i++)
+        awaits_more |= writer->rank->threads[i].end.awaits_more;
+    if (some_pending && awaits_more)
+        g_string_append(writer->text, "\nonly the first 64 requests of a call are known, so "
+                                      "pending ones may be awaited too");
 }
 
 void template_of_rank(struct template *out, const struct job_status *status, int rank, bool whole)
