@@ -1,20 +1,20 @@
 /* Turns a call's raw values into its named fields, as its shape says. */
 #include "replay/thread.h"
 
-static inline void find_subject(struct frame *frame, struct source *source, uint64_t handle,
+static inline void find_subject(struct open_call *open_call, struct source *source, uint64_t handle,
                                 uint64_t ticks)
 {
-    struct call *call = &frame->call;
+    struct call *call = &open_call->call;
     enum object_kind kind = shape_traits[call->function->info.shape].subject;
-    frame->subject = frame->created = NULL;
+    open_call->subject = open_call->created = NULL;
     if (kind == OBJECT_KIND_COUNT)
         return;
-    const struct binding *subject = frame->recent;
+    const struct binding *subject = open_call->recent;
     if (!subject || !binding_is(subject, kind, handle, ticks))
-        subject = frame->recent = objects_find(source->objects, kind, handle, ticks);
-    frame->subject = subject;
+        subject = open_call->recent = objects_find(source->objects, kind, handle, ticks);
+    open_call->subject = subject;
     if (unlikely(!subject)) {
-        if (frame->has_results && !shape_has(call->function->info.shape, TRAIT_ANY_SUBJECT))
+        if (open_call->has_results && !shape_has(call->function->info.shape, TRAIT_ANY_SUBJECT))
             source->met_unknown_handle = true;
     } else if (kind == OBJECT_COMM) {
         call->comm = subject->comm;
@@ -25,101 +25,102 @@ static inline void find_subject(struct frame *frame, struct source *source, uint
     }
 }
 
-static void find_created(struct frame *frame, const struct source *source, enum object_kind kind,
-                         uint64_t begin, uint64_t end)
+static void find_created(struct open_call *open_call, const struct source *source,
+                         enum object_kind kind, uint64_t begin, uint64_t end)
 {
     const struct binding *created =
-        objects_find(source->objects, kind, (uint64_t)frame->results[RESULT_CREATED], end);
-    if (!frame->has_results || !created || created->created < begin)
+        objects_find(source->objects, kind, (uint64_t)open_call->results[RESULT_CREATED], end);
+    if (!open_call->has_results || !created || created->created < begin)
         return;
-    frame->created = created;
+    open_call->created = created;
     if (kind == OBJECT_COMM)
-        frame->call.new_comm = created->comm;
+        open_call->call.new_comm = created->comm;
     else if (kind == OBJECT_WINDOW)
-        frame->call.window = created->window;
+        open_call->call.window = created->window;
     else
-        frame->call.file = created->file;
+        open_call->call.file = created->file;
 }
 
-static inline void set_peer(struct frame *frame, int rank, enum call_field role, int64_t peer)
+static inline void set_peer(struct open_call *open_call, int rank, enum call_field role,
+                            int64_t peer)
 {
-    frame->call.has |= role;
-    frame->call.peer = binding_peer(frame->subject, rank, peer);
-    frame->call.local_peer = (int)peer;
+    open_call->call.has |= role;
+    open_call->call.peer = binding_peer(open_call->subject, rank, peer);
+    open_call->call.local_peer = (int)peer;
 }
 
-static inline void set_bytes(struct frame *frame)
+static inline void set_bytes(struct open_call *open_call)
 {
-    frame->call.has |= HAS_BYTES;
-    frame->call.bytes = (uint64_t)frame->args[ARG_BYTES];
+    open_call->call.has |= HAS_BYTES;
+    open_call->call.bytes = (uint64_t)open_call->args[ARG_BYTES];
 }
 
-static inline void set_displacement(struct frame *frame, enum call_field role)
+static inline void set_displacement(struct open_call *open_call, enum call_field role)
 {
-    frame->call.has |= role;
-    frame->call.displacement = frame->args[ARG_DISPLACEMENT];
+    open_call->call.has |= role;
+    open_call->call.displacement = open_call->args[ARG_DISPLACEMENT];
 }
 
-static inline void set_assertion(struct frame *frame)
+static inline void set_assertion(struct open_call *open_call)
 {
-    frame->call.has |= HAS_ASSERTION;
-    frame->call.assertion = (uint64_t)frame->args[ARG_ASSERTION] % ASSERT_LIMIT;
+    open_call->call.has |= HAS_ASSERTION;
+    open_call->call.assertion = (uint64_t)open_call->args[ARG_ASSERTION] % ASSERT_LIMIT;
 }
 
-static inline void set_received(struct frame *frame, int64_t bytes)
+static inline void set_received(struct open_call *open_call, int64_t bytes)
 {
-    frame->call.has |= HAS_RECEIVED;
-    frame->call.received = (uint64_t)bytes;
+    open_call->call.has |= HAS_RECEIVED;
+    open_call->call.received = (uint64_t)bytes;
 }
 
-static inline void set_source(struct frame *frame, int rank, int64_t source, int64_t tag)
+static inline void set_source(struct open_call *open_call, int rank, int64_t source, int64_t tag)
 {
-    frame->call.has |= HAS_SOURCE;
-    frame->call.source = binding_peer(frame->subject, rank, source);
-    frame->call.receive_tag = (int)tag;
+    open_call->call.has |= HAS_SOURCE;
+    open_call->call.source = binding_peer(open_call->subject, rank, source);
+    open_call->call.receive_tag = (int)tag;
 }
 
-static inline bool has_status(const struct frame *frame)
+static inline bool has_status(const struct open_call *open_call)
 {
-    unsigned mode = frame->call.function->info.mode;
-    return frame->has_results && (mode == MODE_BLOCKING || mode == MODE_POLL);
+    unsigned mode = open_call->call.function->info.mode;
+    return open_call->has_results && (mode == MODE_BLOCKING || mode == MODE_POLL);
 }
 
-static inline void resolve_message(struct frame *frame, int rank, enum shape shape)
+static inline void resolve_message(struct open_call *open_call, int rank, enum shape shape)
 {
-    const int64_t *args = frame->args;
-    const int64_t *results = frame->results;
+    const int64_t *args = open_call->args;
+    const int64_t *results = open_call->results;
     if (shape != SHAPE_RECEIVE_MATCHED) {
-        set_peer(frame, rank, HAS_PEER | HAS_TAG, args[ARG_PEER]);
-        frame->call.tag = (int)args[ARG_TAG];
+        set_peer(open_call, rank, HAS_PEER | HAS_TAG, args[ARG_PEER]);
+        open_call->call.tag = (int)args[ARG_TAG];
     }
     if (shape == SHAPE_SEND || shape == SHAPE_SENDRECV)
-        set_bytes(frame);
+        set_bytes(open_call);
     if (shape == SHAPE_SENDRECV)
-        set_source(frame, rank, args[ARG_SOURCE], args[ARG_RECEIVE_TAG]);
-    if (shape != SHAPE_SEND && has_status(frame)) {
-        set_source(frame, rank, results[RESULT_SOURCE], results[RESULT_TAG]);
-        set_received(frame, results[RESULT_RECEIVED]);
+        set_source(open_call, rank, args[ARG_SOURCE], args[ARG_RECEIVE_TAG]);
+    if (shape != SHAPE_SEND && has_status(open_call)) {
+        set_source(open_call, rank, results[RESULT_SOURCE], results[RESULT_TAG]);
+        set_received(open_call, results[RESULT_RECEIVED]);
     }
 }
 
-static inline void resolve_collective(struct frame *frame, int rank)
+static inline void resolve_collective(struct open_call *open_call, int rank)
 {
-    unsigned variant = frame->call.function->info.variant;
+    unsigned variant = open_call->call.function->info.variant;
     if (collective_has_root(variant))
-        set_peer(frame, rank, HAS_ROOT, frame->args[ARG_PEER]);
-    if (frame->has_results && variant != VARIANT_BARRIER) {
-        frame->call.has |= HAS_BYTES;
-        frame->call.bytes = (uint64_t)frame->results[RESULT_SENT];
-        set_received(frame, frame->results[RESULT_RECEIVED]);
+        set_peer(open_call, rank, HAS_ROOT, open_call->args[ARG_PEER]);
+    if (open_call->has_results && variant != VARIANT_BARRIER) {
+        open_call->call.has |= HAS_BYTES;
+        open_call->call.bytes = (uint64_t)open_call->results[RESULT_SENT];
+        set_received(open_call, open_call->results[RESULT_RECEIVED]);
     }
 }
 
-static inline void resolve_atomic(struct frame *frame)
+static inline void resolve_atomic(struct open_call *open_call)
 {
-    struct call *call = &frame->call;
-    uint64_t op = (uint64_t)frame->args[ARG_OPERATION] % 256;
-    uint64_t datatype = (uint64_t)frame->args[ARG_OPERATION] / 256;
+    struct call *call = &open_call->call;
+    uint64_t op = (uint64_t)open_call->args[ARG_OPERATION] % 256;
+    uint64_t datatype = (uint64_t)open_call->args[ARG_OPERATION] / 256;
     call->has |= HAS_DATATYPE;
     call->datatype = datatype < DATATYPE_LIMIT ? datatype : DATATYPE_DERIVED;
     if (call->function->info.variant != VARIANT_COMPARE_AND_SWAP) {
@@ -127,25 +128,25 @@ static inline void resolve_atomic(struct frame *frame)
         call->op = op < OPERATOR_LIMIT ? op : OPERATOR_OTHER;
     }
     if (call->function->info.variant != VARIANT_ACCUMULATE)
-        set_received(frame, frame->args[ARG_FETCHED]);
+        set_received(open_call, open_call->args[ARG_FETCHED]);
 }
 
-static void resolve_file_access(struct frame *frame, enum shape shape)
+static void resolve_file_access(struct open_call *open_call, enum shape shape)
 {
-    struct call *call = &frame->call;
+    struct call *call = &open_call->call;
     if (shape == SHAPE_FILE_SEEK) {
-        uint64_t whence = (uint64_t)frame->args[ARG_WHENCE];
-        set_displacement(frame, HAS_OFFSET | HAS_WHENCE);
+        uint64_t whence = (uint64_t)open_call->args[ARG_WHENCE];
+        set_displacement(open_call, HAS_OFFSET | HAS_WHENCE);
         call->whence = MIN(whence, WHENCE_END);
-        call->position = frame->has_results ? frame->results[RESULT_POSITION] : 0;
+        call->position = open_call->has_results ? open_call->results[RESULT_POSITION] : 0;
         return;
     }
     if (shape != SHAPE_FILE_SPLIT_END) {
-        set_bytes(frame);
-        set_displacement(frame, frame->args[ARG_OFFSET] >= 0 ? HAS_OFFSET : 0);
+        set_bytes(open_call);
+        set_displacement(open_call, open_call->args[ARG_OFFSET] >= 0 ? HAS_OFFSET : 0);
     }
-    if (has_status(frame) || (shape == SHAPE_FILE_SPLIT_END && frame->has_results))
-        set_received(frame, frame->results[RESULT_RECEIVED]);
+    if (has_status(open_call) || (shape == SHAPE_FILE_SPLIT_END && open_call->has_results))
+        set_received(open_call, open_call->results[RESULT_RECEIVED]);
 }
 
 /* A truncated receive fails, and still takes its message. */
@@ -158,17 +159,17 @@ static inline bool took_effect(const struct call *call)
            (shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV || shape == SHAPE_RECEIVE_MATCHED);
 }
 
-void frame_resolve(struct frame *frame, struct source *source, uint64_t handle, uint64_t begin,
-                   uint64_t end)
+void call_resolve(struct open_call *open_call, struct source *source, uint64_t handle,
+                  uint64_t begin, uint64_t end)
 {
-    struct call *call = &frame->call;
+    struct call *call = &open_call->call;
     const struct function_info *info = &call->function->info;
-    const int64_t *args = frame->args;
+    const int64_t *args = open_call->args;
     int rank = source->rank->number;
-    frame->effective = took_effect(call);
-    frame->has_results = frame->effective && !call->unfinished;
+    open_call->effective = took_effect(call);
+    open_call->has_results = open_call->effective && !call->unfinished;
     call->peer = call->local_peer = call->source = PEER_NONE;
-    find_subject(frame, source, handle, begin);
+    find_subject(open_call, source, handle, begin);
 
     switch ((enum shape)info->shape) {
     case SHAPE_ABORT:
@@ -181,59 +182,60 @@ void frame_resolve(struct frame *frame, struct source *source, uint64_t handle, 
     case SHAPE_PROBE:
     case SHAPE_MATCH:
     case SHAPE_RECEIVE_MATCHED:
-        resolve_message(frame, rank, info->shape);
+        resolve_message(open_call, rank, info->shape);
         break;
     case SHAPE_COLLECTIVE:
-        resolve_collective(frame, rank);
+        resolve_collective(open_call, rank);
         if (collective_flows[info->variant] == FLOW_NEIGHBORS)
             call->group = source_lookup(source->groups, (uint64_t)args[ARG_NEIGHBORS]);
         break;
     case SHAPE_COMM_CREATE:
-        find_created(frame, source, OBJECT_COMM, begin, end);
+        find_created(open_call, source, OBJECT_COMM, begin, end);
         break;
     case SHAPE_WIN_CREATE:
-        find_created(frame, source, OBJECT_WINDOW, begin, end);
+        find_created(open_call, source, OBJECT_WINDOW, begin, end);
         if (info->variant != VARIANT_DYNAMIC) {
-            set_bytes(frame);
+            set_bytes(open_call);
             call->has |= HAS_UNIT;
             call->unit = (int)args[ARG_UNIT];
         }
         break;
     case SHAPE_WIN_ATTACH:
-        set_bytes(frame);
-        set_displacement(frame, HAS_DISPLACEMENT);
+        set_bytes(open_call);
+        set_displacement(open_call, HAS_DISPLACEMENT);
         break;
     case SHAPE_WIN_DETACH:
-        set_displacement(frame, HAS_DISPLACEMENT);
+        set_displacement(open_call, HAS_DISPLACEMENT);
         break;
     case SHAPE_ATOMIC:
-        resolve_atomic(frame);
+        resolve_atomic(open_call);
         /* fall through */
     case SHAPE_PUT:
     case SHAPE_GET:
-        set_peer(frame, rank, HAS_TARGET, args[ARG_PEER]);
-        set_displacement(frame, HAS_DISPLACEMENT);
-        set_bytes(frame);
+        set_peer(open_call, rank, HAS_TARGET, args[ARG_PEER]);
+        set_displacement(open_call, HAS_DISPLACEMENT);
+        set_bytes(open_call);
         break;
     case SHAPE_LOCK:
-        set_assertion(frame);
+        set_assertion(open_call);
         call->has |= HAS_LOCK_TYPE;
         call->exclusive = info->variant != VARIANT_ALL && args[ARG_EXCLUSIVE] == 1;
         /* fall through */
     case SHAPE_UNLOCK:
     case SHAPE_FLUSH:
     case SHAPE_FLUSH_LOCAL:
-        set_peer(frame, rank, HAS_TARGET, info->variant == VARIANT_ALL ? PEER_ALL : args[ARG_PEER]);
+        set_peer(open_call, rank, HAS_TARGET,
+                 info->variant == VARIANT_ALL ? PEER_ALL : args[ARG_PEER]);
         break;
     case SHAPE_ACCESS_BEGIN:
     case SHAPE_EXPOSURE_BEGIN:
         call->group = source_lookup(source->groups, (uint64_t)args[ARG_GROUP]);
         /* fall through */
     case SHAPE_FENCE:
-        set_assertion(frame);
+        set_assertion(open_call);
         break;
     case SHAPE_FILE_OPEN:
-        find_created(frame, source, OBJECT_FILE, begin, end);
+        find_created(open_call, source, OBJECT_FILE, begin, end);
         break;
     case SHAPE_FILE_DELETE:
         call->path = source_lookup(source->texts, (uint64_t)args[ARG_TEXT]);
@@ -242,7 +244,7 @@ void frame_resolve(struct frame *frame, struct source *source, uint64_t handle, 
     case SHAPE_FILE_READ:
     case SHAPE_FILE_WRITE:
     case SHAPE_FILE_SPLIT_END:
-        resolve_file_access(frame, info->shape);
+        resolve_file_access(open_call, info->shape);
         break;
     default:
         break;

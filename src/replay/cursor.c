@@ -6,8 +6,8 @@
 #include "base/progress.h"
 
 enum {
-    SMALLEST_WINDOW = 4 * RECORD_MAX,
-    SCOUT_WINDOW = 16 << 10,
+    SMALLEST_BUFFER = 4 * RECORD_MAX,
+    LOOKAHEAD_BUFFER = 16 << 10,
 };
 
 static const struct segment *segment_at(const struct cursor *cursor, guint index)
@@ -21,31 +21,31 @@ static const struct segment *current_segment(const struct cursor *cursor)
     return segment_at(cursor, cursor->next_segment - 1);
 }
 
-void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t window_size)
+void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t buffer_size)
 {
     *cursor = (struct cursor){.source = source, .thread = source_thread(source, thread)};
     cursor->function_count = source->functions->len;
     uint32_t largest = 0;
     for (guint i = 0; segment_at(cursor, i); i++)
         largest = MAX(largest, segment_at(cursor, i)->size);
-    cursor->window_size = (uint32_t)MAX(MIN(window_size, largest), SMALLEST_WINDOW);
+    cursor->buffer_size = (uint32_t)MAX(MIN(buffer_size, largest), SMALLEST_BUFFER);
 }
 
 void cursor_finish(struct cursor *cursor)
 {
     decoder_free(&cursor->decoder);
-    g_clear_pointer(&cursor->window, g_free);
+    g_clear_pointer(&cursor->buffer, g_free);
 }
 
-void cursor_fork(const struct cursor *cursor, struct cursor *scout)
+void cursor_fork(const struct cursor *cursor, struct cursor *lookahead)
 {
-    *scout = *cursor;
-    scout->window = NULL;
-    scout->window_size = SCOUT_WINDOW;
-    scout->write_outs = NULL;
+    *lookahead = *cursor;
+    lookahead->buffer = NULL;
+    lookahead->buffer_size = LOOKAHEAD_BUFFER;
+    lookahead->write_outs = NULL;
     size_t size = cursor->decoder.slot_count * sizeof *cursor->decoder.slots;
-    scout->decoder.capacity = cursor->decoder.slot_count;
-    scout->decoder.slots = size ? memcpy(g_malloc(size), cursor->decoder.slots, size) : NULL;
+    lookahead->decoder.capacity = cursor->decoder.slot_count;
+    lookahead->decoder.slots = size ? memcpy(g_malloc(size), cursor->decoder.slots, size) : NULL;
 }
 
 static void skip_segment(struct cursor *cursor)
@@ -56,7 +56,7 @@ static void skip_segment(struct cursor *cursor)
     cursor->lost = true;
 }
 
-void cursor_blame(const struct cursor *cursor, const char *what)
+void cursor_note_damage(const struct cursor *cursor, const char *what)
 {
     const struct segment *segment = current_segment(cursor);
     struct source *source = cursor->source;
@@ -66,42 +66,42 @@ void cursor_blame(const struct cursor *cursor, const char *what)
 
 void cursor_reject(struct cursor *cursor)
 {
-    cursor_blame(cursor,
-                 "has records that make no sense; the calls in the rest of their buffer are lost");
+    cursor_note_damage(
+        cursor, "has records that make no sense; the calls in the rest of their buffer are lost");
     skip_segment(cursor);
 }
 
-static void slide_window(struct cursor *cursor, const struct segment *segment)
+static void fill_buffer(struct cursor *cursor, const struct segment *segment)
 {
     uint32_t from = cursor->read - (uint32_t)(cursor->at ? cursor->end - cursor->at : 0);
     uint32_t size = segment->size - from;
     if (segment->place == IN_MEMORY) {
         cursor->at = segment->bytes + from;
     } else {
-        size = MIN(size, cursor->window_size);
-        if (!cursor->window)
-            cursor->window = g_malloc(cursor->window_size + RECORD_MAX);
-        if (!source_read(cursor->source, segment, from, cursor->window, size)) {
+        size = MIN(size, cursor->buffer_size);
+        if (!cursor->buffer)
+            cursor->buffer = g_malloc(cursor->buffer_size + RECORD_MAX);
+        if (!source_read(cursor->source, segment, from, cursor->buffer, size)) {
             skip_segment(cursor);
             return;
         }
-        memset(cursor->window + size, 0, RECORD_MAX);
-        cursor->at = cursor->window;
+        memset(cursor->buffer + size, 0, RECORD_MAX);
+        cursor->at = cursor->buffer;
     }
-    if (cursor->write_outs) /* which a scout lacks */
+    if (cursor->write_outs) /* A lookahead is no progress. */
         progress_advance(from + size - cursor->read);
     cursor->read = from + size;
     cursor->end = cursor->at + size;
     cursor->limit = cursor->read == segment->size ? cursor->end : cursor->end - RECORD_MAX;
 }
 
-/* False at a gap, and at the end. */
+/* Makes the next record available. Returns false at a gap, and at the end. */
 static bool refill(struct cursor *cursor)
 {
     while (!cursor->lost && cursor->at >= cursor->limit) {
         const struct segment *segment = current_segment(cursor);
         if (segment && cursor->read < segment->size) {
-            slide_window(cursor, segment);
+            fill_buffer(cursor, segment);
             continue;
         }
         segment = segment_at(cursor, cursor->next_segment);
@@ -117,81 +117,81 @@ static bool refill(struct cursor *cursor)
     return !cursor->lost;
 }
 
-static void run_out(struct cursor *cursor, struct moment *moment)
+static void end_of_records(struct cursor *cursor, struct timed_record *timed)
 {
     const struct snapshot *snapshot = cursor->thread->snapshot;
     const struct uncharted_call *call = snapshot ? &snapshot->uncharted : NULL;
-    moment->item_count = 0;
-    moment->counters = NULL;
-    moment->ticks = 0;
-    moment->kind = cursor->lost ? MOMENT_GAP : MOMENT_LAST;
+    timed->item_count = 0;
+    timed->counters = NULL;
+    timed->ticks = 0;
+    timed->kind = cursor->lost ? TIMED_GAP : TIMED_LAST;
     if (!cursor->lost && !cursor->finished && call && call->begin &&
         call->function < cursor->function_count) {
-        moment->kind = MOMENT_BEGIN;
-        moment->ticks = call->begin;
-        moment->uncharted = true;
-        moment->slot = &cursor->uncharted;
-        cursor->uncharted = (struct decoded_slot){
+        timed->kind = TIMED_BEGIN;
+        timed->ticks = call->begin;
+        timed->unrecorded = true;
+        timed->slot = &cursor->unrecorded;
+        cursor->unrecorded = (struct decoded_slot){
             .function = call->function, .site = call->site, .handle = call->handle};
-        values_copy(cursor->uncharted.args, call->args);
+        values_copy(cursor->unrecorded.args, call->args);
     }
     cursor->finished = !cursor->lost;
     cursor->lost = false;
 }
 
-void moment_grow(struct moment *moment)
+void timed_record_grow(struct timed_record *timed)
 {
-    moment->item_room = MAX(4, 2 * moment->item_room);
-    moment->items = g_renew(struct list_item, moment->items, moment->item_room);
+    timed->item_room = MAX(4, 2 * timed->item_room);
+    timed->items = g_renew(struct list_item, timed->items, timed->item_room);
 }
 
-void moment_make_usual(struct moment *moment)
+void timed_record_reset(struct timed_record *timed)
 {
-    moment->is_unusual = moment->uncharted = false;
-    moment->counters = NULL;
-    moment->error = ERROR_NONE;
-    moment->amended = 0;
-    moment->repeats = 0;
+    timed->is_unusual = timed->unrecorded = false;
+    timed->counters = NULL;
+    timed->error = ERROR_NONE;
+    timed->amended = 0;
+    timed->repeats = 0;
 }
 
-static void take_counters(const struct cursor *cursor, struct moment *moment, uint64_t count)
+static void take_counters(const struct cursor *cursor, struct timed_record *timed, uint64_t count)
 {
     const struct source *source = cursor->source;
-    moment->counters = count && count == source->counter_count ? moment->readings : NULL;
-    memset(moment->readings, 0, sizeof moment->readings);
+    timed->counters = count && count == source->counter_count ? timed->readings : NULL;
+    memset(timed->readings, 0, sizeof timed->readings);
     for (unsigned i = 0; i < source->counter_count; i++)
         if (source->counter_places[i] < MAX_COUNTERS)
-            moment->readings[source->counter_places[i]] = cursor->decoder.counters[i];
+            timed->readings[source->counter_places[i]] = cursor->decoder.counters[i];
 }
 
-/* Returns whether the record completes the moment. */
+/* Returns whether this record has a time, and so completes the timed record. */
 static bool take_escape(struct cursor *cursor, enum record_kind kind, const struct record *record,
-                        struct moment *moment)
+                        struct timed_record *timed)
 {
-    moment->ticks = cursor->decoder.time;
+    timed->ticks = cursor->decoder.time;
     switch (kind) {
     case RECORD_ABANDON:
-        moment->kind = MOMENT_ABANDON;
+        timed->kind = TIMED_ABANDON;
         return true;
     case RECORD_MARK:
-        moment->kind = MOMENT_MARK;
-        moment->mark = (enum mark)record->a;
-        moment->text = record->b;
-        moment->value = record->value;
+        timed->kind = TIMED_MARK;
+        timed->mark = (enum mark)record->a;
+        timed->text = record->b;
+        timed->value = record->value;
         return true;
     case RECORD_ERROR:
-        moment->error = (enum error_class)record->a;
+        timed->error = (enum error_class)record->a;
         return false;
     case RECORD_AMEND:
-        moment->amended |= 1U << record->a;
-        moment->amendments[record->a] = (int64_t)record->b;
+        timed->amended |= 1U << record->a;
+        timed->amendments[record->a] = (int64_t)record->b;
         return false;
     case RECORD_REPEAT:
-        moment->repeats = record->a;
-        moment->span = record->b;
+        timed->repeats = record->a;
+        timed->span = record->b;
         return false;
     case RECORD_COUNTERS:
-        take_counters(cursor, moment, record->a);
+        take_counters(cursor, timed, record->a);
         return false;
     case RECORD_WRITE_OUT:
         if (cursor->write_outs)
@@ -205,16 +205,16 @@ static bool take_escape(struct cursor *cursor, enum record_kind kind, const stru
     }
 }
 
-bool cursor_step_slowly(struct cursor *cursor, struct moment *moment)
+bool cursor_read_slowly(struct cursor *cursor, struct timed_record *timed)
 {
-    moment->is_unusual = true;
+    timed->is_unusual = true;
     if (cursor->at >= cursor->limit) {
         bool has_more = refill(cursor);
         if (!has_more)
-            run_out(cursor, moment);
+            end_of_records(cursor, timed);
         return !has_more;
     }
     struct record record;
     enum record_kind kind = decoder_next(&cursor->decoder, &cursor->at, &record);
-    return take_escape(cursor, cursor->at > cursor->end ? RECORD_MALFORMED : kind, &record, moment);
+    return take_escape(cursor, cursor->at > cursor->end ? RECORD_MALFORMED : kind, &record, timed);
 }

@@ -1,4 +1,4 @@
-/* Reads one thread's records through a window of fixed size, from one moment to the next. */
+/* Reads one thread's records through a buffer of fixed size, and groups them into timed records. */
 #ifndef REPLAY_CURSOR_H
 #define REPLAY_CURSOR_H
 
@@ -15,28 +15,29 @@ struct write_out {
     uint64_t start, duration;
 };
 
-enum moment_kind {
-    MOMENT_BEGIN,
-    MOMENT_END,
-    MOMENT_ABANDON,
-    MOMENT_MARK,
-    MOMENT_GAP,  /* records are lost here */
-    MOMENT_LAST, /* there are no more; it repeats */
+enum timed_kind {
+    TIMED_BEGIN,
+    TIMED_END,
+    TIMED_ABANDON,
+    TIMED_MARK,
+    TIMED_GAP,  /* records are lost here */
+    TIMED_LAST, /* the thread has no more; every later read gives this again */
 };
 
-/* A record that has a time, with the records before it that describe it. Starts zeroed. */
-struct moment {
-    enum moment_kind kind;
+/* A record that has a time, together with the records before it that describe it. It starts zeroed.
+ */
+struct timed_record {
+    enum timed_kind kind;
     uint64_t ticks;
     /* A begin's call and arguments, or an end's results. It is valid until the cursor moves on. */
     const struct decoded_slot *slot;
 
     /* None of these is set unless `is_unusual`. */
     bool is_unusual;
-    bool uncharted; /* a begin: the call is in the totals, and was open when the events ended */
+    bool unrecorded;         /* of a begin: the call is only counted, and never returned */
     const int64_t *counters; /* `readings`, or NULL */
-    enum error_class error;  /* this and the rest: of an end */
-    unsigned amended;        /* a bit for each argument */
+    enum error_class error;  /* this and the next three belong to an end */
+    unsigned amended;        /* a bit for each argument that `amendments` corrects */
     uint64_t repeats, span;
 
     struct list_item *items;
@@ -53,34 +54,35 @@ struct moment {
 
 struct cursor {
     const uint8_t *at;
-    const uint8_t *limit; /* a record that starts before this is wholly in the window */
-    const uint8_t *end;   /* of the bytes in the window */
+    const uint8_t *limit; /* a record that starts before this is wholly in the buffer */
+    const uint8_t *end;   /* of the bytes in the buffer */
     struct decoder decoder;
     uint32_t function_count;
     struct source *source;
     const struct thread_source *thread;
     guint next_segment;
     uint32_t read; /* of the current segment, up to `end` */
-    uint8_t *window;
-    uint32_t window_size;
+    uint8_t *buffer;
+    uint32_t buffer_size;
     bool lost, finished;
-    GArray *write_outs; /* where those that are passed go; NULL to drop them */
-    struct decoded_slot uncharted;
+    GArray *write_outs; /* collects the write-outs that are read; NULL in a lookahead */
+    struct decoded_slot unrecorded;
 };
 
-void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t window_size);
+void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t buffer_size);
 void cursor_finish(struct cursor *cursor);
 
-/* Starts `scout` where `cursor` is, which must not move until the scout is finished. */
-void cursor_fork(const struct cursor *cursor, struct cursor *scout);
+/* Starts `lookahead` where `cursor` is. The cursor must not move until the lookahead is finished.
+ */
+void cursor_fork(const struct cursor *cursor, struct cursor *lookahead);
 
 /* Notes damage in the file that is being read. */
-void cursor_blame(const struct cursor *cursor, const char *what);
+void cursor_note_damage(const struct cursor *cursor, const char *what);
 
-/* Gives up the rest of a chunk whose records make no sense. A gap comes next. */
+/* Skips the rest of a chunk whose records are malformed. The next timed record is a gap. */
 void cursor_reject(struct cursor *cursor);
 
-/* Word by word: a wider load would wait for the store of a value that has just been decoded. */
+/* Copies word by word, since a wider load would stall on a value that has just been stored. */
 ALWAYS_INLINE void values_copy(int64_t *to, const int64_t *from)
 {
 #pragma GCC unroll 8
@@ -88,20 +90,20 @@ ALWAYS_INLINE void values_copy(int64_t *to, const int64_t *from)
         to[i] = from[i];
 }
 
-/* The rare parts of cursor_next(). The second returns whether it has completed the moment. */
-void moment_make_usual(struct moment *moment);
-bool cursor_step_slowly(struct cursor *cursor, struct moment *moment);
-void moment_grow(struct moment *moment);
+/* The slow paths of cursor_next(). The second returns whether the timed record is complete. */
+void timed_record_reset(struct timed_record *timed);
+bool cursor_read_slowly(struct cursor *cursor, struct timed_record *timed);
+void timed_record_grow(struct timed_record *timed);
 
-ALWAYS_INLINE void cursor_next(struct cursor *cursor, struct moment *moment)
+ALWAYS_INLINE void cursor_next(struct cursor *cursor, struct timed_record *timed)
 {
-    if (unlikely(moment->is_unusual))
-        moment_make_usual(moment);
-    moment->item_count = 0;
+    if (unlikely(timed->is_unusual))
+        timed_record_reset(timed);
+    timed->item_count = 0;
     for (;;) {
         const uint8_t *at = cursor->at;
         if (unlikely(at >= cursor->limit || !*at)) {
-            if (cursor_step_slowly(cursor, moment))
+            if (cursor_read_slowly(cursor, timed))
                 return;
             continue;
         }
@@ -112,17 +114,17 @@ ALWAYS_INLINE void cursor_next(struct cursor *cursor, struct moment *moment)
                      (kind == RECORD_BEGIN && record.slot->function >= cursor->function_count))) {
             cursor_reject(cursor);
         } else if (kind == RECORD_ITEM) {
-            if (unlikely(moment->item_count == moment->item_room))
-                moment_grow(moment);
-            struct list_item *item = &moment->items[moment->item_count++];
+            if (unlikely(timed->item_count == timed->item_room))
+                timed_record_grow(timed);
+            struct list_item *item = &timed->items[timed->item_count++];
             item->kind = record.slot->function;
             item->site = record.slot->site;
             item->handle = record.slot->handle;
             values_copy(item->values, record.slot->args);
         } else {
-            moment->kind = kind == RECORD_BEGIN ? MOMENT_BEGIN : MOMENT_END;
-            moment->ticks = cursor->decoder.time;
-            moment->slot = record.slot;
+            timed->kind = kind == RECORD_BEGIN ? TIMED_BEGIN : TIMED_END;
+            timed->ticks = cursor->decoder.time;
+            timed->slot = record.slot;
             return;
         }
     }

@@ -7,12 +7,12 @@ libreader_a_SOURCES += \
 	src/replay/rank.c src/replay/rank.h \
 	src/replay/thread.c src/replay/thread.h \
 	src/replay/view.h \
-	src/replay/ledger/backlog.c \
-	src/replay/ledger/collectives.c \
-	src/replay/ledger/files.c \
-	src/replay/ledger/ledger.c src/replay/ledger/ledger.h \
-	src/replay/ledger/messages.c \
-	src/replay/ledger/requests.c \
-	src/replay/ledger/rma.c \
-	src/replay/ledger/spill_list.c src/replay/ledger/spill_list.h \
-	src/replay/ledger/windows.h
+	src/replay/tracker/backlog.c \
+	src/replay/tracker/collectives.c \
+	src/replay/tracker/files.c \
+	src/replay/tracker/messages.c \
+	src/replay/tracker/requests.c \
+	src/replay/tracker/rma.c \
+	src/replay/tracker/spill_list.c src/replay/tracker/spill_list.h \
+	src/replay/tracker/tracker.c src/replay/tracker/tracker.h \
+	src/replay/tracker/windows.h

@@ -1,13 +1,13 @@
-/* Merges the threads, and has the ledger say what each call did. */
+/* Merges a rank's threads in order of time, and has the tracker give each event its actions. */
 #include "replay/rank.h"
 #include "base/heap.h"
-#include "replay/ledger/ledger.h"
+#include "replay/tracker/tracker.h"
 #include "replay/view.h"
 
 enum {
-    WINDOWS_OF_A_RANK = 4 << 20,
-    WINDOWS_OF_ALL = 32 << 20,
-    SMALL_WINDOW = 4 << 10
+    BUFFERS_OF_A_RANK = 4 << 20,
+    BUFFERS_OF_ALL = 32 << 20,
+    SMALL_BUFFER = 4 << 10
 };
 
 struct rank_reader {
@@ -16,8 +16,8 @@ struct rank_reader {
     struct thread_reader *only; /* if there is one thread and no clipper */
     struct heap heap;
     bool started, ended;
-    struct step end;
-    struct ledger ledger;
+    struct raw_event end;
+    struct tracker tracker;
     struct clipper *clipper; /* NULL outside a view */
 };
 
@@ -28,7 +28,7 @@ size_t buffer_size_for_all(const struct run *run)
     size_t threads = 0;
     for (int rank = 0; rank < run->rank_count; rank++)
         threads += run->ranks[rank].thread_count;
-    return MAX(WINDOWS_OF_ALL / MAX(threads, 1), SMALL_WINDOW);
+    return MAX(BUFFERS_OF_ALL / MAX(threads, 1), SMALL_BUFFER);
 }
 
 struct rank_reader *rank_reader_open(const struct run *run, const struct view *view, int rank,
@@ -41,14 +41,14 @@ struct rank_reader *rank_reader_open(const struct run *run, const struct view *v
         return reader;
     int count = reader->thread_count = source->rank->thread_count;
     if (!buffer_size)
-        buffer_size = MAX(WINDOWS_OF_A_RANK / count, SMALL_WINDOW);
+        buffer_size = MAX(BUFFERS_OF_A_RANK / count, SMALL_BUFFER);
     reader->threads = g_new(struct thread_reader *, count);
     reader->heap.heads = g_new(struct head, count);
     for (int i = 0; i < count; i++)
         reader->threads[i] = thread_reader_open(source, i, buffer_size);
     reader->end.event =
         (struct event){.kind = EVENT_END, .rank = rank, .time = source->end, .end = source->end};
-    ledger_open(&reader->ledger, source);
+    tracker_open(&reader->tracker, source);
     if (view && view->filter != FILTER_NOTHING)
         reader->clipper = clipper_new(run, view, rank, next_unclipped, reader);
     else if (count == 1)
@@ -56,54 +56,54 @@ struct rank_reader *rank_reader_open(const struct run *run, const struct view *v
     return reader;
 }
 
-/* NULL once no thread has another. */
-static struct step *merge_threads(struct rank_reader *reader)
+/* Returns the earliest event of any thread, or NULL if none is left. */
+static struct raw_event *merge_threads(struct rank_reader *reader)
 {
     struct heap *heap = &reader->heap;
     if (!reader->started) {
         reader->started = true;
         for (int i = 0; i < reader->thread_count; i++) {
-            struct step *first = thread_reader_next(reader->threads[i]);
+            struct raw_event *first = thread_reader_next(reader->threads[i]);
             if (first)
                 heap_push(heap, (struct head){first->event.time, i, first});
         }
     } else if (heap->count) {
-        struct step *next = thread_reader_next(reader->threads[heap->heads[0].reader]);
+        struct raw_event *next = thread_reader_next(reader->threads[heap->heads[0].reader]);
         heap_advance(heap, next, next ? next->event.time : 0);
     }
-    return heap->count ? (struct step *)heap->heads[0].next : NULL;
+    return heap->count ? (struct raw_event *)heap->heads[0].next : NULL;
 }
 
-/* `step` is NULL if no thread has another. */
-static inline const struct event *event_of(struct rank_reader *reader, struct step *step)
+/* `raw` is NULL once all threads have ended, which makes the EVENT_END. */
+static inline const struct event *event_of(struct rank_reader *reader, struct raw_event *raw)
 {
-    if (unlikely(!step)) {
+    if (unlikely(!raw)) {
         if (reader->ended)
             return NULL;
         reader->ended = true;
-        step = &reader->end;
+        raw = &reader->end;
     }
-    return ledger_apply(&reader->ledger, step);
+    return tracker_apply(&reader->tracker, raw);
 }
 
 __attribute__((noinline)) static const struct event *next_unclipped(void *context)
 {
     struct rank_reader *reader = context;
-    if (reader->ledger.has_backlog)
-        return backlog_next(&reader->ledger);
+    if (reader->tracker.has_backlog)
+        return backlog_next(&reader->tracker);
     return event_of(reader, merge_threads(reader));
 }
 
 const struct event *rank_reader_next(struct rank_reader *reader)
 {
-    if (likely(reader->only && !reader->ledger.has_backlog))
+    if (likely(reader->only && !reader->tracker.has_backlog))
         return event_of(reader, thread_reader_next(reader->only));
     return reader->clipper ? clipper_next(reader->clipper) : next_unclipped(reader);
 }
 
 void rank_reader_spill_until(struct rank_reader *reader, const nanos *time)
 {
-    reader->ledger.spill_until = time;
+    reader->tracker.spill_until = time;
 }
 
 struct thread_end thread_end(const struct run *run, int rank, int thread)
@@ -117,7 +117,7 @@ void rank_reader_close(struct rank_reader *reader)
     for (int i = 0; i < reader->thread_count; i++)
         thread_reader_close(reader->threads[i]);
     g_clear_pointer(&reader->clipper, clipper_free);
-    ledger_close(&reader->ledger);
+    tracker_close(&reader->tracker);
     g_free(reader->heap.heads);
     g_free(reader->threads);
     g_free(reader);

@@ -12,38 +12,39 @@ struct region {
 };
 
 struct thread_reader {
-    struct step step;
+    struct raw_event raw;
     struct cursor cursor;
     struct source *source;
     nanos now, end;
 
-    /* `next` is read and not yet an event, if `has_next`. `last` lends its lists to the step. */
-    struct moment *next, *last;
+    /* If `has_next` is set, `next` has been read and is not yet an event. The current event points
+     * into the lists of `last`. */
+    struct timed_record *next, *last;
     bool has_next;
-    bool returns_next; /* and it is the end of the call that has just been entered */
-    struct moment moments[2];
+    bool returns_next; /* `next` is the end of the call that has just been entered */
+    struct timed_record records[2];
 
-    GArray *write_outs; /* read, and not yet events from `write_outs_done` on */
+    GArray *write_outs; /* those from `write_outs_done` on are not yet events */
     guint write_outs_done;
     GArray *regions;
     unsigned depth;
-    struct frame frames[MAX_DEPTH];
-    struct frame unrecorded;
+    struct open_call open_calls[MAX_DEPTH];
+    struct open_call unrecorded;
 };
 
-struct thread_reader *thread_reader_open(struct source *source, int thread, size_t window_size)
+struct thread_reader *thread_reader_open(struct source *source, int thread, size_t buffer_size)
 {
     struct thread_reader *reader = g_new0(struct thread_reader, 1);
     reader->source = source;
-    reader->step.event.rank = source->rank->number;
-    reader->step.event.thread = thread;
+    reader->raw.event.rank = source->rank->number;
+    reader->raw.event.thread = thread;
     reader->now = source->begin;
     reader->end = source->end;
-    reader->next = &reader->moments[0];
-    reader->last = &reader->moments[1];
+    reader->next = &reader->records[0];
+    reader->last = &reader->records[1];
     reader->write_outs = g_array_new(FALSE, FALSE, sizeof(struct write_out));
     reader->regions = g_array_new(FALSE, FALSE, sizeof(struct region));
-    cursor_start(&reader->cursor, source, thread, window_size);
+    cursor_start(&reader->cursor, source, thread, buffer_size);
     reader->cursor.write_outs = reader->write_outs;
     return reader;
 }
@@ -51,8 +52,8 @@ struct thread_reader *thread_reader_open(struct source *source, int thread, size
 void thread_reader_close(struct thread_reader *reader)
 {
     cursor_finish(&reader->cursor);
-    g_free(reader->moments[0].items);
-    g_free(reader->moments[1].items);
+    g_free(reader->records[0].items);
+    g_free(reader->records[1].items);
     g_array_unref(reader->write_outs);
     g_array_unref(reader->regions);
     g_free(reader);
@@ -64,54 +65,56 @@ static inline nanos time_of(const struct thread_reader *reader, uint64_t ticks)
     return CLAMP(time, reader->now, reader->end);
 }
 
-/* What is open at a gap ends with the last that is known; at the end, with the rank. */
-static inline nanos time_at(const struct thread_reader *reader, const struct moment *moment)
+/* A call that is open at a gap ends at the last known time. One that is open after the last record
+ * ends when its rank does. */
+static inline nanos time_at(const struct thread_reader *reader, const struct timed_record *timed)
 {
-    return moment->kind == MOMENT_LAST ? reader->end : time_of(reader, moment->ticks);
+    return timed->kind == TIMED_LAST ? reader->end : time_of(reader, timed->ticks);
 }
 
-static inline struct step *step_at(struct thread_reader *reader, enum event_kind kind, nanos time)
+static inline struct raw_event *event_at(struct thread_reader *reader, enum event_kind kind,
+                                         nanos time)
 {
-    struct step *step = &reader->step;
-    step->event.kind = kind;
-    step->event.time = step->event.end = reader->now = time;
-    step->event.call = NULL;
-    step->event.text = NULL;
-    step->event.unbalanced = false;
-    step->event.counters = NULL;
-    step->item_count = 0;
-    step->gap = false;
-    return step;
+    struct raw_event *raw = &reader->raw;
+    raw->event.kind = kind;
+    raw->event.time = raw->event.end = reader->now = time;
+    raw->event.call = NULL;
+    raw->event.text = NULL;
+    raw->event.unbalanced = false;
+    raw->event.counters = NULL;
+    raw->item_count = 0;
+    raw->gap = false;
+    return raw;
 }
 
-/* Makes the next moment the step. */
-ALWAYS_INLINE struct step *consume_at(struct thread_reader *reader, enum event_kind kind,
-                                      nanos time)
+/* Turns the next timed record into the current event. */
+ALWAYS_INLINE struct raw_event *consume_at(struct thread_reader *reader, enum event_kind kind,
+                                           nanos time)
 {
-    struct moment *moment = reader->next;
-    const int64_t *counters = moment->counters;
-    size_t item_count = moment->item_count;
+    struct timed_record *timed = reader->next;
+    const int64_t *counters = timed->counters;
+    size_t item_count = timed->item_count;
     reader->next = reader->last;
-    reader->last = moment;
+    reader->last = timed;
     reader->has_next = false;
-    reader->step.items = moment->items;
-    struct step *step = step_at(reader, kind, time);
-    step->event.counters = counters;
-    step->item_count = item_count;
-    return step;
+    reader->raw.items = timed->items;
+    struct raw_event *raw = event_at(reader, kind, time);
+    raw->event.counters = counters;
+    raw->item_count = item_count;
+    return raw;
 }
 
-static struct step *consume(struct thread_reader *reader, enum event_kind kind)
+static struct raw_event *consume(struct thread_reader *reader, enum event_kind kind)
 {
     return consume_at(reader, kind, time_at(reader, reader->next));
 }
 
-static void take_remarks(struct thread_reader *reader, struct frame *frame,
-                         const struct moment *end)
+static void take_rare_fields(struct thread_reader *reader, struct open_call *open_call,
+                             const struct timed_record *end)
 {
-    struct call *call = &frame->call;
+    struct call *call = &open_call->call;
     for (unsigned mask = end->amended; mask; mask &= mask - 1)
-        frame->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
+        open_call->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
     call->error = end->error;
     if (end->repeats) {
         nanos first = clock_time(&reader->source->clock, end->ticks - MIN(end->span, end->ticks));
@@ -121,105 +124,107 @@ static void take_remarks(struct thread_reader *reader, struct frame *frame,
     }
 }
 
-/* `end` is a MOMENT_END. */
-ALWAYS_INLINE void take_return(struct thread_reader *reader, struct frame *frame,
-                               const struct moment *end)
+/* `end` must be a TIMED_END. */
+ALWAYS_INLINE void take_return(struct thread_reader *reader, struct open_call *open_call,
+                               const struct timed_record *end)
 {
-    frame->call.end = time_of(reader, end->ticks);
-    values_copy(frame->results, end->slot->results);
+    open_call->call.end = time_of(reader, end->ticks);
+    values_copy(open_call->results, end->slot->results);
     if (unlikely(end->is_unusual))
-        take_remarks(reader, frame, end);
+        take_rare_fields(reader, open_call, end);
 }
 
-static void take_outcome(struct thread_reader *reader, struct frame *frame,
-                         const struct moment *end)
+static void take_outcome(struct thread_reader *reader, struct open_call *open_call,
+                         const struct timed_record *end)
 {
-    if (end->kind == MOMENT_END) {
-        take_return(reader, frame, end);
+    if (end->kind == TIMED_END) {
+        take_return(reader, open_call, end);
         return;
     }
-    frame->call.end = time_at(reader, end);
-    frame->call.unfinished = true;
-    memset(frame->results, 0, sizeof frame->results);
+    open_call->call.end = time_at(reader, end);
+    open_call->call.unfinished = true;
+    memset(open_call->results, 0, sizeof open_call->results);
 }
 
-/* Finds the outcome of a call that has others inside it, and returns its ticks. They may be many,
- * so none is kept. */
-static uint64_t scout_for_end(struct thread_reader *reader, struct frame *frame)
+/* Reads ahead for the end of a call that has others inside it, and returns the ticks of that end.
+ * The inner calls may be many, so none is kept. */
+static uint64_t look_ahead_for_end(struct thread_reader *reader, struct open_call *open_call)
 {
-    struct cursor scout;
-    cursor_fork(&reader->cursor, &scout);
+    struct cursor lookahead;
+    cursor_fork(&reader->cursor, &lookahead);
     uint64_t latest = reader->next->ticks;
-    unsigned inside = reader->next->kind == MOMENT_BEGIN;
-    struct moment end = {.kind = MOMENT_GAP};
+    unsigned inside = reader->next->kind == TIMED_BEGIN;
+    struct timed_record end = {.kind = TIMED_GAP};
     while (reader->depth + inside <= MAX_DEPTH) {
-        cursor_next(&scout, &end);
-        if (end.kind == MOMENT_GAP || end.kind == MOMENT_LAST)
+        cursor_next(&lookahead, &end);
+        if (end.kind == TIMED_GAP || end.kind == TIMED_LAST)
             break;
         latest = MAX(latest, end.ticks);
-        if (end.kind == MOMENT_BEGIN)
+        if (end.kind == TIMED_BEGIN)
             inside++;
-        else if (end.kind != MOMENT_MARK && !inside--)
+        else if (end.kind != TIMED_MARK && !inside--)
             break;
     }
     end.ticks = latest;
-    take_outcome(reader, frame, &end);
+    take_outcome(reader, open_call, &end);
     g_free(end.items);
-    cursor_finish(&scout);
+    cursor_finish(&lookahead);
     return latest;
 }
 
-/* When the next moment is not the call's end. Returns the ticks of what is. */
+/* Finds how a call ended when the next record is not its end, and returns the ticks at which it
+ * did. */
 __attribute__((cold)) static uint64_t find_outcome(struct thread_reader *reader,
-                                                   struct frame *frame)
+                                                   struct open_call *open_call)
 {
-    if (reader->next->kind == MOMENT_BEGIN || reader->next->kind == MOMENT_MARK)
-        return scout_for_end(reader, frame);
-    take_outcome(reader, frame, reader->next);
+    if (reader->next->kind == TIMED_BEGIN || reader->next->kind == TIMED_MARK)
+        return look_ahead_for_end(reader, open_call);
+    take_outcome(reader, open_call, reader->next);
     return reader->next->ticks;
 }
 
-ALWAYS_INLINE struct step *enter(struct thread_reader *reader)
+ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
 {
-    const struct moment *begin = reader->next;
+    const struct timed_record *begin = reader->next;
     const struct decoded_slot *slot = begin->slot;
     uint64_t handle = slot->handle;
     nanos time = time_of(reader, begin->ticks);
-    struct step *step = consume_at(reader, EVENT_ENTER, time);
-    struct frame *frame = step->frame = &reader->frames[reader->depth];
-    struct call *call = &frame->call;
-    step->event.call = call;
+    struct raw_event *raw = consume_at(reader, EVENT_ENTER, time);
+    struct open_call *open_call = raw->open_call = &reader->open_calls[reader->depth];
+    struct call *call = &open_call->call;
+    raw->event.call = call;
     clear_quickly(call, sizeof *call);
     call->function = reader->source->functions->pdata[slot->function];
     call->site = source_lookup(reader->source->sites, slot->site);
     call->begin = call->first = time;
     call->depth = reader->depth++;
-    call->count = !begin->uncharted;
-    values_copy(frame->args, slot->args);
+    call->count = !begin->unrecorded;
+    values_copy(open_call->args, slot->args);
 
-    struct moment *next = reader->next;
+    struct timed_record *next = reader->next;
     cursor_next(&reader->cursor, next);
     reader->has_next = true;
     uint64_t end = next->ticks;
-    if (likely(next->kind == MOMENT_END)) {
-        take_return(reader, frame, next);
+    if (likely(next->kind == TIMED_END)) {
+        take_return(reader, open_call, next);
         reader->returns_next = !reader->write_outs->len;
     } else {
-        end = find_outcome(reader, frame);
+        end = find_outcome(reader, open_call);
     }
-    frame_resolve(frame, reader->source, handle, begin->ticks, end);
-    return step;
+    call_resolve(open_call, reader->source, handle, begin->ticks, end);
+    return raw;
 }
 
-static inline struct step *leave(struct thread_reader *reader, struct step *step)
+static inline struct raw_event *leave(struct thread_reader *reader, struct raw_event *raw)
 {
-    step->frame = &reader->frames[--reader->depth];
-    step->event.call = &step->frame->call;
-    step->frame->call.end = reader->now;
-    return step;
+    raw->open_call = &reader->open_calls[--reader->depth];
+    raw->event.call = &raw->open_call->call;
+    raw->open_call->call.end = reader->now;
+    return raw;
 }
 
-/* Counted from the innermost. NULL unless it began in the innermost open call. */
+/* Returns the open region that is `below` places out from the innermost, or NULL unless that began
+ * in the innermost open call. */
 static inline const struct region *open_region(const struct thread_reader *reader, guint below)
 {
     const GArray *regions = reader->regions;
@@ -229,68 +234,70 @@ static inline const struct region *open_region(const struct thread_reader *reade
     return region->depth == reader->depth ? region : NULL;
 }
 
-/* Keeps the first name, for the user. Regions that are open where events end early are no fault. */
+/* Remembers the first region that was not ended in order, to tell the user. A region that is open
+ * where the events end early does not count. */
 static void note_unbalanced(const struct thread_reader *reader, const struct text *text)
 {
     struct source *source = reader->source;
     const struct rank *rank = source->rank;
     bool cut_short = rank->state != RANK_FINISHED || rank->omissions & OMITTED_TAIL;
-    if (!source->unbalanced && !(cut_short && reader->next->kind == MOMENT_LAST) &&
-        !rank->damaged && !(rank->omissions & OMITTED_EARLY_MARKS))
+    if (!source->unbalanced && !(cut_short && reader->next->kind == TIMED_LAST) && !rank->damaged &&
+        !(rank->omissions & OMITTED_EARLY_MARKS))
         source->unbalanced = text;
 }
 
-static struct step *leave_region(struct thread_reader *reader, bool balanced)
+static struct raw_event *leave_region(struct thread_reader *reader, bool balanced)
 {
     if (!balanced)
         note_unbalanced(reader, open_region(reader, 0)->text);
     /* Nothing is known of a region once its rank has stopped recording. */
     bool stopped =
-        reader->next->kind == MOMENT_LAST && reader->source->rank->omissions & OMITTED_TAIL;
-    struct step *step = balanced ? consume(reader, EVENT_REGION_LEAVE)
-                                 : step_at(reader, EVENT_REGION_LEAVE,
+        reader->next->kind == TIMED_LAST && reader->source->rank->omissions & OMITTED_TAIL;
+    struct raw_event *raw = balanced
+                                ? consume(reader, EVENT_REGION_LEAVE)
+                                : event_at(reader, EVENT_REGION_LEAVE,
                                            stopped ? reader->now : time_at(reader, reader->next));
-    step->event.text = open_region(reader, 0)->text;
-    step->event.unbalanced = !balanced;
+    raw->event.text = open_region(reader, 0)->text;
+    raw->event.unbalanced = !balanced;
     g_array_set_size(reader->regions, reader->regions->len - 1);
-    return step;
+    return raw;
 }
 
-/* NULL if it makes no sense. */
-static struct step *unrecorded_call(struct thread_reader *reader)
+/* Makes the event for a call that was left out. Returns NULL if its record is malformed. */
+static struct raw_event *unrecorded_call(struct thread_reader *reader)
 {
     const double most_skipped = 0x1p62;
-    const struct moment *moment = reader->next;
+    const struct timed_record *timed = reader->next;
     const GPtrArray *functions = reader->source->functions;
-    if (moment->text >= functions->len || !(moment->value >= 0 && moment->value < most_skipped)) {
+    if (timed->text >= functions->len || !(timed->value >= 0 && timed->value < most_skipped)) {
         cursor_reject(&reader->cursor);
         reader->has_next = false;
         return NULL;
     }
-    struct step *step = consume(reader, EVENT_UNRECORDED);
-    struct frame *frame = step->frame = &reader->unrecorded;
-    *frame = (struct frame){.call = {.function = functions->pdata[moment->text],
-                                     .begin = reader->now,
-                                     .end = reader->now,
-                                     .count = 1},
-                            .skipped = (uint64_t)moment->value};
+    struct raw_event *raw = consume(reader, EVENT_UNRECORDED);
+    struct open_call *open_call = raw->open_call = &reader->unrecorded;
+    *open_call = (struct open_call){.call = {.function = functions->pdata[timed->text],
+                                             .begin = reader->now,
+                                             .end = reader->now,
+                                             .count = 1},
+                                    .skipped = (uint64_t)timed->value};
     uint64_t handle = 0;
-    for (size_t i = 0; i < step->item_count; i++) {
-        const struct list_item *item = &step->items[i];
-        frame->call.site = source_lookup(reader->source->sites, item->site);
+    for (size_t i = 0; i < raw->item_count; i++) {
+        const struct list_item *item = &raw->items[i];
+        open_call->call.site = source_lookup(reader->source->sites, item->site);
         if (item->kind == ITEM_ARGUMENTS) {
             handle = item->handle;
-            memcpy(frame->args, item->values, sizeof frame->args);
+            memcpy(open_call->args, item->values, sizeof open_call->args);
         } else if (item->kind == ITEM_RESULTS) {
-            memcpy(frame->results, item->values, sizeof frame->results);
+            memcpy(open_call->results, item->values, sizeof open_call->results);
         }
     }
-    frame_resolve(frame, reader->source, handle, moment->ticks, moment->ticks);
-    return step;
+    call_resolve(open_call, reader->source, handle, timed->ticks, timed->ticks);
+    return raw;
 }
 
-/* NULL if the mark makes no event. */
-static struct step *mark(struct thread_reader *reader)
+/* Returns NULL if the mark makes no event. */
+static struct raw_event *mark(struct thread_reader *reader)
 {
     static const enum event_kind kinds[MARK_LIMIT] = {
         [MARK_REGION_BEGIN] = EVENT_REGION_ENTER,
@@ -298,102 +305,104 @@ static struct step *mark(struct thread_reader *reader)
         [MARK_PAUSE] = EVENT_PAUSE,
         [MARK_RESUME] = EVENT_RESUME,
     };
-    const struct moment *moment = reader->next;
-    if (moment->mark == MARK_UNSEEN)
+    const struct timed_record *timed = reader->next;
+    if (timed->mark == MARK_UNSEEN)
         return unrecorded_call(reader);
-    const struct text *text = source_lookup(reader->source->texts, moment->text);
-    if (moment->mark == MARK_REGION_END)
+    const struct text *text = source_lookup(reader->source->texts, timed->text);
+    if (timed->mark == MARK_REGION_END)
         for (guint below = 0; below < REGION_SEARCH && open_region(reader, below); below++)
             if (open_region(reader, below)->text == text)
                 return leave_region(reader, below == 0);
-    bool named = moment->mark == MARK_REGION_BEGIN || moment->mark == MARK_VALUE;
-    if (moment->mark == MARK_REGION_END || (named && !text)) {
+    bool named = timed->mark == MARK_REGION_BEGIN || timed->mark == MARK_VALUE;
+    if (timed->mark == MARK_REGION_END || (named && !text)) {
         note_unbalanced(reader, text);
         reader->has_next = false;
         return NULL;
     }
-    if (moment->mark == MARK_REGION_BEGIN)
+    if (timed->mark == MARK_REGION_BEGIN)
         g_array_append_vals(reader->regions, &(struct region){text, reader->depth}, 1);
-    struct step *step = consume(reader, kinds[moment->mark]);
-    step->event.text = text;
-    step->event.value = moment->value;
-    return step;
+    struct raw_event *raw = consume(reader, kinds[timed->mark]);
+    raw->event.text = text;
+    raw->event.value = timed->value;
+    return raw;
 }
 
 /* A buffer can fill up with the items of a call that has already returned, so a write-out's record
- * may come before an end that it followed. NULL if none is due. */
-static struct step *write_out(struct thread_reader *reader)
+ * may come before an end that it followed. Returns NULL if no write-out comes before the next
+ * record. */
+static struct raw_event *write_out(struct thread_reader *reader)
 {
-    const struct moment *next = reader->next;
+    const struct timed_record *next = reader->next;
     struct write_out first =
         g_array_index(reader->write_outs, struct write_out, reader->write_outs_done);
-    if (next->kind != MOMENT_LAST && next->kind != MOMENT_GAP && first.start >= next->ticks)
+    if (next->kind != TIMED_LAST && next->kind != TIMED_GAP && first.start >= next->ticks)
         return NULL;
     if (++reader->write_outs_done == reader->write_outs->len)
         g_array_set_size(reader->write_outs, reader->write_outs_done = 0);
-    struct step *step = step_at(reader, EVENT_WRITE_OUT, time_of(reader, first.start));
-    step->event.end = reader->now = time_of(reader, first.start + first.duration);
-    return step;
+    struct raw_event *raw = event_at(reader, EVENT_WRITE_OUT, time_of(reader, first.start));
+    raw->event.end = reader->now = time_of(reader, first.start + first.duration);
+    return raw;
 }
 
-/* Everything but a plain begin or end. NULL if it makes no event. */
-__attribute__((cold)) static struct step *unusual_step(struct thread_reader *reader)
+/* Handles every record but a plain begin or end. Returns NULL if it makes no event. */
+__attribute__((cold)) static struct raw_event *unusual_event(struct thread_reader *reader)
 {
-    struct moment *next = reader->next;
-    if (next->kind == MOMENT_MARK)
+    struct timed_record *next = reader->next;
+    if (next->kind == TIMED_MARK)
         return mark(reader);
-    if (next->kind == MOMENT_BEGIN) {
+    if (next->kind == TIMED_BEGIN) {
         cursor_reject(&reader->cursor);
-    } else if (next->kind == MOMENT_END && !reader->depth) {
+    } else if (next->kind == TIMED_END && !reader->depth) {
         /* Where records are lost, so are begins. */
         if (!reader->source->rank->damaged)
-            cursor_blame(&reader->cursor, "has a call that ends but never began; calls are lost");
-    } else if (next->kind != MOMENT_ABANDON || reader->depth) {
+            cursor_note_damage(&reader->cursor,
+                               "has a call that ends but never began; calls are lost");
+    } else if (next->kind != TIMED_ABANDON || reader->depth) {
         if (open_region(reader, 0))
             return leave_region(reader, false);
-        if (next->kind == MOMENT_ABANDON)
+        if (next->kind == TIMED_ABANDON)
             return leave(reader, consume(reader, EVENT_LEAVE));
         if (reader->depth)
-            return leave(reader, step_at(reader, EVENT_LEAVE, time_at(reader, next)));
-        struct step *step = consume(reader, EVENT_UNRECORDED);
-        step->gap = true;
-        return step;
+            return leave(reader, event_at(reader, EVENT_LEAVE, time_at(reader, next)));
+        struct raw_event *raw = consume(reader, EVENT_UNRECORDED);
+        raw->gap = true;
+        return raw;
     }
     reader->has_next = false;
     return NULL;
 }
 
-__attribute__((noinline)) static struct step *next_step(struct thread_reader *reader)
+__attribute__((noinline)) static struct raw_event *next_event(struct thread_reader *reader)
 {
-    for (struct step *step;;) {
+    for (struct raw_event *raw;;) {
         if (!reader->has_next)
             cursor_next(&reader->cursor, reader->next);
         reader->has_next = true;
-        if (unlikely(reader->write_outs->len) && (step = write_out(reader)))
-            return step;
+        if (unlikely(reader->write_outs->len) && (raw = write_out(reader)))
+            return raw;
 
-        enum moment_kind kind = reader->next->kind;
-        if (kind == MOMENT_BEGIN && likely(reader->depth < MAX_DEPTH))
+        enum timed_kind kind = reader->next->kind;
+        if (kind == TIMED_BEGIN && likely(reader->depth < MAX_DEPTH))
             return enter(reader);
-        if (kind == MOMENT_END && likely(reader->depth && !open_region(reader, 0))) {
-            nanos end = reader->frames[reader->depth - 1].call.end;
+        if (kind == TIMED_END && likely(reader->depth && !open_region(reader, 0))) {
+            nanos end = reader->open_calls[reader->depth - 1].call.end;
             return leave(reader, consume_at(reader, EVENT_LEAVE, MAX(end, reader->now)));
         }
-        if (kind == MOMENT_LAST && !reader->depth && !reader->regions->len)
+        if (kind == TIMED_LAST && !reader->depth && !reader->regions->len)
             return NULL;
-        if ((step = unusual_step(reader)))
-            return step;
+        if ((raw = unusual_event(reader)))
+            return raw;
     }
 }
 
-struct step *thread_reader_next(struct thread_reader *reader)
+struct raw_event *thread_reader_next(struct thread_reader *reader)
 {
     if (!reader->returns_next)
-        return next_step(reader);
+        return next_event(reader);
     reader->returns_next = false;
-    struct call *call = &reader->step.frame->call;
-    struct step *step = consume_at(reader, EVENT_LEAVE, call->end);
-    step->event.call = call;
+    struct call *call = &reader->raw.open_call->call;
+    struct raw_event *raw = consume_at(reader, EVENT_LEAVE, call->end);
+    raw->event.call = call;
     reader->depth--;
-    return step;
+    return raw;
 }

@@ -7,36 +7,37 @@
 #include "replay/event.h"
 #include "run/objects.h"
 
-/* An open call. */
-struct frame {
+/* A call that has been entered and not yet left, with its raw values. */
+struct open_call {
     struct call call;
     int64_t args[FIELD_COUNT], results[FIELD_COUNT];
-    bool effective;   /* it did, or was doing, what it was asked to */
-    uint64_t skipped; /* if not 0, it only stands for so many messages or collectives */
-    bool has_results; /* it did so and returned */
+    bool effective;   /* it did not fail, so it starts or ends operations */
+    uint64_t skipped; /* if not 0, it stands for so many calls that a pause left out */
+    bool has_results; /* it is effective, and has returned */
     const struct binding *subject, *created; /* or NULL */
     const struct binding *recent;            /* the subject of an earlier call, likely to recur */
-    struct pending *operations[2];           /* the ledger's */
+    struct pending *operations[2];           /* those that it started; the tracker sets them */
 };
 
-struct step {
+/* An event before it has its actions, with the raw data that those are worked out from. */
+struct raw_event {
     struct event event;
-    struct frame *frame; /* of an enter, a leave, or an EVENT_UNRECORDED that is no gap */
+    struct open_call *open_call; /* of an enter, a leave, or an EVENT_UNRECORDED that is no gap */
     const struct list_item *items;
     size_t item_count;
     bool gap; /* records were lost before this EVENT_UNRECORDED */
 };
 
-struct thread_reader *thread_reader_open(struct source *source, int thread, size_t window_size);
+struct thread_reader *thread_reader_open(struct source *source, int thread, size_t buffer_size);
 void thread_reader_close(struct thread_reader *reader);
 
-/* NULL after the last, again and again. The step is the caller's to change, until the next is asked
- * for. */
-struct step *thread_reader_next(struct thread_reader *reader);
+/* Returns NULL after the last event, however often it is called. The caller may change the result
+ * until it asks for the next. */
+struct raw_event *thread_reader_next(struct thread_reader *reader);
 
-/* Fills in the call's objects and arguments from the frame's raw values. `begin` and `end` are in
+/* Fills in the call's objects and arguments from its raw values. `begin` and `end` are in
  * ticks. */
-void frame_resolve(struct frame *frame, struct source *source, uint64_t handle, uint64_t begin,
-                   uint64_t end);
+void call_resolve(struct open_call *open_call, struct source *source, uint64_t handle,
+                  uint64_t begin, uint64_t end);
 
 #endif

@@ -34,7 +34,7 @@ struct lookahead {
     GHashTable *ends; /* struct posted by id, for operations that stay open for long */
 };
 
-/* The operation belongs to the ledger, which leaves this one field to us. */
+/* The operation belongs to the tracker, which leaves this one field to us. */
 static inline void **pairing_of(const struct action *action)
 {
     return &((struct operation *)action->operation)->pairing;

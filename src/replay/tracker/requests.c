@@ -1,5 +1,5 @@
 /* Requests, from the call that makes one to the calls that start, complete and free it. */
-#include "replay/ledger/ledger.h"
+#include "replay/tracker/tracker.h"
 
 /* An MPI may give many requests one handle if they are complete at once. They are told apart by the
  * variable that holds them, among this many; failing that, the oldest is meant. */
@@ -11,29 +11,29 @@ struct request {
     struct entry entry;
     uint64_t variable;
     struct pending *operations[2]; /* under way */
-    struct pending *draft;         /* what starting a persistent one opens; may be NULL */
+    struct pending *draft;         /* of a persistent one: what MPI_Start copies; or NULL */
     bool persistent;
 };
 
-static struct request *add(struct ledger *ledger, struct table *table, uint64_t handle)
+static struct request *add(struct tracker *tracker, struct table *table, uint64_t handle)
 {
-    struct request *request = pool_take(&ledger->request_pool, sizeof *request);
+    struct request *request = pool_take(&tracker->request_pool, sizeof *request);
     *request = (struct request){0};
     table_add(table, &request->entry, handle);
     return request;
 }
 
-static void drop(struct ledger *ledger, struct table *table, struct request *request)
+static void drop(struct tracker *tracker, struct table *table, struct request *request)
 {
     if (request->draft)
-        pool_give(&ledger->pendings, request->draft);
+        pool_give(&tracker->pendings, request->draft);
     table_remove(table, &request->entry);
-    pool_give(&ledger->request_pool, request);
+    pool_give(&tracker->request_pool, request);
 }
 
-static struct request *find(const struct ledger *ledger, const int64_t *values)
+static struct request *find(const struct tracker *tracker, const int64_t *values)
 {
-    struct entry *oldest = table_first(&ledger->requests, (uint64_t)values[RESULT_HANDLE]);
+    struct entry *oldest = table_first(&tracker->requests, (uint64_t)values[RESULT_HANDLE]);
     struct entry *entry = oldest;
     for (int i = 0; entry && i < VARIABLE_SEARCH; i++, entry = table_next(entry))
         if (((struct request *)entry)->variable == (uint64_t)values[RESULT_VARIABLE])
@@ -42,91 +42,91 @@ static struct request *find(const struct ledger *ledger, const int64_t *values)
 }
 
 /* Partitioned sends and receives are matched in the order of their init calls. */
-static void number_partitioned(struct ledger *ledger, struct operation *op)
+static void number_partitioned(struct tracker *tracker, struct operation *op)
 {
-    if (!ledger->partitioned)
-        ledger->partitioned = g_hash_table_new(NULL, NULL);
+    if (!tracker->partitioned)
+        tracker->partitioned = g_hash_table_new(NULL, NULL);
     uint64_t address = (uint64_t)op->peer << 32 | (uint32_t)op->tag;
     gpointer key = GSIZE_TO_POINTER(table_key(table_key(op->kind, (uintptr_t)op->comm), address));
-    op->sequence = GPOINTER_TO_SIZE(g_hash_table_lookup(ledger->partitioned, key)) + 1;
-    g_hash_table_insert(ledger->partitioned, key, GSIZE_TO_POINTER(op->sequence));
+    op->sequence = GPOINTER_TO_SIZE(g_hash_table_lookup(tracker->partitioned, key)) + 1;
+    g_hash_table_insert(tracker->partitioned, key, GSIZE_TO_POINTER(op->sequence));
 }
 
-void requests_add(struct ledger *ledger, struct frame *frame)
+void requests_add(struct tracker *tracker, struct open_call *open_call)
 {
     struct request *request =
-        add(ledger, &ledger->requests, (uint64_t)frame->results[RESULT_HANDLE]);
-    request->variable = (uint64_t)frame->results[RESULT_VARIABLE];
-    request->persistent = frame->call.function->info.mode == MODE_PERSISTENT;
+        add(tracker, &tracker->requests, (uint64_t)open_call->results[RESULT_HANDLE]);
+    request->variable = (uint64_t)open_call->results[RESULT_VARIABLE];
+    request->persistent = open_call->call.function->info.mode == MODE_PERSISTENT;
     for (int i = 0; i < 2; i++) {
         if (!request->persistent)
-            ledger_hold(frame->operations[i], &request->operations[i]);
-        else if (frame->operations[i])
-            request->draft = g_steal_pointer(&frame->operations[i]);
+            tracker_hold(open_call->operations[i], &request->operations[i]);
+        else if (open_call->operations[i])
+            request->draft = g_steal_pointer(&open_call->operations[i]);
     }
-    if (request->draft && frame->call.function->info.variant == VARIANT_PARTITIONED)
-        number_partitioned(ledger, &request->draft->operation);
+    if (request->draft && open_call->call.function->info.variant == VARIANT_PARTITIONED)
+        number_partitioned(tracker, &request->draft->operation);
 }
 
-void requests_ready(struct ledger *ledger, uint64_t handle)
+void requests_ready(struct tracker *tracker, uint64_t handle)
 {
-    const struct request *request = (struct request *)table_first(&ledger->requests, handle);
+    const struct request *request = (struct request *)table_first(&tracker->requests, handle);
     if (request && request->operations[0] && request->operations[0]->operation.kind == OP_SEND)
-        ledger_act(ledger, ACTION_READY, request->operations[0]);
+        tracker_act(tracker, ACTION_READY, request->operations[0]);
 }
 
-void requests_start(struct ledger *ledger, const struct step *step)
+void requests_start(struct tracker *tracker, const struct raw_event *raw)
 {
-    for (size_t place = 0; place < step->item_count; place++) {
-        const struct list_item *item = &step->items[place];
-        struct request *request = item->kind == ITEM_STARTED ? find(ledger, item->values) : NULL;
+    for (size_t place = 0; place < raw->item_count; place++) {
+        const struct list_item *item = &raw->items[place];
+        struct request *request = item->kind == ITEM_STARTED ? find(tracker, item->values) : NULL;
         if (!request || !request->draft)
             continue;
         if (request->operations[0])
-            ledger_end(ledger, ACTION_LEFT_OPEN, request->operations[0]);
-        uint64_t skipped = step->frame->skipped;
+            tracker_end(tracker, ACTION_LEFT_OPEN, request->operations[0]);
+        uint64_t skipped = raw->open_call->skipped;
         request->draft->operation.round += MAX(skipped, 1);
-        struct pending *pending = pool_take(&ledger->pendings, sizeof *pending);
+        struct pending *pending = pool_take(&tracker->pendings, sizeof *pending);
         *pending = *request->draft;
-        ledger_charge(ledger, pending, &step->frame->call);
+        tracker_set_starter(tracker, pending, &raw->open_call->call);
         if (unlikely(skipped))
-            ledger_skip(ledger, pending, skipped);
+            tracker_skip(tracker, pending, skipped);
         else
-            ledger_begin(ledger, pending, ACTION_START, &request->operations[0]);
+            tracker_begin(tracker, pending, ACTION_START, &request->operations[0]);
     }
 }
 
-static void finish(struct ledger *ledger, struct pending *pending, enum action_kind kind,
+static void finish(struct tracker *tracker, struct pending *pending, enum action_kind kind,
                    const struct list_item *item)
 {
     enum operation_kind what = pending->operation.kind;
     bool has_status = item->kind == ITEM_RECEIVED;
     if (pending->target)
-        transfer_finish(ledger, pending, kind);
+        transfer_finish(tracker, pending, kind);
     else if (kind != ACTION_DONE)
-        ledger_end(ledger, kind, pending);
+        tracker_end(tracker, kind, pending);
     else if (what == OP_RECEIVE && has_status)
-        receive_finish(ledger, pending, item->values);
+        receive_finish(tracker, pending, item->values);
     else if (what == OP_COLLECTIVE)
-        collective_finish(ledger, pending);
+        collective_finish(tracker, pending);
     else if (what == OP_READ || what == OP_WRITE)
-        file_access_finish(ledger, pending, has_status ? item->values[RESULT_RECEIVED] : 0);
+        file_access_finish(tracker, pending, has_status ? item->values[RESULT_RECEIVED] : 0);
     else
-        ledger_end(ledger, ACTION_DONE, pending);
+        tracker_end(tracker, ACTION_DONE, pending);
 }
 
-void requests_complete(struct ledger *ledger, const struct step *step)
+void requests_complete(struct tracker *tracker, const struct raw_event *raw)
 {
-    const struct call *call = &step->frame->call;
+    const struct call *call = &raw->open_call->call;
     bool frees = call->function->info.shape == SHAPE_REQUEST_FREE;
     bool peeks = call->function->info.variant == VARIANT_PEEK;
     if (frees && call->error)
         return;
-    for (size_t place = 0; place < step->item_count; place++) {
-        const struct list_item *item = &step->items[place];
+    for (size_t place = 0; place < raw->item_count; place++) {
+        const struct list_item *item = &raw->items[place];
         if (item->kind < ITEM_DONE || item->kind > ITEM_FAILED)
             continue;
-        struct request *request = find(ledger, item->values);
+        struct request *request = find(tracker, item->values);
         if (!request)
             continue;
         enum action_kind kind = frees ? ACTION_RELEASED : ACTION_DONE;
@@ -137,14 +137,14 @@ void requests_complete(struct ledger *ledger, const struct step *step)
         for (int i = 0; i < 2; i++) {
             struct pending *pending = request->operations[i];
             if (pending && !(leaves_receive && pending->operation.kind == OP_RECEIVE))
-                finish(ledger, pending, kind, item);
+                finish(tracker, pending, kind, item);
         }
         if (frees || (!peeks && !request->persistent))
-            drop(ledger, &ledger->requests, request);
+            drop(tracker, &tracker->requests, request);
     }
 }
 
-/* Returns whether it has anything under way. */
+/* Returns whether the request has an open operation. */
 static bool mark(struct entry *entry, unsigned awaiter)
 {
     struct pending **operations = ((struct request *)entry)->operations;
@@ -167,10 +167,10 @@ static uint64_t mark_all(const struct table *table, unsigned awaiter)
     return active;
 }
 
-void requests_mark(struct ledger *ledger)
+void requests_mark(struct tracker *tracker)
 {
-    const struct table *table = &ledger->requests;
-    const GArray *threads = ledger->source->threads;
+    const struct table *table = &tracker->requests;
+    const GArray *threads = tracker->source->threads;
     uint64_t active = mark_all(table, 0);
     for (guint thread = 0; thread < threads->len; thread++) {
         const struct snapshot *last = g_array_index(threads, struct thread_source, thread).snapshot;
@@ -185,51 +185,51 @@ void requests_mark(struct ledger *ledger)
     }
 }
 
-void requests_list_unfreed(struct ledger *ledger, struct event *event)
+void requests_list_unfreed(struct tracker *tracker, struct event *event)
 {
-    const struct table *table = &ledger->requests;
-    ledger->unfreed = g_ptr_array_new();
+    const struct table *table = &tracker->requests;
+    tracker->unfreed = g_ptr_array_new();
     for (size_t i = 0; table->count && i < table->size; i++) {
         for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
              entry = TAILQ_NEXT(entry, link)) {
             struct request *request = (struct request *)entry;
             if (request->draft && !request->operations[0])
-                g_ptr_array_add(ledger->unfreed, &request->draft->operation);
+                g_ptr_array_add(tracker->unfreed, &request->draft->operation);
         }
     }
-    event->unfreed = (const struct operation *const *)ledger->unfreed->pdata;
-    event->unfreed_count = ledger->unfreed->len;
+    event->unfreed = (const struct operation *const *)tracker->unfreed->pdata;
+    event->unfreed_count = tracker->unfreed->len;
 }
 
-static void forget(struct ledger *ledger, struct table *table)
+static void forget(struct tracker *tracker, struct table *table)
 {
     for (size_t i = 0; table->count && i < table->size; i++) {
         for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]), *next; entry; entry = next) {
             next = TAILQ_NEXT(entry, link);
             if (!((struct request *)entry)->persistent)
-                drop(ledger, table, (struct request *)entry);
+                drop(tracker, table, (struct request *)entry);
         }
     }
 }
 
-void requests_forget(struct ledger *ledger)
+void requests_forget(struct tracker *tracker)
 {
-    forget(ledger, &ledger->requests);
-    forget(ledger, &ledger->messages);
+    forget(tracker, &tracker->requests);
+    forget(tracker, &tracker->messages);
 }
 
-void requests_keep_message(struct ledger *ledger, uint64_t message, struct pending *receive)
+void requests_keep_message(struct tracker *tracker, uint64_t message, struct pending *receive)
 {
-    ledger_hold(receive, &add(ledger, &ledger->messages, message)->operations[0]);
+    tracker_hold(receive, &add(tracker, &tracker->messages, message)->operations[0]);
 }
 
-struct pending *requests_claim(struct ledger *ledger, uint64_t message)
+struct pending *requests_claim(struct tracker *tracker, uint64_t message)
 {
-    struct request *request = (struct request *)table_first(&ledger->messages, message);
+    struct request *request = (struct request *)table_first(&tracker->messages, message);
     if (!request)
         return NULL;
     struct pending *receive = request->operations[0];
-    ledger_hold(receive, NULL);
-    drop(ledger, &ledger->messages, request);
+    tracker_hold(receive, NULL);
+    drop(tracker, &tracker->messages, request);
     return receive;
 }

@@ -1,8 +1,8 @@
-/* What a rank has under way on a window. */
-#ifndef REPLAY_LEDGER_WINDOWS_H
-#define REPLAY_LEDGER_WINDOWS_H
+/* A rank's incomplete transfers, locks and epochs on a window. */
+#ifndef REPLAY_TRACKER_WINDOWS_H
+#define REPLAY_TRACKER_WINDOWS_H
 
-#include "replay/ledger/ledger.h"
+#include "replay/tracker/tracker.h"
 
 /* Transfers in the order of issue. All before `due` are complete locally, so that a series of
  * local flushes looks at each only once. */
@@ -11,7 +11,7 @@ struct transfers {
     struct pending *due;
 };
 
-/* It exists while it has a transfer or a lock. PEER_ALL stands for MPI_Win_lock_all's. */
+/* A target exists while it has a transfer or a lock. MPI_Win_lock_all has the target PEER_ALL. */
 struct target {
     struct entry entry;
     LIST_ENTRY(target) in_window;
@@ -22,7 +22,7 @@ struct target {
 
 struct epochs {
     TAILQ_ENTRY(epochs) link;
-    struct account *account;
+    struct object_state *object;
     struct transfers transfers;
     LIST_HEAD(, target) targets;
     struct pending *access, *exposure;
@@ -30,7 +30,7 @@ struct epochs {
     bool fenced;        /* the latest fence opened an epoch, and no other has been opened since */
 };
 
-static inline void transfer_unlist(struct ledger *ledger, struct pending *transfer)
+static inline void transfer_unlist(struct tracker *tracker, struct pending *transfer)
 {
     struct target *target = transfer->target;
     struct transfers *window = &target->epochs->transfers;
@@ -40,10 +40,10 @@ static inline void transfer_unlist(struct ledger *ledger, struct pending *transf
         target->transfers.due = TAILQ_NEXT(transfer, at_target);
     TAILQ_REMOVE(&window->list, transfer, in_window);
     TAILQ_REMOVE(&target->transfers.list, transfer, at_target);
-    ledger->transfers--;
+    tracker->transfers--;
 }
 
 /* Spills the older transfers, and sets `most_transfers` anew. */
-void backlog_make_room(struct ledger *ledger, nanos now);
+void backlog_make_room(struct tracker *tracker, nanos now);
 
 #endif

@@ -1,12 +1,13 @@
 /* Keeps an epoch of any length in bounded memory.
  *
- * Transfers to one target that have got equally far all end alike. So when a rank has many under
- * way, only the first of such a set stays in the ledger, as its leader, and the others follow it
- * from the spill file. Whatever an event does to a leader, events before it do to the followers. */
+ * Transfers to one target that have got equally far all end in the same way. So when a rank has
+ * many of them, only the first stays in memory. It is their leader. The others are its followers,
+ * and go to the spill file. Before an event acts on a leader, events of the kind EVENT_BACKLOG give
+ * the same actions to its followers. */
 #include <errno.h>
 
-#include "replay/ledger/spill_list.h"
-#include "replay/ledger/windows.h"
+#include "replay/tracker/spill_list.h"
+#include "replay/tracker/windows.h"
 #include "run/catalog.h"
 
 /* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */
@@ -16,7 +17,7 @@ enum {
     MOST_KEPT = 1024
 };
 
-/* All ranks may be in the middle of playing theirs, so an event has only so many. */
+/* All ranks may be reading followers back at once, so one event has only this many. */
 enum {
     FOLLOWERS_AT_ONCE = 16
 };
@@ -28,15 +29,15 @@ enum stage {
     STAGE_COUNT
 };
 
-struct leaving {
+struct new_follower {
     struct pending *follower, *leader;
 };
 
 struct backlog {
     GHashTable *lists; /* of all leaders; it owns them */
-    GArray *leaving;   /* those that the step in hand shelves */
+    GArray *leaving;   /* those that the current event spills */
 
-    /* How far that step has been played: its action, and that one's followers. */
+    /* The action of the current event whose followers are being read back, and their reader. */
     size_t place;
     struct spill_list_reader *reader; /* or NULL */
 
@@ -45,21 +46,21 @@ struct backlog {
     struct operation operations[FOLLOWERS_AT_ONCE];
 };
 
-static struct backlog *need_backlog(struct ledger *ledger)
+static struct backlog *need_backlog(struct tracker *tracker)
 {
-    if (!ledger->backlog) {
-        ledger->backlog = g_new(struct backlog, 1);
-        *ledger->backlog = (struct backlog){
+    if (!tracker->backlog) {
+        tracker->backlog = g_new(struct backlog, 1);
+        *tracker->backlog = (struct backlog){
             .lists = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)spill_list_free, NULL),
-            .leaving = g_array_new(FALSE, FALSE, sizeof(struct leaving)),
+            .leaving = g_array_new(FALSE, FALSE, sizeof(struct new_follower)),
             .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
     }
-    return ledger->backlog;
+    return tracker->backlog;
 }
 
-void backlog_free(struct ledger *ledger)
+void backlog_free(struct tracker *tracker)
 {
-    struct backlog *backlog = ledger->backlog;
+    struct backlog *backlog = tracker->backlog;
     if (!backlog)
         return;
     g_hash_table_unref(backlog->lists);
@@ -70,13 +71,13 @@ void backlog_free(struct ledger *ledger)
 }
 
 /* Every call that may yet complete transfers on the window begins at this time or later. */
-static nanos settled_until(const struct ledger *ledger, const struct epochs *epochs, nanos now)
+static nanos settled_until(const struct tracker *tracker, const struct epochs *epochs, nanos now)
 {
     nanos until = now;
-    for (int thread = 0; thread < ledger->source->rank->thread_count; thread++) {
-        const struct completing *call = &ledger->completing[thread];
+    for (int thread = 0; thread < tracker->source->rank->thread_count; thread++) {
+        const struct completing *call = &tracker->completing[thread];
         if (call->window && call->end >= now &&
-            &ledger->accounts[call->window->number] == epochs->account)
+            &tracker->objects[call->window->number] == epochs->object)
             until = MIN(until, call->begin);
     }
     return until;
@@ -89,7 +90,7 @@ static enum stage stage_of(const struct pending *transfer)
     return transfer->done_locally ? STAGE_DONE_LOCALLY : STAGE_ISSUED;
 }
 
-static void choose_followers(struct ledger *ledger, struct target *target, uint64_t last_id,
+static void choose_followers(struct tracker *tracker, struct target *target, uint64_t last_id,
                              nanos until)
 {
     struct pending *leaders[STAGE_COUNT] = {0};
@@ -103,47 +104,49 @@ static void choose_followers(struct ledger *ledger, struct target *target, uint6
             *leader = transfer;
             continue;
         }
-        transfer_unlist(ledger, transfer);
-        TAILQ_REMOVE(&ledger->open, transfer, link);
-        g_array_append_vals(need_backlog(ledger)->leaving, &(struct leaving){transfer, *leader}, 1);
-        ledger->has_backlog = true;
+        transfer_unlist(tracker, transfer);
+        TAILQ_REMOVE(&tracker->open, transfer, link);
+        g_array_append_vals(need_backlog(tracker)->leaving,
+                            &(struct new_follower){transfer, *leader}, 1);
+        tracker->has_backlog = true;
     }
 }
 
-void backlog_make_room(struct ledger *ledger, nanos now)
+void backlog_make_room(struct tracker *tracker, nanos now)
 {
     size_t kept =
-        CLAMP(KEPT_BY_ALL_RANKS / ledger->source->run->rank_count, FEWEST_KEPT, MOST_KEPT);
+        CLAMP(KEPT_BY_ALL_RANKS / tracker->source->run->rank_count, FEWEST_KEPT, MOST_KEPT);
     size_t windows = 0;
-    for (struct epochs *epochs = TAILQ_FIRST(&ledger->windows); epochs && ledger->transfers > kept;
-         epochs = TAILQ_NEXT(epochs, link), windows++) {
-        nanos until = settled_until(ledger, epochs, now);
-        if (ledger->spill_until)
-            until = MIN(until, *ledger->spill_until);
+    for (struct epochs *epochs = TAILQ_FIRST(&tracker->windows);
+         epochs && tracker->transfers > kept; epochs = TAILQ_NEXT(epochs, link), windows++) {
+        nanos until = settled_until(tracker, epochs, now);
+        if (tracker->spill_until)
+            until = MIN(until, *tracker->spill_until);
         for (struct target *target = LIST_FIRST(&epochs->targets); target;
              target = LIST_NEXT(target, in_window))
-            choose_followers(ledger, target, ledger->last_id - kept, until);
+            choose_followers(tracker, target, tracker->last_id - kept, until);
     }
     /* The next walk over the windows must be paid for by new transfers. */
-    ledger->most_transfers = MAX(ledger->transfers * 3 / 2, 2 * kept) + windows;
+    tracker->most_transfers = MAX(tracker->transfers * 3 / 2, 2 * kept) + windows;
 }
 
-static void announce_leaving(struct backlog *backlog)
+static void announce_spill(struct backlog *backlog)
 {
     g_array_set_size(backlog->actions, backlog->leaving->len);
     for (guint i = 0; i < backlog->leaving->len; i++) {
         struct operation *op =
-            &g_array_index(backlog->leaving, struct leaving, i).follower->operation;
+            &g_array_index(backlog->leaving, struct new_follower, i).follower->operation;
         g_array_index(backlog->actions, struct action, i) =
             (struct action){.kind = ACTION_SPILLED, .operation = op, .note = &op->note};
     }
 }
 
-/* This waits until the reader's user has had the chance to add its notes. */
-static void spill(struct ledger *ledger, struct backlog *backlog)
+/* Writes the followers out. This comes after their ACTION_SPILLED, at which a pass may set notes.
+ */
+static void spill(struct tracker *tracker, struct backlog *backlog)
 {
     for (guint i = 0; i < backlog->leaving->len; i++) {
-        struct leaving leaving = g_array_index(backlog->leaving, struct leaving, i);
+        struct new_follower leaving = g_array_index(backlog->leaving, struct new_follower, i);
         struct spill_list **list = &leaving.leader->followers;
         if (!*list)
             g_hash_table_add(backlog->lists, *list = spill_list_new());
@@ -152,16 +155,17 @@ static void spill(struct ledger *ledger, struct backlog *backlog)
             g_hash_table_steal(backlog->lists, leaving.follower->followers);
             spill_list_join(*list, leaving.follower->followers);
         }
-        pool_give(&ledger->pendings, leaving.follower);
+        pool_give(&tracker->pendings, leaving.follower);
     }
     g_array_set_size(backlog->leaving, 0);
 }
 
-/* Gives the next followers the `count` actions that their leader has. False if none is left. */
-static bool play_followers(struct ledger *ledger, const struct spill_list *followers,
+/* Gives the next followers the `count` actions that their leader has. Returns false if none is
+ * left. */
+static bool read_followers(struct tracker *tracker, const struct spill_list *followers,
                            const struct action *actions, size_t count)
 {
-    struct backlog *backlog = ledger->backlog;
+    struct backlog *backlog = tracker->backlog;
     if (!backlog->reader)
         backlog->reader = spill_list_read(followers);
     int found = spill_list_next(backlog->reader, backlog->operations, FOLLOWERS_AT_ONCE);
@@ -169,7 +173,7 @@ static bool play_followers(struct ledger *ledger, const struct spill_list *follo
         g_autofree char *what = g_strdup_printf(
             "was merged with a temporary file that could not be read: %s; completions are lost",
             g_strerror(errno));
-        source_damage(ledger->source, ledger->source->events_name, what);
+        source_damage(tracker->source, tracker->source->events_name, what);
     }
     if (found <= 0) {
         g_clear_pointer(&backlog->reader, g_free);
@@ -190,8 +194,8 @@ static struct spill_list *followers_of(const struct operation *op)
         ->followers;
 }
 
-/* False if the event has no more followers. A transfer's actions stand together. */
-static bool play_next(struct ledger *ledger, struct backlog *backlog, const struct event *event)
+/* Returns false if the event has no more followers. The actions of one transfer are adjacent. */
+static bool read_next(struct tracker *tracker, struct backlog *backlog, const struct event *event)
 {
     for (size_t count; backlog->place < event->action_count; backlog->place += count) {
         const struct action *first = &event->actions[backlog->place];
@@ -199,7 +203,7 @@ static bool play_next(struct ledger *ledger, struct backlog *backlog, const stru
                         first[count].operation == first->operation;)
             count++;
         struct spill_list *followers = followers_of(first->operation);
-        if (followers && play_followers(ledger, followers, first, count))
+        if (followers && read_followers(tracker, followers, first, count))
             return true;
         if (followers && first[count - 1].last)
             g_hash_table_remove(backlog->lists, followers);
@@ -208,18 +212,18 @@ static bool play_next(struct ledger *ledger, struct backlog *backlog, const stru
     return false;
 }
 
-const struct event *backlog_next(struct ledger *ledger)
+const struct event *backlog_next(struct tracker *tracker)
 {
-    struct backlog *backlog = ledger->backlog;
-    const struct event *event = ledger->held;
+    struct backlog *backlog = tracker->backlog;
+    const struct event *event = tracker->held;
     bool has_begun = backlog->event.of;
     if (has_begun)
-        spill(ledger, backlog);
+        spill(tracker, backlog);
     if (backlog->leaving->len) {
-        announce_leaving(backlog);
-    } else if (!play_next(ledger, backlog, event)) {
+        announce_spill(backlog);
+    } else if (!read_next(tracker, backlog, event)) {
         backlog->event.of = NULL;
-        ledger->has_backlog = false;
+        tracker->has_backlog = false;
         return event;
     }
     backlog->event = (struct event){.kind = EVENT_BACKLOG,
