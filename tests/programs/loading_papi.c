@@ -46,10 +46,10 @@ int PAPI_read(int set, long long *values)
     return PAPI_OK;
 }
 
-int PAPI_event_name_to_code(const char *name, int *code)
+int PAPI_event_name_to_code(const char *in, int *out)
 {
-    (void)name;
-    *code = 1;
+    (void)in;
+    *out = 1;
     return PAPI_OK;
 }
 

@@ -119,6 +119,7 @@ static void *step(void *fiber)
     running = fiber;
     running->scheduler = &here;
     swapcontext(&here, &running->context);
+    running->scheduler = NULL;
     return NULL;
 }
 
