@@ -218,7 +218,7 @@ bool run_is_unfinished(const struct run *run)
 
 bool run_is_complete(const struct run *run)
 {
-    g_auto(GStrv) gaps = gaps_except(run, 1U << GAP_LIMIT);
+    g_auto(GStrv) gaps = gaps_except(run, NULL, 1U << GAP_LIMIT);
     return !*gaps;
 }
 

@@ -211,8 +211,8 @@ static void put_requests(const struct writer *writer)
     }
     put_rest(writer, "", count, "requests");
     bool awaits_more = false;
-    for (int i = 0; i < writer->rank->thread_count; i++)
-        awaits_more |= writer->rank->threads[i].end.awaits_more;
+    FOR_EACH (const struct thread_status, thread, writer->rank->threads)
+        awaits_more |= thread->end.awaits_more;
     if (some_pending && awaits_more)
         g_string_append(writer->text, "\nonly the first 64 requests of a call are known, so "
                                       "pending ones may be awaited too");

@@ -11,7 +11,7 @@ from installed import Parameter, Prototype
 # The tool interface, handle conversions, clocks and address arithmetic.
 UNTRACED = re.compile(r"MPI_(T_.*|.*_((c|f|f08)2(c|f|f08)|toint|fromint)|Wtime|Wtick|Aint_.*)")
 # Shapes whose last parameter is a request that they are given, or one that is not followed.
-MAKE_NO_OPERATION = {"plain", "query", "start", "complete", "request_free"}
+MAKE_NO_OPERATION = {"plain", "query", "start", "complete", "request_free", "ready"}
 # What an entry point calls its own variables.
 RESERVED = {"call", "real", "next", "result", "ierror", "assert"}
 
