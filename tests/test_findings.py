@@ -95,7 +95,7 @@ def test_ranks_that_hold_each_other_up_are_said_to(synthesize):
     def senders(pattern):
         stats = synthesize(pattern, ranks=3, calls=300, step=10_000_000).stats
         return next(spot["text"] for spot in stats["hot_spots"] if spot["kind"] == "late_sender")
-    share = r", \d+% of that time for rank \d to reach MPI_Send"
+    share = r", [\d.]+ m?s of that time for rank \d to reach MPI_Send"
     assert re.search("anks 0-2 in .* waited for each other" + share, senders("chain"))
     assert re.search("anks 1-2 in .* waited for ranks 0-1" + share, senders("pipeline"))
 

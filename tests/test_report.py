@@ -122,6 +122,14 @@ def test_a_finding_names_both_ranks_both_lines_and_what_to_try(page):
     assert re.search(r"Load balance\s+\d+%", page.text("#verdict"))
 
 
+def test_the_verdict_splits_the_time_in_mpi(page, job):
+    time = job.run.stats["time_in_mpi"]
+    shown = [float(text.rstrip("%")) for text in page.each("#verdict .split b")]
+    assert shown == pytest.approx([100 * time[f"{part}_seconds"] / time["base_seconds"]
+                                   for part in ("waiting", "not_waiting", "not_judged")], abs=0.51)
+    assert re.search(r"late sender [\d.]+%", page.text("#verdict .split"))
+
+
 def test_names_stay_text(page):
     page.press("#profile", "Regions")
     for section, title in ("#profile", "Region"), ("#windows", "Window"):
@@ -199,6 +207,8 @@ def test_a_killed_run_says_who_waited_for_whom(browser, synthesize):
     assert "deadlock" in headline.lower() and headline in status
     assert "in MPI_Recv" in browser.text("#status .fold")
     assert "never returned" in browser.text("#findings")
+    assert "Efficiency is not known" in browser.text("#verdict")
+    assert "Load balance" not in browser.text("#verdict")
 
 
 def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):

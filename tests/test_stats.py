@@ -1,16 +1,21 @@
 """The profile's tables and efficiencies, and how `mpitrace stats` writes them."""
 
 import csv
+import ctypes
 import io
 import json
 import os
 import pty
 import re
+import shutil
+import signal
+import struct
 import subprocess
 
 import pytest
 
-from harness import clean_environment
+from harm import EVENTS, HEADER_SIZE, Copy
+from harness import Run, clean_environment, wait_until
 
 HOSTILE = '=1+1,"x"\x1b'
 TABLES = {"call": "calls", "family": "families", "rank": "by_rank", "site": "sites",
@@ -105,6 +110,74 @@ def test_a_partial_run_says_what_its_efficiency_is_of(synthesize):
     screen = text(run)
     assert "of 2 of the 4 ranks" in screen and "2 ranks had not reached MPI_Finalize" in screen
     assert "Not judged:" in screen and len(screen.splitlines()) < 24
+
+
+def assert_time_adds_up(run):
+    """Returns the parts of the time in MPI."""
+    stats = figures(run)
+    time = stats["time_in_mpi"]
+    parts = [time[f"{part}_seconds"] for part in ("waiting", "not_waiting", "not_judged")]
+    assert sum(parts) == pytest.approx(time["seconds"], abs=1e-6)
+    assert time["waiting_seconds"] == pytest.approx(sum(stats["waits"].values()))
+    by_rank = [row["mpi_seconds"] + row["other_threads_mpi_seconds"] for row in stats["by_rank"]]
+    assert time["seconds"] == pytest.approx(sum(by_rank), abs=1e-6)
+    assert time["base_seconds"] == pytest.approx(sum(row["seconds"] for row in stats["by_rank"]))
+    return time
+
+
+def test_the_time_in_mpi_is_waiting_not_waiting_or_not_judged(job):
+    time = assert_time_adds_up(job.run)
+    _, useful, _ = measured(job)
+    assert time["waiting_seconds"] > useful[2] - useful[0] and time["not_judged_seconds"] == 0
+
+
+def test_a_call_in_a_pause_is_not_judged(any_mpi):
+    job = any_mpi.run("profiled.c", "pause")
+    time = assert_time_adds_up(job.run)
+    _, _, (unrecorded, _) = measured(job)
+    assert time["not_judged_seconds"] > 0.9 * unrecorded > 0.1 and time["waiting_seconds"] > 0.1
+
+
+def test_summary_mode_judges_nothing(summary):
+    time = assert_time_adds_up(summary.run)
+    assert time["not_judged_seconds"] > 0.99 * time["seconds"]
+
+
+def test_time_that_no_wait_explains_is_named_by_its_calls(any_mpi):
+    job = any_mpi.run("profiled.c", "reduce", ranks=1)
+    assert assert_time_adds_up(job.run)["not_waiting_seconds"] >= measured(job)[2][0]
+    for options in [], ["--all"]:
+        screen = text(job.run, *options)
+        assert "No wait" not in screen and "chiefly in MPI_Reduce_local (" in screen
+
+
+def wait_for_calls(job, name, count):
+    wait_until(lambda: job.runs and job.mpi.mpitrace(
+        "dump", job.run.path, status=None).stdout.count(f" {name} ") == count)
+
+
+def test_a_hang_counts_while_its_job_runs_and_afterwards_leaves_no_efficiency(any_mpi):
+    with any_mpi.start("profiled.c", "deadlock") as job:
+        wait_for_calls(job, "MPI_Recv", 2)
+        job.kill(signal.SIGSTOP)
+        wait_until(lambda: figures(job.run)["efficiency"]["parallel"] < 0.25)
+        time = assert_time_adds_up(job.run)
+        assert time["not_judged_seconds"] > 0.5 * time["base_seconds"]
+        assert not (job.run.path / "kept/analysis").exists()
+    assert_time_adds_up(job.run)
+    assert job.run.stats["efficiency"] is None
+    screen = text(job.run)
+    assert "ranks 0-1 never returned" in job.run.stats["no_efficiency"] in screen
+    assert "Parallel efficiency" not in screen and len(screen.splitlines()) < 24
+
+
+def test_a_killed_job_counts_its_hang_as_far_as_other_ranks_went_on(any_mpi):
+    with any_mpi.start("profiled.c", "stall") as job:
+        wait_for_calls(job, "MPI_Recv", 1)
+        wait_for_calls(job, "MPI_Barrier", 3)
+    assert assert_time_adds_up(job.run)["not_judged_seconds"] > 0.1
+    assert job.run.stats["by_rank"][0]["mpi_seconds"] > 0.1
+    assert job.run.stats["efficiency"]["parallel"] < 0.9
 
 
 def test_every_grouping_adds_up_to_the_same(job):
@@ -240,16 +313,26 @@ def test_regions_have_their_spread(synthesize):
 
 def test_the_screen_leads_with_the_verdict_and_fits(job):
     lines = text(job.run, cwd=job.folder).splitlines()
-    efficiency = job.run.stats["efficiency"]
+    stats, words = job.run.stats, " ".join(" ".join(lines).split())
     assert lines[0].startswith("3 ranks of profiled on 1 host")
-    shown = [float(number) for number in re.findall(r"([\d.]+)%", lines[1] + "".join(
-        line for line in lines if line.startswith("Parallel")))]
-    assert shown == pytest.approx([100 * efficiency[key] for key in (
-        "mpi_share", "parallel", "load_balance", "communication")], abs=0.51)
-    spot = job.run.stats["hot_spots"][0]
-    words = " ".join(" ".join(lines).split())
+    spot, time = stats["hot_spots"][0], stats["time_in_mpi"]
     assert spot["text"] in words and spot["advice"][1:] in words
+    assert not [kind for kind in stats["waits"] if kind in words]
     assert len(lines) < 24 and max(map(len, lines[:-1])) <= 100
+
+    def shown(pattern):
+        return pytest.approx(float(re.search(pattern.replace("%", r"([\d.]+)%"), words)[1]) / 100,
+                             abs=0.0051)
+    for key, pattern in (("parallel", "Parallel efficiency %"), ("load_balance", "balance %"),
+                         ("communication", "communication efficiency %")):
+        assert stats["efficiency"][key] == shown(pattern)
+    for seconds, pattern in (
+            (time["seconds"], "% of the"), (time["waiting_seconds"], "% waiting"),
+            (time["not_waiting_seconds"], "% not waiting"), (spot["seconds"], "% of the time"),
+            (stats["waits"]["wait_at_collective"], "at collectives %"),
+            (job.run.totals("MPI_Barrier")["seconds"], r"MPI_Barrier \d+ \S+ %")):
+        assert seconds / time["base_seconds"] == shown(pattern)
+    assert not [line for line in lines if line.startswith(("MPI_Init", "MPI_Finalize"))]
 
 
 def test_run_ends_with_the_same_screen(job):
@@ -306,6 +389,62 @@ def test_top_keeps_the_heaviest_rows_and_says_so(job):
     assert stats["calls"] == job.run.stats["calls"][:2]
     assert f"the first 2 of {len(job.run.stats['calls'])} rows" in stats["notes"]["calls"][0]
     assert stats["by_rank"] == job.run.stats["by_rank"]
+
+
+@pytest.mark.parametrize("pattern, options", [
+    ("mixed", {"ranks": 7, "threads": 2, "calls": 50000, "counters": True, "killed": True}),
+    ("everywhere", {"ranks": 600, "calls": 510})])
+def test_any_number_of_workers_gives_the_same_figures_and_report(synthesize, pattern, options):
+    """Both runs thin their timelines; the second also joins peers and forgets displacements."""
+    run = synthesize(pattern, **options)
+    shim = run.mpi.compile("pretended_cores.c", shared=True)
+    results = set()
+    for cores in 1, 3, 64:
+        shutil.rmtree(run.path / "kept", ignore_errors=True)
+        page = run.mpi.mpitrace("report", run.path, "-o", "-",
+                                env={"LD_PRELOAD": str(shim), "PRETENDED_CORES": str(cores)}).stdout
+        results.add(hash((page, text(run, "--all", "--json"))))
+    assert len(results) == 1
+
+
+def kept_analysis(run):
+    return (run.path / "kept/analysis").stat().st_ino
+
+
+def test_the_analysis_that_a_run_keeps_serves_every_later_command(job, tmp_path):
+    first = kept_analysis(job.run)
+    bare = Run(job.mpi, tmp_path / "bare")
+    shutil.copytree(job.run.path / "raw", bare.path / "raw")
+    (bare.path / "kept").touch()  # so that nothing can be kept there
+    for options in ["--json"], ["--all"], ["--json", "--by", "stack", "--top", "3"]:
+        assert text(job.run, *options) == text(bare, *options)
+    assert kept_analysis(job.run) == first
+
+
+def test_a_kept_analysis_is_not_used_for_other_raw_data(synthesize):
+    run = synthesize("ring", ranks=3, calls=30)
+    whole = figures(run)["call_count"]
+    (run.path / "raw/rank-1.events").unlink()
+    assert figures(run)["call_count"] == whole * 2 // 3
+
+
+def test_damage_that_only_events_show_is_reported_from_the_kept_analysis(synthesize, tmp_path):
+    def checksum(data, seed):
+        return xxh3(bytes(data), ctypes.c_size_t(len(data)), ctypes.c_uint64(seed))
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    xxh3.restype = ctypes.c_uint64
+    copy = Copy(synthesize("ring", ranks=3, calls=3000, chunk=4000), tmp_path)
+    chunk, data = list(copy.chunks(EVENTS))[1], bytearray(copy.contents)
+    payload = chunk.start + HEADER_SIZE
+    data[chunk.end - 99:chunk.end] = b"\xff" * 99
+    struct.pack_into("<Q", data, payload - 8, checksum(data[chunk.start:payload - 8],
+                                                       checksum(data[payload:chunk.end], 0)))
+    copy.file.write_bytes(data)
+    first = copy.mpi.mpitrace("stats", copy.path, "--json", status=1)
+    kept = kept_analysis(copy)
+    second = copy.mpi.mpitrace("stats", copy.path, "--json", status=1)
+    assert "raw/rank-1.events" in first.stderr and kept_analysis(copy) == kept
+    assert (second.stdout, second.stderr) == (first.stdout, first.stderr)
 
 
 @pytest.mark.parametrize("options, advice", [

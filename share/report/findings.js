@@ -17,23 +17,40 @@ function figure(title, share, meaning) {
         element("div", element("dt", title), element("dd", element("b", asPercent(share)), meter(share), note(meaning)));
 }
 
+// Every time on the page is a share of the ranks' time between MPI_Init and MPI_Finalize.
+const shareOf = (analysis, seconds) => seconds / analysis.time_in_mpi.base_seconds || 0;
+
+function splitFigures(analysis) {
+    const { time_in_mpi: time, waits } = analysis;
+    const kinds = Object.entries(waits).filter(([, seconds]) => shareOf(analysis, seconds) >= 0.0005)
+        .sort((a, b) => b[1] - a[1])
+        .map(([kind, seconds]) => `${kindName(kind).toLowerCase()} ${asPercent(shareOf(analysis, seconds))}`);
+    return time.base_seconds > 0 && element("dl.figures.split",
+        figure("In MPI, waiting", shareOf(analysis, time.waiting_seconds), kinds.join(", ")),
+        figure("In MPI, not waiting", shareOf(analysis, time.not_waiting_seconds), "moving data, and MPI's own work"),
+        figure("In MPI, not judged", shareOf(analysis, time.not_judged_seconds), "it may have been either"));
+}
+
 function verdictSection({ analysis, status, remarks }) {
     const { efficiency, hot_spots: [worst] = [] } = analysis;
+    const { unexplained } = analysis.time_in_mpi;
     const caveats = [analysis.left_out, efficiency?.notes, remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
         element("p.verdict",
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
-            efficiency && `Ranks spent ${asPercent(efficiency.mpi_share)} of their time in MPI. `,
+            efficiency ? `Ranks spent ${asPercent(efficiency.mpi_share)} of their time in MPI. ` : `${analysis.no_efficiency} `,
             worst
-                ? [`The largest loss, ${asPercent(worst.share)}, is `, element("b", kindName(worst.kind).toLowerCase()),
-                    " in ", callAt(worst.call, worst.site), "."]
-                : !status && analysis.complete && "No wait stands out."),
+                ? [`The largest loss, ${asPercent(shareOf(analysis, worst.seconds))}, is `, element("b", kindName(worst.kind).toLowerCase()),
+                    " in ", callAt(worst.call, worst.site), ". "]
+                : !status && analysis.complete && !unexplained && "No wait stands out.",
+            unexplained && prose(unexplained)),
         efficiency && element("dl.figures",
             figure("Time in MPI", efficiency.mpi_share, "from MPI_Init to MPI_Finalize"),
             figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
             figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run")),
+        splitFigures(analysis),
         caveats.map((line) => note(/^\w+ /.test(line) ? sentence(line) : line)),
         remarks.lines_cut && note(`${counted(remarks.lines_cut, "more remark")} did not fit.`));
 }
@@ -47,9 +64,9 @@ function statusSection(status) {
     return [
         firstOf(status.hangs.map((hang) => element("div.card.alarm", element("h3", prose(hang.lines[0])), details(hang))), 3),
         omitted(status.hangs_cut, "more hang"),
-        element("div.card", firstOf(status.folds.map((fold) => element("div.fold",
-            element("b", capital(fold.ranks)), element("div", prose(fold.lines[0]), details(fold)))), 8),
-        omitted(status.folds_cut, "more group"))];
+        element("div.card", firstOf(status.classes.map((alike) => element("div.fold",
+            element("b", capital(alike.ranks)), element("div", prose(alike.lines[0]), details(alike)))), 8),
+        omitted(status.classes_cut, "more group"))];
 }
 
 // The first of some elements, and the rest on request.
@@ -68,7 +85,7 @@ function spotElement(analysis, spot, mark) {
     const marker = mark && withAttributes(button("Mark in timeline", () => mark(spot, marker)), { "aria-pressed": false });
     return element("div.spot",
         element("div.lost", element("b", asSeconds(spot.seconds)), meter(spot.seconds / worst.seconds),
-            note(`${asPercent(spot.share)} of all time`)),
+            note(`${asPercent(shareOf(analysis, spot.seconds))} of the time`)),
         element("div", element("h3", kindName(spot.kind),
             element("span.note", counted(spot.count, "time"), within && [" in ", code(within)])),
             element("p", prose(sentence(spot.text))), note(element("b", "Try: "), spot.advice)),
@@ -94,7 +111,7 @@ function findingsSection(analysis, timeline) {
         element("div.card",
             spots.length
                 ? firstOf(spots.map((spot) => spotElement(analysis, spot, timeline && mark)), FIRST_SPOTS)
-                : element("p", "No wait that could be judged is large enough to matter."),
+                : element("p", prose(analysis.time_in_mpi.unexplained ?? "No wait that could be judged is large enough to matter.")),
             notesOf(analysis, "hot_spots"),
             pairs && element("details", element("summary", "Rank by rank"), pairs())),
         misuse.length > 0 && element("div.card.alarm", element("h3", "Misuse"),

@@ -51,14 +51,14 @@ static bool is_free(const char *path)
     return strstr(start, REPORT_MARK) || refuse(path, "it is not a report of mpitrace");
 }
 
-/* A pipe or a device, which takes the text as it comes. */
+/* Whether the path is a pipe or a device, which takes the text as it comes. */
 static bool is_stream(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-/* Reading a run can take minutes, so this comes first. */
+/* Reading a run can take minutes, so the folder is made and checked first. */
 static bool prepare(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);

@@ -103,12 +103,9 @@ static void merge_and_sum_up(const char *path)
     g_autofree char *report = report_save_in(run->path, page);
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));
+    if (profile->status)
+        status_render_hangs(screen, profile->status, false);
     profile_free(profile);
-    if (run_is_unfinished(run)) {
-        struct job_status *status = status_read(run);
-        status_render_hangs(screen, status, false);
-        status_free(status);
-    }
     cli_close_run(run, STATUS_DONE);
 
     g_autofree char *quoted = g_shell_quote(path);

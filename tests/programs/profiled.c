@@ -170,6 +170,48 @@ static void work_and_listen(void)
     pthread_join(listener, NULL);
 }
 
+/* Rank 0 waits for rank 1 twice, and records only the second time. `held` is the first. */
+static void pause_once(void)
+{
+    for (int recorded = 0; recorded < 2; recorded++) {
+        MPI_Pcontrol(recorded || rank == 1);
+        useful += work(rank == 1 ? 2 : 0);
+        double begin = now();
+        MPI_Barrier(MPI_COMM_WORLD);
+        held += recorded ? 0 : now() - begin;
+    }
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI chose the parameters */
+static void slow_operator(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)inout, (void)count, (void)type;
+    held += work(1);
+}
+
+/* The time goes into MPI, though nobody is waited for. */
+static void reduce_slowly(void)
+{
+    int words[2] = {0};
+    MPI_Op op;
+    MPI_Op_create(slow_operator, 1, &op);
+    MPI_Reduce_local(&words[0], &words[1], 1, MPI_INT, op);
+    MPI_Op_free(&op);
+}
+
+/* Rank 0 waits for a message that never comes. Rank 1 works, and then does the same or else stays
+ * outside MPI after one more call. */
+static void hang(int both)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    work(rank == 1 ? 2 : 0);
+    if (rank == 0 || both)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_SELF);
+    for (;;)
+        work(1);
+}
+
 int main(int argc, char **argv)
 {
     const char *part = argc > 1 ? argv[1] : "";
@@ -185,6 +227,12 @@ int main(int argc, char **argv)
         contend();
     } else if (!strcmp(part, "listen")) {
         work_and_listen();
+    } else if (!strcmp(part, "pause")) {
+        pause_once();
+    } else if (!strcmp(part, "reduce")) {
+        reduce_slowly();
+    } else if (!strcmp(part, "deadlock") || !strcmp(part, "stall")) {
+        hang(!strcmp(part, "deadlock"));
     } else {
         useful += work(rank == RANKS - 1 ? 4 : 1);
         MPI_Barrier(MPI_COMM_WORLD);

@@ -21,6 +21,7 @@ struct record {
 /* A row of a table, which is made of records once all are merged. */
 struct row {
     struct sums sums;
+    nanos within; /* its time, without that of the calls which start and end MPI */
     GPtrArray *records;
     const struct function *function; /* and the site: of its first record */
     const struct site *site;
@@ -161,6 +162,7 @@ static GPtrArray *sorted_rows(struct calls *calls, enum topic topic)
         g_ptr_array_add(row->records, record);
         row->sums.count += record->sums.count;
         row->sums.time += record->sums.time;
+        row->within += shape_has(function->info.shape, TRAIT_LIFETIME) ? 0 : record->sums.time;
         traffic_add(&row->sums.traffic, record->sums.traffic);
     }
     g_ptr_array_sort(rows, by_falling_time);
@@ -212,25 +214,13 @@ static const struct column stack_columns[] = {SITE_COLUMNS,
                                               {"frames", NULL, COLUMN_NESTED, false},
                                               {0}};
 
-static bool is_lifetime(const struct row *row)
-{
-    return shape_has(row->function->info.shape, TRAIT_LIFETIME);
-}
-
 static void sum_cells(json_t *cells, const struct row *row, const struct profile *profile)
 {
-    nanos within = 0;
-    for (guint i = 0; i < row->records->len; i++) {
-        const struct record *record = row->records->pdata[i];
-        const struct function *function =
-            function_numbered(profile->run, record->spread.entry.key >> 32);
-        within += shape_has(function->info.shape, TRAIT_LIFETIME) ? 0 : record->sums.time;
-    }
     g_autofree nanos *spread = spread_of(row, profile->run);
     cell_count(cells, row->sums.count);
     cell_seconds(cells, row->sums.time);
     cell_ratio(cells, row->sums.time, profile->mpi_time);
-    cell_ratio(cells, within, within || !row->sums.time ? profile->base : 0);
+    cell_ratio(cells, row->within, row->within || !row->sums.time ? profile->base : 0);
     cell_count(cells, row->sums.traffic.sent);
     cell_count(cells, row->sums.traffic.received);
     spread_cells(cells, profile->run, spread);
@@ -325,10 +315,9 @@ static void calls_finish(void *sums, struct profile *profile)
         struct row *row = rows->pdata[i];
         profile->call_count += row->sums.count;
         profile->mpi_time += row->sums.time;
-        if (!is_lifetime(row)) {
-            times[row->function->id] = row->sums.time;
+        times[row->function->id] = row->within;
+        if (!shape_has(row->function->info.shape, TRAIT_LIFETIME))
             g_ptr_array_add(profile->top_calls.items, row);
-        }
     }
     split_time(profile, times, calls->only_counted);
 }

@@ -1,8 +1,8 @@
 #include "stats/profile/hottest.h"
 
 enum {
-    ALL_PLACES = 1 << 18,
-    FEWEST_PLACES = 16, /* of an origin */
+    ALL_PLACES = 240000,
+    FEWEST_PLACES = 15, /* of an origin */
     MOST_PLACES = 1 << 13,
 };
 

@@ -5,6 +5,7 @@
 #include "run/faults.h"
 #include "run/rank_list.h"
 #include "stats/profile/accumulator.h"
+#include "stats/status/status.h"
 
 #define KEPT_NAME "analysis"
 
@@ -91,6 +92,10 @@ static void take_event(void *context, const struct event *event)
 {
     const struct profile_state *state = context;
     struct step step = thread_step(&state->threads[event->rank][event->thread], event);
+    /* Most calls begin with nothing to sum. */
+    if (event->kind == EVENT_ENTER && !step.inside && !event->action_count &&
+        !state->run->counters->len && event->call->function->info.shape != SHAPE_FINALIZE)
+        return;
     for (const struct stepper *stepper = state->steppers; stepper->step; stepper++)
         stepper->step(stepper->sums, &step);
 }
@@ -225,6 +230,7 @@ void profile_free(struct profile *profile)
     sheet_clear(&profile->top_calls);
     close_state(profile->state);
     diagnosis_pass.close(profile->diagnosis);
+    g_clear_pointer(&profile->status, status_free);
     g_ptr_array_unref(profile->efficiency.notes);
     g_free(profile->efficiency.unknown);
     g_free(profile->split.unexplained);

@@ -69,6 +69,7 @@ struct profile {
     struct efficiency efficiency;
     struct time_split split;
     struct diagnosis *diagnosis;
+    struct job_status *status; /* only for the report of a run that is unfinished; otherwise NULL */
     struct sheet sheets[TOPICS]; /* one that was not asked for has no `items` */
     struct sheet top_calls;      /* those of BY_CALL that neither start nor end MPI */
     json_t *facts;               /* the keys of the JSON that are not tables */

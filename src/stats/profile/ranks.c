@@ -19,11 +19,11 @@ struct row {
     uint64_t count;
     struct traffic traffic;
     int main_thread;
-    struct spent spent;  /* by it */
-    nanos counted;       /* by it, in calls that are not events */
+    struct spent spent;  /* by the main thread */
+    nanos counted;       /* by that thread, in calls that are not events */
     nanos other_threads; /* in MPI */
     struct mark from, to;
-    struct mark stuck; /* the begin of a call that never returned */
+    struct mark stuck; /* the begin of a blocking call that never returned */
     bool aborted;
     nanos span, mpi, writing, useful; /* between `from` and `to` */
 };
@@ -63,7 +63,7 @@ static void follow_leave(struct row *row, const struct step *step)
     row->count += call->count;
     if (call->unfinished) {
         row->aborted |= call->function->info.shape == SHAPE_ABORT;
-        if (event->thread == row->main_thread)
+        if (event->thread == row->main_thread && call->function->info.mode != MODE_POLL)
             row->stuck = (struct mark){true, call->begin, step->spent};
     } else if (call->function->info.shape == SHAPE_INIT) {
         row->to.is_set = false; /* a session may follow one that has ended */

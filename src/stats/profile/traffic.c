@@ -100,6 +100,8 @@ static void widen_blocks(struct flows *flows, size_t most, unsigned shift)
     for (; flows->pairs.records->len > most || flows->shift < shift; flows->shift++) {
         struct keyed narrow = flows->pairs;
         flows->pairs = keyed_new(sizeof(struct pair));
+        while (flows->pairs.index.size < narrow.index.size / 2)
+            table_grow(&flows->pairs.index); /* which costs little while it is empty */
         join_pairs(&flows->pairs, narrow, 1);
     }
 }

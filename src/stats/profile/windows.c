@@ -326,26 +326,20 @@ static void displacement_fill(json_t *cells, const void *item, const void *conte
                hottest_uncounted(&windows->displacements, place));
 }
 
-static int rows_by_time(gconstpointer a, gconstpointer b)
+static int by_weight(gconstpointer a, gconstpointer b, gpointer offset)
 {
-    int order = heavier_first((*(struct row *const *)a)->time, (*(struct row *const *)b)->time);
+    int order =
+        heavier_first(G_STRUCT_MEMBER(uint64_t, *(void *const *)a, GPOINTER_TO_INT(offset)),
+                      G_STRUCT_MEMBER(uint64_t, *(void *const *)b, GPOINTER_TO_INT(offset)));
     return order ? order : by_key(a, b);
 }
 
-static int atomics_by_count(gconstpointer left, gconstpointer right)
+/* Lists the records by the number that they have at `offset`, the largest first. */
+static GPtrArray *heaviest(const struct keyed *records, int offset)
 {
-    const struct atomic *a = *(const struct atomic *const *)left;
-    const struct atomic *b = *(const struct atomic *const *)right;
-    if (a->count != b->count)
-        return heavier_first(a->count, b->count);
-    return a->window != b->window ? heavier_first(b->window, a->window) : by_key(left, right);
-}
-
-static int targets_by_heat(gconstpointer a, gconstpointer b)
-{
-    int order = heavier_first((*(struct target *const *)a)->transfers,
-                              (*(struct target *const *)b)->transfers);
-    return order ? order : by_key(a, b);
+    GPtrArray *list = list_copy(records->records);
+    g_ptr_array_sort_with_data(list, by_weight, GINT_TO_POINTER(offset));
+    return list;
 }
 
 static int places_by_heat(gconstpointer left, gconstpointer right)
@@ -382,10 +376,10 @@ static void windows_finish(void *sums, struct profile *profile)
                        windows->unrecorded);
     }
     struct hottest *hottest = &windows->displacements;
-    sheets[BY_WINDOW].items = keyed_sorted(&windows->rows, rows_by_time);
+    sheets[BY_WINDOW].items = heaviest(&windows->rows, offsetof(struct row, time));
     sheets[BY_EPOCH].items = list_copy(sheets[BY_WINDOW].items);
-    sheets[BY_ATOMIC].items = keyed_sorted(&windows->atomics, atomics_by_count);
-    sheets[BY_TARGET].items = keyed_sorted(&windows->targets, targets_by_heat);
+    sheets[BY_ATOMIC].items = heaviest(&windows->atomics, offsetof(struct atomic, count));
+    sheets[BY_TARGET].items = heaviest(&windows->targets, offsetof(struct target, transfers));
     sheets[BY_DISPLACEMENT].items = hottest_list(hottest);
     g_ptr_array_sort(sheets[BY_DISPLACEMENT].items, places_by_heat);
     if (hottest->sum.forgotten)

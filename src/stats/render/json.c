@@ -49,7 +49,7 @@ static bool is_in_json(const struct sheet *sheet)
     return sheet->items && sheet->key;
 }
 
-/* All but the tables. */
+/* Returns all keys but those of the tables. */
 static json_t *head_json(const struct profile *profile)
 {
     const struct run *run = profile->run;

@@ -114,7 +114,7 @@ static void csv_cell(GString *out, const json_t *cell)
         g_string_append(out, g_ascii_formatd(real, sizeof real, "%.15g", json_real_value(cell)));
 }
 
-/* Of the keys, if there are no cells. */
+/* Without `cells`, the line has the keys as headings. */
 static void csv_line(GString *out, const struct column *columns, const json_t *cells)
 {
     const char *separator = "";

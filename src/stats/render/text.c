@@ -45,7 +45,7 @@ static size_t lines_left(size_t room, size_t used)
     return room - MIN(used, room);
 }
 
-/* "1 rank" or "1,234 ranks", in any locale. */
+/* Appends "1 rank" or "1,234 ranks", in any locale. */
 static void count_append(GString *out, uint64_t count, const char *noun)
 {
     size_t start = out->len;
@@ -85,7 +85,7 @@ static bool is_summary(const struct run *run)
     return true;
 }
 
-/* Of a run that is not complete. What its user chose to leave out is not a mishap. */
+/* Says in a word what an incomplete run lacks. What its user chose to leave out is no mishap. */
 static const char *shortfall(const struct run *run)
 {
     const unsigned mishaps = OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT | OMITTED_THREADS |
@@ -197,7 +197,7 @@ static void spot_append(GString *out, const struct profile *profile, const struc
     paragraph_append(out, text->str, INDENT);
 }
 
-/* The first is shown even if it has no room. Returns how many are not. */
+/* Appends hot spots, the first even if it has no room. Returns how many are not shown. */
 static size_t spots_append(GString *out, const struct profile *profile, size_t most, size_t room,
                            bool colour)
 {
@@ -224,8 +224,8 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
     return findings->spots->len - shown;
 }
 
-/* A line or more for each sentence that has room, and at least for the first. Returns how many are
- * not shown. */
+/* Appends each sentence that has room, and at least the first, after the label. Returns how many
+ * are not shown. */
 static size_t labelled_append(GString *out, const char *label, char **sentences, size_t room,
                               enum emphasis emphasis, bool colour)
 {
@@ -244,8 +244,8 @@ static size_t labelled_append(GString *out, const char *label, char **sentences,
     return g_strv_length(sentence);
 }
 
-/* The time that waits do not explain, misuse, and what was not judged. Returns how many sentences
- * are not shown. */
+/* Appends the time that waits do not explain, misuse, and what was not judged. Returns how many
+ * sentences are not shown. */
 static size_t warnings_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
     if (profile->split.unexplained && !is_summary(profile->run))
@@ -271,7 +271,7 @@ void render_verdict(GString *out, const struct profile *profile, bool colour)
     warnings_append(out, profile, false, colour);
 }
 
-/* Quoted only where a shell needs it. */
+/* The path is quoted only where a shell needs that. */
 static void path_append(GString *out, const char *path)
 {
     g_autofree char *valid = g_utf8_make_valid(path, -1);

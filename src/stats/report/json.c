@@ -47,7 +47,7 @@ json_t *report_name(const char *text)
     return shortened(text, LONGEST_NAME);
 }
 
-/* Names the keys once. Takes over `rows`. */
+/* Turns a list of objects into columns, so that each key is written once. It takes over `rows`. */
 static json_t *as_table(json_t *rows)
 {
     json_t *columns = json_object();

@@ -13,7 +13,7 @@
 /* The files of share/report. */
 extern const unsigned char report_html[], report_style[], report_script[];
 
-/* In bytes. The timeline gets what the others leave, which is over 1 MB. */
+/* These are in bytes. The timeline gets what the others leave, which is over 1 MB. */
 enum {
     DATA_BUDGET = 4600000,
     TABLES_BUDGET = 1200000,
@@ -42,34 +42,31 @@ static json_t *lines_json(char **lines)
     return list;
 }
 
-/* NULL unless some rank is dead or still runs. */
-static json_t *status_json(const struct run *run)
+static json_t *status_json(const struct job_status *status)
 {
-    if (!run_is_unfinished(run))
+    if (!status)
         return NULL;
-
-    struct job_status *status = status_read((struct run *)run);
     json_t *hangs = json_array();
     for (guint i = 0; i < status->hangs->len; i++) {
         g_auto(GStrv) lines = hang_lines(status, status->hangs->pdata[i]);
         json_array_append_new(hangs, json_pack("{s:o}", "lines", lines_json(lines)));
     }
-    json_t *folds = json_array();
+    json_t *classes = json_array();
     g_autoptr(GPtrArray) all = status_classes(status, false);
     for (guint i = 0; i < all->len; i++) {
-        const struct rank_class *fold = all->pdata[i];
+        const struct rank_class *class = all->pdata[i];
         g_autoptr(GString) ranks = g_string_new(NULL);
-        rank_list_append(ranks, fold->ranks);
-        json_array_append_new(
-            folds, json_pack("{s:s, s:o}", "ranks", ranks->str, "lines", lines_json(fold->lines)));
+        rank_list_append(ranks, class->ranks);
+        json_array_append_new(classes, json_pack("{s:s, s:o}", "ranks", ranks->str, "lines",
+                                                 lines_json(class->lines)));
     }
     json_t *root =
-        json_pack("{s:b, s:o, s:o}", "live", status->live, "hangs", hangs, "folds", folds);
-    status_free(status);
+        json_pack("{s:b, s:o, s:o}", "live", status->live, "hangs", hangs, "classes", classes);
     return report_json_within(root, MOST_LINES, STATUS_BUDGET);
 }
 
-/* What the command says on standard error, beyond the analysis's "left_out". Ask last. */
+/* Returns what the command says on standard error, beyond the analysis's "left_out". It must be
+ * called last, since resolving a site can add to that. */
 static json_t *remarks_json(const struct run *run)
 {
     json_t *lines = json_array();
@@ -89,18 +86,20 @@ static json_t *page_data(const struct profile *profile, struct timeline *timelin
     json_t *tables = profile_json(profile);
     json_t *matrix = json_pack("{s:O*}", "peers", json_object_get(tables, "peers"));
     json_object_del(tables, "peers");
-    json_t *data = json_pack(
-        "{s:s, s:o, s:I, s:o, s:o, s:o?}", "writer", PACKAGE_STRING, "mpi",
-        report_name(run->mpi ? run->mpi : ""), "began", (json_int_t)(run->realtime / 1000000),
-        "analysis", report_json_within(tables, MOST_ROWS, TABLES_BUDGET), "matrix",
-        report_json_within(matrix, MOST_PAIRS, PEERS_BUDGET), "status", status_json(run));
+    json_t *data = json_pack("{s:s, s:o, s:I, s:o, s:o, s:o?}", "writer", PACKAGE_STRING, "mpi",
+                             report_name(run->mpi ? run->mpi : ""), "began",
+                             (json_int_t)(run->realtime / 1000000), "analysis",
+                             report_json_within(tables, MOST_ROWS, TABLES_BUDGET), "matrix",
+                             report_json_within(matrix, MOST_PAIRS, PEERS_BUDGET), "status",
+                             status_json(profile->status));
     size_t left = DATA_BUDGET - REMARKS_BUDGET - report_json_size(data);
     json_object_set_new(data, "timeline", timeline_json(timeline, MIN(left, TIMELINE_BUDGET)));
     json_object_set_new(data, "remarks", remarks_json(run));
     return data;
 }
 
-/* The page's policy lets only its own style and script run, and knows them by these. */
+/* The page's security policy allows only its own style and script, which it knows by their hashes.
+ */
 static void hash_append(GString *out, const unsigned char *text)
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
@@ -132,15 +131,17 @@ static void page_append(GString *out, const json_t *data)
 
 struct profile *report_append(GString *out, const struct reading *reading)
 {
-    struct pass passes[] = {{&timeline_pass, (void *)reading->run, NULL}};
+    struct pass passes[] = {{&timeline_pass, (void *)reading->run, NULL},
+                            {&status_pass, (void *)reading->run, NULL}};
     struct analysis_options options = {.sites = true,
                                        .most_rows = MOST_TABLE_ROWS,
                                        .most_pairs = MOST_PAIRS,
                                        .passes = passes,
-                                       .pass_count = 1};
+                                       .pass_count = run_is_unfinished(reading->run) ? 2 : 1};
     struct profile *profile = profile_read(reading, &options);
     if (!profile)
         return NULL;
+    profile->status = passes[1].result ? status_finish(passes[1].result) : NULL;
     json_t *data = page_data(profile, passes[0].result);
     timeline_pass.close(passes[0].result);
     page_append(out, data);

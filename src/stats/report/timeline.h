@@ -60,8 +60,8 @@ extern const struct pass_type timeline_pass;
 /* Raises `shortest` until at most `most` calls are left. */
 void timeline_thin(struct timeline *timeline, size_t most);
 
-/* For the page. It takes at most `budget` bytes there, and 40 more for each row: calls go into
- * bins, and bins are joined, to fit. */
+/* Returns the timeline for the page. It takes at most `budget` bytes there, and 40 more for each
+ * row: calls go into bins, and bins are joined, to fit. */
 json_t *timeline_json(struct timeline *timeline, size_t budget);
 
 #endif

@@ -9,7 +9,8 @@
 enum {
     REPEAT = 1 << HUES, /* in place of a bin's mask: a count of bins like the one before */
     FULL = 255,
-    USUAL_BIN = 4, /* bytes of the page */
+    USUAL_BIN = 4,   /* bytes of the page */
+    OTHER_KEYS = 80, /* likewise */
 };
 
 static void put(GByteArray *out, uint64_t number)
@@ -22,7 +23,16 @@ static json_t *as_base64(GByteArray *bytes)
 {
     g_autofree char *text = g_base64_encode(bytes->data, bytes->len);
     g_byte_array_unref(bytes);
-    return json_string(text);
+    return json_string_nocheck(text);
+}
+
+/* At least what calls or bins take in the page. Their packed bytes need no escapes, so this is much
+ * quicker than writing them. */
+static size_t packed_size(const json_t *part)
+{
+    const json_t *places = json_object_get(part, "places");
+    return json_string_length(json_object_get(part, "packed")) + OTHER_KEYS +
+           (places ? report_json_size(places) : 0);
 }
 
 static int row_end(const struct timeline *timeline, int row)
@@ -30,7 +40,7 @@ static int row_end(const struct timeline *timeline, int row)
     return MIN((row + 1) * timeline->ranks_per_row, timeline->run->rank_count);
 }
 
-/* Those of a row's ranks that are below `end`. */
+/* Counts the threads of those of the row's ranks that are below `end`. */
 static int threads_before(const struct timeline *timeline, int row, int end)
 {
     int threads = 0;
@@ -99,7 +109,7 @@ static json_t *pack_bins(const struct timeline *timeline, size_t budget)
         json_t *bins =
             json_pack("{s:I, s:I, s:o}", "count", (json_int_t)((timeline->bins + join - 1) / join),
                       "width", (json_int_t)join << timeline->shift, "packed", as_base64(out));
-        if (report_json_size(bins) <= budget || join >= timeline->bins)
+        if (packed_size(bins) <= budget || join >= timeline->bins)
             return bins;
         json_decref(bins);
     }
@@ -137,7 +147,7 @@ static int by_thread(gconstpointer left, gconstpointer right)
     return a->rank != b->rank ? a->rank - b->rank : a->thread - b->thread;
 }
 
-/* For each thread: its rank, its number, its lane in the row, and how many calls follow. */
+/* Writes for each thread its rank, its number, its lane in the row, and how many calls follow. */
 static json_t *pack_calls(const struct timeline *timeline)
 {
     struct keyed known = keyed_new(sizeof(struct numbered_place));
@@ -170,7 +180,7 @@ static json_t *calls_within(struct timeline *timeline, size_t budget)
 {
     for (;;) {
         json_t *calls = pack_calls(timeline);
-        size_t size = report_json_size(calls);
+        size_t size = packed_size(calls);
         if (size <= budget || !timeline->calls->len)
             return calls;
         json_decref(calls);
@@ -178,8 +188,8 @@ static json_t *calls_within(struct timeline *timeline, size_t budget)
     }
 }
 
-/* For each row: when it began and ended, its threads, its gravest state, and whether calls are
- * left out. */
+/* Writes for each row when it began and ended, its threads, its gravest state, and whether calls
+ * are left out. */
 static json_t *pack_rows(const struct timeline *timeline)
 {
     const struct run *run = timeline->run;
@@ -218,7 +228,7 @@ json_t *timeline_json(struct timeline *timeline, size_t budget)
         json_decref(calls);
         size_t for_bins = MIN(budget / 2, (size_t)timeline->rows * timeline->bins * USUAL_BIN);
         calls = calls_within(timeline, budget - for_bins);
-        bins = pack_bins(timeline, budget - report_json_size(calls));
+        bins = pack_bins(timeline, budget - packed_size(calls));
     }
     return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)0, "span",
                      (json_int_t)MAX(run->end, 1), "ranks_per_row", timeline->ranks_per_row,

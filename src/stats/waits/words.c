@@ -136,10 +136,10 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
         g_string_append(out, "each other");
     else
         rank_list_append(out, spot->causes);
-    if (spot->causes->len > 1)
-        g_string_append_printf(out, ", %.0f%% of that time for rank %d",
-                               100.0 * (double)spot->cause_time / (double)spot->time,
-                               spot->cause.rank);
+    if (spot->causes->len > 1) {
+        duration_append(g_string_append(out, ", "), spot->cause_time);
+        g_string_append_printf(out, " of that time for rank %d", spot->cause.rank);
+    }
     g_string_append(out, spot->kind == WAIT_FOR_PROGRESS ? " to return to MPI, in " : " to reach ");
     call_append(out, run, spot->cause.function, spot->cause.site);
 }
