@@ -14,9 +14,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "scenarios", "twins", "victim")
+pytest.register_assert_rewrite("harness", "scenarios", "slurm", "twins", "victim")
 
 from harness import ROOT, Mpi, Run, execute  # noqa: E402
+from slurm import Cluster  # noqa: E402
 
 DEBIAN = ["openmpi", "mpich"]
 # These files go first, so that no worker is left with one when the others are done.
@@ -121,3 +122,10 @@ def synthesize(any_mpi, synthetic_writer, tmp_path_factory):
             for name, value in options.items())])
         return Run(any_mpi, folder)
     return write
+
+
+@pytest.fixture(scope="session")
+def slurm(tmp_path_factory):
+    """A Slurm cluster of three nodes; see slurm.py."""
+    with Cluster(tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
