@@ -6,7 +6,7 @@
 
 The hosts are joined by a bridge that has no way out, and resolve only each other's names. They
 share the machine's files, except that each has its own /run, /dev/shm and `Cluster.local`. Each
-has its own process ids and its own monotonic clock. When the test process ends, however it does,
+has a monotonic clock of its own. When the test process ends, however it does,
 the kernel ends every process of the cluster.
 """
 
@@ -24,7 +24,8 @@ from harness import Run, execute, wait_until
 LOGIN = "login"
 NODES = ["n1", "n2", "n3"]
 ADDRESSES = {host: f"10.91.0.{number}" for number, host in enumerate([LOGIN, *NODES], 1)}
-NAMESPACES = ["--net", "--uts", "--mount", "--pid", "--time"]
+OWN = ["--net", "--uts", "--mount", "--time"]  # namespaces of each host
+SHARED = ["--pid", "--ipc"]  # and of the whole cluster
 PROGRAMS = ["slurmctld", "slurmd", "srun", "munged", "ip", "nsenter", "unshare"]
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -32,7 +33,7 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 PLUGINS = {"openmpi": "pmix", "mpich": "pmi2"}
 
 # MPICH over UCX's TCP now and then hangs in MPI_Finalize, so its ranks talk through System V shared
-# memory. That is why the hosts share one IPC namespace.
+# memory. That is why the hosts share their IPC and PID namespaces.
 BETWEEN_NODES = {
     "openmpi": {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "eth0",
                 "OMPI_MCA_oob_tcp_if_include": "eth0", "OMPI_MCA_osc": "pt2pt",
@@ -63,7 +64,7 @@ NodeName=n[1-3] CPUs=8
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
-# The first process of a host. It lasts until its standard input is closed.
+# The first process of a host. It reaps orphans until its standard input is closed.
 BOOT = """
 hostname "$1"
 ip link set lo up
@@ -72,7 +73,8 @@ for folder in /run /dev/shm "$2/local"; do mount -t tmpfs tmpfs "$folder"; done
 mkdir /run/munge /run/slurmctld /run/slurmd
 for name in hosts nsswitch.conf slurm; do mount --bind "$2/etc/$name" "/etc/$name"; done
 echo up
-read -r _
+cat
+exit
 """
 
 
@@ -82,7 +84,7 @@ def why_not():
         return f"needs {', '.join(absent)}: install slurm-wlm and iproute2"
     if os.geteuid() != 0:
         return "needs root, to start Slurm's daemons in namespaces"
-    trial = execute(["unshare", *NAMESPACES, "--ipc", "--fork", "--mount-proc",
+    trial = execute(["unshare", *OWN, *SHARED, "--fork", "--mount-proc",
                      "ip", "link", "add", "type", "veth"], status=None, env={"PATH": SYSTEM_PATH})
     return f"needs namespaces and veth: {trial.stderr.strip()}" if trial.returncode else None
 
@@ -110,7 +112,7 @@ class Cluster:
         return self
 
     def __exit__(self, *_):
-        for holder in self._holders:
+        for holder in reversed(self._holders):
             holder.communicate()
 
     def _write_files(self):
@@ -126,15 +128,16 @@ class Cluster:
         (etc / "munge.key").write_bytes(os.urandom(64))
 
     def _boot(self, host):
-        ipc = (["unshare", "--ipc"] if host == LOGIN else
-               ["nsenter", f"--target={self._first_process[LOGIN]}", "--ipc"])
+        unshare = (["unshare", *SHARED] if host == LOGIN else
+                   ["nsenter", f"--target={self._first_process[LOGIN]}", *SHARED, "unshare"])
         holder = subprocess.Popen(
-            [*ipc, "unshare", *NAMESPACES, f"--monotonic={1000 * len(self._holders)}", "--fork",
+            [*unshare, *OWN, f"--monotonic={1000 * len(self._holders)}", "--fork",
              "--mount-proc", "sh", "-ec", BOOT, "sh", host, self.folder],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PATH": SYSTEM_PATH}, text=True)
         self._holders.append(holder)
         assert holder.stdout.readline() == "up\n", f"{host} did not start"
-        (first,) = psutil.Process(holder.pid).children()
+        first = next(process for process in psutil.Process(holder.pid).children(recursive=True)
+                     if process.name() == "sh")
         self._first_process[host] = first.pid
 
     def _connect(self, host):
@@ -162,7 +165,7 @@ class Cluster:
     def on(self, host, folder):
         """The words that run a command on a host. No Slurm setting of this machine gets there."""
         foreign = [name for name in os.environ if name.startswith(("SLURM", "SBATCH_", "SRUN_"))]
-        return ["nsenter", f"--target={self._first_process[host]}", *NAMESPACES, "--ipc",
+        return ["nsenter", f"--target={self._first_process[host]}", *OWN, *SHARED,
                 "env", *(f"--unset={name}" for name in foreign), f"--chdir={folder}"]
 
     def execute(self, *command, host=LOGIN, folder="/", **options):

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness import Run, execute
+from harness import Run, execute, with_private_mounts
 from scenarios import line_of
 
 READERS = ["merge", "stats", "report", "dump"]
@@ -41,6 +41,33 @@ def test_run_around_the_launcher_traces_merges_and_sums_up(job):
     assert list(job.folder.iterdir()) == [job.run.path]
 
 
+def test_the_summary_and_the_report_come_before_the_trace(job):
+    places = [job.stderr.index(text) for text in ("2 ranks of", "report.html\n", "traces.otf2\n")]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize("formats, made", [
+    ("None", []), ("perfetto, paraver\r", [".json", ".prv"])])
+def test_run_writes_the_formats_that_are_asked_for(any_mpi, formats, made):
+    job = any_mpi.run("greeting.c", trace="run", env={"MPITRACE_FORMAT": formats})
+    suffixes = {suffix for path in job.run.path.iterdir() for suffix in path.suffixes}
+    assert suffixes & {".html", ".json", ".prv"} == {".html", *made}
+    assert not (job.run.path / "otf2").exists() and "2 ranks of greeting" in job.stderr
+
+
+def test_otf2_that_would_crowd_the_disk_is_written_only_when_asked_for(any_mpi):
+    program = any_mpi.compile("endless.c", flags=[f"-I{any_mpi.prefix}/include"])
+    run = shlex.join([str(word) for word in [*any_mpi.mpirun(1), program, 20000, "messages"]])
+    job = any_mpi.launch([*with_private_mounts(), "sh", "-ec", f"""
+        mkdir small; mount -t tmpfs -o size=24m none small; cd small
+        "$0" run --dir unasked {run}; ls unasked
+        "$0" run --dir asked --format otf2 {run}; du -sk asked/otf2""", any_mpi.command]).wait()
+    (estimate,) = re.findall(r"about ([\d.]+).MiB, .* free; to write it: mpitrace merge 'unasked'",
+                             job.stderr)
+    assert "report.html" in job.stdout.split() and "otf2" not in job.stdout.split()
+    assert 1 <= float(estimate) * 1024 / int(job.stdout.split()[-2]) < 1.5
+
+
 def test_the_program_keeps_its_arguments_and_its_standard_output(job):
     assert job.stdout == "<two words>\n<--help>\n<>\n"
 
@@ -59,7 +86,7 @@ def test_run_exits_as_the_job_did_and_takes_paths_with_spaces(mpi, tmp_path):
     job = mpi.run(program, 3, trace="run", options=["--dir=the runs/no. 1/"], folder=folder,
                   status=3)
     assert Run(mpi, folder / "the runs/no. 1").partial_archive.calls("MPI_Send")
-    advice = shlex.split(job.stderr.rpartition("all tables: ")[2])
+    advice = shlex.split(job.stderr.rpartition("all tables: ")[2].splitlines()[0])
     assert "MPI_Send" in mpi.mpitrace(*advice[1:], cwd=folder).stdout
 
 
@@ -187,6 +214,7 @@ def test_a_path_that_is_no_run_gets_one_line(ring, tmp_path, command):
     ("info RUN", "takes no argument"),
     ("run", "needs a command"),
     ("run --quickly true", "unknown option '--quickly'"),
+    ("run --format vampir true", "expected otf2, paraver, perfetto, or none"),
     ("run --mode fast true", "expected trace, summary or off"),
 ])
 def test_wrong_usage_gets_one_line_and_status_2(ring, words, complaint):

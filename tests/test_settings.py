@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, execute
+from victim import notes
 
 
 @pytest.mark.parametrize("variable, value, message", [
@@ -43,6 +44,16 @@ def test_the_bare_library_says_each_fault_once_and_goes_on_with_the_defaults(mpi
     for line, hint in zip(lines, ["MPI_Send?", "such as 64M", "MPITRACE_MODE?"]):
         assert hint in line
     assert job.run.stats["complete"]
+
+
+def test_settings_mean_the_same_in_a_turkish_locale(any_mpi, tmp_path):
+    execute(["localedef", "-i", "tr_TR", "-f", "ISO-8859-9", tmp_path / "tr_TR"])
+    job = any_mpi.run("in_locale.c", ranks=1, env={
+        "LOCPATH": tmp_path, "LC_ALL": "tr_TR", "MPITRACE_CLOCK": "MONOTONIC",
+        "MPITRACE_MAX_SIZE": "1.5 MIB", "MPITRACE_CALLS": "ALL,-IO,-mpi_iprobe"})
+    assert job.stdout == "dotless 1,5\n" and not notes(job)
+    assert [line.split()[4] for line in job.run.dump if "MPI_" in line.split()[4]] == [
+        "MPI_Init", "MPI_Barrier", "MPI_Finalize"]
 
 
 def test_the_docs_list_every_variable_with_its_option(any_mpi):

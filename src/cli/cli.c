@@ -165,6 +165,9 @@ static int close_run(struct run *run, int status, char **(*gaps_of)(const struct
     g_auto(GStrv) gaps = gaps_of(run);
     for (char **gap = gaps; gap && *gap; gap++)
         cli_note("%s", *gap);
+    g_autofree char *launch = run_describe_launch(run);
+    if (launch)
+        cli_note("%s", launch);
     g_auto(GStrv) missing = symbols_missing(run);
     for (char **line = missing; *line; line++)
         cli_note("%s", *line);

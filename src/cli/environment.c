@@ -2,6 +2,8 @@
 
 #include "cli/environment.h"
 
+#include <string.h>
+
 #include "cli/calls.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
@@ -25,22 +27,6 @@ static bool is_set(const char *variable)
     return value && *value;
 }
 
-/* A batch script has a task's number but no step. The shell of salloc has a step with a reserved
- * number, and that of `srun --pty` has a terminal. */
-static bool is_srun_task(void)
-{
-    const guint64 last_ordinary_step = 0xffffffef;
-    return is_set("SLURM_PROCID") && is_set("SLURM_STEP_ID") && !is_set("SLURM_PTY_PORT") &&
-           g_ascii_string_to_unsigned(g_getenv("SLURM_STEP_ID"), 10, 0, last_ordinary_step, NULL,
-                                      NULL);
-}
-
-bool environment_is_rank(void)
-{
-    return is_set("PMIX_RANK") || is_set("PMI_RANK") || is_set("OMPI_COMM_WORLD_RANK") ||
-           is_srun_task();
-}
-
 void environment_prepend(const char *variable, const char *item, const char *separator)
 {
     g_autofree char *list =
@@ -48,13 +34,26 @@ void environment_prepend(const char *variable, const char *item, const char *sep
     g_setenv(variable, list, TRUE);
 }
 
-/* Hydra and srun pass every variable on; Open MPI passes those that it is told to. Its documented
- * list, mca_base_env_list, makes version 4 refuse a job that also uses -x, so this adds to the list
- * that version 4 fills from --tune files, and to the one that version 5 has PMIx collect. */
-static void forward(const char *variable)
+/* The variables that every rank needs. */
+static GPtrArray *needed_variables(void)
 {
-    if (!is_set(variable))
-        return;
+    GPtrArray *names = g_ptr_array_new();
+    g_ptr_array_add(names, "LD_PRELOAD");
+    if (g_str_has_prefix(g_getenv("LD_PRELOAD"), LIBRARY_STEM))
+        g_ptr_array_add(names, "LD_LIBRARY_PATH");
+    g_ptr_array_add(names, LAUNCH_VARIABLE);
+    for (size_t i = 0; i < setting_count; i++)
+        if (is_set(setting_table[i].variable))
+            g_ptr_array_add(names, (char *)setting_table[i].variable);
+    g_ptr_array_add(names, NULL);
+    return names;
+}
+
+/* Open MPI passes on the variables that it is told to. Its documented list, mca_base_env_list,
+ * makes version 4 refuse a job that also uses -x, so this adds to the list that version 4 fills
+ * from --tune files, and to the one that version 5 has PMIx collect. */
+static void forward_by_open_mpi(const char *variable)
+{
     const char *delimiter = g_getenv("OMPI_MCA_mca_base_env_list_delimiter");
     environment_prepend("OMPI_MCA_mca_base_env_list_internal", variable,
                         delimiter ? delimiter : ";");
@@ -64,12 +63,68 @@ static void forward(const char *variable)
     environment_prepend(collected, variable, ",");
 }
 
-void environment_forward(void)
+/* A value of Slurm's --export that passes on the `needed` variables, and otherwise means the same.
+ * The result is never freed. */
+static char *exporting(const char *value, const char *needed)
 {
-    forward("LD_PRELOAD");
-    if (g_str_has_prefix(g_getenv("LD_PRELOAD"), LIBRARY_STEM))
-        forward("LD_LIBRARY_PATH");
-    forward(LAUNCH_VARIABLE);
-    for (size_t i = 0; i < setting_count; i++)
-        forward(setting_table[i].variable);
+    bool nothing = !g_ascii_strcasecmp(value, "NONE") || !g_ascii_strcasecmp(value, "NIL");
+    if (!g_ascii_strcasecmp(value, "ALL"))
+        return (char *)value;
+    g_autofree char *list = g_strjoin(",", nothing ? needed : value, nothing ? NULL : needed, NULL);
+    return (char *)g_intern_string(list);
+}
+
+/* Whether a word of a Slurm command is the program, and not an option or its value. Which options
+ * take a value depends on the version, so after an option it must also be an executable's name. */
+static bool is_program(char **word)
+{
+    const char *before = word[-1];
+    if (**word == '-')
+        return false;
+    if (before[0] != '-' || strchr(before, '=') || (before[1] != '-' && strlen(before) > 2))
+        return true;
+    g_autofree char *path = g_find_program_in_path(*word);
+    return path && !g_str_equal(before, "-J") && !g_str_equal(before, "-p") &&
+           !g_str_equal(before, "--job-name") && !g_str_equal(before, "--partition");
+}
+
+/* Slurm passes on all variables unless --export or its like says otherwise, as SLURM_EXPORT_ENV
+ * does in a script that `sbatch --export=NONE` started. */
+static void forward_by_slurm(char **job, const char *needed)
+{
+    static const char *const variables[] = {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV", "SBATCH_EXPORT"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (is_set(variables[i]))
+            g_setenv(variables[i], exporting(g_getenv(variables[i]), needed), TRUE);
+
+    /* Words after the program's name are the program's, even if one of them is --export. */
+    bool has_slurm = false;
+    bool is_slurms = false;
+    for (char **word = job; *word; word++) {
+        const char *name = basename(*word);
+        if (g_str_equal(name, "srun") || g_str_equal(name, "sbatch")) {
+            has_slurm = is_slurms = true;
+        } else if (is_slurms && g_str_equal(*word, "--export") && word[1]) {
+            word++;
+            *word = exporting(*word, needed);
+        } else if (is_slurms && g_str_has_prefix(*word, "--export=")) {
+            g_autofree char *option =
+                g_strconcat("--export=", exporting(strchr(*word, '=') + 1, needed), NULL);
+            *word = (char *)g_intern_string(option);
+        } else if (g_str_equal(*word, ":")) {
+            is_slurms = has_slurm;
+        } else if (is_slurms && is_program(word)) {
+            is_slurms = false;
+        }
+    }
+}
+
+/* Hydra passes every variable on. */
+void environment_forward(char **job)
+{
+    g_autoptr(GPtrArray) names = needed_variables();
+    for (char **name = (char **)names->pdata; *name; name++)
+        forward_by_open_mpi(*name);
+    g_autofree char *list = g_strjoinv(",", (char **)names->pdata);
+    forward_by_slurm(job, list);
 }

@@ -9,13 +9,11 @@
 /* Reads the MPITRACE_ variables. False, after naming each, if any is wrong. */
 bool environment_settings(struct settings *settings);
 
-/* Whether a launcher started this process as one of a job's ranks. */
-bool environment_is_rank(void);
-
 /* Puts `item` at the front of the list in `variable`. */
 void environment_prepend(const char *variable, const char *item, const char *separator);
 
-/* Has the launcher pass the library and the settings to other hosts. Set them all first. */
-void environment_forward(void);
+/* Has the launcher pass the library and the settings to other hosts. Set them all first. An
+ * --export among the words of `job` that would keep them back is replaced. */
+void environment_forward(char **job);
 
 #endif

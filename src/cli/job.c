@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/witness.h"
 
 enum {
     STATUS_NOT_EXECUTABLE = 126,
@@ -28,54 +30,84 @@ int job_exec(char **argv)
     return not_started(argv[0], reason != ENOENT, g_strerror(reason));
 }
 
-static void restore_mask(gpointer mask)
+/* What the job's first process needs between fork and exec. */
+struct birth {
+    pid_t parent;
+    sigset_t mask;
+};
+
+/* SIGKILL cannot be passed on, so the kernel is asked to send it when this process dies. */
+static void prepare_job(gpointer data)
 {
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    const struct birth *birth = data;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != birth->parent)
+        (void)raise(SIGKILL);
+    sigprocmask(SIG_SETMASK, &birth->mask, NULL);
 }
 
-static int wait_passing_signals(pid_t job, const sigset_t *signals)
+/* All that can end a process, and SIGCHLD. */
+static sigset_t awaited_signals(void)
+{
+    static const int harmless[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGURG};
+    sigset_t signals;
+    sigfillset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++)
+        sigdelset(&signals, harmless[i]);
+    return signals;
+}
+
+static void discard_pending(const sigset_t *signals)
+{
+    while (sigtimedwait(signals, NULL, &(struct timespec){0}) > 0)
+        ;
+}
+
+static int wait_passing_signals(pid_t job, const sigset_t *signals, struct witness *witness)
 {
     int status = 0;
     while (waitpid(job, &status, WNOHANG) == 0) {
-        siginfo_t info;
-        int number = sigwaitinfo(signals, &info);
-        /* A key at the terminal reaches the job too, and a second one makes launchers give up on
-         * cleaning up. */
-        bool typed = (number == SIGINT || number == SIGQUIT) && info.si_code == SI_KERNEL;
-        if (number > 0 && number != SIGCHLD && !typed)
+        int number = sigwaitinfo(signals, NULL);
+        if (number <= 0 || number == SIGCHLD)
+            continue;
+        if (witness_received(witness, number)) {
+            /* This process has the group's signal too, if it got one of its own first. */
+            sigset_t same;
+            sigemptyset(&same);
+            sigaddset(&same, number);
+            discard_pending(&same);
+        } else {
             kill(job, number);
+        }
     }
     /* What came while the job was ending was meant for the job. */
-    while (sigtimedwait(signals, NULL, &(struct timespec){0}) > 0)
-        ;
+    discard_pending(signals);
     return status;
 }
 
 bool job_run(char **argv, int *status)
 {
-    static const int awaited[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigset_t original;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < G_N_ELEMENTS(awaited); i++)
-        sigaddset(&signals, awaited[i]);
+    sigset_t signals = awaited_signals();
+    struct birth birth = {.parent = getpid()};
     (void)signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &signals, &original);
+    sigprocmask(SIG_BLOCK, &signals, &birth.mask);
 
     GPid job = 0;
     g_autoptr(GError) error = NULL;
     bool started = g_spawn_async(NULL, argv, NULL,
                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                                      G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
-                                 restore_mask, &original, &job, &error);
+                                 prepare_job, &birth, &job, &error);
     if (started) {
-        *status = wait_passing_signals(job, &signals);
+        struct witness witness = witness_start();
+        *status = wait_passing_signals(job, &signals, &witness);
+        witness_stop(&witness);
     } else {
         const char *reason =
             error->code == G_SPAWN_ERROR_ACCES ? g_strerror(EACCES) : error->message;
         *status = W_EXITCODE(not_started(argv[0], error->code != G_SPAWN_ERROR_NOENT, reason), 0);
     }
-    restore_mask(&original);
+    sigprocmask(SIG_SETMASK, &birth.mask, NULL);
     return started;
 }
 

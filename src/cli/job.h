@@ -7,8 +7,8 @@
 /* Becomes the command. If it cannot, says why and returns the status that a shell would. */
 int job_exec(char **argv);
 
-/* Runs the command to its end, passing on the signals that are sent to this process. `status` is
- * for job_exit_status(). False, after saying why, if the command did not start. */
+/* Runs the command to its end, so that a signal to this process, even SIGKILL, reaches it once.
+ * `status` is for job_exit_status(). False, after saying why, if the command did not start. */
 bool job_run(char **argv, int *status);
 
 /* The job's exit status. If a signal killed the job, it kills this process too. */

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "settings/folder_name.h"
 #include "settings/settings.h"
+#include "settings/untraced.h"
 
 struct launch launch_prepare(const char *dir)
 {
@@ -49,6 +51,15 @@ GPtrArray *launch_runs(const struct launch *launch)
     }
     g_ptr_array_sort(runs, compare_paths);
     return runs;
+}
+
+char *launch_take_cause(void)
+{
+    char path[PATH_MAX];
+    char *cause = untraced_note_path(path) ? g_file_read_link(path, NULL) : NULL;
+    if (cause)
+        unlink(path);
+    return cause;
 }
 
 void launch_clear(struct launch *launch)

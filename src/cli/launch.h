@@ -17,6 +17,9 @@ struct launch launch_prepare(const char *dir);
 /* The paths of the runs that carry the launch's mark, relative for those in the working folder. */
 GPtrArray *launch_runs(const struct launch *launch);
 
+/* The cause that a rank gave for being untraced, or NULL; for g_free(). Removes the rank's note. */
+char *launch_take_cause(void);
+
 void launch_clear(struct launch *launch);
 
 #endif

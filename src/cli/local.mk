@@ -5,15 +5,18 @@ mpitrace_SOURCES = \
 	src/cli/cut.c src/cli/cut.h \
 	src/cli/dump.c \
 	src/cli/environment.c src/cli/environment.h \
+	src/cli/formats.c src/cli/formats.h \
 	src/cli/info.c \
 	src/cli/job.c src/cli/job.h \
 	src/cli/launch.c src/cli/launch.h \
 	src/cli/main.c \
 	src/cli/merge.c \
 	src/cli/preload.c src/cli/preload.h \
+	src/cli/no_run.c src/cli/no_run.h \
 	src/cli/report.c src/cli/report.h \
 	src/cli/run.c \
 	src/cli/stats.c \
-	src/cli/status.c
+	src/cli/status.c \
+	src/cli/witness.c src/cli/witness.h
 mpitrace_LDADD = libmerger.a libstats.a libreader.a libbuilds.a libsettings.a libformat.a \
 	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

@@ -1,6 +1,7 @@
 /* `mpitrace merge`: a raw run in the formats that viewers read. */
 #include "cli/cli.h"
 #include "cli/cut.h"
+#include "cli/formats.h"
 #include "merger/merger.h"
 #include "reader/describe.h"
 
@@ -28,33 +29,10 @@ static void help(GString *out)
              "  -h, --help           show this help\n"
              "\n"
              "Formats:\n");
-    for (const struct writer *const *writer = merger_writers; *writer; writer++)
-        g_string_append_printf(out, "  %-10s RUN/%s, %s\n", (*writer)->name, (*writer)->entry,
-                               (*writer)->help);
+    formats_list(out);
     g_string_append(out, "\n"
                          "Example:\n"
                          "  mpitrace merge first --format otf2,paraver\n");
-}
-
-static const struct writer *writer_named(const char *name)
-{
-    GString *known = g_string_new(NULL);
-    for (const struct writer *const *writer = merger_writers; *writer; writer++) {
-        if (g_ascii_strcasecmp(name, (*writer)->name) == 0) {
-            g_string_free(known, TRUE);
-            return *writer;
-        }
-        g_string_append_printf(known, "%s%s", known->len ? ", " : "", (*writer)->name);
-    }
-    cli_refuse(&merge_command, "unknown format '%s': expected %s", name, known->str);
-}
-
-static void choose_formats(GPtrArray *chosen, const char *list)
-{
-    g_auto(GStrv) names = g_strsplit_set(list, ", \t", -1);
-    for (char **name = names; *name; name++)
-        if (**name && !g_ptr_array_find(chosen, writer_named(*name), NULL))
-            g_ptr_array_add(chosen, (gpointer)writer_named(*name));
 }
 
 static bool merge(struct run *run, const struct writer *writer, const char *folder)
@@ -88,7 +66,7 @@ static int merge_main(int argc, char **argv)
         if (!*optarg && option < OPTION_FROM)
             cli_refuse(&merge_command, "option '-%c' needs a value", option);
         if (option == 'f')
-            choose_formats(chosen, cli_list(argc, argv));
+            formats_choose(&merge_command, chosen, cli_list(argc, argv));
         else if (option == OPTION_FROM)
             cut.from = optarg;
         else if (option == OPTION_TO)

@@ -7,11 +7,14 @@
 
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "cli/formats.h"
 #include "cli/job.h"
 #include "cli/launch.h"
+#include "cli/no_run.h"
 #include "cli/preload.h"
 #include "cli/report.h"
 #include "merger/merger.h"
+#include "settings/launchers.h"
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
 #include "stats/report/report.h"
@@ -27,6 +30,7 @@ enum {
 struct choices {
     const char *library;
     bool merge;
+    GPtrArray *formats; /* struct writer; NULL if the user has not chosen */
 };
 
 static void help(GString *out)
@@ -34,8 +38,9 @@ static void help(GString *out)
     g_string_append(
         out, "Usage: mpitrace run [OPTION]... [--] LAUNCHER... PROGRAM [ARGUMENT]...\n"
              "  or:  LAUNCHER... mpitrace run [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
-             "Trace an MPI job. The first form then writes OTF2 and report.html, and prints a\n"
-             "summary on standard error; the second only traces. Both exit as the job did.\n"
+             "Trace an MPI job. The first form then prints a summary on standard error, and\n"
+             "writes report.html, and OTF2 if that takes under 1 GiB and a tenth of the free\n"
+             "space. The second only traces. Both exit as the job did.\n"
              "\n"
              "Options, each with the variable that does the same:\n");
     for (const struct setting *s = setting_table; s < setting_table + setting_count; s++) {
@@ -49,6 +54,10 @@ static void help(GString *out)
                          "      leave the run raw, for 'mpitrace merge' to take up later\n"
                          "  -h, --help\n"
                          "      show this help\n"
+                         "\n"
+                         "Formats:\n");
+    formats_list(out);
+    g_string_append(out, "  none       only the summary and the report\n"
                          "\n"
                          "Example:\n"
                          "  mpitrace run --dir first -- mpirun -n 4 ./app input.txt\n");
@@ -75,7 +84,7 @@ static struct choices read_options(int argc, char **argv)
         options[i + 3] = (struct option){setting_table[i].option, required_argument, NULL,
                                          OPTION_SETTING + (int)i};
 
-    struct choices choices = {LIBRARY, true};
+    struct choices choices = {.library = LIBRARY, .merge = true};
     for (int option; (option = cli_option(&run_command, argc, argv, "+:h", options)) != -1;) {
         if (option == OPTION_NO_MERGE)
             choices.merge = false;
@@ -89,17 +98,12 @@ static struct choices read_options(int argc, char **argv)
     return choices;
 }
 
-static void merge_and_sum_up(const char *path)
+/* Returns the report's path, or NULL. */
+static char *sum_up(struct run *run, const char *path)
 {
-    struct run *run = cli_open_run(path);
-    if (!run)
-        return;
-    g_autoptr(GError) error = NULL;
-    g_autofree char *trace = merger_write(run, merger_writers[0], run->path, &error);
-
     g_autoptr(GString) page = g_string_new(NULL);
     struct profile *profile = report_append(page, run);
-    g_autofree char *report = report_save_in(run->path, page);
+    char *report = report_save_in(run->path, page);
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));
     profile_free(profile);
@@ -108,36 +112,67 @@ static void merge_and_sum_up(const char *path)
         status_render_hangs(screen, status, false);
         status_free(status);
     }
-    cli_close_run(run, STATUS_DONE);
+    (void)fprintf(stderr, "%s\n", screen->str);
+    return report;
+}
 
+static void write_trace(struct run *run, const char *path, const struct writer *writer)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *trace = merger_write(run, writer, run->path, &error);
     g_autofree char *quoted = g_shell_quote(path);
     if (trace)
         cli_note("wrote %s", trace);
     else
-        cli_note("%s; the run is kept: mpitrace merge %s", error->message, quoted);
-    if (report)
-        cli_note("wrote %s", report);
-    fputs(screen->str, stderr);
+        cli_note("%s; the run is kept: mpitrace merge %s --format %s", error->message, quoted,
+                 writer->name);
 }
 
-static void conclude(const struct launch *launch, bool merge)
+/* The summary and the report come first, since a time limit or a full disk may stop a trace. */
+static void present(const char *path, char **job, const GPtrArray *formats)
+{
+    struct run *run = cli_open_run(path);
+    if (!run)
+        return;
+    g_autofree char *report = sum_up(run, path);
+    if (report)
+        cli_note("wrote %s", report);
+    if (!formats && formats_otf2_is_small(run, path))
+        write_trace(run, path, merger_writers[0]);
+    for (guint i = 0; formats && i < formats->len; i++)
+        write_trace(run, path, formats->pdata[i]);
+    bool lacks_ranks = false;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        lacks_ranks |= run->ranks[rank].state == RANK_MISSING;
+    cli_close_run(run, STATUS_DONE);
+    if (lacks_ranks)
+        no_run_name_static_program(job);
+}
+
+static void conclude(const struct launch *launch, char **job, int status,
+                     const struct choices *choices)
 {
     cli_survive_write_errors();
     merger_tidy_on_interrupt();
+    g_autofree char *cause = launch_take_cause();
     g_autoptr(GPtrArray) runs = launch_runs(launch);
     if (!runs->len)
-        cli_note("nothing was traced: no run appeared in %s. Likely causes: the job never reached "
-                 "MPI_Init; the program is linked statically, or with another MPI than %s; the "
-                 "launcher dropped LD_PRELOAD; or the ranks cannot write to that folder",
-                 launch->folder, BUILT_FOR_MPI);
+        no_run_explain(launch, job, status, cause);
     for (guint i = 0; i < runs->len; i++) {
-        if (merge) {
-            merge_and_sum_up(runs->pdata[i]);
+        if (choices->merge) {
+            present(runs->pdata[i], job, choices->formats);
         } else {
             cli_keep_names(runs->pdata[i]);
             cli_note("the run is in %s", (const char *)runs->pdata[i]);
         }
     }
+}
+
+static int run_as_rank(char **job, int rank)
+{
+    if (rank == 0)
+        no_run_name_static_program((char *[]){job[0], NULL});
+    return job_exec(job);
 }
 
 static int run_main(int argc, char **argv)
@@ -147,19 +182,24 @@ static int run_main(int argc, char **argv)
     struct settings settings;
     if (!environment_settings(&settings))
         return STATUS_USAGE;
+    g_autoptr(GPtrArray) formats = settings.formats ? g_ptr_array_new() : NULL;
+    if (formats)
+        formats_choose(&run_command, choices.formats = formats, settings.formats);
     g_autoptr(GError) error = NULL;
     if (!preload_add(choices.library, &error)) {
         cli_note("%s", error->message);
         return STATUS_FAILED;
     }
-    if (environment_is_rank())
-        return job_exec(job);
+    /* A script that a launcher started has a rank's variables, and may yet start a job itself. */
+    struct placement placement;
+    if (launcher_place(&placement) && launcher_of_command(job[0]) == LAUNCHER_COUNT)
+        return run_as_rank(job, placement.rank);
 
     struct launch launch = launch_prepare(settings.dir);
-    environment_forward();
+    environment_forward(job);
     int status = 0;
     if (job_run(job, &status) && settings.mode != TRACE_OFF)
-        conclude(&launch, choices.merge);
+        conclude(&launch, job, status, &choices);
     launch_clear(&launch);
     return job_exit_status(status);
 }

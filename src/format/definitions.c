@@ -111,6 +111,11 @@ static void walk_process(struct codec *codec, void *definition)
     number(codec, &process->cycle_counter);
     number(codec, &process->locked);
     walk_anchor(codec, &process->origin);
+    if (process->is_format_1)
+        return;
+    string(codec, &process->launcher);
+    number(codec, &process->local_size);
+    number(codec, &process->pid_namespace);
 }
 
 static void walk_functions(struct codec *codec, void *definition)

@@ -31,6 +31,12 @@ struct process_definition {
     uint64_t cycle_counter; /* 1: ticks are its cycles; 0: CLOCK_MONOTONIC's nanoseconds */
     uint64_t locked;        /* 1: the process holds a record lock on this file while it lives */
     struct anchor_definition origin; /* before every event */
+
+    /* Format 1 ends here. This flag is not stored: to decode that format, set it. */
+    bool is_format_1;
+    const char *launcher;   /* in words; empty if none was recognised */
+    uint64_t local_size;    /* how many ranks the launcher started on this host; 0: not known */
+    uint64_t pid_namespace; /* the inode of the one in which `pid` holds; 0: not known */
 };
 
 struct functions_definition {

@@ -8,8 +8,9 @@
 #include "loader/builds.h"
 #include "loader/mpi_library.h"
 #include "loader/redirect.h"
+#include "settings/launchers.h"
 #include "settings/settings.h"
-#include "tracer/job.h"
+#include "settings/untraced.h"
 #include "tracer/system.h"
 
 #define PROGRAM program_invocation_short_name
@@ -28,9 +29,9 @@ static void ignore(const char *message, void *context)
 static bool speaks_for_the_job(void)
 {
     struct settings settings;
-    struct job job;
+    struct placement placement;
     settings_read(&settings, ignore, NULL);
-    return settings.mode != TRACE_OFF && (!job_from_launcher(&job) || job.rank == 0);
+    return settings.mode != TRACE_OFF && (!launcher_place(&placement) || placement.rank == 0);
 }
 
 static __attribute__((format(printf, 1, 2))) void tell(const char *format, ...)
@@ -44,6 +45,7 @@ static __attribute__((format(printf, 1, 2))) void tell(const char *format, ...)
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     system_say("%s", settings_plain_line(line));
+    untraced_leave_cause(line);
 }
 
 /* Like "MPICH 4.0.2 and Open MPI 4.1.4". False if there are no builds. */

@@ -9,6 +9,7 @@ libmerger_a_SOURCES = \
 	src/merger/otf2_archive.c \
 	src/merger/otf2_definitions.c \
 	src/merger/otf2_events.c src/merger/otf2_events.h \
+	src/merger/otf2_size.c src/merger/otf2_size.h \
 	src/merger/otf2_team.c \
 	src/merger/otf2_terms.c src/merger/otf2_terms.h \
 	src/merger/output.c src/merger/output.h \

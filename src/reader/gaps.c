@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "reader/catalog.h"
+#include "reader/launch.h"
 #include "reader/rank_list.h"
 #include "reader/source.h"
 #include "settings/size_text.h"
@@ -111,9 +112,7 @@ static char *describe_gap(const struct run *run, unsigned gap, const GArray *ran
     rank_list_append_most(line, ranks, MOST_RANGES);
     g_string_append_printf(line, ": %s", sentences[gap]);
     if (gap == GAP_MISSING)
-        g_string_append_printf(line,
-                               ", or " RAW_FOLDER "/" RANK_PREFIX "%d" EVENTS_SUFFIX "%s lost",
-                               first, ranks->len == 1 ? " is" : " and its like are");
+        launch_explain_missing(line, run, ranks);
     const struct source *source = run->ranks[first].source;
     if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_BYPASS && source->bypassed_by)
         g_string_append_printf(line, ", because of %s; 'mpitrace run --below' sees them",

@@ -16,6 +16,7 @@ libreader_a_SOURCES = \
 	src/reader/gaps.c \
 	src/reader/heap.h \
 	src/reader/journal.c src/reader/journal.h \
+	src/reader/launch.c src/reader/launch.h \
 	src/reader/live.c \
 	src/reader/losses.c src/reader/losses.h \
 	src/reader/objects.c src/reader/objects.h \

@@ -46,6 +46,8 @@ struct objects *objects_new(struct source *source)
         .reused = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .named = g_hash_table_new(NULL, NULL),
     };
+    if (source->run->is_task_farm)
+        objects->world = (struct binding){.comm = source->run->comms->pdata[source->run->self->id]};
     return objects;
 }
 

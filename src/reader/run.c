@@ -33,8 +33,9 @@ static GPtrArray *open_sources(struct run *run, const GPtrArray *names, GHashTab
 /* A launcher that does not tell the size leaves it 0. */
 static bool knows_its_place(const struct source *source)
 {
+    bool is_launchers_word = !source->has_world || source->run->is_task_farm;
     return source->number >= 0 && source->number < MAX_RANKS && source->world_size <= MAX_RANKS &&
-           (source->number < source->world_size || (!source->has_world && !source->world_size));
+           (source->number < source->world_size || (is_launchers_word && !source->world_size));
 }
 
 /* A file that speaks for the run, or NULL. Its job is the one that marked the folder, or else the
@@ -67,6 +68,38 @@ static const struct source *elect(const GPtrArray *sources, GHashTable *present)
 static bool is_of_job(const struct source *source, const struct source *speaker)
 {
     return !source->has_process || source->job == speaker->job;
+}
+
+/* In a task farm, the launcher started several processes, and MPI made a world of each. One world
+ * beside processes that have none is different: a layer below MPI_Init has kept those to itself. */
+static bool is_task_farm(const GPtrArray *sources, const struct source *speaker)
+{
+    guint processes = 0;
+    guint worlds = 0;
+    for (guint i = 0; i < sources->len; i++) {
+        const struct source *source = sources->pdata[i];
+        if (!source->has_process || !is_of_job(source, speaker))
+            continue;
+        if (source->has_world && source->world_size != 1)
+            return false;
+        processes++;
+        worlds += source->has_world;
+    }
+    int64_t size = speaker->launched.size;
+    bool has_seat = speaker->launched.rank >= 0 && size <= MAX_RANKS &&
+                    speaker->launched.rank < (size ? size : MAX_RANKS);
+    return has_seat && size != 1 && (worlds > 1 || (worlds == 1 && processes == 1 && size));
+}
+
+static void number_as_launched(const GPtrArray *sources, const struct source *speaker)
+{
+    for (guint i = 0; i < sources->len; i++) {
+        struct source *source = sources->pdata[i];
+        if (source->has_process && is_of_job(source, speaker)) {
+            source->number = source->launched.rank;
+            source->world_size = source->launched.size;
+        }
+    }
 }
 
 static int count_ranks(const GPtrArray *sources, const struct source *speaker)
@@ -103,6 +136,9 @@ static void seat(struct run *run, struct source *source, const struct source *sp
 
 static void seat_all(struct run *run, const GPtrArray *sources, const struct source *speaker)
 {
+    run->is_task_farm = is_task_farm(sources, speaker);
+    if (run->is_task_farm)
+        number_as_launched(sources, speaker);
     run->rank_count = count_ranks(sources, speaker);
     run->ranks = g_new0(struct rank, run->rank_count);
     run->mpi = speaker->mpi;

@@ -93,12 +93,20 @@ struct call_total {
     struct traffic traffic;
 };
 
+/* How the user can name a rank's process. */
+struct process_id {
+    uint64_t pid;
+    uint64_t namespace; /* in which `pid` holds; 0 if that is the user's, here or on its host */
+    bool is_translated; /* it is the id on the user's own host of a process in a container */
+};
+
 struct rank {
     int number;
     enum rank_state state;
     const struct host *host; /* NULL if missing */
     const char *program;     /* its path; NULL if missing */
-    uint64_t pid;
+    uint64_t pid;            /* as recorded */
+    struct process_id process;
     int thread_count;   /* at least 1; a thread that has exited passes its number on */
     nanos begin, end;   /* they enclose its events */
     nanos finalized;    /* if it is finished: when MPI_Finalize had returned, event or not */
@@ -144,6 +152,9 @@ struct run {
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
     nanos begin, end;  /* they enclose all events; `begin` is 0 unless the run is cut */
     bool cut_in_time;
+    /* Each process had a world of its own. They are numbered as by their launcher, and the world of
+     * each is `self`. */
+    bool is_task_farm;
     uint64_t opened; /* like `realtime`: each rank was looked at after this */
     uint64_t raw_bytes;
     struct alignment alignment;
@@ -193,6 +204,9 @@ char **run_gaps(const struct run *run);
 
 /* Likewise, but silent on ranks that are running or dead. */
 char **run_gaps_in_recording(const struct run *run);
+
+/* A sentence on a launch that did not make one MPI job of the processes, or NULL; for g_free(). */
+char *run_describe_launch(const struct run *run);
 
 /* A sentence on regions that the program did not end in order, or NULL. Ask after reading the
  * events, and free it with g_free(). */

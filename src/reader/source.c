@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "reader/catalog.h"
@@ -28,30 +29,51 @@ static bool is_this_boot(const char *boot_id)
            strcmp(g_strstrip(own), boot_id) == 0;
 }
 
-static bool is_alive(int fd, const struct process_definition *process)
+/* Whether the process's id means another process to the user, here or logged in on its host. */
+static bool has_foreign_pid(const struct process_definition *process)
 {
+    const uint64_t initial_namespace = 0xeffffffc; /* the kernel's constant */
+    struct stat own = {.st_ino = initial_namespace};
+    if (process->pid_namespace && is_this_boot(process->boot_id))
+        stat("/proc/self/ns/pid", &own);
+    return process->pid_namespace && process->pid_namespace != own.st_ino;
+}
+
+/* Finds out whether the process lives, and by which id the user can reach it. The kernel gives the
+ * holder of a lock by its id in the asker's namespace, if it has one there. */
+static void find_process(struct source *source, int fd, const struct process_definition *process)
+{
+    bool foreign = has_foreign_pid(process);
+    source->reach = (struct process_id){process->pid, foreign ? process->pid_namespace : 0, false};
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    if (process->locked && fcntl(fd, F_GETLK, &lock) == 0)
-        return lock.l_type != F_UNLCK;
-    return process->pid > 0 && process->pid <= INT_MAX && is_this_boot(process->boot_id) &&
-           (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
+    if (process->locked && fcntl(fd, F_GETLK, &lock) == 0) {
+        source->alive = lock.l_type != F_UNLCK;
+        if (source->alive && foreign && lock.l_pid > 0 && is_this_boot(process->boot_id))
+            source->reach = (struct process_id){.pid = (uint64_t)lock.l_pid, .is_translated = true};
+    } else {
+        source->alive = process->pid > 0 && process->pid <= INT_MAX && !foreign &&
+                        is_this_boot(process->boot_id) &&
+                        (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
+    }
 }
 
 static void take_process(struct source *source, const struct chunks *chunks)
 {
-    struct process_definition process = {0};
+    struct process_definition process = {.is_format_1 = chunks->chunk.version == 1, .launcher = ""};
     if (source->has_process || !decode(chunks, &process))
         return;
     struct run *run = source->run;
     source->has_process = true;
     source->job = process.job;
     source->pid = process.pid;
-    source->number = process.rank;
-    source->world_size = process.size;
+    source->number = source->launched.rank = process.rank;
+    source->world_size = source->launched.size = process.size;
+    source->launched.local_size = process.local_size;
+    source->launched.by = catalog_string(run, process.launcher);
     source->host = catalog_string(run, process.host);
     source->program = catalog_string(run, process.program);
     source->mpi = catalog_string(run, process.mpi);
-    source->alive = is_alive(chunks->fd, &process);
+    find_process(source, chunks->fd, &process);
 
     g_autofree char *clock =
         g_strdup_printf("%s %s %d", process.host, process.boot_id, process.cycle_counter != 0);
@@ -106,6 +128,7 @@ static struct source *source_new(struct run *run, const char *events_name)
     int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
     source->run = run;
     source->number = -1;
+    source->launched.by = "";
     source->events_name = g_strdup(events_name);
     source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);
     source->host = source->program = source->mpi = UNKNOWN;
@@ -311,8 +334,11 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         return decode(chunks, &as) &&
                define(source->texts, chunks, as.text.id, catalog_text(run, as.text.text));
     case CHUNK_GROUP:
-        return decode(chunks, &as) && define(source->groups, chunks, as.group.id,
-                                             catalog_group(run, as.group.members, as.group.size));
+        return decode(chunks, &as) &&
+               define(source->groups, chunks, as.group.id,
+                      run->is_task_farm && as.group.size == 1
+                          ? catalog_range(run, source->rank->number, 1)
+                          : catalog_group(run, as.group.members, as.group.size));
     case CHUNK_OBJECT:
         if (!decode(chunks, &as))
             return false;
@@ -412,6 +438,7 @@ void source_load(struct source *source, struct rank *rank)
     rank->host = catalog_host(run, source->host);
     rank->program = source->program;
     rank->pid = source->pid;
+    rank->process = source->reach;
     run->raw_bytes += source->size;
 
     int fd = file_open(run->private_->folder, source->events_name, NULL);
@@ -469,6 +496,8 @@ void source_sum_up(struct source *source)
                 .time = clock_duration(&source->clock, raw->ticks),
                 .traffic = raw->traffic,
             };
+            if (source->run->is_task_farm && total.peer == 0)
+                total.peer = source->rank->number;
             if (total.function)
                 g_array_append_val(source->rank->totals, total);
             else

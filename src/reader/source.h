@@ -56,6 +56,12 @@ struct source {
     const char *host, *program, *mpi;
     struct limits_definition limits;
     const char *bypassed_by; /* with OMITTED_BYPASS */
+    struct {
+        const char *by; /* the launcher in words, or empty */
+        int64_t rank, size;
+        uint64_t local_size;
+    } launched;
+    struct process_id reach;
     bool alive;
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "settings/c_locale.h"
 #include "settings/nearest.h"
 #include "settings/settings.h"
 
@@ -99,6 +100,7 @@ static void explain(const char *word, const struct function_info *functions, siz
 bool selection_apply(const char *text, const struct function_info *functions, size_t count,
                      bool *left_out, char message[SELECTION_MESSAGE_SIZE])
 {
+    IN_C_LOCALE;
     struct term term;
     memset(left_out, false, count);
     for (bool first = true; next_term(&text, &term); first = false) {

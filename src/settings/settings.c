@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "format/definitions.h"
+#include "settings/c_locale.h"
 #include "settings/folder_name.h"
 #include "settings/nearest.h"
 
@@ -76,7 +77,15 @@ static bool parse_calls(const char *text, struct settings *settings)
     return true;
 }
 
-/* By hand, since strtod() would go by the program's locale. */
+static bool parse_format(const char *text, struct settings *settings)
+{
+    bool named = text[strspn(text, "," BLANKS)];
+    if (named)
+        settings->formats = text;
+    return named;
+}
+
+/* By hand, since strtod() also takes signs, exponents and "inf". */
 static const char *parse_decimal(const char *text, double *number)
 {
     double place = 1;
@@ -124,6 +133,9 @@ const struct setting setting_table[] = {
     {"MPITRACE_CLOCK", "clock", "CLOCK",
      "auto (default: the cycle counter where it is reliable) or monotonic", "auto or monotonic",
      parse_clock},
+    {"MPITRACE_FORMAT", "format", "LIST",
+     "traces to write whatever their size, or none (default: otf2 if it is small)",
+     "formats, such as otf2,perfetto, or none", parse_format},
 };
 const size_t setting_count = sizeof setting_table / sizeof *setting_table;
 
@@ -182,6 +194,7 @@ const char *settings_plain_line(char *message)
 void settings_read(struct settings *settings, void (*complain)(const char *message, void *context),
                    void *context)
 {
+    IN_C_LOCALE;
     *settings = (struct settings){0};
     for (char **entry = environ; entry && *entry; entry++) {
         char message[512];

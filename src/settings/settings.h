@@ -27,6 +27,7 @@ struct settings {
     unsigned callers;     /* frames for each call; 0 is as 1 */
     const char *calls;    /* for selection_apply(), which alone can check it */
     uint64_t max_size;
+    const char *formats; /* for `mpitrace run`, which alone knows the names */
 };
 
 struct setting {

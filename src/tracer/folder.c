@@ -43,6 +43,7 @@ static bool follows_working_folder;
 #define SIGNPOST ".mpitrace-%016" PRIx64
 static char signpost[PATH_MAX];
 static bool made_signpost;
+static bool is_task_farm;
 
 /* Formats a path of at most PATH_MAX. One that is longer becomes empty, which nothing opens. */
 __attribute__((format(printf, 2, 3))) static char *path_of(char *path, const char *format, ...)
@@ -397,16 +398,32 @@ static void tell_if_split(void)
                    folder, job.rank);
 }
 
+/* Only two tasks look, as each look takes an operation for every task. */
+static bool all_tasks_have_joined(void)
+{
+    struct entry file;
+    if (!made_signpost && job.rank != job.size - 1)
+        return false;
+    for (int rank = job.size; rank-- > 0;) {
+        locate_rank_file(&file, rank, EVENTS_SUFFIX);
+        if (!exists(file.at, file.path))
+            return false;
+    }
+    return true;
+}
+
 void folder_remove_signpost(void)
 {
-    if (signpost[0])
+    if (signpost[0] && (!is_task_farm || all_tasks_have_joined()))
         unlink(signpost);
     signpost[0] = '\0';
 }
 
 void folder_settle(int world_size)
 {
-    if (made_signpost)
+    /* The tasks of a farm do not wait for each other, so some may have yet to read the signpost. */
+    is_task_farm = world_size == 1 && job.size > 1;
+    if (made_signpost && !is_task_farm)
         folder_remove_signpost();
     if (!made_claim)
         leave_older_run();

@@ -4,129 +4,159 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "settings/launchers.h"
+#include "settings/settings.h"
 #include "tracer/clock.h"
 #include "tracer/system.h"
 
-struct launcher {
-    const char *rank, *size;
-    const char *identity[4]; /* the first must be set */
-};
+const char *job_boot_id(void)
+{
+    static char boot_id[40];
+    if (!boot_id[0])
+        system_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    return boot_id;
+}
 
-/* The innermost launcher first: mpirun inside a Slurm step inherits that step's variables. Only a
- * hash of the identity is ever stored. */
-static const struct launcher launchers[] = {
-    {"PMIX_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     {"PMIX_NAMESPACE", "OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_precondition_transports"}},
-    {"PALS_RANKID", "PMI_SIZE", {"PALS_APID"}},
-    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", {"FLUX_JOB_ID"}},
-    {"SLURM_PROCID",
-     "SLURM_STEP_NUM_TASKS",
-     {"SLURM_STEP_ID", "SLURM_JOB_ID", "SLURM_RESTART_COUNT"}},
-};
+uint64_t job_pid_namespace(void)
+{
+    static struct stat namespace;
+    if (!namespace.st_ino)
+        stat("/proc/self/ns/pid", &namespace);
+    return namespace.st_ino;
+}
 
+/* Of what identifies a job, only a hash is ever stored. */
 static uint64_t hash_text(const char *text, uint64_t seed)
 {
     return text ? hash_bytes(text, strlen(text) + 1, seed) : seed;
 }
 
-static int number_in(const char *variable)
+/* Differs for any other process that lives at the same time, on any host and in any container. */
+static uint64_t process_key(pid_t pid, uint64_t seed)
 {
-    const char *text = getenv(variable);
-    long number = text ? strtol(text, NULL, 10) : 0;
-    return number > 0 && number <= MAX_RANKS ? (int)number : 0;
+    uint64_t facts[] = {(uint64_t)pid, job_pid_namespace()};
+    return hash_bytes(facts, sizeof facts, hash_text(job_boot_id(), seed));
 }
 
-enum stat_field {
-    STAT_PARENT = 4,
-    STAT_START_TIME = 22
-};
+/* For ranks that their launcher gives nothing in common. */
+static uint64_t surroundings_key(void)
+{
+    return hash_text(getenv(LAUNCH_VARIABLE), hash_text(launcher_batch_job(), 0));
+}
 
-/* From "PID (NAME) STATE PARENT ...", counted from 1. */
-static long stat_field(long pid, enum stat_field field)
+/* The third word of "PID (NAME) STATE PARENT ...", after a name that may hold anything. */
+static pid_t parent_of(pid_t pid)
 {
     char text[1024];
-    (void)snprintf(text, sizeof text, "/proc/%ld/stat", pid);
+    (void)snprintf(text, sizeof text, "/proc/%d/stat", pid);
     system_read(text, text, sizeof text);
-    const char *at = strrchr(text, ')');
-    for (unsigned i = 2; at && i < field; i++)
-        at = strchr(at + 1, ' ');
-    return at ? strtol(at, NULL, 10) : 0;
+    const char *name_end = strrchr(text, ')');
+    return name_end && strlen(name_end) > 3 ? (pid_t)strtol(name_end + 3, NULL, 10) : 0;
 }
 
-/* Differs for any other process, after a reboot and in another container too. */
-static uint64_t process_key(long pid, uint64_t seed)
+/* The process that made this rank's PMI socket, which saves a walk through wrapper scripts. */
+static pid_t pmi_server(void)
 {
-    char boot_id[40];
-    char path[64];
-    struct stat namespace = {0};
-    system_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
-    (void)snprintf(path, sizeof path, "/proc/%ld/ns/pid", pid);
-    stat(path, &namespace);
-    long facts[] = {pid, stat_field(pid, STAT_START_TIME), (long)namespace.st_ino};
-    return hash_bytes(facts, sizeof facts, hash_text(boot_id, seed));
+    const char *descriptor = getenv("PMI_FD");
+    struct ucred peer = {0};
+    if (descriptor)
+        getsockopt((int)strtol(descriptor, NULL, 10), SOL_SOCKET, SO_PEERCRED, &peer,
+                   &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
+/* False if the process is no proxy of Hydra's. */
+static bool read_proxy_key(pid_t pid, uint64_t *key)
+{
+    char line[4096];
+    (void)snprintf(line, sizeof line, "/proc/%d/cmdline", pid);
+    const char *end = line + system_read(line, line, sizeof line);
+    if (!strstr(line, "pmi_proxy"))
+        return false;
+    const char *option = "";
+    for (const char *word = line; word < end; option = word, word += strlen(word) + 1)
+        if (!strcmp(option, "--control-port") || !strcmp(option, "--upstream-port") ||
+            !strcmp(option, "--pgid"))
+            *key = hash_text(word, *key);
+    return true;
 }
 
 /* MPICH's Hydra names the job only on the command line of its proxy, an ancestor of each rank. */
-static uint64_t hydra_key(void)
+static uint64_t hydra_key(const struct placement *placement)
 {
-    for (long pid = getppid(); pid > 1; pid = stat_field(pid, STAT_PARENT)) {
-        char line[4096];
-        (void)snprintf(line, sizeof line, "/proc/%ld/cmdline", pid);
-        const char *end = line + system_read(line, line, sizeof line);
-        if (!strstr(line, "pmi_proxy"))
-            continue;
-        uint64_t key = 0;
-        const char *option = "";
-        for (const char *word = line; word < end; option = word, word += strlen(word) + 1)
-            if (!strcmp(option, "--control-port") || !strcmp(option, "--upstream-port") ||
-                !strcmp(option, "--pgid"))
-                key = hash_text(word, key);
-        /* A port is soon used again, but a job on one host has one proxy, which is not. */
-        int size = number_in("PMI_SIZE");
-        return size && size == number_in("MPI_LOCALNRANKS") ? process_key(pid, key) : key;
-    }
-    return 0;
+    uint64_t key = 0;
+    pid_t proxy = pmi_server();
+    if (proxy <= 0 || !read_proxy_key(proxy, &key))
+        for (proxy = getppid(); proxy > 0 && !read_proxy_key(proxy, &key);)
+            proxy = parent_of(proxy);
+    if (!key)
+        key = hash_text(getenv("SLURM_STEP_ID"), surroundings_key());
+    /* A port is soon used again, but a job on one host has one proxy, which is not. */
+    bool on_one_host = placement->size && placement->size == placement->local_size;
+    return proxy > 0 && on_one_host ? process_key(proxy, key) : key;
 }
 
-static void describe(struct job *job, uint64_t key, int rank, int size)
+static unsigned long number_in(const char *variable)
 {
-    *job = (struct job){.key = hash_bytes(&size, sizeof size, key), .rank = rank, .size = size};
-    const char *slurm = getenv("SLURM_JOB_ID");
-    if (slurm)
-        (void)snprintf(job->label, sizeof job->label, "%ld.%04" PRIx64, strtol(slurm, NULL, 10),
-                       job->key >> 48);
+    const char *text = getenv(variable);
+    return text ? strtoul(text, NULL, 10) : 0;
+}
+
+/* Under Slurm it is what squeue and sacct show: JOB or ARRAY_TASK, and .STEP for a job of srun. */
+static void set_label(struct job *job, bool is_step)
+{
+    char slurm[32] = "";
+    if (getenv("SLURM_ARRAY_JOB_ID") && getenv("SLURM_ARRAY_TASK_ID"))
+        (void)snprintf(slurm, sizeof slurm, "%u_%u", (unsigned)number_in("SLURM_ARRAY_JOB_ID"),
+                       (unsigned)number_in("SLURM_ARRAY_TASK_ID"));
+    else if (getenv("SLURM_JOB_ID"))
+        (void)snprintf(slurm, sizeof slurm, "%u", (unsigned)number_in("SLURM_JOB_ID"));
+    if (slurm[0] && is_step)
+        (void)snprintf(job->label, sizeof job->label, "%s.%u", slurm,
+                       (unsigned)number_in("SLURM_STEP_ID"));
     else
-        (void)snprintf(job->label, sizeof job->label, "%06" PRIx64, job->key >> 40);
+        (void)snprintf(job->label, sizeof job->label, "%s%s%06" PRIx64, slurm, slurm[0] ? "-" : "",
+                       job->key >> 40);
+}
+
+/* Slurm names its plug-in only if the user did. */
+static const char *srun_plugin(void)
+{
+    const char *named = getenv("SLURM_MPI_TYPE");
+    return named ? named : getenv("PMIX_RANK") ? "pmix" : getenv("PMI_FD") ? "pmi2" : "none";
+}
+
+static struct job job_of(uint64_t key, int rank, int size)
+{
+    return (struct job){.key = hash_bytes(&size, sizeof size, key), .rank = rank, .size = size};
 }
 
 bool job_from_launcher(struct job *job)
 {
-    uint64_t key = getenv("PMI_RANK") ? hydra_key() : 0;
-    if (key) {
-        describe(job, key, number_in("PMI_RANK"), number_in("PMI_SIZE"));
-        return true;
-    }
-    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
-        const struct launcher *launcher = &launchers[i];
-        if (!getenv(launcher->rank) || !getenv(launcher->identity[0]))
-            continue;
-        for (const char *const *variable = launcher->identity; *variable; variable++)
-            key = hash_text(getenv(*variable), key);
-        describe(job, key, number_in(launcher->rank), number_in(launcher->size));
-        return true;
-    }
-    return false;
+    struct placement placement;
+    if (!launcher_place(&placement) || placement.launcher == LAUNCHER_PMI)
+        return false;
+    const struct launcher *launcher = &launchers[placement.launcher];
+    uint64_t key = placement.launcher == LAUNCHER_HYDRA ? hydra_key(&placement) : 0;
+    for (const char *const *variable = launcher->identity; *variable; variable++)
+        key = hash_text(getenv(*variable), key);
+
+    bool is_step = placement.launcher == LAUNCHER_SLURM;
+    *job = job_of(key, placement.rank, placement.size);
+    job->local_size = placement.local_size;
+    set_label(job, is_step);
+    (void)snprintf(job->launcher, sizeof job->launcher, "%s%s%s", launcher->name,
+                   is_step ? " --mpi=" : "", is_step ? srun_plugin() : "");
+    return true;
 }
 
 void job_from_world(struct job *job, int rank, int size)
 {
-    /* Ranks of an unknown launcher share only what a batch system may have set. */
-    uint64_t key = hash_text(getenv("PBS_JOBID"), hash_text(getenv("LSB_JOBID"), 0));
-    if (size == 1)
-        key = process_key(getpid(), clock_monotonic());
-    describe(job, key, rank, size);
+    uint64_t key = size == 1 ? process_key(getpid(), clock_monotonic()) : surroundings_key();
+    *job = job_of(key, rank, size);
+    set_label(job, false);
 }

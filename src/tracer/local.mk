@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libtracer.a
 libtracer_a_SOURCES = \
+	src/tracer/announce.c src/tracer/announce.h \
 	src/tracer/binaries.c src/tracer/binaries.h \
 	src/tracer/cache.h \
 	src/tracer/call.c src/tracer/call.h \

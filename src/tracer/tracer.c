@@ -2,14 +2,15 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "config.h"
 #include "settings/settings.h"
+#include "tracer/announce.h"
 #include "tracer/binaries.h"
 #include "tracer/callers.h"
 #include "tracer/clock.h"
+#include "tracer/folder.h"
 #include "tracer/recorder.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
@@ -93,9 +94,7 @@ static void report_features(void)
 static void start(const struct job *job)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    char boot_id[40];
     gethostname(host, HOST_NAME_MAX);
-    system_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
 
     struct process_definition whole = process;
     whole.job = job->key;
@@ -103,8 +102,11 @@ static void start(const struct job *job)
     whole.size = job->size;
     whole.pid = (uint64_t)getpid();
     whole.host = host;
-    whole.boot_id = boot_id;
+    whole.boot_id = job_boot_id();
     whole.program = system_program();
+    whole.launcher = job->launcher;
+    whole.local_size = (uint64_t)job->local_size;
+    whole.pid_namespace = job_pid_namespace();
 
     started = true;
     settings_read(&settings, job->rank == 0 ? complain : stay_silent, NULL);
@@ -114,10 +116,13 @@ static void start(const struct job *job)
     if (speaks && volume_complaint())
         complain(volume_complaint(), NULL);
     write_anchor();
-    if (!store_open(job, settings.dir, &whole))
+    if (!store_open(job, settings.dir, &whole)) {
         switch_off();
-    else if (speaks) /* The others look only after MPI_Init, and so seldom race for a binary. */
+    } else if (speaks) {
+        announce_run(folder_path());
+        /* The others look only after MPI_Init, and so seldom race for a binary. */
         binaries_start(process.origin.realtime);
+    }
 }
 
 void tracer_before_init(void)

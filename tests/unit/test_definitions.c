@@ -75,6 +75,9 @@ static void visit_process(void)
     ANY(as.process.rank);
     ANY(as.process.size);
     ANY(as.process.pid);
+    ANY(as.process.local_size);
+    ANY(as.process.pid_namespace);
+    STRING(as.process.launcher);
     STRING(as.process.host);
     STRING(as.process.boot_id);
     STRING(as.process.program);

@@ -188,6 +188,17 @@ static const struct thread_status *idle_thread(const struct rank_status *rank)
     return rank->threads;
 }
 
+static void process_append(GString *line, const struct rank *rank)
+{
+    const struct process_id *process = &rank->process;
+    g_string_append_printf(line, " (process %" G_GUINT64_FORMAT, process->pid);
+    if (process->namespace)
+        g_string_append_printf(line, " in PID namespace %" G_GUINT64_FORMAT, process->namespace);
+    g_string_append(line, " on ");
+    text_append(line, process->is_translated ? g_get_host_name() : rank->host->name);
+    g_string_append_c(line, ')');
+}
+
 static void add_culprits(GPtrArray *lines, GString *line, const struct job_status *status,
                          const struct hang *hang)
 {
@@ -204,11 +215,8 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
         const struct rank *rank = &status->run->ranks[g_array_index(cohort->ranks, int, 0)];
         bool one = cohort->ranks->len == 1;
         rank_list_append(line, cohort->ranks);
-        if (one && rank->state == RANK_RUNNING) {
-            g_string_append_printf(line, " (process %" G_GUINT64_FORMAT " on ", rank->pid);
-            text_append(line, rank->host->name);
-            g_string_append_c(line, ')');
-        }
+        if (one && rank->state == RANK_RUNNING)
+            process_append(line, rank);
         const char *const verbs[][2] = {[RANK_MISSING] = {" were not traced", " was not traced"},
                                         [RANK_RUNNING] = {" are ", " is "},
                                         [RANK_FINISHED] = {" have finished", " has finished"},

@@ -142,11 +142,13 @@ static json_t *rank_json(const struct job_status *status, const struct rank *ran
             call = &own->threads[i].call;
     }
     json_t *object = json_pack(
-        "{s:i, s:s, s:s?, s:s?, s:s?, s:o, s:o}", "rank", rank->number, "state",
+        "{s:i, s:s, s:s?, s:s?, s:s?, s:o, s:o, s:o}", "rank", rank->number, "state",
         state_name(rank->state), "call", call ? call->function->info.name : NULL, "site",
         call ? site_label(status->run, call->site) : NULL, "host",
         rank->host ? rank->host->name : NULL, "pid",
-        rank->host ? json_integer((json_int_t)rank->pid) : json_null(), "threads", threads);
+        rank->host ? json_integer((json_int_t)rank->process.pid) : json_null(), "pid_namespace",
+        rank->process.namespace ? json_integer((json_int_t)rank->process.namespace) : json_null(),
+        "threads", threads);
     add_unfinished(object, status->run, own);
     return object;
 }

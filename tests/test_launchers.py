@@ -1,0 +1,128 @@
+"""One job is one run under each launcher, and a job that leaves no whole run is told why."""
+
+import json
+import os
+import re
+
+import psutil
+import pytest
+
+from harness import Run, execute, unshared, wait_until
+from victim import notes
+
+# What launchers that are not installed here give each of two ranks.
+# One variable has the job's number.
+RANKS = {
+    "Flux": {"FLUX_TASK_RANK": "{rank}", "FLUX_JOB_SIZE": "2", "FLUX_JOB_ID": "f2",
+             "FLUX_JOB_ID_PATH": "/f{job}/f2"},
+    "PALS": {"PALS_RANKID": "{rank}", "PALS_APID": "a-{job}"},
+    # Slurm's task is Hydra's proxy, of which a node has one.
+    "Intel MPI under Slurm": {"PMI_RANK": "{rank}", "PMI_SIZE": "2", "MPI_LOCALNRANKS": "2",
+                              "I_MPI_HYDRA_UUID": "u-{job}", "SLURM_JOB_ID": "7",
+                              "SLURM_STEP_ID": "0", "SLURM_PROCID": "0",
+                              "SLURM_STEP_NUM_TASKS": "1"},
+}
+
+
+def messages(run):
+    """(rank, peer, tag) of each exchange of programs/farmed.c."""
+    return [tuple(map(int, found)) for found in re.findall(
+        r"^ *(\d+) .* MPI_Sendrecv_replace .*?peer=(\d+) tag=(\d+)", "\n".join(run.dump), re.M)]
+
+
+@pytest.fixture(scope="module")
+def mpich(mpis):
+    """Without a launcher of its own, a process of MPICH is a world by itself."""
+    if "mpich" not in mpis:
+        pytest.skip("needs MPICH")
+    return mpis["mpich"]
+
+
+@pytest.mark.parametrize("launcher", RANKS)
+def test_two_jobs_of_another_launcher_are_two_runs(mpich, tmp_path, launcher):
+    for job, rank in (1, 1), (2, 0), (1, 0), (2, 1):
+        env = {name: value.format(job=job, rank=rank) for name, value in RANKS[launcher].items()}
+        done = mpich.launch([mpich.command, "run", mpich.compile("farmed.c"), job], env,
+                            tmp_path).wait()
+        assert "ranks of farmed" not in done.stderr and "rank of farmed" not in done.stderr
+    assert sorted(map(messages, done.runs)) == [[(0, 0, job), (1, 1, job)] for job in (1, 2)]
+
+
+def test_jobs_of_hydra_with_a_pmi_port_are_told_apart(mpich, tmp_path):
+    def start(tag):
+        return mpich.launch([*mpich.mpirun(2), "-pmi-port", mpich.command, "run",
+                             mpich.compile("farmed.c"), tag], folder=tmp_path)
+    with start(1) as first, start(2) as second:
+        assert not notes(first.wait()) and not notes(second.wait())
+    assert sorted(map(messages, first.runs)) == [[(0, 1, tag), (1, 0, tag)] for tag in (1, 2)]
+    assert len({mark.name for mark in tmp_path.glob("*/raw/job-*")}) == 2
+
+
+def test_a_task_farm_of_different_programs_one_after_another_is_one_run(mpich, tmp_path):
+    for rank, name in enumerate(["first", "second"]):
+        (tmp_path / name).symlink_to(mpich.compile("farmed.c"))
+        env = {key: value.format(job=1, rank=rank) for key, value in RANKS["Flux"].items()}
+        job = mpich.launch([mpich.command, "run", f"./{name}", 5], env, tmp_path).wait()
+    assert (job.run.stats["ranks"], job.run.stats["complete"]) == (2, True)
+    assert [call.rank for call in job.run.archive.calls("MPI_Barrier")] == [0, 1]
+    assert not any(job.run.stats["waits"].values())
+    assert "2 processes were MPI worlds of one rank each" in mpich.mpitrace(
+        "stats", job.run.path).stderr
+
+
+def test_a_launcher_of_another_mpi_is_named(mpich, debian_openmpi):
+    job = debian_openmpi.launch([*debian_openmpi.mpirun(2), mpich.command, "run",
+                                 mpich.compile("farmed.c"), 3], mpich.environment).wait()
+    run = Run(mpich, job.run.path)
+    assert messages(run) == [(0, 0, 3), (1, 1, 3)]
+    assert "use its own mpirun" in mpich.mpitrace("stats", run.path).stderr
+
+
+@pytest.fixture(scope="module")
+def static_program(tmp_path_factory):
+    path = tmp_path_factory.mktemp("static") / "rigid"
+    execute(["cc", "-static", "-x", "c", "-", "-o", path], input="int main(void) { return 0; }\n")
+    return path
+
+
+@pytest.mark.parametrize("words, status, cause", [
+    ("STATIC", 0, "rigid is linked statically"),
+    ("env -u LD_PRELOAD RING", 0, "'env -u LD_PRELOAD' keeps LD_PRELOAD from the ranks"),
+    ("true", 0, "no process of the job called MPI_Init"),
+    ("false", 1, "the job failed with status 1 before any process had reached MPI_Init"),
+])
+def test_nothing_was_traced_gives_the_one_cause(any_mpi, static_program, words, status, cause):
+    known = {"STATIC": static_program, "RING": any_mpi.compile("ring.c")}
+    job = any_mpi.run(*(known.get(word, word) for word in words.split()),
+                      ranks=1, trace="run", status=status)
+    (line,) = notes(job)
+    assert line.startswith("mpitrace: nothing was traced: ") and cause in line
+    assert not os.listdir(job.folder)
+
+
+def test_the_cause_that_a_rank_gives_is_the_one_that_the_command_gives(any_mpi, tmp_path):
+    (tmp_path / "hidden.c").write_text(
+        "#include <mpi.h>\nint main(void) { PMPI_Init(0, 0); return PMPI_Finalize(); }\n")
+    job = any_mpi.run(any_mpi.compile(tmp_path / "hidden.c"), ranks=1, trace="run")
+    of_rank, of_command = (line.removeprefix("mpitrace: ") for line in notes(job))
+    assert of_command == f"nothing was traced: {of_rank}" and not os.listdir(job.folder)
+
+
+def test_a_rank_beside_traced_ones_is_said_to_lack_the_library(any_mpi):
+    ring = any_mpi.compile("ring.c")
+    job = any_mpi.run(ring, ":", "-n", 1, "env", "-u", "LD_PRELOAD", ring, ranks=1, trace="run")
+    assert re.search("rank 1: not traced: .* did not load the library", job.stderr)
+
+
+def test_status_gives_a_process_id_that_its_reader_can_use(mpich):
+    container = unshared("--pid", "--fork", "--mount-proc")
+    with mpich.launch([*container, *mpich.mpirun(2), mpich.command, "run",
+                       mpich.compile("hangs.c"), "facing"]) as job:
+        job.wait_for_output("started", 2)
+        status = [mpich.command, "status", job.run.path, "--json"]
+        here = wait_until(lambda: json.loads(execute(status).stdout)["ranks"])
+        assert [(psutil.Process(rank["pid"]).name(), rank["pid_namespace"]) for rank in here] == [
+            ("hangs", None)] * 2
+        namespace = os.stat(f"/proc/{here[0]['pid']}/ns/pid").st_ino
+        elsewhere = json.loads(execute([*container, *status]).stdout)["ranks"]
+        assert [rank["pid_namespace"] for rank in elsewhere] == [namespace] * 2
