@@ -23,3 +23,11 @@ def assert_traced(job, calls=JOB):
     assert set(printed(job, "sum")) == {"2"}
     assert (notes(job), job.run.stats["complete"]) == ([], True)
     assert [line.split()[4] for line in job.run.dump if line.split()[0] == "1"] == calls
+
+
+def assert_untraced(job, cause):
+    """That `mpitrace run` ends with this cause and no other. Returns what the library said."""
+    note, conclusion = notes(job)
+    assert conclusion == f"mpitrace: nothing was traced: {cause}"
+    assert list(job.folder.iterdir()) == []
+    return note

@@ -7,7 +7,7 @@ import pytest
 
 from harness import PROGRAMS
 from scenarios import assert_story, line_of, named
-from loading import assert_traced, host, parts
+from loading import assert_traced, assert_untraced, host, parts
 from twins import PLUG_IN_HOST, PYTHON
 from victim import notes
 
@@ -193,6 +193,13 @@ def test_a_program_that_loads_another_mpi_late_is_told_so_and_runs_untraced(mpi,
     job = stranger.run(*PLUG_IN_HOST, stranger.compile("layered.c", shared=True), trace=trace)
     assert_ran(job)
     assert_names_both(job, mpi, stranger)
+
+
+def test_run_gives_the_missing_build_as_the_cause(mpi, stranger):
+    job = stranger.run("layered.c", trace="run")
+    assert_ran(job)
+    assert "runs untraced" in assert_untraced(
+        job, "layered uses an MPI that mpitrace has no build for")
 
 
 def test_mpi4py_on_another_mpi_is_told_so(mpis):

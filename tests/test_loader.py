@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from harness import execute
-from loading import JOB, assert_traced, host, parts, printed
+from loading import JOB, assert_traced, assert_untraced, host, parts, printed
 from twins import PYTHON
 from victim import notes
 
@@ -120,15 +120,22 @@ def test_a_copy_of_the_library_alone_says_what_it_lacks(any_mpi, tmp_path):
 
 
 def test_a_program_that_starts_mpi_past_the_tracer_is_told_so(mpi):
-    job = mpi.run(host(mpi), parts(mpi), "start_past_the_tracer", "sum", "finish")
-    (note,) = notes(job)
-    assert "PMPI_Init" in note and "--below" in note and not job.runs
+    job = mpi.run(host(mpi), parts(mpi), "start_past_the_tracer", "sum", "finish", trace="run")
+    note = assert_untraced(job, "loading_host started MPI past MPI_Init")
+    assert "PMPI_Init" in note and "--below" in note
+
+
+def test_a_program_that_ends_before_mpi_init_is_named_only_by_run(mpi):
+    assert not notes(mpi.run(host(mpi), parts(mpi)))
+    assert notes(mpi.run(host(mpi), parts(mpi), trace="run")) == [
+        "mpitrace: nothing was traced: loading_host ended without calling MPI_Init"]
 
 
 def test_a_program_of_openshmem_is_told_so(debian_openmpi):
     program = replace(debian_openmpi, cc=["oshcc"]).compile("with_openshmem.c")
-    (note,) = notes(debian_openmpi.run(program))
-    assert "with_openshmem uses OpenSHMEM" in note
+    note = assert_untraced(debian_openmpi.run(program, trace="run"),
+                           "with_openshmem uses OpenSHMEM")
+    assert "whose calls are not traced" in note
 
 
 def sanitized(mpi, compiler, *flags):

@@ -34,18 +34,26 @@ static bool speaks_for_the_job(void)
     return settings.mode != TRACE_OFF && (!launcher_place(&placement) || placement.rank == 0);
 }
 
-static __attribute__((format(printf, 1, 2))) void tell(const char *format, ...)
+/* `cause` follows the program's name in what `mpitrace run` says if the job leaves no run. */
+static void leave(const char *cause)
+{
+    char line[MAX_LINE];
+    (void)snprintf(line, sizeof line, "%s %s", PROGRAM, cause);
+    untraced_leave_cause(settings_plain_line(line));
+}
+
+static __attribute__((format(printf, 2, 3))) void tell(const char *cause, const char *format, ...)
 {
     if (has_told || !speaks_for_the_job())
         return;
     has_told = true;
+    leave(cause);
     char line[MAX_LINE];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     system_say("%s", settings_plain_line(line));
-    untraced_leave_cause(line);
 }
 
 /* Like "MPICH 4.0.2 and Open MPI 4.1.4". False if there are no builds. */
@@ -62,7 +70,8 @@ static bool name_builds(const char *libdir, char *names, size_t size)
 
 static void tell_no_builds(const char *libdir)
 {
-    tell("%s runs untraced: there is no build for any MPI in %s/" BUILDS_FOLDER
+    tell("found no build of mpitrace",
+         "%s runs untraced: there is no build for any MPI in %s/" BUILDS_FOLDER
          "; use the library where 'make install' put it",
          PROGRAM, libdir);
 }
@@ -73,7 +82,8 @@ void causes_tell_no_build(const char *libdir, const struct object *mpi)
     if (!speaks_for_the_job())
         return;
     if (name_builds(libdir, names, sizeof names))
-        tell("this library is built for %s, but %s uses %s (%s); it runs untraced: build mpitrace "
+        tell("uses an MPI that mpitrace has no build for",
+             "this library is built for %s, but %s uses %s (%s); it runs untraced: build mpitrace "
              "with that MPI's mpicc, and install it in the same prefix",
              names, PROGRAM, mpi_library_describe(mpi), mpi->soname);
     else
@@ -84,7 +94,8 @@ void causes_tell_no_choice(const char *libdir)
 {
     char names[MAX_LINE / 2];
     if (name_builds(libdir, names, sizeof names))
-        tell("this library is built for %s, so it cannot stand in for one MPI: have %s open its "
+        tell("has opened no MPI library",
+             "this library is built for %s, so it cannot stand in for one MPI: have %s open its "
              "MPI library, and start it with 'mpitrace run'",
              names, PROGRAM);
     else
@@ -93,18 +104,21 @@ void causes_tell_no_choice(const char *libdir)
 
 void causes_tell_unloadable(const char *reason)
 {
-    tell("%s runs untraced, because the tracer cannot be loaded: %s", PROGRAM, reason);
+    tell("could not load the tracer", "%s runs untraced, because the tracer cannot be loaded: %s",
+         PROGRAM, reason);
 }
 
 void causes_tell_static_mpi(void)
 {
-    tell("%s has its MPI linked statically, so it runs untraced: link it with libmpitrace.a",
+    tell("has its MPI linked statically",
+         "%s has its MPI linked statically, so it runs untraced: link it with libmpitrace.a",
          PROGRAM);
 }
 
 void causes_tell_unpatched(const struct object *object, int error)
 {
-    tell("MPI calls through %s are not traced, because the system refuses to make its tables "
+    tell("may not change its linker tables",
+         "MPI calls through %s are not traced, because the system refuses to make its tables "
          "writable (%s): link %s with libmpitrace.a",
          object_name(object), strerror(error), PROGRAM);
 }
@@ -129,7 +143,8 @@ void causes_check_openshmem(const struct object *object)
 {
     struct object library = *object;
     if (object_address(&library, "shmem_init") && objects_visit(starts_openshmem, &library))
-        tell("%s uses OpenSHMEM, whose calls are not traced; it leaves a run only if it calls "
+        tell("uses OpenSHMEM",
+             "%s uses OpenSHMEM, whose calls are not traced; it leaves a run only if it calls "
              "MPI_Init too",
              PROGRAM);
 }
@@ -138,7 +153,8 @@ void causes_check_layer(void)
 {
     struct hiding_layer layer = redirect_hiding_layer();
     if (layer.object)
-        tell("%s defines %s ahead of this library, so %s: %s'mpitrace run --below'", layer.object,
+        tell("has a PMPI layer ahead of the tracer",
+             "%s defines %s ahead of this library, so %s: %s'mpitrace run --below'", layer.object,
              layer.function, layer.hides_init ? "nothing is traced" : "the trace lacks such calls",
              layer.is_program ? "use " : "put libmpitrace.so first in LD_PRELOAD, or use ");
 }
@@ -152,15 +168,21 @@ static bool is_started_mpi(const struct object *object, void *found)
 void causes_tell_no_init(const struct object *mpi)
 {
     struct object started;
-    if (!objects_visit(is_started_mpi, &started))
-        return;
-    if (started.dynamic != mpi->dynamic)
-        tell("%s ran untraced: it loaded %s first, but then started another MPI, %s", PROGRAM,
+    struct placement placement;
+    if (!objects_visit(is_started_mpi, &started)) {
+        /* That is no fault, as with --help. Only a rank can speak for a whole job. */
+        if (launcher_place(&placement) && speaks_for_the_job())
+            leave("ended without calling MPI_Init");
+    } else if (started.dynamic != mpi->dynamic) {
+        tell("loaded two MPIs",
+             "%s ran untraced: it loaded %s first, but then started another MPI, %s", PROGRAM,
              mpi->path, started.path);
-    else if (redirect_hiding_layer().hides_init)
+    } else if (redirect_hiding_layer().hides_init) {
         causes_check_layer();
-    else
-        tell("%s ran untraced: it started %s past MPI_Init, as by calling PMPI_Init; use "
+    } else {
+        tell("started MPI past MPI_Init",
+             "%s ran untraced: it started %s past MPI_Init, as by calling PMPI_Init; use "
              "'mpitrace run --below'",
              PROGRAM, object_name(mpi));
+    }
 }

@@ -1,6 +1,7 @@
 /* Tells the user why a process that has an MPI is not traced, or not wholly.
  *
- * Only a job's first rank speaks, and only once; none does if tracing is switched off. */
+ * Only a job's first rank speaks, and only once; none does if tracing is switched off. The cause
+ * is also left for `mpitrace run`, which would otherwise have to guess it. */
 #ifndef LOADER_CAUSES_H
 #define LOADER_CAUSES_H
 
