@@ -1,6 +1,9 @@
 """The layers of the source, and what the installed library and command link and export."""
 
 import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
 
 import pytest
 
@@ -8,18 +11,21 @@ from harness import ROOT, execute
 
 SOURCES = sorted(path for path in (ROOT / "src").rglob("*") if path.suffix in (".c", ".h"))
 
-# wrappers -> loader -> tracer -> format, settings <- reader <- merger, stats <- cli
-BASE = {"format", "settings"}
+# wrappers -> loader -> tracer -> format, settings
+# format, settings, base <- run <- replay <- sync <- engine <- clocks, stats, merger <- cli
+SHARED = {"format", "settings"}
+OFFLINE = ["base", "run", "replay", "sync", "engine"]
+PASSES = {"clocks", "stats", "merger"}
 MAY_INCLUDE = {
     "format": set(),
     "settings": {"format"},
-    "tracer": BASE,
-    "loader": BASE | {"tracer"},
-    "wrappers": BASE | {"loader", "tracer"},
-    "reader": BASE,
-    "merger": BASE | {"reader"},
-    "stats": BASE | {"reader"},
-    "cli": BASE | {"loader", "reader", "merger", "stats"},
+    "tracer": SHARED,
+    "loader": SHARED | {"tracer"},
+    "wrappers": SHARED | {"loader", "tracer"},
+    "base": set(),
+    **{layer: {*SHARED, *OFFLINE[:place]} for place, layer in enumerate(OFFLINE) if place},
+    **{layer: {*SHARED, *OFFLINE} for layer in PASSES},
+    "cli": {*SHARED, *OFFLINE, *PASSES, "loader"},
 }
 
 # The tool interface, handle conversions, clocks and address arithmetic.
@@ -68,6 +74,26 @@ def test_includes_follow_the_arrows():
                for source in SOURCES for header in includes(source)
                if header.split("/")[0] in closed_to(layer_of(source))]
     assert against == []
+
+
+def test_no_folders_include_each_other_in_a_cycle():
+    needs = defaultdict(set)
+    for source in SOURCES:
+        folder = source.parent.relative_to(ROOT / "src")
+        needs[folder] |= {Path(header).parent for header in includes(source)
+                          if (ROOT / "src" / header).exists()} - {folder}
+    assert Path("stats/waits") in needs[Path("stats/profile")]
+    TopologicalSorter(needs).prepare()
+
+
+def test_only_src_sync_sees_its_own_state():
+    assert [source for source in SOURCES
+            if "sync/state.h" in includes(source) and layer_of(source) != "sync"] == []
+
+
+def test_nothing_depends_on_the_order_of_shapes_or_variants():
+    comparison = re.compile(r"[<>]=? (SHAPE|VARIANT)_(?!COUNT)\w+")
+    assert [source for source in SOURCES if comparison.search(source.read_text())] == []
 
 
 def test_only_the_wrappers_and_the_distributed_merger_include_mpi_h():

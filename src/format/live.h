@@ -15,31 +15,32 @@ enum {
     LIVE_HEADER_SIZE = 8 << 10,
     LIVE_PENDING_SIZE = 16 << 10,
     LIVE_MAGIC = 0x4c54504d, /* "MPTL" */
-    MAX_FOLDS = 16,
+    MAX_POLL_RUNS = 16,
     MAX_AWAITED = 64,
-    FOLD_ARGS = 2,
-    /* What folds_encode() may write: a slot, two sets of counters and three short records each. */
-    FOLDS_MAX_SIZE = (MAX_FOLDS + 1) * 3 * RECORD_MAX,
+    POLL_ARGS = 2,
+    /* What poll_runs_encode() may write: a slot, two sets of counters and three short records each.
+     */
+    POLL_RUNS_MAX_SIZE = (MAX_POLL_RUNS + 1) * 3 * RECORD_MAX,
 };
 
 /* The failed polls from one site since the thread's last other event. */
-struct fold {
+struct poll_run {
     uint64_t origin, handle;
     uint32_t function, site;
     _Atomic uint64_t steps; /* one at each begin and one at each failure: odd inside a poll */
     uint64_t first, begin, end, ticks;
-    int64_t args[FOLD_ARGS];       /* of the latest */
+    int64_t args[POLL_ARGS];       /* of the latest */
     int64_t counted[MAX_COUNTERS]; /* summed over the polls */
 };
 
 struct polls {
     uint64_t counter_count;
     int64_t counters_at_begin[MAX_COUNTERS], counters_at_end[MAX_COUNTERS]; /* of the latest */
-    struct fold folds[MAX_FOLDS];
+    struct poll_run runs[MAX_POLL_RUNS];
 };
 
 /* The call that a thread is in, when that call is only counted. */
-struct uncharted_call {
+struct unrecorded_call {
     _Atomic uint64_t begin; /* 0: none */
     uint64_t handle;
     uint32_t function, site;
@@ -50,7 +51,7 @@ struct live_header {
     uint32_t magic, version;
     uint64_t job, pid;
     _Atomic uint64_t sequence;  /* the chunk that `events` will become */
-    _Atomic uint64_t committed; /* bytes of events, and 2^32 times the number of folds */
+    _Atomic uint64_t committed; /* bytes of events, and 2^32 times the number of poll runs */
     _Atomic uint64_t total_count;
     uint64_t in_use; /* 0 between one thread's exit and the next thread that takes the buffer */
 
@@ -63,7 +64,7 @@ struct live_header {
     /* The requests given to the latest Wait or Test: their number, and the first of them. */
     uint64_t awaited_count;
     uint64_t awaited[MAX_AWAITED];
-    struct uncharted_call uncharted;
+    struct unrecorded_call unrecorded;
     struct polls polls;
     uint64_t last_counted; /* when the latest call that was left out returned */
 
@@ -92,8 +93,8 @@ static inline bool live_is_intact(const volatile struct live *live)
     return live->header.magic == LIVE_MAGIC && live->end_magic == LIVE_MAGIC;
 }
 
-/* Writes the first `count` folds as one call each, as long as its polls took together, back to back
- * and ending where the last poll did. A poll that is still open follows as a begin. */
-void folds_encode(struct encoder *encoder, const struct polls *polls, unsigned count);
+/* Writes the first `count` poll runs as one call each, as long as its polls took together, back to
+ * back and ending where the last poll did. A poll that is still open follows as a begin. */
+void poll_runs_encode(struct encoder *encoder, const struct polls *polls, unsigned count);
 
 #endif

@@ -39,7 +39,7 @@ enum item {
     ITEM_RECEIVED,                /* HANDLE VARIABLE RECEIVED SOURCE TAG */
     ITEM_CANCELLED,               /* HANDLE VARIABLE */
     ITEM_FAILED,                  /* HANDLE VARIABLE */
-    /* Of a MARK_UNSEEN. The first one's slot has the call's site and handle. */
+    /* Of a MARK_UNRECORDED. The first one's slot has the call's site and handle. */
     ITEM_ARGUMENTS,
     ITEM_RESULTS,
     ITEM_LIMIT
@@ -53,7 +53,7 @@ enum mark {
     MARK_RESUME,
     /* A call that is in the totals, for what it did to requests, locks and the order of messages.
      * Its function stands for the text, and the value is how many places it takes in that order. */
-    MARK_UNSEEN,
+    MARK_UNRECORDED,
     MARK_LIMIT
 };
 

@@ -120,7 +120,7 @@ static bool refill(struct cursor *cursor)
 static void end_of_records(struct cursor *cursor, struct timed_record *timed)
 {
     const struct snapshot *snapshot = cursor->thread->snapshot;
-    const struct uncharted_call *call = snapshot ? &snapshot->uncharted : NULL;
+    const struct unrecorded_call *call = snapshot ? &snapshot->unrecorded : NULL;
     timed->item_count = 0;
     timed->counters = NULL;
     timed->ticks = 0;

@@ -306,7 +306,7 @@ static struct raw_event *mark(struct thread_reader *reader)
         [MARK_RESUME] = EVENT_RESUME,
     };
     const struct timed_record *timed = reader->next;
-    if (timed->mark == MARK_UNSEEN)
+    if (timed->mark == MARK_UNRECORDED)
         return unrecorded_call(reader);
     const struct text *text = source_lookup(reader->source->texts, timed->text);
     if (timed->mark == MARK_REGION_END)

@@ -31,7 +31,7 @@ void snapshot_free(struct snapshot *snapshot)
     if (!snapshot)
         return;
     free_segment(&snapshot->records);
-    free_segment(&snapshot->folds);
+    free_segment(&snapshot->poll_runs);
     g_clear_pointer(&snapshot->totals, g_array_unref);
     g_free(snapshot);
 }
@@ -67,14 +67,14 @@ static uint64_t last_time(const uint8_t *records, size_t size)
     return latest;
 }
 
-static void take_folds(struct snapshot *snapshot, const struct polls *polls, unsigned count)
+static void take_poll_runs(struct snapshot *snapshot, const struct polls *polls, unsigned count)
 {
     g_autofree struct encoder *encoder = g_new(struct encoder, 1);
-    uint8_t *bytes = g_malloc0(FOLDS_MAX_SIZE + RECORD_MAX);
+    uint8_t *bytes = g_malloc0(POLL_RUNS_MAX_SIZE + RECORD_MAX);
     encoder_start(encoder, bytes);
-    folds_encode(encoder, polls, count);
+    poll_runs_encode(encoder, polls, count);
     uint32_t size = (uint32_t)(encoder->cursor - bytes);
-    snapshot->folds = (struct segment){
+    snapshot->poll_runs = (struct segment){
         .place = IN_MEMORY, .size = size, .bytes = g_realloc(bytes, size + RECORD_MAX)};
     snapshot->latest = MAX(snapshot->latest, encoder->time);
 }
@@ -88,7 +88,7 @@ static const char *check_header(const struct source *source, const struct live_h
         return "is damaged, or of another format version";
     if (source->has_process && (header->job != source->job || header->pid != source->pid))
         return "belongs to another run or rank";
-    if ((uint32_t)header->committed > RECORDS_ROOM || header->committed >> 32 > MAX_FOLDS ||
+    if ((uint32_t)header->committed > RECORDS_ROOM || header->committed >> 32 > MAX_POLL_RUNS ||
         header->total_count > MAX_TOTALS || header->polls.counter_count > MAX_COUNTERS)
         return "is damaged";
     return NULL;
@@ -144,9 +144,9 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
     take_records(source, fd, snapshot, size);
     /* Folds that were changing are records by now, and belong to a later moment. */
     if (committed == header.committed && committed >> 32)
-        take_folds(snapshot, &header.polls, committed >> 32);
-    snapshot->uncharted = header.uncharted;
-    snapshot->latest = MAX(snapshot->latest, header.uncharted.begin);
+        take_poll_runs(snapshot, &header.polls, committed >> 32);
+    snapshot->unrecorded = header.unrecorded;
+    snapshot->latest = MAX(snapshot->latest, header.unrecorded.begin);
     snapshot->latest = MAX(snapshot->latest, header.last_counted);
     snapshot->exited = !header.in_use;
     snapshot->awaited_count = header.awaited_count;
@@ -215,8 +215,8 @@ static void join_thread(struct source *source, uint32_t number, struct snapshot 
         snapshot_free(snapshot);
         return;
     }
-    if (snapshot->folds.size)
-        g_array_append_val(thread->segments, snapshot->folds);
+    if (snapshot->poll_runs.size)
+        g_array_append_val(thread->segments, snapshot->poll_runs);
     thread->snapshot = snapshot;
     source->latest = MAX(source->latest, snapshot->latest);
 }

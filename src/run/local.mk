@@ -9,6 +9,7 @@ libreader_a_SOURCES += \
 	src/run/folder.c src/run/folder.h \
 	src/run/frames.c src/run/frames.h \
 	src/run/gaps.c \
+	src/run/launch.c src/run/launch.h \
 	src/run/live.c \
 	src/run/losses.c src/run/losses.h \
 	src/run/objects.c src/run/objects.h \

@@ -46,6 +46,8 @@ struct objects *objects_new(struct source *source)
         .reused = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .named = g_hash_table_new(NULL, NULL),
     };
+    if (source->run->is_task_farm)
+        objects->world = (struct binding){.comm = source->run->comms->pdata[source->run->self->id]};
     return objects;
 }
 
@@ -155,7 +157,8 @@ static void bind_resource(struct objects *objects, const struct object_definitio
                                                   .numbers = {(uintptr_t)parent->comm, owner}});
     if (!*known && change->kind == OBJECT_WINDOW) {
         struct window *window = *known = catalog_append(run->windows, sizeof *window);
-        bool special = change->flavor >= VARIANT_ALLOCATED && change->flavor <= VARIANT_DYNAMIC;
+        bool special = change->flavor == VARIANT_ALLOCATED || change->flavor == VARIANT_SHARED ||
+                       change->flavor == VARIANT_DYNAMIC;
         window->comm = parent->comm;
         window->flavor = special ? (enum variant)change->flavor : VARIANT_NONE;
     } else if (!*known) {

@@ -25,10 +25,10 @@ struct segment {
 
 /* What one buffer of the live file held when the run was opened. */
 struct snapshot {
-    struct segment records, folds;
+    struct segment records, poll_runs;
     uint64_t latest; /* the ticks of its last record */
     GArray *totals;  /* struct total */
-    struct uncharted_call uncharted;
+    struct unrecorded_call unrecorded;
     bool exited;
     uint64_t awaited_count; /* the requests of the thread's latest Wait or Test */
     uint64_t awaited[MAX_AWAITED];
@@ -56,6 +56,12 @@ struct source {
     const char *host, *program, *mpi;
     struct limits_definition limits;
     const char *bypassed_by; /* with OMITTED_BYPASS */
+    struct {
+        const char *by; /* the launcher in words, or empty */
+        int64_t rank, size;
+        uint64_t local_size;
+    } launched;
+    struct process_id reach;
     bool alive;
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 

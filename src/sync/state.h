@@ -12,7 +12,7 @@ enum {
 };
 
 /* The failed polls that a thread has made since it last did anything else in MPI. */
-struct poll_run {
+struct failed_polls {
     nanos first, end;
     nanos time;              /* inside the polls; 0 if there are none */
     uint32_t function, site; /* of the latest */
@@ -22,7 +22,7 @@ struct poll_run {
 struct blocked_call {
     struct point call;
     nanos end;
-    struct poll_run polls; /* just before it */
+    struct failed_polls polls; /* just before it */
     struct cause *causes;
     struct blocked_call *next; /* of the same access epoch */
     const struct window *window;

@@ -29,7 +29,7 @@ struct cause {
 };
 
 struct thread_state {
-    struct poll_run polls;
+    struct failed_polls polls;
     nanos callback; /* when a callback of the outermost call made its first call, or 0 */
 };
 
@@ -58,7 +58,7 @@ static inline bool ends_polling(const struct call *call)
 
 nanos waits_begin(const struct sync *sync, const struct event *event)
 {
-    const struct poll_run *polls = &thread_of(sync, event)->polls;
+    const struct failed_polls *polls = &thread_of(sync, event)->polls;
     return polls->time && ends_polling(event->call) ? polls->first : event->call->begin;
 }
 
@@ -90,7 +90,7 @@ static inline nanos begin_of(const struct blocked_call *call)
 }
 
 /* How long the thread was in the call's polls before `time`. They are taken to be spread evenly. */
-static inline nanos polled_until(const struct poll_run *polls, nanos time)
+static inline nanos polled_until(const struct failed_polls *polls, nanos time)
 {
     if (time <= polls->first || time >= polls->end)
         return time <= polls->first ? 0 : polls->time;
@@ -306,28 +306,28 @@ static void leave_unjudged(struct sync *sync, struct point call, nanos end, nano
 /* Polls that led to nothing were waiting for something that is not known. */
 static void forget_polls(struct sync *sync, int rank, uint32_t thread, bool explained)
 {
-    struct poll_run *polls = &own_rank(sync, rank)->threads[thread].polls;
+    struct failed_polls *polls = &own_rank(sync, rank)->threads[thread].polls;
     if (!explained)
         leave_unjudged(sync,
                        (struct point){polls->first, rank, polls->function, polls->site, thread},
                        polls->end, polls->time);
-    *polls = (struct poll_run){0};
+    *polls = (struct failed_polls){0};
 }
 
 static void leave(struct sync *sync, const struct event *event)
 {
     const struct call *call = event->call;
     struct thread_state *thread = thread_of(sync, event);
-    struct poll_run *polls = &thread->polls;
+    struct failed_polls *polls = &thread->polls;
     if (call->unfinished) {
         nanos end = thread->callback > call->begin ? thread->callback : call->end;
         if (!shape_has(call->function->info.shape, TRAIT_LIFETIME))
             leave_unjudged(sync, point_of_call(event), end, end - call->begin);
     } else if (call->failed_poll ||
                (call->function->info.mode == MODE_POLL && !event->action_count && !sync->current)) {
-        *polls = (struct poll_run){polls->time ? MIN(polls->first, call->first) : call->first,
-                                   call->end, polls->time + (call->end - call->begin),
-                                   call->function->id, site_number(call->site)};
+        *polls = (struct failed_polls){polls->time ? MIN(polls->first, call->first) : call->first,
+                                       call->end, polls->time + (call->end - call->begin),
+                                       call->function->id, site_number(call->site)};
         return;
     } else if (!call->depth) {
         if (event->action_count || call->epoch.kind == EPOCH_OF_LOCK)

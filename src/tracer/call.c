@@ -54,19 +54,19 @@ struct slot *call_define_slot(struct recorder *recorder, uint32_t function, uint
     return encoder_define(&recorder->encoder, function, origin, handle, id_of_site(origin));
 }
 
-__attribute__((noinline)) static struct fold *add_poll_run(struct call *call)
+__attribute__((noinline)) static struct poll_run *add_poll_run(struct call *call)
 {
     struct recorder *recorder = call->recorder;
     struct live *live = recorder->live;
     /* If the buffer cannot be written out now, the reserve still holds this one run. */
-    if (recorder->poll_run_count == MAX_FOLDS)
+    if (recorder->poll_run_count == MAX_POLL_RUNS)
         recorder_make_room(recorder);
-    struct fold *run = &live->header.polls.folds[recorder->poll_run_count];
-    *run = (struct fold){.origin = call->origin,
-                         .handle = call->handle,
-                         .function = call->function,
-                         .site = id_of_site(call->origin),
-                         .first = clock_ticks()};
+    struct poll_run *run = &live->header.polls.runs[recorder->poll_run_count];
+    *run = (struct poll_run){.origin = call->origin,
+                             .handle = call->handle,
+                             .function = call->function,
+                             .site = id_of_site(call->origin),
+                             .first = clock_ticks()};
     atomic_signal_fence(memory_order_release); /* A signal handler's call may read the run. */
     recorder->poll_run_count++;
     live->header.committed = (uint64_t)(recorder->encoder.cursor - live->events) |
@@ -74,10 +74,10 @@ __attribute__((noinline)) static struct fold *add_poll_run(struct call *call)
     return run;
 }
 
-struct fold *call_find_poll_run(struct call *call)
+struct poll_run *call_find_poll_run(struct call *call)
 {
-    struct fold *runs = call->recorder->live->header.polls.folds;
-    for (struct fold *run = runs; run < runs + call->recorder->poll_run_count; run++)
+    struct poll_run *runs = call->recorder->live->header.polls.runs;
+    for (struct poll_run *run = runs; run < runs + call->recorder->poll_run_count; run++)
         if (poll_run_is_for(run, call))
             return run;
     return add_poll_run(call);
@@ -125,7 +125,7 @@ void call_end_query(struct call *call)
 void call_begin_unrecorded(struct call *call, int peer)
 {
     count(call, peer);
-    struct uncharted_call *open = &call->recorder->live->header.uncharted;
+    struct unrecorded_call *open = &call->recorder->live->header.unrecorded;
     open->handle = call->handle;
     open->function = call->function;
     open->site = call->total->site;
@@ -143,5 +143,5 @@ void call_end_unrecorded(struct call *call, struct traffic traffic)
     recorder->live->header.last_counted = call->end;
     call->total->traffic.sent += traffic.sent;
     call->total->traffic.received += traffic.received;
-    atomic_store_explicit(&recorder->live->header.uncharted.begin, 0, memory_order_release);
+    atomic_store_explicit(&recorder->live->header.unrecorded.begin, 0, memory_order_release);
 }

@@ -40,8 +40,8 @@ struct call {
     uint64_t handle;
     int64_t args[FIELD_COUNT];
     union {
-        struct fold *poll_run; /* ROUTE_POLL */
-        struct total *total;   /* ROUTE_QUERY and ROUTE_UNRECORDED */
+        struct poll_run *poll_run; /* ROUTE_POLL */
+        struct total *total;       /* ROUTE_QUERY and ROUTE_UNRECORDED */
     };
 };
 
@@ -119,30 +119,30 @@ ALWAYS_INLINE void call_begin(struct call *call, unsigned arg_count)
     recorder_commit(recorder);
 }
 
-ALWAYS_INLINE bool poll_run_is_for(const struct fold *run, const struct call *call)
+ALWAYS_INLINE bool poll_run_is_for(const struct poll_run *run, const struct call *call)
 {
     return run->origin == call->origin && run->handle == call->handle &&
            run->function == call->function;
 }
 
-ALWAYS_INLINE void poll_run_step(struct fold *run)
+ALWAYS_INLINE void poll_run_step(struct poll_run *run)
 {
     uint64_t steps = atomic_load_explicit(&run->steps, memory_order_relaxed);
     atomic_store_explicit(&run->steps, steps + 1, memory_order_release);
 }
 
 /* Returns the run of failed polls that the call belongs to, which it adds if there is none. */
-struct fold *call_find_poll_run(struct call *call);
+struct poll_run *call_find_poll_run(struct call *call);
 
-/* Begins a call on ROUTE_POLL, which has FOLD_ARGS arguments. */
+/* Begins a call on ROUTE_POLL, which has POLL_ARGS arguments. */
 ALWAYS_INLINE void call_begin_poll(struct call *call)
 {
-    struct fold *run = call->recorder->live->header.polls.folds;
+    struct poll_run *run = call->recorder->live->header.polls.runs;
     if (unlikely(!call->recorder->poll_run_count || !poll_run_is_for(run, call)))
         run = call_find_poll_run(call);
     call->poll_run = run;
 #pragma GCC unroll 2
-    for (int i = 0; i < FOLD_ARGS; i++)
+    for (int i = 0; i < POLL_ARGS; i++)
         run->args[i] = call->args[i];
     run->begin = call->begin = spin_begin(&call->recorder->spin, call->recorder->encoder.time);
     poll_run_step(run);
@@ -191,7 +191,7 @@ ALWAYS_INLINE void call_end_failed_poll(struct call *call)
     }
     if (unlikely(call->recorder->counters.set_count))
         counters_end_failed_poll(call);
-    struct fold *run = call->poll_run;
+    struct poll_run *run = call->poll_run;
     run->end = call->end;
     run->ticks += call_duration(call);
     poll_run_step(run);
@@ -210,8 +210,8 @@ ALWAYS_INLINE void call_make_event(struct call *call)
     }
 }
 
-/* Adds to the list that goes with the call's next begin or end, or with its MARK_UNSEEN. Items at
- * the same place in a list are written against each other. False if there was no room. */
+/* Adds to the list that goes with the call's next begin or end, or with its MARK_UNRECORDED. Items
+ * at the same place in a list are written against each other. False if there was no room. */
 ALWAYS_INLINE bool call_item(struct recorder *recorder, enum item item, uint64_t origin,
                              uint64_t place, const int64_t *values, unsigned count)
 {

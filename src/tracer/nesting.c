@@ -29,7 +29,7 @@ static void close_innermost(struct recorder *recorder)
         encoder_abandon(&recorder->encoder, clock_ticks());
         recorder_commit(recorder);
     }
-    recorder->live->header.uncharted.begin = 0;
+    recorder->live->header.unrecorded.begin = 0;
     next_generation(recorder);
     open->closed_in = recorder->generation;
     recorder->depth--;

@@ -14,7 +14,7 @@
 #include "tracer/volume.h"
 
 enum {
-    RESERVE = FOLDS_MAX_SIZE + MAX_DEPTH * RECORDS_OF_A_DEPTH * RECORD_MAX
+    RESERVE = POLL_RUNS_MAX_SIZE + MAX_DEPTH * RECORDS_OF_A_DEPTH * RECORD_MAX
 };
 
 /* A buffer is written out this often even if it is not full, so that the events file and its
@@ -164,7 +164,7 @@ void recorder_settle(struct recorder *recorder)
 {
     if (!recorder->poll_run_count)
         return;
-    folds_encode(&recorder->encoder, &recorder->live->header.polls, recorder->poll_run_count);
+    poll_runs_encode(&recorder->encoder, &recorder->live->header.polls, recorder->poll_run_count);
     recorder->poll_run_count = 0;
     recorder_commit(recorder);
 }

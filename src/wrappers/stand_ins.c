@@ -25,7 +25,7 @@ void stand_in_write(struct recorder *recorder, const struct stand_in *call, uint
         encoder_item(encoder, call_slot(recorder, ITEM_RESULTS, call->origin, 0), call->results,
                      FIELD_COUNT);
     }
-    encoder_mark(encoder, MARK_UNSEEN, call->function, (double)count, time);
+    encoder_mark(encoder, MARK_UNRECORDED, call->function, (double)count, time);
     recorder_commit(recorder);
 }
 
@@ -36,7 +36,7 @@ void stand_in_end_items(const struct mpi_call *call)
         return;
     /* Another thread may have written the start of one of these requests since the call returned,
      * so the mark has the present time. */
-    encoder_mark(&recorder->encoder, MARK_UNSEEN, call->base.function, 0, clock_ticks());
+    encoder_mark(&recorder->encoder, MARK_UNRECORDED, call->base.function, 0, clock_ticks());
     recorder_commit(recorder);
 }
 

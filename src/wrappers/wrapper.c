@@ -152,7 +152,7 @@ bool returned_after_other_calls(struct mpi_call *call)
 
     /* The call was closed, and counted, while another fiber ran. Its bytes go to the totals. */
     if (route_is_recorded(base->route))
-        clear_args_from(call, base->route == ROUTE_POLL ? FOLD_ARGS : base->arg_count);
+        clear_args_from(call, base->route == ROUTE_POLL ? POLL_ARGS : base->arg_count);
     if (!nesting_reopen(base)) {
         abandon(call);
         return false;

@@ -148,7 +148,7 @@ ALWAYS_INLINE void begin_poll_with(struct mpi_call *call, uint64_t handle, int64
                                    int64_t second)
 {
     if (call->base.route != ROUTE_POLL) {
-        begin_with(call, handle, (int64_t[]){first, second}, FOLD_ARGS);
+        begin_with(call, handle, (int64_t[]){first, second}, POLL_ARGS);
         return;
     }
     call->base.handle = handle;

@@ -121,7 +121,7 @@ static void settle(struct buffer *buffer)
 {
     struct live_header *header = &buffer->live.header;
     if (header->committed)
-        folds_encode(&buffer->encoder, &header->polls, (unsigned)(header->committed >> 32));
+        poll_runs_encode(&buffer->encoder, &header->polls, (unsigned)(header->committed >> 32));
     header->committed = 0;
 }
 
@@ -278,14 +278,14 @@ void writer_poll(struct writer *writer, uint32_t function, uint64_t handle, uint
     struct live_header *header = &buffer_of(writer)->live.header;
     uint64_t begin = ticks_in(writer, 0);
     uint64_t end = ticks_in(writer, 3);
-    header->polls.folds[0] = (struct fold){.origin = function + 1,
-                                           .handle = handle,
-                                           .function = function,
-                                           .site = function + 1,
-                                           .steps = 2 * count,
-                                           .first = begin,
-                                           .end = end,
-                                           .ticks = (end - begin) / 2};
+    header->polls.runs[0] = (struct poll_run){.origin = function + 1,
+                                              .handle = handle,
+                                              .function = function,
+                                              .site = function + 1,
+                                              .steps = 2 * count,
+                                              .first = begin,
+                                              .end = end,
+                                              .ticks = (end - begin) / 2};
     header->committed = (uint64_t)1 << 32;
 }
 

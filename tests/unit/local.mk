@@ -5,7 +5,7 @@ unit_programs = \
 	tests/unit/test_chunk \
 	tests/unit/test_clock_map \
 	tests/unit/test_definitions \
-	tests/unit/test_folds \
+	tests/unit/test_poll_runs \
 	tests/unit/test_handles \
 	tests/unit/test_memo \
 	tests/unit/test_sync \

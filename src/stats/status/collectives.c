@@ -89,7 +89,7 @@ static bool usually_needs_everyone(const struct function_info *info)
 static const struct comm *comm_of(const struct run *run, const struct call *call)
 {
     if (shape_has(call->function->info.shape, TRAIT_LIFETIME))
-        return run->world;
+        return run->is_task_farm ? run->self : run->world;
     return call->comm     ? call->comm
            : call->window ? call->window->comm
            : call->file   ? call->file->comm

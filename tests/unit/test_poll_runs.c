@@ -11,7 +11,7 @@ static struct {
     struct {
         uint64_t failures, ticks, first;
         int64_t counted[MAX_COUNTERS];
-    } at[MAX_FOLDS];
+    } at[MAX_POLL_RUNS];
 } program;
 
 static void start_program(unsigned counter_count)
@@ -32,36 +32,36 @@ static void pass_time(void)
 /* Enters a poll at a site that has polled before, or at the next new one. */
 static unsigned begin_poll(void)
 {
-    unsigned site = (unsigned)random_below(program.sites + (program.sites < MAX_FOLDS));
-    struct fold *fold = &polls.folds[site];
+    unsigned site = (unsigned)random_below(program.sites + (program.sites < MAX_POLL_RUNS));
+    struct poll_run *run = &polls.runs[site];
     pass_time();
     if (site == program.sites) {
         program.sites++;
-        *fold = (struct fold){.origin = 0x400000 + site,
-                              .handle = 100 + site,
-                              .function = 200 + site,
-                              .site = 300 + site,
-                              .args = {PEER_ANY, site}};
-        fold->first = program.at[site].first = program.now;
+        *run = (struct poll_run){.origin = 0x400000 + site,
+                                 .handle = 100 + site,
+                                 .function = 200 + site,
+                                 .site = 300 + site,
+                                 .args = {PEER_ANY, site}};
+        run->first = program.at[site].first = program.now;
     }
-    fold->begin = program.now;
-    fold->steps++;
+    run->begin = program.now;
+    run->steps++;
     memcpy(polls.counters_at_begin, program.counters, sizeof program.counters);
     return site;
 }
 
 static void fail_poll(unsigned site)
 {
-    struct fold *fold = &polls.folds[site];
+    struct poll_run *run = &polls.runs[site];
     pass_time();
-    fold->end = program.last_end = program.now;
-    fold->ticks = program.at[site].ticks += program.now - fold->begin;
+    run->end = program.last_end = program.now;
+    run->ticks = program.at[site].ticks += program.now - run->begin;
     for (unsigned i = 0; i < MAX_COUNTERS; i++) {
         program.at[site].counted[i] += program.counters[i] - polls.counters_at_begin[i];
-        fold->counted[i] = program.at[site].counted[i];
+        run->counted[i] = program.at[site].counted[i];
         polls.counters_at_end[i] = program.counters_at_last_end[i] = program.counters[i];
     }
-    fold->steps++;
+    run->steps++;
     program.at[site].failures++;
 }
 
@@ -99,9 +99,9 @@ static void expect_fold(unsigned site)
         assert_int_equal(decoder.counters[i] - begin.counters[i], program.at[site].counted[i]);
 }
 
-static void encode_and_expect_folds(void)
+static void encode_and_expect_poll_runs(void)
 {
-    folds_encode(&encoder, &polls, program.sites);
+    poll_runs_encode(&encoder, &polls, program.sites);
     for (unsigned site = 0; site < program.sites; site++)
         if (program.at[site].failures)
             expect_fold(site);
@@ -116,11 +116,11 @@ static void fail_random_polls(void)
         fail_poll(begin_poll());
 }
 
-TEST(folds_keep_each_sites_count_time_and_counters_and_end_with_the_last_poll)
+TEST(poll_runs_keep_each_sites_count_time_and_counters_and_end_with_the_last_poll)
 {
     for (int i = 0; i < 500; i++) {
         fail_random_polls();
-        encode_and_expect_folds();
+        encode_and_expect_poll_runs();
         expect_no_more();
     }
 }
@@ -130,7 +130,7 @@ TEST(a_poll_that_is_still_open_follows_as_a_begin)
     for (int i = 0; i < 500; i++) {
         fail_random_polls();
         unsigned site = begin_poll();
-        encode_and_expect_folds();
+        encode_and_expect_poll_runs();
         expect_begin(site);
         assert_int_equal(decoder.time, program.now);
         assert_memory_equal(decoder.counters, program.counters, sizeof decoder.counters);
@@ -138,23 +138,23 @@ TEST(a_poll_that_is_still_open_follows_as_a_begin)
     }
 }
 
-TEST(folds_of_any_content_fit_the_room_that_is_kept_for_them)
+TEST(poll_runs_of_any_content_fit_the_room_that_is_kept_for_them)
 {
     for (int i = 0; i < 500; i++) {
         start_chunk();
         random_fill((uint8_t *)&polls, sizeof polls);
         polls.counter_count = MAX_COUNTERS;
-        folds_encode(&encoder, &polls, MAX_FOLDS);
-        assert_in_range(encoder.cursor - buffer, 1, FOLDS_MAX_SIZE);
+        poll_runs_encode(&encoder, &polls, MAX_POLL_RUNS);
+        assert_in_range(encoder.cursor - buffer, 1, POLL_RUNS_MAX_SIZE);
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_CODEC(folds_keep_each_sites_count_time_and_counters_and_end_with_the_last_poll),
+        WITH_CODEC(poll_runs_keep_each_sites_count_time_and_counters_and_end_with_the_last_poll),
         WITH_CODEC(a_poll_that_is_still_open_follows_as_a_begin),
-        WITH_CODEC(folds_of_any_content_fit_the_room_that_is_kept_for_them),
+        WITH_CODEC(poll_runs_of_any_content_fit_the_room_that_is_kept_for_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
