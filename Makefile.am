@@ -1,7 +1,7 @@
 # All that needs no MPI is built here, from each folder's local.mk. MPICC builds the subfolders.
 SUBDIRS = .
 if HAVE_MPI
-SUBDIRS += src/wrappers src/merger/mpi
+SUBDIRS += src/wrappers src/cli/mpi
 endif
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \

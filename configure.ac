@@ -25,7 +25,7 @@ MPITRACE_OPTIONAL
 MPITRACE_PLACES
 MPITRACE_STOP_IF_MISSING
 
-AC_CONFIG_FILES([Makefile src/merger/mpi/Makefile src/wrappers/Makefile
+AC_CONFIG_FILES([Makefile src/cli/mpi/Makefile src/wrappers/Makefile
   share/build.pc share/build.txt share/modulefile share/mpitrace.pc])
 AC_OUTPUT
 MPITRACE_SUMMARY

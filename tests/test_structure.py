@@ -72,7 +72,7 @@ def test_includes_follow_the_arrows():
 
 def test_only_the_wrappers_and_the_distributed_merger_include_mpi_h():
     assert [source for source in SOURCES if "mpi.h" in includes(source)
-            and layer_of(source) != "wrappers"] == [ROOT / "src/merger/mpi/main.c"]
+            and layer_of(source) != "wrappers" and source.parent != ROOT / "src/cli/mpi"] == []
 
 
 def needed(library):

@@ -12,6 +12,8 @@ enum {
 
 static const char *speaker; /* NULL while nothing is shown */
 
+static uint64_t processes = 1;
+
 static GMutex lock; /* guards the task */
 static struct {
     const char *name;
@@ -23,6 +25,11 @@ void progress_show(const char *program, bool always)
 {
     if (always || tcgetpgrp(STDERR_FILENO) == getpgrp())
         speaker = program;
+}
+
+void progress_divide(int count)
+{
+    processes = (uint64_t)count;
 }
 
 /* One line that is written over, and left blank. Spaces clear it on any terminal. */
@@ -46,7 +53,7 @@ void progress_begin(const char *task, uint64_t bytes)
         return;
     g_mutex_lock(&lock);
     current.name = task;
-    current.bytes = MAX(bytes, 1);
+    current.bytes = MAX(bytes / processes, 1);
     current.done = 0;
     current.began = current.shown = g_get_monotonic_time();
     draw();

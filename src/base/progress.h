@@ -10,6 +10,9 @@
  * is the terminal in whose foreground the process runs, or else if `always`. */
 void progress_show(const char *program, bool always);
 
+/* From here on, this process is one of so many, and expects its share of the bytes of a task. */
+void progress_divide(int count);
+
 /* `task` must last until progress_end(). */
 void progress_begin(const char *task, uint64_t bytes);
 void progress_advance(uint64_t bytes);

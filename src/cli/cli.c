@@ -9,8 +9,11 @@
 
 #include "base/progress.h"
 #include "clocks/align.h"
+#include "engine/open.h"
 #include "replay/describe.h"
 #include "run/symbols.h"
+
+const char *cli_program = "mpitrace";
 
 static int output_errno;
 static GPtrArray *binaries; /* where they are now */
@@ -22,9 +25,9 @@ void cli_note(const char *format, ...)
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    g_autoptr(GString) line = g_string_new("mpitrace: ");
+    g_autoptr(GString) line = g_string_new(NULL);
     text_append(line, message);
-    (void)fprintf(stderr, "%s\n", line->str);
+    (void)fprintf(stderr, "%s: %s\n", cli_program, line->str);
 }
 
 void cli_refuse(const struct command *command, const char *format, ...)
@@ -137,7 +140,7 @@ struct run *cli_open_run(const char *path)
     progress_show("mpitrace", false);
     cli_survive_write_errors();
     g_autoptr(GError) error = NULL;
-    struct run *run = run_open(path, &error);
+    struct run *run = engine_open(path, NULL, &error);
     if (!run)
         cli_note("%s", error->message);
     else if (binaries)
@@ -149,8 +152,7 @@ struct run *cli_open_run(const char *path)
 
 void cli_keep_names(const char *path)
 {
-    /* No rank belongs to this share, so no events are read. */
-    struct run *run = run_open_share(path, MAX_RANKS, MAX_RANKS + 1, NULL);
+    struct run *run = run_open_definitions(path);
     if (!run)
         return;
     symbols_keep(run);

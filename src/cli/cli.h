@@ -22,6 +22,8 @@ struct command {
 extern const struct command run_command, merge_command, stats_command, report_command,
     status_command, dump_command, info_command;
 
+extern const char *cli_program; /* the name that begins each message */
+
 /* One line on standard error, with control characters escaped. */
 void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

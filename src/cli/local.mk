@@ -1,7 +1,10 @@
+# What mpitrace-merge needs too.
+noinst_LIBRARIES += libcli.a
+libcli_a_SOURCES = src/cli/cli.c src/cli/cli.h src/cli/report.c src/cli/report.h
+
 bin_PROGRAMS += mpitrace
 mpitrace_SOURCES = \
 	src/cli/calls.c src/cli/calls.h \
-	src/cli/cli.c src/cli/cli.h \
 	src/cli/cut.c src/cli/cut.h \
 	src/cli/dump.c \
 	src/cli/environment.c src/cli/environment.h \
@@ -11,9 +14,8 @@ mpitrace_SOURCES = \
 	src/cli/main.c \
 	src/cli/merge.c \
 	src/cli/preload.c src/cli/preload.h \
-	src/cli/report.c src/cli/report.h \
 	src/cli/run.c \
 	src/cli/stats.c \
 	src/cli/status.c
-mpitrace_LDADD = libmerger.a libstats.a libreader.a libbuilds.a libsettings.a libformat.a \
-	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)
+mpitrace_LDADD = libcli.a libmerger.a libstats.a libreader.a libbuilds.a libsettings.a \
+	libformat.a $(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

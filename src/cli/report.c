@@ -83,6 +83,12 @@ static bool save(const char *path, const GString *page)
     return refuse(path, colon ? colon + 2 : error->message);
 }
 
+bool report_prepare_in(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, REPORT_NAME, NULL);
+    return is_free(path) && prepare(path);
+}
+
 char *report_save_in(const char *folder, const GString *page)
 {
     g_autofree char *path = g_build_filename(folder, REPORT_NAME, NULL);

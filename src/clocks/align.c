@@ -60,17 +60,6 @@ static void move_zeros(struct run *run, const int64_t *shifts)
     clocks_set_spans(run);
 }
 
-static void share(const struct aligner *aligner, GByteArray *bytes)
-{
-    if (aligner->processes)
-        exchange_broadcast(aligner->processes, bytes);
-}
-
-static bool is_first(const struct aligner *aligner)
-{
-    return !aligner->processes || !aligner->processes->worker;
-}
-
 static void take_ends(void *data, struct byte_reader in)
 {
     for (nanos *end = data; in.at < in.end; end++) {
@@ -91,9 +80,8 @@ static void start_from_init(const struct aligner *aligner)
         if (aligner->hosts[rank] != NO_HOST && !ends[aligner->hosts[rank]] &&
             exchange_reads(aligner->processes, run->rank_count, rank))
             ends[aligner->hosts[rank]] = end_of_init(run, rank);
-    if (aligner->processes)
-        exchange_gather(aligner->processes, bytes, take_ends, ends);
-    share(aligner, bytes);
+    exchange_gather(aligner->processes, bytes, take_ends, ends);
+    exchange_broadcast(aligner->processes, bytes);
     ends = (void *)bytes->data;
 
     g_autofree int64_t *shifts = g_new0(int64_t, aligner->host_count);
@@ -152,7 +140,10 @@ static void load_maps(struct aligner *aligner, struct byte_reader *in)
 static void follow_first(struct aligner *aligner)
 {
     g_autoptr(GByteArray) plan = g_byte_array_new();
-    for (share(aligner, plan); plan->len; share(aligner, plan)) {
+    for (;;) {
+        exchange_broadcast(aligner->processes, plan);
+        if (!plan->len)
+            return;
         struct byte_reader in = bytes_read(plan->data, plan->len);
         aligner->stamps = bytes_get_number(&in);
         aligner->margin = (int64_t)bytes_get_number(&in);
@@ -171,7 +162,7 @@ static struct verdict read_once(struct aligner *aligner, const char *task)
                               aligner->distrusted};
         bytes_put(plan, numbers, sizeof numbers);
         save_maps(aligner, plan);
-        share(aligner, plan);
+        exchange_broadcast(aligner->processes, plan);
     }
     progress_begin(task, run_event_bytes(aligner->run));
     struct verdict verdict = orders_gather(aligner);
@@ -227,12 +218,12 @@ static GByteArray *align(struct aligner *aligner)
     start_from_init(aligner);
     note_spans(aligner);
     aligner->hours = usual_hours(aligner);
-    if (!is_first(aligner)) {
+    if (!exchange_is_first(aligner->processes)) {
         follow_first(aligner);
         return result;
     }
     fit_and_check(aligner);
-    share(aligner, result);
+    exchange_broadcast(aligner->processes, result);
     begin_at_zero(aligner);
     bytes_put(result, &run->alignment, sizeof run->alignment);
     bytes_put_number(result, run->realtime);
@@ -277,14 +268,14 @@ void clocks_align(struct run *run, struct exchange *processes)
     }
     uint64_t fingerprint = run_fingerprint(run);
     struct bytes key = {(const uint8_t *)&fingerprint, sizeof fingerprint};
-    bool keeps = fingerprint && is_first(&aligner);
+    bool keeps = fingerprint && exchange_is_first(processes);
     GBytes *kept = keeps ? cache_load(run, KEPT_NAME, key) : NULL;
     g_autoptr(GByteArray) result = kept ? g_bytes_unref_to_array(kept) : g_byte_array_new();
-    share(&aligner, result);
+    exchange_broadcast(processes, result);
     if (!result->len) {
         g_byte_array_unref(result);
         result = align(&aligner);
-        share(&aligner, result);
+        exchange_broadcast(processes, result);
         if (keeps)
             cache_save(run, KEPT_NAME, key, (struct bytes){result->data, result->len});
     }

@@ -36,7 +36,14 @@ static void send_bytes(struct exchange *exchange, const GByteArray *bytes, int f
 void exchange_gather(struct exchange *exchange, const GByteArray *own,
                      void (*take)(void *context, struct byte_reader bytes), void *context)
 {
-    send_bytes(exchange, own, 0, exchange->worker > 0, take, context);
+    if (exchange)
+        send_bytes(exchange, own, 0, exchange->worker > 0, take, context);
+}
+
+void exchange_share(struct exchange *exchange, const GByteArray *own,
+                    void (*take)(void *context, struct byte_reader bytes), void *context)
+{
+    send_bytes(exchange, own, 0, exchange->workers, take, context);
 }
 
 static void append(void *bytes, struct byte_reader received)
@@ -46,7 +53,26 @@ static void append(void *bytes, struct byte_reader received)
 
 void exchange_broadcast(struct exchange *exchange, GByteArray *bytes)
 {
+    if (!exchange)
+        return;
     if (exchange->worker)
         g_byte_array_set_size(bytes, 0);
     send_bytes(exchange, bytes, 1, exchange->worker ? 0 : exchange->workers, append, bytes);
+}
+
+static void keep_first(void *first, struct byte_reader text)
+{
+    if (!*(char **)first)
+        *(char **)first = g_strdup((const char *)text.at);
+}
+
+char *exchange_first_text(struct exchange *exchange, const char *text)
+{
+    if (!exchange)
+        return g_strdup(text);
+    g_autoptr(GByteArray) own = g_byte_array_new();
+    bytes_put(own, text, text ? strlen(text) + 1 : 0);
+    char *first = NULL;
+    exchange_share(exchange, own, keep_first, &first);
+    return first;
 }

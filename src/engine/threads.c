@@ -38,9 +38,7 @@ static const struct mailbox *const *swap(struct exchange *exchange, const struct
     crew->boxes[number % 2][exchange->worker] = mail->boxes;
     if (!crew->arrived++)
         crew->running = (struct tally){.least = UINT64_MAX};
-    crew->running.least = MIN(crew->running.least, tally->least);
-    for (size_t i = 0; i < G_N_ELEMENTS(tally->sums); i++)
-        crew->running.sums[i] += tally->sums[i];
+    tally_add(&crew->running, tally);
     if (crew->arrived == exchange->workers) {
         crew->result = crew->running;
         crew->arrived = 0;

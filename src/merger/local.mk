@@ -9,7 +9,7 @@ libmerger_a_SOURCES = \
 	src/merger/otf2_archive.c \
 	src/merger/otf2_definitions.c \
 	src/merger/otf2_events.c src/merger/otf2_events.h \
-	src/merger/otf2_team.c \
+	src/merger/otf2_processes.c \
 	src/merger/otf2_terms.c src/merger/otf2_terms.h \
 	src/merger/output.c src/merger/output.h \
 	src/merger/paraver.c src/merger/paraver.h \
@@ -21,5 +21,4 @@ libmerger_a_SOURCES = \
 	src/merger/perfetto.c src/merger/perfetto.h \
 	src/merger/sorter.c src/merger/sorter.h \
 	src/merger/survey.c src/merger/survey.h \
-	src/merger/team.c src/merger/team.h \
 	src/merger/time_text.c src/merger/time_text.h

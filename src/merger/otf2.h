@@ -11,14 +11,13 @@
 
 #include "merger/merger.h"
 #include "merger/otf2_terms.h"
-#include "merger/team.h"
 
 extern const struct writer otf2_writer;
 
-/* The writer's `write`, for every member of a team to call. Each writes the ranks that the engine
- * gives it as a worker of `reading->processes`. All get the same result. */
-bool otf2_write_together(const struct reading *reading, const char *folder, const struct team *team,
-                         GError **error);
+/* The writer's `write`, for all processes of the reading to call. Each writes its own ranks, and
+ * all get the same result. `join` sets the archive's collective callbacks. */
+bool otf2_write_together(const struct reading *reading, const char *folder,
+                         OTF2_ErrorCode (*join)(OTF2_Archive *archive), GError **error);
 
 enum {
     GROUP_LOCATIONS,
@@ -45,7 +44,6 @@ struct archive {
     const struct run *run;
     const struct view *view;
     int first_rank, end_rank; /* those that this process writes */
-    const struct team *team;
     OTF2_Archive *otf2;
 
     /* Read-only while events are written. */
@@ -102,8 +100,9 @@ void otf2_write_events(struct archive *archive);
 void otf2_write_definitions(struct archive *archive);
 void otf2_write_local_definitions(struct archive *archive);
 
-/* Between the steps, for the whole team at once. After the first, all have the same `failure`. */
+/* Between the steps, for all processes at once. After the first, all have the same `failure`. */
 bool otf2_all_succeeded(struct archive *archive);
+void otf2_share_stacks(struct archive *archive);
 void otf2_pool_findings(struct archive *archive);
 void otf2_share_text_maps(struct archive *archive);
 

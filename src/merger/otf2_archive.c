@@ -74,7 +74,8 @@ static uint64_t definition_chunk_size(const struct run *run)
     return MAX(OTF2_CHUNK_SIZE_MIN, members * MEMBER_SIZE + RECORD_SLACK);
 }
 
-static bool open_archive(struct archive *archive, const char *path)
+static bool open_archive(struct archive *archive, const char *path,
+                         OTF2_ErrorCode (*join)(OTF2_Archive *archive))
 {
     static const OTF2_FlushCallbacks flush = {.otf2_pre_flush = before_flush};
     static const OTF2_MemoryCallbacks memory = {lend_chunk, take_chunk_back};
@@ -88,7 +89,7 @@ static bool open_archive(struct archive *archive, const char *path)
     archive->otf2 = otf2;
     if (!otf2_all_succeeded(archive))
         return false;
-    archive->team->join(otf2);
+    join(otf2);
     return otf2_all_succeeded(archive);
 }
 
@@ -135,10 +136,9 @@ static void describe_archive(struct archive *archive)
  * write. */
 static void fill_archive(struct archive *archive)
 {
-    bool leads = !archive->team->member;
+    bool leads = exchange_is_first(archive->reading->processes);
     otf2_name_strings(archive);
-    archive->team->broadcast(archive->stacks, archive->run->sites->len * sizeof *archive->stacks,
-                             0);
+    otf2_share_stacks(archive);
     OTF2_Archive_OpenEvtFiles(archive->otf2);
     otf2_write_events(archive);
     if (!otf2_all_succeeded(archive))
@@ -194,8 +194,8 @@ static void archive_free(struct archive *archive)
     g_free(archive);
 }
 
-bool otf2_write_together(const struct reading *reading, const char *folder, const struct team *team,
-                         GError **error)
+bool otf2_write_together(const struct reading *reading, const char *folder,
+                         OTF2_ErrorCode (*join)(OTF2_Archive *archive), GError **error)
 {
     const struct run *run = reading->run;
     if (definition_chunk_size(run) > OTF2_CHUNK_SIZE_MAX) {
@@ -205,9 +205,8 @@ bool otf2_write_together(const struct reading *reading, const char *folder, cons
     }
     g_autofree char *path = g_build_filename(folder, FOLDER, NULL);
     struct archive *archive = archive_new(reading);
-    archive->team = team;
     OTF2_Error_RegisterCallback(note_error, archive);
-    if (open_archive(archive, path))
+    if (open_archive(archive, path, join))
         fill_archive(archive);
     OTF2_Error_RegisterCallback(note_error, NULL);
 
@@ -220,7 +219,7 @@ bool otf2_write_together(const struct reading *reading, const char *folder, cons
 
 static bool write_archive(const struct reading *reading, const char *folder, GError **error)
 {
-    return otf2_write_together(reading, folder, &team_of_one, error);
+    return otf2_write_together(reading, folder, OTF2_Archive_SetSerialCollectiveCallbacks, error);
 }
 
 /* Whether the folder exists, and the name of everything in it matches. */

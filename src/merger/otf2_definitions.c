@@ -46,7 +46,8 @@ void otf2_name_strings(struct archive *archive)
         archive->programs[rank] = intern(archive, program ? program : "");
     }
     archive->stacks = g_new0(OTF2_StringRef, archive->run->sites->len);
-    for (guint id = 0; id < archive->run->sites->len && !archive->team->member; id++) {
+    bool is_first = exchange_is_first(archive->reading->processes);
+    for (guint id = 0; is_first && id < archive->run->sites->len; id++) {
         const struct site *site = archive->run->sites->pdata[id];
         if (site->innermost && site->caller)
             archive->stacks[id] = intern(archive, site_stack(archive->run, site));

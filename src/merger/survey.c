@@ -103,8 +103,7 @@ static void find_fates(const struct run *run, struct view *view, struct exchange
     g_autoptr(GByteArray) counts = g_byte_array_new();
     if (result)
         save_survey(result, counts);
-    if (processes)
-        exchange_broadcast(processes, counts);
+    exchange_broadcast(processes, counts);
     struct byte_reader in = bytes_read(counts->data, counts->len);
     view->has_receives = bytes_get_number(&in);
     view->has_sends = bytes_get_number(&in);

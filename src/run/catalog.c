@@ -187,6 +187,14 @@ static struct function *function_of(struct run *run, struct function_info info)
     return *known;
 }
 
+const struct bytes *catalog_function_list(struct run *run, struct bytes payload)
+{
+    g_mutex_lock(&run->private_->lock);
+    char *value = (char *)place(run, (struct key){KEY_FUNCTIONS, .rest = payload});
+    g_mutex_unlock(&run->private_->lock);
+    return &((struct known *)(value - offsetof(struct known, value)))->key.rest;
+}
+
 const GPtrArray *catalog_functions(struct run *run, struct bytes payload)
 {
     void **known = place(run, (struct key){KEY_FUNCTIONS, .rest = payload});
@@ -294,6 +302,20 @@ bool group_is_foreign(const struct group *group)
     return false;
 }
 
+/* Workers find damage in any order, and the list must not show which. */
+static void insert_in_order(GPtrArray *lines, char *line)
+{
+    guint low = 0;
+    for (guint high = lines->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (strverscmp(lines->pdata[middle], line) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    g_ptr_array_insert(lines, (int)low, line);
+}
+
 void catalog_damage(const struct run *run, const char *file, const char *format, ...)
 {
     va_list arguments;
@@ -306,7 +328,7 @@ void catalog_damage(const struct run *run, const char *file, const char *format,
     g_mutex_lock(&own->lock);
     if (!g_hash_table_contains(own->damaged_files, file)) {
         g_hash_table_insert(own->damaged_files, g_strdup(file), g_steal_pointer(&what));
-        g_ptr_array_add(own->damage, g_utf8_make_valid(line, -1));
+        insert_in_order(own->damage, g_utf8_make_valid(line, -1));
     }
     g_mutex_unlock(&own->lock);
 }

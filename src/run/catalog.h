@@ -10,7 +10,7 @@ struct run_private {
     struct catalog_table *known; /* from a key's bytes to what it names */
     GPtrArray *tables;           /* the distinct lists of functions that ranks have */
     GPtrArray *series;           /* what catalog_next_place() keeps */
-    int share, shares;           /* as given to run_open_share() */
+    bool trusts_events;          /* see struct chunks */
     struct clock_map **maps;     /* of each clock; NULL unless several are aligned */
     GMutex lock;                 /* guards all that follows */
     GStringChunk *words;         /* every string that lives as long as the run */
@@ -59,6 +59,10 @@ const char *catalog_string(const struct run *run, const char *text);
 
 /* Likewise, but the bytes stay as they are. It is for a text that is asked for only once. */
 const char *catalog_new_string(const struct run *run, const char *text);
+
+/* The one copy of a list of functions, as it is encoded. Any thread may ask while no definitions
+ * are being added. */
+const struct bytes *catalog_function_list(struct run *run, struct bytes payload);
 
 /* A rank's functions by their numbers, or NULL if the payload is malformed. */
 const GPtrArray *catalog_functions(struct run *run, struct bytes payload);

@@ -16,8 +16,8 @@ struct chunks {
     unsigned newer_version;          /* of the file, if this build cannot read it */
     int error;                       /* of a read that failed */
 
-    /* Another process verifies the records, so they are passed over and have no `payload.data`. The
-     * last chunk is verified all the same: a kill may have torn it, which is no damage. */
+    /* Nobody will read the records, so they are passed over and have no `payload.data`. The last
+     * chunk is verified all the same: a kill may have torn it, which is no damage. */
     bool trusts_events;
 
     int fd;

@@ -14,4 +14,7 @@ GPtrArray *folder_list(const char *run_path, GError **error);
 /* Whether one of those paths is a rank's file with this suffix. */
 bool folder_is_rank_file(const char *name, const char *suffix);
 
+/* The rank that the name of such a file stands for. The file itself may know better. */
+int folder_rank_of(const char *name);
+
 #endif

@@ -12,8 +12,10 @@ libreader_a_SOURCES += \
 	src/run/live.c \
 	src/run/losses.c src/run/losses.h \
 	src/run/objects.c src/run/objects.h \
+	src/run/opening.h \
 	src/run/rank_list.c src/run/rank_list.h \
 	src/run/resolver.c src/run/resolver.h \
 	src/run/run.c src/run/run.h \
 	src/run/source.c src/run/source.h \
+	src/run/source_copy.c \
 	src/run/symbols.c src/run/symbols.h

@@ -3,19 +3,24 @@
 #include "run/chunks.h"
 
 /* Damage seldom hits the header, so one whose size fits is believed. */
-enum chunk_type losses_note(struct source *source, int fd, uint64_t from, uint64_t to)
+struct chunk losses_guess(int fd, uint64_t from, uint64_t to)
 {
     uint8_t header[CHUNK_HEADER_SIZE];
     struct chunk chunk;
-    if (!file_read(fd, header, sizeof header, from) || !chunk_parse(header, &chunk) ||
-        from + sizeof header + chunk.size != to || chunk.type >= CHUNK_TYPE_COUNT ||
-        chunk.thread >= source->threads->len) {
-        source->last_loss = to;
+    bool fits = from < to && file_read(fd, header, sizeof header, from) &&
+                chunk_parse(header, &chunk) && from + sizeof header + chunk.size == to;
+    return fits ? chunk : (struct chunk){.type = CHUNK_TYPE_COUNT};
+}
+
+enum chunk_type losses_note(struct source *source, const struct checked_chunk *lost)
+{
+    if (lost->chunk.type >= CHUNK_TYPE_COUNT || lost->chunk.thread >= source->threads->len) {
+        source->last_loss = lost->end;
         return CHUNK_TYPE_COUNT;
     }
-    if (chunk.type == CHUNK_EVENTS)
-        source_thread(source, chunk.thread)->last_loss = to;
-    return (enum chunk_type)chunk.type;
+    if (lost->chunk.type == CHUNK_EVENTS)
+        source_thread(source, lost->chunk.thread)->last_loss = lost->end;
+    return (enum chunk_type)lost->chunk.type;
 }
 
 /* What one thread has lost at its end is missing between the events of the others. */

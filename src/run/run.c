@@ -7,19 +7,22 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/progress.h"
 #include "run/catalog.h"
 #include "run/folder.h"
 #include "run/objects.h"
+#include "run/opening.h"
 
-static GPtrArray *open_sources(struct run *run, const GPtrArray *names, GHashTable *present)
+static GPtrArray *usable_sources(const struct opening *opening, GHashTable *present)
 {
+    struct run *run = opening->run;
     GPtrArray *sources = g_ptr_array_new();
-    for (guint i = 0; i < names->len; i++) {
-        const char *name = names->pdata[i];
+    for (guint i = 0, next = 0; i < opening->names->len; i++) {
+        const char *name = opening->names->pdata[i];
         struct source *source =
-            folder_is_rank_file(name, EVENTS_SUFFIX) ? source_open(run, name) : NULL;
-        if (source)
+            folder_is_rank_file(name, EVENTS_SUFFIX) ? opening->sources->pdata[next++] : NULL;
+        if (source && source->fault)
+            catalog_damage(run, name, "%s", source->fault);
+        else if (source)
             g_ptr_array_add(sources, source);
         if (!folder_is_rank_file(name, LIVE_SUFFIX))
             continue;
@@ -117,10 +120,6 @@ static void load_ranks(struct run *run)
 {
     g_autoptr(GArray) no_totals = g_array_new(FALSE, FALSE, sizeof(struct call_total));
     objects_predefine(run);
-    uint64_t bytes = 0;
-    for (int number = 0; number < run->rank_count; number++)
-        bytes += run->ranks[number].source ? run->ranks[number].source->size : 0;
-    progress_begin("checking files", bytes);
     for (int number = 0; number < run->rank_count; number++) {
         struct rank *rank = &run->ranks[number];
         rank->number = number;
@@ -130,7 +129,6 @@ static void load_ranks(struct run *run)
         if (rank->source)
             source_load(rank->source, rank);
     }
-    progress_end();
 }
 
 /* Where all other ranks number their functions alike, one that lost its list did so too. */
@@ -197,18 +195,45 @@ static void explain_emptiness(struct run *run, const GPtrArray *sources, GError 
                     run->path);
 }
 
-static bool read_run(struct run *run, GError **error)
+bool opening_begin(struct opening *opening, const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) names = folder_list(run->path, error);
-    if (!names)
+    g_autofree char *folder = folder_find(path, error);
+    *opening = (struct opening){.names = folder ? folder_list(folder, error) : NULL};
+    if (!opening->names)
         return false;
+    struct run *run = opening->run = g_new0(struct run, 1);
+    run->path = g_steal_pointer(&folder);
+    run->opened = (uint64_t)g_get_real_time() * 1000;
+    catalog_open(run);
     g_autofree char *raw = g_build_filename(run->path, RAW_FOLDER, NULL);
     run->private_->folder = open(raw, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < names->len; i++)
-        g_hash_table_add(present, names->pdata[i]);
+    opening->sources = g_ptr_array_new();
+    for (guint i = 0; i < opening->names->len; i++)
+        if (folder_is_rank_file(opening->names->pdata[i], EVENTS_SUFFIX))
+            g_ptr_array_add(opening->sources, source_new(run, opening->names->pdata[i]));
+    return true;
+}
 
-    g_autoptr(GPtrArray) sources = open_sources(run, names, present);
+struct run *opening_end(struct opening *opening)
+{
+    for (guint i = 0; i < opening->sources->len; i++)
+        if (!((struct source *)opening->sources->pdata[i])->rank)
+            source_free(opening->sources->pdata[i]);
+    g_ptr_array_unref(opening->sources);
+    g_ptr_array_unref(opening->names);
+    if (!opening->run->rank_count)
+        g_clear_pointer(&opening->run, run_close);
+    return opening->run;
+}
+
+void opening_load(const struct opening *opening, GError **error)
+{
+    struct run *run = opening->run;
+    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < opening->names->len; i++)
+        g_hash_table_add(present, opening->names->pdata[i]);
+
+    g_autoptr(GPtrArray) sources = usable_sources(opening, present);
     const struct source *speaker = elect(sources, present);
     if (speaker) {
         seat_all(run, sources, speaker);
@@ -218,31 +243,30 @@ static bool read_run(struct run *run, GError **error)
     } else {
         explain_emptiness(run, sources, error);
     }
-    for (guint i = 0; i < sources->len; i++)
-        if (!((struct source *)sources->pdata[i])->rank)
-            source_free(sources->pdata[i]);
-    return run->rank_count > 0;
 }
 
-struct run *run_open_share(const char *path, int share, int shares, GError **error)
+static struct run *open_alone(const char *path, bool trusts_events, GError **error)
 {
-    char *folder = folder_find(path, error);
-    if (!folder)
+    struct opening opening;
+    if (!opening_begin(&opening, path, error))
         return NULL;
-    struct run *run = g_new0(struct run, 1);
-    run->path = folder;
-    run->opened = (uint64_t)g_get_real_time() * 1000;
-    catalog_open(run);
-    run->private_->share = share;
-    run->private_->shares = shares;
-    if (!read_run(run, error))
-        g_clear_pointer(&run, run_close);
-    return run;
+    opening.run->private_->trusts_events = trusts_events;
+    for (guint i = 0; i < opening.sources->len; i++) {
+        source_look(opening.sources->pdata[i]);
+        source_check(opening.sources->pdata[i]);
+    }
+    opening_load(&opening, error);
+    return opening_end(&opening);
 }
 
 struct run *run_open(const char *path, GError **error)
 {
-    return run_open_share(path, 0, 1, error);
+    return open_alone(path, false, error);
+}
+
+struct run *run_open_definitions(const char *path)
+{
+    return open_alone(path, true, NULL);
 }
 
 void run_close(struct run *run)

@@ -161,13 +161,13 @@ static inline bool cut_keeps(const struct cut *cut, int rank)
 #define RUN_ERROR g_quark_from_static_string("mpitrace-run")
 
 /* `path` is the run's folder or anything inside it. Fails, with a message for the user, only when
- * nothing at all can be read; damage is collected for run_damage() instead. */
+ * nothing at all can be read; damage is collected for run_damage() instead. It works on
+ * one thread; engine_open() gives the same run on all cores. */
 struct run *run_open(const char *path, GError **error);
 void run_close(struct run *run);
 
-/* For one of several processes that read a run together: it verifies the events only of ranks whose
- * number leaves `share` when divided by `shares`. */
-struct run *run_open_share(const char *path, int share, int shares, GError **error);
+/* Likewise for a caller that will read no events: their checksums are not verified. */
+struct run *run_open_definitions(const char *path);
 
 /* A sentence for the user, for g_free(); NULL if there is only one clock. */
 char *run_describe_alignment(const struct run *run);

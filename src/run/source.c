@@ -61,8 +61,12 @@ static void take_process(struct source *source, const struct chunks *chunks)
     clock_add_anchor(&source->clock, &process.origin);
 }
 
-/* False if the file has bytes, and they do not say who wrote it. */
-static bool identify(struct source *source, int fd)
+static void set_unreadable(struct source *source, int error)
+{
+    source->fault = g_strdup_printf("cannot be read: %s; its rank is lost", g_strerror(error));
+}
+
+static void identify(struct source *source, int fd)
 {
     struct chunks chunks = chunks_start(fd, source->size);
     while (!source->has_world && chunks_next(&chunks)) {
@@ -78,19 +82,15 @@ static bool identify(struct source *source, int fd)
     chunks_finish(&chunks);
     source->has_lost_chunks = chunks.skipped > 0;
     if (source->has_process || source->has_world || !source->size)
-        return true;
-
-    struct run *run = source->run;
-    const char *name = source->events_name;
+        return;
     if (chunks.error)
-        catalog_damage(run, name, "cannot be read: %s; its rank is lost", g_strerror(chunks.error));
+        set_unreadable(source, chunks.error);
     else if (chunks.newer_version)
-        catalog_damage(run, name,
-                       "has format version %u, and this mpitrace reads version %d; use a newer one",
-                       chunks.newer_version, FORMAT_VERSION);
+        source->fault = g_strdup_printf(
+            "has format version %u, and this mpitrace reads version %d; use a newer one",
+            chunks.newer_version, FORMAT_VERSION);
     else
-        catalog_damage(run, name, "is cut short, damaged or no events file; its rank is lost");
-    return false;
+        source->fault = g_strdup("is cut short, damaged or no events file; its rank is lost");
 }
 
 static void clear_thread(gpointer data)
@@ -101,7 +101,7 @@ static void clear_thread(gpointer data)
     snapshot_free(thread->snapshot);
 }
 
-static struct source *source_new(struct run *run, const char *events_name)
+struct source *source_new(struct run *run, const char *events_name)
 {
     struct source *source = g_new0(struct source, 1);
     int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
@@ -129,32 +129,74 @@ void source_free(struct source *source)
     g_ptr_array_unref(source->sites);
     g_ptr_array_unref(source->texts);
     g_ptr_array_unref(source->groups);
+    g_clear_pointer(&source->checked.bytes, g_array_unref);
+    g_free(source->fault);
     g_free(source->events_name);
     g_free(source->live_name);
     g_free(source);
 }
 
-struct source *source_open(struct run *run, const char *events_name)
+void source_look(struct source *source)
 {
-    uint64_t size = 0;
-    int fd = file_open(run->private_->folder, events_name, &size);
+    int folder = source->run->private_->folder;
+    int fd = file_open(folder, source->events_name, &source->size);
     if (fd < 0) {
-        catalog_damage(run, events_name, "cannot be read: %s; its rank is lost", g_strerror(errno));
-        return NULL;
+        set_unreadable(source, errno);
+        return;
     }
-    struct source *source = source_new(run, events_name);
-    source->size = size;
-    bool usable = identify(source, fd);
+    identify(source, fd);
     close(fd);
-    if (!usable) {
-        source_free(source);
-        return NULL;
-    }
+    if (source->fault)
+        return;
     live_look(source);
-    fd = file_open(run->private_->folder, events_name, &source->size);
+    fd = file_open(folder, source->events_name, &source->size);
     if (fd >= 0)
         close(fd);
-    return source;
+}
+
+static bool is_stored(const struct checked_chunk *found)
+{
+    return !found->lost && found->chunk.type != CHUNK_EVENTS &&
+           found->chunk.type != CHUNK_FUNCTIONS;
+}
+
+static void note_chunk(struct source *source, struct checked_chunk found, const uint8_t *payload)
+{
+    g_array_append_vals(source->checked.bytes, &found, sizeof found);
+    if (is_stored(&found))
+        g_array_append_vals(source->checked.bytes, payload, found.chunk.size);
+}
+
+static void note_loss(struct source *source, int fd, uint64_t from, uint64_t to)
+{
+    note_chunk(source, (struct checked_chunk){losses_guess(fd, from, to), to, true}, NULL);
+}
+
+void source_check(struct source *source)
+{
+    if (source->fault)
+        return;
+    struct run *run = source->run;
+    int fd = file_open(run->private_->folder, source->events_name, NULL);
+    struct chunks chunks = chunks_start(fd, source->size);
+    chunks.error = fd < 0 ? errno : 0;
+    chunks.trusts_events = run->private_->trusts_events;
+    source->checked.bytes = g_array_new(FALSE, FALSE, 1);
+    for (uint64_t end = 0; chunks_next(&chunks); end = chunks.sound_end) {
+        uint64_t start = chunks.payload_offset - CHUNK_HEADER_SIZE;
+        if (start > end)
+            note_loss(source, fd, end, start);
+        note_chunk(source, (struct checked_chunk){chunks.chunk, chunks.sound_end, false},
+                   chunks.payload.data);
+        if (chunks.chunk.type == CHUNK_FUNCTIONS && !source->checked.functions)
+            source->checked.functions = catalog_function_list(run, chunks.payload);
+        progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
+    }
+    note_loss(source, fd, chunks.sound_end, source->size);
+    chunks_finish(&chunks);
+    source->checked.walk = chunks;
+    if (fd >= 0)
+        close(fd);
 }
 
 void source_damage(struct source *source, const char *file, const char *what)
@@ -402,6 +444,40 @@ static void judge(struct source *source, const struct chunks *chunks, bool close
         source_damage(source, source->events_name, what->str + strlen("; "));
 }
 
+/* Takes the sound chunks, and returns whether the last one closed the file. The last entry is
+ * always that of the bytes after them, of which there may be none. */
+static bool take_checked_chunks(struct source *source, uint64_t *senseless)
+{
+    g_autoptr(GArray) bytes = g_steal_pointer(&source->checked.bytes);
+    bool closed = false;
+    for (struct byte_reader in = bytes_read(bytes->data, bytes->len);;) {
+        struct checked_chunk found;
+        bytes_get(&in, &found, sizeof found);
+        if (in.at == in.end) {
+            if (!closed && losses_note(source, &found) != CHUNK_CLOSE)
+                source->last_loss = UINT64_MAX;
+            return closed;
+        }
+        if (found.lost) {
+            losses_note(source, &found);
+            continue;
+        }
+        struct chunks chunks = {found.chunk,
+                                {in.at, found.chunk.size},
+                                .payload_offset = found.end - found.chunk.size,
+                                .sound_end = found.end};
+        if (found.chunk.type == CHUNK_FUNCTIONS)
+            chunks.payload = *source->checked.functions;
+        in.at += is_stored(&found) ? found.chunk.size : 0;
+        bool taken = take_chunk(source, &chunks);
+        source->rank->format = found.chunk.version;
+        source->digest = table_key(source->digest, found.chunk.time + chunks.payload_offset);
+        source->latest = MAX(source->latest, found.chunk.time);
+        *senseless += !taken;
+        closed = taken && found.chunk.type == CHUNK_CLOSE;
+    }
+}
+
 void source_load(struct source *source, struct rank *rank)
 {
     struct run *run = source->run;
@@ -415,30 +491,9 @@ void source_load(struct source *source, struct rank *rank)
     rank->pid = source->pid;
     run->raw_bytes += source->size;
 
-    int fd = file_open(run->private_->folder, source->events_name, NULL);
-    struct chunks chunks = chunks_start(fd, source->size);
-    chunks.error = fd < 0 ? errno : 0;
-    chunks.trusts_events = rank->number % run->private_->shares != run->private_->share;
-    bool closed = false;
     uint64_t senseless = 0;
-    for (uint64_t end = 0; chunks_next(&chunks); end = chunks.sound_end) {
-        uint64_t start = chunks.payload_offset - CHUNK_HEADER_SIZE;
-        if (start > end)
-            losses_note(source, fd, end, start);
-        bool taken = take_chunk(source, &chunks);
-        rank->format = chunks.chunk.version;
-        source->digest = table_key(source->digest, chunks.chunk.time + chunks.payload_offset);
-        senseless += !taken;
-        progress_advance(CHUNK_HEADER_SIZE + chunks.chunk.size);
-        closed = taken && chunks.chunk.type == CHUNK_CLOSE;
-        source->latest = MAX(source->latest, chunks.chunk.time);
-    }
-    if (!closed && losses_note(source, fd, chunks.sound_end, source->size) != CHUNK_CLOSE)
-        source->last_loss = UINT64_MAX;
-    chunks_finish(&chunks);
-    if (fd >= 0)
-        close(fd);
-    if (take_pending_chunks(source, chunks.sound_end, &senseless))
+    bool closed = take_checked_chunks(source, &senseless);
+    if (take_pending_chunks(source, source->checked.walk.sound_end, &senseless))
         closed = false;
     objects_settle(source->objects);
 
@@ -446,7 +501,7 @@ void source_load(struct source *source, struct rank *rank)
         live_add_late_marks(source);
     else
         live_join(source);
-    judge(source, &chunks, closed, senseless);
+    judge(source, &source->checked.walk, closed, senseless);
     if (rank->damaged)
         losses_mark(source);
     rank->has_gap = losses_leave_a_gap(source);

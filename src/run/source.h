@@ -3,6 +3,7 @@
 #ifndef RUN_SOURCE_H
 #define RUN_SOURCE_H
 
+#include "base/bytes.h"
 #include "format/live.h"
 #include "run/chunks.h"
 #include "run/clock.h"
@@ -42,12 +43,20 @@ struct thread_source {
     struct snapshot *snapshot; /* NULL unless it is the last that is known of the thread */
 };
 
+/* What source_check() notes of a sound chunk, or of the bytes that are lost before one. */
+struct checked_chunk {
+    struct chunk chunk; /* of lost bytes: see losses_guess() */
+    uint64_t end;       /* in the events file */
+    bool lost;
+};
+
 struct source {
     struct run *run;
     struct rank *rank; /* NULL until it has its place */
     char *events_name, *live_name;
     uint64_t size;      /* of the events file when it was first looked at; the rest is ignored */
     uint64_t last_loss; /* where the last lost bytes end that may have been any thread's */
+    char *fault;        /* why nothing in the events file can be used, or NULL */
 
     /* Who it is. */
     bool has_process, has_world, has_lost_chunks, has_lost_buffer;
@@ -68,6 +77,13 @@ struct source {
         struct chunks pending; /* definitions that the events file did not have yet */
     } live;
 
+    /* What source_check() has found, until source_load() takes it. */
+    struct {
+        GArray *bytes; /* each struct checked_chunk, and after it the payload of a definition */
+        const struct bytes *functions; /* but for this payload, which ranks share */
+        struct chunks walk;            /* as it ended */
+    } checked;
+
     /* By the rank's own ids. */
     const GPtrArray *functions; /* NULL if lost */
     GPtrArray *modules, *sites, *texts, *groups;
@@ -84,11 +100,20 @@ struct source {
     const struct text *_Atomic unbalanced; /* the first region that was not, or NULL */
 };
 
-/* Reads just enough to tell whose file it is, and takes the moment of a rank that is running. NULL,
- * with the damage noted, if nothing in it can be used. */
-struct source *source_open(struct run *run, const char *events_name);
+struct source *source_new(struct run *run, const char *events_name);
 
-/* Reads the rest and fills in `rank`, but for its times and totals. */
+/* These two are all that reads files while a run is opened, and any thread may call them. The first
+ * reads just enough to tell whose file it is, and takes the moment of a rank that is running. The
+ * second verifies every chunk. */
+void source_look(struct source *source);
+void source_check(struct source *source);
+
+/* Carries what they have found to the new source of the same name in another process. `previous`
+ * is the source that was saved or restored just before, or NULL. */
+void source_save(struct source *source, const struct source *previous, GByteArray *out);
+void source_restore(struct source *source, const struct source *previous, struct byte_reader *in);
+
+/* Adds the definitions to the run and fills in `rank`, but for its times and totals. */
 void source_load(struct source *source, struct rank *rank);
 
 /* Gives the rank its totals, once it has functions and a clock. */

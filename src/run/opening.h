@@ -1,0 +1,23 @@
+/* The steps of opening a run, for a caller that divides its files among threads or processes. */
+#ifndef RUN_OPENING_H
+#define RUN_OPENING_H
+
+#include "run/source.h"
+
+struct opening {
+    struct run *run;
+    GPtrArray *names;   /* of all that is in RUN/raw, in the order of their ranks */
+    GPtrArray *sources; /* one for each events file among them */
+};
+
+/* Lists the run's folder, and opens no rank's file. After a failure there is nothing to end. */
+bool opening_begin(struct opening *opening, const char *path, GError **error);
+
+/* Each source must have been checked or restored by now. This reads no file, so the same sources
+ * give every process the same run. */
+void opening_load(const struct opening *opening, GError **error);
+
+/* Returns the run, or NULL if no rank was loaded. */
+struct run *opening_end(struct opening *opening);
+
+#endif
