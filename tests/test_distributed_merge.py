@@ -1,11 +1,13 @@
-"""`mpitrace-merge`, the OTF2 merge as an MPI job."""
+"""`mpitrace-merge`, the OTF2 merge and the analysis as an MPI job."""
 
 import re
+import shutil
 import signal
 
 import pytest
 
-from harness import execute
+from harness import TESTS, execute
+from test_marks import build
 
 BAD_CLOCKS = {"drift": 50e-6, "skew": 3, "gap": 10**8}
 
@@ -47,6 +49,93 @@ def test_a_real_run_with_stacks_and_a_filter_is_the_same_too(mpi, tmp_path):
     mpi.mpitrace("merge", run.path, "-o", tmp_path / "one")
     merge(mpi, 2, run.path, "-o", "two words", folder=tmp_path)
     assert contents(tmp_path / "two words") == contents(tmp_path / "one")
+
+
+def results(mpi, path):
+    """What `stats` says, and the page. Both name the run's folder."""
+    stats = mpi.mpitrace("stats", path, "--json", "--all", status=None)
+    return stats.returncode, stats.stdout, stats.stderr, (path / "report.html").read_text()
+
+
+def assert_analysis_is_that_of_one_process(mpi, path, *jobs, status=0):
+    """Each job is a number of processes, or a function that starts them. Returns their messages."""
+    alone = mpi.mpitrace("report", path, status=status)
+    expected = results(mpi, path)
+    for start in jobs:
+        shutil.rmtree(path / "kept")
+        (path / "report.html").unlink()
+        job = start() if callable(start) else merge(mpi, start, path, "--stats", status=status)
+        assert job.stdout == alone.stdout == f"{path}/report.html\n"
+        assert re.findall("^mpitrace-merge: (.*)", job.stderr, re.MULTILINE) == re.findall(
+            "^mpitrace: (.*)", alone.stderr, re.MULTILINE)
+        kept = {entry: entry.stat().st_ino for entry in (path / "kept").iterdir()}
+        assert path / "kept/analysis" in kept
+        assert results(mpi, path) == expected
+        assert {entry: entry.stat().st_ino for entry in kept} == kept, "stats did the work again"
+    return alone.stderr
+
+
+@pytest.mark.parametrize("pattern, options, processes", [
+    ("mixed", {"ranks": 5, "threads": 2, "counters": True}, [1, 2, 3]),
+    ("mixed", {"ranks": 6, "hosts": 3, "killed": True, **BAD_CLOCKS}, [4]),
+    ("ring", {"ranks": 2, "hosts": 2, "deadlocked": True}, [3]),
+    ("ring", {"ranks": 1100, "hosts": 5, "calls": 9}, [3]),
+], ids=["threads", "killed on three hosts", "more processes than ranks", "blocks of two ranks"])
+def test_the_analysis_is_that_of_one_process(mpi, synthesize, pattern, options, processes):
+    run = synthesize(pattern, **{"calls": 150, "chunk": 400, **options})
+    assert_analysis_is_that_of_one_process(mpi, run.path, *processes)
+
+
+def test_so_is_that_of_a_run_with_every_kind_of_damage(any_mpi, synthesize):
+    run = synthesize("mixed", ranks=8, hosts=2, calls=600, chunk=1000, killed=True)
+    raw = run.path / "raw"
+    flipped = bytearray((raw / "rank-1.events").read_bytes())
+    flipped[-1500] ^= 1
+    (raw / "rank-1.events").write_bytes(flipped)
+    (raw / "rank-2.events").write_text("no chunks")
+    (raw / "rank-3.events").unlink()
+    # A live file has no checksum, so only the process that decodes it finds this.
+    live = (raw / "rank-6.live").read_bytes()
+    end = len(live.rstrip(b"\0"))
+    (raw / "rank-6.live").write_bytes(live[:end - 30] + b"\xff" * 30 + live[end:])
+    for path in raw.glob("rank-7.*"):
+        path.unlink()
+    said = assert_analysis_is_that_of_one_process(any_mpi, run.path, 3, status=1)
+    for words in ("rank-1.events is damaged", "rank-2.events is cut short", "rank-3.events is gone",
+                  "rank-6.live has records that make no sense", "ranks 2-3,7: not traced"):
+        assert words in said
+
+
+def test_so_is_that_of_a_real_run_with_unbalanced_regions(any_mpi):
+    run = any_mpi.run(build(any_mpi), "unbalanced").run
+    assert "ranks 0-1: unbalanced" in assert_analysis_is_that_of_one_process(any_mpi, run.path, 2)
+
+
+def test_so_is_that_of_the_first_format(any_mpi, tmp_path):
+    execute(["tar", "-xf", TESTS / "fixtures/format-1.tar.gz", "-C", tmp_path])
+    for name in "whole", "killed":
+        assert_analysis_is_that_of_one_process(any_mpi, tmp_path / name, 2)
+
+
+@pytest.mark.parametrize("options", [[], ["--stats"]], ids=["otf2", "stats"])
+def test_a_process_opens_only_the_files_of_its_own_ranks(any_mpi, synthesize, options):
+    if execute(["strace", "-o", "/dev/null", "true"], status=None).returncode:
+        pytest.skip("this machine forbids ptrace")
+    run = synthesize("mixed", ranks=6, hosts=2, calls=150, chunk=400, killed=True)
+    strace = ["strace", "-ff", "--seccomp-bpf", "-o", "log", "-e", "trace=open,openat"]
+    job = merge(any_mpi, 3, run.path, *options, before=strace)
+    opened = [set(re.findall(r"rank-(\d)\.(?:events|live)", log.read_text()))
+              for log in job.folder.glob("log.*")]
+    assert sorted("".join(sorted(ranks)) for ranks in opened if ranks) == ["01", "23", "45"]
+
+
+def test_the_report_goes_where_it_is_told_and_replaces_no_other_file(any_mpi, synthesize, tmp_path):
+    run = synthesize("ring", calls=3)
+    (run.path / "report.html").write_text("mine")
+    assert merge(any_mpi, 2, run.path, "--stats", status=1).stderr.count("not a report") == 1
+    job = merge(any_mpi, 2, run.path, "--stats", "-o", tmp_path / "new")
+    assert job.stdout == f"{tmp_path}/new/report.html\n"
+    assert (run.path / "report.html").read_text() == "mine"
 
 
 @pytest.mark.parametrize("library", ["libmpitrace.so", "libmpitrace_below.so"])
