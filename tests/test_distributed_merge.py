@@ -10,6 +10,7 @@ from harness import TESTS, execute
 from test_marks import build
 
 BAD_CLOCKS = {"drift": 50e-6, "skew": 3, "gap": 10**8}
+LIVE_RECORDS = 8192 + 2048 * 48  # they follow the header and the totals
 
 
 def merge(mpi, processes, *arguments, status=0, before=(), **options):
@@ -25,7 +26,7 @@ def contents(folder):
 
 
 def names_in(run):
-    return sorted(path.name for path in run.path.iterdir())
+    return sorted(path.name for path in run.path.iterdir() if path.name != "kept")
 
 
 @pytest.mark.parametrize("processes, options", [
@@ -37,6 +38,7 @@ def names_in(run):
 def test_the_archive_is_that_of_one_process(mpi, synthesize, tmp_path, processes, options):
     run = synthesize("mixed", calls=150, **options)
     alone = mpi.mpitrace("merge", run.path, "-o", tmp_path)
+    shutil.rmtree(run.path / "kept", ignore_errors=True)
     job = merge(mpi, processes, run.path)
     assert job.stdout == f"{run.path}/otf2/traces.otf2\n"
     assert job.stderr == alone.stderr.replace("mpitrace:", "mpitrace-merge:")
@@ -95,9 +97,9 @@ def test_so_is_that_of_a_run_with_every_kind_of_damage(any_mpi, synthesize):
     (raw / "rank-2.events").write_text("no chunks")
     (raw / "rank-3.events").unlink()
     # A live file has no checksum, so only the process that decodes it finds this.
-    live = (raw / "rank-6.live").read_bytes()
-    end = len(live.rstrip(b"\0"))
-    (raw / "rank-6.live").write_bytes(live[:end - 30] + b"\xff" * 30 + live[end:])
+    with open(raw / "rank-6.live", "r+b") as live:
+        live.seek(LIVE_RECORDS + 100)
+        live.write(b"\xff" * 30)
     for path in raw.glob("rank-7.*"):
         path.unlink()
     said = assert_analysis_is_that_of_one_process(any_mpi, run.path, 3, status=1)
