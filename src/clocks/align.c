@@ -264,7 +264,7 @@ void clocks_align(struct run *run, struct exchange *processes)
                               .maps = g_new0(struct clock_map *, run->alignment.clocks)};
     for (int rank = 0; rank < run->rank_count; rank++) {
         hosts[rank] = clock_of(run, rank) ? clock_of(run, rank)->host : NO_HOST;
-        aligner.any_damaged |= run->ranks[rank].damaged;
+        aligner.any_damaged |= run->ranks[rank].damaged_when_opened;
     }
     uint64_t fingerprint = run_fingerprint(run);
     struct bytes key = {(const uint8_t *)&fingerprint, sizeof fingerprint};

@@ -114,7 +114,8 @@ static int compare_hosts(const void *left, const void *right)
 /* Once damaged ranks are distrusted, the other members still wait for each other. */
 static bool is_passed_over(const struct order_pass *pass, const struct half *member)
 {
-    return is_distrusted(pass, ORDER_DAMAGED) && pass->run->ranks[member->start.rank].damaged;
+    return is_distrusted(pass, ORDER_DAMAGED) &&
+           pass->run->ranks[member->start.rank].damaged_when_opened;
 }
 
 /* Lists each host's last entry, or else its first exit, among the members on one side. */
@@ -230,7 +231,7 @@ static struct collective_order common_order(const struct order_pass *pass,
         }
         if (info->shape != first->shape || info->variant != first->variant || member->no_precede)
             return (struct collective_order){0};
-        if (pass->aligner->any_damaged && pass->run->ranks[member->start.rank].damaged)
+        if (pass->aligner->any_damaged && pass->run->ranks[member->start.rank].damaged_when_opened)
             rule.source = ORDER_DAMAGED;
     }
     return rule;

@@ -152,6 +152,7 @@ static void finish_ranks(struct run *run)
         if (!rank->source->functions)
             supply_functions(run, rank->source);
         source_sum_up(rank->source);
+        rank->damaged_when_opened = rank->damaged;
     }
 }
 

@@ -106,7 +106,9 @@ struct rank {
     int write_errno;    /* behind OMITTED_WRITE_FAILED, if known */
     unsigned counters;  /* a bit for each of the run's that it read; the others stay 0 */
     unsigned format;    /* the version of its files */
-    bool damaged;
+    /* Reading its events can set the first. A pass asks that only of the rank that it is reading,
+     * since another worker may or may not have got so far. */
+    bool damaged, damaged_when_opened;
     bool has_gap;          /* it has events after some that are, or may be, lost to damage */
     GArray *totals;        /* struct call_total */
     struct source *source; /* the reader's own; NULL if missing */

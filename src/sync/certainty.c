@@ -31,10 +31,10 @@ static uint8_t hidden_by(const struct sync *sync, const struct rank *rank)
 {
     if (!view_shows(sync->run, sync->plan.view, rank->number) || rank->omissions & OMITTED_SUMMARY)
         return UINT8_MAX;
-    if (!rank_is_lossy(rank))
+    if (!rank->omissions && !rank->damaged_when_opened)
         return 0;
     unsigned hidden = HIDES_SOME;
-    if (rank->omissions != OMITTED_PAUSE || rank->damaged)
+    if (rank->omissions != OMITTED_PAUSE || rank->damaged_when_opened)
         hidden |= HIDES_PRESENCE;
     if (rank->omissions & OMITTED_SENDS)
         hidden |= HIDES_SENDS;

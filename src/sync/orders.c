@@ -14,7 +14,8 @@ size_t pairing_precedences(const struct run *run, const struct pairing *pairing,
     const struct half *to = pairing->to;
     if (pairing->match != MATCH_FOUND)
         return 0;
-    bool damaged = run->ranks[from->start.rank].damaged || run->ranks[to->start.rank].damaged;
+    bool damaged = run->ranks[from->start.rank].damaged_when_opened ||
+                   run->ranks[to->start.rank].damaged_when_opened;
     bool synchronous = to->kind == HALF_RECEIVE &&
                        info_of(run, from)->variant == VARIANT_SYNCHRONOUS &&
                        info_of(run, to)->shape != SHAPE_RECEIVE_MATCHED;
