@@ -14,6 +14,7 @@ RUNS = {
     "cut": ("mixed", {"ranks": 7, "calls": 9000}, "--from", "1ms", "--ranks", "0-2,4-6"),
     "ring": ("ring", {"ranks": 40, "hosts": 20, "calls": 900, **BAD_CLOCKS}),
     "epochs": ("epochs", {"ranks": 4, "hosts": 4, "calls": 6000, **BAD_CLOCKS}),
+    "cut ring": ("ring", {"ranks": 20, "calls": 3000}, "--from", "500300ns", "--to", "2.5ms"),
     "one epoch": ("one-epoch", {"ranks": 3, "calls": 30000}),
     "missing ranks": ("mixed", {"ranks": 9, "hosts": 3, "calls": 5000, **BAD_CLOCKS}),
     "lopsided": ("lopsided", {"ranks": 30, "calls": 30000}),
@@ -60,15 +61,12 @@ def paraver_of(folder):
 
 
 def perfetto_of(folder):
-    """The ids of flows and epochs differ, so the two ends of each are listed together."""
+    """The ids of flows differ, so the two ends of each are listed together."""
     events, pairs = Counter(), defaultdict(list)
     for line in (folder / "trace.json").read_text().replace(",\n", "\n").splitlines():
         if line.startswith(('{"ph":"s"', '{"ph":"f"')):
             before, number, after = re.split(r'"id":(\d+)', line)
             pairs[number].append(before + after)
-        elif line.startswith(('{"ph":"b"', '{"ph":"e"')):
-            before, number, after = re.split(r'"local":"(\d+)"', line)
-            pairs[before.split(",")[1], number].append(before + after)
         else:
             events[line] += 1
     assert {len(ends) for ends in pairs.values()} == {2}

@@ -8,6 +8,7 @@ import pytest
 
 from archive import Archive
 from checker import find_faults
+from viewers import Paraver, Perfetto
 
 # A cut epoch begins or ends outside any call, where the checker cannot tell its kind.
 AT_THE_EDGE = re.compile("the epoch of")
@@ -58,6 +59,31 @@ def test_a_span_has_the_calls_that_touch_it_clipped_and_only_whole_messages(run,
     assert kinds["RMA_REQUEST_LOCK"] == kinds["RMA_RELEASE_LOCK"]
     assert f"cut to the time from {start / 1e9:.6f} s" in notes
     assert archive.definitions["CLOCK_PROPERTIES"][0]["global_offset"] == start
+
+
+@pytest.fixture(scope="module")
+def listener(any_mpi):
+    return any_mpi.run("listener.c", 1500).run
+
+
+def test_a_send_that_stays_open_behind_many_others_gets_its_arrow(listener):
+    sizes = Counter(line.size for line in Paraver(listener).lines if line.tag != 2)
+    assert sizes == Counter(range(1, 1502))
+    assert sizes == Counter(flow.args["bytes"] for flow in Perfetto(listener).flows
+                            if flow.args["tag"] != 2)
+
+
+@pytest.mark.parametrize("first, last", [(0, 1300), (150, 1499), (250, 260)])
+def test_a_span_has_both_halves_of_a_buffered_message_or_neither(listener, tmp_path, first, last):
+    """Each span begins inside one send and ends with a receive, while one message stays open."""
+    sends, receives = (listener.archive.calls(name) for name in ("MPI_Bsend", "MPI_Recv"))
+    start, end = sends[first].enter.time + 1, receives[last].leave.time
+    archive, _ = cut(listener, tmp_path, f"--from={start}ns", f"--to={end}ns")
+    inside = [2 + round for round, calls in enumerate(zip(sends, receives))
+              if all(start <= call.enter.time and call.leave.time <= end for call in calls)]
+    for kinds in ("MPI_SEND", "MPI_ISEND"), ("MPI_RECV", "MPI_IRECV"):
+        assert inside == [record.length for record in archive.records
+                          if record.kind in kinds and record.tag != 2]
 
 
 def test_a_lock_that_is_held_throughout_is_shown_from_edge_to_edge(run, tmp_path):

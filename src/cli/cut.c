@@ -70,17 +70,6 @@ void cut_check(const struct command *command, const struct cut_options *options)
         parse_ranks(command, options->ranks, NULL, 0);
 }
 
-bool *cut_ranks(const struct command *command, const char *list, const struct run *run)
-{
-    g_autofree bool *chosen = g_new0(bool, run->rank_count);
-    int highest = parse_ranks(command, list, chosen, run->rank_count);
-    if (highest < run->rank_count)
-        return g_steal_pointer(&chosen);
-    cli_note("--ranks: there is no rank %d; the run has ranks 0 to %d", highest,
-             run->rank_count - 1);
-    return NULL;
-}
-
 bool cut_choose(const struct command *command, const struct cut_options *options,
                 const struct run *run, struct cut *cut)
 {
@@ -90,6 +79,14 @@ bool cut_choose(const struct command *command, const struct cut_options *options
                  (double)run->end / 1e9);
         return false;
     }
-    cut->ranks = options->ranks ? cut_ranks(command, options->ranks, run) : NULL;
-    return cut->ranks || !options->ranks;
+    if (!options->ranks)
+        return true;
+    g_autofree bool *chosen = g_new0(bool, run->rank_count);
+    int highest = parse_ranks(command, options->ranks, chosen, run->rank_count);
+    if (highest < run->rank_count)
+        cut->ranks = g_steal_pointer(&chosen);
+    else
+        cli_note("--ranks: there is no rank %d; the run has ranks 0 to %d", highest,
+                 run->rank_count - 1);
+    return cut->ranks;
 }

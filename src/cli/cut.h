@@ -12,10 +12,6 @@ struct cut_options {
 /* Refuses what is wrong whatever the run, for `command`. */
 void cut_check(const struct command *command, const struct cut_options *options);
 
-/* For each rank of the run, whether it is in a list that cut_check() has passed; for g_free().
- * NULL, after saying why, if the run lacks one of them. */
-bool *cut_ranks(const struct command *command, const char *list, const struct run *run);
-
 /* The part of the run that the options choose; its `ranks` are for g_free(). False, after saying
  * why, if the run has no such part. */
 bool cut_choose(const struct command *command, const struct cut_options *options,

@@ -218,8 +218,7 @@ static void free_beginning(gpointer beginning)
     g_free(beginning);
 }
 
-/* Every rank, if `chosen` is NULL. */
-static void dump_ranks(const struct run *run, const bool *chosen, bool all)
+static void dump_ranks(const struct run *run, const struct cut *cut, bool all)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, NULL, free_beginning);
@@ -229,7 +228,7 @@ static void dump_ranks(const struct run *run, const bool *chosen, bool all)
 
     bool writable = true;
     for (int rank = 0; rank < run->rank_count && writable; rank++) {
-        if (chosen && !chosen[rank])
+        if (!cut_keeps(cut, rank))
             continue;
         struct rank_reader *reader = rank_reader_open(run, NULL, rank, 0);
         for (const struct event *event; writable && (event = rank_reader_next(reader));)
@@ -262,10 +261,12 @@ static int dump_main(int argc, char **argv)
     struct run *run = cli_open_run(cli_run_operand(&dump_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    g_autofree bool *chosen = ranks->len ? cut_ranks(&dump_command, ranks->str, run) : NULL;
-    if (ranks->len && !chosen)
+    struct cut cut;
+    if (!cut_choose(&dump_command, &(struct cut_options){.ranks = ranks->len ? ranks->str : NULL},
+                    run, &cut))
         return cli_close_run(run, STATUS_USAGE);
-    dump_ranks(run, chosen, all);
+    dump_ranks(run, &cut, all);
+    g_free((bool *)cut.ranks);
     return cli_close_run(run, STATUS_DONE);
 }
 

@@ -80,7 +80,7 @@ static void write_receive(struct timeline *t, const struct action *action)
     }
 }
 
-/* The one that the innermost call began, or NULL. */
+/* The collective that the innermost call began, or NULL. */
 static struct open_collective *open_collective(struct timeline *t)
 {
     struct open_collective *last = t->collectives + t->collective_count - (t->collective_count > 0);
@@ -104,7 +104,7 @@ void otf2_end_collective(struct timeline *t)
                                         open->done ? open->traffic.received : 0);
 }
 
-/* A call has at most one. */
+/* A call has at most one blocking collective. */
 static void begin_collective(struct timeline *t, const struct operation *op)
 {
     otf2_end_collective(t);

@@ -77,8 +77,8 @@ static void write_block(struct output *out, struct block *block)
     g_async_queue_push_front(out->spare, block);
 }
 
-/* The output itself, in place of a block, ends it. */
-static void *scribe(void *data)
+/* The writer thread. It ends when it is given the output itself in place of a block. */
+static void *write_blocks(void *data)
 {
     struct output *out = data;
     for (void *block; (block = g_async_queue_pop(out->full)) != out;)
@@ -86,15 +86,15 @@ static void *scribe(void *data)
     return NULL;
 }
 
-static void stop_scribe(struct output *out)
+static void stop_writer(struct output *out)
 {
-    if (out->scribe) {
+    if (out->writer) {
         g_async_queue_push(out->full, out);
-        g_thread_join(g_steal_pointer(&out->scribe));
+        g_thread_join(g_steal_pointer(&out->writer));
     }
 }
 
-static void turn_ring(struct output *out)
+static void advance_ring(struct output *out)
 {
     struct block *block = out->ring[out->current];
     block->length = out->at - block->text;
@@ -104,7 +104,7 @@ static void turn_ring(struct output *out)
     if (block->length) {
         block->offset = out->written;
         out->written += block->length;
-        if (out->scribe)
+        if (out->writer)
             g_async_queue_push(out->full, block);
         else
             write_block(out, block);
@@ -120,12 +120,12 @@ void output_next_block(struct output *out)
         grow_draft(out, out->at - out->draft);
         return;
     }
-    if (!out->scribe && out->written && cores_at_hand() > 1)
-        out->scribe = g_thread_try_new("write", scribe, out, NULL);
-    turn_ring(out);
+    if (!out->writer && out->written && cores_at_hand() > 1)
+        out->writer = g_thread_try_new("write", write_blocks, out, NULL);
+    advance_ring(out);
 }
 
-/* Of what is still in the ring. */
+/* Finds text that is still in the ring by its offset in the file. */
 static char *text_at(const struct output *out, uint64_t offset)
 {
     uint64_t start = out->limit_offset - BLOCK;
@@ -145,7 +145,7 @@ void output_patch(struct output *out, uint64_t offset, const char *text, size_t 
     }
     g_mutex_lock(&out->patching);
     if (patches_add(&out->patches, offset, text, length)) {
-        stop_scribe(out); /* what is patched must be in the file */
+        stop_writer(out); /* what is patched must be in the file */
         patches_flush(&out->patches, &out->file, out->written - MIN(out->written, LIKELY_CACHED));
     }
     g_mutex_unlock(&out->patching);
@@ -154,8 +154,8 @@ void output_patch(struct output *out, uint64_t offset, const char *text, size_t 
 bool output_close(struct output *out, GError **error)
 {
     for (size_t i = 0; i < out->block_count; i++)
-        turn_ring(out);
-    stop_scribe(out);
+        advance_ring(out);
+    stop_writer(out);
     patches_close(&out->patches, &out->file);
     if (out->file.descriptor >= 0 && close(out->file.descriptor) != 0 && !out->file.error)
         out->file.error = errno;

@@ -19,7 +19,7 @@ struct output {
     /* The latest text is kept in a ring of blocks. A thread writes those that leave it. */
     struct block **ring;
     size_t block_count, current;
-    GThread *scribe; /* started when needed; without it, the caller writes */
+    GThread *writer; /* started when needed; without it, the caller writes */
     GAsyncQueue *full, *spare;
     uint64_t limit_offset;  /* where `limit` would be in the file */
     uint64_t written;       /* all before this has left the ring */

@@ -23,7 +23,7 @@ static void lay_out(struct paraver *paraver)
         int node = rank->host ? (int)rank->host->id : hosts;
         int threads = view_thread_count(run, paraver->reading->view, number);
         paraver->tasks[number] =
-            (struct prv_task){node + 1, paraver->node_cpus[node] + 1, threads, paraver->row_count};
+            (struct prv_task){node + 1, paraver->node_cpus[node] + 1, .thread_count = threads};
         paraver->node_cpus[node] += threads;
         paraver->node_count = MAX(paraver->node_count, node + 1);
         paraver->row_count += threads;
@@ -33,8 +33,10 @@ static void lay_out(struct paraver *paraver)
         paraver->node_cpus[node] = MAX(paraver->node_cpus[node], 1);
         cpus_before[node + 1] = cpus_before[node] + paraver->node_cpus[node];
     }
-    for (int rank = 0; rank < run->rank_count; rank++)
+    for (int rank = 0; rank < run->rank_count; rank++) {
         paraver->tasks[rank].first_cpu += cpus_before[paraver->tasks[rank].node - 1];
+        paraver->tasks[rank].place = paraver_place(paraver, rank, 0);
+    }
 }
 
 /* Returns how many there are in this job. Without `out`, it only counts. */

@@ -9,7 +9,8 @@
 extern const struct writer paraver_writer;
 
 enum {
-    MOST_CALLERS = 99
+    MOST_CALLERS = 99,
+    PLACE_SIZE = 32
 };
 
 /* Texts, numbered from 1 in the order of their first use. */
@@ -18,11 +19,17 @@ struct labels {
     GHashTable *numbers;
 };
 
+/* How a line names its row: ":cpu:application:task:thread:". */
+struct prv_place {
+    char text[PLACE_SIZE];
+    size_t length;
+};
+
 /* Paraver has a row for each thread, and gives each a CPU of its own on the rank's node. */
 struct prv_task {
     int node, first_cpu; /* both count from 1 */
     int thread_count;
-    size_t first_row;
+    struct prv_place place; /* of its first thread */
 };
 
 enum {
@@ -44,7 +51,10 @@ struct paraver {
     int caller_depth;
     GString **site_pairs; /* the events that give each site's callers */
 
-    /* What writing the records finds out, on any thread, so that only that is labelled. */
+    struct output *out; /* the .prv, while its records are written */
+    nanos sorted;       /* in the run's time: lines up to here have their place in that file */
+
+    /* Any worker notes here what the records use, so that only that gets a label. */
     atomic_uchar *function_used, *text_used;
 };
 
@@ -58,6 +68,15 @@ static inline uint64_t paraver_comm(const struct run *run, const struct comm *co
 static inline int paraver_target(const struct run *run, int peer)
 {
     return peer == PEER_ALL ? run->rank_count + 1 : MAX(peer + 1, 0);
+}
+
+static inline struct prv_place paraver_place(const struct paraver *paraver, int rank, int thread)
+{
+    struct prv_place place = {0};
+    place.length =
+        g_snprintf(place.text, sizeof place.text,
+                   ":%d:1:%d:%d:", paraver->tasks[rank].first_cpu + thread, rank + 1, thread + 1);
+    return place;
 }
 
 /* Sets the callers and the sites' pairs. */

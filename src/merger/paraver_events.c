@@ -18,8 +18,10 @@ static uint32_t number_label(struct labels *labels, const char *text)
     return number;
 }
 
-static char *put_callers(char *at, struct paraver *paraver, const struct site *site)
+static GString *number_site(struct paraver *paraver, const struct site *site)
 {
+    char pairs[OUTPUT_ROOM];
+    char *at = pairs;
     const struct location *frame = site_location(paraver->run, site);
     for (int depth = 1; frame && depth <= MOST_CALLERS; depth++, frame = frame->caller) {
         const char *function = frame->function ? frame->function : frame->label;
@@ -28,16 +30,13 @@ static char *put_callers(char *at, struct paraver *paraver, const struct site *s
                       number_label(&paraver->caller_lines, frame->label));
         paraver->caller_depth = MAX(paraver->caller_depth, depth);
     }
-    return at;
+    return g_string_new_len(pairs, at - pairs);
 }
 
 void paraver_number_callers(struct paraver *paraver)
 {
-    for (guint id = 0; id < paraver->run->sites->len; id++) {
-        char pairs[OUTPUT_ROOM];
-        char *end = put_callers(pairs, paraver, paraver->run->sites->pdata[id]);
-        paraver->site_pairs[id] = g_string_new_len(pairs, end - pairs);
-    }
+    for (guint id = 0; id < paraver->run->sites->len; id++)
+        paraver->site_pairs[id] = number_site(paraver, paraver->run->sites->pdata[id]);
 }
 
 /* A store each time would take the cache line from the other threads. */

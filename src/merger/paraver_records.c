@@ -11,26 +11,19 @@
 
 enum {
     NUMBER_SIZE = 32, /* with what a put_ function may spoil */
-    PLACE_SIZE = 32,
 
     /* About what the sorter holds for an event, and more for each counter and caller. */
     EVENT_BYTES = 128,
     PAIR_BYTES = 16,
 };
 
-/* How a line names its row: ":cpu:application:task:thread:". */
-struct place {
-    char text[PLACE_SIZE];
-    size_t length;
-};
-
 struct row {
-    struct place place;
+    struct prv_place place;
     enum prv_state state; /* of its last state record */
     nanos state_start;
     struct sorted_hole state_end;
     bool begun, ended, paused;
-    bool touched; /* at its rank's present time */
+    bool touched; /* its state may have changed at its rank's present time */
     SLIST_ENTRY(row) next_touched;
     struct prv_thread thread;
     LIST_HEAD(row_epochs, epoch) epochs[2]; /* access and exposure; the latest first */
@@ -42,20 +35,11 @@ struct task {
     struct row *rows;
     int row_count;
     SLIST_HEAD(, row) touched;
-    struct heap alarms; /* its begin and the ends of write-outs, which are no events */
-};
-
-/* What the workers share. */
-struct body {
-    struct paraver *paraver;
-    struct output *out;
-    struct place *places; /* of each rank's first row, for the arrows of other ranks */
-    nanos sorted;         /* in the run's time: lines up to here have their place in the file */
+    struct heap marks; /* the lines to come that have no event: its begin, and ends of write-outs */
 };
 
 /* A worker's state. The first one's sorter takes over the lines of the others. */
 struct records {
-    struct body *body;
     struct paraver *paraver;
     struct worker worker;
     struct sorter sorter;
@@ -83,7 +67,7 @@ static inline char *put_now(char *at, const struct records *records)
     return put_time(at, &records->now);
 }
 
-static inline char *begin_line(struct records *records, char kind, const struct place *place)
+static inline char *begin_line(struct records *records, char kind, const struct prv_place *place)
 {
     char *at = sorter_room(&records->sorter, records->now.time);
     *at++ = kind;
@@ -109,7 +93,7 @@ static inline enum prv_state state_of(const struct row *row)
     return row->paused ? STATE_PAUSED : STATE_RUNNING;
 }
 
-/* The line has its start for an end, and mostly only the last digits of that are wrong. */
+/* The line was written with its start as its end, so mostly only the last digits must change. */
 static inline void end_state(struct records *records, struct row *row)
 {
     const struct time_text *now = &records->now;
@@ -156,11 +140,11 @@ static inline void settle_states(struct records *records, struct task *task, nan
     task->now = time;
 }
 
-__attribute__((cold)) static void write_alarm(struct records *records, struct task *task)
+__attribute__((cold)) static void write_mark(struct records *records, struct task *task)
 {
-    struct row *row = &task->rows[task->alarms.heads[0].reader];
-    settle_states(records, task, task->alarms.heads[0].time);
-    heap_advance(&task->alarms, NULL, 0);
+    struct row *row = &task->rows[task->marks.heads[0].reader];
+    settle_states(records, task, task->marks.heads[0].time);
+    heap_advance(&task->marks, NULL, 0);
     time_text_set(&records->now, task->now);
     char *at = begin_line(records, '2', &row->place);
     end_line(records, row->thread.writing_out ? paraver_put_written(at, &row->thread)
@@ -169,16 +153,16 @@ __attribute__((cold)) static void write_alarm(struct records *records, struct ta
     touch(task, row);
 }
 
-static void set_alarm(const struct records *records, struct task *task, int thread, nanos time)
+static void add_mark(const struct records *records, struct task *task, int thread, nanos time)
 {
-    heap_push(&task->alarms, (struct head){time - records->origin, thread, task});
+    heap_push(&task->marks, (struct head){time - records->origin, thread, task});
 }
 
 /* Writes all of the rank's lines that come before an event at `time`. */
 static inline void move_to(struct records *records, struct task *task, nanos time)
 {
-    while (task->alarms.count && task->alarms.heads[0].time <= time)
-        write_alarm(records, task);
+    while (task->marks.count && task->marks.heads[0].time <= time)
+        write_mark(records, task);
     settle_states(records, task, time);
 }
 
@@ -202,7 +186,7 @@ static inline void write_event(struct records *records, const struct event *even
     if (event->kind == EVENT_WRITE_OUT) {
         if (row->thread.writing_out)
             return;
-        set_alarm(records, task, event->thread, event->end);
+        add_mark(records, task, event->thread, event->end);
     }
     char *pairs = begin_line(records, '2', &row->place);
     char *end = paraver_put_event(pairs, records->paraver, &row->thread, event);
@@ -219,7 +203,7 @@ static inline char *put_receiver(char *at, const struct records *records, int ra
 {
     int threads = records->paraver->tasks[rank].thread_count;
     if (threads == 1) {
-        const struct place *place = &records->body->places[rank];
+        const struct prv_place *place = &records->paraver->tasks[rank].place;
         memcpy(at, place->text, PLACE_SIZE);
         return at + place->length;
     }
@@ -244,7 +228,7 @@ static void begin_arrow(void *context, struct arrow *arrow)
     time_text_set(&records->now, from->time - records->origin);
     char *at = begin_line(records, '3',
                           from->thread == THREAD_OF_TARGET
-                              ? &records->body->places[from->rank]
+                              ? &records->paraver->tasks[from->rank].place
                               : &row_of(records, from->rank, from->thread)->place);
     sorter_hole(&records->sorter, &arrow->line, records->sorter.at);
     at = put_now(put_text(at, ":"), records);
@@ -254,7 +238,7 @@ static void begin_arrow(void *context, struct arrow *arrow)
     end_line(records, put_signed(at, arrow->window ? -1 - (int64_t)arrow->window->id : arrow->tag));
 }
 
-/* The line of one that never arrived becomes a comment. */
+/* The line of an arrow that never arrived becomes a comment. */
 static void end_arrow(void *context, struct arrow *arrow, bool arrived)
 {
     struct records *records = context;
@@ -353,22 +337,13 @@ static bool end_slice(void *state, nanos horizon)
     struct records *records = state;
     nanos due = horizon == NO_MORE_EVENTS ? UINT64_MAX : horizon - records->origin;
     if (!records->worker.number && sorter_release(&records->sorter, due))
-        records->body->sorted = horizon;
-    return !records->body->out->file.error;
+        records->paraver->sorted = horizon;
+    return !records->paraver->out->file.error;
 }
 
 static const nanos *spill_until(void *state)
 {
-    return &((struct records *)state)->body->sorted;
-}
-
-static struct place place_of(const struct paraver *paraver, int rank, int thread)
-{
-    struct place place = {0};
-    place.length =
-        g_snprintf(place.text, sizeof place.text,
-                   ":%d:1:%d:%d:", paraver->tasks[rank].first_cpu + thread, rank + 1, thread + 1);
-    return place;
+    return &((struct records *)state)->paraver->sorted;
 }
 
 static void begin_task(struct records *records, int rank)
@@ -377,15 +352,15 @@ static void begin_task(struct records *records, int rank)
     struct task *task = task_of(records, rank);
     task->row_count = records->paraver->tasks[rank].thread_count;
     task->rows = g_new0(struct row, task->row_count);
-    task->alarms.heads = g_new(struct head, task->row_count);
+    task->marks.heads = g_new(struct head, task->row_count);
     for (int thread = task->row_count; thread--;) {
-        task->rows[thread].place = place_of(records->paraver, rank, thread);
+        task->rows[thread].place = paraver_place(records->paraver, rank, thread);
         touch(task, &task->rows[thread]);
     }
     nanos begin = NO_MORE_EVENTS;
     if (view_shows(reading->run, reading->view, rank)) {
         begin = view_clip(reading->view, reading->run->ranks[rank].begin);
-        set_alarm(records, task, 0, begin);
+        add_mark(records, task, 0, begin);
     }
     end_turn(records, rank, begin);
 }
@@ -394,18 +369,17 @@ static void *open_records(void *context, const struct worker *worker)
 {
     static const struct arrow_handlers arrows = {begin_arrow, end_arrow, pack_arrow, unpack_arrow};
     static const struct epoch_handlers epochs = {open_epoch, close_epoch};
-    struct body *body = context;
-    const struct reading *reading = body->paraver->reading;
+    struct paraver *paraver = context;
+    const struct reading *reading = paraver->reading;
     struct records *records = g_new(struct records, 1);
-    *records = (struct records){.body = body,
-                                .paraver = body->paraver,
+    *records = (struct records){.paraver = paraver,
                                 .worker = *worker,
                                 .arrows = arrows_new(reading, worker, &arrows, records),
                                 .epochs = epochs_new(worker, &epochs, records),
                                 .tasks = g_new0(struct task, worker->end_rank - worker->first_rank),
                                 .origin = reading->view->cut.from,
                                 .duration = reading->view->cut.to - reading->view->cut.from};
-    sorter_open(&records->sorter, body->out);
+    sorter_open(&records->sorter, paraver->out);
     time_text_start(&records->now, records->duration);
     for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
         begin_task(records, rank);
@@ -420,7 +394,7 @@ static void close_records(void *state)
         for (int thread = 0; thread < task->row_count; thread++)
             g_clear_pointer(&task->rows[thread].thread.regions, g_array_unref);
         g_free(task->rows);
-        g_free(task->alarms.heads);
+        g_free(task->marks.heads);
     }
     g_free(records->tasks);
     arrows_free(records->arrows);
@@ -452,12 +426,9 @@ void paraver_write_records(struct paraver *paraver, struct output *out)
                                           .end_slice = end_slice,
                                           .event_bytes = bytes_of_an_event,
                                           .spill_until = spill_until};
-    const struct run *run = paraver->run;
-    g_autofree struct place *places = g_new(struct place, run->rank_count);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        places[rank] = place_of(paraver, rank, 0);
-    struct body body = {paraver, out, places, paraver->reading->view->cut.from};
-    struct pass pass = {.type = &type, .context = &body};
+    paraver->out = out;
+    paraver->sorted = paraver->reading->view->cut.from;
+    struct pass pass = {.type = &type, .context = paraver};
     engine_run(paraver->reading, &pass, 1);
     close_records(pass.result);
 }

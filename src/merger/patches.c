@@ -9,7 +9,7 @@
 
 enum {
     BATCH = 1 << 16,
-    PAGE = 1 << 6,    /* how many of a batch that waited are read at once */
+    PAGE = 1 << 6,    /* how many patches of a spilled batch are read at once */
     SPAN = 256 << 10, /* the most that is rewritten at once */
     NEAR = 8 << 10    /* rewriting this much between two patches costs less than a system call */
 };
@@ -42,7 +42,7 @@ void patches_open(struct patches *patches, const char *folder)
 {
     *patches = (struct patches){.gathered = g_array_new(FALSE, FALSE, sizeof(struct patch)),
                                 .folder = g_strdup(folder),
-                                .late.descriptor = -1};
+                                .spill.descriptor = -1};
 }
 
 bool patches_add(struct patches *patches, uint64_t offset, const char *text, size_t length)
@@ -79,16 +79,16 @@ static void apply(GArray *sorted, struct text_file *file)
     g_array_set_size(sorted, 0);
 }
 
-static void put_off(struct patches *patches)
+static void spill_batch(struct patches *patches)
 {
-    struct text_file *late = &patches->late;
-    if (!patches->late_count) {
+    struct text_file *spill = &patches->spill;
+    if (!patches->spilled_count) {
         g_autofree char *path = g_build_filename(patches->folder, "patches-XXXXXX", NULL);
-        late->descriptor = g_mkstemp(path);
-        late->error = late->descriptor < 0 || unlink(path) != 0 ? errno : 0;
+        spill->descriptor = g_mkstemp(path);
+        spill->error = spill->descriptor < 0 || unlink(path) != 0 ? errno : 0;
     }
     size_t size = BATCH * sizeof(struct patch);
-    text_file_write(late, patches->gathered->data, size, size * patches->late_count++);
+    text_file_write(spill, patches->gathered->data, size, size * patches->spilled_count++);
     g_array_set_size(patches->gathered, 0);
 }
 
@@ -97,49 +97,49 @@ void patches_flush(struct patches *patches, struct text_file *file, uint64_t rec
     g_array_sort(patches->gathered, by_offset);
     if (patches->gathered->len == BATCH &&
         g_array_index(patches->gathered, struct patch, 0).offset < recent)
-        put_off(patches);
+        spill_batch(patches);
     else
         apply(patches->gathered, file);
     if (!file->error)
-        file->error = patches->late.error;
+        file->error = patches->spill.error;
 }
 
-struct late_batch {
+struct spilled_batch {
     size_t next;
     struct patch page[PAGE];
 };
 
 /* NULL after the last, and after a failure. */
-static const struct patch *next_late(struct patches *patches, struct late_batch *batches,
-                                     size_t number)
+static const struct patch *next_spilled(struct patches *patches, struct spilled_batch *batches,
+                                        size_t number)
 {
-    struct late_batch *batch = &batches[number];
+    struct spilled_batch *batch = &batches[number];
     if (batch->next < BATCH && batch->next % PAGE == 0)
-        text_file_read(&patches->late, batch->page, sizeof batch->page,
+        text_file_read(&patches->spill, batch->page, sizeof batch->page,
                        (number * BATCH + batch->next) * sizeof *batch->page);
-    return batch->next == BATCH || patches->late.error ? NULL : &batch->page[batch->next++ % PAGE];
+    return batch->next == BATCH || patches->spill.error ? NULL : &batch->page[batch->next++ % PAGE];
 }
 
 void patches_close(struct patches *patches, struct text_file *file)
 {
     patches_flush(patches, file, 0);
-    g_autofree struct late_batch *batches = g_new0(struct late_batch, patches->late_count);
-    g_autofree struct head *heads = g_new(struct head, patches->late_count);
+    g_autofree struct spilled_batch *batches = g_new0(struct spilled_batch, patches->spilled_count);
+    g_autofree struct head *heads = g_new(struct head, patches->spilled_count);
     struct heap heap = {.heads = heads};
-    for (size_t number = 0; number < patches->late_count; number++) {
-        const struct patch *first = next_late(patches, batches, number);
+    for (size_t number = 0; number < patches->spilled_count; number++) {
+        const struct patch *first = next_spilled(patches, batches, number);
         if (first)
             heap_push(&heap, (struct head){first->offset, number, first});
     }
     while (heap.count && !file->error) {
         if (g_array_append_vals(patches->gathered, heads[0].next, 1)->len == BATCH)
             apply(patches->gathered, file);
-        const struct patch *next = next_late(patches, batches, heads[0].reader);
+        const struct patch *next = next_spilled(patches, batches, heads[0].reader);
         heap_advance(&heap, next, next ? next->offset : 0);
     }
     patches_flush(patches, file, 0);
-    if (patches->late.descriptor >= 0)
-        close(patches->late.descriptor);
+    if (patches->spill.descriptor >= 0)
+        close(patches->spill.descriptor);
     g_array_unref(patches->gathered);
     g_free(patches->folder);
 }

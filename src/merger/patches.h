@@ -21,18 +21,19 @@ void text_file_write(struct text_file *file, const void *bytes, size_t length, u
 
 struct patches {
     GArray *gathered;
-    char *folder;          /* for `late` */
-    struct text_file late; /* sorted batches that wait for the end; made when needed */
-    uint64_t late_count;
+    char *folder;           /* for `spill` */
+    struct text_file spill; /* sorted batches that wait for the end; made when needed */
+    uint64_t spilled_count;
 };
 
 void patches_open(struct patches *patches, const char *folder);
 
-/* Of at most MAX_HOLE bytes. True if enough have gathered for patches_flush(). */
+/* Adds a patch of at most MAX_HOLE bytes. True if enough have gathered for patches_flush(). */
 bool patches_add(struct patches *patches, uint64_t offset, const char *text, size_t length);
 
-/* If some lie before `recent`, they all wait in a temporary file. Those may be spread over a file
- * that is larger than memory, and so might the next be: it is then read only once for them all. */
+/* Applies the gathered patches. If some lie before the offset `recent`, the batch goes to the spill
+ * file instead: that part of the file may have left the page cache, and patches_close() then reads
+ * it only once for all such batches. */
 void patches_flush(struct patches *patches, struct text_file *file, uint64_t recent);
 
 /* Makes all changes that are left. */

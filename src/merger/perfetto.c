@@ -1,4 +1,5 @@
-/* One event a line. They are written when they end: Perfetto sorts them as it loads. */
+/* The pass that writes Trace Event JSON, one event a line. Each is written when it ends, since
+ * Perfetto sorts them as it loads. */
 #include "config.h"
 
 #include "merger/perfetto.h"
@@ -24,24 +25,18 @@ struct process {
     atomic_bool is_target; /* it has that track, and so is shown even if it has no events */
 };
 
-/* What the workers share. */
-struct json_file {
-    const struct reading *reading;
-    const char *folder;
-    struct process *processes; /* by rank */
-};
-
-/* A worker's state. */
+/* A worker's state. It begins as a copy of the pass's context, which has the first four fields. */
 struct json_trace {
+    const struct reading *reading;
     const struct run *run;
-    const struct view *view;
-    struct process *processes;
+    const char *folder;
+    struct process *processes; /* by rank; the workers share them */
     struct worker worker;
     struct json_text json; /* the first worker writes to the file, and the others to drafts */
     struct arrows *arrows;
     struct epoch_finder *epochs;
     GPtrArray *begins; /* for each own thread, the times of its open calls and regions */
-    char **sites;      /* the arguments that tell each */
+    GPtrArray *sites;  /* the JSON arguments that name each call site, once it is met */
     uint64_t flow;     /* the latest id; workers step through the ids in turn */
 };
 
@@ -93,7 +88,8 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
     json_text_number(&trace->json,
                      "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
     json_text_add(&trace->json, "}}");
-    int threads = view_shows(trace->run, trace->view, rank->number) ? rank->thread_count : 0;
+    int threads =
+        view_shows(trace->run, trace->reading->view, rank->number) ? rank->thread_count : 0;
     for (int thread = 0; thread < threads; thread++) {
         g_autofree char *track = g_strdup_printf("thread %d", thread);
         name_track(trace, rank->number, thread, track);
@@ -102,7 +98,7 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
 
 static const char *site_arguments(struct json_trace *trace, const struct site *site)
 {
-    char **known = &trace->sites[site->id];
+    char **known = (char **)&trace->sites->pdata[site->id];
     if (!*known) {
         const struct location *location = site_location(trace->run, site);
         char *label = json_text_quote(location->label);
@@ -365,7 +361,7 @@ static size_t bytes_of_an_event(const struct run *run)
     return LINE_BYTES * (1 + (size_t)run->counters->len);
 }
 
-/* Its first event spares all others the question of whether a comma is due. */
+/* The opening has an event of its own, so that every later one can begin with a comma. */
 static void write_opening(struct json_trace *trace)
 {
     json_text_add(&trace->json,
@@ -373,7 +369,7 @@ static void write_opening(struct json_trace *trace)
                                           "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
                                           "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
     for (int rank = 0; rank < trace->run->rank_count; rank++)
-        if (view_shows(trace->run, trace->view, rank))
+        if (view_shows(trace->run, trace->reading->view, rank))
             name_process(trace, &trace->run->ranks[rank]);
 }
 
@@ -382,11 +378,11 @@ static void write_closing(struct json_trace *trace)
     for (int rank = 0; rank < trace->run->rank_count; rank++) {
         if (!trace->processes[rank].is_target)
             continue;
-        if (!view_shows(trace->run, trace->view, rank))
+        if (!view_shows(trace->run, trace->reading->view, rank))
             name_process(trace, &trace->run->ranks[rank]);
         name_track(trace, rank, THREAD_OF_TARGET, "as target");
     }
-    g_auto(GStrv) gaps = run_gaps_in_cut(trace->run, &trace->view->cut);
+    g_auto(GStrv) gaps = run_gaps_in_cut(trace->run, &trace->reading->view->cut);
     g_autofree char *missing = g_strjoinv("; ", gaps);
     json_text_add(&trace->json, "\n],\n\"metadata\":{\"missing\":");
     json_text_passing_string(&trace->json, missing);
@@ -402,27 +398,24 @@ static void *open_trace(void *context, const struct worker *worker)
 {
     static const struct arrow_handlers arrows = {.ended = write_arrow};
     static const struct epoch_handlers epochs = {open_epoch, close_epoch};
-    const struct json_file *file = context;
-    const struct run *run = file->reading->run;
     struct json_trace *trace = g_new(struct json_trace, 1);
-    *trace =
-        (struct json_trace){.run = run,
-                            .view = file->reading->view,
-                            .processes = file->processes,
-                            .worker = *worker,
-                            .arrows = arrows_new(file->reading, worker, &arrows, trace),
-                            .epochs = epochs_new(worker, &epochs, trace),
-                            .begins = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-                            .sites = g_new0(char *, run->sites->len),
-                            .flow = worker->number};
+    *trace = *(const struct json_trace *)context;
+    const struct run *run = trace->run;
+    trace->worker = *worker;
+    trace->flow = worker->number;
+    trace->arrows = arrows_new(trace->reading, worker, &arrows, trace);
+    trace->epochs = epochs_new(worker, &epochs, trace);
+    trace->sites = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_set_size(trace->sites, (int)run->sites->len);
+    trace->begins = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
-        for (int thread = view_thread_count(run, trace->view, rank); thread--;)
+        for (int thread = view_thread_count(run, trace->reading->view, rank); thread--;)
             g_ptr_array_add(trace->begins, g_array_new(FALSE, FALSE, sizeof(nanos)));
     json_text_open(&trace->json);
     if (worker->number) {
         draft_open(&trace->json.out);
     } else {
-        output_open(&trace->json.out, file->folder, NAME, 0);
+        output_open(&trace->json.out, trace->folder, NAME, 0);
         write_opening(trace);
     }
     return trace;
@@ -435,9 +428,7 @@ static void close_trace(void *state)
     if (trace->worker.number)
         draft_close(&trace->json.out);
     json_text_close(&trace->json);
-    for (guint id = 0; id < trace->run->sites->len; id++)
-        g_free(trace->sites[id]);
-    g_free(trace->sites);
+    g_ptr_array_unref(trace->sites);
     g_ptr_array_unref(trace->begins);
     arrows_free(trace->arrows);
     epochs_free(trace->epochs);
@@ -459,7 +450,8 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
         processes[rank].first_tid = tid;
         tid += view_thread_count(run, reading->view, rank);
     }
-    struct pass pass = {.type = &type, .context = &(struct json_file){reading, folder, processes}};
+    struct json_trace shared = {reading, run, folder, .processes = processes};
+    struct pass pass = {.type = &type, .context = &shared};
     engine_run(reading, &pass, 1);
     struct json_trace *trace = pass.result;
     write_closing(trace);

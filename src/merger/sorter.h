@@ -8,7 +8,7 @@
 
 #include "merger/output.h"
 
-/* It must not move, or go, until it is filled. */
+/* A hole must stay at its address until it is filled. */
 struct sorted_hole {
     struct hole hole;
     LIST_ENTRY(sorted_hole) in_piece; /* while the sorter has the text */
@@ -59,7 +59,7 @@ bool sorter_release(struct sorter *sorter, uint64_t horizon);
 /* Discards what has not been released. */
 void sorter_close(struct sorter *sorter);
 
-/* For another piece. */
+/* Makes room for another piece. */
 void sorter_make_room(struct sorter *sorter);
 
 static inline void sorter_end_piece(struct sorter *sorter)

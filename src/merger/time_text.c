@@ -13,7 +13,7 @@ void time_text_set_head(struct time_text *text, uint64_t time)
     for (text->width = 1; time / 10 >= least; least *= 10)
         text->width++;
     text->stretch = time - time % TIME_STRETCH;
-    text->alike = MAX(text->stretch, time ? least : 0);
-    text->unalike = least < TIME_STRETCH ? 10 * least : text->stretch + TIME_STRETCH;
+    text->same_from = MAX(text->stretch, time ? least : 0);
+    text->same_to = least < TIME_STRETCH ? 10 * least : text->stretch + TIME_STRETCH;
     put_padded(text->head, time, (int)text->padded_width);
 }

@@ -16,8 +16,8 @@ struct time_text {
     char tail[TIME_TAIL];
     char head[2 * TIME_HEAD_ROOM]; /* with zeros in front */
     size_t width, padded_width;
-    uint64_t stretch;        /* where that of the time begins */
-    uint64_t alike, unalike; /* times from one up to the other have the same head and width */
+    uint64_t stretch;            /* where the stretch that holds `time` begins */
+    uint64_t same_from, same_to; /* times in this range have the same head and width */
 };
 
 /* At time 0. No time may be later than `latest`, which is below 2^63. */
@@ -29,7 +29,7 @@ static inline void time_text_set(struct time_text *text, uint64_t time)
 {
     if (time == text->time)
         return;
-    if (G_UNLIKELY(time < text->alike || time >= text->unalike))
+    if (G_UNLIKELY(time < text->same_from || time >= text->same_to))
         time_text_set_head(text, time);
     text->time = time;
     put_spread(text->tail, spread_digits(time - text->stretch), TIME_TAIL);

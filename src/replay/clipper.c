@@ -2,7 +2,7 @@
 #include "replay/view.h"
 
 /* A call, a region or a pause that is open. */
-struct visit {
+struct open_interval {
     enum event_kind kind; /* that began it */
     int thread;
     const struct text *text;
@@ -27,7 +27,7 @@ struct clipper {
     enum stage stage;
     const struct event *ahead; /* read, and not yet dealt with */
 
-    GArray *visits; /* of all threads, in the order of their beginning */
+    GArray *intervals; /* of all threads, in the order of their beginning */
     guint replayed;
     GTree *epochs; /* locks too; struct operation by id */
 
@@ -49,38 +49,40 @@ struct clipper *clipper_new(const struct run *run, const struct view *view, int 
                             const struct event *(*next)(void *context), void *context)
 {
     struct clipper *clipper = g_new(struct clipper, 1);
-    *clipper = (struct clipper){.view = view,
-                                .rank = rank,
-                                .begin = view_clip(view, run->ranks[rank].begin),
-                                .end = view_clip(view, run->ranks[rank].end),
-                                .next = next,
-                                .context = context,
-                                .visits = g_array_new(FALSE, FALSE, sizeof(struct visit)),
-                                .epochs = g_tree_new_full(compare_ids, NULL, NULL, g_free),
-                                .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
+    *clipper =
+        (struct clipper){.view = view,
+                         .rank = rank,
+                         .begin = view_clip(view, run->ranks[rank].begin),
+                         .end = view_clip(view, run->ranks[rank].end),
+                         .next = next,
+                         .context = context,
+                         .intervals = g_array_new(FALSE, FALSE, sizeof(struct open_interval)),
+                         .epochs = g_tree_new_full(compare_ids, NULL, NULL, g_free),
+                         .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
     return clipper;
 }
 
 void clipper_free(struct clipper *clipper)
 {
-    g_array_unref(clipper->visits);
+    g_array_unref(clipper->intervals);
     g_tree_unref(clipper->epochs);
     g_array_unref(clipper->actions);
     g_free(clipper);
 }
 
-static struct visit *visit_at(const struct clipper *clipper, guint place)
+static struct open_interval *interval_at(const struct clipper *clipper, guint place)
 {
-    return &g_array_index(clipper->visits, struct visit, place);
+    return &g_array_index(clipper->intervals, struct open_interval, place);
 }
 
-static void end_visit(struct clipper *clipper, const struct event *event)
+static void end_interval(struct clipper *clipper, const struct event *event)
 {
-    for (guint place = clipper->visits->len; place--;) {
-        const struct visit *visit = visit_at(clipper, place);
-        bool is_pause = visit->kind == EVENT_PAUSE;
-        if (event->kind == EVENT_RESUME ? is_pause : !is_pause && visit->thread == event->thread) {
-            g_array_remove_index(clipper->visits, place);
+    for (guint place = clipper->intervals->len; place--;) {
+        const struct open_interval *interval = interval_at(clipper, place);
+        bool is_pause = interval->kind == EVENT_PAUSE;
+        if (event->kind == EVENT_RESUME ? is_pause
+                                        : !is_pause && interval->thread == event->thread) {
+            g_array_remove_index(clipper->intervals, place);
             return;
         }
     }
@@ -91,12 +93,13 @@ static void follow(struct clipper *clipper, const struct event *event)
 {
     enum event_kind kind = event->kind;
     if (kind == EVENT_ENTER || kind == EVENT_REGION_ENTER || kind == EVENT_PAUSE) {
-        struct visit visit = {.kind = kind, .thread = event->thread, .text = event->text};
+        struct open_interval interval = {
+            .kind = kind, .thread = event->thread, .text = event->text};
         if (event->call)
-            visit.call = *event->call;
-        g_array_append_val(clipper->visits, visit);
+            interval.call = *event->call;
+        g_array_append_val(clipper->intervals, interval);
     } else if (kind == EVENT_LEAVE || kind == EVENT_REGION_LEAVE || kind == EVENT_RESUME) {
-        end_visit(clipper, event);
+        end_interval(clipper, event);
     }
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
@@ -219,14 +222,16 @@ static const struct event *give_epochs(struct clipper *clipper, enum event_kind 
     return give(clipper, (struct event){.kind = kind, .time = time});
 }
 
-static const struct event *give_visit(struct clipper *clipper, const struct visit *visit,
-                                      enum event_kind kind, nanos time)
+static const struct event *give_interval(struct clipper *clipper,
+                                         const struct open_interval *interval, enum event_kind kind,
+                                         nanos time)
 {
-    return give(clipper, (struct event){.kind = kind,
-                                        .thread = visit->thread,
-                                        .time = time,
-                                        .call = visit->kind == EVENT_ENTER ? &visit->call : NULL,
-                                        .text = visit->text});
+    return give(clipper,
+                (struct event){.kind = kind,
+                               .thread = interval->thread,
+                               .time = time,
+                               .call = interval->kind == EVENT_ENTER ? &interval->call : NULL,
+                               .text = interval->text});
 }
 
 static void skip_to_span(struct clipper *clipper)
@@ -240,18 +245,18 @@ static void skip_to_span(struct clipper *clipper)
     clipper->ahead = event;
     clipper->stage = event->time < clipper->view->cut.from ? STAGE_CLOSING : STAGE_OPENING;
     if (clipper->stage == STAGE_CLOSING)
-        g_array_set_size(clipper->visits, 0);
+        g_array_set_size(clipper->intervals, 0);
 }
 
 static const struct event *close_next(struct clipper *clipper)
 {
-    while (clipper->visits->len) {
-        struct visit visit = *visit_at(clipper, clipper->visits->len - 1);
-        g_array_set_size(clipper->visits, clipper->visits->len - 1);
-        if (visit.kind != EVENT_PAUSE)
-            return give_visit(clipper, &visit,
-                              visit.kind == EVENT_ENTER ? EVENT_LEAVE : EVENT_REGION_LEAVE,
-                              clipper->view->cut.to);
+    while (clipper->intervals->len) {
+        struct open_interval interval = *interval_at(clipper, clipper->intervals->len - 1);
+        g_array_set_size(clipper->intervals, clipper->intervals->len - 1);
+        if (interval.kind != EVENT_PAUSE)
+            return give_interval(clipper, &interval,
+                                 interval.kind == EVENT_ENTER ? EVENT_LEAVE : EVENT_REGION_LEAVE,
+                                 clipper->view->cut.to);
     }
     clipper->stage = STAGE_OVER;
     return give_epochs(clipper, EVENT_END, clipper->view->cut.to);
@@ -269,9 +274,9 @@ const struct event *clipper_next(struct clipper *clipper)
             return give_epochs(clipper, EVENT_UNRECORDED, view->cut.from);
     }
     if (clipper->stage == STAGE_OPENING) {
-        if (clipper->replayed < clipper->visits->len) {
-            const struct visit *visit = visit_at(clipper, clipper->replayed++);
-            return give_visit(clipper, visit, visit->kind, view->cut.from);
+        if (clipper->replayed < clipper->intervals->len) {
+            const struct open_interval *interval = interval_at(clipper, clipper->replayed++);
+            return give_interval(clipper, interval, interval->kind, view->cut.from);
         }
         clipper->stage = STAGE_INSIDE;
     }
