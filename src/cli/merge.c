@@ -39,12 +39,10 @@ static void help(GString *out)
 
 static const struct writer *writer_named(const char *name)
 {
-    GString *known = g_string_new(NULL);
+    g_autoptr(GString) known = g_string_new(NULL);
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
-        if (g_ascii_strcasecmp(name, (*writer)->name) == 0) {
-            g_string_free(known, TRUE);
+        if (g_ascii_strcasecmp(name, (*writer)->name) == 0)
             return *writer;
-        }
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", (*writer)->name);
     }
     cli_refuse(&merge_command, "unknown format '%s': expected %s", name, known->str);

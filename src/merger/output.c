@@ -46,28 +46,10 @@ void output_open(struct output *out, const char *folder, const char *name, size_
     g_mutex_init(&out->patching);
 }
 
-static void grow_draft(struct output *draft, size_t length)
-{
-    draft->draft = g_realloc(draft->draft, 2 * length + BLOCK);
-    draft->at = draft->draft + length;
-    draft->limit = draft->at + length + BLOCK;
-}
-
-void draft_open(struct output *draft)
-{
-    *draft = (struct output){0};
-    grow_draft(draft, 0);
-}
-
 void draft_move(struct output *draft, struct output *out)
 {
     output_append(out, draft->draft, draft->at - draft->draft);
     draft->at = draft->draft;
-}
-
-void draft_close(struct output *draft)
-{
-    g_free(draft->draft);
 }
 
 static void write_block(struct output *out, struct block *block)
@@ -116,8 +98,11 @@ static void advance_ring(struct output *out)
 
 void output_next_block(struct output *out)
 {
-    if (out->draft) {
-        grow_draft(out, out->at - out->draft);
+    if (!out->ring) {
+        size_t length = out->at - out->draft;
+        out->draft = g_realloc(out->draft, 2 * length + BLOCK);
+        out->at = out->draft + length;
+        out->limit = out->at + length + BLOCK;
         return;
     }
     if (!out->writer && out->written && cores_at_hand() > 1)

@@ -26,7 +26,7 @@ struct output {
     struct patches patches; /* for holes that have left the ring */
     GMutex patching;
 
-    char *draft; /* where the text of one that has no file begins */
+    char *draft; /* where the text of a draft begins; its owner frees it with g_free() */
 };
 
 struct hole {
@@ -38,10 +38,9 @@ struct hole {
 void output_open(struct output *out, const char *folder, const char *name, size_t memory);
 bool output_close(struct output *out, GError **error);
 
-/* A draft has no file and no holes. It keeps its text until that is moved to an output. */
-void draft_open(struct output *draft);
+/* A zeroed output is a draft. It has no file and no holes, and keeps its text until this moves it
+ * to an output. */
 void draft_move(struct output *draft, struct output *out);
-void draft_close(struct output *draft);
 
 void output_append(struct output *out, const char *text, size_t length);
 void output_text(struct output *out, const char *text);

@@ -412,9 +412,7 @@ static void *open_trace(void *context, const struct worker *worker)
         for (int thread = view_thread_count(run, trace->reading->view, rank); thread--;)
             g_ptr_array_add(trace->begins, g_array_new(FALSE, FALSE, sizeof(nanos)));
     json_text_open(&trace->json);
-    if (worker->number) {
-        draft_open(&trace->json.out);
-    } else {
+    if (!worker->number) {
         output_open(&trace->json.out, trace->folder, NAME, 0);
         write_opening(trace);
     }
@@ -425,8 +423,7 @@ static void *open_trace(void *context, const struct worker *worker)
 static void close_trace(void *state)
 {
     struct json_trace *trace = state;
-    if (trace->worker.number)
-        draft_close(&trace->json.out);
+    g_free(trace->json.out.draft);
     json_text_close(&trace->json);
     g_ptr_array_unref(trace->sites);
     g_ptr_array_unref(trace->begins);

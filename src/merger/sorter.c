@@ -24,13 +24,6 @@ static void *take_last(GPtrArray *blocks)
     return g_ptr_array_remove_index(blocks, blocks->len - 1);
 }
 
-static void begin_block(struct sorter *sorter)
-{
-    sorter->at = sorter->spare_blocks->len ? take_last(sorter->spare_blocks) : g_malloc(BLOCK);
-    sorter->block_limit = sorter->at + BLOCK - OUTPUT_ROOM - 2 * sizeof(struct piece);
-    g_ptr_array_add(sorter->blocks, sorter->at);
-}
-
 static void grow(struct sorter *sorter)
 {
     sorter->room *= 2;
@@ -41,13 +34,16 @@ static void grow(struct sorter *sorter)
 
 void sorter_make_room(struct sorter *sorter)
 {
-    if (sorter->at >= sorter->block_limit)
-        begin_block(sorter);
+    if (sorter->at >= sorter->block_limit) {
+        sorter->at = sorter->spare_blocks->len ? take_last(sorter->spare_blocks) : g_malloc(BLOCK);
+        sorter->block_limit = sorter->at + BLOCK - OUTPUT_ROOM - 2 * sizeof(struct piece);
+        g_ptr_array_add(sorter->blocks, sorter->at);
+    }
     if (sorter->count == sorter->room)
         grow(sorter);
 }
 
-static void begin_anew(struct sorter *sorter)
+static void forget_pieces(struct sorter *sorter)
 {
     sorter->piece = NULL;
     sorter->at = sorter->piece_limit = sorter->block_limit = NULL;
@@ -67,7 +63,7 @@ void sorter_absorb(struct sorter *sorter, struct sorter *other)
         if (sorter->spare_blocks->len)
             g_ptr_array_add(other->spare_blocks, take_last(sorter->spare_blocks));
     }
-    begin_anew(other);
+    forget_pieces(other);
 }
 
 /* A radix sort of `list`, whose times are from `first` to `last`. Comparing would cost more for
@@ -152,7 +148,7 @@ bool sorter_release(struct sorter *sorter, uint64_t horizon)
 
     GPtrArray *old_blocks = sorter->blocks;
     sorter->blocks = g_ptr_array_new();
-    begin_anew(sorter);
+    forget_pieces(sorter);
     for (size_t i = 0; i < kept; i++)
         keep_piece(sorter, pieces[i]);
     sorter->piece_limit = NULL; /* the last piece may be another thread's */
