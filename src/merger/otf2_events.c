@@ -208,7 +208,7 @@ static void open_rank(struct rank_writer *writer, int rank)
     struct archive *archive = writer->archive;
     int threads = otf2_thread_count(archive, rank);
     writer->rank = rank;
-    writer->timelines = g_new(struct timeline, threads);
+    writer->timelines = g_new0(struct timeline, threads);
     g_hash_table_remove_all(writer->places);
     for (int i = 0; i < threads; i++)
         writer->timelines[i] = (struct timeline){

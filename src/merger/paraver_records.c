@@ -352,7 +352,7 @@ static void begin_task(struct records *records, int rank)
     struct task *task = task_of(records, rank);
     task->row_count = records->paraver->tasks[rank].thread_count;
     task->rows = g_new0(struct row, task->row_count);
-    task->marks.heads = g_new(struct head, task->row_count);
+    task->marks.heads = g_new0(struct head, task->row_count);
     for (int thread = task->row_count; thread--;) {
         task->rows[thread].place = paraver_place(records->paraver, rank, thread);
         touch(task, &task->rows[thread]);
