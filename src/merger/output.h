@@ -19,14 +19,14 @@ struct output {
     /* The latest text is kept in a ring of blocks. A thread writes those that leave it. */
     struct block **ring;
     size_t block_count, current;
-    GThread *scribe; /* started when needed; without it, the caller writes */
+    GThread *writer; /* started when needed; without it, the caller writes */
     GAsyncQueue *full, *spare;
     uint64_t limit_offset;  /* where `limit` would be in the file */
     uint64_t written;       /* all before this has left the ring */
     struct patches patches; /* for holes that have left the ring */
     GMutex patching;
 
-    char *draft; /* where the text of one that has no file begins */
+    char *draft; /* where the text of a draft begins; its owner frees it with g_free() */
 };
 
 struct hole {
@@ -38,10 +38,9 @@ struct hole {
 void output_open(struct output *out, const char *folder, const char *name, size_t memory);
 bool output_close(struct output *out, GError **error);
 
-/* A draft has no file and no holes. It keeps its text until that is moved to an output. */
-void draft_open(struct output *draft);
+/* A zeroed output is a draft. It has no file and no holes, and keeps its text until this moves it
+ * to an output. */
 void draft_move(struct output *draft, struct output *out);
-void draft_close(struct output *draft);
 
 void output_append(struct output *out, const char *text, size_t length);
 void output_text(struct output *out, const char *text);
