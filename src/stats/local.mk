@@ -31,7 +31,7 @@ libstats_a_SOURCES = \
 	src/stats/status/messages.c \
 	src/stats/status/render.h \
 	src/stats/status/status.c src/stats/status/status.h \
-	src/stats/status/template.c src/stats/status/template.h \
+	src/stats/status/template.c \
 	src/stats/status/text.c \
 	src/stats/status/windows.c \
 	src/stats/status/words.c src/stats/status/words.h \

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "stats/status/template.h"
+#include "stats/status/words.h"
 
 /* Fewer ranks than this are clearer one by one than under a rule. */
 enum {
@@ -23,6 +23,7 @@ struct classifier {
     GArray *numbers; /* of all ranks */
     guint *starts;   /* of each rank's among them */
     GPtrArray *classes;
+    const struct hang *gravest; /* or NULL */
 };
 
 static int64_t number_of(const struct classifier *classifier, int rank, guint index)
@@ -135,7 +136,11 @@ static void add_class(struct classifier *classifier, const char *text, GArray *r
             g_string_append_c(out, *text);
     }
     struct rank_class *class = g_new(struct rank_class, 1);
-    *class = (struct rank_class){ranks, g_strsplit(out->str, "\n", -1)};
+    *class = (struct rank_class){ranks, g_strsplit(out->str, "\n", -1), ranks->len};
+    bool blamed = false;
+    FOR_EACH (const int, rank, ranks)
+        blamed |= classifier->gravest && rank_list_has(classifier->gravest->ranks, *rank);
+    class->weight += blamed ? (guint)classifier->rank_count : 0;
     g_ptr_array_add(classifier->classes, class);
 }
 
@@ -189,11 +194,11 @@ GPtrArray *status_classes(const struct job_status *status, bool whole)
     g_autofree guint *starts = g_new(guint, status->run->rank_count);
     g_autoptr(GHashTable) alike = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct classifier classifier = {status->run->rank_count, numbers, starts,
-                                    g_ptr_array_new_with_free_func(free_class)};
+                                    g_ptr_array_new_with_free_func(free_class),
+                                    status->hangs->len ? status->hangs->pdata[0] : NULL};
     for (int rank = 0; rank < classifier.rank_count; rank++) {
         starts[rank] = numbers->len;
-        template_of_rank(&(struct template){g_string_truncate(text, 0), numbers}, status, rank,
-                         whole);
+        template_of_rank(g_string_truncate(text, 0), numbers, status, rank, whole);
         GArray *ranks = g_hash_table_lookup(alike, text->str);
         if (!ranks)
             g_hash_table_insert(alike, g_strdup(text->str), ranks = rank_list_new());

@@ -6,20 +6,11 @@ enum {
     MOST_CALLS_NAMED = 3,
 };
 
-/* A collective instance that some member has not finished. In a correct program it has one call. */
-struct open_collective {
-    struct entry entry;
-    guint count;
-    struct collective_call {
-        const struct function *function;
-        int root;
-    } calls[MOST_CALLS]; /* in the order of their lowest ranks */
+/* What a member called. In a correct program, that is the same for all members of an instance. */
+struct collective_call {
+    const struct function *function;
+    int root;
 };
-
-struct keyed open_collectives_new(void)
-{
-    return keyed_new(sizeof(struct open_collective));
-}
 
 /* MPI_Bcast and MPI_Bcast_c are one call. */
 static bool is_same_call(const struct function *left, const struct function *right)
@@ -29,49 +20,75 @@ static bool is_same_call(const struct function *left, const struct function *rig
     return a->shape == b->shape && a->variant == b->variant && a->mode == b->mode;
 }
 
-/* Returns the place of the member's call in its instance, or MOST_CALLS if there is no room. The
- * two sides of an intercommunicator name the root differently, so theirs is not compared. */
-static guint place_call(struct graph *graph, const struct open_half *member,
-                        struct open_collective **instance)
+/* Returns the place of the member's call among those of its instance, or MOST_CALLS if there is no
+ * room. The two sides of an intercommunicator name the root differently, so that is not compared.
+ */
+static guint place_call(struct graph *graph, const struct open_half *member)
 {
     const struct comm *comm = graph->run->comms->pdata[member->comm];
     struct collective_call call = {function_numbered(graph->run, member->half.function),
                                    comm->other ? PEER_NONE : member->half.peer};
-    struct open_collective *open = *instance =
-        keyed_get(&graph->collectives, collective_key(&member->half));
+    const GArray *calls = list_at(graph->calls, collective_key(&member->half));
     guint place = 0;
-    while (place < open->count && (!is_same_call(open->calls[place].function, call.function) ||
-                                   open->calls[place].root != call.root))
+    FOR_EACH (const struct collective_call, known, calls) {
+        if (is_same_call(known->function, call.function) && known->root == call.root)
+            return place;
         place++;
-    if (place == open->count && place < MOST_CALLS)
-        open->calls[open->count++] = call;
+    }
+    if (place < MOST_CALLS)
+        list_add(graph, graph->calls, collective_key(&member->half), &call, sizeof call);
     return place;
 }
 
+/* The members that have returned from making a window are an instance apart from the others. */
 void collectives_index(struct graph *graph, const struct open_half *member)
 {
-    int rank = member->half.start.rank;
-    if (member->half.ending.outcome == ACTION_LEFT_OPEN && rank_has_died(graph->status, rank))
-        return;
-    struct open_collective *open;
-    guint place = place_call(graph, member, &open);
-    list_add(graph->callers, key_of(open->entry.key, place, 0), &rank, sizeof rank);
+    const struct half *half = &member->half;
+    int rank = half->start.rank;
+    if (half->scope_kind == SCOPE_WINDOW &&
+        function_numbered(graph->run, half->function)->info.shape == SHAPE_WIN_CREATE)
+        list_add(graph, graph->callers, key_of(member->comm, rank, SHAPE_WIN_CREATE), &rank,
+                 sizeof rank);
+    else if (half->ending.outcome != ACTION_LEFT_OPEN || !rank_has_died(graph->status, rank))
+        list_add(graph, graph->callers, key_of(collective_key(half), place_call(graph, member), 0),
+                 &rank, sizeof rank);
 }
 
-static const char *describe_mismatch(struct graph *graph, const struct open_collective *open,
-                                     const char *scope)
+/* Returns NULL if all members made the same call. */
+static const char *describe_mismatch(struct graph *graph, uint64_t instance, const char *scope)
 {
+    const GArray *calls = list_at(graph->calls, instance);
+    if (calls->len == 1)
+        return NULL;
     g_autoptr(GString) note = g_string_new("The ranks disagree about this collective on ");
     text_append(note, scope);
-    for (guint i = 0; i < MIN(open->count, MOST_CALLS_NAMED); i++) {
+    for (guint i = 0; i < MIN(calls->len, MOST_CALLS_NAMED); i++) {
+        const struct collective_call *call = &g_array_index(calls, struct collective_call, i);
         rank_list_append(g_string_append(note, i ? "; " : ": "),
-                         list_at(graph->callers, key_of(open->entry.key, i, 0)));
-        text_append(g_string_append(note, " called "), open->calls[i].function->info.name);
-        if (open->calls[i].root >= 0)
-            g_string_append_printf(note, " with root %d", open->calls[i].root);
+                         list_at(graph->callers, key_of(instance, i, 0)));
+        text_append(g_string_append(note, " called "), call->function->info.name);
+        if (call->root >= 0)
+            g_string_append_printf(note, " with root %d", call->root);
     }
-    g_string_append(note, open->count > MOST_CALLS_NAMED ? "; and so on." : ".");
+    g_string_append(note, calls->len > MOST_CALLS_NAMED ? "; and so on." : ".");
     return g_string_chunk_insert_const(graph->status->notes, note->str);
+}
+
+static GArray *members_of(const struct comm *comm)
+{
+    GArray *ranks = rank_list_new();
+    rank_list_add_group(ranks, comm->group);
+    rank_list_add_group(ranks, comm->other);
+    return ranks;
+}
+
+bool comm_is_lossy(struct graph *graph, const struct comm *comm)
+{
+    int8_t *lossy = &graph->lossy[comm->id];
+    g_autoptr(GArray) members = *lossy ? NULL : members_of(comm);
+    FOR_EACH (const int, rank, members)
+        *lossy = *lossy > 0 || rank_is_lossy(&graph->run->ranks[*rank]) ? 1 : -1;
+    return *lossy > 0;
 }
 
 static bool needs_everyone(const struct function_info *info)
@@ -115,8 +132,8 @@ static struct blocker guess(struct graph *graph, const struct call *call, const 
     if (call->function->info.mode != MODE_BLOCKING ||
         condition_find(graph, key, &blocker.condition))
         return blocker;
-    const GArray *members = members_of(graph, comm)->all;
-    GArray *elsewhere = rank_list_new();
+    g_autoptr(GArray) members = members_of(comm);
+    GArray *elsewhere = status_array(graph->status, sizeof(int));
     FOR_EACH (const int, rank, members)
         if (!is_in_same_call(graph->status, *rank, call))
             g_array_append_vals(elsewhere, rank, 1);
@@ -129,27 +146,27 @@ static struct blocker guess(struct graph *graph, const struct call *call, const 
 static struct condition *absent_join(struct graph *graph, const struct call *call,
                                      const struct comm *comm, const struct open_half *member)
 {
-    struct open_collective *open;
-    guint place = place_call(graph, member, &open);
-    uint64_t key = key_of(MUST_JOIN, open->entry.key, place);
+    uint64_t instance = collective_key(&member->half);
+    guint place = place_call(graph, member);
+    uint64_t key = key_of(MUST_JOIN, instance, place);
     struct condition *condition = NULL;
     if (place == MOST_CALLS || condition_find(graph, key, &condition))
         return condition;
     const struct function_info *info = &call->function->info;
-    const GArray *present = list_at(graph->callers, key_of(open->entry.key, place, 0));
-    const GArray *members = members_of(graph, comm)->all;
-    GArray *absent = rank_list_new();
+    const GArray *present = list_at(graph->callers, key_of(instance, place, 0));
+    g_autoptr(GArray) members = members_of(comm);
+    GArray *absent = status_array(graph->status, sizeof(int));
     FOR_EACH (const int, rank, members)
         if (!rank_list_has(present, *rank) &&
             !(info->shape == SHAPE_WIN_CREATE &&
-              keyed_find(&graph->status->window_makers, key_of(comm->id, *rank, 0))))
+              list_at(graph->callers, key_of(comm->id, *rank, SHAPE_WIN_CREATE))))
             g_array_append_vals(absent, rank, 1);
-    int root = open->calls[place].root;
+    int root = comm->other ? PEER_NONE : member->half.peer;
     if (collective_flow(info) == FLOW_FROM_ROOT && root >= 0 && !rank_list_has(present, root))
         g_array_append_val(g_array_set_size(absent, 0), root);
     condition = condition_new(graph, MUST_JOIN, absent, !usually_needs_everyone(info));
-    if (condition && open->count > 1)
-        condition->note = describe_mismatch(graph, open,
+    if (condition)
+        condition->note = describe_mismatch(graph, instance,
                                             call->window ? window_label(graph->run, call->window)
                                             : call->file ? call->file->name
                                                          : comm_label(graph->run, comm));
@@ -164,7 +181,7 @@ struct blocker collective_blocker(struct graph *graph, const struct call *call,
     if (!comm || info->variant == VARIANT_BY_MEMBERS || info->variant == VARIANT_SESSION ||
         !(shape_has(info->shape, TRAIT_COLLECTIVE) || info->variant == VARIANT_COLLECTIVE))
         return (struct blocker){0};
-    if (!halves || members_of(graph, comm)->lossy)
+    if (!halves || comm_is_lossy(graph, comm))
         return guess(graph, call, comm);
     /* A file call may as well be waiting for the file system. */
     enum evidence evidence = needs_everyone(info) && !comm->other ? EVIDENCE_PROOF

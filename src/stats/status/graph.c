@@ -4,35 +4,34 @@
 /* A loop that spends no more than this between two polls does nothing else. */
 #define BARE_LOOP ((nanos)10000)
 
-void list_add(GHashTable *lists, uint64_t key, const void *item, size_t size)
+void list_add(struct graph *graph, GHashTable *lists, uint64_t key, const void *item, size_t size)
 {
     GArray *list = list_at(lists, key);
     if (!list)
-        g_hash_table_insert(lists, GSIZE_TO_POINTER(key),
-                            list = g_array_new(FALSE, FALSE, (guint)size));
+        g_hash_table_insert(lists, GSIZE_TO_POINTER(key), list = status_array(graph->status, size));
     g_array_append_vals(list, item, 1);
 }
 
 struct condition *condition_new(struct graph *graph, enum condition_kind kind, GArray *ranks,
                                 bool any)
 {
-    if (!ranks->len) {
-        g_array_unref(ranks);
+    if (!ranks->len)
         return NULL;
-    }
     rank_list_settle(ranks);
     struct condition *condition = g_new(struct condition, 1);
-    *condition = (struct condition){kind, ranks, any && ranks->len > 1,
-                                    .waits = g_array_new(FALSE, FALSE, sizeof(struct dependency)),
-                                    .id = graph->status->conditions->len};
+    *condition =
+        (struct condition){kind, ranks, any && ranks->len > 1,
+                           .waits = status_array(graph->status, sizeof(struct dependency))};
+    FOR_EACH (const int, rank, ranks)
+        g_array_append_val(graph->status->ranks[*rank].named_in, condition);
     g_ptr_array_add(graph->status->conditions, condition);
     return condition;
 }
 
 struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank)
 {
-    return condition_new(graph, kind, g_array_append_vals(rank_list_new(), &rank, rank >= 0),
-                         false);
+    GArray *ranks = status_array(graph->status, sizeof rank);
+    return condition_new(graph, kind, g_array_append_vals(ranks, &rank, rank >= 0), false);
 }
 
 bool condition_find(const struct graph *graph, uint64_t key, struct condition **found)
@@ -46,26 +45,13 @@ struct condition *condition_share(struct graph *graph, uint64_t key, struct cond
     return condition;
 }
 
-const struct comm_members *members_of(struct graph *graph, const struct comm *comm)
-{
-    struct comm_members *members = &graph->comms[comm->id];
-    if (members->all)
-        return members;
-    rank_list_add_group(members->first_side = rank_list_new(), comm->group);
-    rank_list_settle(members->first_side);
-    rank_list_add_group(members->all = rank_list_new(), comm->group);
-    rank_list_add_group(members->all, comm->other);
-    FOR_EACH (const int, rank, members->all)
-        members->lossy |= rank_is_lossy(&graph->run->ranks[*rank]);
-    return members;
-}
-
-bool rank_is_in_mpi(const struct job_status *status, int rank)
+const struct call *status_call(const struct job_status *status, int rank, enum shape shape)
 {
     FOR_EACH (const struct thread_status, thread, status->ranks[rank].threads)
-        if (is_in_mpi(thread))
-            return true;
-    return false;
+        if (is_in_mpi(thread) &&
+            (shape == SHAPE_COUNT || thread->call.function->info.shape == shape))
+            return &thread->call;
+    return NULL;
 }
 
 const GArray *halves_of(const struct graph *graph, const struct operation *op)
@@ -140,7 +126,7 @@ struct blocker progress_blocker(struct graph *graph, int rank)
     bool died = rank_has_died(graph->status, rank);
     enum rank_state state = graph->run->ranks[rank].state;
     bool stays_out = (state == RANK_RUNNING || state == RANK_DEAD) &&
-                     !rank_is_in_mpi(graph->status, rank) &&
+                     !status_call(graph->status, rank, SHAPE_COUNT) &&
                      (is_long(graph) || !graph->status->live);
     return (struct blocker){condition_on_rank(graph, MUST_PROGRESS, died || stays_out ? rank : -1),
                             died ? EVIDENCE_USUAL : EVIDENCE_WEAK, .maybe_met = true};
@@ -200,7 +186,7 @@ static void find_waits(struct graph *graph, struct thread_status *thread)
     if (unblocked == graph->blockers->len || (for_any && unblocked))
         return;
     thread->any = for_any || !unmet;
-    thread->waits = g_array_new(FALSE, FALSE, sizeof(struct dependency));
+    thread->waits = status_array(graph->status, sizeof(struct dependency));
     enum evidence best = thread->any && unblocked ? EVIDENCE_INDIRECT : EVIDENCE_PROOF;
     FOR_EACH (const struct blocker, blocker, graph->blockers) {
         if (!blocker->condition || (blocker->maybe_met && !thread->any))
@@ -225,43 +211,34 @@ static void index_all(struct graph *graph)
         const struct half *half = &open->half;
         if (half->kind == HALF_COLLECTIVE)
             collectives_index(graph, open);
+        else if (half->kind != HALF_SEND || open->match == MATCH_NONE)
+            messages_index(graph, half);
         uint64_t key = half->id ? key_of(half->start.rank, 0, half->id)
                                 : key_of(half->start.rank, half->start.thread + 1, half->function);
         if (half->ending.outcome == ACTION_LEFT_OPEN)
-            list_add(graph->halves, key, open, sizeof *open);
+            list_add(graph, graph->halves, key, open, sizeof *open);
     }
-    for (int rank = 0; rank < graph->run->rank_count; rank++) {
-        FOR_EACH (const struct operation, op, graph->status->ranks[rank].unfinished) {
-            if (op->kind == OP_RECEIVE)
-                messages_index(graph, op);
-            else if (is_epoch(op))
+    for (int rank = 0; rank < graph->run->rank_count; rank++)
+        FOR_EACH (const struct operation, op, graph->status->ranks[rank].unfinished)
+            if (is_epoch(op))
                 windows_index(graph, op);
-        }
-    }
 }
 
 void graph_build(struct job_status *status)
 {
     const struct run *run = status->run;
-    g_autoptr(GArray) blockers = g_array_new(FALSE, FALSE, sizeof(struct blocker));
-    g_autofree struct comm_members *comms = g_new0(struct comm_members, run->comms->len);
-    g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
-    struct graph graph = {
-        status, run, NULL, blockers, comms, shared, .collectives = open_collectives_new()};
-    GHashTable **lists[] = {&graph.halves, &graph.epochs, &graph.receives, &graph.holders,
-                            &graph.callers};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        *lists[i] = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autofree int8_t *lossy = g_new0(int8_t, run->comms->len);
+    struct graph graph = {status, run, NULL, status_array(status, sizeof(struct blocker)),
+                          .lossy = lossy};
+    GHashTable **tables[] = {&graph.shared, &graph.halves,  &graph.unreceived, &graph.receives,
+                             &graph.epochs, &graph.holders, &graph.calls,      &graph.callers};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        *tables[i] = g_hash_table_new(NULL, NULL);
     index_all(&graph);
     for (int rank = 0; rank < run->rank_count; rank++)
         FOR_EACH (struct thread_status, thread, status->ranks[rank].threads)
             if (is_in_mpi(thread) && !rank_has_died(status, rank))
                 find_waits(&graph, thread);
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_hash_table_unref(*lists[i]);
-    for (guint i = 0; i < run->comms->len; i++) {
-        g_clear_pointer(&comms[i].all, g_array_unref);
-        g_clear_pointer(&comms[i].first_side, g_array_unref);
-    }
-    keyed_free(&graph.collectives);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(*tables[i]);
 }

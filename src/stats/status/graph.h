@@ -8,23 +8,14 @@
 /* A call that has lasted this long is blocked, and not just passing through. */
 #define LONG_WAIT ((nanos)1000000000)
 
-#define ANY_COMM UINT32_MAX
-
-/* A half that was open when its rank ended, with what src/sync paired it with. Of a collective
- * instance that has such a member, the other members are kept too. */
+/* A half that was open when its rank ended, with what src/sync paired it with. Sends that nobody
+ * asked for are kept too, and the members of a collective instance that some have not finished. */
 struct open_half {
     struct half half;
     enum match match;
     int partner;       /* its rank, or PEER_NONE */
     bool partner_done; /* the partner's half has ended */
     uint32_t comm;     /* the id of a collective's */
-};
-
-/* The earliest send that nobody has asked for, by receiver, sender, and communicator or ANY_COMM.
- */
-struct unreceived {
-    struct entry entry;
-    struct half send;
 };
 
 /* What the evidence for a wait is worth, before time is considered. */
@@ -42,26 +33,22 @@ struct blocker {
     bool maybe_met; /* as for a send, which MPI may have buffered */
 };
 
-struct comm_members {
-    GArray *all, *first_side; /* int; the latter ascending */
-    bool lossy;               /* some calls of one of them are not recorded */
-};
-
 struct graph {
     struct job_status *status;
     const struct run *run;
     struct thread_status *thread; /* whose waits are being found */
     GArray *blockers;             /* of that thread */
-    struct comm_members *comms;   /* by id; see members_of() */
-    GHashTable *shared;           /* conditions by key_of(), which opens with their kind */
-    struct keyed collectives;     /* see collectives.c */
+    GHashTable *shared;           /* conditions, by a key_of() that opens with their kind */
+    int8_t *lossy; /* by comm id: 1, -1 if it is not, or 0 until comm_is_lossy() is asked */
 
     /* From a key_of() to a GArray. */
-    GHashTable *halves;   /* struct open_half, by operation or call */
-    GHashTable *epochs;   /* struct operation, by rank and window */
-    GHashTable *receives; /* int: the sources of open receives, by rank, comm and wildcard or not */
-    GHashTable *holders;  /* int, by window, target and exclusive or not */
-    GHashTable *callers;  /* int, by collective instance and the call that they made in it */
+    GHashTable *halves;     /* struct open_half, by operation or call */
+    GHashTable *unreceived; /* struct half: the first, by receiver, sender and comm or any */
+    GHashTable *receives;   /* int: the sources of open ones, by rank, comm and wildcard or not */
+    GHashTable *epochs;     /* struct operation, by rank and window */
+    GHashTable *holders;    /* int, by window, target and exclusive or not */
+    GHashTable *calls;      /* the different ones of a collective instance; see collectives.c */
+    GHashTable *callers; /* int, by instance and call; or by comm and rank that has made a window */
 };
 
 static inline uint64_t key_of(uint64_t a, uint64_t b, uint64_t c)
@@ -75,9 +62,17 @@ static inline GArray *list_at(GHashTable *lists, uint64_t key)
     return g_hash_table_lookup(lists, GSIZE_TO_POINTER(key));
 }
 
-void list_add(GHashTable *lists, uint64_t key, const void *item, size_t size);
+void list_add(struct graph *graph, GHashTable *lists, uint64_t key, const void *item, size_t size);
 
-/* Takes over `ranks`, and returns NULL if there are none. */
+/* An empty array that is freed with the status. */
+static inline GArray *status_array(struct job_status *status, size_t element_size)
+{
+    GArray *array = g_array_new(FALSE, FALSE, (guint)element_size);
+    g_ptr_array_add(status->arrays, array);
+    return array;
+}
+
+/* `ranks` is from status_array(). Returns NULL if there are none. */
 struct condition *condition_new(struct graph *graph, enum condition_kind kind, GArray *ranks,
                                 bool any);
 struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank);
@@ -86,8 +81,7 @@ struct condition *condition_on_rank(struct graph *graph, enum condition_kind kin
 bool condition_find(const struct graph *graph, uint64_t key, struct condition **found);
 struct condition *condition_share(struct graph *graph, uint64_t key, struct condition *condition);
 
-const struct comm_members *members_of(struct graph *graph, const struct comm *comm);
-bool rank_is_in_mpi(const struct job_status *status, int rank);
+bool comm_is_lossy(struct graph *graph, const struct comm *comm);
 
 /* Whether it is dead while others run. */
 static inline bool rank_has_died(const struct job_status *status, int rank)
@@ -102,13 +96,12 @@ const GArray *halves_of(const struct graph *graph, const struct operation *op);
 struct blocker progress_blocker(struct graph *graph, int rank);
 
 /* Each family of calls first indexes what is open on all ranks. `halves` may be NULL. */
-void messages_index(struct graph *graph, const struct operation *receive);
+void messages_index(struct graph *graph, const struct half *half);
 struct blocker message_blocker(struct graph *graph, const struct call *call, const GArray *halves);
 
 void collectives_index(struct graph *graph, const struct open_half *member);
 struct blocker collective_blocker(struct graph *graph, const struct call *call,
                                   const GArray *halves);
-struct keyed open_collectives_new(void);
 
 void windows_index(struct graph *graph, const struct operation *epoch);
 /* Adds all that stands between the thread and the target, which may be PEER_ALL. */

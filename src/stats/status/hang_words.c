@@ -147,37 +147,37 @@ static void add_cycle(GPtrArray *lines, GString *line, const struct job_status *
 }
 
 /* Ranks that one line describes together. */
-struct line_group {
+struct cohort {
     char *key;
     GArray *ranks, *awaited;
     const struct dependency *wait;
 };
 
-static void free_group(void *pointer)
+static void free_cohort(void *pointer)
 {
-    struct line_group *group = pointer;
-    g_free(group->key);
-    g_array_unref(group->ranks);
-    g_array_unref(group->awaited);
-    g_free(group);
+    struct cohort *cohort = pointer;
+    g_free(cohort->key);
+    g_array_unref(cohort->ranks);
+    g_array_unref(cohort->awaited);
+    g_free(cohort);
 }
 
-/* Adds the rank to the group for `key`, which it empties. Returns NULL if there are too many. */
-static struct line_group *join_group(GPtrArray *groups, GString *key, int rank)
+/* Adds the rank to the cohort for `key`, which it empties. Returns NULL if there are too many. */
+static struct cohort *join_cohort(GPtrArray *cohorts, GString *key, int rank)
 {
-    struct line_group *group = NULL;
-    for (guint i = 0; i < groups->len && !group; i++)
-        if (strcmp(((struct line_group *)groups->pdata[i])->key, key->str) == 0)
-            group = groups->pdata[i];
-    if (!group && groups->len < MOST_STEPS) {
-        group = g_new(struct line_group, 1);
-        *group = (struct line_group){g_strdup(key->str), rank_list_new(), rank_list_new(), NULL};
-        g_ptr_array_add(groups, group);
+    struct cohort *cohort = NULL;
+    for (guint i = 0; i < cohorts->len && !cohort; i++)
+        if (strcmp(((struct cohort *)cohorts->pdata[i])->key, key->str) == 0)
+            cohort = cohorts->pdata[i];
+    if (!cohort && cohorts->len < MOST_STEPS) {
+        cohort = g_new(struct cohort, 1);
+        *cohort = (struct cohort){g_strdup(key->str), rank_list_new(), rank_list_new(), NULL};
+        g_ptr_array_add(cohorts, cohort);
     }
-    if (group)
-        g_array_append_val(group->ranks, rank);
+    if (cohort)
+        g_array_append_val(cohort->ranks, rank);
     g_string_truncate(key, 0);
-    return group;
+    return cohort;
 }
 
 /* The thread that best says why its rank does not come. */
@@ -192,19 +192,19 @@ static const struct thread_status *idle_thread(const struct rank_status *rank)
 static void add_culprits(GPtrArray *lines, GString *line, const struct job_status *status,
                          const struct hang *hang)
 {
-    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
+    g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
     FOR_EACH (const int, rank, hang->ranks) {
         enum rank_state state = status->run->ranks[*rank].state;
         g_string_append_c(line, (char)('0' + state));
         if (state == RANK_RUNNING || state == RANK_DEAD)
             activity_append(line, status->run, idle_thread(&status->ranks[*rank]));
-        join_group(groups, line, *rank);
+        join_cohort(cohorts, line, *rank);
     }
-    for (guint i = 0; i < groups->len; i++) {
-        const struct line_group *group = groups->pdata[i];
-        const struct rank *rank = &status->run->ranks[g_array_index(group->ranks, int, 0)];
-        bool one = group->ranks->len == 1;
-        rank_list_append(line, group->ranks);
+    for (guint i = 0; i < cohorts->len; i++) {
+        const struct cohort *cohort = cohorts->pdata[i];
+        const struct rank *rank = &status->run->ranks[g_array_index(cohort->ranks, int, 0)];
+        bool one = cohort->ranks->len == 1;
+        rank_list_append(line, cohort->ranks);
         if (one && rank->state == RANK_RUNNING) {
             g_string_append_printf(line, " (process %" G_GUINT64_FORMAT " on ", rank->pid);
             text_append(line, rank->host->name);
@@ -217,7 +217,7 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
         /* Where the whole job was killed, "died" would single out a rank for it. */
         bool with_all = rank->state == RANK_DEAD && !status->live;
         g_string_append(line, with_all ? (one ? " was " : " were ") : verbs[rank->state][one]);
-        g_string_append(line, group->key + 1);
+        g_string_append(line, cohort->key + 1);
         add_line(lines, line);
     }
 }
@@ -225,29 +225,29 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
 static void add_waiters(GPtrArray *lines, GString *line, const struct job_status *status,
                         const struct hang *hang)
 {
-    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
+    g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(free_cohort);
     const struct condition *previous = NULL; /* the steps of one condition are next to each other */
-    const struct line_group *previous_group = NULL;
+    const struct cohort *previous_cohort = NULL;
     FOR_EACH (const struct dependency, step, hang->steps) {
         g_string_printf(line, "%d%d", step->condition->kind, step->condition->any);
         activity_append(line, status->run, step->thread);
-        struct line_group *group = join_group(groups, line, step->thread->rank);
-        if (!group)
+        struct cohort *cohort = join_cohort(cohorts, line, step->thread->rank);
+        if (!cohort)
             continue;
-        if (!group->wait || step->certainty > group->wait->certainty)
-            group->wait = step;
-        if (step->condition != previous || (group != previous_group && !group->awaited->len))
-            g_array_append_vals(group->awaited, step->condition->ranks->data,
+        if (!cohort->wait || step->certainty > cohort->wait->certainty)
+            cohort->wait = step;
+        if (step->condition != previous || (cohort != previous_cohort && !cohort->awaited->len))
+            g_array_append_vals(cohort->awaited, step->condition->ranks->data,
                                 step->condition->ranks->len);
         previous = step->condition;
-        previous_group = group;
+        previous_cohort = cohort;
     }
-    for (guint i = 0; i < groups->len; i++) {
-        const struct line_group *group = groups->pdata[i];
-        rank_list_settle(group->ranks);
-        rank_list_settle(group->awaited);
-        rank_list_append(line, group->ranks);
-        wait_append(line, status, group->wait, group->awaited, group->ranks->len > 1);
+    for (guint i = 0; i < cohorts->len; i++) {
+        const struct cohort *cohort = cohorts->pdata[i];
+        rank_list_settle(cohort->ranks);
+        rank_list_settle(cohort->awaited);
+        rank_list_append(line, cohort->ranks);
+        wait_append(line, status, cohort->wait, cohort->awaited, cohort->ranks->len > 1);
         add_line(lines, line);
     }
 }

@@ -5,34 +5,13 @@
  * rules, and the ranks that they never reach are stuck. */
 #include "stats/status/graph.h"
 
-struct rank_node {
-    bool gone;        /* it will do nothing more */
-    bool free;        /* the latest reduction has reached it */
-    bool blamed;      /* it is in a hang already */
-    GArray *named_in; /* the ids of the conditions that name it */
-};
-
-struct condition_node {
-    const struct condition *condition;
-    guint lacks;   /* how many more of its ranks must go on */
-    int stuck[2];  /* the first two of its ranks that are stuck, or -1 */
-    bool followed; /* all that wait for it are in a hang already */
-};
-
 struct search {
     struct job_status *status;
+    struct rank_status *ranks;
     int rank_count;
-    struct rank_node *ranks;
-    GArray *conditions;   /* struct condition_node, by id */
     enum certainty least; /* that the latest reduction has counted */
-    guint *thread_lacks;  /* how many more of a thread's conditions must be met */
-    GArray *queue;
+    GArray *queue;        /* int: the ranks that it has found free */
 };
-
-static struct condition_node *node_at(const struct search *search, guint id)
-{
-    return &g_array_index(search->conditions, struct condition_node, id);
-}
 
 static bool is_stuck(const struct search *search, int rank)
 {
@@ -49,25 +28,22 @@ static void set_free(struct search *search, int rank)
 
 static void meet(struct search *search, const struct condition *condition)
 {
-    FOR_EACH (const struct dependency, wait, condition->waits) {
-        guint *lacks = &search->thread_lacks[wait->thread->id];
-        if (wait->certainty >= search->least && *lacks && !--*lacks)
+    FOR_EACH (const struct dependency, wait, condition->waits)
+        if (wait->certainty >= search->least && wait->thread->lacks && !--wait->thread->lacks)
             set_free(search, wait->thread->rank);
-    }
 }
 
 static void start_rank(struct search *search, int rank)
 {
     bool blocked = false;
     search->ranks[rank].free = false;
-    FOR_EACH (const struct thread_status, thread, search->status->ranks[rank].threads) {
+    FOR_EACH (struct thread_status, thread, search->ranks[rank].threads) {
         guint counted = 0;
         FOR_EACH (const struct dependency, wait, thread->waits)
             counted += wait->certainty >= search->least;
-        guint lacks = thread->any ? counted == thread->waits->len : counted;
-        search->thread_lacks[thread->id] = lacks;
-        blocked |= lacks > 0;
-        if (!lacks && thread->activity != ACTIVITY_NONE)
+        thread->lacks = thread->any ? counted == thread->waits->len : counted;
+        blocked |= thread->lacks > 0;
+        if (!thread->lacks && thread->activity != ACTIVITY_NONE)
             set_free(search, rank);
     }
     if (!blocked)
@@ -82,31 +58,34 @@ static void reduce(struct search *search, enum certainty least, bool with_gone)
     g_array_set_size(search->queue, 0);
     for (int rank = 0; rank < search->rank_count; rank++)
         start_rank(search, rank);
-    FOR_EACH (struct condition_node, node, search->conditions) {
+    const GPtrArray *conditions = search->status->conditions;
+    for (guint i = 0; i < conditions->len; i++) {
+        struct condition *condition = conditions->pdata[i];
         guint counted = 0;
-        FOR_EACH (const int, rank, node->condition->ranks)
+        FOR_EACH (const int, rank, condition->ranks)
             counted += with_gone || !search->ranks[*rank].gone;
-        node->lacks = node->condition->any ? MIN(counted, 1) : counted;
+        condition->lacks = condition->any ? MIN(counted, 1) : counted;
+        condition->stuck[0] = condition->stuck[1] = -1;
         if (!counted)
-            meet(search, node->condition);
+            meet(search, condition);
     }
     for (guint i = 0; i < search->queue->len; i++)
-        FOR_EACH (const guint, id, search->ranks[g_array_index(search->queue, int, i)].named_in)
-            if (node_at(search, *id)->lacks && !--node_at(search, *id)->lacks)
-                meet(search, node_at(search, *id)->condition);
-    FOR_EACH (struct condition_node, node, search->conditions) {
-        node->stuck[0] = node->stuck[1] = -1;
-        FOR_EACH (const int, rank, node->condition->ranks)
-            if (is_stuck(search, *rank) && node->stuck[1] < 0)
-                node->stuck[node->stuck[0] >= 0] = *rank;
-    }
+        FOR_EACH (struct condition *const, named,
+                  search->ranks[g_array_index(search->queue, int, i)].named_in)
+            if ((*named)->lacks && !--(*named)->lacks)
+                meet(search, *named);
+    for (int rank = 0; rank < search->rank_count; rank++)
+        FOR_EACH (struct condition *const, named, search->ranks[rank].named_in)
+            if (is_stuck(search, rank) && (*named)->stuck[1] < 0)
+                (*named)->stuck[(*named)->stuck[0] >= 0] = rank;
 }
 
 static struct hang *add_hang(struct search *search, enum hang_kind kind)
 {
     struct hang *hang = g_new(struct hang, 1);
-    *hang = (struct hang){kind, rank_list_new(), rank_list_new(),
-                          g_array_new(FALSE, FALSE, sizeof(struct dependency))};
+    *hang = (struct hang){kind, status_array(search->status, sizeof(int)),
+                          status_array(search->status, sizeof(int)),
+                          status_array(search->status, sizeof(struct dependency))};
     g_ptr_array_add(search->status->hangs, hang);
     return hang;
 }
@@ -120,13 +99,13 @@ static void claim_waiters(struct search *search, struct hang *hang)
         bool direct = i < hang->ranks->len;
         int rank = direct ? g_array_index(hang->ranks, int, i)
                           : g_array_index(hang->waiting, int, i - hang->ranks->len);
-        FOR_EACH (const guint, id, search->ranks[rank].named_in) {
-            struct condition_node *node = node_at(search, *id);
-            if (node->followed || (only_stuck && !node->lacks))
+        FOR_EACH (struct condition *const, named, search->ranks[rank].named_in) {
+            struct condition *condition = *named;
+            if (condition->followed || (only_stuck && !condition->lacks))
                 continue;
-            node->followed = true;
-            FOR_EACH (const struct dependency, wait, node->condition->waits) {
-                struct rank_node *waiter = &search->ranks[wait->thread->rank];
+            condition->followed = true;
+            FOR_EACH (const struct dependency, wait, condition->waits) {
+                struct rank_status *waiter = &search->ranks[wait->thread->rank];
                 if (waiter->blamed || (only_stuck && waiter->free && wait->thread->any))
                     continue;
                 waiter->blamed = true;
@@ -143,12 +122,12 @@ static void claim_waiters(struct search *search, struct hang *hang)
 static int step_from(const struct search *search, int rank, struct dependency *step)
 {
     int next = -1;
-    FOR_EACH (const struct thread_status, thread, search->status->ranks[rank].threads) {
+    FOR_EACH (const struct thread_status, thread, search->ranks[rank].threads) {
         FOR_EACH (const struct dependency, wait, thread->waits) {
-            const struct condition_node *node = node_at(search, wait->condition->id);
+            const struct condition *condition = wait->condition;
             /* A wildcard names its own rank too, but that is not what it waits for. */
-            int other = node->stuck[node->stuck[0] == rank && wait->condition->any];
-            if (wait->certainty >= search->least && node->lacks && other >= 0 &&
+            int other = condition->stuck[condition->stuck[0] == rank && condition->any];
+            if (wait->certainty >= search->least && condition->lacks && other >= 0 &&
                 (next < 0 || next == rank)) {
                 *step = *wait;
                 next = other;
@@ -208,7 +187,7 @@ static void find_cycles(struct search *search, enum certainty least, enum hang_k
 static bool waits_for_nothing(const struct search *search, int rank)
 {
     bool waits = false;
-    FOR_EACH (const struct thread_status, thread, search->status->ranks[rank].threads) {
+    FOR_EACH (const struct thread_status, thread, search->ranks[rank].threads) {
         if (!thread->waits && thread->activity != ACTIVITY_NONE)
             return true;
         waits |= thread->waits != NULL;
@@ -217,13 +196,13 @@ static bool waits_for_nothing(const struct search *search, int rank)
 }
 
 /* Whether the condition holds up a rank that is in no hang yet. */
-static bool is_unexplained(const struct search *search, const struct condition_node *node,
+static bool is_unexplained(const struct search *search, const struct condition *condition,
                            bool only_stuck)
 {
-    if (node->followed || (only_stuck && !node->lacks))
+    if (condition->followed || (only_stuck && !condition->lacks))
         return false;
-    FOR_EACH (const struct dependency, wait, node->condition->waits) {
-        const struct rank_node *waiter = &search->ranks[wait->thread->rank];
+    FOR_EACH (const struct dependency, wait, condition->waits) {
+        const struct rank_status *waiter = &search->ranks[wait->thread->rank];
         if (!waiter->blamed && (!only_stuck || (!waiter->free && wait->certainty >= search->least)))
             return true;
     }
@@ -236,10 +215,10 @@ static void find_culprits(struct search *search, enum hang_kind kind, bool with_
 {
     struct hang *hang = add_hang(search, kind);
     bool stuck = kind == HANG_STUCK;
-    FOR_EACH (const struct condition_node, node, search->conditions) {
-        const struct condition *condition = node->condition;
+    for (guint i = 0; i < search->status->conditions->len; i++) {
+        const struct condition *condition = search->status->conditions->pdata[i];
         if ((!with_wildcards && condition->any && condition->kind == MUST_SEND) ||
-            !is_unexplained(search, node, stuck))
+            !is_unexplained(search, condition, stuck))
             continue;
         const struct dependency *first = &g_array_index(condition->waits, struct dependency, 0);
         FOR_EACH (const int, rank, condition->ranks) {
@@ -256,41 +235,22 @@ static void find_culprits(struct search *search, enum hang_kind kind, bool with_
         g_ptr_array_set_size(search->status->hangs, (int)search->status->hangs->len - 1);
 }
 
-static bool is_gone(const struct job_status *status, int rank)
-{
-    FOR_EACH (const struct thread_status, thread, status->ranks[rank].threads) {
-        const struct function_info *info = is_in_mpi(thread) ? &thread->call.function->info : NULL;
-        if (info && (info->shape == SHAPE_ABORT ||
-                     (info->shape == SHAPE_FINALIZE && info->variant != VARIANT_SESSION)))
-            return true;
-    }
-    return status->run->ranks[rank].state == RANK_FINISHED || rank_has_died(status, rank);
-}
-
 void hangs_find(struct job_status *status)
 {
-    int rank_count = status->run->rank_count;
-    g_autofree struct rank_node *ranks = g_new(struct rank_node, rank_count);
-    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(struct condition_node));
-    g_autofree guint *lacks = g_new(guint, status->thread_count);
-    g_autoptr(GArray) queue = rank_list_new();
-    for (int rank = 0; rank < rank_count; rank++)
-        ranks[rank] = (struct rank_node){is_gone(status, rank),
-                                         .named_in = g_array_new(FALSE, FALSE, sizeof(guint))};
-    for (guint id = 0; id < status->conditions->len; id++) {
-        struct condition_node node = {.condition = status->conditions->pdata[id]};
-        g_array_append_val(nodes, node);
-        FOR_EACH (const int, rank, node.condition->ranks)
-            g_array_append_val(ranks[*rank].named_in, id);
+    const struct run *run = status->run;
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        const struct call *finalize = status_call(status, rank, SHAPE_FINALIZE);
+        status->ranks[rank].gone =
+            run->ranks[rank].state == RANK_FINISHED || rank_has_died(status, rank) ||
+            status_call(status, rank, SHAPE_ABORT) ||
+            (finalize && finalize->function->info.variant != VARIANT_SESSION);
     }
-    struct search search = {status,        rank_count, ranks, nodes, .thread_lacks = lacks,
-                            .queue = queue};
+    struct search search = {status, status->ranks, run->rank_count,
+                            .queue = status_array(status, sizeof(int))};
     find_cycles(&search, CERTAINTY_FIRM, HANG_DEADLOCK);
     find_cycles(&search, CERTAINTY_LIKELY, HANG_POSSIBLE_DEADLOCK);
     reduce(&search, CERTAINTY_LIKELY, true);
     find_culprits(&search, HANG_STUCK, true);
     find_culprits(&search, HANG_WAITING, false);
     find_culprits(&search, HANG_WAITING, true);
-    for (int rank = 0; rank < rank_count; rank++)
-        g_array_unref(ranks[rank].named_in);
 }

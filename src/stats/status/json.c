@@ -132,14 +132,11 @@ static void add_unfinished(json_t *object, const struct run *run, const struct r
 static json_t *rank_json(const struct job_status *status, const struct rank *rank)
 {
     const struct rank_status *own = &status->ranks[rank->number];
-    const struct call *call = NULL;
+    const struct call *call = status_call(status, rank->number, SHAPE_COUNT);
     json_t *threads = json_array();
-    FOR_EACH (const struct thread_status, thread, own->threads) {
+    FOR_EACH (const struct thread_status, thread, own->threads)
         if (thread->activity != ACTIVITY_NONE)
             json_array_append_new(threads, thread_json(status, thread));
-        if (!call && is_in_mpi(thread))
-            call = &thread->call;
-    }
     json_t *object = json_pack(
         "{s:i, s:s, s:s?, s:s?, s:s?, s:o, s:o}", "rank", rank->number, "state",
         state_name(rank->state), "call", call ? call->function->info.name : NULL, "site",

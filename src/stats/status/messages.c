@@ -1,11 +1,19 @@
 /* What a send, a receive or a probe waits for. */
 #include "stats/status/graph.h"
 
-void messages_index(struct graph *graph, const struct operation *receive)
+#define ANY_COMM UINT32_MAX
+
+void messages_index(struct graph *graph, const struct half *half)
 {
-    bool wildcard = receive->peer == PEER_ANY || receive->tag == TAG_ANY;
-    list_add(graph->receives, key_of(receive->rank, receive->comm->id, wildcard), &receive->peer,
-             sizeof(int));
+    bool wildcard = half->peer == PEER_ANY || half->tag == TAG_ANY;
+    if (half->kind == HALF_RECEIVE)
+        list_add(graph, graph->receives, key_of(half->start.rank, half->scope, wildcard),
+                 &half->peer, sizeof(int));
+    for (int any = 0; any < 2 && half->kind == HALF_SEND; any++) {
+        uint64_t key = key_of(half->peer, half->start.rank, any ? ANY_COMM : half->scope);
+        if (!list_at(graph->unreceived, key))
+            list_add(graph, graph->unreceived, key, half, sizeof *half);
+    }
 }
 
 static guint open_receives(const struct graph *graph, int rank, const struct comm *comm,
@@ -15,18 +23,13 @@ static guint open_receives(const struct graph *graph, int rank, const struct com
     return sources ? sources->len : 0;
 }
 
-static struct condition *any_member_sends(struct graph *graph, const struct comm *comm)
+static struct condition *any_member_sends(struct graph *graph, const struct group *senders)
 {
-    int rank = graph->thread->rank;
-    if (!comm->group || comm->foreign)
-        return condition_on_rank(graph, MUST_SEND, comm->foreign ? PEER_FOREIGN : rank);
-    bool from_other = comm->other && rank_list_has(members_of(graph, comm)->first_side, rank);
-    const struct group *senders = from_other ? comm->other : comm->group;
     uint64_t key = key_of(MUST_SEND, senders->id, 0);
     struct condition *condition;
     if (condition_find(graph, key, &condition))
         return condition;
-    GArray *ranks = rank_list_new();
+    GArray *ranks = status_array(graph->status, sizeof(int));
     rank_list_add_group(ranks, senders);
     return condition_share(graph, key, condition_new(graph, MUST_SEND, ranks, true));
 }
@@ -35,24 +38,29 @@ static struct condition *any_member_sends(struct graph *graph, const struct comm
 static const char *describe_near_miss(struct graph *graph, const struct comm *comm, int sender)
 {
     int rank = graph->thread->rank;
-    struct keyed *all = &graph->status->unreceived;
-    const struct unreceived *found = keyed_find(all, key_of(rank, sender, comm->id));
-    if (!found && !(found = keyed_find(all, key_of(rank, sender, ANY_COMM))))
+    const GArray *found = list_at(graph->unreceived, key_of(rank, sender, comm->id));
+    if (!found && !(found = list_at(graph->unreceived, key_of(rank, sender, ANY_COMM))))
         return NULL;
+    const struct half *send = &g_array_index(found, struct half, 0);
     g_autoptr(GString) note = g_string_new(NULL);
     g_string_printf(note,
                     "Rank %d has sent rank %d a message that it has not asked for: tag %d on ",
-                    sender, rank, found->send.tag);
-    text_append(note, comm_label(graph->run, graph->run->comms->pdata[found->send.scope]));
-    site_append(note, graph->run, site_numbered(graph->run, found->send.start.site));
+                    sender, rank, send->tag);
+    text_append(note, comm_label(graph->run, graph->run->comms->pdata[send->scope]));
+    site_append(note, graph->run, site_numbered(graph->run, send->start.site));
     return g_string_chunk_insert_const(graph->status->notes, g_string_append_c(note, '.')->str);
 }
 
 static struct condition *peer_answers(struct graph *graph, const struct comm *comm, int peer,
                                       bool sending)
 {
-    if (!sending && peer == PEER_ANY)
-        return any_member_sends(graph, comm);
+    if (!sending && peer == PEER_ANY && comm->group && !comm->foreign) {
+        struct condition *first_side = any_member_sends(graph, comm->group);
+        bool from_other =
+            comm->other && first_side && rank_list_has(first_side->ranks, graph->thread->rank);
+        return from_other ? any_member_sends(graph, comm->other) : first_side;
+    }
+    peer = peer == PEER_ANY && !comm->group ? graph->thread->rank : peer;
     struct condition *condition =
         condition_on_rank(graph, sending ? MUST_RECEIVE : MUST_SEND, peer);
     if (condition && !sending)
@@ -89,7 +97,7 @@ static enum evidence evidence_for(struct graph *graph, const struct comm *comm,
     if (half->kind == HALF_SEND)
         return synchronous && !open_receives(graph, half->peer, comm, true) ? EVIDENCE_PROOF
                                                                             : EVIDENCE_USUAL;
-    if (half->peer == PEER_ANY && members_of(graph, comm)->lossy)
+    if (half->peer == PEER_ANY && comm_is_lossy(graph, comm))
         return EVIDENCE_INDIRECT;
     guint wildcards = open_receives(graph, half->start.rank, comm, true);
     guint others = open_receives(graph, half->start.rank, comm, false) + (half->kind == HALF_PROBE);

@@ -38,7 +38,8 @@ static struct window_use *use_of(struct job_status *status, int rank, const stru
     return use;
 }
 
-static void take_call(struct job_status *status, const struct event *event)
+__attribute__((noinline)) static void take_call(struct job_status *status,
+                                                const struct event *event)
 {
     const struct call *call = event->call;
     const struct function_info *info = &call->function->info;
@@ -62,17 +63,17 @@ static void take_call(struct job_status *status, const struct event *event)
         take_poll(thread, call);
     else if (thread->polls.count)
         memset(&thread->polls, 0, sizeof thread->polls);
-    thread->call = *call;
     thread->activity = open ? ACTIVITY_IN_CALL : ACTIVITY_OUTSIDE;
+    thread->call.function = call->function;
+    thread->call.site = call->site;
+    thread->call.end = call->end;
+    if (open || call->failed_poll)
+        thread->call = *call;
 }
 
-static void take_event(void *state, const struct event *event)
+__attribute__((noinline)) static void take_last_event(struct job_status *status,
+                                                      const struct event *event)
 {
-    struct job_status *status = state;
-    if (event->kind == EVENT_ENTER)
-        take_call(status, event);
-    if (G_LIKELY(!is_at_end(status, event->rank, event->time)))
-        return;
     struct rank_status *rank = &status->ranks[event->rank];
     /* Once a rank's events have been cut off, what they left open may long have ended. */
     bool cut_off = status->run->ranks[event->rank].omissions & OMITTED_TAIL;
@@ -90,6 +91,14 @@ static void take_event(void *state, const struct event *event)
             thread->end = thread_end(status->run, thread->rank, thread->number);
 }
 
+static void take_event(void *status, const struct event *event)
+{
+    if (event->kind == EVENT_ENTER)
+        take_call(status, event);
+    else if (G_UNLIKELY(is_at_end(status, event->rank, event->time)))
+        take_last_event(status, event);
+}
+
 /* A failed MPI_Iprobe has returned, but its thread may still be polling with it. */
 static bool is_open(const struct job_status *status, const struct half *half)
 {
@@ -98,19 +107,11 @@ static bool is_open(const struct job_status *status, const struct half *half)
 }
 
 static void keep_half(struct job_status *status, const struct half *half,
-                      const struct half *partner, enum match match)
+                      const struct half *partner, enum match match, uint32_t comm)
 {
     struct open_half open = {*half, match, partner ? partner->start.rank : PEER_NONE,
-                             .partner_done = partner && partner->ending.outcome == ACTION_DONE};
+                             partner && partner->ending.outcome == ACTION_DONE, comm};
     g_array_append_val(status->open_halves, open);
-}
-
-static void keep_unreceived(struct job_status *status, const struct half *send, uint32_t comm)
-{
-    struct unreceived *earliest =
-        keyed_get(&status->unreceived, key_of(send->peer, send->start.rank, comm));
-    if (!earliest->send.id || send->id < earliest->send.id)
-        earliest->send = *send;
 }
 
 static void take_pairing(void *state, const struct pairing *pairing)
@@ -119,60 +120,35 @@ static void take_pairing(void *state, const struct pairing *pairing)
     const struct half *from = pairing->from;
     const struct half *to = pairing->to;
     if (is_open(status, to))
-        keep_half(status, to, from, pairing->match);
-    if (is_open(status, from) && !(to && to->kind == HALF_PROBE))
-        keep_half(status, from, to, pairing->match);
-    if (pairing->match == MATCH_NONE && from && from->kind == HALF_SEND &&
-        !has_stopped(&status->run->ranks[from->peer])) {
-        keep_unreceived(status, from, from->scope);
-        keep_unreceived(status, from, ANY_COMM);
-    }
+        keep_half(status, to, from, pairing->match, 0);
+    if ((is_open(status, from) && !(to && to->kind == HALF_PROBE)) ||
+        (pairing->match == MATCH_NONE && from && from->kind == HALF_SEND))
+        keep_half(status, from, to, pairing->match, 0);
 }
 
-/* The members that have returned from making a window are an instance apart from the others. */
 static void take_collective(void *state, const struct collective_instance *instance)
 {
     struct job_status *status = state;
     const struct half *end = instance->members + instance->count;
-    bool has_open = false;
-    for (const struct half *member = instance->members; !instance->complete && member < end;
-         member++) {
-        has_open |= is_open(status, member) && !member->out_of_order;
-        if (instance->window &&
-            function_numbered(status->run, member->function)->info.shape == SHAPE_WIN_CREATE)
-            keyed_get(&status->window_makers, key_of(instance->comm->id, member->start.rank, 0));
-    }
-    for (const struct half *member = instance->members; has_open && member < end; member++) {
-        struct open_half open = {*member, .comm = instance->comm->id};
-        g_array_append_val(status->open_halves, open);
-    }
+    if (instance->complete || instance->members->out_of_order)
+        return;
+    bool wanted =
+        function_numbered(status->run, instance->members->function)->info.shape == SHAPE_WIN_CREATE;
+    for (const struct half *member = instance->members; member < end; member++)
+        wanted |= is_open(status, member);
+    for (const struct half *member = instance->members; wanted && member < end; member++)
+        keep_half(status, member, NULL, MATCH_NONE, instance->comm->id);
 }
 
 static void open_rank(struct job_status *status, int number)
 {
     struct rank_status *rank = &status->ranks[number];
-    rank->threads = g_array_new(FALSE, FALSE, sizeof(struct thread_status));
-    rank->unfinished = g_array_new(FALSE, FALSE, sizeof(struct operation));
-    rank->windows = g_array_new(FALSE, FALSE, sizeof(struct window_use));
+    rank->threads = status_array(status, sizeof(struct thread_status));
+    rank->unfinished = status_array(status, sizeof(struct operation));
+    rank->windows = status_array(status, sizeof(struct window_use));
+    rank->named_in = status_array(status, sizeof(struct condition *));
     for (int i = 0; i < status->run->ranks[number].thread_count; i++)
         g_array_append_vals(rank->threads, &(struct thread_status){.rank = number, .number = i}, 1);
-}
-
-static void free_condition(void *pointer)
-{
-    struct condition *condition = pointer;
-    g_array_unref(condition->ranks);
-    g_array_unref(condition->waits);
-    g_free(condition);
-}
-
-static void free_hang(void *pointer)
-{
-    struct hang *hang = pointer;
-    g_array_unref(hang->ranks);
-    g_array_unref(hang->waiting);
-    g_array_unref(hang->steps);
-    g_free(hang);
 }
 
 static void *status_open(void *context, const struct worker *worker)
@@ -183,13 +159,12 @@ static void *status_open(void *context, const struct worker *worker)
         (struct job_status){.run = run,
                             .now = MIN(run->end, run->opened - MIN(run->realtime, run->opened)),
                             .ranks = g_new0(struct rank_status, run->rank_count),
-                            .conditions = g_ptr_array_new_with_free_func(free_condition),
-                            .hangs = g_ptr_array_new_with_free_func(free_hang),
+                            .conditions = g_ptr_array_new_with_free_func(g_free),
+                            .hangs = g_ptr_array_new_with_free_func(g_free),
                             .notes = g_string_chunk_new(256),
-                            .open_halves = g_array_new(FALSE, FALSE, sizeof(struct open_half)),
-                            .window_uses = keyed_new(sizeof(struct window_use)),
-                            .unreceived = keyed_new(sizeof(struct unreceived)),
-                            .window_makers = keyed_new(sizeof(struct entry))};
+                            .arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                            .window_uses = keyed_new(sizeof(struct window_use))};
+    status->open_halves = status_array(status, sizeof(struct open_half));
     for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
         open_rank(status, rank);
     return status;
@@ -198,62 +173,48 @@ static void *status_open(void *context, const struct worker *worker)
 void status_free(void *state)
 {
     struct job_status *status = state;
-    for (int number = 0; number < status->run->rank_count; number++) {
-        struct rank_status *rank = &status->ranks[number];
-        FOR_EACH (struct thread_status, thread, rank->threads)
-            g_clear_pointer(&thread->waits, g_array_unref);
-        g_clear_pointer(&rank->threads, g_array_unref);
-        g_clear_pointer(&rank->unfinished, g_array_unref);
-        g_clear_pointer(&rank->windows, g_array_unref);
-    }
     g_free(status->ranks);
     g_ptr_array_unref(status->conditions);
     g_ptr_array_unref(status->hangs);
     g_string_chunk_free(status->notes);
-    g_array_unref(status->open_halves);
+    g_ptr_array_unref(status->arrays);
     keyed_free(&status->window_uses);
-    keyed_free(&status->unreceived);
-    keyed_free(&status->window_makers);
     g_free(status);
 }
 
 /* A saved call or operation has 1 + the id of each definition in place of the pointer to it. Every
  * definition begins with its id. */
-static const void *to_id(const void *definition, const GPtrArray *all)
+static const void *convert(const void *field, const GPtrArray *all, bool to_id)
 {
-    (void)all;
-    return GUINT_TO_POINTER(definition ? *(const uint32_t *)definition + 1 : 0);
+    if (!field)
+        return NULL;
+    return to_id ? GUINT_TO_POINTER(*(const uint32_t *)field + 1)
+                 : all->pdata[GPOINTER_TO_UINT(field) - 1];
 }
 
-static const void *from_id(const void *id, const GPtrArray *all)
-{
-    return id ? all->pdata[GPOINTER_TO_UINT(id) - 1] : NULL;
-}
-
-static void convert_rank(const struct run *run, struct rank_status *rank,
-                         const void *(*convert)(const void *, const GPtrArray *))
+static void convert_rank(const struct run *run, struct rank_status *rank, bool to_ids)
 {
     FOR_EACH (struct thread_status, thread, rank->threads) {
         struct call *call = &thread->call;
-        call->function = convert(call->function, run->functions);
-        call->site = convert(call->site, run->sites);
-        call->comm = convert(call->comm, run->comms);
-        call->new_comm = convert(call->new_comm, run->comms);
-        call->window = convert(call->window, run->windows);
-        call->file = convert(call->file, run->files);
-        call->group = convert(call->group, run->groups);
-        call->path = convert(call->path, run->texts);
+        call->function = convert(call->function, run->functions, to_ids);
+        call->site = convert(call->site, run->sites, to_ids);
+        call->comm = convert(call->comm, run->comms, to_ids);
+        call->new_comm = convert(call->new_comm, run->comms, to_ids);
+        call->window = convert(call->window, run->windows, to_ids);
+        call->file = convert(call->file, run->files, to_ids);
+        call->group = convert(call->group, run->groups, to_ids);
+        call->path = convert(call->path, run->texts, to_ids);
         if (call->epoch.kind == EPOCH_OF_GROUP)
-            call->epoch.group = convert(call->epoch.group, run->groups);
+            call->epoch.group = convert(call->epoch.group, run->groups, to_ids);
     }
     FOR_EACH (struct operation, op, rank->unfinished) {
-        op->function = convert(op->function, run->functions);
-        op->starter = convert(op->starter, run->functions);
-        op->site = convert(op->site, run->sites);
-        op->comm = convert(op->comm, run->comms);
-        op->window = convert(op->window, run->windows);
-        op->file = convert(op->file, run->files);
-        op->group = convert(op->group, run->groups);
+        op->function = convert(op->function, run->functions, to_ids);
+        op->starter = convert(op->starter, run->functions, to_ids);
+        op->site = convert(op->site, run->sites, to_ids);
+        op->comm = convert(op->comm, run->comms, to_ids);
+        op->window = convert(op->window, run->windows, to_ids);
+        op->file = convert(op->file, run->files, to_ids);
+        op->group = convert(op->group, run->groups, to_ids);
     }
 }
 
@@ -266,22 +227,14 @@ static void status_save(void *state, GByteArray *out)
             continue;
         bytes_put_number(out, number + 1);
         bytes_put_number(out, rank->threaded);
-        convert_rank(status->run, rank, to_id);
+        convert_rank(status->run, rank, true);
         bytes_put_array(out, rank->threads);
         bytes_put_array(out, rank->unfinished);
-        convert_rank(status->run, rank, from_id);
+        convert_rank(status->run, rank, false);
     }
     bytes_put_number(out, 0);
     bytes_put_array(out, status->open_halves);
     keyed_save(&status->window_uses, out);
-    keyed_save(&status->unreceived, out);
-    keyed_save(&status->window_makers, out);
-}
-
-static void keep_first(void *record, const void *other)
-{
-    (void)record;
-    (void)other;
 }
 
 static void status_merge(void *state, struct byte_reader *in)
@@ -294,12 +247,10 @@ static void status_merge(void *state, struct byte_reader *in)
         rank->threaded = bytes_get_number(in);
         bytes_get_array(in, g_array_set_size(rank->threads, 0));
         bytes_get_array(in, rank->unfinished);
-        convert_rank(status->run, rank, from_id);
+        convert_rank(status->run, rank, false);
     }
     bytes_get_array(in, status->open_halves);
-    keyed_merge(&status->window_uses, in, keep_first);
-    keyed_merge(&status->unreceived, in, keep_first);
-    keyed_merge(&status->window_makers, in, keep_first);
+    keyed_merge(&status->window_uses, in, NULL); /* No two workers have the same rank. */
 }
 
 const struct pass_type status_pass = {
@@ -320,10 +271,9 @@ static bool is_polling(const struct job_status *status, const struct thread_stat
            status->now <= thread->polls.last + MAX(LONG_WAIT, MISSED_POLLS * interval);
 }
 
-static void finish_thread(struct job_status *status, struct thread_status *thread)
+static void finish_thread(const struct job_status *status, struct thread_status *thread)
 {
     const struct rank *rank = &status->run->ranks[thread->rank];
-    thread->id = status->thread_count++;
     if (has_stopped(rank) || (thread->activity != ACTIVITY_IN_CALL && thread->end.exited)) {
         thread->activity = ACTIVITY_NONE;
     } else if (is_polling(status, thread)) {

@@ -37,7 +37,9 @@ struct condition {
     int target;
     const char *note; /* a likely cause, as a sentence that is safe to print; or NULL */
     GArray *waits;    /* struct dependency */
-    guint id;
+    guint lacks;      /* hangs.c: how many more of its ranks must go on */
+    int stuck[2];     /* hangs.c: the first two of its ranks that are stuck, or -1 */
+    bool followed;    /* hangs.c: all that wait for it are in a hang already */
 };
 
 /* How sure it is that a thread cannot go on until a condition is met. */
@@ -55,9 +57,9 @@ struct dependency {
 
 struct thread_status {
     int rank, number;
-    guint id; /* among all threads of the job */
     enum activity activity;
-    struct call call; /* the open one, or else the latest; its function is NULL if there is none */
+    /* The open call or latest poll. Outside MPI, only the latest call's function, site and end. */
+    struct call call; /* its function is NULL if there is none */
     nanos since;      /* when the activity began */
     struct thread_end end;
     struct {
@@ -67,6 +69,7 @@ struct thread_status {
     } polls;
     GArray *waits; /* struct dependency; NULL if it waits for nothing that is known */
     bool any;      /* one of them may be enough */
+    guint lacks;   /* hangs.c: how many more of its conditions must be met */
 };
 
 /* A rank's fence epoch and incomplete transfers on one window. */
@@ -84,6 +87,8 @@ struct rank_status {
     GArray *unfinished; /* struct operation, oldest first; transfers only if they have a request */
     GArray *windows;    /* struct window_use */
     bool threaded;      /* it called MPI_Init_thread, so it may have threads that are not seen */
+    GArray *named_in;   /* struct condition *: those that have it among their ranks */
+    bool gone, free, blamed; /* hangs.c: it will do nothing more; it can go on; it is in a hang */
 };
 
 enum hang_kind {
@@ -108,14 +113,12 @@ struct job_status {
     bool live; /* some rank is running */
     nanos now; /* every rank that runs was looked at after this */
     struct rank_status *ranks;
-    guint thread_count;
     GPtrArray *conditions;
     GPtrArray *hangs; /* the gravest first */
     GStringChunk *notes;
-
-    /* The pass collects these for status_finish(); see graph.h. */
-    GArray *open_halves;
-    struct keyed window_uses, unreceived, window_makers;
+    GPtrArray *arrays;   /* it owns every GArray in the status */
+    GArray *open_halves; /* the pass collects these two for status_finish() */
+    struct keyed window_uses;
 };
 
 /* Its context is the run, which must outlive the result. That is a struct job_status, which may be
@@ -131,6 +134,10 @@ static inline bool is_in_mpi(const struct thread_status *thread)
 {
     return thread->activity == ACTIVITY_IN_CALL || thread->activity == ACTIVITY_POLLING;
 }
+
+/* The first call that a thread of the rank is in, of this shape or with SHAPE_COUNT of any; or
+ * NULL. */
+const struct call *status_call(const struct job_status *status, int rank, enum shape shape);
 
 static inline bool hang_is_cycle(const struct hang *hang)
 {

@@ -1,4 +1,5 @@
-#include "stats/status/template.h"
+/* Writes a rank's state with placeholders for its numbers, so that similar ranks have one text. */
+#include "stats/status/words.h"
 
 enum {
     MOST_THREADS = 4,
@@ -7,7 +8,7 @@ enum {
 };
 
 struct writer {
-    struct template *out;
+    GArray *numbers;
     GString *text;
     const struct job_status *status;
     const struct run *run;
@@ -18,7 +19,7 @@ struct writer {
 static void put_number(const struct writer *writer, enum placeholder kind, int64_t number)
 {
     g_string_append_c(writer->text, (char)kind);
-    g_array_append_val(writer->out->numbers, number);
+    g_array_append_val(writer->numbers, number);
 }
 
 static void put_rest(const struct writer *writer, const char *indent, guint count, const char *what)
@@ -210,12 +211,13 @@ static void put_requests(const struct writer *writer)
     put_rest(writer, "", count, "requests");
 }
 
-void template_of_rank(struct template *out, const struct job_status *status, int rank, bool whole)
+void template_of_rank(GString *text, GArray *numbers, const struct job_status *status, int rank,
+                      bool whole)
 {
     const struct writer writer = {
-        out, out->text, status, status->run, &status->ranks[rank], whole ? G_MAXUINT : MOST_LINES};
+        numbers, text, status, status->run, &status->ranks[rank], whole ? G_MAXUINT : MOST_LINES};
     enum rank_state state = status->run->ranks[rank].state;
-    g_string_append(out->text, state == RANK_MISSING ? "not traced" : state_name(state));
+    g_string_append(text, state == RANK_MISSING ? "not traced" : state_name(state));
     if (state == RANK_MISSING || state == RANK_FINISHED)
         return;
     int active = 0;
@@ -226,7 +228,7 @@ void template_of_rank(struct template *out, const struct job_status *status, int
     if (active > 1) {
         put_threads(&writer, whole);
     } else if (only) {
-        g_string_append(out->text, ", ");
+        g_string_append(text, ", ");
         put_thread(&writer, only, "");
     }
     put_windows(&writer);

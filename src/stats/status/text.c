@@ -35,54 +35,34 @@ static void lines_append(GString *out, char **lines)
         g_string_append_printf(out, "%s%s\n", line == lines ? "" : "    ", *line);
 }
 
-struct choice {
-    guint class;
-    guint weight;
-};
-
-static int compare_choices(gconstpointer left, gconstpointer right)
+static int compare_weights(gconstpointer left, gconstpointer right)
 {
-    guint a = ((const struct choice *)left)->weight;
-    guint b = ((const struct choice *)right)->weight;
+    guint a = (*(struct rank_class *const *)left)->weight;
+    guint b = (*(struct rank_class *const *)right)->weight;
     return (a < b) - (a > b);
 }
 
-/* The screen goes first to the ranks that others wait for, and then to the largest classes. */
-static bool *choose_classes(const struct job_status *status, const GPtrArray *classes, bool whole)
-{
-    const struct hang *gravest = status->hangs->len ? status->hangs->pdata[0] : NULL;
-    g_autoptr(GArray) choices = g_array_new(FALSE, FALSE, sizeof(struct choice));
-    for (guint i = 0; i < classes->len; i++) {
-        const GArray *ranks = ((const struct rank_class *)classes->pdata[i])->ranks;
-        bool blamed = false;
-        FOR_EACH (const int, rank, ranks)
-            blamed |= gravest && rank_list_has(gravest->ranks, *rank);
-        struct choice choice = {i, ranks->len + (blamed ? (guint)status->run->rank_count : 0)};
-        g_array_append_val(choices, choice);
-    }
-    g_array_sort(choices, compare_choices);
-    bool *chosen = g_new0(bool, classes->len);
-    guint lines = 0;
-    FOR_EACH (const struct choice, choice, choices) {
-        chosen[choice->class] = whole || lines < CLASS_LINES;
-        lines += g_strv_length(((const struct rank_class *)classes->pdata[choice->class])->lines);
-    }
-    return chosen;
-}
-
+/* The screen goes to the classes with the most weight. The others lose theirs, and are counted. */
 static void classes_append(GString *out, const struct job_status *status, bool whole)
 {
     g_autoptr(GPtrArray) classes = status_classes(status, whole);
-    g_autofree bool *chosen = choose_classes(status, classes, whole);
+    g_autoptr(GPtrArray) by_weight = list_copy(classes);
+    g_ptr_array_sort(by_weight, compare_weights);
     guint other_classes = 0;
     guint other_ranks = 0;
-    for (guint i = 0; i < classes->len; i++) {
-        const struct rank_class *class = classes->pdata[i];
-        if (!chosen[i]) {
+    for (guint i = 0, lines = 0; i < by_weight->len && !whole; i++) {
+        struct rank_class *class = by_weight->pdata[i];
+        if (lines >= CLASS_LINES) {
+            class->weight = 0;
             other_classes++;
             other_ranks += class->ranks->len;
-            continue;
         }
+        lines += g_strv_length(class->lines);
+    }
+    for (guint i = 0; i < classes->len; i++) {
+        const struct rank_class *class = classes->pdata[i];
+        if (!class->weight)
+            continue;
         rank_list_append_most(out, class->ranks, whole ? SIZE_MAX : FEW_RANGES);
         lines_append(g_string_append(out, ": "), class->lines);
     }

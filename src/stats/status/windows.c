@@ -26,13 +26,13 @@ void windows_index(struct graph *graph, const struct operation *epoch)
     uint32_t window = epoch->window->id;
     if (epoch->kind == OP_LOCK && epoch->unchecked)
         return;
-    list_add(graph->epochs, key_of(epoch->rank, window, 0), epoch, sizeof *epoch);
+    list_add(graph, graph->epochs, key_of(epoch->rank, window, 0), epoch, sizeof *epoch);
     if (epoch->kind != OP_LOCK || is_asking_for(graph->status, epoch))
         return;
-    list_add(graph->holders, key_of(window, epoch->peer, epoch->exclusive), &epoch->rank,
+    list_add(graph, graph->holders, key_of(window, epoch->peer, epoch->exclusive), &epoch->rank,
              sizeof(int));
     if (epoch->exclusive)
-        list_add(graph->holders, key_of(window, PEER_ALL, true), &epoch->rank, sizeof(int));
+        list_add(graph, graph->holders, key_of(window, PEER_ALL, true), &epoch->rank, sizeof(int));
 }
 
 /* Where MPI puts locks off, only some of the ranks that have called for one have it. */
@@ -48,7 +48,7 @@ static struct condition *holder_unlocks(struct graph *graph, const struct operat
         int target;
         bool exclusive;
     } kinds[] = {{target, true}, {target, false}, {PEER_ALL, false}};
-    GArray *holders = rank_list_new();
+    GArray *holders = status_array(graph->status, sizeof(int));
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         const GArray *list =
             list_at(graph->holders, key_of(window, kinds[i].target, kinds[i].exclusive));
@@ -77,7 +77,7 @@ static struct blocker lock_blocker(struct graph *graph, const struct operation *
         return progress_blocker(graph, wanted);
     /* A later call may as well be blocked on a transfer, or on a target that is not in MPI. */
     bool plain = graph->thread->call.function->info.shape == SHAPE_LOCK ||
-                 (target != PEER_ALL && rank_is_in_mpi(graph->status, target));
+                 (target != PEER_ALL && status_call(graph->status, target, SHAPE_COUNT));
     return (struct blocker){condition, plain ? EVIDENCE_USUAL : EVIDENCE_INDIRECT, true};
 }
 
@@ -86,10 +86,8 @@ static enum evidence evidence_against(const struct graph *graph, const struct op
 {
     if (open->match == MATCH_UNCERTAIN)
         return EVIDENCE_INDIRECT;
-    FOR_EACH (const struct thread_status, other, graph->status->ranks[open->half.peer].threads)
-        if (is_in_mpi(other) && other->call.function->info.shape == SHAPE_ACCESS_END)
-            return EVIDENCE_USUAL;
-    return open->half.kind == HALF_ACCESS ? EVIDENCE_USUAL : EVIDENCE_PROOF;
+    bool completing = status_call(graph->status, open->half.peer, SHAPE_ACCESS_END);
+    return open->half.kind == HALF_ACCESS || completing ? EVIDENCE_USUAL : EVIDENCE_PROOF;
 }
 
 /* The targets that have not posted, or the origins that have not completed. If none is known, a
@@ -100,8 +98,8 @@ static struct blocker epoch_blocker(struct graph *graph, const GArray *halves, b
     enum shape shape = graph->thread->call.function->info.shape;
     enum condition_kind kind = access ? MUST_POST : MUST_COMPLETE;
     enum evidence evidence = EVIDENCE_PROOF;
-    g_autoptr(GArray) late = rank_list_new();
-    g_autoptr(GArray) unknown = rank_list_new();
+    GArray *late = status_array(graph->status, sizeof(int));
+    GArray *unknown = status_array(graph->status, sizeof(int));
     FOR_EACH (const struct open_half, open, halves) {
         int peer = open->half.peer;
         if (peer < 0 || (target != PEER_ALL && target != peer))
@@ -114,7 +112,7 @@ static struct blocker epoch_blocker(struct graph *graph, const GArray *halves, b
         }
     }
     bool known = late->len;
-    return (struct blocker){condition_new(graph, kind, g_array_ref(known ? late : unknown), !known),
+    return (struct blocker){condition_new(graph, kind, known ? late : unknown, !known),
                             known ? evidence : EVIDENCE_INDIRECT, false};
 }
 

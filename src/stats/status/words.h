@@ -22,10 +22,25 @@ const char *wait_verb(const struct job_status *status, enum certainty certainty,
 /* A headline, and then the lines that support it. Free with g_strfreev(). */
 char **hang_lines(const struct job_status *status, const struct hang *hang);
 
+/* Each stands in a template for the next number. Escaped names hold no such character. */
+enum placeholder {
+    PLACEHOLDER_RANK = 1, /* to be read as "rank 3" */
+    PLACEHOLDER_PEER,     /* a rank or a tag, as a bare number */
+    PLACEHOLDER_NUMBER,
+    PLACEHOLDER_DURATION,
+    PLACEHOLDER_LIMIT
+};
+
+/* Appends a rank's state to `text` as lines with placeholders, and their int64_t values to
+ * `numbers`. */
+void template_of_rank(GString *text, GArray *numbers, const struct job_status *status, int rank,
+                      bool whole);
+
 /* An equivalence class: ranks whose states differ only in numbers. */
 struct rank_class {
     GArray *ranks; /* int, ascending */
     char **lines;  /* the state, then details; those of a thread are indented by two spaces */
+    guint weight;  /* its size, and more than any size if the gravest hang names one of its ranks */
 };
 
 /* Every rank is in one, and they are in the order of their first ranks. Unless `whole` is set, long
