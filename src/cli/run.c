@@ -15,7 +15,7 @@
 #include "stats/render/render.h"
 #include "stats/render/terminal.h"
 #include "stats/report/report.h"
-#include "stats/status/render.h"
+#include "stats/status/words.h"
 
 enum {
     OPTION_NO_MERGE = 256,

@@ -1,6 +1,6 @@
 /* `mpitrace status`: what each rank is doing, and who waits for whom. */
 #include "cli/cli.h"
-#include "stats/status/render.h"
+#include "stats/status/words.h"
 
 static void help(GString *out)
 {

@@ -29,7 +29,6 @@ libstats_a_SOURCES = \
 	src/stats/status/hangs.c \
 	src/stats/status/json.c \
 	src/stats/status/messages.c \
-	src/stats/status/render.h \
 	src/stats/status/status.c src/stats/status/status.h \
 	src/stats/status/template.c \
 	src/stats/status/text.c \

@@ -196,8 +196,8 @@ bool half_is_in_order(const struct sync *sync, const struct half *half);
 /* messages.c and epochs.c make the halves that channels.c pairs. */
 void messages_act(struct sync *sync, const struct event *event, const struct action *action);
 void messages_probe(struct sync *sync, const struct event *event);
-void messages_end_rank(struct sync *sync, int rank);
-void messages_post(struct sync *sync, int rank, nanos now, bool all);
+void messages_end_rank(struct sync *sync, int number);
+void messages_post(struct sync *sync, int number, nanos now, bool all);
 void messages_take_early_edge(struct sync *sync, const struct edge *edge);
 void messages_free(struct own_rank *rank);
 void epochs_act(struct sync *sync, const struct event *event, const struct action *action);

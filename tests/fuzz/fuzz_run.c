@@ -10,7 +10,7 @@
 #include "run/symbols.h"
 #include "stats/render/render.h"
 #include "stats/report/report.h"
-#include "stats/status/render.h"
+#include "stats/status/words.h"
 #include "unpack.h"
 
 #define RUN "run"

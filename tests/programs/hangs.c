@@ -322,7 +322,7 @@ int main(int argc, char **argv)
                 ENTRY(finalized),     ENTRY(requests), ENTRY(either),   ENTRY(spinning),
                 ENTRY(overlapping),   ENTRY(threads),  ENTRY(busy),     ENTRY(probing),
                 ENTRY(many),          ENTRY(odd_one),  ENTRY(aborting), ENTRY(healthy),
-                ENTRY(paused_origin), ENTRY(no_write),  ENTRY(looking)};
+                ENTRY(paused_origin), ENTRY(no_write), ENTRY(looking)};
     int provided;
     if (strcmp(argv[1], "threads") == 0)
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);

@@ -28,7 +28,7 @@ static guint place_call(struct graph *graph, const struct open_half *member)
     const struct comm *comm = graph->run->comms->pdata[member->comm];
     struct collective_call call = {function_numbered(graph->run, member->half.function),
                                    comm->other ? PEER_NONE : member->half.peer};
-    const GArray *calls = list_at(graph->calls, collective_key(&member->half));
+    const GArray *calls = list_at(graph, key_of(LIST_CALLS, collective_key(&member->half), 0, 0));
     guint place = 0;
     FOR_EACH (const struct collective_call, known, calls) {
         if (is_same_call(known->function, call.function) && known->root == call.root)
@@ -36,7 +36,8 @@ static guint place_call(struct graph *graph, const struct open_half *member)
         place++;
     }
     if (place < MOST_CALLS)
-        list_add(graph, graph->calls, collective_key(&member->half), &call, sizeof call);
+        list_add(graph, key_of(LIST_CALLS, collective_key(&member->half), 0, 0), &call,
+                 sizeof call);
     return place;
 }
 
@@ -47,17 +48,16 @@ void collectives_index(struct graph *graph, const struct open_half *member)
     int rank = half->start.rank;
     if (half->scope_kind == SCOPE_WINDOW &&
         function_numbered(graph->run, half->function)->info.shape == SHAPE_WIN_CREATE)
-        list_add(graph, graph->callers, key_of(member->comm, rank, SHAPE_WIN_CREATE), &rank,
-                 sizeof rank);
+        list_add(graph, key_of(LIST_MAKERS, member->comm, rank, 0), &rank, sizeof rank);
     else if (half->ending.outcome != ACTION_LEFT_OPEN || !rank_has_died(graph->status, rank))
-        list_add(graph, graph->callers, key_of(collective_key(half), place_call(graph, member), 0),
+        list_add(graph, key_of(LIST_CALLERS, collective_key(half), place_call(graph, member), 0),
                  &rank, sizeof rank);
 }
 
 /* Returns NULL if all members made the same call. */
 static const char *describe_mismatch(struct graph *graph, uint64_t instance, const char *scope)
 {
-    const GArray *calls = list_at(graph->calls, instance);
+    const GArray *calls = list_at(graph, key_of(LIST_CALLS, instance, 0, 0));
     if (calls->len == 1)
         return NULL;
     g_autoptr(GString) note = g_string_new("The ranks disagree about this collective on ");
@@ -65,7 +65,7 @@ static const char *describe_mismatch(struct graph *graph, uint64_t instance, con
     for (guint i = 0; i < MIN(calls->len, MOST_CALLS_NAMED); i++) {
         const struct collective_call *call = &g_array_index(calls, struct collective_call, i);
         rank_list_append(g_string_append(note, i ? "; " : ": "),
-                         list_at(graph->callers, key_of(instance, i, 0)));
+                         list_at(graph, key_of(LIST_CALLERS, instance, i, 0)));
         text_append(g_string_append(note, " called "), call->function->info.name);
         if (call->root >= 0)
             g_string_append_printf(note, " with root %d", call->root);
@@ -128,7 +128,7 @@ static struct blocker guess(struct graph *graph, const struct call *call, const 
 {
     bool all = usually_needs_everyone(&call->function->info);
     struct blocker blocker = {.evidence = all ? EVIDENCE_INDIRECT : EVIDENCE_WEAK};
-    uint64_t key = key_of(MUST_JOIN, comm->id, call->function->id);
+    gpointer key = key_of(MUST_JOIN, comm->id, call->function->id, 0);
     if (call->function->info.mode != MODE_BLOCKING ||
         condition_find(graph, key, &blocker.condition))
         return blocker;
@@ -148,18 +148,18 @@ static struct condition *absent_join(struct graph *graph, const struct call *cal
 {
     uint64_t instance = collective_key(&member->half);
     guint place = place_call(graph, member);
-    uint64_t key = key_of(MUST_JOIN, instance, place);
+    gpointer key = key_of(MUST_JOIN, instance, place, 1);
     struct condition *condition = NULL;
     if (place == MOST_CALLS || condition_find(graph, key, &condition))
         return condition;
     const struct function_info *info = &call->function->info;
-    const GArray *present = list_at(graph->callers, key_of(instance, place, 0));
+    const GArray *present = list_at(graph, key_of(LIST_CALLERS, instance, place, 0));
     g_autoptr(GArray) members = members_of(comm);
     GArray *absent = status_array(graph->status, sizeof(int));
     FOR_EACH (const int, rank, members)
         if (!rank_list_has(present, *rank) &&
             !(info->shape == SHAPE_WIN_CREATE &&
-              list_at(graph->callers, key_of(comm->id, *rank, SHAPE_WIN_CREATE))))
+              list_at(graph, key_of(LIST_MAKERS, comm->id, *rank, 0))))
             g_array_append_vals(absent, rank, 1);
     int root = comm->other ? PEER_NONE : member->half.peer;
     if (collective_flow(info) == FLOW_FROM_ROOT && root >= 0 && !rank_list_has(present, root))

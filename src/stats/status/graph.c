@@ -4,11 +4,11 @@
 /* A loop that spends no more than this between two polls does nothing else. */
 #define BARE_LOOP ((nanos)10000)
 
-void list_add(struct graph *graph, GHashTable *lists, uint64_t key, const void *item, size_t size)
+void list_add(struct graph *graph, gpointer key, const void *item, size_t size)
 {
-    GArray *list = list_at(lists, key);
+    GArray *list = g_hash_table_lookup(graph->lists, key);
     if (!list)
-        g_hash_table_insert(lists, GSIZE_TO_POINTER(key), list = status_array(graph->status, size));
+        g_hash_table_insert(graph->lists, key, list = status_array(graph->status, size));
     g_array_append_vals(list, item, 1);
 }
 
@@ -34,14 +34,14 @@ struct condition *condition_on_rank(struct graph *graph, enum condition_kind kin
     return condition_new(graph, kind, g_array_append_vals(ranks, &rank, rank >= 0), false);
 }
 
-bool condition_find(const struct graph *graph, uint64_t key, struct condition **found)
+bool condition_find(const struct graph *graph, gpointer key, struct condition **found)
 {
-    return g_hash_table_lookup_extended(graph->shared, GSIZE_TO_POINTER(key), NULL, (void **)found);
+    return g_hash_table_lookup_extended(graph->shared, key, NULL, (void **)found);
 }
 
-struct condition *condition_share(struct graph *graph, uint64_t key, struct condition *condition)
+struct condition *condition_share(struct graph *graph, gpointer key, struct condition *condition)
 {
-    g_hash_table_insert(graph->shared, GSIZE_TO_POINTER(key), condition);
+    g_hash_table_insert(graph->shared, key, condition);
     return condition;
 }
 
@@ -57,9 +57,9 @@ const struct call *status_call(const struct job_status *status, int rank, enum s
 const GArray *halves_of(const struct graph *graph, const struct operation *op)
 {
     const struct thread_status *thread = graph->thread;
-    return list_at(graph->halves,
-                   op ? key_of(op->rank, 0, op->id)
-                      : key_of(thread->rank, thread->number + 1, thread->call.function->id));
+    return list_at(graph, op ? key_of(LIST_HALVES, op->rank, 0, op->id)
+                             : key_of(LIST_HALVES, thread->rank, thread->number + 1,
+                                      thread->call.function->id));
 }
 
 bool status_awaits(const struct thread_status *thread, const struct operation *op)
@@ -137,14 +137,15 @@ static void add_blockers(struct graph *graph, const struct operation *op)
 {
     struct call call = op ? operation_as_call(op) : graph->thread->call;
     enum shape shape = call.function->info.shape;
+    const GArray *halves = halves_of(graph, op);
     struct blocker blocker = {0};
     guint before = graph->blockers->len;
-    if (is_message(op) || shape_has(shape, TRAIT_MESSAGE))
-        blocker = message_blocker(graph, &call, halves_of(graph, op));
+    if (op ? is_message(op) && halves : shape_has(shape, TRAIT_MESSAGE))
+        blocker = message_blocker(graph, &call, halves);
     else if (call.window && shape_has(shape, TRAIT_TRANSFER | TRAIT_PASSIVE | TRAIT_GROUP_EPOCH))
         add_window_blockers(graph, call.window, call.has & HAS_TARGET ? call.peer : PEER_ALL);
     else
-        blocker = collective_blocker(graph, &call, halves_of(graph, op));
+        blocker = collective_blocker(graph, &call, halves);
     if (graph->blockers->len == before)
         g_array_append_val(graph->blockers, blocker);
 }
@@ -213,10 +214,11 @@ static void index_all(struct graph *graph)
             collectives_index(graph, open);
         else if (half->kind != HALF_SEND || open->match == MATCH_NONE)
             messages_index(graph, half);
-        uint64_t key = half->id ? key_of(half->start.rank, 0, half->id)
-                                : key_of(half->start.rank, half->start.thread + 1, half->function);
+        gpointer key = half->id ? key_of(LIST_HALVES, half->start.rank, 0, half->id)
+                                : key_of(LIST_HALVES, half->start.rank, half->start.thread + 1,
+                                         half->function);
         if (half->ending.outcome == ACTION_LEFT_OPEN)
-            list_add(graph, graph->halves, key, open, sizeof *open);
+            list_add(graph, key, open, sizeof *open);
     }
     for (int rank = 0; rank < graph->run->rank_count; rank++)
         FOR_EACH (const struct operation, op, graph->status->ranks[rank].unfinished)
@@ -228,17 +230,13 @@ void graph_build(struct job_status *status)
 {
     const struct run *run = status->run;
     g_autofree int8_t *lossy = g_new0(int8_t, run->comms->len);
-    struct graph graph = {status, run, NULL, status_array(status, sizeof(struct blocker)),
-                          .lossy = lossy};
-    GHashTable **tables[] = {&graph.shared, &graph.halves,  &graph.unreceived, &graph.receives,
-                             &graph.epochs, &graph.holders, &graph.calls,      &graph.callers};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        *tables[i] = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lists = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
+    GArray *blockers = status_array(status, sizeof(struct blocker));
+    struct graph graph = {status, run, NULL, blockers, lists, shared, lossy};
     index_all(&graph);
     for (int rank = 0; rank < run->rank_count; rank++)
         FOR_EACH (struct thread_status, thread, status->ranks[rank].threads)
             if (is_in_mpi(thread) && !rank_has_died(status, rank))
                 find_waits(&graph, thread);
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        g_hash_table_unref(*tables[i]);
 }

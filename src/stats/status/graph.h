@@ -33,36 +33,40 @@ struct blocker {
     bool maybe_met; /* as for a send, which MPI may have buffered */
 };
 
+/* The graph is built from lists of what is open on all ranks. Up to three numbers name a list. */
+enum list {
+    LIST_HALVES,     /* struct open_half, by rank and operation, or by rank, thread and function */
+    LIST_UNRECEIVED, /* struct half: the first such send, by receiver, sender and comm or any */
+    LIST_RECEIVES,   /* int: their sources, by rank, comm and whether they are wildcards */
+    LIST_EPOCHS,     /* struct operation, by rank and window */
+    LIST_HOLDERS,    /* int, by window, target and whether the lock is exclusive */
+    LIST_CALLS,      /* struct collective_call: the different ones, by collective instance */
+    LIST_CALLERS,    /* int, by instance and the place of their call */
+    LIST_MAKERS,     /* int, by comm and that rank: it has returned from making a window */
+};
+
 struct graph {
     struct job_status *status;
     const struct run *run;
     struct thread_status *thread; /* whose waits are being found */
     GArray *blockers;             /* of that thread */
-    GHashTable *shared;           /* conditions, by a key_of() that opens with their kind */
+    GHashTable *lists, *shared;   /* GArray and struct condition, by key_of() */
     int8_t *lossy; /* by comm id: 1, -1 if it is not, or 0 until comm_is_lossy() is asked */
-
-    /* From a key_of() to a GArray. */
-    GHashTable *halves;     /* struct open_half, by operation or call */
-    GHashTable *unreceived; /* struct half: the first, by receiver, sender and comm or any */
-    GHashTable *receives;   /* int: the sources of open ones, by rank, comm and wildcard or not */
-    GHashTable *epochs;     /* struct operation, by rank and window */
-    GHashTable *holders;    /* int, by window, target and exclusive or not */
-    GHashTable *calls;      /* the different ones of a collective instance; see collectives.c */
-    GHashTable *callers; /* int, by instance and call; or by comm and rank that has made a window */
 };
 
-static inline uint64_t key_of(uint64_t a, uint64_t b, uint64_t c)
+/* `kind` is that of the list or of the shared condition. */
+static inline gpointer key_of(int kind, uint64_t a, uint64_t b, uint64_t c)
 {
-    return table_key(table_key(a, b), c);
+    return GSIZE_TO_POINTER(table_key(table_key(table_key(kind, a), b), c));
 }
 
 /* NULL if nothing was added under the key. */
-static inline GArray *list_at(GHashTable *lists, uint64_t key)
+static inline const GArray *list_at(const struct graph *graph, gpointer key)
 {
-    return g_hash_table_lookup(lists, GSIZE_TO_POINTER(key));
+    return g_hash_table_lookup(graph->lists, key);
 }
 
-void list_add(struct graph *graph, GHashTable *lists, uint64_t key, const void *item, size_t size);
+void list_add(struct graph *graph, gpointer key, const void *item, size_t size);
 
 /* An empty array that is freed with the status. */
 static inline GArray *status_array(struct job_status *status, size_t element_size)
@@ -78,8 +82,8 @@ struct condition *condition_new(struct graph *graph, enum condition_kind kind, G
 struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank);
 
 /* These let threads share a condition, or the NULL that stands for none. */
-bool condition_find(const struct graph *graph, uint64_t key, struct condition **found);
-struct condition *condition_share(struct graph *graph, uint64_t key, struct condition *condition);
+bool condition_find(const struct graph *graph, gpointer key, struct condition **found);
+struct condition *condition_share(struct graph *graph, gpointer key, struct condition *condition);
 
 bool comm_is_lossy(struct graph *graph, const struct comm *comm);
 

@@ -180,15 +180,6 @@ static struct cohort *join_cohort(GPtrArray *cohorts, GString *key, int rank)
     return cohort;
 }
 
-/* The thread that best says why its rank does not come. */
-static const struct thread_status *idle_thread(const struct rank_status *rank)
-{
-    FOR_EACH (const struct thread_status, thread, rank->threads)
-        if (!thread->waits && thread->activity != ACTIVITY_NONE)
-            return thread;
-    return &g_array_index(rank->threads, struct thread_status, 0);
-}
-
 static void add_culprits(GPtrArray *lines, GString *line, const struct job_status *status,
                          const struct hang *hang)
 {
@@ -197,7 +188,7 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
         enum rank_state state = status->run->ranks[*rank].state;
         g_string_append_c(line, (char)('0' + state));
         if (state == RANK_RUNNING || state == RANK_DEAD)
-            activity_append(line, status->run, idle_thread(&status->ranks[*rank]));
+            activity_append(line, status->run, freest_thread(&status->ranks[*rank]));
         join_cohort(cohorts, line, *rank);
     }
     for (guint i = 0; i < cohorts->len; i++) {

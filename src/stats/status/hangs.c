@@ -184,17 +184,6 @@ static void find_cycles(struct search *search, enum certainty least, enum hang_k
     }
 }
 
-static bool waits_for_nothing(const struct search *search, int rank)
-{
-    bool waits = false;
-    FOR_EACH (const struct thread_status, thread, search->ranks[rank].threads) {
-        if (!thread->waits && thread->activity != ACTIVITY_NONE)
-            return true;
-        waits |= thread->waits != NULL;
-    }
-    return !waits;
-}
-
 /* Whether the condition holds up a rank that is in no hang yet. */
 static bool is_unexplained(const struct search *search, const struct condition *condition,
                            bool only_stuck)
@@ -223,8 +212,9 @@ static void find_culprits(struct search *search, enum hang_kind kind, bool with_
         const struct dependency *first = &g_array_index(condition->waits, struct dependency, 0);
         FOR_EACH (const int, rank, condition->ranks) {
             bool is_own = condition->waits->len == 1 && first->thread->rank == *rank;
-            if (search->ranks[*rank].gone ? stuck || !condition->any
-                                          : !stuck && !is_own && waits_for_nothing(search, *rank))
+            if (search->ranks[*rank].gone
+                    ? stuck || !condition->any
+                    : !stuck && !is_own && !freest_thread(&search->ranks[*rank])->waits)
                 g_array_append_vals(hang->ranks, rank, 1);
         }
     }

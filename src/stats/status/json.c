@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "run/symbols.h"
-#include "stats/status/render.h"
 #include "stats/status/words.h"
 
 /* Every rank may wait for nearly every other, and the output must stay linear. */

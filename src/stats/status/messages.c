@@ -7,25 +7,26 @@ void messages_index(struct graph *graph, const struct half *half)
 {
     bool wildcard = half->peer == PEER_ANY || half->tag == TAG_ANY;
     if (half->kind == HALF_RECEIVE)
-        list_add(graph, graph->receives, key_of(half->start.rank, half->scope, wildcard),
-                 &half->peer, sizeof(int));
+        list_add(graph, key_of(LIST_RECEIVES, half->start.rank, half->scope, wildcard), &half->peer,
+                 sizeof(int));
     for (int any = 0; any < 2 && half->kind == HALF_SEND; any++) {
-        uint64_t key = key_of(half->peer, half->start.rank, any ? ANY_COMM : half->scope);
-        if (!list_at(graph->unreceived, key))
-            list_add(graph, graph->unreceived, key, half, sizeof *half);
+        gpointer key =
+            key_of(LIST_UNRECEIVED, half->peer, half->start.rank, any ? ANY_COMM : half->scope);
+        if (!list_at(graph, key))
+            list_add(graph, key, half, sizeof *half);
     }
 }
 
 static guint open_receives(const struct graph *graph, int rank, const struct comm *comm,
                            bool wildcards)
 {
-    const GArray *sources = list_at(graph->receives, key_of(rank, comm->id, wildcards));
+    const GArray *sources = list_at(graph, key_of(LIST_RECEIVES, rank, comm->id, wildcards));
     return sources ? sources->len : 0;
 }
 
 static struct condition *any_member_sends(struct graph *graph, const struct group *senders)
 {
-    uint64_t key = key_of(MUST_SEND, senders->id, 0);
+    gpointer key = key_of(MUST_SEND, senders->id, 0, 0);
     struct condition *condition;
     if (condition_find(graph, key, &condition))
         return condition;
@@ -38,8 +39,8 @@ static struct condition *any_member_sends(struct graph *graph, const struct grou
 static const char *describe_near_miss(struct graph *graph, const struct comm *comm, int sender)
 {
     int rank = graph->thread->rank;
-    const GArray *found = list_at(graph->unreceived, key_of(rank, sender, comm->id));
-    if (!found && !(found = list_at(graph->unreceived, key_of(rank, sender, ANY_COMM))))
+    const GArray *found = list_at(graph, key_of(LIST_UNRECEIVED, rank, sender, comm->id));
+    if (!found && !(found = list_at(graph, key_of(LIST_UNRECEIVED, rank, sender, ANY_COMM))))
         return NULL;
     const struct half *send = &g_array_index(found, struct half, 0);
     g_autoptr(GString) note = g_string_new(NULL);

@@ -125,7 +125,7 @@ struct job_status {
  * read after one call of status_finish(). It is worth running only if run_is_unfinished(). */
 extern const struct pass_type status_pass;
 struct job_status *status_finish(void *result);
-void status_free(void *status);
+void status_free(void *state);
 
 /* Runs the pass alone, if any rank is running or dead, and finishes it. */
 struct job_status *status_read(const struct run *run);
@@ -138,6 +138,17 @@ static inline bool is_in_mpi(const struct thread_status *thread)
 /* The first call that a thread of the rank is in, of this shape or with SHAPE_COUNT of any; or
  * NULL. */
 const struct call *status_call(const struct job_status *status, int rank, enum shape shape);
+
+/* A thread of the rank that waits for nothing if there is one, or else any that has not exited. */
+static inline const struct thread_status *freest_thread(const struct rank_status *rank)
+{
+    const struct thread_status *best = &g_array_index(rank->threads, struct thread_status, 0);
+    FOR_EACH (const struct thread_status, thread, rank->threads)
+        if (thread->activity != ACTIVITY_NONE &&
+            (best->activity == ACTIVITY_NONE || (best->waits && !thread->waits)))
+            best = thread;
+    return best;
+}
 
 static inline bool hang_is_cycle(const struct hang *hang)
 {

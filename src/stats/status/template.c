@@ -221,15 +221,13 @@ void template_of_rank(GString *text, GArray *numbers, const struct job_status *s
     if (state == RANK_MISSING || state == RANK_FINISHED)
         return;
     int active = 0;
-    const struct thread_status *only = NULL;
     FOR_EACH (const struct thread_status, thread, writer.rank->threads)
-        if (thread->activity != ACTIVITY_NONE && !active++)
-            only = thread;
+        active += thread->activity != ACTIVITY_NONE;
     if (active > 1) {
         put_threads(&writer, whole);
-    } else if (only) {
+    } else if (active) {
         g_string_append(text, ", ");
-        put_thread(&writer, only, "");
+        put_thread(&writer, freest_thread(writer.rank), "");
     }
     put_windows(&writer);
     put_requests(&writer);

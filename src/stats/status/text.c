@@ -1,4 +1,3 @@
-#include "stats/status/render.h"
 #include "stats/status/words.h"
 
 enum {

@@ -26,13 +26,13 @@ void windows_index(struct graph *graph, const struct operation *epoch)
     uint32_t window = epoch->window->id;
     if (epoch->kind == OP_LOCK && epoch->unchecked)
         return;
-    list_add(graph, graph->epochs, key_of(epoch->rank, window, 0), epoch, sizeof *epoch);
+    list_add(graph, key_of(LIST_EPOCHS, epoch->rank, window, 0), epoch, sizeof *epoch);
     if (epoch->kind != OP_LOCK || is_asking_for(graph->status, epoch))
         return;
-    list_add(graph, graph->holders, key_of(window, epoch->peer, epoch->exclusive), &epoch->rank,
+    list_add(graph, key_of(LIST_HOLDERS, window, epoch->peer, epoch->exclusive), &epoch->rank,
              sizeof(int));
     if (epoch->exclusive)
-        list_add(graph, graph->holders, key_of(window, PEER_ALL, true), &epoch->rank, sizeof(int));
+        list_add(graph, key_of(LIST_HOLDERS, window, PEER_ALL, true), &epoch->rank, sizeof(int));
 }
 
 /* Where MPI puts locks off, only some of the ranks that have called for one have it. */
@@ -40,7 +40,7 @@ static struct condition *holder_unlocks(struct graph *graph, const struct operat
                                         int target)
 {
     uint32_t window = lock->window->id;
-    uint64_t key = key_of(MUST_UNLOCK, window, 2 * (int64_t)target + lock->exclusive);
+    gpointer key = key_of(MUST_UNLOCK, window, target, lock->exclusive);
     struct condition *condition;
     if (condition_find(graph, key, &condition))
         return condition;
@@ -51,7 +51,7 @@ static struct condition *holder_unlocks(struct graph *graph, const struct operat
     GArray *holders = status_array(graph->status, sizeof(int));
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         const GArray *list =
-            list_at(graph->holders, key_of(window, kinds[i].target, kinds[i].exclusive));
+            list_at(graph, key_of(LIST_HOLDERS, window, kinds[i].target, kinds[i].exclusive));
         if (list && locks_conflict(target, lock->exclusive, kinds[i].target, kinds[i].exclusive))
             g_array_append_vals(holders, list->data, list->len);
     }
@@ -131,7 +131,7 @@ void add_window_blockers(struct graph *graph, const struct window *window, int t
         add(graph, epoch_blocker(graph, halves_of(graph, NULL), true, target));
         return;
     }
-    const GArray *epochs = list_at(graph->epochs, key_of(graph->thread->rank, window->id, 0));
+    const GArray *epochs = list_at(graph, key_of(LIST_EPOCHS, graph->thread->rank, window->id, 0));
     bool in_epoch = false;
     FOR_EACH (const struct operation, epoch, epochs) {
         if ((epoch->kind == OP_EXPOSURE) != (shape == SHAPE_EXPOSURE_END))

@@ -6,6 +6,13 @@
 #include "replay/describe.h"
 #include "stats/status/status.h"
 
+/* Unless `whole` is set, what would not fit a screen is only counted. */
+void status_render_text(GString *out, const struct job_status *status, bool whole);
+void status_render_json(GString *out, const struct job_status *status);
+
+/* Only who waits for whom: the end of the text, which opens with an empty line. */
+void status_render_hangs(GString *out, const struct job_status *status, bool whole);
+
 /* "running", "finished", "dead" or "missing". */
 const char *state_name(enum rank_state state);
 
