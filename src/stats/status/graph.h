@@ -8,23 +8,14 @@
 /* A call that has lasted this long is blocked, and not just passing through. */
 #define LONG_WAIT ((nanos)1000000000)
 
-#define ANY_COMM UINT32_MAX
-
-/* A half that was open when its rank ended, with what src/sync paired it with. Of a collective
- * instance that has such a member, the other members are kept too. */
+/* A half that was open when its rank ended, with what src/sync paired it with. Sends that nobody
+ * asked for are kept too, and the members of a collective instance that some have not finished. */
 struct open_half {
     struct half half;
     enum match match;
     int partner;       /* its rank, or PEER_NONE */
     bool partner_done; /* the partner's half has ended */
     uint32_t comm;     /* the id of a collective's */
-};
-
-/* The earliest send that nobody has asked for, by receiver, sender, and communicator or ANY_COMM.
- */
-struct unreceived {
-    struct entry entry;
-    struct half send;
 };
 
 /* What the evidence for a wait is worth, before time is considered. */
@@ -42,9 +33,16 @@ struct blocker {
     bool maybe_met; /* as for a send, which MPI may have buffered */
 };
 
-struct comm_members {
-    GArray *all, *first_side; /* int; the latter ascending */
-    bool lossy;               /* some calls of one of them are not recorded */
+/* The graph is built from lists of what is open on all ranks. Up to three numbers name a list. */
+enum list {
+    LIST_HALVES,     /* struct open_half, by rank and operation, or by rank, thread and function */
+    LIST_UNRECEIVED, /* struct half: the first such send, by receiver, sender and comm or any */
+    LIST_RECEIVES,   /* int: their sources, by rank, comm and whether they are wildcards */
+    LIST_EPOCHS,     /* struct operation, by rank and window */
+    LIST_HOLDERS,    /* int, by window, target and whether the lock is exclusive */
+    LIST_CALLS,      /* struct collective_call: the different ones, by collective instance */
+    LIST_CALLERS,    /* int, by instance and the place of their call */
+    LIST_MAKERS,     /* int, by comm and that rank: it has returned from making a window */
 };
 
 struct graph {
@@ -52,42 +50,42 @@ struct graph {
     const struct run *run;
     struct thread_status *thread; /* whose waits are being found */
     GArray *blockers;             /* of that thread */
-    struct comm_members *comms;   /* by id; see members_of() */
-    GHashTable *shared;           /* conditions by key_of(), which opens with their kind */
-    struct keyed collectives;     /* see collectives.c */
-
-    /* From a key_of() to a GArray. */
-    GHashTable *halves;   /* struct open_half, by operation or call */
-    GHashTable *epochs;   /* struct operation, by rank and window */
-    GHashTable *receives; /* int: the sources of open receives, by rank, comm and wildcard or not */
-    GHashTable *holders;  /* int, by window, target and exclusive or not */
-    GHashTable *callers;  /* int, by collective instance and the call that they made in it */
+    GHashTable *lists, *shared;   /* GArray and struct condition, by key_of() */
+    int8_t *lossy; /* by comm id: 1, -1 if it is not, or 0 until comm_is_lossy() is asked */
 };
 
-static inline uint64_t key_of(uint64_t a, uint64_t b, uint64_t c)
+/* `kind` is that of the list or of the shared condition. */
+static inline gpointer key_of(int kind, uint64_t a, uint64_t b, uint64_t c)
 {
-    return table_key(table_key(a, b), c);
+    return GSIZE_TO_POINTER(table_key(table_key(table_key(kind, a), b), c));
 }
 
 /* NULL if nothing was added under the key. */
-static inline GArray *list_at(GHashTable *lists, uint64_t key)
+static inline const GArray *list_at(const struct graph *graph, gpointer key)
 {
-    return g_hash_table_lookup(lists, GSIZE_TO_POINTER(key));
+    return g_hash_table_lookup(graph->lists, key);
 }
 
-void list_add(GHashTable *lists, uint64_t key, const void *item, size_t size);
+void list_add(struct graph *graph, gpointer key, const void *item, size_t size);
 
-/* Takes over `ranks`, and returns NULL if there are none. */
+/* An empty array that is freed with the status. */
+static inline GArray *status_array(struct job_status *status, size_t element_size)
+{
+    GArray *array = g_array_new(FALSE, FALSE, (guint)element_size);
+    g_ptr_array_add(status->arrays, array);
+    return array;
+}
+
+/* `ranks` is from status_array(). Returns NULL if there are none. */
 struct condition *condition_new(struct graph *graph, enum condition_kind kind, GArray *ranks,
                                 bool any);
 struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank);
 
 /* These let threads share a condition, or the NULL that stands for none. */
-bool condition_find(const struct graph *graph, uint64_t key, struct condition **found);
-struct condition *condition_share(struct graph *graph, uint64_t key, struct condition *condition);
+bool condition_find(const struct graph *graph, gpointer key, struct condition **found);
+struct condition *condition_share(struct graph *graph, gpointer key, struct condition *condition);
 
-const struct comm_members *members_of(struct graph *graph, const struct comm *comm);
-bool rank_is_in_mpi(const struct job_status *status, int rank);
+bool comm_is_lossy(struct graph *graph, const struct comm *comm);
 
 /* Whether it is dead while others run. */
 static inline bool rank_has_died(const struct job_status *status, int rank)
@@ -102,13 +100,12 @@ const GArray *halves_of(const struct graph *graph, const struct operation *op);
 struct blocker progress_blocker(struct graph *graph, int rank);
 
 /* Each family of calls first indexes what is open on all ranks. `halves` may be NULL. */
-void messages_index(struct graph *graph, const struct operation *receive);
+void messages_index(struct graph *graph, const struct half *half);
 struct blocker message_blocker(struct graph *graph, const struct call *call, const GArray *halves);
 
 void collectives_index(struct graph *graph, const struct open_half *member);
 struct blocker collective_blocker(struct graph *graph, const struct call *call,
                                   const GArray *halves);
-struct keyed open_collectives_new(void);
 
 void windows_index(struct graph *graph, const struct operation *epoch);
 /* Adds all that stands between the thread and the target, which may be PEER_ALL. */
