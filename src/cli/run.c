@@ -16,8 +16,8 @@
 #include "merger/merger.h"
 #include "settings/launchers.h"
 #include "stats/render/render.h"
-#include "stats/render/terminal.h"
 #include "stats/report/report.h"
+#include "stats/sheet/terminal.h"
 #include "stats/status/words.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 #include "stats/render/render.h"
-#include "stats/render/terminal.h"
+#include "stats/sheet/terminal.h"
 
 #define TOPIC(topic) (1U << (topic))
 

@@ -1,7 +1,7 @@
 /* Merges a rank's threads in order of time, and has the tracker give each event its actions. */
 #include "replay/rank.h"
 #include "base/heap.h"
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 #include "replay/view.h"
 
 enum {

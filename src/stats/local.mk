@@ -14,9 +14,9 @@ libstats_a_SOURCES = \
 	src/stats/profile/windows.c \
 	src/stats/render/json.c \
 	src/stats/render/render.h \
-	src/stats/render/sheet.c src/stats/render/sheet.h \
-	src/stats/render/sheet_text.c \
-	src/stats/render/terminal.c src/stats/render/terminal.h \
+	src/stats/sheet/sheet.c src/stats/sheet/sheet.h \
+	src/stats/sheet/sheet_text.c \
+	src/stats/sheet/terminal.c src/stats/sheet/terminal.h \
 	src/stats/render/text.c \
 	src/stats/report/json.c src/stats/report/json.h \
 	src/stats/report/report.c src/stats/report/report.h \

@@ -1,7 +1,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "replay/tracker/spill_list.h"
+#include "replay/spill_list.h"
 #include "unit.h"
 
 enum {

@@ -3,7 +3,7 @@
 #define STATS_PROFILE_PROFILE_H
 
 #include "engine/engine.h"
-#include "stats/render/sheet.h"
+#include "stats/sheet/sheet.h"
 #include "stats/waits/diagnosis.h"
 
 /* The tables, in the order in which they are shown. */

@@ -2,7 +2,7 @@
 #include "replay/describe.h"
 #include "run/symbols.h"
 #include "stats/profile/accumulator.h"
-#include "stats/render/terminal.h"
+#include "stats/sheet/terminal.h"
 #include "stats/waits/words.h"
 
 enum {

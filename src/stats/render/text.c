@@ -4,7 +4,7 @@
 
 #include "replay/describe.h"
 #include "stats/render/render.h"
-#include "stats/render/terminal.h"
+#include "stats/sheet/terminal.h"
 #include "stats/waits/words.h"
 
 /* How the screen's lines are shared out. What a part does not use goes to the table of calls. */

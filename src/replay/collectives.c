@@ -1,5 +1,5 @@
 /* Collectives, and the calls that make and free communicators and windows together. */
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 
 /* The communicator or window whose ranks all make this call. */
 static const struct binding *scope_of(const struct tracker *tracker,

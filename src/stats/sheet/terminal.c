@@ -1,4 +1,4 @@
-#include "stats/render/terminal.h"
+#include "stats/sheet/terminal.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "replay/describe.h"
-#include "stats/render/sheet.h"
-#include "stats/render/terminal.h"
+#include "stats/sheet/sheet.h"
+#include "stats/sheet/terminal.h"
 
 enum {
     GAP = 2,

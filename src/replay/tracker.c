@@ -1,4 +1,4 @@
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 
 enum {
     FIRST_ROOM = 4

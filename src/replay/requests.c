@@ -1,5 +1,5 @@
 /* Requests, from the call that makes one to the calls that start, complete and free it. */
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 
 /* An MPI may give many requests one handle if they are complete at once. They are told apart by the
  * variable that holds them, among this many; failing that, the oldest is meant. */

@@ -1,4 +1,4 @@
-#include "stats/render/sheet.h"
+#include "stats/sheet/sheet.h"
 
 #include <math.h>
 #include <string.h>

@@ -6,8 +6,8 @@
  * the same actions to its followers. */
 #include <errno.h>
 
-#include "replay/tracker/spill_list.h"
-#include "replay/tracker/windows.h"
+#include "replay/spill_list.h"
+#include "replay/windows.h"
 #include "run/catalog.h"
 
 /* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */

@@ -1,5 +1,5 @@
 /* One-sided transfers, the calls that complete them, and locks and epochs. */
-#include "replay/tracker/windows.h"
+#include "replay/windows.h"
 
 /* Returns NULL if nothing has been started on the window. */
 static inline struct epochs *epochs_of(struct tracker *tracker, const struct open_call *open_call)

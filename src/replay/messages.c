@@ -1,5 +1,5 @@
 /* Sends and receives. */
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 
 /* Where a call keeps each among its `operations`. */
 enum {

@@ -1,5 +1,5 @@
 /* In a block, an operation is stored as the words in which it differs from the one before. */
-#include "replay/tracker/spill_list.h"
+#include "replay/spill_list.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef REPLAY_TRACKER_WINDOWS_H
 #define REPLAY_TRACKER_WINDOWS_H
 
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 
 /* Transfers in the order of issue. All before `due` are complete locally, so that a series of
  * local flushes looks at each only once. */

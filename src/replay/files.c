@@ -1,5 +1,5 @@
 /* MPI-IO. */
-#include "replay/tracker/tracker.h"
+#include "replay/tracker.h"
 
 void files_enter(struct tracker *tracker, struct open_call *open_call)
 {
