@@ -9,6 +9,10 @@
 #include "run/folder.h"
 #include "run/opening.h"
 
+enum {
+    BATCH = 512 /* so many files are checked, or told of, ahead of the one that is being loaded */
+};
+
 static struct source *source_at(const struct opening *opening, size_t index)
 {
     return opening->sources->pdata[index];
@@ -29,17 +33,11 @@ static void take_steps(struct exchange *threads, void *data)
         task->step(source_at(task->opening, index));
 }
 
-/* All ranks are looked at before any is checked, so that the moments of a running job lie close. */
-static void read_files(const struct opening *opening, guint first, guint end, int threads)
+static void for_files(const struct opening *opening, guint first, guint end, int threads,
+                      void (*step)(struct source *source))
 {
-    threads = CLAMP((int)(end - first), 1, threads);
-    threads_run(threads, take_steps, &(struct task){opening, source_look, first, end});
-    uint64_t bytes = 0;
-    for (guint index = first; index < end; index++)
-        bytes += source_at(opening, index)->size;
-    progress_begin("checking files", bytes);
-    threads_run(threads, take_steps, &(struct task){opening, source_check, first, end});
-    progress_end();
+    threads_run(CLAMP((int)(end - first), 1, threads), take_steps,
+                &(struct task){opening, step, first, end});
 }
 
 static int named_rank(const struct opening *opening, size_t index)
@@ -73,32 +71,73 @@ static int *first_blocks(const struct opening *opening, int processes)
     return blocks;
 }
 
-struct sharing {
+struct reader {
     const struct opening *opening;
-    guint own; /* the index of this process's first file */
+    struct exchange *processes;
+    guint first, end; /* the process's own files */
+    bool *is_ready;   /* by file: it is checked, and all processes know what was found */
+    void (*copy)(struct source_copy *copy, struct source *source);
 };
 
-static void restore_sources(void *data, struct byte_reader in)
+static void restore_findings(void *data, struct byte_reader in)
 {
-    const struct sharing *sharing = data;
-    uint64_t first = bytes_get_number(&in);
-    for (uint64_t index = first; first != sharing->own && in.at < in.end; index++)
-        source_restore(source_at(sharing->opening, index),
-                       index > first ? source_at(sharing->opening, index - 1) : NULL, &in);
+    const struct reader *reader = data;
+    uint64_t index = bytes_get_number(&in);
+    if (index >= reader->first && index < reader->end)
+        return;
+    for (struct source_copy copy = {.in = in}; copy.in.at < copy.in.end; index++)
+        reader->copy(&copy, source_at(reader->opening, index));
 }
 
-static void read_together(const struct opening *opening, struct exchange *processes)
+/* Each process tells the others what it has found in those of these files that are its own. */
+static void share_findings(struct reader *reader, guint first, guint end,
+                           void (*copy)(struct source_copy *copy, struct source *source))
 {
-    guint first = first_file(opening, processes->worker, processes->workers);
-    guint end = first_file(opening, processes->worker + 1, processes->workers);
-    read_files(opening, first, end, 1);
-    g_autoptr(GByteArray) own = g_byte_array_new();
-    bytes_put_number(own, first);
-    for (guint index = first; index < end; index++)
-        source_save(source_at(opening, index), index > first ? source_at(opening, index - 1) : NULL,
-                    own);
-    exchange_share(processes, own, restore_sources,
-                   &(struct sharing){opening, first < end ? first : G_MAXUINT});
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    struct source_copy saving = {.out = out};
+    for (guint index = MAX(first, reader->first); index < MIN(end, reader->end); index++) {
+        if (!out->len)
+            bytes_put_number(out, index);
+        copy(&saving, source_at(reader->opening, index));
+    }
+    reader->copy = copy;
+    exchange_share(reader->processes, out, restore_findings, reader);
+}
+
+static void make_batch_ready(struct source *source, void *data)
+{
+    struct reader *reader = data;
+    guint first = source->index;
+    guint end = first;
+    while (end < MIN(first + BATCH, reader->opening->sources->len) && !reader->is_ready[end])
+        reader->is_ready[end++] = true;
+    if (end > first && reader->processes)
+        share_findings(reader, first, end, source_copy_check);
+    else if (end > first)
+        for_files(reader->opening, first, end, cores_at_hand(), source_check);
+}
+
+/* All ranks are looked at before any is checked, so that the moments of a running job lie close.
+ * A process checks all of its files at once, since the others would have to wait for each batch. */
+static void read_files(const struct opening *opening, struct exchange *processes, GError **error)
+{
+    g_autofree bool *is_ready = g_new0(bool, opening->sources->len);
+    struct reader reader = {opening, processes, .end = opening->sources->len, .is_ready = is_ready};
+    if (processes) {
+        reader.first = first_file(opening, processes->worker, processes->workers);
+        reader.end = first_file(opening, processes->worker + 1, processes->workers);
+    }
+    for_files(opening, reader.first, reader.end, processes ? 1 : cores_at_hand(), source_look);
+    uint64_t bytes = 0;
+    for (guint index = reader.first; index < reader.end; index++)
+        bytes += source_at(opening, index)->size;
+    progress_begin("checking files", bytes);
+    if (processes) {
+        for_files(opening, reader.first, reader.end, 1, source_check);
+        share_findings(&reader, reader.first, reader.end, source_copy_look);
+    }
+    opening_load(opening, make_batch_ready, &reader, error);
+    progress_end();
 }
 
 /* Processes know files by their places in the list, so all must have the same one. The size of the
@@ -137,15 +176,9 @@ struct run *engine_open(const char *path, struct exchange *processes, GError **e
     bool begun = opening_begin(&opening, path, &own);
     if (any_fails(processes, begun ? NULL : own->message, error))
         return begun ? opening_end(&opening) : NULL;
-    if (processes) {
-        g_autofree char *difference = difference_from_first(&opening, processes);
-        if (any_fails(processes, difference, error))
-            return opening_end(&opening);
-        read_together(&opening, processes);
-    } else {
-        read_files(&opening, 0, opening.sources->len, cores_at_hand());
-    }
-    opening_load(&opening, error);
+    g_autofree char *difference = processes ? difference_from_first(&opening, processes) : NULL;
+    if (!any_fails(processes, difference, error))
+        read_files(&opening, processes, error);
     if (processes && opening.run->rank_count)
         processes->first_blocks = first_blocks(&opening, processes->workers);
     return opening_end(&opening);

@@ -13,9 +13,12 @@ struct opening {
 /* Lists the run's folder, and opens no rank's file. After a failure there is nothing to end. */
 bool opening_begin(struct opening *opening, const char *path, GError **error);
 
-/* Each source must have been checked or restored by now. This reads no file, so the same sources
- * give every process the same run. */
-void opening_load(const struct opening *opening, GError **error);
+/* Each source must have been looked at. `check` is called just before one is loaded, and must see
+ * to it that it is checked, so only a few ranks' findings need be in memory at once. This reads no
+ * file itself, so the same findings give every process the same run. */
+void opening_load(const struct opening *opening,
+                  void (*check)(struct source *source, void *context), void *context,
+                  GError **error);
 
 /* Returns the run, or NULL if no rank was loaded. */
 struct run *opening_end(struct opening *opening);

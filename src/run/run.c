@@ -116,7 +116,8 @@ static void seat_all(struct run *run, const GPtrArray *sources, const struct sou
                 seat(run, sources->pdata[i], speaker);
 }
 
-static void load_ranks(struct run *run)
+static void load_ranks(struct run *run, void (*check)(struct source *source, void *context),
+                       void *context)
 {
     g_autoptr(GArray) no_totals = g_array_new(FALSE, FALSE, sizeof(struct call_total));
     objects_predefine(run);
@@ -126,8 +127,10 @@ static void load_ranks(struct run *run)
         rank->thread_count = 1;
         rank->totals = rank->source ? g_array_new(FALSE, FALSE, sizeof(struct call_total))
                                     : g_array_ref(no_totals);
-        if (rank->source)
-            source_load(rank->source, rank);
+        if (!rank->source)
+            continue;
+        check(rank->source, context);
+        source_load(rank->source, rank);
     }
 }
 
@@ -211,7 +214,8 @@ bool opening_begin(struct opening *opening, const char *path, GError **error)
     opening->sources = g_ptr_array_new();
     for (guint i = 0; i < opening->names->len; i++)
         if (folder_is_rank_file(opening->names->pdata[i], EVENTS_SUFFIX))
-            g_ptr_array_add(opening->sources, source_new(run, opening->names->pdata[i]));
+            g_ptr_array_add(opening->sources,
+                            source_new(run, opening->names->pdata[i], opening->sources->len));
     return true;
 }
 
@@ -227,7 +231,9 @@ struct run *opening_end(struct opening *opening)
     return opening->run;
 }
 
-void opening_load(const struct opening *opening, GError **error)
+void opening_load(const struct opening *opening,
+                  void (*check)(struct source *source, void *context), void *context,
+                  GError **error)
 {
     struct run *run = opening->run;
     g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
@@ -238,12 +244,18 @@ void opening_load(const struct opening *opening, GError **error)
     const struct source *speaker = elect(sources, present);
     if (speaker) {
         seat_all(run, sources, speaker);
-        load_ranks(run);
+        load_ranks(run, check, context);
         finish_ranks(run);
         run->fingerprint = fingerprint_of(run);
     } else {
         explain_emptiness(run, sources, error);
     }
+}
+
+static void check_alone(struct source *source, void *context)
+{
+    (void)context;
+    source_check(source);
 }
 
 static struct run *open_alone(const char *path, bool trusts_events, GError **error)
@@ -252,11 +264,9 @@ static struct run *open_alone(const char *path, bool trusts_events, GError **err
     if (!opening_begin(&opening, path, error))
         return NULL;
     opening.run->private_->trusts_events = trusts_events;
-    for (guint i = 0; i < opening.sources->len; i++) {
+    for (guint i = 0; i < opening.sources->len; i++)
         source_look(opening.sources->pdata[i]);
-        source_check(opening.sources->pdata[i]);
-    }
-    opening_load(&opening, error);
+    opening_load(&opening, check_alone, NULL, error);
     return opening_end(&opening);
 }
 

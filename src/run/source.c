@@ -101,11 +101,12 @@ static void clear_thread(gpointer data)
     snapshot_free(thread->snapshot);
 }
 
-struct source *source_new(struct run *run, const char *events_name)
+struct source *source_new(struct run *run, const char *events_name, guint index)
 {
     struct source *source = g_new0(struct source, 1);
     int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
     source->run = run;
+    source->index = index;
     source->number = -1;
     source->events_name = g_strdup(events_name);
     source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);

@@ -53,6 +53,7 @@ struct checked_chunk {
 struct source {
     struct run *run;
     struct rank *rank; /* NULL until it has its place */
+    guint index;       /* among the events files of the folder */
     char *events_name, *live_name;
     uint64_t size;      /* of the events file when it was first looked at; the rest is ignored */
     uint64_t last_loss; /* where the last lost bytes end that may have been any thread's */
@@ -100,7 +101,7 @@ struct source {
     const struct text *_Atomic unbalanced; /* the first region that was not, or NULL */
 };
 
-struct source *source_new(struct run *run, const char *events_name);
+struct source *source_new(struct run *run, const char *events_name, guint index);
 
 /* These two are all that reads files while a run is opened, and any thread may call them. The first
  * reads just enough to tell whose file it is, and takes the moment of a rank that is running. The
@@ -108,10 +109,15 @@ struct source *source_new(struct run *run, const char *events_name);
 void source_look(struct source *source);
 void source_check(struct source *source);
 
-/* Carries what they have found to the new source of the same name in another process. `previous`
- * is the source that was saved or restored just before, or NULL. */
-void source_save(struct source *source, const struct source *previous, GByteArray *out);
-void source_restore(struct source *source, const struct source *previous, struct byte_reader *in);
+/* These carry what either has found to the source of the same name in another process. They save to
+ * `out`, or if that is NULL restore from `in`. One copy serves a whole series of sources. */
+struct source_copy {
+    GByteArray *out;
+    struct byte_reader in;
+    const struct bytes *functions; /* the list that was copied last */
+};
+void source_copy_look(struct source_copy *copy, struct source *source);
+void source_copy_check(struct source_copy *copy, struct source *source);
 
 /* Adds the definitions to the run and fills in `rank`, but for its times and totals. */
 void source_load(struct source *source, struct rank *rank);
