@@ -123,11 +123,12 @@ static void clear_thread(gpointer data)
     snapshot_free(thread->snapshot);
 }
 
-struct source *source_new(struct run *run, const char *events_name)
+struct source *source_new(struct run *run, const char *events_name, guint index)
 {
     struct source *source = g_new0(struct source, 1);
     int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
     source->run = run;
+    source->index = index;
     source->number = -1;
     source->launched.by = "";
     source->events_name = g_strdup(events_name);
