@@ -75,7 +75,7 @@ enum mode {
     MODE_BLOCKING,
     MODE_NONBLOCKING, /* starts an operation and returns a request */
     MODE_PERSISTENT,  /* returns a request that MPI_Start starts */
-    MODE_POLL,        /* returns a flag; failures fold */
+    MODE_POLL,        /* returns a flag; a run of failures is one record */
     MODE_SPLIT,       /* starts file access that a SHAPE_FILE_SPLIT_END call ends */
     MODE_COUNT
 };

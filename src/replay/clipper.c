@@ -191,7 +191,7 @@ static const struct event *give_whole_operations(struct clipper *clipper, const 
     return give(clipper, *event);
 }
 
-/* Ids rise in the order in which operations begin. The ledger leaves this one field to us. */
+/* Ids rise in the order in which operations begin. The tracker leaves this one field to us. */
 static const struct event *mark_for_survey(struct clipper *clipper, const struct event *event)
 {
     for (size_t i = 0; event && i < event->action_count; i++) {

@@ -60,7 +60,7 @@ struct call {
     nanos begin, end;
     unsigned depth; /* above 0 in a callback from another call; below MAX_DEPTH */
 
-    /* Failed polls fold: `count` of them, the first at `first`, took end - begin together. */
+    /* Of a run of failed polls: `count` of them, from `first` on, took end - begin together. */
     bool failed_poll;
     uint64_t count; /* 1 for any other call; 0 for an unfinished one that is in the totals */
     nanos first;
@@ -181,7 +181,7 @@ enum action_kind {
     ACTION_SPILLED,     /* a transfer leaves memory until it ends; so may what is kept about it */
     ACTION_CANCELLED,
     ACTION_FAILED,    /* its request completed with an error, and it moved nothing */
-    ACTION_RELEASED,  /* its request was freed, so its end goes unseen; not for transfers */
+    ACTION_RELEASED,  /* its request was freed, so its end is unrecorded; not for transfers */
     ACTION_LEFT_OPEN, /* its call never returned, its window was freed, or its end is not known */
 
     /* Of the communicator, window or file in the action: inside a collective, but for files. */

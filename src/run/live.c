@@ -142,7 +142,7 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
                                          .sequence = header.sequence,
                                          .offset = offset + RECORDS_OFFSET};
     take_records(source, fd, snapshot, size);
-    /* Folds that were changing are records by now, and belong to a later moment. */
+    /* Poll runs that were changing are records by now, and belong to a later moment. */
     if (committed == header.committed && committed >> 32)
         take_poll_runs(snapshot, &header.polls, committed >> 32);
     snapshot->unrecorded = header.unrecorded;

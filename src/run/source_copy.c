@@ -70,7 +70,7 @@ static GPtrArray *copy_snapshots(struct source_copy *copy, GPtrArray *snapshots)
         if (!snapshot)
             continue;
         copy_records(copy, &snapshot->records);
-        copy_records(copy, &snapshot->folds);
+        copy_records(copy, &snapshot->poll_runs);
         snapshot->totals = copy_array(copy, snapshot->totals, sizeof(struct total));
     }
     return snapshots;

@@ -10,21 +10,21 @@ static void messages_that_are_there(void)
     MPI_Request requests[3];
     MPI_Irecv(&other, 1, MPI_INT, 1 - rank, 0, comm, &requests[0]);
     MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, comm, &requests[1]);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Issend(&rank, 1, MPI_INT, 1 - rank, 0, comm, &requests[2]);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
 }
 
 static void epochs_in_step(MPI_Group partner)
 {
     MPI_Win_post(partner, 0, win);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Win_start(partner, 0, win);
     MPI_Put(&value, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, win);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Win_complete(win);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Win_wait(win);
 }
 
@@ -37,7 +37,7 @@ static void locks_in_turn(void)
             MPI_Win_flush(0, win);
             MPI_Win_unlock(0, win);
         }
-        unseen_barrier();
+        untraced_barrier();
     }
 }
 

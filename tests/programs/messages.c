@@ -18,7 +18,7 @@ static void send_modes(void)
     MPI_Request request[8];
     for (int tag = 0; rank == 1 && tag < 8; tag++)
         post(tag, &request[tag]);
-    unseen_barrier();
+    untraced_barrier();
     if (rank == 1) {
         MPI_Waitall(8, request, MPI_STATUSES_IGNORE);
         return;
@@ -144,7 +144,7 @@ static void persistent_modes(void)
 {
     MPI_Request request[3];
     if (rank == 0) {
-        unseen_barrier();
+        untraced_barrier();
         MPI_Bsend_init(out, 1, MPI_CHAR, 1, 0, comm, &request[0]);
         MPI_Ssend_init(out, 2, MPI_CHAR, 1, 1, comm, &request[1]);
         MPI_Rsend_init(out, 3, MPI_CHAR, 1, 2, comm, &request[2]);
@@ -153,7 +153,7 @@ static void persistent_modes(void)
         for (int tag = 0; tag < 3; tag++)
             MPI_Recv_init(in[tag], 99, MPI_CHAR, 0, tag, comm, &request[tag]);
         MPI_Startall(3, request);
-        unseen_barrier();
+        untraced_barrier();
     }
     MPI_Waitall(3, request, MPI_STATUSES_IGNORE);
     for (int i = 0; i < 3; i++)
@@ -169,7 +169,7 @@ static void partial_completions(void)
     if (rank == 0) {
         send(2, 1);
         send(3, 2);
-        unseen_barrier();
+        untraced_barrier();
         send(1, 0);
         return;
     }
@@ -182,7 +182,7 @@ static void partial_completions(void)
     CHECK(!count);
     MPI_Waitsome(3, request, &count, index, MPI_STATUSES_IGNORE);
     CHECK(count == 2);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Waitany(3, request, index, MPI_STATUS_IGNORE);
     MPI_Waitany(3, request, index, MPI_STATUS_IGNORE);
     CHECK(index[0] == MPI_UNDEFINED);
@@ -229,7 +229,7 @@ static void freed(void)
         MPI_Issend(out, 4, MPI_CHAR, 1, 1, comm, &request);
         MPI_Request_free(&request);
     }
-    unseen_barrier();
+    untraced_barrier();
     if (rank == 1)
         MPI_Recv(in, 99, MPI_CHAR, 0, 1, comm, MPI_STATUS_IGNORE);
 }

@@ -19,7 +19,7 @@ static void open_window(MPI_Comm members)
         cells[i] = 100 * rank + i;
         out[i] = -i;
     }
-    unseen_barrier();
+    untraced_barrier();
 }
 
 static void put(int count, int target, int cell)
@@ -72,7 +72,7 @@ static void shared(void)
     MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
     cells[0] = 7 + rank;
     MPI_Win_sync(win);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Win_sync(win);
     CHECK(others[0] == 8 - rank);
     MPI_Win_unlock_all(win);
@@ -95,7 +95,7 @@ static void dynamic(void)
         MPI_Put(&(int){9}, 1, MPI_INT, 1, address + 8, 1, MPI_INT, win);
         MPI_Win_unlock(1, win);
     }
-    unseen_barrier();
+    untraced_barrier();
     if (rank == 1) {
         MPI_Win_detach(win, memory);
         CHECK(memory[2] == 9);
@@ -205,7 +205,7 @@ static void reversed_ranks(void)
         MPI_Win_unlock(0, win);
         CHECK(in[7] == 107);
     }
-    unseen_barrier();
+    untraced_barrier();
     if (rank == 0) {
         MPI_Win_start(other, 0, win);
         put(1, 0, 1);
@@ -223,7 +223,7 @@ static void post_and_start(void)
     open_window(comm);
     MPI_Group other = group_of(1 - rank);
     MPI_Win_post(other, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE, win);
-    unseen_barrier();
+    untraced_barrier();
     MPI_Win_start(other, MPI_MODE_NOCHECK, win);
     MPI_Group_free(&other);
     put(2, 1 - rank, 0);
@@ -250,7 +250,7 @@ static void tested_exposure(void)
         MPI_Win_test(win, &done);
         CHECK(!done);
     }
-    unseen_barrier();
+    untraced_barrier();
     if (rank == 0) {
         MPI_Win_start(other, 0, win);
         put(1, 1, 1);

@@ -39,7 +39,7 @@ static inline void play(const char *name, void (*scenario)(void))
 }
 
 /* Orders the ranks without showing in the trace. */
-static inline void unseen_barrier(void)
+static inline void untraced_barrier(void)
 {
     PMPI_Barrier(MPI_COMM_WORLD);
 }

@@ -309,7 +309,7 @@ int main(int argc, char **argv)
     if (*text_option("fill") && rank == 0)
         fill_disk(text_option("fill"));
     if (*text_option("fill"))
-        unseen_barrier();
+        untraced_barrier();
     if (option("take_over"))
         take_descriptors_over();
     int hoard = option("hoard") ? hoard_descriptors() : -1;

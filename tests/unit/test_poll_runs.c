@@ -82,7 +82,7 @@ static void expect_begin(unsigned site)
     assert_int_equal(slot->args[ARG_TAG], site);
 }
 
-static void expect_fold(unsigned site)
+static void expect_poll_run(unsigned site)
 {
     uint64_t previous_end = decoder.time;
     expect_begin(site);
@@ -104,7 +104,7 @@ static void encode_and_expect_poll_runs(void)
     poll_runs_encode(&encoder, &polls, program.sites);
     for (unsigned site = 0; site < program.sites; site++)
         if (program.at[site].failures)
-            expect_fold(site);
+            expect_poll_run(site);
     assert_int_equal(decoder.time, program.last_end);
     assert_memory_equal(decoder.counters, program.counters_at_last_end, sizeof decoder.counters);
 }
