@@ -40,10 +40,10 @@ struct backlog {
     /* The action of the current event whose followers are being read back, and their reader. */
     size_t place;
     struct spill_list_reader *reader; /* or NULL */
+    struct operation *operations;     /* what the reader gave last; allocated only with it */
 
     struct event event;
     GArray *actions;
-    struct operation operations[FOLLOWERS_AT_ONCE];
 };
 
 static struct backlog *need_backlog(struct tracker *tracker)
@@ -67,6 +67,7 @@ void backlog_free(struct tracker *tracker)
     g_array_unref(backlog->leaving);
     g_array_unref(backlog->actions);
     g_free(backlog->reader);
+    g_free(backlog->operations);
     g_free(backlog);
 }
 
@@ -166,8 +167,10 @@ static bool read_followers(struct tracker *tracker, const struct spill_list *fol
                            const struct action *actions, size_t count)
 {
     struct backlog *backlog = tracker->backlog;
-    if (!backlog->reader)
+    if (!backlog->reader) {
         backlog->reader = spill_list_read(followers);
+        backlog->operations = g_new(struct operation, FOLLOWERS_AT_ONCE);
+    }
     int found = spill_list_next(backlog->reader, backlog->operations, FOLLOWERS_AT_ONCE);
     if (found < 0) {
         g_autofree char *what = g_strdup_printf(
@@ -177,6 +180,7 @@ static bool read_followers(struct tracker *tracker, const struct spill_list *fol
     }
     if (found <= 0) {
         g_clear_pointer(&backlog->reader, g_free);
+        g_clear_pointer(&backlog->operations, g_free);
         return false;
     }
     struct action *copy = (void *)g_array_set_size(backlog->actions, found * count)->data;
