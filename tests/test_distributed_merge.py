@@ -211,3 +211,13 @@ def test_what_is_in_the_way_is_left_alone(mpi, synthesize):
     (["nowhere"], 1, "nowhere")])
 def test_wrong_usage_is_explained_once(mpi, arguments, status, words):
     assert merge(mpi, 2, *arguments, status=status).stderr.count(words) == 1
+
+
+def test_srun_analyses_on_three_nodes_what_ran_on_them(slurm, mpi, pytestconfig):
+    if pytestconfig.getoption("prefix"):
+        pytest.skip("needs Debian's MPIs, which are built for Debian's Slurm")
+    run = slurm.run(mpi, [*slurm.srun(mpi, ranks=5), "env", f"LD_PRELOAD={mpi.library}",
+                          mpi.compile("ring.c")]).run
+    command = [*slurm.srun(mpi), mpi.prefix / "bin/mpitrace-merge", run.path, "--stats"]
+    assert_analysis_is_that_of_one_process(mpi, run.path, lambda: slurm.run(mpi, command))
+    assert run.stats["clocks"]["count"] == 3
