@@ -1,4 +1,4 @@
-"""What a merge holds in memory and keeps open, and its progress. bench/scale.py has large runs."""
+"""What a command holds in memory and keeps open, and its progress. bench/ has large runs."""
 
 import os
 import pty
@@ -13,12 +13,16 @@ FORMATS = ["otf2", "paraver", "perfetto"]
 MIB = 1024  # in KiB
 
 
-def peak_of_merge(run, form, folder, status=0):
+def peak_of(run, command, *options, status=0):
     """In KiB, with few descriptors and two cores, as each core has its own buffers."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     done = execute(["time", "-f", "%M", "taskset", "-c", cores, "prlimit", "--nofile=32",
-                    run.mpi.command, "merge", run.path, "--format", form, "-o", folder], status)
+                    run.mpi.command, command, run.path, *options], status)
     return int(done.stderr.split()[-1])
+
+
+def peak_of_merge(run, form, folder, status=0):
+    return peak_of(run, "merge", "--format", form, "-o", folder, status=status)
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +51,14 @@ def test_all_calls_of_many_ranks_are_read(many_ranks):
 def test_memory_does_not_grow_with_the_calls(short_and_long, form, tmp_path):
     short, long = (peak_of_merge(run, form, tmp_path) for run in short_and_long)
     assert long < short + 8 * MIB < 64 * MIB
+
+
+def test_nor_does_it_with_the_calls_behind_an_open_wildcard(any_mpi):
+    short, long = (any_mpi.run("wildcards.c", "late", count, ranks=1).run
+                   for count in (50000, 500000))
+    assert peak_of(long, "stats") < peak_of(short, "stats") + 4 * MIB
+    assert long.totals("MPI_Sendrecv_replace")["count"] == 499999
+    assert long.stats["not_judged"] == long.stats["misuse"] == []
 
 
 @pytest.mark.parametrize("pattern", ["ring", "collectives", "epochs"])

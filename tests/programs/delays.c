@@ -1,5 +1,6 @@
 /* delays SCENARIO: one rank is late on purpose, and another waits in the named way. Each rank
- * prints for how long it waited, by its own clock. */
+ * prints how long its timed statements ran before the late rank woke up. What follows that moment
+ * is up to MPI, the file system and the scheduler. */
 #include <time.h>
 
 #include "scenario.h"
@@ -12,24 +13,45 @@ enum {
 
 static int value, other;
 static char sent[LARGE], received[LARGE];
-static double waited;
+static int late_rank = 1, timed_count;
+static double woke, timed[DELAY_MS][2]; /* of this round */
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
 
 static void sleep_for(long milliseconds)
 {
+    if (!milliseconds)
+        return;
     nanosleep(&(struct timespec){0, milliseconds * 1000 * 1000}, NULL);
+    woke = now();
+}
+
+static double end_round(void)
+{
+    double waited = 0;
+    MPI_Bcast(&woke, 1, MPI_DOUBLE, late_rank, comm);
+    for (int i = 0; i < timed_count && timed[i][0] < woke; i++)
+        waited += (timed[i][1] < woke ? timed[i][1] : woke) - timed[i][0];
+    timed_count = 0;
+    return waited;
 }
 
 static void compute_for(double seconds)
 {
-    for (double end = MPI_Wtime() + seconds; MPI_Wtime() < end;)
+    for (double end = now() + seconds; now() < end;)
         ;
 }
 
-#define TIMED(statement)       \
-    do {                       \
-        waited -= MPI_Wtime(); \
-        statement;             \
-        waited += MPI_Wtime(); \
+#define TIMED(statement)                 \
+    do {                                 \
+        timed[timed_count][0] = now();   \
+        statement;                       \
+        timed[timed_count++][1] = now(); \
     } while (0)
 
 /* True on rank 0, which is to wait for the `count` messages that rank 1 sends late. */
@@ -161,6 +183,7 @@ static void buffered(void)
 /* Rank 0 needs nobody in a scan, so it is the late one here and rank 1 waits. */
 static void scan(void)
 {
+    late_rank = 0;
     if (rank == 0)
         sleep_for(DELAY_MS);
     TIMED(MPI_Scan(&value, &other, 1, MPI_INT, MPI_SUM, comm));
@@ -174,41 +197,21 @@ static MPI_File open_file(void)
     return file;
 }
 
-/* Only the time until the late rank arrives is waiting; the file system takes the rest. */
-static void timed_until_rank_1(void (*call)(MPI_File *), MPI_File *file)
-{
-    struct timespec now;
-    if (rank == 1)
-        sleep_for(DELAY_MS);
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    double arrived = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-    double last = arrived;
-    call(file);
-    MPI_Bcast(&last, 1, MPI_DOUBLE, 1, comm);
-    waited += last - arrived;
-}
-
-static void open_into(MPI_File *file)
-{
-    *file = open_file();
-}
-
-static void write_in_order(MPI_File *file)
-{
-    MPI_File_write_ordered(*file, &value, 1, MPI_INT, MPI_STATUS_IGNORE);
-}
-
 static void file_open(void)
 {
     MPI_File file;
-    timed_until_rank_1(open_into, &file);
+    if (rank == 1)
+        sleep_for(DELAY_MS);
+    TIMED(file = open_file());
     MPI_File_close(&file);
 }
 
 static void file_write(void)
 {
     MPI_File file = open_file();
-    timed_until_rank_1(write_in_order, &file);
+    if (rank == 1)
+        sleep_for(DELAY_MS);
+    TIMED(MPI_File_write_ordered(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
     MPI_File_close(&file);
 }
 
@@ -256,13 +259,12 @@ static void win_test(void)
 /* Rank 0 leaves three epochs unrecorded first. */
 static void epoch_after_pause(long post_delay, long complete_delay)
 {
-    double before = waited;
     MPI_Pcontrol(rank != 0);
     for (int i = 0; i < 3; i++)
         epoch(post_delay > 0, 0, 0);
     MPI_Pcontrol(1);
     MPI_Barrier(comm);
-    waited = before;
+    timed_count = 0;
     epoch(post_delay, complete_delay, 0);
 }
 
@@ -276,7 +278,8 @@ static void post_after_pause(void)
     epoch_after_pause(DELAY_MS, 0);
 }
 
-/* A wildcard takes one message unseen, so that the later ones of its tag cannot be told apart. */
+/* A wildcard takes one message with no status, so that the later ones of its tag cannot be told
+ * apart. */
 static void freed_wildcard(void)
 {
     MPI_Request request;
@@ -366,6 +369,7 @@ int main(int argc, char **argv)
 #endif
     };
     int *cells;
+    double waited = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(comm = MPI_COMM_WORLD, &rank);
     MPI_Win_allocate(64, 4, MPI_INFO_NULL, comm, &cells, &window);
@@ -373,6 +377,7 @@ int main(int argc, char **argv)
         for (int round = 0; !strcmp(argv[1], scenarios[i].name) && round < ROUNDS; round++) {
             MPI_Barrier(comm);
             scenarios[i].play();
+            waited += end_round();
         }
     }
     printf("%d %.9f\n", rank, waited);
