@@ -165,7 +165,8 @@ def test_a_damaged_file_ends_it_with_a_message_and_keeps_the_earlier_archive(mpi
 def test_progress_is_that_of_the_first_process_through_its_share(mpi, synthesize):
     run = synthesize("ring", ranks=4, hosts=2, calls=3000, chunk=1000)
     text = merge(mpi, 2, run.path, "--progress").stderr
-    for task in "aligning clocks", "writing otf2":
+    text += merge(mpi, 2, run.path, "--progress", "--stats").stderr
+    for task in "aligning clocks", "writing otf2", "analysing":
         percents = [int(done) for done in re.findall(rf"{task}: (\d+)%, \d+:\d\d left", text)]
         assert len(percents) >= 3 and percents == sorted(percents) and percents[-1] >= 75
 

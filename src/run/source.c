@@ -17,6 +17,10 @@
 
 #define UNKNOWN "unknown"
 
+enum {
+    USUAL_FINDINGS = 4 << 10 /* bytes, of checking one file */
+};
+
 static bool decode(const struct chunks *chunks, void *definition)
 {
     return definition_decode(chunks->chunk.type, definition, chunks->payload.data,
@@ -153,11 +157,17 @@ void source_free(struct source *source)
     g_ptr_array_unref(source->sites);
     g_ptr_array_unref(source->texts);
     g_ptr_array_unref(source->groups);
-    g_clear_pointer(&source->checked.bytes, g_array_unref);
+    g_free(source->checked.bytes);
     g_free(source->fault);
     g_free(source->events_name);
     g_free(source->live_name);
     g_free(source);
+}
+
+/* The size of such a rank's file need not be taken at the same moment as its live file. */
+static bool has_exited(const struct source *source)
+{
+    return source->has_world && !source->alive && !source->live.present;
 }
 
 void source_look(struct source *source)
@@ -173,7 +183,7 @@ void source_look(struct source *source)
     if (source->fault)
         return;
     live_look(source);
-    fd = file_open(folder, source->events_name, &source->size);
+    fd = has_exited(source) ? -1 : file_open(folder, source->events_name, &source->size);
     if (fd >= 0)
         close(fd);
 }
@@ -186,9 +196,15 @@ static bool is_stored(const struct checked_chunk *found)
 
 static void note_chunk(struct source *source, struct checked_chunk found, const uint8_t *payload)
 {
-    g_array_append_vals(source->checked.bytes, &found, sizeof found);
-    if (is_stored(&found))
-        g_array_append_vals(source->checked.bytes, payload, found.chunk.size);
+    size_t at = source->checked.size;
+    source->checked.size += sizeof found + (is_stored(&found) ? found.chunk.size : 0);
+    if (source->checked.size > source->checked.capacity) {
+        source->checked.capacity = MAX(2 * source->checked.size, USUAL_FINDINGS);
+        source->checked.bytes = g_realloc(source->checked.bytes, source->checked.capacity);
+    }
+    memcpy(source->checked.bytes + at, &found, sizeof found);
+    if (payload && is_stored(&found))
+        memcpy(source->checked.bytes + at + sizeof found, payload, found.chunk.size);
 }
 
 static void note_loss(struct source *source, int fd, uint64_t from, uint64_t to)
@@ -201,11 +217,11 @@ void source_check(struct source *source)
     if (source->fault)
         return;
     struct run *run = source->run;
-    int fd = file_open(run->private_->folder, source->events_name, NULL);
+    int fd = file_open(run->private_->folder, source->events_name,
+                       has_exited(source) ? &source->size : NULL);
     struct chunks chunks = chunks_start(fd, source->size);
     chunks.error = fd < 0 ? errno : 0;
     chunks.trusts_events = run->private_->trusts_events;
-    source->checked.bytes = g_array_new(FALSE, FALSE, 1);
     for (uint64_t end = 0; chunks_next(&chunks); end = chunks.sound_end) {
         uint64_t start = chunks.payload_offset - CHUNK_HEADER_SIZE;
         if (start > end)
@@ -262,8 +278,8 @@ static bool define(GPtrArray *list, const struct chunks *chunks, uint64_t id, co
 {
     if (!id || !meaning || id > chunks->sound_end / CHUNK_HEADER_SIZE + MAX_THREADS)
         return false;
-    if (id >= list->len)
-        g_ptr_array_set_size(list, (int)id + 1);
+    while (id >= list->len)
+        g_ptr_array_add(list, NULL);
     list->pdata[id] = (gpointer)meaning;
     return true;
 }
@@ -475,9 +491,9 @@ static void judge(struct source *source, const struct chunks *chunks, bool close
  * always that of the bytes after them, of which there may be none. */
 static bool take_checked_chunks(struct source *source, uint64_t *senseless)
 {
-    g_autoptr(GArray) bytes = g_steal_pointer(&source->checked.bytes);
+    g_autofree uint8_t *bytes = g_steal_pointer(&source->checked.bytes);
     bool closed = false;
-    for (struct byte_reader in = bytes_read(bytes->data, bytes->len);;) {
+    for (struct byte_reader in = bytes_read(bytes, source->checked.size);;) {
         struct checked_chunk found;
         bytes_get(&in, &found, sizeof found);
         if (in.at == in.end) {

@@ -86,7 +86,8 @@ struct source {
 
     /* What source_check() has found, until source_load() takes it. */
     struct {
-        GArray *bytes; /* each struct checked_chunk, and after it the payload of a definition */
+        uint8_t *bytes; /* each struct checked_chunk, and after it the payload of a definition */
+        size_t size, capacity;
         const struct bytes *functions; /* but for this payload, which ranks share */
         struct chunks walk;            /* as it ended */
     } checked;

@@ -44,12 +44,12 @@ static const char *copy_name(struct source_copy *copy, const struct run *run, co
     return name;
 }
 
-static GArray *copy_array(struct source_copy *copy, GArray *array, guint element_size)
+static GArray *copy_totals(struct source_copy *copy, GArray *array)
 {
     if (array && copy->out)
         bytes_put_array(copy->out, array);
     else if (array)
-        bytes_get_array(&copy->in, array = g_array_new(FALSE, FALSE, element_size));
+        bytes_get_array(&copy->in, array = g_array_new(FALSE, FALSE, sizeof(struct total)));
     return array;
 }
 
@@ -71,7 +71,7 @@ static GPtrArray *copy_snapshots(struct source_copy *copy, GPtrArray *snapshots)
             continue;
         copy_records(copy, &snapshot->records);
         copy_records(copy, &snapshot->poll_runs);
-        snapshot->totals = copy_array(copy, snapshot->totals, sizeof(struct total));
+        snapshot->totals = copy_totals(copy, snapshot->totals);
     }
     return snapshots;
 }
@@ -108,7 +108,7 @@ void source_copy_look(struct source_copy *copy, struct source *source)
 void source_copy_check(struct source_copy *copy, struct source *source)
 {
     COPY(copy, source->checked);
-    source->checked.bytes = copy_array(copy, source->checked.bytes, 1);
+    source->checked.bytes = copy_block(copy, source->checked.bytes, source->checked.size);
     const struct bytes *list = source->checked.functions;
     if (!list)
         return;

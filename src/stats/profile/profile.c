@@ -1,5 +1,6 @@
 #include "stats/profile/profile.h"
 
+#include "base/progress.h"
 #include "format/records.h"
 #include "run/cache.h"
 #include "run/faults.h"
@@ -172,8 +173,11 @@ static void run_passes(const struct reading *reading, struct pass *passes, size_
     bool is_keepable = run_fingerprint(run) && !reading->view && !reading->until;
     size_t loaded =
         is_keepable && !reading->processes && load_states(run, key, passes) ? OWN_PASSES : 0;
-    if (count > loaded)
+    if (count > loaded) {
+        progress_begin("analysing", run_event_bytes(run));
         engine_run(reading, passes + loaded, count - loaded);
+        progress_end();
+    }
     if (is_keepable && !loaded && passes->result)
         keep_states(run, key, passes);
 }
