@@ -2,13 +2,10 @@
  * processes all read the events, and the first does the rest. */
 #include "clocks/align.h"
 
-#include <stdlib.h>
-
 #include "base/progress.h"
 #include "clocks/aligner.h"
 #include "replay/rank.h"
 #include "run/cache.h"
-#include "run/catalog.h"
 #include "run/source.h"
 
 #define KEPT_NAME "clocks"
@@ -19,10 +16,9 @@ enum {
     SMALL_WINDOW = 4 << 10,
 };
 
-static struct clock *clock_of(const struct run *run, int rank)
+static struct clock *clock_of(const struct run *run, uint32_t host)
 {
-    struct source *source = run->ranks[rank].source;
-    return source && source->clock.host != NO_HOST ? &source->clock : NULL;
+    return run->clocks->pdata[host];
 }
 
 /* When the rank left MPI_Init, or 0. */
@@ -45,16 +41,11 @@ static nanos end_of_init(struct run *run, int rank)
 static void move_zeros(struct run *run, const int64_t *shifts)
 {
     int64_t earliest = INT64_MAX;
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        const struct clock *clock = clock_of(run, rank);
-        if (clock)
-            earliest = MIN(earliest, (int64_t)clock->zero_time + shifts[clock->host]);
-    }
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        struct clock *clock = clock_of(run, rank);
-        if (clock)
-            clock->zero_time =
-                MIN(clock->zero_time + (nanos)shifts[clock->host] - (nanos)earliest, LATEST_TIME);
+    for (uint32_t host = 0; host < run->clocks->len; host++)
+        earliest = MIN(earliest, (int64_t)clock_of(run, host)->zero_time + shifts[host]);
+    for (uint32_t host = 0; host < run->clocks->len; host++) {
+        nanos *zero = &clock_of(run, host)->zero_time;
+        *zero = MIN(*zero + (nanos)shifts[host] - (nanos)earliest, LATEST_TIME);
     }
     run->realtime += (uint64_t)earliest;
     clocks_set_spans(run);
@@ -97,9 +88,9 @@ static void note_spans(struct aligner *aligner)
 {
     const struct run *run = aligner->run;
     for (int rank = 0; rank < run->rank_count; rank++) {
-        const struct clock *clock = clock_of(run, rank);
-        if (!clock)
+        if (aligner->hosts[rank] == NO_HOST)
             continue;
+        const struct clock *clock = clock_of(run, aligner->hosts[rank]);
         nanos end = MIN(clock_time(clock, run->ranks[rank].source->latest), LATEST_EVIDENCE);
         aligner->begins[clock->host] = MIN(clock->zero_time, LATEST_EVIDENCE);
         aligner->ends[clock->host] = MAX(aligner->ends[clock->host], end);
@@ -110,9 +101,9 @@ static void note_spans(struct aligner *aligner)
 /* Memory depends on this, so no single host's damaged time may set it. */
 static double usual_hours(const struct aligner *aligner)
 {
-    g_autofree nanos *ends = copy_of(aligner->ends, aligner->host_count * sizeof *ends);
-    qsort(ends, aligner->host_count, sizeof *ends, compare_times);
-    return (double)MAX(ends[(aligner->host_count - 1) / 2], HOUR) / HOUR;
+    g_autoptr(GArray) ends = g_array_new(FALSE, FALSE, sizeof(nanos));
+    g_array_sort(g_array_append_vals(ends, aligner->ends, aligner->host_count), sorted_compare);
+    return (double)MAX(g_array_index(ends, nanos, (ends->len - 1) / 2), HOUR) / HOUR;
 }
 
 static void save_maps(const struct aligner *aligner, GByteArray *out)
@@ -131,7 +122,7 @@ static void load_maps(struct aligner *aligner, struct byte_reader *in)
         uint32_t count = (uint32_t)bytes_get_number(in);
         g_autofree struct knot *knots = g_new(struct knot, count);
         bytes_get(in, knots, count * sizeof *knots);
-        clock_map_free(aligner->maps[host]);
+        g_free(aligner->maps[host]);
         aligner->maps[host] = clock_map_new(knots, count);
     }
 }
@@ -227,9 +218,8 @@ static GByteArray *align(struct aligner *aligner)
     begin_at_zero(aligner);
     bytes_put(result, &run->alignment, sizeof run->alignment);
     bytes_put_number(result, run->realtime);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (clock_of(run, rank))
-            bytes_put_number(result, clock_of(run, rank)->zero_time);
+    for (uint32_t host = 0; host < aligner->host_count; host++)
+        bytes_put_number(result, clock_of(run, host)->zero_time);
     save_maps(aligner, result);
     return result;
 }
@@ -240,14 +230,11 @@ static void install(struct aligner *aligner, const GByteArray *result)
     struct byte_reader in = bytes_read(result->data, result->len);
     bytes_get(&in, &run->alignment, sizeof run->alignment);
     run->realtime = bytes_get_number(&in);
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (clock_of(run, rank))
-            clock_of(run, rank)->zero_time = bytes_get_number(&in);
+    for (uint32_t host = 0; host < aligner->host_count; host++)
+        clock_of(run, host)->zero_time = bytes_get_number(&in);
     load_maps(aligner, &in);
-    run->private_->maps = aligner->maps;
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (clock_of(run, rank))
-            clock_of(run, rank)->map = aligner->maps[aligner->hosts[rank]];
+    for (uint32_t host = 0; host < aligner->host_count; host++)
+        clock_of(run, host)->map = aligner->maps[host];
     clocks_set_spans(run);
 }
 
@@ -256,16 +243,11 @@ void clocks_align(struct run *run, struct exchange *processes)
     if (run->alignment.clocks < 2)
         return;
     g_autofree uint32_t *hosts = g_new(uint32_t, run->rank_count);
-    struct aligner aligner = {.run = run,
-                              .processes = processes,
-                              .hosts = hosts,
-                              .host_count = run->alignment.clocks,
-                              .span = 1,
-                              .maps = g_new0(struct clock_map *, run->alignment.clocks)};
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        hosts[rank] = clock_of(run, rank) ? clock_of(run, rank)->host : NO_HOST;
-        aligner.any_damaged |= run->ranks[rank].damaged_when_opened;
-    }
+    for (int rank = 0; rank < run->rank_count; rank++)
+        hosts[rank] = run->ranks[rank].source ? run->ranks[rank].source->clock->host : NO_HOST;
+    g_autofree struct clock_map **maps = g_new0(struct clock_map *, run->clocks->len);
+    struct aligner aligner = {run, processes, hosts, run->clocks->len, .span = 1, .maps = maps};
+
     uint64_t fingerprint = run_fingerprint(run);
     struct bytes key = {(const uint8_t *)&fingerprint, sizeof fingerprint};
     bool keeps = fingerprint && exchange_is_first(processes);

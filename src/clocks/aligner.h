@@ -6,6 +6,7 @@
 #ifndef CLOCKS_ALIGNER_H
 #define CLOCKS_ALIGNER_H
 
+#include "base/sorted.h"
 #include "engine/engine.h"
 #include "run/clock.h"
 #include "sync/orders.h"
@@ -19,12 +20,6 @@
 
 /* What noisy evidence may claim of a clock's rate. */
 #define MOST_DRIFT 2e-4
-
-static inline int compare_times(const void *left, const void *right)
-{
-    return (*(const nanos *)left > *(const nanos *)right) -
-           (*(const nanos *)left < *(const nanos *)right);
-}
 
 struct stamp {
     uint32_t host;
@@ -46,7 +41,6 @@ struct aligner {
     struct run *run;
     struct exchange *processes; /* or NULL; only the first of them fits maps */
     uint32_t *hosts;            /* by rank */
-    bool any_damaged;
     uint32_t host_count;
     nanos *begins, *ends;    /* by host */
     nanos span;              /* the latest of those, and at least 1 */
@@ -58,6 +52,11 @@ struct aligner {
     uint64_t broken;     /* orders that the last check found the maps not to keep */
     unsigned distrusted; /* a bit for each source of orders that the run has contradicted */
 };
+
+static inline bool is_distrusted(const struct aligner *aligner, enum order_source source)
+{
+    return aligner->distrusted >> source & 1;
+}
 
 struct verdict {
     uint64_t broken;  /* orders that the maps do not keep */

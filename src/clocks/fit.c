@@ -2,7 +2,6 @@
  * from the moments at which hosts leave collectives. It then takes on the smooth part of what the
  * orders still ask, coarse to fine, and at last is bent as little as will keep them exactly. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "clocks/aligner.h"
 
@@ -183,12 +182,6 @@ static struct clock_map *map_of(const struct fit *fit, uint32_t host)
     return clock_map_new(knots, count);
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 /* A clock that has had to be bent further is known to be less steady. */
 static double drift_of(const struct fit *fit)
 {
@@ -224,7 +217,7 @@ static void measure(const struct fit *fit, struct alignment *result)
     graph_leeway(graph, reference, drift_of(fit), false, earlier);
     graph_leeway(graph, reference, drift_of(fit), true, later);
 
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(nanos));
     uint32_t stride = 1 + graph->point_count / ENOUGH_FOR_A_MEDIAN;
     double worst = 0;
     result->loose = 0;
@@ -240,11 +233,11 @@ static void measure(const struct fit *fit, struct alignment *result)
         double worsts[] = {worst_leeway(fit, host, earlier), worst_leeway(fit, host, later)};
         worst = MAX(worst, MAX(worsts[0], worsts[1]));
         for (uint32_t point = first; point < end; point += stride)
-            g_array_append_vals(all, &(double){(double)MAX(earlier[point], later[point])}, 1);
+            g_array_append_vals(all, &(nanos){(nanos)MAX(earlier[point], later[point])}, 1);
     }
-    g_array_sort(all, compare_doubles);
+    g_array_sort(all, sorted_compare);
     result->worst = (nanos)MIN(worst, (double)LATEST_TIME);
-    result->typical = all->len ? (nanos)g_array_index(all, double, all->len / 2) : 0;
+    result->typical = all->len ? g_array_index(all, nanos, all->len / 2) : 0;
 }
 
 int64_t maps_fit(struct aligner *aligner)
@@ -262,7 +255,7 @@ int64_t maps_fit(struct aligner *aligner)
             struct clock_map *map = outcome == DISTRUSTED ? NULL : map_of(&fit, host);
             if (known)
                 clock_map_compare(aligner->maps[host], map, &shifts);
-            clock_map_free(aligner->maps[host]);
+            g_free(aligner->maps[host]);
             aligner->maps[host] = map;
         }
         if (outcome != DISTRUSTED)

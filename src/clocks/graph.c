@@ -1,7 +1,6 @@
 /* Difference constraints, solved as longest paths. Bellman and Ford's rounds go host by host, and
  * settle all of a host's points in two sweeps, so few are needed. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "clocks/aligner.h"
 
@@ -35,18 +34,15 @@ struct search {
     int64_t *pushes;
 };
 
-static bool is_trusted(const struct aligner *aligner, const struct order *order)
-{
-    return !(aligner->distrusted >> order->source & 1);
-}
-
 /* Puts each stamp's time at the place of its host in `own`, unless that is NULL, and moves the
  * place on. */
 static void deal_stamps(const struct aligner *aligner, uint32_t *places, nanos *own)
 {
     for (guint i = 0; i < aligner->orders->len; i++) {
         const struct order *order = aligner->orders->pdata[i];
-        for (uint32_t k = 0; is_trusted(aligner, order) && k < order->before + order->after; k++) {
+        if (is_distrusted(aligner, order->source))
+            continue;
+        for (uint32_t k = 0; k < order->before + order->after; k++) {
             uint32_t place = places[order->stamps[k].host]++;
             if (own)
                 own[place] = order->stamps[k].time;
@@ -68,7 +64,7 @@ static void place_points(struct graph *graph, const struct aligner *aligner)
     graph->firsts = g_new0(uint32_t, hosts + 2);
     deal_stamps(aligner, ends, own);
     for (uint32_t host = 0, next = 0; host < hosts; host++) {
-        qsort(own + next, ends[host] - next, sizeof *own, compare_times);
+        qsort(own + next, ends[host] - next, sizeof *own, sorted_compare);
         for (; next < ends[host]; next++) {
             if (graph->point_count > graph->firsts[host] &&
                 own[graph->point_count - 1] == own[next])
@@ -82,15 +78,9 @@ static void place_points(struct graph *graph, const struct aligner *aligner)
 
 uint32_t graph_point(const struct graph *graph, struct stamp stamp)
 {
-    uint32_t low = graph->firsts[stamp.host];
-    for (uint32_t high = graph->firsts[stamp.host + 1]; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (graph->own[middle] < stamp.time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    uint32_t first = graph->firsts[stamp.host];
+    uint32_t count = graph->firsts[stamp.host + 1] - first;
+    return first + (uint32_t)sorted_search(graph->own + first, count, sizeof(nanos), stamp.time);
 }
 
 /* A point between the two lists makes the edges as few as the stamps. */
@@ -132,9 +122,11 @@ struct graph *graph_new(const struct aligner *aligner)
     graph->host_count = aligner->host_count;
     GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct constraint));
     place_points(graph, aligner);
-    for (guint i = 0; i < aligner->orders->len; i++)
-        if (is_trusted(aligner, aligner->orders->pdata[i]))
-            add_edges(graph, aligner->orders->pdata[i], edges);
+    for (guint i = 0; i < aligner->orders->len; i++) {
+        const struct order *order = aligner->orders->pdata[i];
+        if (!is_distrusted(aligner, order->source))
+            add_edges(graph, order, edges);
+    }
     graph->firsts[graph->host_count + 1] = graph->point_count;
     uint32_t count = edges->len;
     sort_edges(graph, false, (void *)edges->data, count);

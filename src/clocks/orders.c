@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "clocks/sample.h"
-#include "run/source.h"
 
 enum {
     FIRST_BINS = 2048, /* at most, over the run or each hour of it */
@@ -31,11 +30,6 @@ struct order_pass {
     uint32_t *places; /* by host: 1 + its place in the list in hand, or 0 */
     bool *far_side;   /* by rank: it is in the second group of the intercommunicator in hand */
 };
-
-static bool is_distrusted(const struct order_pass *pass, enum order_source source)
-{
-    return pass->aligner->distrusted >> source & 1;
-}
 
 static struct stamp stamp_of(const struct order_pass *pass, int rank, nanos time)
 {
@@ -94,7 +88,7 @@ static void take_pairing(void *state, const struct pairing *pairing)
         struct stamp from = stamp_of(pass, order->before->start.rank, order->before->start.time);
         struct stamp to = stamp_of(pass, order->after->start.rank, order->after->ending.end);
         if (from.host == to.host || from.host == NO_HOST || to.host == NO_HOST ||
-            is_distrusted(pass, order->source))
+            is_distrusted(pass->aligner, order->source))
             continue;
         if (pass->checking
                 ? check(pass, order->source, common_time(pass, to) - common_time(pass, from))
@@ -114,7 +108,7 @@ static int compare_hosts(const void *left, const void *right)
 /* Once damaged ranks are distrusted, the other members still wait for each other. */
 static bool is_passed_over(const struct order_pass *pass, const struct half *member)
 {
-    return is_distrusted(pass, ORDER_DAMAGED) &&
+    return is_distrusted(pass->aligner, ORDER_DAMAGED) &&
            pass->run->ranks[member->start.rank].damaged_when_opened;
 }
 
@@ -231,7 +225,7 @@ static struct collective_order common_order(const struct order_pass *pass,
         }
         if (info->shape != first->shape || info->variant != first->variant || member->no_precede)
             return (struct collective_order){0};
-        if (pass->aligner->any_damaged && pass->run->ranks[member->start.rank].damaged_when_opened)
+        if (pass->run->ranks[member->start.rank].damaged_when_opened)
             rule.source = ORDER_DAMAGED;
     }
     return rule;
@@ -242,7 +236,7 @@ static void take_collective(void *state, const struct collective_instance *insta
     struct order_pass *pass = state;
     const struct comm *comm = instance->comm;
     struct collective_order rule = common_order(pass, instance);
-    if (!rule.holds || !comm->group || is_distrusted(pass, rule.source))
+    if (!rule.holds || !comm->group || is_distrusted(pass->aligner, rule.source))
         return;
     if (!comm->other) {
         take_side(pass, instance, rule, false, false);

@@ -1,6 +1,6 @@
 #include "clocks/sample.h"
 
-#include "base/table.h"
+#include "base/keyed.h"
 
 enum {
     /* In stamps for each hour. Each takes about 100 bytes in a fit. */
@@ -19,8 +19,7 @@ struct lane {
 };
 
 struct sampler {
-    struct table table;
-    GPtrArray *lanes;
+    struct keyed lanes;
     size_t stamps, budget;
     unsigned shift;
     int64_t tightest_lost;
@@ -46,10 +45,9 @@ static uint64_t bin_of(const struct sampler *sampler, const struct order *order)
     return order->stamps[0].time >> sampler->shift;
 }
 
-static void lane_free(gpointer lane)
+static struct lane *lane_at(const struct sampler *sampler, guint index)
 {
-    g_clear_pointer(&((struct lane *)lane)->orders, g_array_unref);
-    g_free(lane);
+    return sampler->lanes.records->pdata[index];
 }
 
 struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
@@ -60,7 +58,7 @@ struct sampler *sampler_new(const struct aligner *aligner, unsigned shift)
     if (aligner->broken >= MANY_BROKEN)
         budget = MAX(budget, aligner->stamps);
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){.lanes = g_ptr_array_new_with_free_func(lane_free),
+    *sampler = (struct sampler){.lanes = keyed_new(sizeof(struct lane)),
                                 .budget = budget,
                                 .shift = shift,
                                 .tightest_lost = INT64_MAX};
@@ -71,13 +69,9 @@ static GArray *rivals_of(struct sampler *sampler, const struct order *order)
 {
     uint64_t key = table_key(table_key(order->parties, order->source),
                              (uint64_t)order->before << 32 | order->after);
-    struct lane *lane = (struct lane *)table_first(&sampler->table, key);
-    if (lane)
-        return lane->orders;
-    lane = g_new(struct lane, 1);
-    lane->orders = g_array_new(FALSE, FALSE, (guint)size_of(order));
-    table_add(&sampler->table, &lane->entry, key);
-    g_ptr_array_add(sampler->lanes, lane);
+    struct lane *lane = keyed_get(&sampler->lanes, key);
+    if (!lane->orders)
+        lane->orders = g_array_new(FALSE, FALSE, (guint)size_of(order));
     return lane->orders;
 }
 
@@ -103,8 +97,8 @@ static void keep_tighter(struct sampler *sampler, struct order *kept, const stru
 static void widen_bins(struct sampler *sampler)
 {
     sampler->shift++;
-    for (guint lane = 0; lane < sampler->lanes->len; lane++) {
-        GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
+    for (guint lane = 0; lane < sampler->lanes.records->len; lane++) {
+        GArray *orders = lane_at(sampler, lane)->orders;
         guint last = 0;
         for (guint i = 1; i < orders->len; i++) {
             const struct order *order = order_at(orders, i);
@@ -145,8 +139,8 @@ void sampler_save(const struct sampler *sampler, GByteArray *out)
     bytes_put_number(out, sampler->shift);
     bytes_put_number(out, (uint64_t)sampler->tightest_lost);
     bytes_put_number(out, sampler->stamps);
-    for (guint lane = 0; lane < sampler->lanes->len; lane++) {
-        const GArray *orders = ((struct lane *)sampler->lanes->pdata[lane])->orders;
+    for (guint lane = 0; lane < sampler->lanes.records->len; lane++) {
+        const GArray *orders = lane_at(sampler, lane)->orders;
         bytes_put(out, orders->data, orders->len * size_of(order_at(orders, 0)));
     }
 }
@@ -178,9 +172,9 @@ static int compare_lanes(gconstpointer left, gconstpointer right)
 
 int64_t sampler_hand_over(struct sampler *sampler, struct aligner *aligner)
 {
-    g_ptr_array_sort(sampler->lanes, compare_lanes);
-    for (guint lane = 0; lane < sampler->lanes->len; lane++) {
-        GArray *orders = g_steal_pointer(&((struct lane *)sampler->lanes->pdata[lane])->orders);
+    g_ptr_array_sort(sampler->lanes.records, compare_lanes);
+    for (guint lane = 0; lane < sampler->lanes.records->len; lane++) {
+        GArray *orders = g_steal_pointer(&lane_at(sampler, lane)->orders);
         guint count = orders->len;
         size_t size = size_of(order_at(orders, 0));
         char *kept = g_realloc_n(g_array_free(orders, FALSE), count, size);
@@ -194,7 +188,8 @@ int64_t sampler_hand_over(struct sampler *sampler, struct aligner *aligner)
 
 void sampler_free(struct sampler *sampler)
 {
-    g_ptr_array_unref(sampler->lanes);
-    table_free(&sampler->table);
+    for (guint lane = 0; lane < sampler->lanes.records->len; lane++)
+        g_clear_pointer(&lane_at(sampler, lane)->orders, g_array_unref);
+    keyed_free(&sampler->lanes);
     g_free(sampler);
 }

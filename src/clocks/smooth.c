@@ -105,16 +105,10 @@ static void follow(struct graph *graph, uint32_t host, const GArray *means)
 
 /* A host's exit from a collective, and that of the collective's first host. */
 struct exit {
-    uint32_t point, leader;
+    uint64_t point;
+    uint32_t leader;
     double weight;
 };
-
-static int compare_exits(const void *left, const void *right)
-{
-    const struct exit *a = left;
-    const struct exit *b = right;
-    return (a->point > b->point) - (a->point < b->point);
-}
 
 /* Two hosts leave no further apart than they stayed, so short stays count for most. */
 static GArray *list_exits(const struct graph *graph, const struct aligner *aligner)
@@ -122,7 +116,7 @@ static GArray *list_exits(const struct graph *graph, const struct aligner *align
     GArray *exits = g_array_new(FALSE, FALSE, sizeof(struct exit));
     for (guint i = 0; i < aligner->orders->len; i++) {
         const struct order *order = aligner->orders->pdata[i];
-        if (!order->together || aligner->distrusted >> order->source & 1)
+        if (!order->together || is_distrusted(aligner, order->source))
             continue;
         const struct stamp *in = order->stamps;
         const struct stamp *out = in + order->before;
@@ -134,7 +128,7 @@ static GArray *list_exits(const struct graph *graph, const struct aligner *align
             g_array_append_val(exits, exit);
         }
     }
-    g_array_sort(exits, compare_exits);
+    g_array_sort(exits, sorted_compare);
     return exits;
 }
 

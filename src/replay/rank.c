@@ -46,8 +46,8 @@ struct rank_reader *rank_reader_open(const struct run *run, const struct view *v
     reader->heap.heads = g_new(struct head, count);
     for (int i = 0; i < count; i++)
         reader->threads[i] = thread_reader_open(source, i, buffer_size);
-    reader->end.event =
-        (struct event){.kind = EVENT_END, .rank = rank, .time = source->end, .end = source->end};
+    reader->end.event = (struct event){
+        .kind = EVENT_END, .rank = rank, .time = source->rank->end, .end = source->rank->end};
     tracker_open(&reader->tracker, source);
     if (view && view->filter != FILTER_NOTHING)
         reader->clipper = clipper_new(run, view, rank, next_unclipped, reader);

@@ -38,8 +38,8 @@ struct thread_reader *thread_reader_open(struct source *source, int thread, size
     reader->source = source;
     reader->raw.event.rank = source->rank->number;
     reader->raw.event.thread = thread;
-    reader->now = source->begin;
-    reader->end = source->end;
+    reader->now = source->rank->begin;
+    reader->end = source->rank->end;
     reader->next = &reader->records[0];
     reader->last = &reader->records[1];
     reader->write_outs = g_array_new(FALSE, FALSE, sizeof(struct write_out));
@@ -61,7 +61,7 @@ void thread_reader_close(struct thread_reader *reader)
 
 static inline nanos time_of(const struct thread_reader *reader, uint64_t ticks)
 {
-    nanos time = clock_time(&reader->source->clock, ticks);
+    nanos time = clock_time(reader->source->clock, ticks);
     return CLAMP(time, reader->now, reader->end);
 }
 
@@ -117,10 +117,10 @@ static void take_rare_fields(struct thread_reader *reader, struct open_call *ope
         open_call->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
     call->error = end->error;
     if (end->repeats) {
-        nanos first = clock_time(&reader->source->clock, end->ticks - MIN(end->span, end->ticks));
+        nanos first = clock_time(reader->source->clock, end->ticks - MIN(end->span, end->ticks));
         call->failed_poll = true;
         call->count = end->repeats;
-        call->first = CLAMP(first, reader->source->begin, call->begin);
+        call->first = CLAMP(first, reader->source->rank->begin, call->begin);
     }
 }
 

@@ -143,17 +143,6 @@ static struct binary load(const char *recorded, const char *path, int fd, char *
     return binary;
 }
 
-static struct bytes build_id_of(const struct module *module)
-{
-    return (struct bytes){g_bytes_get_data(module->build_id, NULL),
-                          g_bytes_get_size(module->build_id)};
-}
-
-uint64_t module_key(const struct module *module)
-{
-    return binary_key(module->path, build_id_of(module));
-}
-
 static char *saved_path(const struct run *run, uint64_t key, const char *suffix)
 {
     return g_strdup_printf("%s/" BINARIES_FOLDER "/%016" PRIx64 "%s", run->path, key, suffix);
@@ -185,7 +174,7 @@ struct search {
 /* Returns -1 if the file is another binary, or if the search needs no more. */
 static int open_candidate(const struct search *search, const char *path)
 {
-    return search->best.detail < DETAIL_SOURCE_LINES ? open_build(path, build_id_of(search->module))
+    return search->best.detail < DETAIL_SOURCE_LINES ? open_build(path, search->module->build_id)
                                                      : -1;
 }
 
@@ -206,7 +195,7 @@ static void consider(struct search *search, const char *path, bool moved)
     int fd = open_candidate(search, path);
     if (fd < 0)
         return;
-    if (build_id_of(search->module).size || predates(search->run, fd, moved))
+    if (search->module->build_id.size || predates(search->run, fd, moved))
         take_if_better(search, path, fd);
     else
         close(fd);
@@ -229,7 +218,7 @@ struct binary binary_open(const struct run *run, const GPtrArray *modules, char 
 {
     elf_version(EV_CURRENT);
     struct search search = {.run = run, .module = modules->pdata[0], .places = places};
-    struct bytes id = build_id_of(search.module);
+    struct bytes id = search.module->build_id;
     for (guint i = 0; i < modules->len && !search.best.module; i++) {
         search.module = modules->pdata[i];
         g_autoptr(GPtrArray) moved = g_ptr_array_new_with_free_func(g_free);
@@ -238,7 +227,7 @@ struct binary binary_open(const struct run *run, const GPtrArray *modules, char 
             consider(&search, moved->pdata[k], true);
         consider(&search, search.module->path, false);
     }
-    uint64_t key = module_key(search.module);
+    uint64_t key = search.module->key;
     consider_saved(&search, key);
     if (id.size) {
         consider_saved(&search, debug_file_key(key));
@@ -265,6 +254,6 @@ static void remove_saved(const struct run *run, uint64_t key)
 
 void binary_remove_saved(const struct run *run, const struct module *module)
 {
-    remove_saved(run, module_key(module));
-    remove_saved(run, debug_file_key(module_key(module)));
+    remove_saved(run, module->key);
+    remove_saved(run, debug_file_key(module->key));
 }

@@ -16,9 +16,6 @@ struct binary {
     uint64_t detail;
 };
 
-/* Modules with one key are the same binary. */
-uint64_t module_key(const struct module *module);
-
 /* Opens the most detailed file of one binary, which `modules` may know by several paths. `places`,
  * which end in NULL, are folders or files to try first. They must outlive the result. */
 struct binary binary_open(const struct run *run, const GPtrArray *modules, char **places);

@@ -3,119 +3,47 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/binaries.h"
+
 /* A few bytes can describe a group of any size, so there has to be a limit. */
 enum {
     MOST_FOREIGN_MEMBERS = 1 << 16
 };
 
 struct known {
-    struct key key;
-    void *value;
-    uint8_t rest[];
+    struct entry entry;
+    void *definition;
 };
 
-static guint hash_key(gconstpointer data)
-{
-    const struct key *key = data;
-    uint64_t hash = hash_bytes(key, offsetof(struct key, rest), 0);
-    return (guint)(key->rest.size ? hash_bytes(key->rest.data, key->rest.size, hash) : hash);
-}
-
-static gboolean same_key(gconstpointer left, gconstpointer right)
-{
-    const struct key *a = left;
-    const struct key *b = right;
-    return !memcmp(a, b, offsetof(struct key, rest)) && a->rest.size == b->rest.size &&
-           (!a->rest.size || !memcmp(a->rest.data, b->rest.data, a->rest.size));
-}
-
-struct catalog_table {
-    GHashTable *index;
-    GPtrArray *entries; /* freeing a million in the order of their hashes takes seconds */
+struct series_item {
+    void *object;
+    struct series_item *next;
 };
 
-struct catalog_table *catalog_table_new(void)
-{
-    struct catalog_table *table = g_new(struct catalog_table, 1);
-    *table = (struct catalog_table){g_hash_table_new(hash_key, same_key),
-                                    g_ptr_array_new_with_free_func(g_free)};
-    return table;
-}
-
-void catalog_table_free(struct catalog_table *table)
-{
-    g_hash_table_unref(table->index);
-    g_ptr_array_unref(table->entries);
-    g_free(table);
-}
-
-void **catalog_place(struct catalog_table *table, const struct key *key)
-{
-    struct known *known = g_hash_table_lookup(table->index, key);
-    if (!known) {
-        known = g_malloc(sizeof *known + key->rest.size);
-        g_ptr_array_add(table->entries, known);
-        known->key = *key;
-        known->value = NULL;
-        if (key->rest.size)
-            known->key.rest.data = memcpy(known->rest, key->rest.data, key->rest.size);
-        g_hash_table_add(table->index, known);
-    }
-    return &known->value;
-}
-
+/* The objects that have one key, in the order in which ranks make them. */
 struct series {
-    GPtrArray *places;
-    int rank;   /* that asked last */
-    guint next; /* for that */
+    struct entry entry;
+    struct series_item *first;
+    int rank;                  /* that asked last */
+    struct series_item **next; /* for that */
 };
-
-static void free_series(gpointer data)
-{
-    struct series *series = data;
-    g_ptr_array_unref(series->places);
-    g_free(series);
-}
-
-void **catalog_next_place(struct run *run, int rank, const struct key *key)
-{
-    struct series **known = (struct series **)catalog_place(run->private_->known, key);
-    if (!*known) {
-        *known = g_new0(struct series, 1);
-        (*known)->places = g_ptr_array_sized_new(1);
-        g_ptr_array_add(run->private_->series, *known);
-    }
-    struct series *series = *known;
-    if (series->rank != rank)
-        series->next = 0;
-    series->rank = rank;
-    if (series->next == series->places->len)
-        g_ptr_array_add(series->places, NULL);
-    return &series->places->pdata[series->next++];
-}
-
-static void free_module(gpointer data)
-{
-    struct module *module = data;
-    g_bytes_unref(module->build_id);
-    g_free(module);
-}
 
 void catalog_open(struct run *run)
 {
-    GPtrArray **lists[] = {&run->functions, &run->sites,   &run->texts, &run->groups,
-                           &run->comms,     &run->windows, &run->files, &run->hosts};
+    GPtrArray **lists[] = {&run->functions, &run->modules, &run->sites, &run->texts, &run->groups,
+                           &run->comms,     &run->windows, &run->files, &run->hosts, &run->clocks};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         *lists[i] = g_ptr_array_new_with_free_func(g_free);
-    run->modules = g_ptr_array_new_with_free_func(free_module);
     run->counters = g_ptr_array_new();
 
     struct run_private *own = run->private_ = g_new0(struct run_private, 1);
-    own->folder = -1;
-    own->known = catalog_table_new();
+    for (int kind = 0; kind < DEFINITION_KINDS; kind++)
+        own->known[kind] = keyed_new(sizeof(struct known));
+    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+        own->series[kind] = keyed_new(sizeof(struct series));
     own->tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    own->series = g_ptr_array_new_with_free_func(free_series);
     g_mutex_init(&own->lock);
+    own->function_lists = keyed_new(sizeof(struct function_list));
     own->words = g_string_chunk_new(4096);
     own->damage = g_ptr_array_new_with_free_func(g_free);
     own->damaged_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -126,17 +54,37 @@ void catalog_close(struct run *run)
     struct run_private *own = run->private_;
     GPtrArray *lists[] = {run->functions, run->sites,  run->texts, run->groups,  run->comms,
                           run->windows,   run->files,  run->hosts, run->modules, run->counters,
-                          own->tables,    own->series, own->damage};
+                          own->tables,    run->clocks, own->damage};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     if (own->folder >= 0)
         close(own->folder);
     g_clear_pointer(&own->symbols, symbols_free);
-    catalog_table_free(own->known);
+    for (int kind = 0; kind < DEFINITION_KINDS; kind++)
+        keyed_free(&own->known[kind]);
+    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+        keyed_free(&own->series[kind]);
+    pool_free(&own->series_items);
+    keyed_free(&own->function_lists);
     g_hash_table_unref(own->damaged_files);
     g_string_chunk_free(own->words);
     g_mutex_clear(&own->lock);
     g_free(own);
+}
+
+void **catalog_next_object(struct run *run, int rank, enum object_kind kind, uint64_t key)
+{
+    struct series *series = keyed_get(&run->private_->series[kind], key);
+    if (!series->first || series->rank != rank)
+        series->next = &series->first;
+    struct series_item *item = *series->next;
+    if (!item) {
+        item = *series->next = pool_take(&run->private_->series_items, sizeof *item);
+        *item = (struct series_item){0};
+    }
+    series->rank = rank;
+    series->next = &item->next;
+    return &item->object;
 }
 
 void *catalog_append(GPtrArray *list, size_t size)
@@ -164,21 +112,29 @@ const char *catalog_new_string(const struct run *run, const char *text)
     return kept;
 }
 
-static void **place(struct run *run, struct key key)
+/* Where the run keeps the definition that has this key. It is NULL at first. */
+static void **place(struct run *run, enum definition_kind kind, uint64_t key)
 {
-    return catalog_place(run->private_->known, &key);
+    return &((struct known *)keyed_get(&run->private_->known[kind], key))->definition;
 }
 
-static struct bytes bytes_of(const char *text)
+static uint64_t hash_text(const char *text, uint64_t seed)
 {
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
+    return hash_bytes(text, strlen(text), seed);
+}
+
+static struct bytes keep_bytes(struct run *run, struct bytes bytes)
+{
+    char *kept = g_string_chunk_insert_len(run->private_->words, (const char *)bytes.data,
+                                           (gssize)bytes.size);
+    return (struct bytes){(const uint8_t *)kept, bytes.size};
 }
 
 static struct function *function_of(struct run *run, struct function_info info)
 {
-    void **known = place(run, (struct key){KEY_FUNCTION,
-                                           {info.family, info.shape, info.mode, info.variant},
-                                           bytes_of(info.name)});
+    uint64_t traits =
+        table_key(table_key(table_key(info.family, info.shape), info.mode), info.variant);
+    void **known = place(run, DEFINED_FUNCTION, hash_text(info.name, traits));
     if (!*known) {
         struct function *function = *known = catalog_append(run->functions, sizeof *function);
         function->info = info;
@@ -187,38 +143,40 @@ static struct function *function_of(struct run *run, struct function_info info)
     return *known;
 }
 
-const struct bytes *catalog_function_list(struct run *run, struct bytes payload)
+struct function_list *catalog_function_list(struct run *run, struct bytes payload)
 {
+    uint64_t key = hash_bytes(payload.data, payload.size, 0);
     g_mutex_lock(&run->private_->lock);
-    char *value = (char *)place(run, (struct key){KEY_FUNCTIONS, .rest = payload});
+    struct function_list *list = keyed_get(&run->private_->function_lists, key);
+    if (!list->payload.data)
+        list->payload = keep_bytes(run, payload);
     g_mutex_unlock(&run->private_->lock);
-    return &((struct known *)(value - offsetof(struct known, value)))->key.rest;
+    return list;
 }
 
-const GPtrArray *catalog_functions(struct run *run, struct bytes payload)
+const GPtrArray *catalog_functions(struct run *run, struct function_list *list)
 {
-    void **known = place(run, (struct key){KEY_FUNCTIONS, .rest = payload});
-    if (*known)
-        return *known;
-    struct function_info list[MAX_FUNCTIONS];
-    struct functions_definition functions = {.list = list};
-    if (!definition_decode(CHUNK_FUNCTIONS, &functions, payload.data, payload.size))
-        return NULL;
-    GPtrArray *table = *known = g_ptr_array_new();
-    g_ptr_array_add(run->private_->tables, table);
-    for (uint64_t i = 0; i < functions.count; i++)
-        g_ptr_array_add(table, function_of(run, list[i]));
-    return table;
+    struct function_info infos[MAX_FUNCTIONS];
+    struct functions_definition decoded = {.list = infos};
+    if (!list->functions &&
+        definition_decode(CHUNK_FUNCTIONS, &decoded, list->payload.data, list->payload.size)) {
+        list->functions = g_ptr_array_new();
+        g_ptr_array_add(run->private_->tables, list->functions);
+        for (uint64_t i = 0; i < decoded.count; i++)
+            g_ptr_array_add(list->functions, function_of(run, infos[i]));
+    }
+    return list->functions;
 }
 
 const struct module *catalog_module(struct run *run, const char *path, struct bytes build_id)
 {
-    uint64_t build = hash_bytes(build_id.data, build_id.size, 0);
-    void **known = place(run, (struct key){KEY_MODULE, {build}, bytes_of(path)});
+    uint64_t key = binary_key(path, build_id);
+    void **known = place(run, DEFINED_MODULE, hash_text(path, key));
     if (!*known) {
         struct module *module = *known = catalog_append(run->modules, sizeof *module);
         module->path = catalog_new_string(run, path);
-        module->build_id = g_bytes_new(build_id.data, build_id.size);
+        module->build_id = keep_bytes(run, build_id);
+        module->key = key;
     }
     return *known;
 }
@@ -226,8 +184,8 @@ const struct module *catalog_module(struct run *run, const char *path, struct by
 const struct site *catalog_site(struct run *run, const struct module *module, uint64_t address,
                                 const struct site *caller, bool innermost)
 {
-    void **known = place(
-        run, (struct key){KEY_SITE, .numbers = {(uintptr_t)module, address, (uintptr_t)caller}});
+    void **known = place(run, DEFINED_SITE,
+                         table_key(table_key((uintptr_t)module, address), (uintptr_t)caller));
     if (!*known) {
         struct site *site = *known = catalog_append(run->sites, sizeof *site);
         *site = (struct site){site->id, module, address, caller, false};
@@ -238,7 +196,7 @@ const struct site *catalog_site(struct run *run, const struct module *module, ui
 
 const struct text *catalog_text(struct run *run, const char *text)
 {
-    void **known = place(run, (struct key){KEY_TEXT, .rest = bytes_of(text)});
+    void **known = place(run, DEFINED_TEXT, hash_text(text, 0));
     if (!*known) {
         struct text *made = *known = catalog_append(run->texts, sizeof *made);
         made->text = catalog_string(run, text);
@@ -248,7 +206,7 @@ const struct text *catalog_text(struct run *run, const char *text)
 
 const struct host *catalog_host(struct run *run, const char *name)
 {
-    void **known = place(run, (struct key){KEY_HOST, .rest = bytes_of(name)});
+    void **known = place(run, DEFINED_HOST, hash_text(name, 0));
     if (!*known) {
         struct host *host = *known = catalog_append(run->hosts, sizeof *host);
         host->name = catalog_string(run, name);
@@ -272,7 +230,7 @@ const struct group *catalog_group(struct run *run, struct bytes members, uint64_
 {
     if (size > (uint64_t)run->rank_count + MOST_FOREIGN_MEMBERS)
         return NULL;
-    void **known = place(run, (struct key){KEY_GROUP, {size}, members});
+    void **known = place(run, DEFINED_GROUP, hash_bytes(members.data, members.size, size));
     if (*known)
         return *known;
     struct group *group = catalog_append(run->groups, sizeof *group + size * sizeof(int));
@@ -292,14 +250,6 @@ const struct group *catalog_range(struct run *run, int first, int size)
     uint8_t encoded[32];
     return catalog_group(run, (struct bytes){encoded, members_encode(members, size, encoded)},
                          size);
-}
-
-bool group_is_foreign(const struct group *group)
-{
-    for (int i = 0; group && i < group->size; i++)
-        if (group->members[i] < 0)
-            return true;
-    return false;
 }
 
 /* Workers find damage in any order, and the list must not show which. */

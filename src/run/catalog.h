@@ -3,53 +3,48 @@
 #ifndef RUN_CATALOG_H
 #define RUN_CATALOG_H
 
+#include "base/keyed.h"
 #include "run/run.h"
 
+enum definition_kind {
+    DEFINED_FUNCTION,
+    DEFINED_MODULE,
+    DEFINED_SITE,
+    DEFINED_TEXT,
+    DEFINED_GROUP,
+    DEFINED_HOST,
+    DEFINITION_KINDS
+};
+
+/* A list of functions. Nearly always, all ranks have the same one. */
+struct function_list {
+    struct entry entry;
+    struct bytes payload;
+    GPtrArray *functions; /* NULL until it is decoded */
+};
+
 struct run_private {
-    int folder;                  /* a descriptor of RUN/raw */
-    struct catalog_table *known; /* from a key's bytes to what it names */
-    GPtrArray *tables;           /* the distinct lists of functions that ranks have */
-    GPtrArray *series;           /* what catalog_next_place() keeps */
-    bool trusts_events;          /* see struct chunks */
-    struct clock_map **maps;     /* of each clock; NULL unless several are aligned */
-    GMutex lock;                 /* guards all that follows */
-    GStringChunk *words;         /* every string that lives as long as the run */
+    int folder;                             /* a descriptor of RUN/raw */
+    bool trusts_events;                     /* see struct chunks */
+    struct keyed known[DEFINITION_KINDS];   /* by a hash of what makes two of them the same */
+    struct keyed series[OBJECT_KIND_COUNT]; /* what catalog_next_object() keeps... */
+    struct pool series_items;               /* ...and the links of each */
+    GPtrArray *tables;                      /* the `functions` of each decoded list */
+    GMutex lock;                            /* guards all that follows */
+    struct keyed function_lists;
+    GStringChunk *words; /* every string that lives as long as the run */
     GPtrArray *damage;
     GHashTable *damaged_files; /* from a name to what is wrong with that file */
     struct symbols *symbols;   /* made on first use */
 };
 
-enum key_kind {
-    KEY_FUNCTION,
-    KEY_FUNCTIONS,
-    KEY_MODULE,
-    KEY_SITE,
-    KEY_TEXT,
-    KEY_GROUP,
-    KEY_HOST,
-    KEY_OBJECT, /* plus an enum object_kind */
-};
-
-/* What makes two definitions the same one. */
-struct key {
-    uint64_t kind;
-    uint64_t numbers[4];
-    struct bytes rest;
-};
-
 void catalog_open(struct run *run);
 void catalog_close(struct run *run);
 
-/* A table from keys to pointers. catalog_place() gives where the key's pointer is kept, which is
- * NULL at first. */
-struct catalog_table *catalog_table_new(void);
-void catalog_table_free(struct catalog_table *table);
-void **catalog_place(struct catalog_table *table, const struct key *key);
-
-/* For things of which a rank may make many that are alike: the Nth time that a rank asks for a key,
- * it gets the same place as the others did. It is valid until the next is asked for. Ranks must
- * take turns, and only one each. */
-void **catalog_next_place(struct run *run, int rank, const struct key *key);
+/* A rank may make many objects that are alike. The Nth time that it asks for a key, it gets the
+ * same place as the others did, which holds NULL at first. Ranks must take turns, and only one
+ * each. */
+void **catalog_next_object(struct run *run, int rank, enum object_kind kind, uint64_t key);
 
 /* Appends a zeroed definition, which begins with its id, to one of the run's lists. */
 void *catalog_append(GPtrArray *list, size_t size);
@@ -60,12 +55,11 @@ const char *catalog_string(const struct run *run, const char *text);
 /* Likewise, but the bytes stay as they are. It is for a text that is asked for only once. */
 const char *catalog_new_string(const struct run *run, const char *text);
 
-/* The one copy of a list of functions, as it is encoded. Any thread may ask while no definitions
- * are being added. */
-const struct bytes *catalog_function_list(struct run *run, struct bytes payload);
+/* The one copy of a list of functions. Any thread may ask. */
+struct function_list *catalog_function_list(struct run *run, struct bytes payload);
 
-/* A rank's functions by their numbers, or NULL if the payload is malformed. */
-const GPtrArray *catalog_functions(struct run *run, struct bytes payload);
+/* A rank's functions by their numbers, or NULL if the list is malformed. */
+const GPtrArray *catalog_functions(struct run *run, struct function_list *list);
 const struct module *catalog_module(struct run *run, const char *path, struct bytes build_id);
 const struct site *catalog_site(struct run *run, const struct module *module, uint64_t address,
                                 const struct site *caller, bool innermost);
@@ -75,7 +69,6 @@ const struct host *catalog_host(struct run *run, const char *name);
 /* NULL unless the members are ranks of this run. */
 const struct group *catalog_group(struct run *run, struct bytes members, uint64_t size);
 const struct group *catalog_range(struct run *run, int first, int size);
-bool group_is_foreign(const struct group *group);
 
 /* Adds a line about a file of RUN/raw, unless it has one. Any thread may call. */
 void catalog_damage(const struct run *run, const char *file, const char *format, ...)

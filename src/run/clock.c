@@ -2,28 +2,24 @@
  * aligned, hosts stand against each other as their wall clocks say. */
 #include "run/clock.h"
 
+#include "run/catalog.h"
 #include "run/source.h"
 
-void clock_add_anchor(struct clock *clock, const struct anchor_definition *anchor)
+void anchors_add(struct anchors *anchors, const struct anchor_definition *anchor)
 {
-    if (!clock->anchored || anchor->ticks < clock->first.ticks)
-        clock->first = *anchor;
-    if (!clock->anchored || anchor->ticks > clock->last.ticks)
-        clock->last = *anchor;
-    clock->anchored = true;
+    if (!anchors->any || anchor->ticks < anchors->first.ticks)
+        anchors->first = *anchor;
+    if (!anchors->any || anchor->ticks > anchors->last.ticks)
+        anchors->last = *anchor;
+    anchors->any = true;
 }
 
-void clock_note_close(struct clock *clock)
+static uint64_t rate_of(const struct anchors *anchors)
 {
-    clock->finalized = clock->closed ? clock->closed : clock->last.ticks;
-    clock->closed = clock->last.ticks;
-}
-
-static uint64_t rate_of(const struct clock *clock)
-{
-    const struct anchor_definition *first = &clock->first;
-    const struct anchor_definition *last = &clock->last;
-    if (!clock->counts_cycles || last->ticks == first->ticks || last->monotonic <= first->monotonic)
+    const struct anchor_definition *first = &anchors->first;
+    const struct anchor_definition *last = &anchors->last;
+    if (!anchors->counts_cycles || last->ticks == first->ticks ||
+        last->monotonic <= first->monotonic)
         return (uint64_t)1 << RATE_BITS;
     unsigned __int128 rate =
         ((unsigned __int128)(last->monotonic - first->monotonic) << RATE_BITS) /
@@ -36,64 +32,62 @@ void clocks_set_spans(struct run *run)
     run->end = 0;
     uint64_t now = (uint64_t)g_get_real_time() * 1000;
     for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        struct source *source = rank->source;
+        const struct source *source = rank->source;
         if (!source)
             continue;
-        rank->begin = clock_time(&source->clock, source->clock.first.ticks);
-        rank->end = MAX(rank->begin, clock_time(&source->clock, source->latest));
-        rank->finalized =
-            source->clock.closed ? clock_time(&source->clock, source->clock.finalized) : rank->end;
+        rank->begin = clock_time(source->clock, source->anchors.first.ticks);
+        rank->end = MAX(rank->begin, clock_time(source->clock, source->latest));
+        rank->finalized = source->closed ? clock_time(source->clock, source->finalized) : rank->end;
         if (rank->state == RANK_RUNNING && now > run->realtime)
             rank->end = MAX(rank->end, now - run->realtime);
         run->end = MAX(run->end, rank->end);
     }
     /* Nothing says when a rank died, so it lasts as long as the run is known to have. */
-    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+    for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
         if (rank->state == RANK_RUNNING || rank->state == RANK_DEAD)
             rank->end = run->end;
-        if (rank->source) {
-            rank->source->begin = rank->begin;
-            rank->source->end = rank->end;
-        }
+}
+
+/* Adds a rank's anchors to the clock of their counter. */
+static const struct clock *join_clock(struct run *run, GHashTable *by_counter,
+                                      const struct anchors *anchors)
+{
+    static const struct clock unknown = {
+        .host = NO_HOST, .rate = (uint64_t)1 << RATE_BITS, .most_ticks = LATEST_TIME / 2};
+    if (!anchors->any)
+        return &unknown;
+    struct clock *clock = g_hash_table_lookup(by_counter, anchors->counter);
+    if (!clock) {
+        clock = catalog_append(run->clocks, sizeof *clock);
+        clock->anchors = *anchors;
+        g_hash_table_insert(by_counter, (gpointer)anchors->counter, clock);
     }
+    anchors_add(&clock->anchors, &anchors->first);
+    anchors_add(&clock->anchors, &anchors->last);
+    run->realtime = MIN(run->realtime, anchors->first.realtime);
+    return clock;
 }
 
 void clocks_start(struct run *run)
 {
-    g_autoptr(GHashTable) shared = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) by_counter = g_hash_table_new(NULL, NULL);
     run->realtime = UINT64_MAX;
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        if (!run->ranks[rank].source)
-            continue;
-        const struct clock *own = &run->ranks[rank].source->clock;
-        struct clock *host = g_hash_table_lookup(shared, own->name);
-        if (!host) {
-            host = g_new0(struct clock, 1);
-            host->counts_cycles = own->counts_cycles;
-            host->host = own->anchored ? run->alignment.clocks++ : NO_HOST;
-            g_hash_table_insert(shared, (gpointer)own->name, host);
-        }
-        if (own->anchored) {
-            clock_add_anchor(host, &own->first);
-            clock_add_anchor(host, &own->last);
-            run->realtime = MIN(run->realtime, own->first.realtime);
-        }
-    }
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
+        if (rank->source)
+            rank->source->clock = join_clock(run, by_counter, &rank->source->anchors);
     if (run->realtime == UINT64_MAX)
         run->realtime = 0;
 
-    for (int rank = 0; rank < run->rank_count; rank++) {
-        if (!run->ranks[rank].source)
-            continue;
-        struct clock *own = &run->ranks[rank].source->clock;
-        const struct clock *host = g_hash_table_lookup(shared, own->name);
-        own->zero_ticks = host->first.ticks;
-        own->zero_time = MIN(MAX(host->first.realtime, run->realtime) - run->realtime, LATEST_TIME);
-        own->rate = rate_of(host);
-        own->most_ticks =
-            MIN(LATEST_TIME / ((own->rate >> RATE_BITS) + 1), UINT64_MAX - own->zero_ticks);
-        own->host = host->host;
+    for (guint host = 0; host < run->clocks->len; host++) {
+        struct clock *clock = run->clocks->pdata[host];
+        const struct anchor_definition *first = &clock->anchors.first;
+        clock->zero_ticks = first->ticks;
+        clock->zero_time = MIN(MAX(first->realtime, run->realtime) - run->realtime, LATEST_TIME);
+        clock->rate = rate_of(&clock->anchors);
+        clock->most_ticks =
+            MIN(LATEST_TIME / ((clock->rate >> RATE_BITS) + 1), UINT64_MAX - clock->zero_ticks);
     }
+    run->alignment.clocks = run->clocks->len;
     clocks_set_spans(run);
 }
 

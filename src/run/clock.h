@@ -7,29 +7,27 @@
 
 #define NO_HOST UINT32_MAX
 
-struct clock {
-    /* What the rank's file says. */
-    const char *name; /* the same pointer on all ranks that read the same counter */
-    bool counts_cycles, anchored;
+/* What a rank's file says about the counter that it read. */
+struct anchors {
+    const char *counter; /* the same pointer on all ranks that read the same one */
+    bool counts_cycles, any;
     struct anchor_definition first, last;
-    uint64_t finalized, closed; /* ticks; see clock_note_close() */
-
-    /* What clocks_start() makes of it: the host's own time. */
-    uint32_t host; /* the number of that counter; NO_HOST if the file does not say which it is */
-    uint64_t zero_ticks;
-    nanos zero_time;
-    uint64_t rate;       /* nanoseconds a tick, times 2^RATE_BITS */
-    uint64_t most_ticks; /* so many after the zero take less than LATEST_TIME */
-
-    const struct clock_map *map; /* from there to the run's; NULL until it is aligned */
 };
 
-void clock_add_anchor(struct clock *clock, const struct anchor_definition *anchor);
+/* One counter, as its host's own time. All ranks that read it share this. */
+struct clock {
+    uint32_t host; /* its place in run->clocks; NO_HOST for a rank whose file has no anchor */
+    struct anchors anchors;
+    uint64_t zero_ticks;
+    nanos zero_time;
+    uint64_t rate;         /* nanoseconds a tick, times 2^RATE_BITS */
+    uint64_t most_ticks;   /* so many after the zero take less than LATEST_TIME */
+    struct clock_map *map; /* from its own time to the run's; NULL until it is aligned */
+};
 
-/* A file is closed after MPI_Finalize and again at the exit, each time just after an anchor. */
-void clock_note_close(struct clock *clock);
+void anchors_add(struct anchors *anchors, const struct anchor_definition *anchor);
 
-/* Makes every rank's clock ready for the functions below, and sets the run's times. */
+/* Gives every rank its clock, and sets the run's times. */
 void clocks_start(struct run *run);
 
 /* Sets the begin and end of the ranks and of the run anew, after clocks have changed. */

@@ -1,5 +1,7 @@
 #include "run/clock_map.h"
 
+#include <string.h>
+
 static uint64_t slope_between(const struct knot *from, const struct knot *to)
 {
     unsigned __int128 slope =
@@ -9,11 +11,12 @@ static uint64_t slope_between(const struct knot *from, const struct knot *to)
 
 struct clock_map *clock_map_new(const struct knot *knots, uint32_t count)
 {
-    struct clock_map *map = g_new(struct clock_map, 1);
-    *map = (struct clock_map){.count = count,
-                              .knots = copy_of(knots, count * sizeof *knots),
-                              .slopes = g_new(uint64_t, count),
-                              .buckets = g_new(uint32_t, count + 1)};
+    size_t size = count * (sizeof *knots + sizeof(uint64_t)) + (count + 1) * sizeof(uint32_t);
+    struct clock_map *map = g_malloc0(sizeof *map + size);
+    map->count = count;
+    memcpy(map->knots, knots, count * sizeof *knots);
+    map->slopes = (uint64_t *)(map->knots + count);
+    map->buckets = (uint32_t *)(map->slopes + count);
     for (uint32_t i = 0; i < count; i++)
         map->slopes[i] =
             i + 1 < count ? slope_between(&knots[i], &knots[i + 1]) : (uint64_t)1 << RATE_BITS;
@@ -25,16 +28,6 @@ struct clock_map *clock_map_new(const struct knot *knots, uint32_t count)
         map->buckets[bucket] = knot;
     }
     return map;
-}
-
-void clock_map_free(struct clock_map *map)
-{
-    if (!map)
-        return;
-    g_free(map->knots);
-    g_free(map->slopes);
-    g_free(map->buckets);
-    g_free(map);
 }
 
 int64_t clock_map_apply(const struct clock_map *map, nanos own)

@@ -2,8 +2,6 @@
 #ifndef RUN_CLOCK_MAP_H
 #define RUN_CLOCK_MAP_H
 
-#include <string.h>
-
 #include "run/run.h"
 
 enum {
@@ -13,11 +11,6 @@ enum {
 /* About 146 years: no time is later, so that sums of two cannot overflow. */
 #define LATEST_TIME ((nanos)1 << 62)
 
-static inline void *copy_of(const void *bytes, size_t size)
-{
-    return memcpy(g_malloc(size), bytes, size);
-}
-
 struct knot {
     nanos own;
     int64_t common;
@@ -25,16 +18,15 @@ struct knot {
 
 struct clock_map {
     uint32_t count;
-    struct knot *knots;
     uint64_t *slopes;  /* from each knot on, times 2^RATE_BITS */
     uint32_t *buckets; /* the last knot at or before each multiple of 2^shift; `count` + 1 */
     unsigned shift;
+    struct knot knots[];
 };
 
 /* Copies at least one knot. The first is at 0, `own` rises, and `common` never falls. After the
- * last, time passes as the host counts it. */
+ * last, time passes as the host counts it. The result is for g_free(). */
 struct clock_map *clock_map_new(const struct knot *knots, uint32_t count);
-void clock_map_free(struct clock_map *map);
 
 /* Exact at the knots. NULL maps each time to itself. */
 int64_t clock_map_apply(const struct clock_map *map, nanos own);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "run/binaries.h"
+#include "base/sorted.h"
 #include "run/cache.h"
 
 /* An entry is a series of fields that each end in a zero byte: the detail, and then the address,
@@ -42,14 +42,7 @@ guint frame_table_find(const struct frame_table *table, uint64_t address,
                        const struct frame **first)
 {
     const struct frame *frames = (const void *)table->frames->data;
-    guint low = 0;
-    for (guint high = table->frames->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (frames[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = sorted_search(frames, table->frames->len, sizeof *frames, address);
     guint count = 0;
     while (low + count < table->frames->len && frames[low + count].address == address)
         count++;
@@ -59,14 +52,13 @@ guint frame_table_find(const struct frame_table *table, uint64_t address,
 
 static char *name_of(const struct module *module)
 {
-    return g_strdup_printf("symbols-%016" PRIx64, module_key(module));
+    return g_strdup_printf("symbols-%016" PRIx64, module->key);
 }
 
 /* A build id fixes what is at each address. Without one, a table holds only for its own job. */
 static char *key_of(const struct run *run, const struct module *module)
 {
-    bool has_build_id = g_bytes_get_size(module->build_id) > 0;
-    return g_strdup_printf(ENCODING " %" PRIu64, has_build_id ? 0 : run->ranks[0].pid);
+    return g_strdup_printf(ENCODING " %" PRIu64, module->build_id.size ? 0 : run->ranks[0].pid);
 }
 
 static struct bytes bytes_of(const char *text)

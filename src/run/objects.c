@@ -2,7 +2,6 @@
  * with a given parent and members is the same one on all of them. */
 #include "run/objects.h"
 
-#include "base/table.h"
 #include "run/catalog.h"
 
 /* The places of one handle's bindings. */
@@ -19,18 +18,15 @@ struct objects {
     struct table lives[OBJECT_KIND_COUNT]; /* by handle */
     struct pool pool;
     GPtrArray *reused; /* each `all` */
-    GHashTable *named; /* the objects whose name is this rank's; until it is settled */
 };
-
-static const char *const predefined_names[] = {"MPI_COMM_WORLD", "MPI_COMM_SELF"};
 
 void objects_predefine(struct run *run)
 {
     struct comm *world = catalog_append(run->comms, sizeof *world);
     struct comm *self = catalog_append(run->comms, sizeof *self);
-    world->name = predefined_names[world->id];
+    world->name = "MPI_COMM_WORLD";
     world->group = catalog_range(run, 0, run->rank_count);
-    self->name = predefined_names[self->id];
+    self->name = "MPI_COMM_SELF";
     run->world = world;
     run->self = self;
 }
@@ -44,7 +40,6 @@ struct objects *objects_new(struct source *source)
         .world = {.comm = world, .own = world->group, .peers = world->group},
         .bindings = g_array_new(FALSE, FALSE, sizeof(struct binding)),
         .reused = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-        .named = g_hash_table_new(NULL, NULL),
     };
     if (source->run->is_task_farm)
         objects->world = (struct binding){.comm = source->run->comms->pdata[source->run->self->id]};
@@ -103,10 +98,12 @@ static void add_binding(struct objects *objects, const struct binding *binding)
     lives->last = place;
 }
 
-/* Where the run keeps the next object that has this identity. */
-static void **identify(const struct objects *objects, struct key key)
+static bool is_foreign(const struct group *group)
 {
-    return catalog_next_place(objects->source->run, objects->source->rank->number, &key);
+    for (int i = 0; group && i < group->size; i++)
+        if (group->members[i] < 0)
+            return true;
+    return false;
 }
 
 static void bind_comm(struct objects *objects, const struct object_definition *change,
@@ -127,11 +124,9 @@ static void bind_comm(struct objects *objects, const struct object_definition *c
     /* Each side of an intercommunicator that its members make has a parent of its own. */
     bool by_members = change->change == OBJECT_BY_MEMBERS;
     const struct comm *origin = parent && !(by_members && remote) ? parent->comm : NULL;
-    void **known =
-        identify(objects, (struct key){KEY_OBJECT + OBJECT_COMM,
-                                       .numbers = {by_members ? 0 : (uintptr_t)origin,
-                                                   by_members ? change->tag : 0, (uintptr_t)first,
-                                                   (uintptr_t)second}});
+    uint64_t key = by_members ? table_key(0, change->tag) : table_key((uintptr_t)origin, 0);
+    key = table_key(table_key(key, (uintptr_t)first), (uintptr_t)second);
+    void **known = catalog_next_object(source->run, source->rank->number, OBJECT_COMM, key);
     if (!*known) {
         struct comm *comm = *known = catalog_append(source->run->comms, sizeof *comm);
         comm->parent = origin;
@@ -139,7 +134,7 @@ static void bind_comm(struct objects *objects, const struct object_definition *c
         comm->other = second;
         comm->foreign = origin && origin->group == first && origin->other == second
                             ? origin->foreign
-                            : group_is_foreign(first) || group_is_foreign(second);
+                            : is_foreign(first) || is_foreign(second);
     }
     binding->comm = *known;
     binding->own = own;
@@ -152,9 +147,9 @@ static void bind_resource(struct objects *objects, const struct object_definitio
     if (!parent)
         return;
     struct run *run = objects->source->run;
-    uint64_t owner = parent->own ? 0 : (uint64_t)objects->source->rank->number;
-    void **known = identify(objects, (struct key){KEY_OBJECT + change->kind,
-                                                  .numbers = {(uintptr_t)parent->comm, owner}});
+    int rank = objects->source->rank->number;
+    uint64_t key = table_key((uintptr_t)parent->comm, parent->own ? 0 : (uint64_t)rank);
+    void **known = catalog_next_object(run, rank, (enum object_kind)change->kind, key);
     if (!*known && change->kind == OBJECT_WINDOW) {
         struct window *window = *known = catalog_append(run->windows, sizeof *window);
         bool special = change->flavor == VARIANT_ALLOCATED || change->flavor == VARIANT_SHARED ||
@@ -193,10 +188,12 @@ static void give_name(struct objects *objects, const struct object_definition *c
     struct binding *binding = latest(objects, change->kind, change->handle);
     if (!binding || !binding->comm || change->kind == OBJECT_FILE || !change->name[0])
         return;
-    const char **name = change->kind == OBJECT_COMM ? &binding->comm->name : &binding->window->name;
-    bool predefined = *name == predefined_names[0] || *name == predefined_names[1];
-    if (!*name || predefined || g_hash_table_contains(objects->named, name)) {
-        g_hash_table_add(objects->named, name);
+    bool is_comm = change->kind == OBJECT_COMM;
+    const char **name = is_comm ? &binding->comm->name : &binding->window->name;
+    int *named_by = is_comm ? &binding->comm->named_by : &binding->window->named_by;
+    int namer = objects->source->rank->number + 1;
+    if (!*named_by || *named_by == namer) {
+        *named_by = namer;
         *name = catalog_string(objects->source->run, change->name);
     }
 }
@@ -255,7 +252,6 @@ void objects_settle(struct objects *objects)
                 before->freed = MAX(created, 1) - 1;
         }
     }
-    g_clear_pointer(&objects->named, g_hash_table_unref);
 }
 
 /* The last that was created by then, or else the first. */

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sorted.h"
+
 char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
 enum {
@@ -29,15 +31,8 @@ struct queries {
 
 static struct query *first_from(const struct queries *queries, Dwarf_Addr address)
 {
-    struct query *low = queries->first;
-    for (struct query *high = queries->end; low < high;) {
-        struct query *middle = low + (high - low) / 2;
-        if (middle->address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t count = (size_t)(queries->end - queries->first);
+    return queries->first + sorted_search(queries->first, count, sizeof(struct query), address);
 }
 
 static int strength_of(const GElf_Sym *symbol)
@@ -197,17 +192,10 @@ static void add_frames(struct frame_table *table, struct query *query, Dwarf_Add
     }
 }
 
-static int compare_addresses(gconstpointer left, gconstpointer right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 struct frame_table *resolver_run(const struct binary *binary, GArray *return_addresses)
 {
     struct frame_table *table = frame_table_new(binary->detail);
-    g_array_sort(return_addresses, compare_addresses);
+    g_array_sort(return_addresses, sorted_compare);
     g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct query));
     for (guint i = 0; i < return_addresses->len; i++) {
         uint64_t address = g_array_index(return_addresses, uint64_t, i);

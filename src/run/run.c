@@ -46,26 +46,32 @@ static bool knows_its_place(const struct source *source)
  * one with most files; within that, what MPI said counts for more than what the launcher did. */
 static const struct source *elect(const GPtrArray *sources, GHashTable *present)
 {
-    struct catalog_table *votes = catalog_table_new();
+    struct votes {
+        struct entry entry;
+        uint64_t count;
+        bool is_marked;
+    };
+    struct keyed jobs = keyed_new(sizeof(struct votes));
     const struct source *best = NULL;
     uint64_t best_score = 0;
     for (guint i = 0; i < sources->len; i++) {
         const struct source *source = sources->pdata[i];
         if (!knows_its_place(source))
             continue;
-        void **count = catalog_place(
-            votes, &(struct key){.numbers = {source->job, (uint64_t)source->world_size}});
-        *count = GUINT_TO_POINTER(GPOINTER_TO_UINT(*count) + 1);
-        g_autofree char *mark = g_strdup_printf(JOB_MARK "%016" PRIx64, source->job);
-        uint64_t weight =
-            4 * g_hash_table_contains(present, mark) + 2 * source->has_process + source->has_world;
-        uint64_t score = weight << 32 | GPOINTER_TO_UINT(*count);
+        struct votes *votes =
+            keyed_get(&jobs, table_key(source->job, (uint64_t)source->world_size));
+        if (!votes->count++) {
+            g_autofree char *mark = g_strdup_printf(JOB_MARK "%016" PRIx64, source->job);
+            votes->is_marked = g_hash_table_contains(present, mark);
+        }
+        uint64_t weight = 4 * votes->is_marked + 2 * source->has_process + source->has_world;
+        uint64_t score = weight << 32 | votes->count;
         if (score > best_score) {
             best = source;
             best_score = score;
         }
     }
-    catalog_table_free(votes);
+    keyed_free(&jobs);
     return best;
 }
 
@@ -318,9 +324,8 @@ struct run *run_open_definitions(const char *path)
 
 void run_close(struct run *run)
 {
-    for (uint32_t i = 0; run->private_->maps && i < run->alignment.clocks; i++)
-        clock_map_free(run->private_->maps[i]);
-    g_free(run->private_->maps);
+    for (guint host = 0; host < run->clocks->len; host++)
+        g_free(((struct clock *)run->clocks->pdata[host])->map);
     for (int rank = 0; rank < run->rank_count; rank++) {
         g_clear_pointer(&run->ranks[rank].source, source_free);
         g_array_unref(run->ranks[rank].totals);

@@ -21,8 +21,9 @@ struct function {
 
 struct module {
     uint32_t id;
-    const char *path; /* bytes in any encoding: not a text to show */
-    GBytes *build_id; /* empty if it has none */
+    const char *path;      /* bytes in any encoding: not a text to show */
+    struct bytes build_id; /* empty if it has none */
+    uint64_t key;          /* modules with one key are the same binary */
 };
 
 /* A place in the program, reached by one chain of callers. All ranks share it. */
@@ -52,6 +53,7 @@ struct comm {
     const struct group *group; /* NULL for MPI_COMM_SELF, which all ranks share */
     const struct group *other; /* the second side of an intercommunicator, or NULL */
     bool foreign;              /* it has members in another job */
+    int named_by;              /* 1 + the rank that gave it its name, or 0 */
     const char *label;         /* comm_label()'s own */
 };
 
@@ -60,6 +62,7 @@ struct window {
     const char *name; /* or NULL */
     const struct comm *comm;
     enum variant flavor; /* VARIANT_NONE, ALLOCATED, SHARED or DYNAMIC */
+    int named_by;        /* as of a communicator */
     const char *label;   /* window_label()'s own */
 };
 
@@ -162,6 +165,7 @@ struct run {
     int rank_count;
     struct rank *ranks;
     GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
+    GPtrArray *clocks;
     GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
     const struct comm *world, *self;
     struct run_private *private_;

@@ -82,9 +82,9 @@ static void take_process(struct source *source, const struct chunks *chunks)
 
     g_autofree char *clock =
         g_strdup_printf("%s %s %d", process.host, process.boot_id, process.cycle_counter != 0);
-    source->clock.name = catalog_string(run, clock);
-    source->clock.counts_cycles = process.cycle_counter;
-    clock_add_anchor(&source->clock, &process.origin);
+    source->anchors.counter = catalog_string(run, clock);
+    source->anchors.counts_cycles = process.cycle_counter;
+    anchors_add(&source->anchors, &process.origin);
 }
 
 static void set_unreadable(struct source *source, int error)
@@ -138,7 +138,7 @@ struct source *source_new(struct run *run, const char *events_name, guint index)
     source->events_name = g_strdup(events_name);
     source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);
     source->host = source->program = source->mpi = UNKNOWN;
-    source->clock = (struct clock){.name = source->events_name, .counts_cycles = true};
+    source->anchors = (struct anchors){.counter = source->events_name, .counts_cycles = true};
     source->modules = g_ptr_array_new();
     source->sites = g_ptr_array_new();
     source->texts = g_ptr_array_new();
@@ -284,6 +284,14 @@ static bool define(GPtrArray *list, const struct chunks *chunks, uint64_t id, co
     return true;
 }
 
+static bool take_functions(struct source *source, const struct chunks *chunks)
+{
+    struct function_list *list = chunks->payload.data
+                                     ? catalog_function_list(source->run, chunks->payload)
+                                     : source->checked.functions;
+    return !source->functions && (source->functions = catalog_functions(source->run, list));
+}
+
 static bool take_site(struct source *source, const struct chunks *chunks)
 {
     struct site_definition definition = {0};
@@ -378,11 +386,11 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
     case CHUNK_WORLD:
         return true;
     case CHUNK_FUNCTIONS:
-        return !source->functions && (source->functions = catalog_functions(run, chunks->payload));
+        return take_functions(source, chunks);
     case CHUNK_ANCHOR:
         if (!decode(chunks, &as))
             return false;
-        clock_add_anchor(&source->clock, &as.anchor);
+        anchors_add(&source->anchors, &as.anchor);
         return true;
     case CHUNK_MODULE:
         return decode(chunks, &as) &&
@@ -420,7 +428,8 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         rank_note_omissions(source->rank, as.close.omissions);
         source->rank->write_errno = (int)as.close.write_errno;
         source->rank->state = RANK_FINISHED;
-        clock_note_close(&source->clock);
+        source->finalized = source->closed ? source->closed : source->anchors.last.ticks;
+        source->closed = source->anchors.last.ticks;
         return true;
     case CHUNK_EVENTS:
         return thread_source_add(source_thread(source, chunk->thread),
@@ -506,11 +515,9 @@ static bool take_checked_chunks(struct source *source, uint64_t *senseless)
             continue;
         }
         struct chunks chunks = {found.chunk,
-                                {in.at, found.chunk.size},
+                                {is_stored(&found) ? in.at : NULL, found.chunk.size},
                                 .payload_offset = found.end - found.chunk.size,
                                 .sound_end = found.end};
-        if (found.chunk.type == CHUNK_FUNCTIONS)
-            chunks.payload = *source->checked.functions;
         in.at += is_stored(&found) ? found.chunk.size : 0;
         bool taken = take_chunk(source, &chunks);
         source->rank->format = found.chunk.version;
@@ -568,7 +575,7 @@ void source_sum_up(struct source *source)
                 .peer = is_peer ? (int)raw->peer : PEER_NONE,
                 .thread = (int)number,
                 .count = raw->count,
-                .time = clock_duration(&source->clock, raw->ticks),
+                .time = clock_duration(source->clock, raw->ticks),
                 .traffic = raw->traffic,
             };
             if (source->run->is_task_farm && total.peer == 0)

@@ -88,8 +88,8 @@ struct source {
     struct {
         uint8_t *bytes; /* each struct checked_chunk, and after it the payload of a definition */
         size_t size, capacity;
-        const struct bytes *functions; /* but for this payload, which ranks share */
-        struct chunks walk;            /* as it ended */
+        struct function_list *functions; /* but for this payload, which ranks share */
+        struct chunks walk;              /* as it ended */
     } checked;
 
     /* By the rank's own ids. */
@@ -99,11 +99,14 @@ struct source {
     uint8_t counter_places[MAX_COUNTERS]; /* in run->counters; MAX_COUNTERS for none */
     struct objects *objects;
 
-    struct clock clock;
-    nanos begin, end; /* the rank's, before any cut */
-    uint64_t latest;  /* no record has more ticks */
-    uint64_t digest;  /* of its sound chunks, for run_fingerprint() */
-    GArray *threads;  /* struct thread_source */
+    struct anchors anchors;
+    const struct clock *clock;
+    /* In ticks. A file is closed after MPI_Finalize and again at the exit, each time just after an
+     * anchor. */
+    uint64_t finalized, closed;
+    uint64_t latest; /* no record has more ticks */
+    uint64_t digest; /* of its sound chunks, for run_fingerprint() */
+    GArray *threads; /* struct thread_source */
     atomic_bool met_unknown_handle;
     const struct text *_Atomic unbalanced; /* the first region that was not, or NULL */
 };
@@ -121,7 +124,7 @@ void source_check(struct source *source);
 struct source_copy {
     GByteArray *out;
     struct byte_reader in;
-    const struct bytes *functions; /* the list that was copied last */
+    struct function_list *functions; /* the list that was copied last */
 };
 void source_copy_look(struct source_copy *copy, struct source *source);
 void source_copy_check(struct source_copy *copy, struct source *source);

@@ -92,8 +92,9 @@ void source_copy_look(struct source_copy *copy, struct source *source)
         COPY(copy, source->job);
         COPY(copy, source->pid);
         COPY(copy, source->alive);
-        COPY(copy, source->clock);
-        const char **names[] = {&source->clock.name, &source->host, &source->program, &source->mpi};
+        COPY(copy, source->anchors);
+        const char **names[] = {&source->anchors.counter, &source->host, &source->program,
+                                &source->mpi};
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
             *names[i] = copy_name(copy, source->run, *names[i]);
     }
@@ -109,13 +110,13 @@ void source_copy_check(struct source_copy *copy, struct source *source)
 {
     COPY(copy, source->checked);
     source->checked.bytes = copy_block(copy, source->checked.bytes, source->checked.size);
-    const struct bytes *list = source->checked.functions;
+    struct function_list *list = source->checked.functions;
     if (!list)
         return;
     if (copy_number(copy, list != copy->functions)) {
-        size_t size = copy_number(copy, copy->out ? list->size : 0);
+        size_t size = copy_number(copy, copy->out ? list->payload.size : 0);
         if (copy->out) {
-            bytes_put(copy->out, list->data, size);
+            bytes_put(copy->out, list->payload.data, size);
         } else {
             list = catalog_function_list(source->run, (struct bytes){copy->in.at, size});
             copy->in.at += size;

@@ -7,16 +7,17 @@
 
 /* One binary, all of whose sites are resolved together. */
 struct resolved_binary {
-    uint64_t key;
+    struct entry entry;
     GPtrArray *modules;        /* the paths that ranks know it by */
     GArray *addresses;         /* uint64_t: those of its sites */
     struct frame_table *table; /* NULL until it is needed */
     bool unsaved;              /* the table is better than what the run keeps */
 };
 
-struct resolved_module {
-    struct resolved_binary *binary;
-    GHashTable *frames; /* from a return address to its struct location, the innermost first */
+struct resolved_address {
+    struct entry entry;
+    struct location *frames; /* the innermost first */
+    guint count;
 };
 
 struct resolved_site {
@@ -28,75 +29,63 @@ struct symbols {
     GMutex lock;
     char **places;
     struct resolved_site *sites;
-    struct resolved_module *modules; /* `frames` is NULL until one of its sites is asked for */
-    guint module_count;
-    GPtrArray *binaries;
-    GPtrArray *blocks; /* of locations */
+    struct keyed binaries;  /* by the key of their modules */
+    struct keyed addresses; /* by module and address */
+    GPtrArray *blocks;      /* of locations */
 };
-
-static void free_binary(gpointer data)
-{
-    struct resolved_binary *binary = data;
-    g_ptr_array_unref(binary->modules);
-    g_array_unref(binary->addresses);
-    g_clear_pointer(&binary->table, frame_table_free);
-    g_free(binary);
-}
 
 void symbols_free(struct symbols *symbols)
 {
-    for (guint i = 0; i < symbols->module_count; i++)
-        g_clear_pointer(&symbols->modules[i].frames, g_hash_table_unref);
+    for (guint i = 0; i < symbols->binaries.records->len; i++) {
+        struct resolved_binary *binary = symbols->binaries.records->pdata[i];
+        g_ptr_array_unref(binary->modules);
+        g_array_unref(binary->addresses);
+        g_clear_pointer(&binary->table, frame_table_free);
+    }
+    keyed_free(&symbols->binaries);
+    keyed_free(&symbols->addresses);
     g_mutex_clear(&symbols->lock);
-    g_ptr_array_unref(symbols->binaries);
     g_ptr_array_unref(symbols->blocks);
     g_strfreev(symbols->places);
-    g_free(symbols->modules);
     g_free(symbols->sites);
     g_free(symbols);
 }
 
-static void group_by_binary(const struct run *run, struct symbols *symbols)
+static struct resolved_binary *binary_of(struct symbols *symbols, const struct module *module)
 {
-    g_autoptr(GHashTable) by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    struct resolved_binary *binary = keyed_get(&symbols->binaries, module->key);
+    if (!binary->modules) {
+        binary->modules = g_ptr_array_new();
+        binary->addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    }
+    return binary;
+}
+
+static struct symbols *symbols_new(const struct run *run)
+{
+    struct symbols *symbols = g_new0(struct symbols, 1);
+    g_mutex_init(&symbols->lock);
+    symbols->sites = g_new0(struct resolved_site, run->sites->len);
+    symbols->binaries = keyed_new(sizeof(struct resolved_binary));
+    symbols->addresses = keyed_new(sizeof(struct resolved_address));
+    symbols->blocks = g_ptr_array_new_with_free_func(g_free);
     for (guint id = 0; id < run->modules->len; id++) {
-        uint64_t key = module_key(run->modules->pdata[id]);
-        struct resolved_binary *binary = g_hash_table_lookup(by_key, &key);
-        if (!binary) {
-            binary = g_new0(struct resolved_binary, 1);
-            binary->key = key;
-            binary->modules = g_ptr_array_new();
-            binary->addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-            g_ptr_array_add(symbols->binaries, binary);
-            g_hash_table_insert(by_key, &binary->key, binary);
-        }
-        g_ptr_array_add(binary->modules, run->modules->pdata[id]);
-        symbols->modules[id].binary = binary;
+        struct module *module = run->modules->pdata[id];
+        g_ptr_array_add(binary_of(symbols, module)->modules, module);
     }
     for (guint id = 0; id < run->sites->len; id++) {
         const struct site *site = run->sites->pdata[id];
-        struct resolved_binary *binary =
-            site->module ? symbols->modules[site->module->id].binary : NULL;
-        if (binary)
-            g_array_append_val(binary->addresses, site->address);
+        if (site->module)
+            g_array_append_val(binary_of(symbols, site->module)->addresses, site->address);
     }
+    return symbols;
 }
 
 static struct symbols *symbols_of(const struct run *run)
 {
-    struct run_private *own = run->private_;
-    if (g_once_init_enter(&own->symbols)) {
-        struct symbols *symbols = g_new0(struct symbols, 1);
-        g_mutex_init(&symbols->lock);
-        symbols->sites = g_new0(struct resolved_site, run->sites->len);
-        symbols->modules = g_new0(struct resolved_module, run->modules->len);
-        symbols->module_count = run->modules->len;
-        symbols->binaries = g_ptr_array_new_with_free_func(free_binary);
-        symbols->blocks = g_ptr_array_new_with_free_func(g_free);
-        group_by_binary(run, symbols);
-        g_once_init_leave(&own->symbols, symbols);
-    }
-    return own->symbols;
+    if (g_once_init_enter(&run->private_->symbols))
+        g_once_init_leave(&run->private_->symbols, symbols_new(run));
+    return run->private_->symbols;
 }
 
 void symbols_search(struct run *run, char **places)
@@ -166,31 +155,29 @@ static const char *as_text(const struct run *run, const char *bytes)
 }
 
 /* Many stacks share an address, so each gets its texts once. */
-static GArray *frames_at(const struct run *run, struct symbols *symbols, const struct site *site)
+static const struct resolved_address *address_of(const struct run *run, struct symbols *symbols,
+                                                 const struct site *site)
 {
-    struct resolved_module *module = site->module ? &symbols->modules[site->module->id] : NULL;
-    if (module && !module->frames)
-        module->frames =
-            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)g_array_unref);
-    GArray *frames = module ? g_hash_table_lookup(module->frames, &site->address) : NULL;
-    if (frames)
-        return g_array_ref(frames);
+    struct resolved_address *address =
+        keyed_get(&symbols->addresses, table_key((uintptr_t)site->module, site->address));
+    if (address->frames)
+        return address;
     const struct frame *found = NULL;
-    guint count =
-        module ? frame_table_find(table_of(run, symbols, module->binary), site->address, &found)
-               : 0;
-    frames = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location)), MAX(count, 1));
-    for (guint i = 0; i < frames->len; i++) {
-        struct location *at = &g_array_index(frames, struct location, i);
+    if (site->module)
+        address->count = frame_table_find(table_of(run, symbols, binary_of(symbols, site->module)),
+                                          site->address, &found);
+    address->count = MAX(address->count, 1);
+    address->frames = g_new0(struct location, address->count);
+    g_ptr_array_add(symbols->blocks, address->frames);
+    for (guint i = 0; i < address->count; i++) {
+        struct location *at = &address->frames[i];
         if (found)
             *at = (struct location){.function = as_text(run, found[i].function),
                                     .file = as_text(run, found[i].file),
                                     .line = found[i].line};
         at->label = label_of(run, site, at);
     }
-    if (module)
-        g_hash_table_insert(module->frames, (gpointer)&site->address, g_array_ref(frames));
-    return frames;
+    return address;
 }
 
 /* What the tracer could not tell from the program: inlined C++ bindings, and linked-in wrappers. */
@@ -211,11 +198,11 @@ static const struct location *locate(const struct run *run, struct symbols *symb
     if (*known)
         return *known;
     const struct location *inner = locate(run, symbols, site->caller);
-    g_autoptr(GArray) frames = frames_at(run, symbols, site);
-    struct location *block = g_new(struct location, frames->len);
+    const struct resolved_address *address = address_of(run, symbols, site);
+    struct location *block = g_new(struct location, address->count);
     g_ptr_array_add(symbols->blocks, block);
-    for (guint i = frames->len; i-- > 0;) {
-        block[i] = g_array_index(frames, struct location, i);
+    for (guint i = address->count; i-- > 0;) {
+        block[i] = address->frames[i];
         block[i].caller = inner;
         /* A frame of the bindings is better than none. */
         if (!is_mpi(block[i].function) || !inner)
@@ -261,7 +248,7 @@ static char *describe_loss(const struct module *module)
 {
     bool changed = g_file_test(module->path, G_FILE_TEST_EXISTS);
     /* Without a build id a copy would seldom be accepted, so there is no advice to give. */
-    if (!changed && !g_bytes_get_size(module->build_id))
+    if (!changed && !module->build_id.size)
         return NULL;
     g_autofree char *path = g_utf8_make_valid(module->path, -1);
     return g_strdup_printf("%s %s, so its sites are shown as offsets; "
@@ -273,8 +260,8 @@ char **symbols_missing(const struct run *run)
 {
     struct symbols *symbols = symbols_of(run);
     GPtrArray *lines = g_ptr_array_new();
-    for (guint i = 0; i < symbols->binaries->len; i++) {
-        const struct resolved_binary *binary = symbols->binaries->pdata[i];
+    for (guint i = 0; i < symbols->binaries.records->len; i++) {
+        const struct resolved_binary *binary = symbols->binaries.records->pdata[i];
         bool lost = binary->table && !has_every_site(binary);
         char *line = lost ? describe_loss(binary->modules->pdata[0]) : NULL;
         if (line)
@@ -290,8 +277,8 @@ void symbols_keep(const struct run *run)
         if (run->ranks[rank].state == RANK_RUNNING)
             return;
     struct symbols *symbols = symbols_of(run);
-    for (guint i = 0; i < symbols->binaries->len; i++) {
-        struct resolved_binary *binary = symbols->binaries->pdata[i];
+    for (guint i = 0; i < symbols->binaries.records->len; i++) {
+        struct resolved_binary *binary = symbols->binaries.records->pdata[i];
         const struct module *module = binary->modules->pdata[0];
         const struct frame_table *table = table_of(run, symbols, binary);
         if (binary->unsaved)

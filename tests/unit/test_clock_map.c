@@ -34,7 +34,7 @@ TEST(a_map_is_exact_at_its_knots_and_never_falls)
             nanos later = time + (random_number() >> 14);
             assert_true(clock_map_apply(map, time) <= clock_map_apply(map, later));
         }
-        clock_map_free(map);
+        g_free(map);
     }
 }
 
@@ -49,8 +49,8 @@ TEST(no_time_moves_further_than_a_comparison_says)
             int64_t shift = clock_map_apply(maps[1], time) - clock_map_apply(maps[0], time);
             assert_true(shifts.least <= shift && shift <= shifts.most);
         }
-        clock_map_free(maps[0]);
-        clock_map_free(maps[1]);
+        g_free(maps[0]);
+        g_free(maps[1]);
     }
 }
 
@@ -62,8 +62,8 @@ TEST(a_comparison_gives_the_moves_of_the_knots_and_the_rounding)
     clock_map_compare(from, to, &shifts);
     assert_in_range(-shifts.least, 30, 33);
     assert_in_range(shifts.most, 70, 73);
-    clock_map_free(from);
-    clock_map_free(to);
+    g_free(from);
+    g_free(to);
 }
 
 int main(void)
