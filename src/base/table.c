@@ -4,7 +4,7 @@
 
 enum {
     FIRST_SIZE = 8,
-    LARGEST_SLAB_BITS = 10,
+    LARGEST_SLAB = 1024,
 };
 
 void table_grow(struct table *table)
@@ -35,14 +35,14 @@ struct slab {
     max_align_t blocks[];
 };
 
-/* Slabs start small, since thousands of ranks may be read at once. */
+/* Slabs start small and grow slowly, since thousands of ranks may be read at once. */
 void pool_grow(struct pool *pool, size_t size)
 {
-    size_t count = (size_t)1 << MIN(pool->slab_count, LARGEST_SLAB_BITS);
+    size_t count = MIN(1 + pool->block_count / 4, LARGEST_SLAB);
     struct slab *slab = g_malloc(sizeof *slab + count * size);
     slab->next = pool->slabs;
     pool->slabs = slab;
-    pool->slab_count++;
+    pool->block_count += count;
     while (count--)
         pool_give(pool, (char *)slab->blocks + count * size);
 }

@@ -75,7 +75,7 @@ static inline struct entry *table_next(const struct entry *entry)
 struct pool {
     void *spare;
     void *slabs;
-    size_t slab_count;
+    size_t block_count;
 };
 
 void pool_grow(struct pool *pool, size_t size);

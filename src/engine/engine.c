@@ -1,5 +1,7 @@
 #include "engine/engine.h"
 
+#include <malloc.h>
+
 #include "replay/rank.h"
 
 enum {
@@ -270,6 +272,7 @@ static void merge_states(struct engine *engine)
             type_of(engine, i)->save(engine->states[i], saved);
         type_of(engine, i)->close(engine->states[i]);
     }
+    malloc_trim(0); /* Saved states are too large to reuse what the readers have freed. */
     exchange_gather(engine->exchange, saved, merge_state, engine);
 }
 

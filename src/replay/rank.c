@@ -7,7 +7,7 @@
 enum {
     BUFFERS_OF_A_RANK = 4 << 20,
     BUFFERS_OF_ALL = 32 << 20,
-    SMALL_BUFFER = 4 << 10
+    SMALL_BUFFER = 2 << 10
 };
 
 struct rank_reader {

@@ -1,7 +1,7 @@
 /* Operations that are put aside in a temporary file, at about a dozen bytes each. The process
  * has one such file, made in $TMPDIR when it is first needed, and any thread may use it. */
-#ifndef REPLAY_TRACKER_SPILL_LIST_H
-#define REPLAY_TRACKER_SPILL_LIST_H
+#ifndef REPLAY_SPILL_LIST_H
+#define REPLAY_SPILL_LIST_H
 
 #include "replay/event.h"
 

@@ -28,7 +28,7 @@ struct thread_reader {
     guint write_outs_done;
     GArray *regions;
     unsigned depth;
-    struct open_call open_calls[MAX_DEPTH];
+    struct open_call *open_calls[MAX_DEPTH]; /* each is made when calls first nest so deep */
     struct open_call unrecorded;
 };
 
@@ -54,6 +54,8 @@ void thread_reader_close(struct thread_reader *reader)
     cursor_finish(&reader->cursor);
     g_free(reader->records[0].items);
     g_free(reader->records[1].items);
+    for (unsigned depth = 0; depth < MAX_DEPTH; depth++)
+        g_free(reader->open_calls[depth]);
     g_array_unref(reader->write_outs);
     g_array_unref(reader->regions);
     g_free(reader);
@@ -190,7 +192,9 @@ ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
     uint64_t handle = slot->handle;
     nanos time = time_of(reader, begin->ticks);
     struct raw_event *raw = consume_at(reader, EVENT_ENTER, time);
-    struct open_call *open_call = raw->open_call = &reader->open_calls[reader->depth];
+    if (unlikely(!reader->open_calls[reader->depth]))
+        reader->open_calls[reader->depth] = g_new0(struct open_call, 1);
+    struct open_call *open_call = raw->open_call = reader->open_calls[reader->depth];
     struct call *call = &open_call->call;
     raw->event.call = call;
     clear_quickly(call, sizeof *call);
@@ -217,7 +221,7 @@ ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
 
 static inline struct raw_event *leave(struct thread_reader *reader, struct raw_event *raw)
 {
-    raw->open_call = &reader->open_calls[--reader->depth];
+    raw->open_call = reader->open_calls[--reader->depth];
     raw->event.call = &raw->open_call->call;
     raw->open_call->call.end = reader->now;
     return raw;
@@ -385,7 +389,7 @@ __attribute__((noinline)) static struct raw_event *next_event(struct thread_read
         if (kind == TIMED_BEGIN && likely(reader->depth < MAX_DEPTH))
             return enter(reader);
         if (kind == TIMED_END && likely(reader->depth && !open_region(reader, 0))) {
-            nanos end = reader->open_calls[reader->depth - 1].call.end;
+            nanos end = reader->open_calls[reader->depth - 1]->call.end;
             return leave(reader, consume_at(reader, EVENT_LEAVE, MAX(end, reader->now)));
         }
         if (kind == TIMED_LAST && !reader->depth && !reader->regions->len)

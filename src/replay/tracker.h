@@ -1,8 +1,8 @@
 /* The tracker follows one rank's open operations, requests and epochs. It sees the rank's raw
  * events in order of time, and gives each its actions. Each family of calls has a file of its own,
  * and they share what is here. */
-#ifndef REPLAY_TRACKER_TRACKER_H
-#define REPLAY_TRACKER_TRACKER_H
+#ifndef REPLAY_TRACKER_H
+#define REPLAY_TRACKER_H
 
 #include "base/table.h"
 #include "replay/thread.h"
@@ -144,7 +144,7 @@ static inline struct action *tracker_act(struct tracker *tracker, enum action_ki
                                          struct pending *pending)
 {
     if (unlikely(tracker->action_count == tracker->action_room)) {
-        tracker->action_room *= 2;
+        tracker->action_room += tracker->action_room / 2;
         tracker->actions = g_renew(struct action, tracker->actions, tracker->action_room);
     }
     struct action *action = &tracker->actions[tracker->action_count++];

@@ -1,6 +1,6 @@
 /* A rank's incomplete transfers, locks and epochs on a window. */
-#ifndef REPLAY_TRACKER_WINDOWS_H
-#define REPLAY_TRACKER_WINDOWS_H
+#ifndef REPLAY_WINDOWS_H
+#define REPLAY_WINDOWS_H
 
 #include "replay/tracker.h"
 

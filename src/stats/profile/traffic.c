@@ -27,7 +27,7 @@ enum locality {
 };
 
 struct pair {
-    struct entry entry; /* its key is the two blocks */
+    struct entry entry; /* its key is the shift and the two blocks */
     struct flow flow;
 };
 
@@ -66,43 +66,39 @@ static void flow_add(struct flow *flow, enum sidedness side, uint64_t count, uin
     flow->bytes[side] += bytes;
 }
 
-static struct flow *between(struct keyed *pairs, uint32_t from, uint32_t to)
+static struct flow *between(struct flows *flows, uint64_t from, uint64_t to)
 {
-    return &((struct pair *)keyed_get(pairs, (uint64_t)from << 32 | to))->flow;
+    uint64_t shift = flows->shift;
+    uint64_t key = (shift * MAX_RANKS + (from >> shift)) * MAX_RANKS + (to >> shift);
+    return &((struct pair *)keyed_get(&flows->pairs, key))->flow;
 }
 
-static uint32_t from_block(const struct pair *pair)
+/* The first rank of the block that sends, or else of the one that receives. */
+static uint64_t first_rank(const struct pair *pair, bool sends)
 {
-    return (uint32_t)(pair->entry.key >> 32);
+    uint64_t key = pair->entry.key;
+    return (sends ? key / MAX_RANKS : key) % MAX_RANKS << key / MAX_RANKS / MAX_RANKS;
 }
 
-static uint32_t to_block(const struct pair *pair)
+/* The pair's blocks may be smaller than those of `flows`. */
+static void add_pair(struct flows *flows, const struct pair *pair)
 {
-    return (uint32_t)pair->entry.key;
-}
-
-/* Adds pairs whose blocks are smaller by `bits`, and frees them. */
-static void join_pairs(struct keyed *into, struct keyed pairs, unsigned bits)
-{
-    for (guint i = 0; i < pairs.records->len; i++) {
-        const struct pair *pair = pairs.records->pdata[i];
-        struct flow *flow = between(into, from_block(pair) >> bits, to_block(pair) >> bits);
-        for (int side = 0; side < SIDEDNESSES; side++)
-            flow_add(flow, side, pair->flow.count[side], pair->flow.bytes[side]);
-    }
-    keyed_free(&pairs);
+    struct flow *flow = between(flows, first_rank(pair, true), first_rank(pair, false));
+    for (int side = 0; side < SIDEDNESSES; side++)
+        flow_add(flow, side, pair->flow.count[side], pair->flow.bytes[side]);
 }
 
 /* Doubles the blocks until there are at most `most` pairs, and until they have `shift`. A worker
  * has no more pairs than the whole run, so the blocks end as the smallest with which that fits. */
 static void widen_blocks(struct flows *flows, size_t most, unsigned shift)
 {
-    for (; flows->pairs.records->len > most || flows->shift < shift; flows->shift++) {
-        struct keyed narrow = flows->pairs;
-        flows->pairs = keyed_new(sizeof(struct pair));
-        while (flows->pairs.index.size < narrow.index.size / 2)
-            table_grow(&flows->pairs.index); /* which costs little while it is empty */
-        join_pairs(&flows->pairs, narrow, 1);
+    while (flows->pairs.records->len > most || flows->shift < shift) {
+        flows->shift++;
+        for (guint i = flows->pairs.records->len; i--;) {
+            struct pair narrow = *(struct pair *)flows->pairs.records->pdata[i];
+            keyed_remove(&flows->pairs, i);
+            add_pair(flows, &narrow);
+        }
     }
 }
 
@@ -122,7 +118,9 @@ static void traffic_merge(void *sums, struct byte_reader *in)
     struct keyed pairs = keyed_new(sizeof(struct pair));
     keyed_merge(&pairs, in, NULL);
     widen_blocks(flows, MOST_PAIRS, shift);
-    join_pairs(&flows->pairs, pairs, flows->shift - shift);
+    for (guint i = 0; i < pairs.records->len; i++)
+        add_pair(flows, pairs.records->pdata[i]);
+    keyed_free(&pairs);
     widen_blocks(flows, MOST_PAIRS, 0);
 }
 
@@ -131,9 +129,7 @@ static void add(struct flows *flows, int from, int to, enum sidedness side, uint
 {
     enum locality locality = UNKNOWN_PEER;
     if (to >= 0 && to < flows->rank_count) {
-        flow_add(
-            between(&flows->pairs, (uint32_t)from >> flows->shift, (uint32_t)to >> flows->shift),
-            side, count, bytes);
+        flow_add(between(flows, (uint64_t)from, (uint64_t)to), side, count, bytes);
         if (G_UNLIKELY(flows->pairs.records->len > MOST_PAIRS))
             widen_blocks(flows, MOST_PAIRS, 0);
         if (from == to)
@@ -222,11 +218,10 @@ static void locality_fill(json_t *cells, const void *item, const void *context)
     flow_cells(cells, item);
 }
 
-static void peer_fill(json_t *cells, const void *item, const void *context)
+static void peer_fill(json_t *cells, const void *item, const void *context G_GNUC_UNUSED)
 {
-    unsigned shift = ((const struct flows *)context)->shift;
-    cell_count(cells, (uint64_t)from_block(item) << shift);
-    cell_count(cells, (uint64_t)to_block(item) << shift);
+    cell_count(cells, first_rank(item, true));
+    cell_count(cells, first_rank(item, false));
     flow_cells(cells, &((const struct pair *)item)->flow);
 }
 

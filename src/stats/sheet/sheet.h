@@ -2,8 +2,8 @@
  *
  * It holds no cells: a row is made from its item when it is written, so a long table costs no more
  * than the sums behind it. */
-#ifndef STATS_RENDER_SHEET_H
-#define STATS_RENDER_SHEET_H
+#ifndef STATS_SHEET_SHEET_H
+#define STATS_SHEET_SHEET_H
 
 #include <jansson.h>
 

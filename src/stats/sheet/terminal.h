@@ -1,6 +1,6 @@
 /* Lays out text for a terminal: widths, wrapping and emphasis. */
-#ifndef STATS_RENDER_TERMINAL_H
-#define STATS_RENDER_TERMINAL_H
+#ifndef STATS_SHEET_TERMINAL_H
+#define STATS_SHEET_TERMINAL_H
 
 #include "run/run.h"
 
