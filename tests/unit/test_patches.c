@@ -31,7 +31,7 @@ static int patch_file(const char *folder)
         if (patches_add(&patches, offset, expected + offset, length))
             patches_flush(&patches, &file, batches++ % 2 ? 0 : sizeof expected);
     }
-    assert_int_equal(patches.late_count, 3);
+    assert_int_equal(patches.spilled_count, 3);
     patches_close(&patches, &file);
     assert_true(file_read(file.descriptor, found, sizeof found, 0));
     close(file.descriptor);
