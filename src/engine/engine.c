@@ -104,17 +104,25 @@ static size_t take_turn(struct engine *engine, int rank, nanos end, size_t most)
         replay->next = rank_reader_next(replay->reader);
     }
     nanos until = engine->job->reading->until ? engine->job->reading->until : NO_MORE_EVENTS;
-    const struct pass *passes = engine->job->passes;
+    struct rank_reader *reader = replay->reader;
     const struct event *event = replay->next;
+    void (*take_first)(void *, const struct event *) = type_of(engine, 0)->event;
+    void *first_state = engine->states[0];
+    /* A lone pass that needs no slices takes the whole rank, so nothing has to be counted. */
+    if (!engine->sliced && engine->job->count == 1 && take_first)
+        for (; event && event->time <= until; event = rank_reader_next(reader))
+            take_first(first_state, event);
     size_t taken = 0;
     for (end = MIN(end, until); event && event->time <= end && taken < most;) {
         taken += MAX(event->action_count, 1);
-        EACH_PASS (engine, i)
-            if (passes[i].type->event)
-                passes[i].type->event(engine->states[i], event);
+        if (take_first)
+            take_first(first_state, event);
+        for (size_t i = 1; i < engine->job->count; i++)
+            if (type_of(engine, i)->event)
+                type_of(engine, i)->event(engine->states[i], event);
         if (engine->sync)
             sync_event(engine->sync, event);
-        event = rank_reader_next(replay->reader);
+        event = rank_reader_next(reader);
     }
     event = replay->next = event && event->time <= until ? event : NULL;
     nanos next = event ? event->time : NO_MORE_EVENTS;
