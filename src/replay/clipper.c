@@ -5,6 +5,7 @@
 struct open_interval {
     enum event_kind kind; /* that began it */
     int thread;
+    nanos begin;
     const struct text *text;
     struct call call;
 };
@@ -94,7 +95,7 @@ static void follow(struct clipper *clipper, const struct event *event)
     enum event_kind kind = event->kind;
     if (kind == EVENT_ENTER || kind == EVENT_REGION_ENTER || kind == EVENT_PAUSE) {
         struct open_interval interval = {
-            .kind = kind, .thread = event->thread, .text = event->text};
+            .kind = kind, .thread = event->thread, .begin = event->time, .text = event->text};
         if (event->call)
             interval.call = *event->call;
         g_array_append_val(clipper->intervals, interval);
@@ -118,6 +119,7 @@ static const struct event *give(struct clipper *clipper, struct event event)
     event.rank = clipper->rank;
     event.time = CLAMP(event.time, clipper->begin, clipper->end);
     event.end = CLAMP(event.end, event.time, clipper->end);
+    event.entered = CLAMP(event.entered, clipper->begin, clipper->end);
     if (event.call) {
         struct call *call = &clipper->call;
         *call = *event.call;
@@ -231,7 +233,8 @@ static const struct event *give_interval(struct clipper *clipper,
                                .thread = interval->thread,
                                .time = time,
                                .call = interval->kind == EVENT_ENTER ? &interval->call : NULL,
-                               .text = interval->text});
+                               .text = interval->text,
+                               .entered = interval->begin});
 }
 
 static void skip_to_span(struct clipper *clipper)

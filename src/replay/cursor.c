@@ -139,12 +139,6 @@ static void end_of_records(struct cursor *cursor, struct timed_record *timed)
     cursor->lost = false;
 }
 
-void timed_record_grow(struct timed_record *timed)
-{
-    timed->item_room = MAX(4, 2 * timed->item_room);
-    timed->items = g_renew(struct list_item, timed->items, timed->item_room);
-}
-
 void timed_record_reset(struct timed_record *timed)
 {
     timed->is_unusual = timed->unrecorded = false;

@@ -93,7 +93,6 @@ ALWAYS_INLINE void values_copy(int64_t *to, const int64_t *from)
 /* The slow paths of cursor_next(). The second returns whether the timed record is complete. */
 void timed_record_reset(struct timed_record *timed);
 bool cursor_read_slowly(struct cursor *cursor, struct timed_record *timed);
-void timed_record_grow(struct timed_record *timed);
 
 ALWAYS_INLINE void cursor_next(struct cursor *cursor, struct timed_record *timed)
 {
@@ -114,8 +113,10 @@ ALWAYS_INLINE void cursor_next(struct cursor *cursor, struct timed_record *timed
                      (kind == RECORD_BEGIN && record.slot->function >= cursor->function_count))) {
             cursor_reject(cursor);
         } else if (kind == RECORD_ITEM) {
-            if (unlikely(timed->item_count == timed->item_room))
-                timed_record_grow(timed);
+            if (unlikely(timed->item_count == timed->item_room)) {
+                timed->item_room = MAX(4, 2 * timed->item_room);
+                timed->items = g_renew(struct list_item, timed->items, timed->item_room);
+            }
             struct list_item *item = &timed->items[timed->item_count++];
             item->kind = record.slot->function;
             item->site = record.slot->site;

@@ -219,7 +219,7 @@ enum event_kind {
     EVENT_LEAVE,        /* call */
     EVENT_WRITE_OUT,    /* the tracer wrote a buffer, until `end` */
     EVENT_REGION_ENTER, /* text */
-    EVENT_REGION_LEAVE, /* text */
+    EVENT_REGION_LEAVE, /* text, entered */
     EVENT_VALUE,        /* text, value */
     EVENT_PAUSE,
     EVENT_RESUME,
@@ -243,6 +243,7 @@ struct event {
     const struct event *of;
     const struct text *text;
     double value;
+    nanos entered;
     bool after_data_loss; /* its rank has lost records before it */
     bool unbalanced;      /* a region's leave that the reader had to supply */
     /* Running totals of this thread in the order of run->counters, or NULL. */

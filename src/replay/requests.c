@@ -144,72 +144,62 @@ void requests_complete(struct tracker *tracker, const struct raw_event *raw)
     }
 }
 
-/* Returns whether the request has an open operation. */
-static bool mark(struct entry *entry, unsigned awaiter)
+static GPtrArray *list_requests(const struct table *table)
 {
-    struct pending **operations = ((struct request *)entry)->operations;
+    GPtrArray *requests = g_ptr_array_new();
+    struct entry *entry;
+    for (size_t i = 0; table->count && i < table->size; i++)
+        TAILQ_FOREACH (entry, &table->buckets[i], link)
+            g_ptr_array_add(requests, entry);
+    return requests;
+}
+
+static void mark(struct request *request, unsigned awaiter)
+{
     for (int i = 0; i < 2; i++) {
-        if (operations[i]) {
-            operations[i]->operation.has_request = true;
-            operations[i]->operation.awaiter = (uint16_t)awaiter;
+        if (request->operations[i]) {
+            request->operations[i]->operation.has_request = true;
+            request->operations[i]->operation.awaiter = (uint16_t)awaiter;
         }
     }
-    return operations[0] || operations[1];
 }
 
-static uint64_t mark_all(const struct table *table, unsigned awaiter)
+void requests_at_end(struct tracker *tracker, struct event *event)
 {
+    g_autoptr(GPtrArray) requests = list_requests(&tracker->requests);
     uint64_t active = 0;
-    for (size_t i = 0; table->count && i < table->size; i++)
-        for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
-             entry = TAILQ_NEXT(entry, link))
-            active += mark(entry, awaiter);
-    return active;
-}
+    tracker->unfreed = g_ptr_array_new();
+    for (guint i = 0; i < requests->len; i++) {
+        struct request *request = requests->pdata[i];
+        mark(request, 0);
+        active += request->operations[0] || request->operations[1];
+        if (request->draft && !request->operations[0])
+            g_ptr_array_add(tracker->unfreed, &request->draft->operation);
+    }
+    event->unfreed = (const struct operation *const *)tracker->unfreed->pdata;
+    event->unfreed_count = tracker->unfreed->len;
 
-void requests_mark(struct tracker *tracker)
-{
-    const struct table *table = &tracker->requests;
     const GArray *threads = tracker->source->threads;
-    uint64_t active = mark_all(table, 0);
     for (guint thread = 0; thread < threads->len; thread++) {
         const struct snapshot *last = g_array_index(threads, struct thread_source, thread).snapshot;
         uint64_t count = last ? last->awaited_count : 0;
         /* Only the first handles are kept. A list that is long enough is taken to have them all. */
         if (count > MAX_AWAITED && count >= active && threads->len == 1)
-            mark_all(table, thread + 1);
+            for (guint i = 0; i < requests->len; i++)
+                mark(requests->pdata[i], thread + 1);
         for (uint64_t i = 0; i < MIN(count, MAX_AWAITED); i++)
-            for (struct entry *entry = table_first(table, last->awaited[i]); entry;
+            for (struct entry *entry = table_first(&tracker->requests, last->awaited[i]); entry;
                  entry = table_next(entry))
-                mark(entry, thread + 1);
+                mark((struct request *)entry, thread + 1);
     }
-}
-
-void requests_list_unfreed(struct tracker *tracker, struct event *event)
-{
-    const struct table *table = &tracker->requests;
-    tracker->unfreed = g_ptr_array_new();
-    for (size_t i = 0; table->count && i < table->size; i++) {
-        for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]); entry;
-             entry = TAILQ_NEXT(entry, link)) {
-            struct request *request = (struct request *)entry;
-            if (request->draft && !request->operations[0])
-                g_ptr_array_add(tracker->unfreed, &request->draft->operation);
-        }
-    }
-    event->unfreed = (const struct operation *const *)tracker->unfreed->pdata;
-    event->unfreed_count = tracker->unfreed->len;
 }
 
 static void forget(struct tracker *tracker, struct table *table)
 {
-    for (size_t i = 0; table->count && i < table->size; i++) {
-        for (struct entry *entry = TAILQ_FIRST(&table->buckets[i]), *next; entry; entry = next) {
-            next = TAILQ_NEXT(entry, link);
-            if (!((struct request *)entry)->persistent)
-                drop(tracker, table, (struct request *)entry);
-        }
-    }
+    g_autoptr(GPtrArray) requests = list_requests(table);
+    for (guint i = 0; i < requests->len; i++)
+        if (!((struct request *)requests->pdata[i])->persistent)
+            drop(tracker, table, requests->pdata[i]);
 }
 
 void requests_forget(struct tracker *tracker)

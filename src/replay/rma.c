@@ -1,6 +1,17 @@
 /* One-sided transfers, the calls that complete them, and locks and epochs. */
 #include "replay/windows.h"
 
+/* How far a call completes the transfers that were issued before it. */
+static const enum completion {
+    COMPLETES_NONE,
+    COMPLETES_LOCALLY,
+    COMPLETES_REMOTELY
+} completions[SHAPE_COUNT] = {
+    [SHAPE_FLUSH_LOCAL] = COMPLETES_LOCALLY, [SHAPE_ACCESS_END] = COMPLETES_LOCALLY,
+    [SHAPE_FLUSH] = COMPLETES_REMOTELY,      [SHAPE_UNLOCK] = COMPLETES_REMOTELY,
+    [SHAPE_FENCE] = COMPLETES_REMOTELY,
+};
+
 /* Returns NULL if nothing has been started on the window. */
 static inline struct epochs *epochs_of(struct tracker *tracker, const struct open_call *open_call)
 {
@@ -129,10 +140,10 @@ void transfer_finish(struct tracker *tracker, struct pending *transfer, enum act
 
 /* Completes the transfers to the call's target, or to all if it has none. One that another thread
  * was still issuing when the call began is not covered. */
-static void complete_all(struct tracker *tracker, const struct open_call *open_call, bool remotely)
+static void complete_all(struct tracker *tracker, struct epochs *epochs,
+                         const struct open_call *open_call, bool remotely)
 {
-    struct epochs *epochs = epochs_of(tracker, open_call);
-    if (!epochs || TAILQ_EMPTY(&epochs->transfers.list))
+    if (TAILQ_EMPTY(&epochs->transfers.list))
         return;
     bool one = open_call->call.has & HAS_TARGET && open_call->call.peer != PEER_ALL;
     struct target *target = one ? target_of(tracker, open_call) : NULL;
@@ -151,24 +162,24 @@ static void complete_all(struct tracker *tracker, const struct open_call *open_c
     }
 }
 
+/* `epoch` may be NULL. */
+static void close_epoch(struct tracker *tracker, struct pending *epoch, enum action_kind kind)
+{
+    if (epoch)
+        tracker_end(tracker, kind, epoch);
+}
+
 /* If an epoch is still open in `place`, its end was not recorded. */
 static void open_epoch(struct tracker *tracker, const struct open_call *open_call,
                        enum operation_kind kind, struct pending **place)
 {
-    if (*place)
-        tracker_end(tracker, ACTION_LEFT_OPEN, *place);
+    close_epoch(tracker, *place, ACTION_LEFT_OPEN);
     struct pending *epoch = tracker_draft(tracker, kind, open_call);
     epoch->operation.blocking = false;
     epoch->operation.group = open_call->call.group;
     epoch->operation.exclusive = open_call->call.exclusive;
     epoch->operation.unchecked = open_call->call.assertion & ASSERT_NOCHECK;
     tracker_begin(tracker, epoch, ACTION_START, place);
-}
-
-static void close_epoch(struct tracker *tracker, struct pending *epoch)
-{
-    if (epoch)
-        tracker_end(tracker, ACTION_DONE, epoch);
 }
 
 static void abandon_window(struct tracker *tracker, struct epochs *epochs)
@@ -179,10 +190,8 @@ static void abandon_window(struct tracker *tracker, struct epochs *epochs)
         tracker_end(tracker, ACTION_LEFT_OPEN, target->lock);
         drop_if_idle(tracker, target);
     }
-    if (epochs->access)
-        tracker_end(tracker, ACTION_LEFT_OPEN, epochs->access);
-    if (epochs->exposure)
-        tracker_end(tracker, ACTION_LEFT_OPEN, epochs->exposure);
+    close_epoch(tracker, epochs->access, ACTION_LEFT_OPEN);
+    close_epoch(tracker, epochs->exposure, ACTION_LEFT_OPEN);
     epochs->object->epochs = NULL;
     TAILQ_REMOVE(&tracker->windows, epochs, link);
     pool_give(&tracker->epochs_pool, epochs);
@@ -256,91 +265,54 @@ static inline void find_epoch(struct tracker *tracker, struct open_call *open_ca
         call->epoch.kind = EPOCH_OF_FENCE;
 }
 
-static inline void begin_completing(struct tracker *tracker, const struct open_call *open_call)
-{
-    tracker->completing[tracker->thread] =
-        (struct completing){open_call->subject, open_call->call.begin, open_call->call.end};
-}
-
 void rma_enter(struct tracker *tracker, struct open_call *open_call)
 {
+    const struct call *call = &open_call->call;
+    enum shape shape = call->function->info.shape;
     if (!open_call->subject)
         return;
-    if (open_call->call.function->info.shape == SHAPE_LOCK)
+    if (shape == SHAPE_LOCK)
         start_lock(tracker, open_call);
-    find_epoch(tracker, open_call, open_call->call.function->info.shape);
-    switch (open_call->call.function->info.shape) {
-    case SHAPE_PUT:
-        start_transfer(tracker, open_call, OP_PUT);
-        break;
-    case SHAPE_GET:
-        start_transfer(tracker, open_call, OP_GET);
-        break;
-    case SHAPE_ATOMIC:
-        start_transfer(tracker, open_call, OP_ATOMIC);
-        break;
-    case SHAPE_UNLOCK:
+    find_epoch(tracker, open_call, shape);
+    if (shape_has(shape, TRAIT_TRANSFER))
+        start_transfer(tracker, open_call,
+                       shape == SHAPE_PUT   ? OP_PUT
+                       : shape == SHAPE_GET ? OP_GET
+                                            : OP_ATOMIC);
+    else if (shape == SHAPE_UNLOCK)
         claim_lock(tracker, open_call);
-        /* fall through */
-    case SHAPE_FLUSH:
-    case SHAPE_FLUSH_LOCAL:
-    case SHAPE_ACCESS_END:
-        begin_completing(tracker, open_call);
-        break;
-    case SHAPE_FENCE:
-        begin_completing(tracker, open_call);
-        /* fall through */
-    case SHAPE_WIN_FREE:
+    else if (shape_has(shape, TRAIT_COLLECTIVE))
         collectives_enter(tracker, open_call);
-        break;
-    default:
-        break;
-    }
+    if (completions[shape])
+        tracker->completing[tracker->thread] =
+            (struct completing){open_call->subject, call->begin, call->end};
 }
 
 void rma_leave(struct tracker *tracker, struct open_call *open_call)
 {
-    if (!open_call->subject)
+    enum shape shape = open_call->call.function->info.shape;
+    if (!open_call->subject || shape_has(shape, TRAIT_TRANSFER))
         return;
     struct epochs *epochs = epochs_of(tracker, open_call);
-    switch (open_call->call.function->info.shape) {
-    case SHAPE_FLUSH:
-        complete_all(tracker, open_call, true);
-        break;
-    case SHAPE_FLUSH_LOCAL:
-        complete_all(tracker, open_call, false);
-        break;
-    case SHAPE_UNLOCK:
-        complete_all(tracker, open_call, true);
-        close_epoch(tracker, open_call->operations[0]);
-        break;
-    case SHAPE_FENCE:
-        complete_all(tracker, open_call, true);
+    if (epochs && completions[shape])
+        complete_all(tracker, epochs, open_call, completions[shape] == COMPLETES_REMOTELY);
+    if (shape == SHAPE_UNLOCK) {
+        close_epoch(tracker, open_call->operations[0], ACTION_DONE);
+    } else if (shape == SHAPE_FENCE) {
         need_epochs(tracker, open_call)->fenced = !(open_call->call.assertion & ASSERT_NOSUCCEED);
-        collectives_leave(tracker, open_call);
-        break;
-    case SHAPE_WIN_FREE:
-        if (epochs)
-            abandon_window(tracker, epochs);
-        collectives_leave(tracker, open_call);
-        break;
-    case SHAPE_ACCESS_BEGIN:
+    } else if (shape == SHAPE_ACCESS_BEGIN) {
         open_epoch(tracker, open_call, OP_ACCESS, &need_epochs(tracker, open_call)->access);
         epochs_of(tracker, open_call)->fenced = false;
-        break;
-    case SHAPE_EXPOSURE_BEGIN:
+    } else if (shape == SHAPE_EXPOSURE_BEGIN) {
         open_epoch(tracker, open_call, OP_EXPOSURE, &need_epochs(tracker, open_call)->exposure);
-        break;
-    case SHAPE_ACCESS_END:
-        complete_all(tracker, open_call, false);
-        close_epoch(tracker, epochs ? epochs->access : NULL);
-        break;
-    case SHAPE_EXPOSURE_END:
-        close_epoch(tracker, epochs ? epochs->exposure : NULL);
-        break;
-    default:
-        break;
+    } else if (epochs && shape_has(shape, TRAIT_GROUP_EPOCH)) {
+        close_epoch(tracker, shape == SHAPE_ACCESS_END ? epochs->access : epochs->exposure,
+                    ACTION_DONE);
+    } else if (epochs && shape == SHAPE_WIN_FREE) {
+        abandon_window(tracker, epochs);
     }
+    if (shape_has(shape, TRAIT_COLLECTIVE))
+        collectives_leave(tracker, open_call);
 }
 
 void rma_tested(struct tracker *tracker, const struct open_call *open_call)

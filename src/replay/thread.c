@@ -8,6 +8,7 @@ enum {
 
 struct region {
     const struct text *text;
+    nanos begin;
     unsigned depth; /* the calls that were open at its begin */
 };
 
@@ -136,53 +137,36 @@ ALWAYS_INLINE void take_return(struct thread_reader *reader, struct open_call *o
         take_rare_fields(reader, open_call, end);
 }
 
-static void take_outcome(struct thread_reader *reader, struct open_call *open_call,
-                         const struct timed_record *end)
-{
-    if (end->kind == TIMED_END) {
-        take_return(reader, open_call, end);
-        return;
-    }
-    open_call->call.end = time_at(reader, end);
-    open_call->call.unfinished = true;
-    memset(open_call->results, 0, sizeof open_call->results);
-}
-
-/* Reads ahead for the end of a call that has others inside it, and returns the ticks of that end.
- * The inner calls may be many, so none is kept. */
-static uint64_t look_ahead_for_end(struct thread_reader *reader, struct open_call *open_call)
+/* Finds how a call ended when the next record is not its end, and returns the ticks at which it
+ * did. The calls inside it may be many, so this reads ahead and keeps none. */
+__attribute__((cold)) static uint64_t find_outcome(struct thread_reader *reader,
+                                                   struct open_call *open_call)
 {
     struct cursor lookahead;
     cursor_fork(&reader->cursor, &lookahead);
-    uint64_t latest = reader->next->ticks;
-    unsigned inside = reader->next->kind == TIMED_BEGIN;
-    struct timed_record end = {.kind = TIMED_GAP};
-    while (reader->depth + inside <= MAX_DEPTH) {
-        cursor_next(&lookahead, &end);
-        if (end.kind == TIMED_GAP || end.kind == TIMED_LAST)
-            break;
+    struct timed_record end = {.kind = reader->next->kind, .ticks = reader->next->ticks};
+    uint64_t latest = end.ticks;
+    for (unsigned inside = 0; end.kind != TIMED_GAP && end.kind != TIMED_LAST;) {
         latest = MAX(latest, end.ticks);
         if (end.kind == TIMED_BEGIN)
             inside++;
         else if (end.kind != TIMED_MARK && !inside--)
             break;
+        if (reader->depth + inside > MAX_DEPTH)
+            break;
+        cursor_next(&lookahead, &end);
     }
     end.ticks = latest;
-    take_outcome(reader, open_call, &end);
+    if (end.kind == TIMED_END) {
+        take_return(reader, open_call, &end);
+    } else {
+        open_call->call.end = time_at(reader, &end);
+        open_call->call.unfinished = true;
+        memset(open_call->results, 0, sizeof open_call->results);
+    }
     g_free(end.items);
     cursor_finish(&lookahead);
     return latest;
-}
-
-/* Finds how a call ended when the next record is not its end, and returns the ticks at which it
- * did. */
-__attribute__((cold)) static uint64_t find_outcome(struct thread_reader *reader,
-                                                   struct open_call *open_call)
-{
-    if (reader->next->kind == TIMED_BEGIN || reader->next->kind == TIMED_MARK)
-        return look_ahead_for_end(reader, open_call);
-    take_outcome(reader, open_call, reader->next);
-    return reader->next->ticks;
 }
 
 ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
@@ -252,8 +236,9 @@ static void note_unbalanced(const struct thread_reader *reader, const struct tex
 
 static struct raw_event *leave_region(struct thread_reader *reader, bool balanced)
 {
+    const struct region *region = open_region(reader, 0);
     if (!balanced)
-        note_unbalanced(reader, open_region(reader, 0)->text);
+        note_unbalanced(reader, region->text);
     /* Nothing is known of a region once its rank has stopped recording. */
     bool stopped =
         reader->next->kind == TIMED_LAST && reader->source->rank->omissions & OMITTED_TAIL;
@@ -261,7 +246,8 @@ static struct raw_event *leave_region(struct thread_reader *reader, bool balance
                                 ? consume(reader, EVENT_REGION_LEAVE)
                                 : event_at(reader, EVENT_REGION_LEAVE,
                                            stopped ? reader->now : time_at(reader, reader->next));
-    raw->event.text = open_region(reader, 0)->text;
+    raw->event.text = region->text;
+    raw->event.entered = region->begin;
     raw->event.unbalanced = !balanced;
     g_array_set_size(reader->regions, reader->regions->len - 1);
     return raw;
@@ -323,9 +309,9 @@ static struct raw_event *mark(struct thread_reader *reader)
         reader->has_next = false;
         return NULL;
     }
-    if (timed->mark == MARK_REGION_BEGIN)
-        g_array_append_vals(reader->regions, &(struct region){text, reader->depth}, 1);
     struct raw_event *raw = consume(reader, kinds[timed->mark]);
+    if (timed->mark == MARK_REGION_BEGIN)
+        g_array_append_vals(reader->regions, &(struct region){text, reader->now, reader->depth}, 1);
     raw->event.text = text;
     raw->event.value = timed->value;
     return raw;

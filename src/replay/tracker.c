@@ -168,10 +168,8 @@ __attribute__((cold)) static void apply_unusual(struct tracker *tracker, struct 
 {
     struct event *event = &raw->event;
     tracker->unrecorded = event->kind == EVENT_UNRECORDED;
-    if (event->kind == EVENT_END) {
-        requests_mark(tracker);
-        requests_list_unfreed(tracker, event);
-    }
+    if (event->kind == EVENT_END)
+        requests_at_end(tracker, event);
     tracker->after_data_loss |= raw->gap;
     if (event->kind == EVENT_END || raw->gap)
         abandon_everything(tracker);

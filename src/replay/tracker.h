@@ -248,11 +248,9 @@ void requests_start(struct tracker *tracker, const struct raw_event *raw);
 void requests_ready(struct tracker *tracker, uint64_t handle);
 void requests_complete(struct tracker *tracker, const struct raw_event *raw);
 
-/* Sets `has_request` and `awaiter` in the operations that are open at the rank's end. */
-void requests_mark(struct tracker *tracker);
-
-/* Gives the last event its `unfreed`. */
-void requests_list_unfreed(struct tracker *tracker, struct event *event);
+/* At the rank's end, sets `has_request` and `awaiter` in the open operations, and gives the event
+ * its `unfreed`. */
+void requests_at_end(struct tracker *tracker, struct event *event);
 
 /* Forgets all requests that are not persistent, and all matched messages. */
 void requests_forget(struct tracker *tracker);
