@@ -3,7 +3,6 @@
 #include <sys/statvfs.h>
 
 #include "merger/merger.h"
-#include "merger/otf2_size.h"
 
 void formats_list(GString *out)
 {

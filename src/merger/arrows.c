@@ -1,4 +1,6 @@
-#include "merger/arrows.h"
+/* An arrow is made on the worker of the rank that started it. src/sync's edge says where a message
+ * arrived. */
+#include "merger/overlay.h"
 
 /* An arrow that has started. A message ends once it has both its send's end and its edge. */
 struct open_arrow {
@@ -6,39 +8,6 @@ struct open_arrow {
     bool send_ended, has_edge, arrived;
     struct arrow arrow;
 };
-
-struct arrows {
-    const struct reading *reading;
-    const struct arrow_handlers *handlers;
-    void *context;
-    int first_rank, end_rank;
-    struct pool pool;
-    struct table tables[]; /* for each own rank, by the id of the operation */
-};
-
-struct arrows *arrows_new(const struct reading *reading, const struct worker *worker,
-                          const struct arrow_handlers *handlers, void *context)
-{
-    size_t ranks = worker->end_rank - worker->first_rank;
-    struct arrows *arrows = g_malloc0(sizeof *arrows + ranks * sizeof *arrows->tables);
-    *arrows = (struct arrows){reading, handlers, context, worker->first_rank,
-                              .end_rank = worker->end_rank};
-    return arrows;
-}
-
-static inline struct table *table_of(struct arrows *arrows, int rank)
-{
-    g_assert(rank >= arrows->first_rank && rank < arrows->end_rank);
-    return &arrows->tables[rank - arrows->first_rank];
-}
-
-void arrows_free(struct arrows *arrows)
-{
-    for (int rank = arrows->first_rank; rank < arrows->end_rank; rank++)
-        table_free(table_of(arrows, rank));
-    pool_free(&arrows->pool);
-    g_free(arrows);
-}
 
 static struct arrow_end end_at_event(const struct event *event)
 {
@@ -76,20 +45,25 @@ static bool can_arrive(const struct reading *reading, const struct operation *op
     return op->comm && op->tag >= 0 && view_shows(reading->run, reading->view, op->peer);
 }
 
-static void start(struct arrows *arrows, const struct event *event, const struct operation *op)
+static void start(struct overlay *overlay, const struct event *event, const struct operation *op)
 {
-    struct open_arrow *open = pool_take(&arrows->pool, sizeof *open);
+    struct open_arrow *open = pool_take(&overlay->arrows, sizeof *open);
     open->send_ended = open->has_edge = open->arrived = false;
     describe(&open->arrow, op, end_at_event(event));
-    table_add(table_of(arrows, op->rank), &open->entry, op->id);
-    if (arrows->handlers->started)
-        arrows->handlers->started(arrows->context, &open->arrow);
+    table_add(&overlay_of_rank(overlay, op->rank)->arrows, &open->entry, op->id);
+    if (overlay->handlers->arrow_started)
+        overlay->handlers->arrow_started(overlay, &open->arrow);
 }
 
-static inline void forget(struct arrows *arrows, int rank, struct open_arrow *open)
+static inline struct open_arrow *find(const struct overlay *overlay, int rank, uint64_t id)
 {
-    table_remove(table_of(arrows, rank), &open->entry);
-    pool_give(&arrows->pool, open);
+    return (struct open_arrow *)table_first(&overlay_of_rank(overlay, rank)->arrows, id);
+}
+
+static inline void forget(struct overlay *overlay, int rank, struct open_arrow *open)
+{
+    table_remove(&overlay_of_rank(overlay, rank)->arrows, &open->entry);
+    pool_give(&overlay->arrows, open);
 }
 
 static inline void set_arrival(struct arrow *arrow, struct arrow_end to)
@@ -98,19 +72,19 @@ static inline void set_arrival(struct arrow *arrow, struct arrow_end to)
     arrow->to.time = MAX(to.time, arrow->from.time);
 }
 
-static inline void end_message(struct arrows *arrows, struct open_arrow *open)
+static inline void end_message(struct overlay *overlay, struct open_arrow *open)
 {
     if (open->send_ended && open->has_edge) {
-        arrows->handlers->ended(arrows->context, &open->arrow, open->arrived);
-        forget(arrows, open->arrow.from.rank, open);
+        overlay->handlers->arrow_ended(overlay, &open->arrow, open->arrived);
+        forget(overlay, open->arrow.from.rank, open);
     }
 }
 
-void arrows_take_edge(struct arrows *arrows, const struct edge *edge)
+void arrows_take_edge(void *state, const struct edge *edge)
 {
-    struct open_arrow *open = edge->kind == LATE_RECEIVER
-                                  ? (void *)table_first(table_of(arrows, edge->rank), edge->id)
-                                  : NULL;
+    struct overlay *overlay = state;
+    struct open_arrow *open =
+        edge->kind == LATE_RECEIVER ? find(overlay, edge->rank, edge->id) : NULL;
     if (!open)
         return;
     const struct ending *receive = &edge->partner;
@@ -118,52 +92,60 @@ void arrows_take_edge(struct arrows *arrows, const struct edge *edge)
     open->arrived = edge->match == MATCH_FOUND && receive->outcome == ACTION_DONE;
     set_arrival(&open->arrow, (struct arrow_end){open->arrow.to.rank, receive->thread, receive->end,
                                                  receive->in_call, receive->begin});
-    end_message(arrows, open);
+    end_message(overlay, open);
 }
 
-static void end_transfer(struct arrows *arrows, struct arrow *arrow, const struct event *event,
+static void end_transfer(struct overlay *overlay, struct arrow *arrow, const struct event *event,
                          const struct action *action)
 {
     const struct operation *op = action->operation;
     event = event->kind == EVENT_BACKLOG ? event->of : event;
     set_arrival(arrow, only_fetches(op) ? end_at_event(event) : end_at_target(op, event->time));
-    arrows->handlers->ended(arrows->context, arrow,
-                            action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE);
+    overlay->handlers->arrow_ended(
+        overlay, arrow, action->kind == ACTION_DONE || action->kind == ACTION_DONE_REMOTE);
 }
 
-static void end_spilled(struct arrows *arrows, const struct event *event,
+/* A spilled transfer keeps only a note of where its line is. That is 0 while the line may still
+ * move, and the arrow must then stay in memory. */
+static uint64_t note_of(const struct overlay *overlay, const struct arrow *arrow)
+{
+    if (!overlay->handlers->arrow_started)
+        return 1;
+    return hole_is_sorted(&arrow->line) ? arrow->line.hole.offset << CHAR_BIT | arrow->arrival : 0;
+}
+
+static void end_spilled(struct overlay *overlay, const struct event *event,
                         const struct action *action)
 {
     const struct operation *op = action->operation;
     struct arrow arrow;
     describe(&arrow, op,
              (struct arrow_end){op->rank, op->thread, op->started, !op->unrecorded, op->started});
-    if (arrows->handlers->unpack)
-        arrows->handlers->unpack(&arrow, op->note);
-    end_transfer(arrows, &arrow, event, action);
+    arrow.line.hole = (struct hole){.offset = op->note >> CHAR_BIT};
+    arrow.arrival = (uint8_t)op->note;
+    end_transfer(overlay, &arrow, event, action);
 }
 
-void arrows_take_action(struct arrows *arrows, const struct event *event,
+void arrows_take_action(struct overlay *overlay, const struct event *event,
                         const struct action *action)
 {
     const struct operation *op = action->operation;
-    if (action->kind == ACTION_START && can_arrive(arrows->reading, op))
-        start(arrows, event, op);
+    if (action->kind == ACTION_START && can_arrive(overlay->reading, op))
+        start(overlay, event, op);
     if (!action->last && action->kind != ACTION_SPILLED)
         return;
-    struct open_arrow *open = (void *)table_first(table_of(arrows, op->rank), op->id);
+    struct open_arrow *open = find(overlay, op->rank, op->id);
     if (!open) {
         if (action->last && is_transfer(op) && op->note)
-            end_spilled(arrows, event, action);
+            end_spilled(overlay, event, action);
     } else if (op->kind == OP_SEND) {
         open->send_ended = true;
         open->has_edge |= action_is_void(action); /* It gets none. */
-        end_message(arrows, open);
+        end_message(overlay, open);
     } else if (action->last) {
-        end_transfer(arrows, &open->arrow, event, action);
-        forget(arrows, op->rank, open);
-    } else if ((*action->note =
-                    arrows->handlers->pack ? arrows->handlers->pack(&open->arrow) : 1)) {
-        forget(arrows, op->rank, open);
+        end_transfer(overlay, &open->arrow, event, action);
+        forget(overlay, op->rank, open);
+    } else if ((*action->note = note_of(overlay, &open->arrow))) {
+        forget(overlay, op->rank, open);
     }
 }

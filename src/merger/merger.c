@@ -12,9 +12,6 @@
 #include <unistd.h>
 
 #include "base/progress.h"
-#include "merger/otf2.h"
-#include "merger/paraver.h"
-#include "merger/perfetto.h"
 #include "merger/survey.h"
 
 /* Output is made in STAGE/new, and what it replaces goes to STAGE/old. The name is fixed, so that

@@ -21,6 +21,8 @@ struct writer {
     bool (*wrote)(const char *path);
 };
 
+extern const struct writer otf2_writer, paraver_writer, perfetto_writer;
+
 /* The default comes first, and NULL last. */
 extern const struct writer *const merger_writers[];
 
@@ -29,6 +31,10 @@ extern const struct writer *const merger_writers[];
  * NULL. */
 char *merger_write(const struct reading *reading, const struct writer *writer, const char *folder,
                    GError **error);
+
+/* The size of the run's OTF2 archive in bytes on disk, before it is written. It errs on the high
+ * side, and reads every event once. */
+uint64_t otf2_size_estimate(const struct run *run);
 
 /* From here on, a signal that ends the process first removes what a merge has half written. Call it
  * before other threads exist, and after any job has ended. */

@@ -10,9 +10,7 @@
 #include <stdatomic.h>
 
 #include "merger/merger.h"
-#include "merger/otf2_terms.h"
-
-extern const struct writer otf2_writer;
+#include "merger/numbering.h"
 
 /* The writer's `write`, for all processes of the reading to call. Each writes its own ranks, and
  * all get the same result. `join` sets the archive's collective callbacks. */
@@ -29,6 +27,37 @@ enum {
     METRIC_COUNTERS = 0,
     IO_PARADIGM_MPI = 0
 };
+
+/* Attributes carry what OTF2's records lack. */
+enum attribute {
+    ATTRIBUTE_SITE,
+    ATTRIBUTE_STACK,
+    ATTRIBUTE_DISPLACEMENT,
+    ATTRIBUTE_OPERATOR,
+    ATTRIBUTE_DATATYPE,
+    ATTRIBUTE_ASSERTION,
+    ATTRIBUTE_WINDOW,
+    ATTRIBUTE_TARGET,
+    ATTRIBUTE_SIZE,
+    ATTRIBUTE_UNIT,
+    ATTRIBUTE_OFFSET,
+    ATTRIBUTE_COMM,
+    ATTRIBUTE_PEER,
+    ATTRIBUTE_TAG,
+    ATTRIBUTE_CODE,
+    ATTRIBUTE_ERROR,
+    ATTRIBUTE_FAILED,
+    ATTRIBUTE_UNFINISHED,
+    ATTRIBUTE_POLLS,
+    ATTRIBUTE_COUNT
+};
+
+struct attribute_info {
+    const char *name, *description;
+    OTF2_Type type;
+};
+
+extern const struct attribute_info otf2_attributes[ATTRIBUTE_COUNT];
 
 /* Only the events tell what a text of the run names. They refer to it by otf2_text_ref(), and the
  * locations' mapping tables lead from there to definitions that have no gaps. */
@@ -47,8 +76,7 @@ struct archive {
     OTF2_Archive *otf2;
 
     /* Read-only while events are written. */
-    GPtrArray *strings;     /* by reference */
-    GHashTable *string_ids; /* the other way */
+    struct numbering strings;
     OTF2_StringRef operators[OPERATOR_LIMIT], datatypes[DATATYPE_LIMIT], errors[ERROR_LIMIT],
         assertions[ASSERT_LIMIT];
     OTF2_StringRef *programs; /* of each rank */
@@ -60,8 +88,9 @@ struct archive {
     atomic_bool counters_missing;           /* from some enter or leave */
     atomic_bool records_missing;            /* OTF2 has no way to say some communication */
 
-    OTF2_IdMap *text_maps[TEXT_USE_COUNT]; /* made with the definitions; NULL if not needed */
-    _Atomic(const char *) failure;         /* OTF2's first error */
+    GByteArray *text_pairs[TEXT_USE_COUNT]; /* a reference and its definition, where they differ */
+    OTF2_IdMap *text_maps[TEXT_USE_COUNT];  /* made of those; NULL if there are none */
+    _Atomic(const char *) failure;          /* OTF2's first error */
 };
 
 static inline OTF2_LocationRef otf2_location(int rank, int thread)
@@ -93,6 +122,20 @@ static inline bool otf2_window_has_lifetime(const struct archive *archive,
 {
     return archive->view->shows_lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign;
 }
+
+/* From the run's vocabulary to OTF2's. The second and third take an OP_COLLECTIVE. */
+OTF2_RegionRole otf2_region_role(const struct function_info *function);
+OTF2_CollectiveOp otf2_collective_op(const struct operation *operation);
+uint32_t otf2_collective_root(const struct operation *operation);
+OTF2_RmaAtomicType otf2_atomic_type(const struct function_info *function);
+
+struct io_mode {
+    OTF2_IoAccessMode access;
+    OTF2_IoCreationFlag creation;
+    OTF2_IoStatusFlag status;
+};
+
+struct io_mode otf2_io_mode(unsigned file_mode);
 
 /* The steps, in order. Errors go to archive->failure. */
 void otf2_name_strings(struct archive *archive);

@@ -169,12 +169,16 @@ static struct archive *archive_new(const struct reading *reading)
     archive->run = run;
     archive->view = reading->view;
     archive->end_rank = run->rank_count;
-    archive->strings = g_ptr_array_new_with_free_func(g_free);
-    archive->string_ids = g_hash_table_new(g_str_hash, g_str_equal);
+    archive->strings = numbering_new();
     archive->programs = g_new(OTF2_StringRef, run->rank_count);
-    archive->event_counts = g_new0(uint64_t *, run->rank_count);
-    for (int use = 0; use < TEXT_USE_COUNT; use++)
+    archive->stacks = g_new0(OTF2_StringRef, run->sites->len);
+    archive->event_counts = g_new(uint64_t *, run->rank_count);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        archive->event_counts[rank] = g_new0(uint64_t, otf2_thread_count(archive, rank));
+    for (int use = 0; use < TEXT_USE_COUNT; use++) {
         archive->text_used[use] = g_new0(atomic_bool, run->texts->len);
+        archive->text_pairs[use] = g_byte_array_new();
+    }
     return archive;
 }
 
@@ -182,6 +186,7 @@ static void archive_free(struct archive *archive)
 {
     for (int use = 0; use < TEXT_USE_COUNT; use++) {
         g_free(archive->text_used[use]);
+        g_byte_array_unref(archive->text_pairs[use]);
         g_clear_pointer(&archive->text_maps[use], OTF2_IdMap_Free);
     }
     for (int rank = 0; rank < archive->run->rank_count; rank++)
@@ -189,8 +194,7 @@ static void archive_free(struct archive *archive)
     g_free(archive->event_counts);
     g_free(archive->programs);
     g_free(archive->stacks);
-    g_hash_table_unref(archive->string_ids);
-    g_ptr_array_unref(archive->strings);
+    numbering_free(&archive->strings);
     g_free(archive);
 }
 

@@ -18,48 +18,36 @@ struct definitions {
     guint strings_written;
 };
 
-static OTF2_StringRef intern(struct archive *archive, const char *text)
-{
-    gpointer id = NULL;
-    if (!g_hash_table_lookup_extended(archive->string_ids, text, NULL, &id)) {
-        char *copy = g_strdup(text);
-        id = GUINT_TO_POINTER(archive->strings->len);
-        g_ptr_array_add(archive->strings, copy);
-        g_hash_table_insert(archive->string_ids, copy, id);
-    }
-    return GPOINTER_TO_UINT(id);
-}
-
 void otf2_name_strings(struct archive *archive)
 {
-    intern(archive, "");
+    struct numbering *strings = &archive->strings;
+    number_text(strings, "");
     for (unsigned i = 0; i < OPERATOR_LIMIT; i++)
-        archive->operators[i] = intern(archive, operator_name(i));
+        archive->operators[i] = number_text(strings, operator_name(i));
     for (unsigned i = 0; i < DATATYPE_LIMIT; i++)
-        archive->datatypes[i] = intern(archive, datatype_name(i));
+        archive->datatypes[i] = number_text(strings, datatype_name(i));
     for (unsigned i = 0; i < ERROR_LIMIT; i++)
-        archive->errors[i] = intern(archive, error_name(i));
+        archive->errors[i] = number_text(strings, error_name(i));
     for (unsigned i = 0; i < ASSERT_LIMIT; i++)
-        archive->assertions[i] = intern(archive, assertion_label(i));
+        archive->assertions[i] = number_text(strings, assertion_label(i));
     for (int rank = 0; rank < archive->run->rank_count; rank++) {
         const char *program = archive->run->ranks[rank].program;
-        archive->programs[rank] = intern(archive, program ? program : "");
+        archive->programs[rank] = number_text(strings, program ? program : "");
     }
-    archive->stacks = g_new0(OTF2_StringRef, archive->run->sites->len);
     bool is_first = exchange_is_first(archive->reading->processes);
     for (guint id = 0; is_first && id < archive->run->sites->len; id++) {
         const struct site *site = archive->run->sites->pdata[id];
         if (site->innermost && site->caller)
-            archive->stacks[id] = intern(archive, site_stack(archive->run, site));
+            archive->stacks[id] = number_text(strings, site_stack(archive->run, site));
     }
 }
 
 /* Defines the string, and all before it, if that is still to do. NULL is the empty string. */
 static OTF2_StringRef string(struct definitions *d, const char *text)
 {
-    OTF2_StringRef id = intern(d->archive, text ? text : "");
-    for (; d->strings_written < d->archive->strings->len; d->strings_written++) {
-        const char *whole = d->archive->strings->pdata[d->strings_written];
+    OTF2_StringRef id = number_text(&d->archive->strings, text ? text : "");
+    for (; d->strings_written < d->archive->strings.texts->len; d->strings_written++) {
+        const char *whole = d->archive->strings.texts->pdata[d->strings_written];
         g_autofree char *fitting = g_utf8_make_valid(whole, (gssize)strnlen(whole, LONGEST_STRING));
         OTF2_GlobalDefWriter_WriteString(d->writer, d->strings_written, fitting);
     }
@@ -145,13 +133,9 @@ static const char *used_text(const struct definitions *d, enum text_use use, gui
 
 static void map_text(struct definitions *d, enum text_use use, guint text, uint32_t defined)
 {
-    uint32_t written = otf2_text_ref(d->run, use, text);
-    OTF2_IdMap **map = &d->archive->text_maps[use];
-    if (written == defined)
-        return;
-    if (!*map)
-        *map = OTF2_IdMap_Create(OTF2_ID_MAP_SPARSE, d->run->texts->len);
-    OTF2_IdMap_AddIdPair(*map, written, defined);
+    const uint32_t pair[] = {otf2_text_ref(d->run, use, text), defined};
+    if (pair[0] != defined)
+        bytes_put(d->archive->text_pairs[use], pair, sizeof pair);
 }
 
 static void define_region(struct definitions *d, OTF2_RegionRef id, const char *name,

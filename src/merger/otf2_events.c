@@ -114,12 +114,14 @@ static uint32_t place_in(struct rank_writer *writer, const struct group *group)
 /* The records of calls that succeed without starting or finishing anything. */
 static void write_effect(struct rank_writer *writer, struct timeline *t, const struct call *call)
 {
+    static const OTF2_IoSeekOption whences[] = {OTF2_IO_SEEK_FROM_START, OTF2_IO_SEEK_FROM_CURRENT,
+                                                OTF2_IO_SEEK_FROM_END};
     unsigned shape = call->function->info.shape;
     if (shape == SHAPE_WIN_SYNC && call->window && !call->window->comm->foreign)
         OTF2_EvtWriter_RmaSync(AT(t), call->window->id, place_in(writer, call->window->comm->group),
                                OTF2_RMA_SYNC_TYPE_MEMORY);
     else if (shape == SHAPE_FILE_SEEK && call->file)
-        OTF2_EvtWriter_IoSeek(AT(t), call->file->id, call->displacement, otf2_whence(call->whence),
+        OTF2_EvtWriter_IoSeek(AT(t), call->file->id, call->displacement, whences[call->whence],
                               call->position);
     else if (shape == SHAPE_FILE_DELETE && call->path)
         OTF2_EvtWriter_IoDeleteFile(AT(t), IO_PARADIGM_MPI,
@@ -237,9 +239,7 @@ static void close_rank(void *state, int rank, nanos next)
             MAX(timelines->now, view_clip(archive->view, archive->run->ranks[rank].end));
         OTF2_EvtWriter_ProgramEnd(AT(timelines), OTF2_UNDEFINED_INT64);
     }
-    int threads = otf2_thread_count(archive, rank);
-    archive->event_counts[rank] = g_new0(uint64_t, threads);
-    for (int i = 0; i < threads; i++) {
+    for (int i = 0; i < otf2_thread_count(archive, rank); i++) {
         if (!archive->failure) {
             OTF2_EvtWriter_GetNumberOfEvents(timelines[i].writer, &archive->event_counts[rank][i]);
             OTF2_Archive_CloseEvtWriter(archive->otf2, timelines[i].writer);

@@ -49,9 +49,6 @@ static void merge_findings(void *data, struct byte_reader in)
 void otf2_pool_findings(struct archive *archive)
 {
     const struct run *run = archive->run;
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (!archive->event_counts[rank])
-            archive->event_counts[rank] = g_new0(uint64_t, otf2_thread_count(archive, rank));
     g_autoptr(GByteArray) out = g_byte_array_new();
     run_save_faults(run, archive->first_rank, archive->end_rank, out);
     bytes_put(out, &archive->counters_missing, 1);
@@ -66,26 +63,15 @@ void otf2_pool_findings(struct archive *archive)
     exchange_gather(archive->reading->processes, out, merge_findings, archive);
 }
 
-static void append_pair(uint64_t local, uint64_t global, void *bytes)
-{
-    const uint64_t pair[] = {local, global};
-    g_byte_array_append(bytes, (const guint8 *)pair, sizeof pair);
-}
-
 void otf2_share_text_maps(struct archive *archive)
 {
     for (int use = 0; use < TEXT_USE_COUNT; use++) {
-        OTF2_IdMap **map = &archive->text_maps[use];
-        g_autoptr(GByteArray) bytes = g_byte_array_new();
-        if (*map)
-            OTF2_IdMap_Traverse(*map, append_pair, bytes);
+        GByteArray *bytes = archive->text_pairs[use];
         exchange_broadcast(archive->reading->processes, bytes);
-        const uint64_t(*pairs)[2] = (void *)bytes->data;
+        const uint32_t(*pairs)[2] = (void *)bytes->data;
         size_t count = bytes->len / sizeof *pairs;
-        if (*map || !count)
-            continue;
-        *map = OTF2_IdMap_Create(OTF2_ID_MAP_SPARSE, count);
+        archive->text_maps[use] = count ? OTF2_IdMap_Create(OTF2_ID_MAP_SPARSE, count) : NULL;
         for (size_t i = 0; i < count; i++)
-            OTF2_IdMap_AddIdPair(*map, pairs[i][0], pairs[i][1]);
+            OTF2_IdMap_AddIdPair(archive->text_maps[use], pairs[i][0], pairs[i][1]);
     }
 }

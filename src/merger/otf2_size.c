@@ -1,6 +1,5 @@
-#include "merger/otf2_size.h"
-
-#include "engine/engine.h"
+/* The pass that estimates the size of an OTF2 archive. */
+#include "merger/merger.h"
 
 /* What OTF2's encoding takes for each, in bytes. */
 enum {

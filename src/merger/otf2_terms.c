@@ -1,4 +1,5 @@
-#include "merger/otf2_terms.h"
+/* Tables from the run's vocabulary to OTF2's. */
+#include "merger/otf2.h"
 
 const struct attribute_info otf2_attributes[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_SITE] = {"SOURCE_CODE_LOCATION", "Where the call was made",
@@ -62,14 +63,9 @@ static bool allocates(unsigned flavor)
 
 OTF2_RegionRole otf2_region_role(const struct function_info *function)
 {
-    switch (function->shape) {
-    case SHAPE_SEND:
-    case SHAPE_RECEIVE:
-    case SHAPE_SENDRECV:
-    case SHAPE_PROBE:
-    case SHAPE_MATCH:
-    case SHAPE_RECEIVE_MATCHED:
+    if (shape_has(function->shape, TRAIT_MESSAGE) || function->shape == SHAPE_RECEIVE_MATCHED)
         return OTF2_REGION_ROLE_POINT2POINT;
+    switch (function->shape) {
     case SHAPE_COLLECTIVE:
         return collectives[function->variant].role;
     case SHAPE_PUT:
@@ -115,8 +111,8 @@ OTF2_CollectiveOp otf2_collective_op(const struct operation *operation)
 
 uint32_t otf2_collective_root(const struct operation *operation)
 {
-    OTF2_RegionRole role = otf2_region_role(&operation->function->info);
-    if (role != OTF2_REGION_ROLE_COLL_ONE2ALL && role != OTF2_REGION_ROLE_COLL_ALL2ONE)
+    const struct function_info *info = &operation->function->info;
+    if (info->shape != SHAPE_COLLECTIVE || !collective_has_root(info->variant))
         return OTF2_COLLECTIVE_ROOT_NONE;
     if (operation->peer == PEER_ROOT)
         return OTF2_COLLECTIVE_ROOT_SELF;
@@ -131,13 +127,6 @@ OTF2_RmaAtomicType otf2_atomic_type(const struct function_info *function)
         return OTF2_RMA_ATOMIC_TYPE_COMPARE_AND_SWAP;
     return function->variant == VARIANT_FETCH ? OTF2_RMA_ATOMIC_TYPE_FETCH_AND_ACCUMULATE
                                               : OTF2_RMA_ATOMIC_TYPE_ACCUMULATE;
-}
-
-OTF2_IoSeekOption otf2_whence(enum whence whence)
-{
-    if (whence == WHENCE_SET)
-        return OTF2_IO_SEEK_FROM_START;
-    return whence == WHENCE_END ? OTF2_IO_SEEK_FROM_END : OTF2_IO_SEEK_FROM_CURRENT;
 }
 
 struct io_mode otf2_io_mode(unsigned file_mode)

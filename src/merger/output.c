@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "merger/merger.h"
+#include "run/chunks.h"
 
 enum {
     BLOCK = 1 << 20,
@@ -194,27 +194,15 @@ char *put_long_number(char *at, uint64_t number)
     return put_padded(put_up_to_eight(at, number / e8 / e8), number, 16);
 }
 
-static bool file_has(const char *path, const char *text, bool at_end)
+bool file_has_text(const char *path, const char *text, bool at_end)
 {
-    struct stat status;
-    ssize_t length = (ssize_t)strlen(text);
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size < length)
-        return false;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    uint64_t size;
+    int file = file_open(AT_FDCWD, path, &size);
     if (file < 0)
         return false;
+    size_t length = strlen(text);
     g_autofree char *found = g_malloc(length);
-    bool read = pread(file, found, length, at_end ? status.st_size - length : 0) == length;
+    bool read = size >= length && file_read(file, found, length, at_end ? size - length : 0);
     close(file);
     return read && memcmp(found, text, length) == 0;
-}
-
-bool file_starts_with(const char *path, const char *text)
-{
-    return file_has(path, text, false);
-}
-
-bool file_ends_with(const char *path, const char *text)
-{
-    return file_has(path, text, true);
 }

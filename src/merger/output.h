@@ -47,8 +47,7 @@ void output_text(struct output *out, const char *text);
 void output_format(struct output *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Whether `path` is a plain file that starts, or ends, with a text. */
-bool file_starts_with(const char *path, const char *text);
-bool file_ends_with(const char *path, const char *text);
+bool file_has_text(const char *path, const char *text, bool at_end);
 
 void output_next_block(struct output *out);
 void output_patch(struct output *out, uint64_t offset, const char *text, size_t length);

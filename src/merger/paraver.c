@@ -139,17 +139,6 @@ static bool write_file(struct paraver *paraver, const char *folder, const char *
     return output_close(&out, error);
 }
 
-static struct labels labels_new(void)
-{
-    return (struct labels){g_ptr_array_new(), g_hash_table_new(g_str_hash, g_str_equal)};
-}
-
-static void labels_free(struct labels labels)
-{
-    g_ptr_array_unref(labels.texts);
-    g_hash_table_unref(labels.numbers);
-}
-
 static bool write_trace(const struct reading *reading, const char *folder, GError **error)
 {
     const struct run *run = reading->run;
@@ -160,8 +149,8 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
                               .function_used = g_new0(atomic_uchar, run->functions->len),
                               .text_used = g_new0(atomic_uchar, run->texts->len),
                               .site_pairs = g_new0(GString *, run->sites->len),
-                              .callers = labels_new(),
-                              .caller_lines = labels_new()};
+                              .callers = numbering_new(),
+                              .caller_lines = numbering_new()};
     lay_out(&paraver);
     paraver_number_callers(&paraver);
     bool done = write_file(&paraver, folder, "trace.prv", write_prv, error) &&
@@ -170,8 +159,8 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
     for (guint id = 0; id < run->sites->len; id++)
         g_string_free(paraver.site_pairs[id], TRUE);
     g_free(paraver.site_pairs);
-    labels_free(paraver.callers);
-    labels_free(paraver.caller_lines);
+    numbering_free(&paraver.callers);
+    numbering_free(&paraver.caller_lines);
     g_free(paraver.text_used);
     g_free(paraver.function_used);
     g_free(paraver.counter_types);
@@ -181,12 +170,10 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
     return done;
 }
 
-/* Nothing may stand before a .prv's header. */
+/* A .prv is signed at its end, since nothing may stand before its header. */
 static bool wrote_file(const char *path)
 {
-    if (g_str_has_suffix(path, ".prv"))
-        return file_ends_with(path, SIGNATURE);
-    return file_starts_with(path, SIGNATURE);
+    return file_has_text(path, SIGNATURE, g_str_has_suffix(path, ".prv"));
 }
 
 const struct writer paraver_writer = {

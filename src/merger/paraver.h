@@ -2,21 +2,15 @@
 #ifndef MERGER_PARAVER_H
 #define MERGER_PARAVER_H
 
+#include "format/records.h"
 #include "merger/merger.h"
+#include "merger/numbering.h"
 #include "merger/output.h"
 #include "merger/paraver_numbers.h"
-
-extern const struct writer paraver_writer;
 
 enum {
     MOST_CALLERS = 99,
     PLACE_SIZE = 32
-};
-
-/* Texts, numbered from 1 in the order of their first use. */
-struct labels {
-    GPtrArray *texts;
-    GHashTable *numbers;
 };
 
 /* How a line names its row: ":cpu:application:task:thread:". */
@@ -47,7 +41,7 @@ struct paraver {
     struct prv_call *calls;
     uint32_t *counter_types;
 
-    struct labels callers, caller_lines;
+    struct numbering callers, caller_lines; /* their values count from 1 */
     int caller_depth;
     GString **site_pairs; /* the events that give each site's callers */
 
@@ -57,6 +51,24 @@ struct paraver {
     /* Any worker notes here what the records use, so that only that gets a label. */
     atomic_uchar *function_used, *text_used;
 };
+
+/* What a thread is in the middle of. It starts zeroed. */
+struct prv_thread {
+    unsigned depth;
+    bool writing_out;
+    bool has_reading;
+    const struct prv_call *calls[MAX_DEPTH]; /* the innermost last */
+    int64_t reading[MAX_COUNTERS];
+    GArray *regions; /* their values; NULL until there is one */
+};
+
+static inline char *put_pair(char *at, uint32_t type, int64_t value)
+{
+    *at = ':';
+    at = put_spread(at + 1, spread_digits(type), 8);
+    *at = ':';
+    return put_signed(at + 1, value);
+}
 
 /* MPI_COMM_SELF has a number for each rank, after those of all others. */
 static inline uint64_t paraver_comm(const struct run *run, const struct comm *comm, int rank)
@@ -81,6 +93,12 @@ static inline struct prv_place paraver_place(const struct paraver *paraver, int 
 
 /* Sets the callers and the sites' pairs. */
 void paraver_number_callers(struct paraver *paraver);
+
+/* Both write pairs of a type and a value, well under LINE_ROOM, and may write nothing. The second
+ * ends a write-out. */
+char *paraver_put_event(char *at, struct paraver *paraver, struct prv_thread *thread,
+                        const struct event *event);
+char *paraver_put_written(char *at, struct prv_thread *thread);
 
 void paraver_write_records(struct paraver *paraver, struct output *out);
 

@@ -1,22 +1,13 @@
-/* Paraver's usual views show the last value of a type and know no nesting. So a call or a region
+/* What an event says in a Paraver trace, as pairs of a type and a value.
+ *
+ * Paraver's usual views show the last value of a type and know no nesting. So a call or a region
  * ends where another begins inside it, and begins again afterwards; a write-out interrupts a call
  * in the same way. That gives each the time that the statistics give it. */
-#include "merger/paraver_events.h"
+#include "merger/paraver.h"
 
 #include <math.h>
 
 #include "run/symbols.h"
-
-static uint32_t number_label(struct labels *labels, const char *text)
-{
-    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(labels->numbers, text));
-    if (!number) {
-        g_ptr_array_add(labels->texts, (gpointer)text);
-        number = labels->texts->len;
-        g_hash_table_insert(labels->numbers, (gpointer)text, GUINT_TO_POINTER(number));
-    }
-    return number;
-}
 
 static GString *number_site(struct paraver *paraver, const struct site *site)
 {
@@ -25,9 +16,9 @@ static GString *number_site(struct paraver *paraver, const struct site *site)
     const struct location *frame = site_location(paraver->run, site);
     for (int depth = 1; frame && depth <= MOST_CALLERS; depth++, frame = frame->caller) {
         const char *function = frame->function ? frame->function : frame->label;
-        at = put_pair(at, TYPE_CALLER + depth, number_label(&paraver->callers, function));
+        at = put_pair(at, TYPE_CALLER + depth, 1 + number_text(&paraver->callers, function));
         at = put_pair(at, TYPE_CALLER_LINE + depth,
-                      number_label(&paraver->caller_lines, frame->label));
+                      1 + number_text(&paraver->caller_lines, frame->label));
         paraver->caller_depth = MAX(paraver->caller_depth, depth);
     }
     return g_string_new_len(pairs, at - pairs);

@@ -1,5 +1,5 @@
 /* The .pcf file: what a trace's states, event types and values are called. */
-#include "merger/epochs.h"
+#include "merger/overlay.h"
 #include "merger/paraver.h"
 #include "replay/describe.h"
 

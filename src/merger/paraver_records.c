@@ -4,9 +4,8 @@
  * sorts by its start but is known only at its end. So its line is written at the start, with holes
  * of a fixed width that are filled in later. That takes one pass, however long anything lasts. */
 #include "base/heap.h"
-#include "merger/arrows.h"
-#include "merger/epochs.h"
-#include "merger/paraver_events.h"
+#include "merger/overlay.h"
+#include "merger/paraver.h"
 #include "merger/time_text.h"
 
 enum {
@@ -40,11 +39,9 @@ struct task {
 
 /* A worker's state. The first one's sorter takes over the lines of the others. */
 struct records {
+    struct overlay overlay;
     struct paraver *paraver;
-    struct worker worker;
     struct sorter sorter;
-    struct arrows *arrows;
-    struct epoch_finder *epochs;
     struct task *tasks; /* of its own ranks */
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
@@ -54,7 +51,7 @@ struct records {
 
 static inline struct task *task_of(const struct records *records, int rank)
 {
-    return &records->tasks[rank - records->worker.first_rank];
+    return &records->tasks[rank - records->overlay.worker.first_rank];
 }
 
 static inline struct row *row_of(const struct records *records, int rank, int thread)
@@ -254,17 +251,6 @@ static void end_arrow(void *context, struct arrow *arrow, bool arrived)
     sorter_fill(&records->sorter, &arrow->line, arrow->arrival, text, end - text);
 }
 
-static uint64_t pack_arrow(const struct arrow *arrow)
-{
-    return hole_is_sorted(&arrow->line) ? arrow->line.hole.offset << CHAR_BIT | arrow->arrival : 0;
-}
-
-static void unpack_arrow(struct arrow *arrow, uint64_t packed)
-{
-    arrow->line.hole = (struct hole){.offset = packed >> CHAR_BIT};
-    arrow->arrival = (uint8_t)packed;
-}
-
 static struct row_epochs *list_of(const struct records *records, const struct epoch *epoch)
 {
     return &row_of(records, epoch->rank, epoch->thread)->epochs[epoch->kind == EPOCH_EXPOSURE];
@@ -307,13 +293,7 @@ static void take_event(void *state, const struct event *event)
 {
     struct records *records = state;
     write_event(records, event);
-    epochs_take_event(records->epochs, event);
-    arrows_take_event(records->arrows, event);
-}
-
-static void take_edge(void *state, const struct edge *edge)
-{
-    arrows_take_edge(((struct records *)state)->arrows, edge);
+    overlay_take_event(&records->overlay, event);
 }
 
 static void end_turn(void *state, int rank, nanos next)
@@ -336,7 +316,7 @@ static bool end_slice(void *state, nanos horizon)
 {
     struct records *records = state;
     nanos due = horizon == NO_MORE_EVENTS ? UINT64_MAX : horizon - records->origin;
-    if (!records->worker.number && sorter_release(&records->sorter, due))
+    if (!records->overlay.worker.number && sorter_release(&records->sorter, due))
         records->paraver->sorted = horizon;
     return !records->paraver->out->file.error;
 }
@@ -367,15 +347,13 @@ static void begin_task(struct records *records, int rank)
 
 static void *open_records(void *context, const struct worker *worker)
 {
-    static const struct arrow_handlers arrows = {begin_arrow, end_arrow, pack_arrow, unpack_arrow};
-    static const struct epoch_handlers epochs = {open_epoch, close_epoch};
+    static const struct overlay_handlers handlers = {begin_arrow, end_arrow, open_epoch,
+                                                     close_epoch};
     struct paraver *paraver = context;
     const struct reading *reading = paraver->reading;
     struct records *records = g_new(struct records, 1);
-    *records = (struct records){.paraver = paraver,
-                                .worker = *worker,
-                                .arrows = arrows_new(reading, worker, &arrows, records),
-                                .epochs = epochs_new(worker, &epochs, records),
+    *records = (struct records){.overlay = overlay_new(reading, worker, &handlers),
+                                .paraver = paraver,
                                 .tasks = g_new0(struct task, worker->end_rank - worker->first_rank),
                                 .origin = reading->view->cut.from,
                                 .duration = reading->view->cut.to - reading->view->cut.from};
@@ -389,7 +367,8 @@ static void *open_records(void *context, const struct worker *worker)
 static void close_records(void *state)
 {
     struct records *records = state;
-    for (int rank = records->worker.first_rank; rank < records->worker.end_rank; rank++) {
+    const struct worker *worker = &records->overlay.worker;
+    for (int rank = worker->first_rank; rank < worker->end_rank; rank++) {
         struct task *task = task_of(records, rank);
         for (int thread = 0; thread < task->row_count; thread++)
             g_clear_pointer(&task->rows[thread].thread.regions, g_array_unref);
@@ -397,8 +376,7 @@ static void close_records(void *state)
         g_free(task->marks.heads);
     }
     g_free(records->tasks);
-    arrows_free(records->arrows);
-    epochs_free(records->epochs);
+    overlay_free(&records->overlay);
     sorter_close(&records->sorter);
     g_free(records);
 }
@@ -417,15 +395,16 @@ static size_t bytes_of_an_event(const struct run *run)
 
 void paraver_write_records(struct paraver *paraver, struct output *out)
 {
-    static const struct pass_type type = {.open = open_records,
-                                          .close = close_records,
-                                          .event = take_event,
-                                          .sync = {.topics = SYNC_MESSAGES, .edge = take_edge},
-                                          .end_turn = end_turn,
-                                          .collect = collect,
-                                          .end_slice = end_slice,
-                                          .event_bytes = bytes_of_an_event,
-                                          .spill_until = spill_until};
+    static const struct pass_type type = {
+        .open = open_records,
+        .close = close_records,
+        .event = take_event,
+        .sync = {.topics = SYNC_MESSAGES, .edge = arrows_take_edge},
+        .end_turn = end_turn,
+        .collect = collect,
+        .end_slice = end_slice,
+        .event_bytes = bytes_of_an_event,
+        .spill_until = spill_until};
     paraver->out = out;
     paraver->sorted = paraver->reading->view->cut.from;
     struct pass pass = {.type = &type, .context = paraver};

@@ -2,14 +2,12 @@
  * Perfetto sorts them as it loads. */
 #include "config.h"
 
-#include "merger/perfetto.h"
-
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "merger/arrows.h"
-#include "merger/epochs.h"
-#include "merger/json_text.h"
+#include "merger/merger.h"
+#include "merger/overlay.h"
 #include "replay/describe.h"
 #include "run/symbols.h"
 
@@ -25,20 +23,71 @@ struct process {
     atomic_bool is_target; /* it has that track, and so is shown even if it has no events */
 };
 
-/* A worker's state. It begins as a copy of the pass's context, which has the first four fields. */
+/* A worker's state. It begins as a copy of the pass's context, which has the fields that the
+ * workers share. */
 struct json_trace {
+    struct overlay overlay;
     const struct reading *reading;
     const struct run *run;
     const char *folder;
-    struct process *processes; /* by rank; the workers share them */
-    struct worker worker;
-    struct json_text json; /* the first worker writes to the file, and the others to drafts */
-    struct arrows *arrows;
-    struct epoch_finder *epochs;
-    GPtrArray *begins; /* for each own thread, the times of its open calls and regions */
-    GPtrArray *sites;  /* the JSON arguments that name each call site, once it is met */
-    uint64_t flow;     /* the latest id; workers step through the ids in turn */
+    struct process *processes; /* by rank */
+
+    struct output out;  /* the first worker writes to the file, and the others to drafts */
+    GHashTable *quoted; /* texts as JSON, by the address of the original */
+    GPtrArray *sites;   /* the JSON arguments that name each call site, once it is met */
+    uint64_t flow;      /* the latest id; workers step through the ids in turn */
 };
+
+/* Returns any bytes as a JSON string, for free(). */
+static char *quote(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    json_t *string = json_string(valid);
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    json_decref(string);
+    return quoted;
+}
+
+/* There is too much JSON to build as a tree, so these write it piece by piece. `syntax` and
+ * `before` are short, and are JSON already. */
+static inline void add(struct json_trace *trace, const char *syntax)
+{
+    trace->out.at = put_text(output_room(&trace->out), syntax);
+}
+
+static inline void add_number(struct json_trace *trace, const char *before, int64_t number)
+{
+    trace->out.at = put_signed(put_text(output_room(&trace->out), before), number);
+}
+
+static inline void add_microseconds(struct json_trace *trace, const char *before, nanos time)
+{
+    char *at = put_number(put_text(output_room(&trace->out), before), time / 1000);
+    trace->out.at = put_padded(put_text(at, "."), time % 1000, 3);
+}
+
+/* A short text of our own, in which nothing needs escaping. */
+static inline void add_word(struct json_trace *trace, const char *before, const char *word)
+{
+    char *at = put_text(put_text(output_room(&trace->out), before), "\"");
+    trace->out.at = put_text(stpcpy(at, word), "\"");
+}
+
+/* A text that lives as long as the run, so that it is quoted only once. */
+static void add_string(struct json_trace *trace, const char *text)
+{
+    char *quoted = g_hash_table_lookup(trace->quoted, text);
+    if (!quoted)
+        g_hash_table_insert(trace->quoted, (gpointer)text, quoted = quote(text));
+    output_text(&trace->out, quoted);
+}
+
+static void add_passing_string(struct json_trace *trace, const char *before, const char *text)
+{
+    char *quoted = quote(text);
+    output_format(&trace->out, "%s%s", before, quoted);
+    free(quoted);
+}
 
 /* Perfetto wants ids as Linux gives them: none is 0, no two threads share one, and the main thread
  * has that of its process. */
@@ -47,17 +96,17 @@ static int tid_of(const struct json_trace *trace, int rank, int thread)
     return thread ? trace->processes[rank].first_tid + MAX(thread, 0) : rank + 1;
 }
 
-/* Leaves the event open, after its name's key. Times are in microseconds. */
+/* Leaves the event open, after its name's key. */
 static inline void begin_event(struct json_trace *trace, char phase, int rank, int thread,
                                nanos time)
 {
-    char *at = put_text(output_room(&trace->json.out), ",\n{\"ph\":\"");
+    char *at = put_text(output_room(&trace->out), ",\n{\"ph\":\"");
     *at = phase;
-    trace->json.out.at = at + 1;
-    json_text_number(&trace->json, "\",\"pid\":", rank + 1);
-    json_text_number(&trace->json, ",\"tid\":", tid_of(trace, rank, thread));
-    json_text_thousandths(&trace->json, ",\"ts\":", time);
-    json_text_add(&trace->json, ",\"name\":");
+    trace->out.at = at + 1;
+    add_number(trace, "\",\"pid\":", rank + 1);
+    add_number(trace, ",\"tid\":", tid_of(trace, rank, thread));
+    add_microseconds(trace, ",\"ts\":", time);
+    add(trace, ",\"name\":");
 }
 
 /* Leaves the event open, after its last member. */
@@ -65,15 +114,15 @@ static void begin_slice(struct json_trace *trace, int rank, int thread, nanos be
                         const char *name, const char *category)
 {
     begin_event(trace, 'X', rank, thread, begin);
-    json_text_string(&trace->json, name);
-    json_text_word(&trace->json, ",\"cat\":", category);
-    json_text_thousandths(&trace->json, ",\"dur\":", end - begin);
+    add_string(trace, name);
+    add_word(trace, ",\"cat\":", category);
+    add_microseconds(trace, ",\"dur\":", end - begin);
 }
 
 static void name_track(struct json_trace *trace, int rank, int thread, const char *name)
 {
     begin_event(trace, 'M', rank, thread, 0);
-    output_format(&trace->json.out, "\"thread_name\",\"args\":{\"name\":\"%s\"}}", name);
+    output_format(&trace->out, "\"thread_name\",\"args\":{\"name\":\"%s\"}}", name);
 }
 
 static void name_process(struct json_trace *trace, const struct rank *rank)
@@ -81,13 +130,11 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
     g_autofree char *name =
         g_strdup_printf("rank %d (%s)", rank->number, rank->host ? rank->host->name : "not traced");
     begin_event(trace, 'M', rank->number, 0, 0);
-    json_text_add(&trace->json, "\"process_name\",\"args\":{\"name\":");
-    json_text_passing_string(&trace->json, name);
-    json_text_add(&trace->json, "}}");
+    add_passing_string(trace, "\"process_name\",\"args\":{\"name\":", name);
+    add(trace, "}}");
     begin_event(trace, 'M', rank->number, 0, 0);
-    json_text_number(&trace->json,
-                     "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
-    json_text_add(&trace->json, "}}");
+    add_number(trace, "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
+    add(trace, "}}");
     int threads =
         view_shows(trace->run, trace->reading->view, rank->number) ? rank->thread_count : 0;
     for (int thread = 0; thread < threads; thread++) {
@@ -101,8 +148,8 @@ static const char *site_arguments(struct json_trace *trace, const struct site *s
     char **known = (char **)&trace->sites->pdata[site->id];
     if (!*known) {
         const struct location *location = site_location(trace->run, site);
-        char *label = json_text_quote(location->label);
-        char *stack = json_text_quote(site_stack(trace->run, site));
+        char *label = quote(location->label);
+        char *stack = quote(site_stack(trace->run, site));
         *known = g_strconcat("\"site\":", label, site->caller ? ",\"stack\":" : NULL, stack, NULL);
         free(label);
         free(stack);
@@ -112,14 +159,14 @@ static const char *site_arguments(struct json_trace *trace, const struct site *s
 
 static void add_argument(struct json_trace *trace, const struct argument *argument)
 {
-    json_text_word(&trace->json, "", argument->name);
-    json_text_add(&trace->json, ":");
+    add_word(trace, "", argument->name);
+    add(trace, ":");
     if (!argument->text)
-        json_text_number(&trace->json, "", argument->number);
+        add_number(trace, "", argument->number);
     else if (argument->is_word)
-        json_text_word(&trace->json, "", argument->text);
+        add_word(trace, "", argument->text);
     else
-        json_text_string(&trace->json, argument->text);
+        add_string(trace, argument->text);
 }
 
 static void add_window(struct json_trace *trace, const struct window *window)
@@ -132,53 +179,43 @@ static void add_arguments(struct json_trace *trace, const struct call *call)
 {
     struct argument arguments[MAX_ARGUMENTS];
     size_t count = call_arguments(trace->run, call, arguments);
-    json_text_add(&trace->json, ",\"args\":{");
+    add(trace, ",\"args\":{");
     if (call->site)
-        output_text(&trace->json.out, site_arguments(trace, call->site));
+        output_text(&trace->out, site_arguments(trace, call->site));
     for (size_t i = 0; i < count; i++) {
         if (i || call->site)
-            json_text_add(&trace->json, ",");
+            add(trace, ",");
         add_argument(trace, &arguments[i]);
     }
-    json_text_add(&trace->json, "}");
-}
-
-static GArray *begins_of(const struct json_trace *trace, const struct event *event)
-{
-    const struct process *first = &trace->processes[trace->worker.first_rank];
-    return trace->begins
-        ->pdata[trace->processes[event->rank].first_tid - first->first_tid + event->thread];
+    add(trace, "}");
 }
 
 static void leave(struct json_trace *trace, const struct event *event)
 {
-    GArray *begins = begins_of(trace, event);
-    nanos begin = g_array_index(begins, nanos, begins->len - 1);
-    g_array_set_size(begins, begins->len - 1);
     if (event->kind == EVENT_LEAVE) {
         const struct function_info *info = &event->call->function->info;
-        begin_slice(trace, event->rank, event->thread, begin, event->time, info->name,
+        begin_slice(trace, event->rank, event->thread, event->call->begin, event->time, info->name,
                     family_name(info->family));
         add_arguments(trace, event->call);
     } else {
-        begin_slice(trace, event->rank, event->thread, begin, event->time, event->text->text,
-                    "region");
+        begin_slice(trace, event->rank, event->thread, event->entered, event->time,
+                    event->text->text, "region");
         if (event->unbalanced)
-            json_text_add(&trace->json, ",\"args\":{\"unfinished\":1}");
+            add(trace, ",\"args\":{\"unfinished\":1}");
     }
-    json_text_add(&trace->json, "}");
+    add(trace, "}");
 }
 
 /* Counters belong to a process, and an id tells those of its threads apart. */
 static void begin_counter(struct json_trace *trace, const struct event *event, const char *name)
 {
     begin_event(trace, 'C', event->rank, event->thread, event->time);
-    json_text_string(&trace->json, name);
+    add_string(trace, name);
     if (event->thread) {
-        json_text_number(&trace->json, ",\"id\":\"thread ", event->thread);
-        json_text_add(&trace->json, "\"");
+        add_number(trace, ",\"id\":\"thread ", event->thread);
+        add(trace, "\"");
     }
-    json_text_add(&trace->json, ",\"args\":{\"value\":");
+    add(trace, ",\"args\":{\"value\":");
 }
 
 static void write_counters(struct json_trace *trace, const struct event *event)
@@ -187,8 +224,8 @@ static void write_counters(struct json_trace *trace, const struct event *event)
     for (guint i = 0; i < names->len; i++) {
         if (trace->run->ranks[event->rank].counters >> i & 1) {
             begin_counter(trace, event, ((const struct text *)names->pdata[i])->text);
-            json_text_number(&trace->json, "", event->counters[i]);
-            json_text_add(&trace->json, "}}");
+            add_number(trace, "", event->counters[i]);
+            add(trace, "}}");
         }
     }
 }
@@ -200,12 +237,12 @@ static void write_value(struct json_trace *trace, const struct event *event)
     g_ascii_dtostr(number, sizeof number, event->value);
     if (isfinite(event->value)) {
         begin_counter(trace, event, event->text->text);
-        json_text_add(&trace->json, number);
-        json_text_add(&trace->json, "}}");
+        add(trace, number);
+        add(trace, "}}");
     } else {
         begin_event(trace, 'i', event->rank, event->thread, event->time);
-        json_text_string(&trace->json, event->text->text);
-        output_format(&trace->json.out, ",\"cat\":\"value\",\"args\":{\"value\":\"%s\"}}", number);
+        add_string(trace, event->text->text);
+        output_format(&trace->out, ",\"cat\":\"value\",\"args\":{\"value\":\"%s\"}}", number);
     }
 }
 
@@ -214,10 +251,6 @@ static inline void write_event(struct json_trace *trace, const struct event *eve
     if (event->counters)
         write_counters(trace, event);
     switch (event->kind) {
-    case EVENT_ENTER:
-    case EVENT_REGION_ENTER:
-        g_array_append_val(begins_of(trace, event), event->time);
-        break;
     case EVENT_LEAVE:
     case EVENT_REGION_LEAVE:
         leave(trace, event);
@@ -225,7 +258,7 @@ static inline void write_event(struct json_trace *trace, const struct event *eve
     case EVENT_WRITE_OUT:
         begin_slice(trace, event->rank, event->thread, event->time, event->end, "write-out",
                     "tracer");
-        json_text_add(&trace->json, "}");
+        add(trace, "}");
         break;
     case EVENT_VALUE:
         write_value(trace, event);
@@ -233,9 +266,11 @@ static inline void write_event(struct json_trace *trace, const struct event *eve
     case EVENT_PAUSE:
     case EVENT_RESUME:
         begin_event(trace, 'i', event->rank, event->thread, event->time);
-        json_text_add(&trace->json, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
-        json_text_add(&trace->json, ",\"cat\":\"tracer\",\"s\":\"p\"}");
+        add(trace, event->kind == EVENT_PAUSE ? "\"pause\"" : "\"resume\"");
+        add(trace, ",\"cat\":\"tracer\",\"s\":\"p\"}");
         break;
+    case EVENT_ENTER:
+    case EVENT_REGION_ENTER:
     case EVENT_UNRECORDED:
     case EVENT_BACKLOG:
     case EVENT_END:
@@ -245,12 +280,12 @@ static inline void write_event(struct json_trace *trace, const struct event *eve
 
 static void add_arrow_arguments(struct json_trace *trace, const struct arrow *arrow)
 {
-    json_text_number(&trace->json, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
+    add_number(trace, ",\"args\":{\"bytes\":", (int64_t)arrow->bytes);
     if (arrow->window) {
-        json_text_add(&trace->json, ",");
+        add(trace, ",");
         add_window(trace, arrow->window);
     } else {
-        json_text_number(&trace->json, ",\"tag\":", arrow->tag);
+        add_number(trace, ",\"tag\":", arrow->tag);
     }
 }
 
@@ -264,11 +299,10 @@ static void write_anchor(struct json_trace *trace, const struct arrow *arrow,
     const char *name = !arrow->window ? "message" : end == &arrow->to ? "data in" : "data out";
     begin_slice(trace, end->rank, end->thread, time, time, name, "arrow");
     add_arrow_arguments(trace, arrow);
-    json_text_number(&trace->json,
-                     ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
-    json_text_add(&trace->json, ",\"call\":");
-    json_text_string(&trace->json, arrow->function->info.name);
-    json_text_add(&trace->json, "}}");
+    add_number(trace, ",\"peer\":", end == &arrow->to ? arrow->from.rank : arrow->to.rank);
+    add(trace, ",\"call\":");
+    add_string(trace, arrow->function->info.name);
+    add(trace, "}}");
 }
 
 /* Perfetto points a flow at whichever of its slices begins later, so a call that was already
@@ -283,10 +317,10 @@ static void begin_flow(struct json_trace *trace, char phase, const struct arrow 
         write_anchor(trace, arrow, end, time);
     begin_event(trace, phase, end->rank, end->thread, time);
     if (arrow->window)
-        json_text_add(&trace->json, "\"transfer\",\"cat\":\"rma\"");
+        add(trace, "\"transfer\",\"cat\":\"rma\"");
     else
-        json_text_add(&trace->json, "\"message\",\"cat\":\"p2p\"");
-    json_text_number(&trace->json, ",\"id\":", (int64_t)trace->flow);
+        add(trace, "\"message\",\"cat\":\"p2p\"");
+    add_number(trace, ",\"id\":", (int64_t)trace->flow);
 }
 
 static void write_arrow(void *context, struct arrow *arrow, bool arrived)
@@ -294,66 +328,58 @@ static void write_arrow(void *context, struct arrow *arrow, bool arrived)
     struct json_trace *trace = context;
     if (!arrived)
         return;
-    trace->flow += trace->worker.count;
+    trace->flow += trace->overlay.worker.count;
     begin_flow(trace, 's', arrow, &arrow->from, arrow->from.time);
     add_arrow_arguments(trace, arrow);
-    json_text_add(&trace->json, "}}");
+    add(trace, "}}");
     /* The instant of a call's return is no longer inside its slice. */
     bool step_back = arrow->to.time > MAX(arrow->to.called, arrow->from.time);
     begin_flow(trace, 'f', arrow, &arrow->to, arrow->to.time - (arrow->to.in_call && step_back));
-    json_text_add(&trace->json, ",\"bp\":\"e\"}");
+    add(trace, ",\"bp\":\"e\"}");
 }
 
 static void begin_epoch_event(struct json_trace *trace, char phase, const struct epoch *epoch,
                               nanos time)
 {
     begin_event(trace, phase, epoch->rank, epoch->thread, time);
-    json_text_word(&trace->json, "", epoch_name(epoch->kind));
-    json_text_number(&trace->json, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"",
-                     (int64_t)epoch->number);
-    json_text_add(&trace->json, "\"}");
+    add_word(trace, "", epoch_name(epoch->kind));
+    add_number(trace, ",\"cat\":\"epoch\",\"id2\":{\"local\":\"", (int64_t)epoch->number);
+    add(trace, "\"}");
 }
 
 static void open_epoch(void *context, struct epoch *epoch, nanos time)
 {
     struct json_trace *trace = context;
     begin_epoch_event(trace, 'b', epoch, time);
-    json_text_add(&trace->json, ",\"args\":{");
+    add(trace, ",\"args\":{");
     add_window(trace, epoch->window);
     if (epoch->target >= 0)
-        json_text_number(&trace->json, ",\"target\":", epoch->target);
-    json_text_add(&trace->json, "}}");
+        add_number(trace, ",\"target\":", epoch->target);
+    add(trace, "}}");
 }
 
 static void close_epoch(void *context, struct epoch *epoch, nanos time, bool left_open)
 {
     begin_epoch_event(context, 'e', epoch, time);
-    json_text_add(&((struct json_trace *)context)->json,
-                  left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
+    add(context, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
 static void take_event(void *state, const struct event *event)
 {
     struct json_trace *trace = state;
     write_event(trace, event);
-    epochs_take_event(trace->epochs, event);
-    arrows_take_event(trace->arrows, event);
-}
-
-static void take_edge(void *state, const struct edge *edge)
-{
-    arrows_take_edge(((struct json_trace *)state)->arrows, edge);
+    overlay_take_event(&trace->overlay, event);
 }
 
 static void collect(void *first, void *other)
 {
-    draft_move(&((struct json_trace *)other)->json.out, &((struct json_trace *)first)->json.out);
+    draft_move(&((struct json_trace *)other)->out, &((struct json_trace *)first)->out);
 }
 
 static bool end_slice(void *state, nanos horizon)
 {
     (void)horizon;
-    return !((struct json_trace *)state)->json.out.file.error;
+    return !((struct json_trace *)state)->out.file.error;
 }
 
 static size_t bytes_of_an_event(const struct run *run)
@@ -364,10 +390,9 @@ static size_t bytes_of_an_event(const struct run *run)
 /* The opening has an event of its own, so that every later one can begin with a comma. */
 static void write_opening(struct json_trace *trace)
 {
-    json_text_add(&trace->json,
-                  OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
-                                          "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
-                                          "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
+    add(trace, OPENING PACKAGE_VERSION "\"},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[\n"
+                                       "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,\"name\":"
+                                       "\"thread_sort_index\",\"args\":{\"sort_index\":0}}");
     for (int rank = 0; rank < trace->run->rank_count; rank++)
         if (view_shows(trace->run, trace->reading->view, rank))
             name_process(trace, &trace->run->ranks[rank]);
@@ -384,36 +409,25 @@ static void write_closing(struct json_trace *trace)
     }
     g_auto(GStrv) gaps = run_gaps_in_cut(trace->run, &trace->reading->view->cut);
     g_autofree char *missing = g_strjoinv("; ", gaps);
-    json_text_add(&trace->json, "\n],\n\"metadata\":{\"missing\":");
-    json_text_passing_string(&trace->json, missing);
+    add_passing_string(trace, "\n],\n\"metadata\":{\"missing\":", missing);
     g_autofree char *clocks = run_describe_alignment(trace->run);
-    if (clocks) {
-        json_text_add(&trace->json, ",\"clocks\":");
-        json_text_passing_string(&trace->json, clocks);
-    }
-    json_text_add(&trace->json, "}}\n");
+    if (clocks)
+        add_passing_string(trace, ",\"clocks\":", clocks);
+    add(trace, "}}\n");
 }
 
 static void *open_trace(void *context, const struct worker *worker)
 {
-    static const struct arrow_handlers arrows = {.ended = write_arrow};
-    static const struct epoch_handlers epochs = {open_epoch, close_epoch};
+    static const struct overlay_handlers handlers = {NULL, write_arrow, open_epoch, close_epoch};
     struct json_trace *trace = g_new(struct json_trace, 1);
     *trace = *(const struct json_trace *)context;
-    const struct run *run = trace->run;
-    trace->worker = *worker;
+    trace->overlay = overlay_new(trace->reading, worker, &handlers);
     trace->flow = worker->number;
-    trace->arrows = arrows_new(trace->reading, worker, &arrows, trace);
-    trace->epochs = epochs_new(worker, &epochs, trace);
+    trace->quoted = g_hash_table_new_full(NULL, NULL, NULL, free);
     trace->sites = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_set_size(trace->sites, (int)run->sites->len);
-    trace->begins = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
-        for (int thread = view_thread_count(run, trace->reading->view, rank); thread--;)
-            g_ptr_array_add(trace->begins, g_array_new(FALSE, FALSE, sizeof(nanos)));
-    json_text_open(&trace->json);
+    g_ptr_array_set_size(trace->sites, (int)trace->run->sites->len);
     if (!worker->number) {
-        output_open(&trace->json.out, trace->folder, NAME, 0);
+        output_open(&trace->out, trace->folder, NAME, 0);
         write_opening(trace);
     }
     return trace;
@@ -423,43 +437,43 @@ static void *open_trace(void *context, const struct worker *worker)
 static void close_trace(void *state)
 {
     struct json_trace *trace = state;
-    g_free(trace->json.out.draft);
-    json_text_close(&trace->json);
+    g_free(trace->out.draft);
+    g_hash_table_unref(trace->quoted);
     g_ptr_array_unref(trace->sites);
-    g_ptr_array_unref(trace->begins);
-    arrows_free(trace->arrows);
-    epochs_free(trace->epochs);
+    overlay_free(&trace->overlay);
     g_free(trace);
 }
 
 static bool write_trace(const struct reading *reading, const char *folder, GError **error)
 {
-    static const struct pass_type type = {.open = open_trace,
-                                          .close = close_trace,
-                                          .event = take_event,
-                                          .sync = {.topics = SYNC_MESSAGES, .edge = take_edge},
-                                          .collect = collect,
-                                          .end_slice = end_slice,
-                                          .event_bytes = bytes_of_an_event};
+    static const struct pass_type type = {
+        .open = open_trace,
+        .close = close_trace,
+        .event = take_event,
+        .sync = {.topics = SYNC_MESSAGES, .edge = arrows_take_edge},
+        .collect = collect,
+        .end_slice = end_slice,
+        .event_bytes = bytes_of_an_event};
     const struct run *run = reading->run;
     g_autofree struct process *processes = g_new0(struct process, run->rank_count);
     for (int rank = 0, tid = run->rank_count + 1; rank < run->rank_count; rank++) {
         processes[rank].first_tid = tid;
         tid += view_thread_count(run, reading->view, rank);
     }
-    struct json_trace shared = {reading, run, folder, .processes = processes};
+    struct json_trace shared = {
+        .reading = reading, .run = run, .folder = folder, .processes = processes};
     struct pass pass = {.type = &type, .context = &shared};
     engine_run(reading, &pass, 1);
     struct json_trace *trace = pass.result;
     write_closing(trace);
-    bool done = output_close(&trace->json.out, error);
+    bool done = output_close(&trace->out, error);
     close_trace(trace);
     return done;
 }
 
 static bool wrote_trace(const char *path)
 {
-    return file_starts_with(path, OPENING);
+    return file_has_text(path, OPENING, false);
 }
 
 const struct writer perfetto_writer = {

@@ -4,11 +4,6 @@
 
 #include "base/progress.h"
 
-struct survey {
-    struct view *view;    /* workers share it, and each sets the fates of its own ranks */
-    uint64_t messages[2]; /* how many actions on receives it has seen, and on sends */
-};
-
 static void add_fate(struct fates *fates, uint64_t id, enum fate fate)
 {
     if (id <= fates->before)
@@ -34,14 +29,16 @@ static enum fate fate_after(const struct action *action)
 
 static void take_event(void *state, const struct event *event)
 {
-    struct survey *survey = state;
-    struct fates *fates = &survey->view->fates[event->rank];
+    struct view *view = state;
+    struct fates *fates = &view->fates[event->rank];
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
         const struct operation *op = action->operation;
         if (!op || action->kind == ACTION_SKIPPED)
             continue;
-        survey->messages[op->kind == OP_SEND] += is_message(op);
+        atomic_bool *has_such = op->kind == OP_SEND ? &view->has_sends : &view->has_receives;
+        if (is_message(op) && !*has_such)
+            *has_such = true;
         if (op->before_span)
             fates->before = MAX(fates->before, op->id);
         else if (fate_after(action))
@@ -52,7 +49,7 @@ static void take_event(void *state, const struct event *event)
 /* The partner's end can lie past the span, since src/sync looks ahead for some ends. */
 static void take_edge(void *state, const struct edge *edge)
 {
-    struct view *view = ((struct survey *)state)->view;
+    struct view *view = state;
     bool of_message = edge->kind == LATE_SENDER || edge->kind == LATE_RECEIVER;
     if (edge->in_span && edge->partner.end <= view->cut.to &&
         (!of_message || edge->match == MATCH_FOUND) &&
@@ -60,35 +57,31 @@ static void take_edge(void *state, const struct edge *edge)
         add_fate(&view->fates[edge->rank], edge->id, FATE_DONE_THERE);
 }
 
+/* Workers share the view, and each sets the fates of its own ranks. */
 static void *open_survey(void *view, const struct worker *worker)
 {
     (void)worker;
-    struct survey *survey = g_new0(struct survey, 1);
-    survey->view = view;
-    return survey;
+    return view;
 }
 
-static void save_survey(void *state, GByteArray *out)
+static void close_survey(void *view)
 {
-    const struct survey *survey = state;
-    bytes_put(out, survey->messages, sizeof survey->messages);
+    (void)view;
 }
 
-static void merge_survey(void *state, struct byte_reader *in)
+static bool on_any_process(struct exchange *processes, bool here)
 {
-    struct survey *survey = state;
-    bytes_add_numbers(in, survey->messages, G_N_ELEMENTS(survey->messages));
+    g_autofree char *any = exchange_first_text(processes, here ? "" : NULL);
+    return any != NULL;
 }
 
 static void find_fates(const struct run *run, struct view *view, struct exchange *processes)
 {
     static const struct pass_type type = {
         .open = open_survey,
-        .close = g_free,
+        .close = close_survey,
         .event = take_event,
-        .sync = {.topics = SYNC_MESSAGES | SYNC_COLLECTIVES, .edge = take_edge},
-        .save = save_survey,
-        .merge = merge_survey};
+        .sync = {.topics = SYNC_MESSAGES | SYNC_COLLECTIVES, .edge = take_edge}};
     struct pass pass = {.type = &type, .context = view};
     view->fates = g_new0(struct fates, run->rank_count);
     view->filter = FILTER_SURVEY;
@@ -98,15 +91,8 @@ static void find_fates(const struct run *run, struct view *view, struct exchange
         &pass, 1);
     progress_end();
     view->filter = FILTER_BY_FATE;
-
-    g_autofree struct survey *result = pass.result;
-    g_autoptr(GByteArray) counts = g_byte_array_new();
-    if (result)
-        save_survey(result, counts);
-    exchange_broadcast(processes, counts);
-    struct byte_reader in = bytes_read(counts->data, counts->len);
-    view->has_receives = bytes_get_number(&in);
-    view->has_sends = bytes_get_number(&in);
+    view->has_sends = on_any_process(processes, view->has_sends);
+    view->has_receives = on_any_process(processes, view->has_receives);
 }
 
 static bool left_out_lifetimes(const struct rank *rank, enum object_kind kind)

@@ -8,6 +8,8 @@
 #ifndef REPLAY_VIEW_H
 #define REPLAY_VIEW_H
 
+#include <stdatomic.h>
+
 #include "replay/event.h"
 
 enum view_filter {
@@ -41,8 +43,8 @@ struct view {
     bool shows_lifetimes[OBJECT_KIND_COUNT];
 
     enum view_filter filter;
-    bool has_sends, has_receives; /* on any rank */
-    struct fates *fates;          /* by rank; a process of an MPI job has those of its own */
+    atomic_bool has_sends, has_receives; /* on any rank */
+    struct fates *fates;                 /* by rank; a process of an MPI job has those of its own */
 };
 
 /* Whether the rank has events in `view`. Here and in the next, that is NULL for the whole run. */
