@@ -38,6 +38,19 @@ GPtrArray *list_copy(const GPtrArray *list)
     return copy;
 }
 
+static int compare_falling(gconstpointer left, gconstpointer right, gpointer offset)
+{
+    uint64_t a = G_STRUCT_MEMBER(uint64_t, *(void *const *)left, GPOINTER_TO_SIZE(offset));
+    uint64_t b = G_STRUCT_MEMBER(uint64_t, *(void *const *)right, GPOINTER_TO_SIZE(offset));
+    return (a < b) - (a > b);
+}
+
+GPtrArray *list_sort_falling(GPtrArray *list, size_t offset)
+{
+    g_ptr_array_sort_with_data(list, compare_falling, GSIZE_TO_POINTER(offset));
+    return list;
+}
+
 GPtrArray *keyed_sorted(const struct keyed *keyed, GCompareFunc compare)
 {
     GPtrArray *list = list_copy(keyed->records);

@@ -36,8 +36,20 @@ static inline void *keyed_get(struct keyed *keyed, uint64_t key)
 /* Forgets a record, and puts the last of `records` in its place. */
 void keyed_remove(struct keyed *keyed, guint index);
 
+/* Walks a GPtrArray without NULL items, which may itself be NULL and must not grow meanwhile. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH_ITEM(type, name, list)                                                        \
+    for (type **name##_at = (list) && (list)->len ? (void *)(list)->pdata : NULL, *name;       \
+         name##_at && name##_at < (type **)(list)->pdata + (list)->len && (name = *name##_at); \
+         name##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* A new list of the same items, which it does not own. */
 GPtrArray *list_copy(const GPtrArray *list);
+
+/* Sorts by the number of 64 bits that each item has at `offset`, the largest first. Equal ones keep
+ * their order. Returns the list. */
+GPtrArray *list_sort_falling(GPtrArray *list, size_t offset);
 
 /* A new list of the records, sorted. */
 GPtrArray *keyed_sorted(const struct keyed *keyed, GCompareFunc compare);

@@ -149,8 +149,8 @@ static void csv_append(GString *out, const struct profile *profile, unsigned nam
 {
     const struct sheet *sheet = &profile->sheets[named ? g_bit_nth_lsf(named, -1) : BY_CALL];
     sheet_csv(out, sheet);
-    for (guint i = 0; sheet->notes && i < sheet->notes->len; i++)
-        cli_note("%s", (const char *)sheet->notes->pdata[i]);
+    for (char **note = sheet->notes; note && *note; note++)
+        cli_note("%s", *note);
 }
 
 /* A table that was not asked for by name is left out if it has nothing to say. */

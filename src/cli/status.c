@@ -41,7 +41,7 @@ static int status_main(int argc, char **argv)
     else
         status_render_text(out, status, all);
     cli_write(out);
-    status_free(status);
+    state_free(status);
     return cli_close_run_with_states_shown(run, STATUS_DONE);
 }
 

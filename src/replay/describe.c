@@ -219,8 +219,9 @@ void call_append_arguments(GString *out, const struct run *run, const struct cal
     }
 }
 
-void site_append(GString *out, const struct run *run, const struct site *site)
+void text_append_at(GString *out, const char *text, const struct run *run, const struct site *site)
 {
+    text_append(out, text);
     const struct location *at = site ? site_location(run, site) : NULL;
     if (at)
         text_append(g_string_append(out, " at "), at->label);

@@ -31,8 +31,9 @@ void field_append(GString *out, const char *name, const char *text);
 /* Appends the user's text with control characters escaped, so that it is safe on a terminal. */
 void text_append(GString *out, const char *text);
 
-/* " at app.c:31", or " at app+0x1234 (main)" where the line is not known; nothing for NULL. */
-void site_append(GString *out, const struct run *run, const struct site *site);
+/* Likewise, and then " at app.c:31", or " at app+0x1234 (main)" where the line is not known. The
+ * site may be NULL. */
+void text_append_at(GString *out, const char *text, const struct run *run, const struct site *site);
 /* "250 ms", "12.3 s" or "2 h 05 min". */
 void duration_append(GString *out, nanos time);
 

@@ -1,6 +1,5 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
-	src/stats/per_thread.c src/stats/per_thread.h \
 	src/stats/profile/accumulator.h \
 	src/stats/profile/calls.c \
 	src/stats/profile/counters.c \
@@ -22,6 +21,7 @@ libstats_a_SOURCES = \
 	src/stats/report/report.c src/stats/report/report.h \
 	src/stats/report/timeline.c src/stats/report/timeline.h \
 	src/stats/report/timeline_json.c \
+	src/stats/state.c src/stats/state.h \
 	src/stats/status/classes.c \
 	src/stats/status/collectives.c \
 	src/stats/status/graph.c src/stats/status/graph.h \

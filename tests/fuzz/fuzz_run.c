@@ -159,7 +159,7 @@ static void show_status(struct run *run)
     status_render_text(out, status, false);
     status_render_json(out, status);
     g_assert(g_utf8_validate(out->str, (gssize)out->len, NULL));
-    status_free(status);
+    state_free(status);
 }
 
 static void write_everything(struct run *run)

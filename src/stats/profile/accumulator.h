@@ -2,8 +2,6 @@
 #ifndef STATS_PROFILE_ACCUMULATOR_H
 #define STATS_PROFILE_ACCUMULATOR_H
 
-#include "base/keyed.h"
-#include "stats/per_thread.h"
 #include "stats/profile/profile.h"
 
 struct open_call {
@@ -26,17 +24,14 @@ struct step {
     struct spent spent;
 };
 
-/* The members are those of a pass, where it has them. Sums depend on no option, so that those which
- * a run keeps serve every command. */
+/* Sums depend on no option, so that those which a run keeps serve every command. */
 struct accumulator {
-    void *(*open)(const struct run *run, const struct worker *worker);
-    void (*close)(void *sums);
+    /* Returns empty sums, which it has made a part of the state. */
+    void *(*open)(struct state *state, const struct run *run, const struct worker *worker);
     bool (*needs_steps)(const struct run *run); /* NULL if it always does */
     void (*step)(void *sums, const struct step *step);
     /* Takes calls that are not events, after their rank's last step. It may be NULL. */
     void (*total)(void *sums, int rank, const struct call_total *total);
-    void (*save)(void *sums, GByteArray *out);
-    void (*merge)(void *sums, struct byte_reader *in);
     /* Makes its sheets, which may point into `sums`. */
     void (*finish)(void *sums, struct profile *profile);
 };
@@ -52,7 +47,7 @@ void windows_take_wait(void *sums, const struct wait *wait);
 /* Sets the profile's `split`, from the time of each function and that which was only counted. */
 void split_time(struct profile *profile, const nanos *times, nanos only_counted);
 
-/* Makes the sheets of the finished diagnosis, and adds the rest of it to the facts. */
+/* Makes the sheets of the finished diagnosis. */
 void diagnosis_sheets(struct profile *profile);
 
 /* The send or transfer that an action starts, or NULL; also NULL if it is in the totals. */

@@ -42,22 +42,15 @@ static void row_free(gpointer row)
     g_free(row);
 }
 
-static void *calls_open(const struct run *run, const struct worker *worker)
+static void *calls_open(struct state *state, const struct run *run, const struct worker *worker)
 {
-    struct calls *calls = g_new(struct calls, 1);
-    *calls = (struct calls){run, spreads_new(run, worker, sizeof(struct record)),
-                            .rows = g_ptr_array_new_with_free_func(row_free)};
+    struct calls *calls = state_alloc(state, sizeof *calls);
+    *calls = (struct calls){run, .rows = state_list(state, row_free)};
+    spreads_open(&calls->records, state, run, worker, sizeof(struct record));
+    state_add_sums(state, &calls->only_counted, sizeof calls->only_counted);
     for (guint room = spreads_room(run); room && calls->last_spread < run->sites->len;)
         room -= site_numbered(run, ++calls->last_spread)->innermost;
     return calls;
-}
-
-static void calls_close(void *sums)
-{
-    struct calls *calls = sums;
-    spreads_free(&calls->records);
-    g_ptr_array_unref(calls->rows);
-    g_free(calls);
 }
 
 static inline struct record *record_of(struct calls *calls, const struct function *function,
@@ -101,20 +94,6 @@ static void calls_step(void *sums, const struct step *step)
                         a->traffic);
 }
 
-static void calls_save(void *sums, GByteArray *out)
-{
-    const struct calls *calls = sums;
-    bytes_put_number(out, calls->only_counted);
-    spreads_save(&calls->records, out);
-}
-
-static void calls_merge(void *sums, struct byte_reader *in)
-{
-    struct calls *calls = sums;
-    calls->only_counted += bytes_get_number(in);
-    spreads_merge(&calls->records, in);
-}
-
 /* Several addresses can be one line of source, so rows are told apart by their names. */
 static void name_row(GString *name, const struct run *run, enum topic topic,
                      const struct function *function, const struct site *site)
@@ -139,11 +118,9 @@ static int by_falling_time(gconstpointer left, gconstpointer right)
 static GPtrArray *sorted_rows(struct calls *calls, enum topic topic)
 {
     GPtrArray *rows = g_ptr_array_new();
-    const GPtrArray *records = calls->records.rows.records;
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) name = g_string_new(NULL);
-    for (guint i = 0; i < records->len; i++) {
-        struct record *record = records->pdata[i];
+    FOR_EACH_ITEM (struct record, record, calls->records.rows.records) {
         uint64_t key = record->spread.entry.key;
         bool is_shared = (uint32_t)key == LATER_SITES;
         if (is_shared && (topic == BY_SITE || topic == BY_STACK))
@@ -174,8 +151,7 @@ static nanos *spread_of(const struct row *row, const struct run *run)
 {
     g_autofree nanos *times = g_new0(nanos, run->rank_count);
     nanos sum = 0;
-    for (guint i = 0; i < row->records->len; i++) {
-        const struct spread *spread = row->records->pdata[i];
+    FOR_EACH_ITEM (const struct spread, spread, row->records) {
         for (int rank = 0; spread->times && rank < run->rank_count; rank++) {
             times[rank] += spread->times[rank];
             sum += spread->times[rank];
@@ -306,13 +282,10 @@ static void calls_finish(void *sums, struct profile *profile)
         profile->sheets[topic].items = sorted_rows(calls, topic);
     }
 
-    const GPtrArray *rows = profile->sheets[BY_CALL].items;
     g_autofree nanos *times = g_new0(nanos, calls->run->functions->len);
-    profile->top_calls = blanks[BY_CALL];
-    profile->top_calls.context = profile;
+    profile->top_calls = profile->sheets[BY_CALL];
     profile->top_calls.items = g_ptr_array_new();
-    for (guint i = 0; i < rows->len; i++) {
-        struct row *row = rows->pdata[i];
+    FOR_EACH_ITEM (struct row, row, profile->sheets[BY_CALL].items) {
         profile->call_count += row->sums.count;
         profile->mpi_time += row->sums.time;
         times[row->function->id] = row->within;
@@ -322,5 +295,5 @@ static void calls_finish(void *sums, struct profile *profile)
     split_time(profile, times, calls->only_counted);
 }
 
-const struct accumulator calls_accumulator = {calls_open,  calls_close, NULL,        calls_step,
-                                              calls_total, calls_save,  calls_merge, calls_finish};
+const struct accumulator calls_accumulator = {calls_open, NULL, calls_step, calls_total,
+                                              calls_finish};

@@ -46,16 +46,16 @@ static int counter_named(const struct counter_sums *sums, const char *const *nam
     return -1;
 }
 
-static void *counters_open(const struct run *run, const struct worker *worker)
+static void *counters_open(struct state *state, const struct run *run, const struct worker *worker)
 {
     static const char *const instructions[] = {"PAPI_TOT_INS", "INSTRUCTIONS",
                                                "PERF_COUNT_HW_INSTRUCTIONS", NULL};
     static const char *const cycles[] = {"PAPI_TOT_CYC", "CYCLES", "CPU-CYCLES",
                                          "PERF_COUNT_HW_CPU_CYCLES", NULL};
-    struct counter_sums *sums = g_new0(struct counter_sums, 1);
+    struct counter_sums *sums = state_alloc(state, sizeof *sums);
     sums->run = run;
-    sums->threads = (void *)per_thread_new(run, worker, sizeof(struct thread));
-    sums->rows = keyed_new(sizeof(struct row));
+    sums->threads = state_per_thread(state, run, worker, sizeof(struct thread));
+    state_add_table(state, &sums->rows, sizeof(struct row), NULL);
     if (run->counters->len) {
         keyed_add(&sums->rows, OUTSIDE);
         keyed_add(&sums->rows, INSIDE);
@@ -63,24 +63,6 @@ static void *counters_open(const struct run *run, const struct worker *worker)
     sums->instructions = counter_named(sums, instructions);
     sums->cycles = counter_named(sums, cycles);
     return sums;
-}
-
-static void counters_close(void *context)
-{
-    struct counter_sums *sums = context;
-    g_free(sums->threads);
-    keyed_free(&sums->rows);
-    g_free(sums);
-}
-
-static void counters_save(void *sums, GByteArray *out)
-{
-    keyed_save(&((struct counter_sums *)sums)->rows, out);
-}
-
-static void counters_merge(void *sums, struct byte_reader *in)
-{
-    keyed_merge(&((struct counter_sums *)sums)->rows, in, NULL);
 }
 
 static bool has_counters(const struct run *run)
@@ -198,12 +180,13 @@ static void counters_finish(void *context, struct profile *profile)
         json_array_append_new(
             list, column_json(json_pack("{s:s, s:i}", "name", name, "ranks", ranks), sheet, 1 + i));
         if (ranks < run->rank_count)
-            sheet_note(sheet, "%s was read on only %d of %d ranks.", name, ranks, run->rank_count);
+            sentence_add(&sheet->notes, "%s was read on only %d of %d ranks.", name, ranks,
+                         run->rank_count);
     }
     if (run_omissions(run) & OMITTED_FILTER)
-        sheet_note(sheet, "The calls that the filter left out count as outside MPI.");
+        sentence_add(&sheet->notes, "The calls that the filter left out count as outside MPI.");
     if (run_omissions(run) & OMITTED_TAIL)
-        sheet_note(sheet, NOTE_STOPPED);
+        sentence_add(&sheet->notes, NOTE_STOPPED);
     json_object_set_new(profile->facts, "counters", list);
     if (has_ratio(sums)) {
         const char *key = "instructions_per_cycle";
@@ -212,6 +195,5 @@ static void counters_finish(void *context, struct profile *profile)
     }
 }
 
-const struct accumulator counters_accumulator = {counters_open,  counters_close, has_counters,
-                                                 counters_step,  NULL,           counters_save,
-                                                 counters_merge, counters_finish};
+const struct accumulator counters_accumulator = {counters_open, has_counters, counters_step, NULL,
+                                                 counters_finish};

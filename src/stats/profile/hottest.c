@@ -6,13 +6,6 @@ enum {
     MOST_PLACES = 1 << 13,
 };
 
-struct hottest hottest_new(const struct run *run)
-{
-    return (struct hottest){g_new0(struct place_table *, run->rank_count), run->rank_count,
-                            (guint)CLAMP(ALL_PLACES / run->rank_count, FEWEST_PLACES, MOST_PLACES),
-                            .sum.places = keyed_new(sizeof(struct hot_place))};
-}
-
 /* While an origin counts, `counted` holds what had been forgotten when the place came. Each round
  * uses up a transfer of every place, so all rounds together cost no more than the transfers. */
 static void forget_coldest(struct place_table *table, guint capacity)
@@ -59,50 +52,32 @@ static void add_place(void *record, const void *other)
     *place = sum;
 }
 
-static void sum_origins(struct hottest *hottest)
+void hottest_end_origin(struct hottest *hottest, int rank)
 {
-    for (int rank = 0; rank < hottest->rank_count; rank++) {
-        g_autofree struct place_table *table = g_steal_pointer(&hottest->origins[rank]);
-        if (!table)
-            continue;
-        for (guint i = 0; i < table->places.records->len; i++) {
-            struct hot_place *place = table->places.records->pdata[i];
-            place->counted = table->forgotten - place->counted;
-            add_place(keyed_get(&hottest->sum.places, place->entry.key), place);
-        }
-        hottest->sum.forgotten += table->forgotten;
-        keyed_free(&table->places);
+    g_autofree struct place_table *table = g_steal_pointer(&hottest->origins[rank]);
+    if (!table)
+        return;
+    FOR_EACH_ITEM (struct hot_place, place, table->places.records) {
+        place->counted = table->forgotten - place->counted;
+        add_place(keyed_get(&hottest->sum.places, place->entry.key), place);
     }
+    hottest->sum.forgotten += table->forgotten;
+    keyed_free(&table->places);
 }
 
-void hottest_free(struct hottest *hottest)
+void hottest_open(struct hottest *hottest, struct state *state, const struct run *run)
 {
-    sum_origins(hottest);
-    keyed_free(&hottest->sum.places);
-    g_free(hottest->origins);
+    hottest->origins = state_alloc(state, run->rank_count * sizeof(void *));
+    hottest->capacity = (guint)CLAMP(ALL_PLACES / run->rank_count, FEWEST_PLACES, MOST_PLACES);
+    state_add_table(state, &hottest->sum.places, sizeof(struct hot_place), add_place);
+    state_add_sums(state, &hottest->sum.forgotten, sizeof hottest->sum.forgotten);
 }
 
-void hottest_save(struct hottest *hottest, GByteArray *out)
+GPtrArray *hottest_list(const struct hottest *hottest)
 {
-    sum_origins(hottest);
-    bytes_put_number(out, hottest->sum.forgotten);
-    keyed_save(&hottest->sum.places, out);
-}
-
-void hottest_merge(struct hottest *hottest, struct byte_reader *in)
-{
-    hottest->sum.forgotten += bytes_get_number(in);
-    keyed_merge(&hottest->sum.places, in, add_place);
-}
-
-GPtrArray *hottest_list(struct hottest *hottest)
-{
-    sum_origins(hottest);
     GPtrArray *list = g_ptr_array_new();
-    for (guint i = 0; i < hottest->sum.places.records->len; i++) {
-        struct hot_place *place = hottest->sum.places.records->pdata[i];
+    FOR_EACH_ITEM (struct hot_place, place, hottest->sum.places.records)
         if (place->transfers > hottest_uncounted(hottest, place))
             g_ptr_array_add(list, place);
-    }
     return list;
 }

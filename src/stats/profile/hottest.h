@@ -1,8 +1,8 @@
 /* Finds the displacements in windows that get most transfers, in bounded memory.
  *
  * Each origin counts exactly until its table is full. Then it forgets its coldest places, as in the
- * algorithm of Misra and Gries, and a place that comes later may have been among those. The tables
- * of the origins are summed only at the end, so the result is the same for any number of workers.
+ * algorithm of Misra and Gries, and a place that comes later may have been among those. An origin's
+ * table is added to the sum only at its end, so the result is the same for any number of workers.
  */
 #ifndef STATS_PROFILE_HOTTEST_H
 #define STATS_PROFILE_HOTTEST_H
@@ -24,20 +24,18 @@ struct place_table {
 };
 
 struct hottest {
-    struct place_table **origins; /* by rank; each is NULL until it is needed */
-    int rank_count;
-    guint capacity; /* of each of those */
+    struct place_table **origins; /* by rank; NULL before its first transfer and after its end */
+    guint capacity;               /* of each of those */
     struct place_table sum;
 };
 
-struct hottest hottest_new(const struct run *run);
-void hottest_free(struct hottest *hottest);
+/* Makes it a part of the state. Each origin must have ended before that is saved or freed. */
+void hottest_open(struct hottest *hottest, struct state *state, const struct run *run);
 void hottest_add(struct hottest *hottest, const struct operation *transfer);
-void hottest_save(struct hottest *hottest, GByteArray *out);
-void hottest_merge(struct hottest *hottest, struct byte_reader *in);
+void hottest_end_origin(struct hottest *hottest, int rank);
 
 /* Returns a new list of struct hot_place, without those whose count is mostly doubt. */
-GPtrArray *hottest_list(struct hottest *hottest);
+GPtrArray *hottest_list(const struct hottest *hottest);
 
 /* At most so many of a listed place's transfers are missing from its count. */
 static inline uint64_t hottest_uncounted(const struct hottest *hottest,

@@ -6,7 +6,6 @@
 #include "run/faults.h"
 #include "run/rank_list.h"
 #include "stats/profile/accumulator.h"
-#include "stats/status/status.h"
 
 #define KEPT_NAME "analysis"
 
@@ -32,6 +31,7 @@ struct thread {
 };
 
 struct profile_state {
+    struct state state;
     const struct run *run;
     int first_rank, end_rank;
     struct thread **threads;
@@ -42,27 +42,30 @@ struct profile_state {
     } steppers[ACCUMULATORS + 1]; /* of those that need steps, and then an empty one */
 };
 
+static void save_faults(void *context, GByteArray *out)
+{
+    const struct profile_state *state = context;
+    run_save_faults(state->run, state->first_rank, state->end_rank, out);
+}
+
+static void merge_faults(void *state, struct byte_reader *in)
+{
+    run_merge_faults(((struct profile_state *)state)->run, in);
+}
+
 static void *open_state(void *run, const struct worker *worker)
 {
     struct profile_state *state = g_new(struct profile_state, 1);
-    *state = (struct profile_state){run, worker->first_rank, state_end_rank(run, worker),
-                                    .threads =
-                                        (void *)per_thread_new(run, worker, sizeof(struct thread))};
+    *state = (struct profile_state){state_new(), run, worker->first_rank,
+                                    .end_rank = state_end_rank(run, worker)};
+    state->threads = state_per_thread(&state->state, run, worker, sizeof(struct thread));
+    state_add_part(&state->state, state, save_faults, merge_faults);
     for (size_t i = 0, count = 0; i < ACCUMULATORS; i++) {
-        state->sums[i] = accumulators[i]->open(run, worker);
+        state->sums[i] = accumulators[i]->open(&state->state, run, worker);
         if (!accumulators[i]->needs_steps || accumulators[i]->needs_steps(run))
             state->steppers[count++] = (struct stepper){accumulators[i]->step, state->sums[i]};
     }
     return state;
-}
-
-static void close_state(void *context)
-{
-    struct profile_state *state = context;
-    for (size_t i = 0; i < ACCUMULATORS; i++)
-        accumulators[i]->close(state->sums[i]);
-    g_free(state->threads);
-    g_free(state);
 }
 
 /* Each stretch of a thread's time goes to the innermost call that is open, unless it is a
@@ -116,30 +119,14 @@ static void end_turn(void *context, int rank, nanos next)
                 accumulators[i]->total(state->sums[i], rank, total);
 }
 
-static void save(void *context, GByteArray *out)
-{
-    const struct profile_state *state = context;
-    run_save_faults(state->run, state->first_rank, state->end_rank, out);
-    for (size_t i = 0; i < ACCUMULATORS; i++)
-        accumulators[i]->save(state->sums[i], out);
-}
-
-static void merge(void *context, struct byte_reader *in)
-{
-    const struct profile_state *state = context;
-    run_merge_faults(state->run, in);
-    for (size_t i = 0; i < ACCUMULATORS; i++)
-        accumulators[i]->merge(state->sums[i], in);
-}
-
 static const struct pass_type profile_pass = {
     .open = open_state,
-    .close = close_state,
+    .close = state_free,
     .event = take_event,
     .sync = {.wait = take_wait},
     .end_turn = end_turn,
-    .save = save,
-    .merge = merge,
+    .save = state_save,
+    .merge = state_merge,
 };
 
 /* Gives the passes the states that were kept under `key`. Returns false if there are none. */
@@ -151,7 +138,7 @@ static bool load_states(const struct run *run, struct bytes key, struct pass *pa
     struct byte_reader in = bytes_read(g_bytes_get_data(kept, NULL), g_bytes_get_size(kept));
     for (struct pass *pass = passes; pass < passes + OWN_PASSES; pass++) {
         pass->result = pass->type->open(pass->context, &(struct worker){0, 1, 0, run->rank_count});
-        pass->type->merge(pass->result, &in);
+        state_merge(pass->result, &in);
     }
     return true;
 }
@@ -160,7 +147,7 @@ static void keep_states(const struct run *run, struct bytes key, const struct pa
 {
     g_autoptr(GByteArray) out = g_byte_array_new();
     for (const struct pass *pass = passes; pass < passes + OWN_PASSES; pass++)
-        pass->type->save(pass->result, out);
+        state_save(pass->result, out);
     cache_save(run, KEPT_NAME, key, (struct bytes){out->data, out->len});
 }
 
@@ -194,7 +181,6 @@ static void finish(struct profile *profile)
             profile->program = slash ? slash + 1 : rank->program;
         }
     }
-    profile->complete = run_is_complete(run);
     diagnosis_finish(profile->diagnosis);
     for (size_t i = 0; i < ACCUMULATORS; i++)
         accumulators[i]->finish(profile->state->sums[i], profile);
@@ -232,10 +218,10 @@ void profile_free(struct profile *profile)
     for (int topic = 0; topic < TOPICS; topic++)
         sheet_clear(&profile->sheets[topic]);
     sheet_clear(&profile->top_calls);
-    close_state(profile->state);
-    diagnosis_pass.close(profile->diagnosis);
-    g_clear_pointer(&profile->status, status_free);
-    g_ptr_array_unref(profile->efficiency.notes);
+    state_free(profile->state);
+    state_free(profile->diagnosis);
+    g_clear_pointer(&profile->status, state_free);
+    g_strfreev(profile->efficiency.notes);
     g_free(profile->efficiency.unknown);
     g_free(profile->split.unexplained);
     json_decref(profile->facts);

@@ -37,7 +37,7 @@ struct efficiency {
     int ranks;     /* that the figures are made from */
     nanos time;
     double mpi_share, parallel, load_balance, communication;
-    GPtrArray *notes; /* sentences on how far to trust them */
+    char **notes; /* sentences on how far to trust them, or NULL */
 };
 
 /* The time of all calls on all threads, except those that start and end MPI, and its parts. */
@@ -60,7 +60,6 @@ struct analysis_options {
 struct profile {
     const struct run *run;
     struct analysis_options options;
-    bool complete;
     const char *program; /* its name, without the folder; NULL if no rank was traced */
     uint64_t call_count;
     nanos mpi_time;  /* of all calls on all threads */

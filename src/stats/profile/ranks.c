@@ -34,14 +34,6 @@ struct ranks {
     struct row rows[];
 };
 
-static void *ranks_open(const struct run *run, const struct worker *worker)
-{
-    int count = state_end_rank(run, worker) - worker->first_rank;
-    struct ranks *ranks = g_malloc0(sizeof *ranks + (size_t)count * sizeof *ranks->rows);
-    *ranks = (struct ranks){run, worker->first_rank, count};
-    return ranks;
-}
-
 static void ranks_save(void *sums, GByteArray *out)
 {
     const struct ranks *ranks = sums;
@@ -54,6 +46,15 @@ static void ranks_merge(void *sums, struct byte_reader *in)
 {
     struct row *first = ((struct ranks *)sums)->rows + bytes_get_number(in);
     bytes_get(in, first, bytes_get_number(in) * sizeof *first);
+}
+
+static void *ranks_open(struct state *state, const struct run *run, const struct worker *worker)
+{
+    int count = state_end_rank(run, worker) - worker->first_rank;
+    struct ranks *ranks = state_alloc(state, sizeof *ranks + (size_t)count * sizeof *ranks->rows);
+    *ranks = (struct ranks){run, worker->first_rank, count};
+    state_add_part(state, ranks, ranks_save, ranks_merge);
+    return ranks;
 }
 
 static void follow_leave(struct row *row, const struct step *step)
@@ -147,7 +148,7 @@ static char *describe_unknown_hang(const struct row *rows, const struct run *run
 static struct efficiency efficiency_of(const struct row *rows, const struct run *run)
 {
     int rank_count = run->rank_count;
-    struct efficiency result = {.notes = g_ptr_array_new_with_free_func(g_free)};
+    struct efficiency result = {0};
     struct row all = {0};
     nanos most_useful = 0;
     int unfinished = 0;
@@ -178,30 +179,27 @@ static struct efficiency efficiency_of(const struct row *rows, const struct run 
     result.parallel = mean_useful / (double)result.time;
 
     if (result.ranks < rank_count)
-        g_ptr_array_add(result.notes, g_strdup_printf("These figures are of %d of the %d ranks.",
-                                                      result.ranks, rank_count));
+        sentence_add(&result.notes, "These figures are of %d of the %d ranks.", result.ranks,
+                     rank_count);
     if (unfinished)
-        g_ptr_array_add(result.notes,
-                        g_strdup_printf("%d rank%s not reached MPI_Finalize, and count%s up to the "
-                                        "end of the run.",
-                                        unfinished, unfinished == 1 ? " had" : "s had",
-                                        unfinished == 1 ? "s" : ""));
+        sentence_add(
+            &result.notes,
+            "%d rank%s had not reached MPI_Finalize, and count%s up to the end of the run.",
+            unfinished, plural(unfinished), unfinished == 1 ? "s" : "");
     if (damaged)
-        g_ptr_array_add(
-            result.notes,
-            g_strdup_printf(
-                "On %d damaged rank%s, the time of calls that are lost counts as useful.", damaged,
-                damaged == 1 ? "" : "s"));
+        sentence_add(&result.notes,
+                     "On %d damaged rank%s, the time of calls that are lost counts as useful.",
+                     damaged, plural(damaged));
     if (all.other_threads > all.span / NOTED_FRACTION)
-        g_ptr_array_add(result.notes,
-                        g_strdup_printf("These figures are of each rank's main thread; other "
-                                        "threads spent %.3f s in MPI.",
-                                        seconds_of(all.other_threads)));
+        sentence_add(
+            &result.notes,
+            "These figures are of each rank's main thread; other threads spent %.3f s in MPI.",
+            seconds_of(all.other_threads));
     if (all.writing > all.span / NOTED_FRACTION)
-        g_ptr_array_add(result.notes,
-                        g_strdup_printf("Writing the trace took %.0f%% of the time, which counts "
-                                        "against communication efficiency.",
-                                        100 * (double)all.writing / (double)all.span));
+        sentence_add(&result.notes,
+                     "Writing the trace took %.0f%% of the time, which counts against "
+                     "communication efficiency.",
+                     100 * (double)all.writing / (double)all.span);
     return result;
 }
 
@@ -259,5 +257,5 @@ static void ranks_finish(void *sums, struct profile *profile)
         (struct sheet){"by_rank", "Ranks", columns, fill, profile, items, .is_ordered = true};
 }
 
-const struct accumulator ranks_accumulator = {ranks_open,  g_free,     NULL,        ranks_step,
-                                              ranks_total, ranks_save, ranks_merge, ranks_finish};
+const struct accumulator ranks_accumulator = {ranks_open, NULL, ranks_step, ranks_total,
+                                              ranks_finish};

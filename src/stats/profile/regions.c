@@ -44,6 +44,7 @@ struct pauses {
 };
 
 struct regions {
+    struct state *state;
     const struct run *run;
     struct pauses *pauses;   /* by rank */
     struct thread **threads; /* likewise */
@@ -51,43 +52,16 @@ struct regions {
     struct keyed values;
 };
 
-static void *regions_open(const struct run *run, const struct worker *worker)
+static void *regions_open(struct state *state, const struct run *run, const struct worker *worker)
 {
-    struct regions *regions = g_new(struct regions, 1);
-    *regions = (struct regions){run, g_new0(struct pauses, run->rank_count),
-                                (void *)per_thread_new(run, worker, sizeof(struct thread)),
-                                spreads_new(run, worker, sizeof(struct row)),
-                                keyed_new(sizeof(struct value))};
+    struct regions *regions = state_alloc(state, sizeof *regions);
+    *regions =
+        (struct regions){state, run, state_alloc(state, run->rank_count * sizeof(struct pauses)),
+                         .threads = state_per_thread(state, run, worker, sizeof(struct thread))};
+    spreads_open(&regions->rows, state, run, worker, sizeof(struct row));
+    /* No two workers share a key, so no values are added up. */
+    state_add_table(state, &regions->values, sizeof(struct value), NULL);
     return regions;
-}
-
-static void regions_close(void *sums)
-{
-    struct regions *regions = sums;
-    for (int rank = 0; rank < regions->run->rank_count; rank++) {
-        struct thread *threads = regions->threads[rank];
-        for (int i = 0; threads && i < regions->run->ranks[rank].thread_count; i++) {
-            g_clear_pointer(&threads[i].visits, g_array_unref);
-            g_clear_pointer(&threads[i].open, g_hash_table_unref);
-        }
-    }
-    g_free(regions->threads);
-    g_free(regions->pauses);
-    spreads_free(&regions->rows);
-    keyed_free(&regions->values);
-    g_free(regions);
-}
-
-static void regions_save(void *sums, GByteArray *out)
-{
-    spreads_save(&((struct regions *)sums)->rows, out);
-    keyed_save(&((struct regions *)sums)->values, out);
-}
-
-static void regions_merge(void *sums, struct byte_reader *in)
-{
-    spreads_merge(&((struct regions *)sums)->rows, in);
-    keyed_merge(&((struct regions *)sums)->values, in, NULL); /* no two workers share a key */
 }
 
 static struct times plus(struct times a, struct times b)
@@ -100,11 +74,12 @@ static struct times minus(struct times a, struct times b)
     return (struct times){a.all - b.all, a.mpi - b.mpi, a.paused - b.paused};
 }
 
-static void enter(struct thread *thread, struct row *row)
+static void enter(struct state *state, struct thread *thread, struct row *row)
 {
     if (!thread->visits) {
-        thread->visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
-        thread->open = g_hash_table_new(NULL, NULL);
+        thread->visits = state_array(state, sizeof(struct visit));
+        thread->open =
+            state_own(state, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
     }
     struct visit visit = {
         .row = row, .begin = thread->now, .recursive = !g_hash_table_add(thread->open, row)};
@@ -173,7 +148,7 @@ static void regions_step(void *sums, const struct step *step)
     thread->now = (struct times){event->time, step->spent.mpi, rank->paused};
 
     if (event->kind == EVENT_REGION_ENTER)
-        enter(thread, keyed_get(&regions->rows.rows, event->text->id));
+        enter(regions->state, thread, keyed_get(&regions->rows.rows, event->text->id));
     else if (event->kind == EVENT_REGION_LEAVE)
         leave(regions, thread, event);
     else if (event->kind == EVENT_VALUE)
@@ -208,8 +183,7 @@ static GPtrArray *summed_values(struct regions *regions)
     g_autoptr(GPtrArray) all = keyed_sorted(&regions->values, by_key);
     GPtrArray *sums = g_ptr_array_new();
     struct value *sum = NULL;
-    for (guint i = 0; i < all->len; i++) {
-        struct value *value = all->pdata[i];
+    FOR_EACH_ITEM (struct value, value, all) {
         if (sum && sum->entry.key >> 32 == value->entry.key >> 32)
             value_add(sum, value);
         else
@@ -278,26 +252,26 @@ static void value_fill(json_t *cells, const void *item, const void *run)
 
 static void regions_finish(void *sums, struct profile *profile)
 {
+    const struct run *run = profile->run;
+    struct sheet *regions = &profile->sheets[BY_REGION];
+    struct sheet *values = &profile->sheets[BY_VALUE];
     GPtrArray *rows = list_copy(((struct regions *)sums)->rows.rows.records);
-    g_ptr_array_sort_with_data(rows, regions_by_time, (gpointer)profile->run);
-    profile->sheets[BY_REGION] =
-        (struct sheet){"regions",      "Regions, as marked with mpitrace.h",
-                       region_columns, region_fill,
-                       profile->run,   .items = rows};
-    profile->sheets[BY_VALUE] = (struct sheet){
-        "values", "Values", value_columns, value_fill, profile->run, .items = summed_values(sums)};
-    unsigned omissions = run_omissions(profile->run);
-    if (omissions & OMITTED_FILTER && profile->sheets[BY_REGION].items->len)
-        sheet_note(&profile->sheets[BY_REGION],
-                   "The time in MPI lacks the calls that the filter left out.");
-    for (struct sheet *sheet = &profile->sheets[BY_REGION]; sheet <= &profile->sheets[BY_VALUE];
-         sheet++)
-        if (omissions & OMITTED_TAIL && sheet->items->len)
-            sheet_note(sheet, NOTE_STOPPED);
+    g_ptr_array_sort_with_data(rows, regions_by_time, (gpointer)run);
+    *regions = (struct sheet){
+        "regions",    "Regions, as marked with mpitrace.h", region_columns, region_fill, run,
+        .items = rows};
+    *values = (struct sheet){"values",   "Values", value_columns,
+                             value_fill, run,      .items = summed_values(sums)};
+    unsigned omissions = run_omissions(run);
+    if (omissions & OMITTED_FILTER && rows->len)
+        sentence_add(&regions->notes, "The time in MPI lacks the calls that the filter left out.");
+    if (omissions & OMITTED_TAIL && rows->len)
+        sentence_add(&regions->notes, NOTE_STOPPED);
+    if (omissions & OMITTED_TAIL && values->items->len)
+        sentence_add(&values->notes, NOTE_STOPPED);
     if (omissions & OMITTED_SUMMARY)
-        sheet_note(&profile->sheets[BY_REGION], "Summary mode records no regions or values.");
+        sentence_add(&regions->notes, "Summary mode records no regions or values.");
 }
 
-const struct accumulator regions_accumulator = {regions_open,  regions_close, has_texts,
-                                                regions_step,  NULL,          regions_save,
-                                                regions_merge, regions_finish};
+const struct accumulator regions_accumulator = {regions_open, has_texts, regions_step, NULL,
+                                                regions_finish};

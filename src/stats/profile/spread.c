@@ -4,24 +4,19 @@ enum {
     CELLS = 5
 };
 
-struct spreads spreads_new(const struct run *run, const struct worker *worker, size_t row_size)
+static void free_rows(void *rows)
 {
-    return (struct spreads){keyed_new(row_size), worker->first_rank, state_end_rank(run, worker)};
+    FOR_EACH_ITEM (struct spread, row, ((struct keyed *)rows)->records)
+        g_free(row->times);
+    keyed_free(rows);
 }
 
-void spreads_free(struct spreads *spreads)
+static void save(void *data, GByteArray *out)
 {
-    for (guint i = 0; i < spreads->rows.records->len; i++)
-        g_free(((struct spread *)spreads->rows.records->pdata[i])->times);
-    keyed_free(&spreads->rows);
-}
-
-void spreads_save(const struct spreads *spreads, GByteArray *out)
-{
+    const struct spreads *spreads = data;
     bytes_put_number(out, (uint64_t)spreads->first_rank);
     bytes_put_number(out, spreads->rows.records->len);
-    for (guint i = 0; i < spreads->rows.records->len; i++) {
-        const struct spread *row = spreads->rows.records->pdata[i];
+    FOR_EACH_ITEM (const struct spread, row, spreads->rows.records) {
         size_t ranks = row->times ? (size_t)(spreads->end_rank - spreads->first_rank) : 0;
         bytes_put_number(out, row->entry.key);
         bytes_put(out, row + 1, spreads->rows.size - sizeof *row);
@@ -30,8 +25,9 @@ void spreads_save(const struct spreads *spreads, GByteArray *out)
     }
 }
 
-void spreads_merge(struct spreads *spreads, struct byte_reader *in)
+static void merge(void *data, struct byte_reader *in)
 {
+    struct spreads *spreads = data;
     int first = (int)bytes_get_number(in);
     for (uint64_t left = bytes_get_number(in); left; left--) {
         struct spread *row = keyed_get(&spreads->rows, bytes_get_number(in));
@@ -40,6 +36,15 @@ void spreads_merge(struct spreads *spreads, struct byte_reader *in)
         for (int rank = first, end = first + (int)bytes_get_number(in); rank < end; rank++)
             spread_add(spreads, row, rank, bytes_get_number(in));
     }
+}
+
+void spreads_open(struct spreads *spreads, struct state *state, const struct run *run,
+                  const struct worker *worker, size_t row_size)
+{
+    *spreads =
+        (struct spreads){keyed_new(row_size), worker->first_rank, state_end_rank(run, worker)};
+    state_own(state, &spreads->rows, free_rows);
+    state_add_part(state, spreads, save, merge);
 }
 
 void spread_cells(json_t *row, const struct run *run, const nanos *spread)

@@ -15,10 +15,9 @@ struct spreads {
     int first_rank, end_rank;
 };
 
-struct spreads spreads_new(const struct run *run, const struct worker *worker, size_t row_size);
-void spreads_free(struct spreads *spreads);
-void spreads_save(const struct spreads *spreads, GByteArray *out);
-void spreads_merge(struct spreads *spreads, struct byte_reader *in);
+/* Makes the rows, as a part of the state. */
+void spreads_open(struct spreads *spreads, struct state *state, const struct run *run,
+                  const struct worker *worker, size_t row_size);
 
 /* For how many rows of a table there is room to have a spread. */
 static inline guint spreads_room(const struct run *run)

@@ -42,24 +42,6 @@ struct flows {
     unsigned shift; /* from a rank to its block */
 };
 
-static void *traffic_open(const struct run *run, const struct worker *worker G_GNUC_UNUSED)
-{
-    struct flows *flows = g_new(struct flows, 1);
-    *flows = (struct flows){g_new(const struct host *, run->rank_count), run->rank_count,
-                            .pairs = keyed_new(sizeof(struct pair))};
-    for (int rank = 0; rank < flows->rank_count; rank++)
-        flows->hosts[rank] = run->ranks[rank].host;
-    return flows;
-}
-
-static void traffic_close(void *sums)
-{
-    struct flows *flows = sums;
-    keyed_free(&flows->pairs);
-    g_free(flows->hosts);
-    g_free(flows);
-}
-
 static void flow_add(struct flow *flow, enum sidedness side, uint64_t count, uint64_t bytes)
 {
     flow->count[side] += count;
@@ -102,26 +84,38 @@ static void widen_blocks(struct flows *flows, size_t most, unsigned shift)
     }
 }
 
-static void traffic_save(void *sums, GByteArray *out)
+static void save_pairs(void *sums, GByteArray *out)
 {
     const struct flows *flows = sums;
-    bytes_put(out, &flows->sums, sizeof flows->sums);
     bytes_put_number(out, flows->shift);
     keyed_save(&flows->pairs, out);
 }
 
-static void traffic_merge(void *sums, struct byte_reader *in)
+static void merge_pairs(void *sums, struct byte_reader *in)
 {
     struct flows *flows = sums;
-    bytes_add_numbers(in, (uint64_t *)&flows->sums, sizeof flows->sums / sizeof(uint64_t));
     unsigned shift = (unsigned)bytes_get_number(in);
     struct keyed pairs = keyed_new(sizeof(struct pair));
     keyed_merge(&pairs, in, NULL);
     widen_blocks(flows, MOST_PAIRS, shift);
-    for (guint i = 0; i < pairs.records->len; i++)
-        add_pair(flows, pairs.records->pdata[i]);
+    FOR_EACH_ITEM (const struct pair, pair, pairs.records)
+        add_pair(flows, pair);
     keyed_free(&pairs);
     widen_blocks(flows, MOST_PAIRS, 0);
+}
+
+static void *traffic_open(struct state *state, const struct run *run,
+                          const struct worker *worker G_GNUC_UNUSED)
+{
+    struct flows *flows = state_alloc(state, sizeof *flows);
+    *flows = (struct flows){state_alloc(state, run->rank_count * sizeof(void *)), run->rank_count,
+                            .pairs = keyed_new(sizeof(struct pair))};
+    for (int rank = 0; rank < flows->rank_count; rank++)
+        flows->hosts[rank] = run->ranks[rank].host;
+    state_own(state, &flows->pairs, (GDestroyNotify)keyed_free);
+    state_add_sums(state, &flows->sums, sizeof flows->sums);
+    state_add_part(state, flows, save_pairs, merge_pairs);
+    return flows;
 }
 
 static void add(struct flows *flows, int from, int to, enum sidedness side, uint64_t count,
@@ -257,21 +251,21 @@ static void traffic_finish(void *sums, struct profile *profile)
     json_object_set_new(profile->facts, "peer_block", json_integer((json_int_t)1 << flows->shift));
 
     if (flows->sums.unsized)
-        sheet_note(&sheets[BY_SIZE],
-                   "This lacks %" PRIu64 " messages and transfers that were only counted.",
-                   flows->sums.unsized);
+        sentence_add(&sheets[BY_SIZE].notes,
+                     "This lacks %" PRIu64 " messages and transfers that were only counted.",
+                     flows->sums.unsized);
     if (flows->shift)
-        sheet_note(&sheets[BY_PEER],
-                   "More than %zu pairs had traffic, so each rank here is the first of a block "
-                   "of %u.",
-                   most_pairs, 1U << flows->shift);
+        sentence_add(&sheets[BY_PEER].notes,
+                     "More than %zu pairs had traffic, so each rank here is the first of a block "
+                     "of %u.",
+                     most_pairs, 1U << flows->shift);
     const struct flow *unknown = &flows->sums.localities[UNKNOWN_PEER];
     if (unknown->count[TWO_SIDED] || unknown->count[ONE_SIDED])
-        sheet_note(&sheets[BY_PEER], "Traffic to a peer that is not known has no row.");
+        sentence_add(&sheets[BY_PEER].notes, "Traffic to a peer that is not known has no row.");
     for (int topic = BY_SIZE; flows->sums.uncounted_starts && topic <= BY_PEER; topic++)
-        sheet_note(&sheets[topic], "This lacks persistent sends whose start was only counted.");
+        sentence_add(&sheets[topic].notes,
+                     "This lacks persistent sends whose start was only counted.");
 }
 
-const struct accumulator traffic_accumulator = {traffic_open,  traffic_close, NULL,
-                                                traffic_step,  traffic_total, traffic_save,
-                                                traffic_merge, traffic_finish};
+const struct accumulator traffic_accumulator = {traffic_open, NULL, traffic_step, traffic_total,
+                                                traffic_finish};

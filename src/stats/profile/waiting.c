@@ -107,36 +107,42 @@ static const struct column finding_columns[] = {
     {0},
 };
 
+static void place_cells(json_t *cells, const struct run *run, const struct place *place)
+{
+    cell_text(cells, place->function->info.name);
+    cell_text(cells, site_location(run, place->site)->label);
+}
+
+static void finding_fill(json_t *cells, const void *item, const void *run)
+{
+    const struct finding *finding = item;
+    cell_text(cells, wait_kind_name(finding->kind));
+    cell_seconds(cells, finding->time);
+    cell_count(cells, finding->count);
+    cell_rank(cells, finding->waiter.rank);
+    place_cells(cells, run, &finding->waiter);
+    cell_rank(cells, finding->cause.rank);
+    place_cells(cells, run, &finding->cause);
+    cell_text(cells, wait_advice(finding->kind, finding->waiter.function));
+}
+
 static const struct column misuse_columns[] = {
-    {"kind", "kind", COLUMN_TEXT, false},
-    {"count", NULL, COLUMN_INTEGER, false},
-    {"call", NULL, COLUMN_TEXT, false},
-    {"site", NULL, COLUMN_TEXT, false},
-    {"error", NULL, COLUMN_TEXT, false},
-    {"text", "what", COLUMN_LINES, false},
-    {0},
+    {"kind", "kind", COLUMN_TEXT, false},  {"count", NULL, COLUMN_INTEGER, false},
+    {"ranks", NULL, COLUMN_NESTED, false}, {"call", NULL, COLUMN_TEXT, false},
+    {"site", NULL, COLUMN_TEXT, false},    {"error", NULL, COLUMN_OPTIONAL, false},
+    {"text", "what", COLUMN_LINES, false}, {0},
 };
 
-static void release(gpointer object)
+static void misuse_fill(json_t *cells, const void *item, const void *run)
 {
-    json_decref(object);
-}
-
-/* Moves a list of objects from the facts into a sheet. */
-static struct sheet sheet_of_facts(json_t *facts, const char *key, const char *title,
-                                   const struct column *columns)
-{
-    struct sheet sheet = {key, title, columns, .items = g_ptr_array_new_with_free_func(release)};
-    const json_t *list = json_object_get(facts, key);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        g_ptr_array_add(sheet.items, json_incref(json_array_get(list, i)));
-    json_object_del(facts, key);
-    return sheet;
-}
-
-static int by_falling_time(gconstpointer a, gconstpointer b)
-{
-    return heavier_first(**(nanos *const *)a, **(nanos *const *)b);
+    const struct misuse *misuse = item;
+    g_autofree char *text = misuse_sentence(run, misuse);
+    cell_text(cells, misuse_kind_name(misuse->kind));
+    cell_count(cells, misuse->count);
+    json_array_append_new(cells, ranks_json((void *)misuse->ranks->data, misuse->ranks->len));
+    place_cells(cells, run, &misuse->first);
+    cell_text(cells, misuse->error ? error_name(misuse->error) : NULL);
+    cell_text(cells, text);
 }
 
 void diagnosis_sheets(struct profile *profile)
@@ -147,19 +153,16 @@ void diagnosis_sheets(struct profile *profile)
     for (int kind = 0; kind < WAIT_KINDS; kind++)
         if (findings->totals[kind])
             g_ptr_array_add(kinds, &findings->totals[kind]);
-    g_ptr_array_sort(kinds, by_falling_time);
+    list_sort_falling(kinds, 0);
     sheets[BY_WAIT] =
         (struct sheet){NULL,           "All waits, however short", wait_columns, wait_fill, profile,
                        .items = kinds, .is_ordered = true};
     sheets[BY_SPOT] = (struct sheet){"hot_spots", "Hot spots", spot_columns,
                                      spot_fill,   profile,     .items = list_copy(findings->spots)};
-
-    diagnosis_json(profile->facts, profile->diagnosis);
-    sheets[BY_FINDING] = sheet_of_facts(profile->facts, "findings", "Findings", finding_columns);
-    sheets[BY_MISUSE] = sheet_of_facts(profile->facts, "misuse", "Misuse", misuse_columns);
-    for (guint i = 0; i < sheets[BY_MISUSE].items->len; i++) {
-        g_autoptr(GString) text = g_string_new(NULL);
-        misuse_append(text, profile->run, profile->diagnosis->misuses->pdata[i]);
-        json_object_set_new(sheets[BY_MISUSE].items->pdata[i], "text", json_string(text->str));
-    }
+    sheets[BY_FINDING] =
+        (struct sheet){"findings",   "Findings",   finding_columns,
+                       finding_fill, profile->run, .items = list_copy(findings->findings)};
+    sheets[BY_MISUSE] =
+        (struct sheet){"misuse",    "Misuse",     misuse_columns,
+                       misuse_fill, profile->run, .items = list_copy(profile->diagnosis->misuses)};
 }

@@ -40,52 +40,23 @@ struct windows {
     uint64_t unrecorded; /* calls */
 };
 
-static void *windows_open(const struct run *run, const struct worker *worker G_GNUC_UNUSED)
-{
-    struct windows *windows = g_new(struct windows, 1);
-    *windows = (struct windows){run,
-                                keyed_new(sizeof(struct row)),
-                                keyed_new(sizeof(struct atomic)),
-                                keyed_new(sizeof(struct target)),
-                                hottest_new(run),
-                                0};
-    return windows;
-}
-
-static void windows_close(void *sums)
-{
-    struct windows *windows = sums;
-    keyed_free(&windows->rows);
-    keyed_free(&windows->atomics);
-    keyed_free(&windows->targets);
-    hottest_free(&windows->displacements);
-    g_free(windows);
-}
-
-static void windows_save(void *sums, GByteArray *out)
-{
-    struct windows *windows = sums;
-    keyed_save(&windows->rows, out);
-    keyed_save(&windows->atomics, out);
-    keyed_save(&windows->targets, out);
-    hottest_save(&windows->displacements, out);
-    bytes_put_number(out, windows->unrecorded);
-}
-
 static void merge_atomic(void *sum, const void *more)
 {
     ((struct atomic *)sum)->count += ((const struct atomic *)more)->count;
     ((struct atomic *)sum)->bytes += ((const struct atomic *)more)->bytes;
 }
 
-static void windows_merge(void *sums, struct byte_reader *in)
+static void *windows_open(struct state *state, const struct run *run,
+                          const struct worker *worker G_GNUC_UNUSED)
 {
-    struct windows *windows = sums;
-    keyed_merge(&windows->rows, in, NULL);
-    keyed_merge(&windows->atomics, in, merge_atomic);
-    keyed_merge(&windows->targets, in, NULL);
-    hottest_merge(&windows->displacements, in);
-    windows->unrecorded += bytes_get_number(in);
+    struct windows *windows = state_alloc(state, sizeof *windows);
+    windows->run = run;
+    state_add_table(state, &windows->rows, sizeof(struct row), NULL);
+    state_add_table(state, &windows->atomics, sizeof(struct atomic), merge_atomic);
+    state_add_table(state, &windows->targets, sizeof(struct target), NULL);
+    state_add_sums(state, &windows->unrecorded, sizeof windows->unrecorded);
+    hottest_open(&windows->displacements, state, run);
+    return windows;
 }
 
 static bool has_windows(const struct run *run)
@@ -181,6 +152,8 @@ static void windows_step(void *sums, const struct step *step)
     for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
         if (a->operation && a->operation->window)
             add_action(windows, event, a);
+    if (event->kind == EVENT_END)
+        hottest_end_origin(&windows->displacements, event->rank);
 }
 
 static void windows_total(void *sums, int rank G_GNUC_UNUSED, const struct call_total *total)
@@ -326,20 +299,10 @@ static void displacement_fill(json_t *cells, const void *item, const void *conte
                hottest_uncounted(&windows->displacements, place));
 }
 
-static int by_weight(gconstpointer a, gconstpointer b, gpointer offset)
-{
-    int order =
-        heavier_first(G_STRUCT_MEMBER(uint64_t, *(void *const *)a, GPOINTER_TO_INT(offset)),
-                      G_STRUCT_MEMBER(uint64_t, *(void *const *)b, GPOINTER_TO_INT(offset)));
-    return order ? order : by_key(a, b);
-}
-
 /* Lists the records by the number that they have at `offset`, the largest first. */
-static GPtrArray *heaviest(const struct keyed *records, int offset)
+static GPtrArray *heaviest(const struct keyed *records, size_t offset)
 {
-    GPtrArray *list = list_copy(records->records);
-    g_ptr_array_sort_with_data(list, by_weight, GINT_TO_POINTER(offset));
-    return list;
+    return list_sort_falling(keyed_sorted(records, by_key), offset);
 }
 
 static int places_by_heat(gconstpointer left, gconstpointer right)
@@ -371,9 +334,9 @@ static void windows_finish(void *sums, struct profile *profile)
         sheets[topic] = blanks[topic];
         sheets[topic].context = windows;
         if (windows->unrecorded)
-            sheet_note(&sheets[topic],
-                       "This lacks %" PRIu64 " one-sided calls that were only counted.",
-                       windows->unrecorded);
+            sentence_add(&sheets[topic].notes,
+                         "This lacks %" PRIu64 " one-sided calls that were only counted.",
+                         windows->unrecorded);
     }
     struct hottest *hottest = &windows->displacements;
     sheets[BY_WINDOW].items = heaviest(&windows->rows, offsetof(struct row, time));
@@ -383,15 +346,14 @@ static void windows_finish(void *sums, struct profile *profile)
     sheets[BY_DISPLACEMENT].items = hottest_list(hottest);
     g_ptr_array_sort(sheets[BY_DISPLACEMENT].items, places_by_heat);
     if (hottest->sum.forgotten)
-        sheet_note(&sheets[BY_DISPLACEMENT],
-                   "This is approximate: where a rank used more than %u places, the rarely used "
-                   "were forgotten. Only one with at most %" PRIu64
-                   " transfers can be missing for that.",
-                   hottest->capacity, 2 * hottest->sum.forgotten);
+        sentence_add(&sheets[BY_DISPLACEMENT].notes,
+                     "This is approximate: where a rank used more than %u places, the rarely used "
+                     "were forgotten. Only one with at most %" PRIu64
+                     " transfers can be missing for that.",
+                     hottest->capacity, 2 * hottest->sum.forgotten);
     for (int topic = BY_TARGET; !profile->options.most_rows && topic <= BY_DISPLACEMENT; topic++)
         sheet_cut(&sheets[topic], HOTTEST_ROWS);
 }
 
-const struct accumulator windows_accumulator = {windows_open,  windows_close, has_windows,
-                                                windows_step,  windows_total, windows_save,
-                                                windows_merge, windows_finish};
+const struct accumulator windows_accumulator = {windows_open, has_windows, windows_step,
+                                                windows_total, windows_finish};

@@ -1,18 +1,6 @@
 /* The analysis as JSON. */
 #include "stats/render/render.h"
-
-static json_t *sentences_json(char *const *sentences, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        cell_text(list, sentences[i]);
-    return list;
-}
-
-static json_t *notes_json(const GPtrArray *notes)
-{
-    return sentences_json((char *const *)notes->pdata, notes->len);
-}
+#include "stats/waits/words.h"
 
 static json_t *efficiency_json(const struct efficiency *efficiency)
 {
@@ -22,7 +10,7 @@ static json_t *efficiency_json(const struct efficiency *efficiency)
                      "ranks", efficiency->ranks, "mpi_share", efficiency->mpi_share, "parallel",
                      efficiency->parallel, "load_balance", efficiency->load_balance,
                      "communication", efficiency->communication, "notes",
-                     notes_json(efficiency->notes));
+                     texts_json(efficiency->notes));
 }
 
 static json_t *split_json(const struct profile *profile)
@@ -44,6 +32,15 @@ static json_t *alignment_json(const struct alignment *alignment)
                      (json_int_t)alignment->broken, "passes", alignment->passes);
 }
 
+static json_t *waits_json(const struct findings *findings)
+{
+    json_t *totals = json_object();
+    for (int kind = 0; kind < WAIT_KINDS; kind++)
+        json_object_set_new(totals, wait_kind_name(kind),
+                            json_real(seconds_of(findings->totals[kind])));
+    return totals;
+}
+
 static bool is_in_json(const struct sheet *sheet)
 {
     return sheet->items && sheet->key;
@@ -54,20 +51,23 @@ static json_t *head_json(const struct profile *profile)
 {
     const struct run *run = profile->run;
     g_auto(GStrv) gaps = run_gaps(run);
+    g_auto(GStrv) unjudged = diagnosis_unjudged(profile->diagnosis);
     json_t *root = json_pack(
         "{s:s?, s:i, s:i, s:f, s:b, s:o, s:I, s:f, s:o}", "program", profile->program, "ranks",
         run->rank_count, "host_count", (int)run->hosts->len, "seconds", seconds_of(run->end),
-        "complete", profile->complete, "left_out", sentences_json(gaps, g_strv_length(gaps)),
-        "call_count", (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time),
-        "efficiency", efficiency_json(&profile->efficiency));
+        "complete", run_is_complete(run), "left_out", texts_json(gaps), "call_count",
+        (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time), "efficiency",
+        efficiency_json(&profile->efficiency));
     json_object_set_new(root, "no_efficiency", json_pack("s?", profile->efficiency.unknown));
     json_object_set_new(root, "time_in_mpi", split_json(profile));
     json_object_set_new(root, "clocks", alignment_json(&run->alignment));
     json_object_update(root, profile->facts);
+    json_object_set_new(root, "waits", waits_json(profile->diagnosis->findings));
+    json_object_set_new(root, "not_judged", texts_json(unjudged));
     json_t *notes = json_object();
     for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
         if (is_in_json(sheet) && sheet->notes)
-            json_object_set_new(notes, sheet->key, notes_json(sheet->notes));
+            json_object_set_new(notes, sheet->key, texts_json(sheet->notes));
     json_object_set_new(root, "notes", notes);
     return root;
 }
@@ -86,17 +86,6 @@ json_t *profile_json(const struct profile *profile)
     return root;
 }
 
-static int append_piece(const char *piece, size_t size, void *out)
-{
-    g_string_append_len(out, piece, (gssize)size);
-    return 0;
-}
-
-static void value_append(GString *out, const json_t *value)
-{
-    json_dump_callback(value, append_piece, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-}
-
 void render_json(GString *out, const struct profile *profile)
 {
     json_t *head = head_json(profile);
@@ -106,7 +95,7 @@ void render_json(GString *out, const struct profile *profile)
     json_object_foreach(head, key, value)
     {
         g_string_append_printf(out, "%c\n  \"%s\": ", separator, key);
-        value_append(out, value);
+        json_append(out, json_incref(value));
         separator = ',';
     }
     json_decref(head);
@@ -114,11 +103,8 @@ void render_json(GString *out, const struct profile *profile)
         if (!is_in_json(sheet))
             continue;
         g_string_append_printf(out, ",\n  \"%s\": [", sheet->key);
-        for (guint i = 0; i < sheet->items->len; i++) {
-            json_t *row = sheet_object(sheet, i);
-            value_append(g_string_append(out, i ? ",\n    " : "\n    "), row);
-            json_decref(row);
-        }
+        for (guint i = 0; i < sheet->items->len; i++)
+            json_append(g_string_append(out, i ? ",\n    " : "\n    "), sheet_object(sheet, i));
         g_string_append(out, sheet->items->len ? "\n  ]" : "]");
     }
     g_string_append(out, "\n}\n");

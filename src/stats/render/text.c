@@ -20,18 +20,6 @@ enum {
     INDENT = 2,
 };
 
-static const char *const kind_words[WAIT_KINDS] = {
-    [LATE_SENDER] = "late senders",
-    [LATE_RECEIVER] = "late receivers",
-    [WAIT_AT_COLLECTIVE] = "waits at collectives",
-    [WAIT_AT_FENCE] = "waits at fences",
-    [LATE_POST] = "late posts",
-    [LATE_COMPLETE] = "late completes",
-    [LOCK_CONTENTION] = "lock contention",
-    [WAIT_FOR_PROGRESS] = "waits for progress",
-    [EMPTY_FLUSH] = "empty flushes",
-};
-
 static size_t lines_in(const GString *text)
 {
     size_t count = 0;
@@ -52,7 +40,7 @@ static void count_append(GString *out, uint64_t count, const char *noun)
     g_string_append_printf(out, "%" PRIu64, count);
     for (size_t at = out->len; at > start + 3; at -= 3)
         g_string_insert_c(out, (gssize)at - 3, ',');
-    g_string_append_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+    g_string_append_printf(out, " %s%s", noun, plural(count));
 }
 
 static void percent_append(GString *out, const char *before, double share, bool colour)
@@ -68,11 +56,11 @@ static double share_of(const struct profile *profile, nanos time)
     return profile->base ? (double)time / (double)profile->base : 0;
 }
 
-static void notes_append(GString *out, const GPtrArray *notes)
+static void notes_append(GString *out, char **notes)
 {
-    for (guint i = 0; notes && i < notes->len; i++) {
+    for (; notes && *notes; notes++) {
         g_autoptr(GString) note = g_string_new(NULL);
-        text_append(note, notes->pdata[i]);
+        text_append(note, *notes);
         paragraph_append(out, note->str, 0);
     }
 }
@@ -90,12 +78,10 @@ static const char *shortfall(const struct run *run)
 {
     const unsigned mishaps = OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT | OMITTED_THREADS |
                              OMITTED_BYPASS | OMITTED_EARLY_MARKS;
-    unsigned omissions = 0;
+    unsigned omissions = run_omissions(run);
     bool sound = true;
-    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        omissions |= rank->omissions;
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
         sound &= rank->state == RANK_FINISHED && !rank->damaged;
-    }
     if (!sound || !omissions || omissions & mishaps)
         return " (incomplete run)";
     return is_summary(run) ? " (totals only)" : " (some only counted)";
@@ -111,7 +97,7 @@ static void run_append(GString *out, const struct profile *profile, bool colour)
     count_append(g_string_append(line, " on "), run->hosts->len, "host");
     time_append(g_string_append(line, ": "), run->end);
     count_append(g_string_append(line, ", "), profile->call_count, "MPI call");
-    g_string_append(line, profile->complete ? "" : shortfall(run));
+    g_string_append(line, run_is_complete(run) ? "" : shortfall(run));
     emphasise(line, 0, EMPHASIS_BOLD, colour);
     paragraph_append(out, line->str, INDENT);
 }
@@ -128,7 +114,7 @@ static void kinds_append(GString *out, const struct profile *profile, size_t mos
         if (share_of(profile, *total) < least)
             break;
         g_string_append(g_string_append(out, shown ? ", " : " ("),
-                        kind_words[total - profile->diagnosis->findings->totals]);
+                        wait_kind_words(total - profile->diagnosis->findings->totals));
         percent_append(out, " ", share_of(profile, *total), false);
         rest -= *total;
     }
@@ -181,7 +167,7 @@ static void headline_append(GString *out, const struct profile *profile, bool br
 static void spot_append(GString *out, const struct profile *profile, const struct hot_spot *spot,
                         bool with_advice, bool colour)
 {
-    g_autoptr(GString) text = g_string_new(kind_words[spot->kind]);
+    g_autoptr(GString) text = g_string_new(wait_kind_words(spot->kind));
     *text->str = g_ascii_toupper(*text->str);
     time_append(g_string_append(text, " cost "), spot->time);
     percent_append(text, " (", share_of(profile, spot->time), false);
@@ -205,7 +191,8 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
     if (is_summary(profile->run)) {
         g_string_append(out, "To learn why ranks waited, run again with --mode trace.\n");
     } else if (!findings->spots->len && !profile->split.unexplained) {
-        g_string_append(out, profile->complete ? "No wait" : "Of the waits that were judged, none");
+        g_string_append(out, run_is_complete(profile->run) ? "No wait"
+                                                           : "Of the waits that were judged, none");
         time_append(g_string_append(out, " cost "), findings->least);
         g_string_append(out, " or more at one call.\n");
     }
@@ -230,7 +217,7 @@ static size_t labelled_append(GString *out, const char *label, char **sentences,
                               enum emphasis emphasis, bool colour)
 {
     char **sentence = sentences;
-    for (; *sentence; sentence++) {
+    for (; sentence && *sentence; sentence++) {
         g_autoptr(GString) text = g_string_new(label);
         g_autoptr(GString) lines = g_string_new(NULL);
         emphasise(text, 0, emphasis, colour);
@@ -241,7 +228,7 @@ static size_t labelled_append(GString *out, const char *label, char **sentences,
         g_string_append(out, lines->str);
         room = lines_left(room, lines_in(lines));
     }
-    return g_strv_length(sentence);
+    return sentence ? g_strv_length(sentence) : 0;
 }
 
 /* Appends the time that waits do not explain, misuse, and what was not judged. Returns how many
@@ -252,11 +239,8 @@ static size_t warnings_append(GString *out, const struct profile *profile, bool 
         paragraph_append(out, profile->split.unexplained, INDENT);
     const GPtrArray *misuses = profile->diagnosis->misuses;
     g_auto(GStrv) sentences = g_new0(char *, misuses->len + 1);
-    for (guint i = 0; i < misuses->len; i++) {
-        GString *text = g_string_new(NULL);
-        misuse_append(text, profile->run, misuses->pdata[i]);
-        sentences[i] = g_string_free(text, FALSE);
-    }
+    for (guint i = 0; i < misuses->len; i++)
+        sentences[i] = misuse_sentence(profile->run, misuses->pdata[i]);
     g_auto(GStrv) unjudged = diagnosis_unjudged(profile->diagnosis);
     size_t hidden = labelled_append(out, "Misuse:", sentences, brief ? MISUSE_LINES : SIZE_MAX,
                                     EMPHASIS_WARNING, colour);

@@ -27,38 +27,22 @@ enum {
     MOST_LINES = 200,
 };
 
-static void lines_add(json_t *list, char **lines)
-{
-    for (char **line = lines; line && *line; line++) {
-        g_autofree char *valid = g_utf8_make_valid(*line, -1);
-        json_array_append_new(list, json_string(valid));
-    }
-}
-
-static json_t *lines_json(char **lines)
-{
-    json_t *list = json_array();
-    lines_add(list, lines);
-    return list;
-}
-
 static json_t *status_json(const struct job_status *status)
 {
     if (!status)
         return NULL;
     json_t *hangs = json_array();
-    for (guint i = 0; i < status->hangs->len; i++) {
-        g_auto(GStrv) lines = hang_lines(status, status->hangs->pdata[i]);
-        json_array_append_new(hangs, json_pack("{s:o}", "lines", lines_json(lines)));
+    FOR_EACH_ITEM (const struct hang, hang, status->hangs) {
+        g_auto(GStrv) lines = hang_lines(status, hang);
+        json_array_append_new(hangs, json_pack("{s:o}", "lines", texts_json(lines)));
     }
     json_t *classes = json_array();
     g_autoptr(GPtrArray) all = status_classes(status, false);
-    for (guint i = 0; i < all->len; i++) {
-        const struct rank_class *class = all->pdata[i];
+    FOR_EACH_ITEM (const struct rank_class, class, all) {
         g_autoptr(GString) ranks = g_string_new(NULL);
         rank_list_append(ranks, class->ranks);
         json_array_append_new(classes, json_pack("{s:s, s:o}", "ranks", ranks->str, "lines",
-                                                 lines_json(class->lines)));
+                                                 texts_json(class->lines)));
     }
     json_t *root =
         json_pack("{s:b, s:o, s:o}", "live", status->live, "hangs", hangs, "classes", classes);
@@ -71,12 +55,14 @@ static json_t *remarks_json(const struct run *run)
 {
     json_t *lines = json_array();
     const GPtrArray *damage = run_damage(run);
-    for (guint i = 0; i < damage->len; i++)
-        lines_add(lines, (char *[]){damage->pdata[i], NULL});
+    FOR_EACH_ITEM (const char, line, damage)
+        cell_text(lines, line);
     g_auto(GStrv) missing = symbols_missing(run);
-    lines_add(lines, missing);
+    for (char **line = missing; line && *line; line++)
+        cell_text(lines, *line);
     g_autofree char *unbalanced = run_unbalanced(run);
-    lines_add(lines, (char *[]){unbalanced, NULL});
+    if (unbalanced)
+        cell_text(lines, unbalanced);
     return report_json_within(json_pack("{s:o}", "lines", lines), MOST_LINES, REMARKS_BUDGET);
 }
 
@@ -143,7 +129,7 @@ struct profile *report_append(GString *out, const struct reading *reading)
         return NULL;
     profile->status = passes[1].result ? status_finish(passes[1].result) : NULL;
     json_t *data = page_data(profile, passes[0].result);
-    timeline_pass.close(passes[0].result);
+    state_free(passes[0].result);
     page_append(out, data);
     json_decref(data);
     return profile;

@@ -37,40 +37,6 @@ static enum hue hue_of(const struct function_info *info)
     }
 }
 
-static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED)
-{
-    const struct run *run = context;
-    int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
-    int rows = (run->rank_count - 1) / ranks_per_row + 1;
-    unsigned shift = 0;
-    while (run->end >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
-        shift++;
-    size_t bins = (run->end >> shift) + 1;
-    struct timeline *timeline = g_new(struct timeline, 1);
-    *timeline = (struct timeline){
-        .run = run,
-        .hues = g_new(uint8_t, run->functions->len),
-        .ranks_per_row = ranks_per_row,
-        .rows = rows,
-        .bins = bins,
-        .shift = shift,
-        .strips = keyed_new(sizeof(struct strip) + bins * sizeof(nanos)),
-        .calls = g_array_new(FALSE, FALSE, sizeof(struct kept_call)),
-    };
-    for (guint id = 0; id < run->functions->len; id++)
-        timeline->hues[id] = hue_of(&function_numbered(run, id)->info);
-    return timeline;
-}
-
-static void close_state(void *state)
-{
-    struct timeline *timeline = state;
-    g_free(timeline->hues);
-    keyed_free(&timeline->strips);
-    g_array_unref(timeline->calls);
-    g_free(timeline);
-}
-
 static inline void add_to_bins(struct timeline *timeline, int rank, uint32_t function, nanos begin,
                                nanos length)
 {
@@ -157,22 +123,45 @@ static void take_event(void *state, const struct event *event)
                     call->end - call->begin);
 }
 
-static void save(void *state, GByteArray *out)
+static void save_calls(void *state, GByteArray *out)
 {
     const struct timeline *timeline = state;
-    keyed_save(&timeline->strips, out);
     bytes_put_array(out, timeline->calls);
     bytes_put_number(out, timeline->shortest);
 }
 
-static void merge(void *state, struct byte_reader *in)
+static void merge_calls(void *state, struct byte_reader *in)
 {
     struct timeline *timeline = state;
-    keyed_merge(&timeline->strips, in, NULL);
     bytes_get_array(in, timeline->calls);
     raise_shortest(timeline, bytes_get_number(in));
     timeline_thin(timeline, MOST_CALLS);
 }
 
-const struct pass_type timeline_pass = {
-    .open = open_state, .close = close_state, .event = take_event, .save = save, .merge = merge};
+static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED)
+{
+    const struct run *run = context;
+    int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
+    int rows = (run->rank_count - 1) / ranks_per_row + 1;
+    unsigned shift = 0;
+    while (run->end >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
+        shift++;
+    size_t bins = (run->end >> shift) + 1;
+    struct timeline *timeline = g_new(struct timeline, 1);
+    *timeline =
+        (struct timeline){state_new(), run, .ranks_per_row = ranks_per_row, rows, bins, shift};
+    struct state *state = &timeline->state;
+    timeline->hues = state_alloc(state, run->functions->len);
+    timeline->calls = state_array(state, sizeof(struct kept_call));
+    state_add_table(state, &timeline->strips, sizeof(struct strip) + bins * sizeof(nanos), NULL);
+    state_add_part(state, timeline, save_calls, merge_calls);
+    for (guint id = 0; id < run->functions->len; id++)
+        timeline->hues[id] = hue_of(&function_numbered(run, id)->info);
+    return timeline;
+}
+
+const struct pass_type timeline_pass = {.open = open_state,
+                                        .close = state_free,
+                                        .event = take_event,
+                                        .save = state_save,
+                                        .merge = state_merge};

@@ -5,8 +5,7 @@
 
 #include <jansson.h>
 
-#include "base/keyed.h"
-#include "engine/engine.h"
+#include "stats/state.h"
 
 /* What a call is drawn as. share/report/timeline_data.js has the same order. */
 enum hue {
@@ -44,6 +43,7 @@ struct strip {
 };
 
 struct timeline {
+    struct state state;
     const struct run *run;
     uint8_t *hues; /* by function */
     int ranks_per_row, rows;

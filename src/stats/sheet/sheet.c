@@ -6,16 +6,17 @@
 void sheet_clear(struct sheet *sheet)
 {
     g_clear_pointer(&sheet->items, g_ptr_array_unref);
-    g_clear_pointer(&sheet->notes, g_ptr_array_unref);
+    g_clear_pointer(&sheet->notes, g_strfreev);
 }
 
-void sheet_note(struct sheet *sheet, const char *format, ...)
+void sentence_add(char ***list, const char *format, ...)
 {
-    if (!sheet->notes)
-        sheet->notes = g_ptr_array_new_with_free_func(g_free);
+    guint count = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, count + 2);
     va_list arguments;
     va_start(arguments, format);
-    g_ptr_array_add(sheet->notes, g_strdup_vprintf(format, arguments));
+    (*list)[count] = g_strdup_vprintf(format, arguments);
+    (*list)[count + 1] = NULL;
     va_end(arguments);
 }
 
@@ -23,7 +24,7 @@ void sheet_cut(struct sheet *sheet, size_t most)
 {
     if (!most || sheet->is_ordered || sheet->items->len <= most)
         return;
-    sheet_note(sheet, "These are the first %zu of %u rows.", most, sheet->items->len);
+    sentence_add(&sheet->notes, "These are the first %zu of %u rows.", most, sheet->items->len);
     g_ptr_array_set_size(sheet->items, (int)most);
 }
 
@@ -63,29 +64,50 @@ void cell_ratio(json_t *row, uint64_t part, uint64_t whole)
     cell_real(row, whole ? (double)part / (double)whole : NAN);
 }
 
+json_t *texts_json(char *const *texts)
+{
+    json_t *list = json_array();
+    for (; texts && *texts; texts++)
+        cell_text(list, *texts);
+    return list;
+}
+
+json_t *ranks_json(const int *ranks, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(ranks[i]));
+    return list;
+}
+
+static int append_piece(const char *piece, size_t size, void *out)
+{
+    g_string_append_len(out, piece, (gssize)size);
+    return 0;
+}
+
+void json_append(GString *out, json_t *value)
+{
+    json_dump_callback(value, append_piece, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_decref(value);
+}
+
 json_t *sheet_cells(const struct sheet *sheet, size_t row)
 {
     json_t *cells = json_array();
-    if (sheet->fill) {
-        sheet->fill(cells, sheet->items->pdata[row], sheet->context);
-        return cells;
-    }
-    for (const struct column *column = sheet->columns; is_column(column); column++) {
-        json_t *cell = json_object_get(sheet->items->pdata[row], column->key);
-        json_array_append(cells, cell ? cell : json_null());
-    }
+    sheet->fill(cells, sheet->items->pdata[row], sheet->context);
     return cells;
 }
 
 json_t *sheet_object(const struct sheet *sheet, size_t row)
 {
-    if (!sheet->fill)
-        return json_incref(sheet->items->pdata[row]);
     json_t *cells = sheet_cells(sheet, row);
     json_t *object = json_object();
-    for (size_t i = 0; is_column(&sheet->columns[i]); i++)
-        if (sheet->columns[i].key)
-            json_object_set(object, sheet->columns[i].key, json_array_get(cells, i));
+    for (const struct column *column = sheet->columns; is_column(column); column++) {
+        json_t *cell = json_array_get(cells, column - sheet->columns);
+        if (column->key && !(column->type == COLUMN_OPTIONAL && json_is_null(cell)))
+            json_object_set(object, column->key, cell);
+    }
     json_decref(cells);
     return object;
 }

@@ -18,7 +18,8 @@ enum column_type {
     COLUMN_SHARE, /* from 0 to 1 */
     COLUMN_RATIO,
     COLUMN_REAL,
-    COLUMN_NESTED, /* for JSON alone */
+    COLUMN_NESTED,   /* for JSON alone */
+    COLUMN_OPTIONAL, /* text that JSON has no key for where it is unknown */
 };
 
 struct column {
@@ -32,16 +33,17 @@ struct sheet {
     const char *key; /* in JSON; NULL if that has the figures in another shape */
     const char *title;
     const struct column *columns; /* up to one with neither key nor heading */
-    /* Appends a cell for each column. Without it, items are JSON objects with the columns' keys. */
-    void (*fill)(json_t *row, const void *item, const void *context);
+    void (*fill)(json_t *row, const void *item, const void *context); /* a cell for each column */
     const void *context;
     GPtrArray *items; /* the sheet owns the list */
     bool is_ordered;  /* its first rows are no summary of it, so it is never cut */
-    GPtrArray *notes; /* sentences, or NULL */
+    char **notes;     /* sentences, or NULL */
 };
 
 void sheet_clear(struct sheet *sheet);
-void sheet_note(struct sheet *sheet, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Adds to a list that ends in NULL, and is NULL while it is empty. Free it with g_strfreev(). */
+void sentence_add(char ***list, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Keeps the first `most` rows, and notes that, unless `most` is 0 or the sheet is ordered. */
 void sheet_cut(struct sheet *sheet, size_t most);
@@ -54,6 +56,13 @@ void cell_real(json_t *row, double real);
 void cell_seconds(json_t *row, nanos time);
 void cell_ratio(json_t *row, uint64_t part, uint64_t whole);
 void cell_unknown(json_t *row);
+
+/* New JSON lists. `texts` ends in NULL, or is NULL. */
+json_t *texts_json(char *const *texts);
+json_t *ranks_json(const int *ranks, size_t count);
+
+/* Appends the value on one line, and releases it. */
+void json_append(GString *out, json_t *value);
 
 /* One row, as a list of cells or as an object. The caller owns it. */
 json_t *sheet_cells(const struct sheet *sheet, size_t row);
@@ -78,6 +87,12 @@ static inline bool is_column(const struct column *column)
 static inline double seconds_of(nanos time)
 {
     return (double)time / 1e9;
+}
+
+/* The ending of a noun that is counted. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
 }
 
 /* For sorting the heaviest first. */

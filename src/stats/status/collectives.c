@@ -133,7 +133,7 @@ static struct blocker guess(struct graph *graph, const struct call *call, const 
         condition_find(graph, key, &blocker.condition))
         return blocker;
     g_autoptr(GArray) members = members_of(comm);
-    GArray *elsewhere = status_array(graph->status, sizeof(int));
+    GArray *elsewhere = status_ranks(graph->status);
     FOR_EACH (const int, rank, members)
         if (!is_in_same_call(graph->status, *rank, call))
             g_array_append_vals(elsewhere, rank, 1);
@@ -155,7 +155,7 @@ static struct condition *absent_join(struct graph *graph, const struct call *cal
     const struct function_info *info = &call->function->info;
     const GArray *present = list_at(graph, key_of(LIST_CALLERS, instance, place, 0));
     g_autoptr(GArray) members = members_of(comm);
-    GArray *absent = status_array(graph->status, sizeof(int));
+    GArray *absent = status_ranks(graph->status);
     FOR_EACH (const int, rank, members)
         if (!rank_list_has(present, *rank) &&
             !(info->shape == SHAPE_WIN_CREATE &&

@@ -8,7 +8,7 @@ void list_add(struct graph *graph, gpointer key, const void *item, size_t size)
 {
     GArray *list = g_hash_table_lookup(graph->lists, key);
     if (!list)
-        g_hash_table_insert(graph->lists, key, list = status_array(graph->status, size));
+        g_hash_table_insert(graph->lists, key, list = state_array(&graph->status->state, size));
     g_array_append_vals(list, item, 1);
 }
 
@@ -21,16 +21,16 @@ struct condition *condition_new(struct graph *graph, enum condition_kind kind, G
     struct condition *condition = g_new(struct condition, 1);
     *condition =
         (struct condition){kind, ranks, any && ranks->len > 1,
-                           .waits = status_array(graph->status, sizeof(struct dependency))};
+                           .waits = state_array(&graph->status->state, sizeof(struct dependency))};
     FOR_EACH (const int, rank, ranks)
-        g_array_append_val(graph->status->ranks[*rank].named_in, condition);
+        g_ptr_array_add(graph->status->ranks[*rank].named_in, condition);
     g_ptr_array_add(graph->status->conditions, condition);
     return condition;
 }
 
 struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank)
 {
-    GArray *ranks = status_array(graph->status, sizeof rank);
+    GArray *ranks = status_ranks(graph->status);
     return condition_new(graph, kind, g_array_append_vals(ranks, &rank, rank >= 0), false);
 }
 
@@ -187,7 +187,7 @@ static void find_waits(struct graph *graph, struct thread_status *thread)
     if (unblocked == graph->blockers->len || (for_any && unblocked))
         return;
     thread->any = for_any || !unmet;
-    thread->waits = status_array(graph->status, sizeof(struct dependency));
+    thread->waits = state_array(&graph->status->state, sizeof(struct dependency));
     enum evidence best = thread->any && unblocked ? EVIDENCE_INDIRECT : EVIDENCE_PROOF;
     FOR_EACH (const struct blocker, blocker, graph->blockers) {
         if (!blocker->condition || (blocker->maybe_met && !thread->any))
@@ -232,7 +232,7 @@ void graph_build(struct job_status *status)
     g_autofree int8_t *lossy = g_new0(int8_t, run->comms->len);
     g_autoptr(GHashTable) lists = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
-    GArray *blockers = status_array(status, sizeof(struct blocker));
+    GArray *blockers = state_array(&status->state, sizeof(struct blocker));
     struct graph graph = {status, run, NULL, blockers, lists, shared, lossy};
     index_all(&graph);
     for (int rank = 0; rank < run->rank_count; rank++)

@@ -68,15 +68,13 @@ static inline const GArray *list_at(const struct graph *graph, gpointer key)
 
 void list_add(struct graph *graph, gpointer key, const void *item, size_t size);
 
-/* An empty array that is freed with the status. */
-static inline GArray *status_array(struct job_status *status, size_t element_size)
+/* An empty list of ranks that is freed with the status. */
+static inline GArray *status_ranks(struct job_status *status)
 {
-    GArray *array = g_array_new(FALSE, FALSE, (guint)element_size);
-    g_ptr_array_add(status->arrays, array);
-    return array;
+    return state_array(&status->state, sizeof(int));
 }
 
-/* `ranks` is from status_array(). Returns NULL if there are none. */
+/* `ranks` is from status_ranks(). Returns NULL if there are none. */
 struct condition *condition_new(struct graph *graph, enum condition_kind kind, GArray *ranks,
                                 bool any);
 struct condition *condition_on_rank(struct graph *graph, enum condition_kind kind, int rank);

@@ -1,5 +1,4 @@
 /* Puts a hang into words: a headline, who waits for whom, and how sure that is. */
-#include <string.h>
 
 #include "stats/status/words.h"
 
@@ -37,14 +36,12 @@ static void wait_append(GString *out, const struct job_status *status,
 
 static void add_notes(GPtrArray *lines, const struct hang *hang)
 {
-    const char *told[MOST_NOTES] = {0};
-    int count = 0;
+    guint end = lines->len + MOST_NOTES;
     FOR_EACH (const struct dependency, step, hang->steps) {
         const char *note = step->condition->note;
-        for (int i = 0; i < count; i++)
-            note = note == told[i] ? NULL : note;
-        if (note && count < MOST_NOTES)
-            g_ptr_array_add(lines, g_strdup(told[count++] = note));
+        if (note && lines->len < end &&
+            !g_ptr_array_find_with_equal_func(lines, note, g_str_equal, NULL))
+            g_ptr_array_add(lines, g_strdup(note));
     }
 }
 
@@ -166,9 +163,9 @@ static void free_cohort(void *pointer)
 static struct cohort *join_cohort(GPtrArray *cohorts, GString *key, int rank)
 {
     struct cohort *cohort = NULL;
-    for (guint i = 0; i < cohorts->len && !cohort; i++)
-        if (strcmp(((struct cohort *)cohorts->pdata[i])->key, key->str) == 0)
-            cohort = cohorts->pdata[i];
+    FOR_EACH_ITEM (struct cohort, known, cohorts)
+        if (g_str_equal(known->key, key->str))
+            cohort = known;
     if (!cohort && cohorts->len < MOST_STEPS) {
         cohort = g_new(struct cohort, 1);
         *cohort = (struct cohort){g_strdup(key->str), rank_list_new(), rank_list_new(), NULL};
@@ -202,8 +199,7 @@ static void add_culprits(GPtrArray *lines, GString *line, const struct job_statu
             activity_append(line, status->run, freest_thread(&status->ranks[*rank]));
         join_cohort(cohorts, line, *rank);
     }
-    for (guint i = 0; i < cohorts->len; i++) {
-        const struct cohort *cohort = cohorts->pdata[i];
+    FOR_EACH_ITEM (const struct cohort, cohort, cohorts) {
         const struct rank *rank = &status->run->ranks[g_array_index(cohort->ranks, int, 0)];
         bool one = cohort->ranks->len == 1;
         rank_list_append(line, cohort->ranks);
@@ -241,8 +237,7 @@ static void add_waiters(GPtrArray *lines, GString *line, const struct job_status
         previous = step->condition;
         previous_cohort = cohort;
     }
-    for (guint i = 0; i < cohorts->len; i++) {
-        const struct cohort *cohort = cohorts->pdata[i];
+    FOR_EACH_ITEM (const struct cohort, cohort, cohorts) {
         rank_list_settle(cohort->ranks);
         rank_list_settle(cohort->awaited);
         rank_list_append(line, cohort->ranks);

@@ -58,9 +58,7 @@ static void reduce(struct search *search, enum certainty least, bool with_gone)
     g_array_set_size(search->queue, 0);
     for (int rank = 0; rank < search->rank_count; rank++)
         start_rank(search, rank);
-    const GPtrArray *conditions = search->status->conditions;
-    for (guint i = 0; i < conditions->len; i++) {
-        struct condition *condition = conditions->pdata[i];
+    FOR_EACH_ITEM (struct condition, condition, search->status->conditions) {
         guint counted = 0;
         FOR_EACH (const int, rank, condition->ranks)
             counted += with_gone || !search->ranks[*rank].gone;
@@ -70,22 +68,21 @@ static void reduce(struct search *search, enum certainty least, bool with_gone)
             meet(search, condition);
     }
     for (guint i = 0; i < search->queue->len; i++)
-        FOR_EACH (struct condition *const, named,
-                  search->ranks[g_array_index(search->queue, int, i)].named_in)
-            if ((*named)->lacks && !--(*named)->lacks)
-                meet(search, *named);
+        FOR_EACH_ITEM (struct condition, named,
+                       search->ranks[g_array_index(search->queue, int, i)].named_in)
+            if (named->lacks && !--named->lacks)
+                meet(search, named);
     for (int rank = 0; rank < search->rank_count; rank++)
-        FOR_EACH (struct condition *const, named, search->ranks[rank].named_in)
-            if (is_stuck(search, rank) && (*named)->stuck[1] < 0)
-                (*named)->stuck[(*named)->stuck[0] >= 0] = rank;
+        FOR_EACH_ITEM (struct condition, named, search->ranks[rank].named_in)
+            if (is_stuck(search, rank) && named->stuck[1] < 0)
+                named->stuck[named->stuck[0] >= 0] = rank;
 }
 
 static struct hang *add_hang(struct search *search, enum hang_kind kind)
 {
     struct hang *hang = g_new(struct hang, 1);
-    *hang = (struct hang){kind, status_array(search->status, sizeof(int)),
-                          status_array(search->status, sizeof(int)),
-                          status_array(search->status, sizeof(struct dependency))};
+    *hang = (struct hang){kind, status_ranks(search->status), status_ranks(search->status),
+                          state_array(&search->status->state, sizeof(struct dependency))};
     g_ptr_array_add(search->status->hangs, hang);
     return hang;
 }
@@ -99,8 +96,7 @@ static void claim_waiters(struct search *search, struct hang *hang)
         bool direct = i < hang->ranks->len;
         int rank = direct ? g_array_index(hang->ranks, int, i)
                           : g_array_index(hang->waiting, int, i - hang->ranks->len);
-        FOR_EACH (struct condition *const, named, search->ranks[rank].named_in) {
-            struct condition *condition = *named;
+        FOR_EACH_ITEM (struct condition, condition, search->ranks[rank].named_in) {
             if (condition->followed || (only_stuck && !condition->lacks))
                 continue;
             condition->followed = true;
@@ -204,8 +200,7 @@ static void find_culprits(struct search *search, enum hang_kind kind, bool with_
 {
     struct hang *hang = add_hang(search, kind);
     bool stuck = kind == HANG_STUCK;
-    for (guint i = 0; i < search->status->conditions->len; i++) {
-        const struct condition *condition = search->status->conditions->pdata[i];
+    FOR_EACH_ITEM (const struct condition, condition, search->status->conditions) {
         if ((!with_wildcards && condition->any && condition->kind == MUST_SEND) ||
             !is_unexplained(search, condition, stuck))
             continue;
@@ -235,8 +230,7 @@ void hangs_find(struct job_status *status)
             status_call(status, rank, SHAPE_ABORT) ||
             (finalize && finalize->function->info.variant != VARIANT_SESSION);
     }
-    struct search search = {status, status->ranks, run->rank_count,
-                            .queue = status_array(status, sizeof(int))};
+    struct search search = {status, status->ranks, run->rank_count, .queue = status_ranks(status)};
     find_cycles(&search, CERTAINTY_FIRM, HANG_DEADLOCK);
     find_cycles(&search, CERTAINTY_LIKELY, HANG_POSSIBLE_DEADLOCK);
     reduce(&search, CERTAINTY_LIKELY, true);

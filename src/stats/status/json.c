@@ -1,21 +1,11 @@
-#include <jansson.h>
-#include <stdlib.h>
-
 #include "run/symbols.h"
+#include "stats/sheet/sheet.h"
 #include "stats/status/words.h"
 
 /* Every rank may wait for nearly every other, and the output must stay linear. */
 enum {
     MOST_RANKS_LISTED = 32
 };
-
-static json_t *ranks_json(const int *ranks, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_integer(ranks[i]));
-    return list;
-}
 
 static json_t *rank_list_json(const GArray *ranks, size_t most)
 {
@@ -30,7 +20,7 @@ static const char *site_label(const struct run *run, const struct site *site)
 static json_t *arguments_json(const struct run *run, const struct call *call)
 {
     struct argument arguments[MAX_ARGUMENTS];
-    size_t count = status_arguments(run, call, arguments);
+    size_t count = call_arguments(run, call, arguments);
     json_t *object = json_object();
     for (size_t i = 0; i < count; i++)
         json_object_set_new(object, arguments[i].name,
@@ -70,9 +60,8 @@ static json_t *thread_json(const struct job_status *status, const struct thread_
     json_t *object = json_pack(
         "{s:i, s:s, s:s?, s:s?, s:o, s:o, s:o}", "thread", thread->number, "activity",
         activities[thread->activity], "call", inside ? name : NULL, "site", inside ? site : NULL,
-        "seconds", timed ? json_real((double)status_duration(status, thread) / 1e9) : json_null(),
-        "arguments", inside ? arguments_json(run, call) : json_object(), "waits_for",
-        waits_json(thread));
+        "seconds", timed ? json_real(seconds_of(thread->duration)) : json_null(), "arguments",
+        inside ? arguments_json(run, call) : json_object(), "waits_for", waits_json(thread));
     if (thread->activity == ACTIVITY_POLLING)
         json_object_set_new(object, "failed_polls", json_integer((json_int_t)thread->polls.count));
     else if (!inside && name)
@@ -155,25 +144,13 @@ static json_t *hang_json(const struct job_status *status, const struct hang *han
                                         [HANG_STUCK] = "stuck",
                                         [HANG_WAITING] = "waiting"};
     g_auto(GStrv) lines = hang_lines(status, hang);
-    json_t *details = json_array();
-    for (char **line = lines + 1; *line; line++)
-        json_array_append_new(details, json_string(*line));
     json_t *ranks = hang_is_cycle(hang) ? json_array() : rank_list_json(hang->ranks, SIZE_MAX);
     FOR_EACH (const struct dependency, step, hang->steps)
         if (hang_is_cycle(hang))
             json_array_append_new(ranks, json_integer(step->thread->rank));
     return json_pack("{s:s, s:o, s:o, s:s, s:o}", "kind", kinds[hang->kind], "ranks", ranks,
                      "waiting", rank_list_json(hang->waiting, SIZE_MAX), "summary", lines[0],
-                     "details", details);
-}
-
-/* Takes over `value`. */
-static void element_append(GString *out, json_t *value, bool first)
-{
-    char *text = json_dumps(value, JSON_REAL_PRECISION(15));
-    g_string_append_printf(out, "%s\n  %s", first ? "" : ",", text);
-    free(text);
-    json_decref(value);
+                     "details", texts_json(lines + 1));
 }
 
 /* A line to each rank suits grep, and no tree of all ranks is ever in memory. */
@@ -182,9 +159,11 @@ void status_render_json(GString *out, const struct job_status *status)
     g_string_append_printf(out, "{\"live\": %s,\n \"findings\": [",
                            status->live ? "true" : "false");
     for (guint i = 0; i < status->hangs->len; i++)
-        element_append(out, hang_json(status, status->hangs->pdata[i]), !i);
+        json_append(g_string_append(out, i ? ",\n  " : "\n  "),
+                    hang_json(status, status->hangs->pdata[i]));
     g_string_append(out, "],\n \"ranks\": [");
     for (int rank = 0; rank < status->run->rank_count; rank++)
-        element_append(out, rank_json(status, &status->run->ranks[rank]), !rank);
+        json_append(g_string_append(out, rank ? ",\n  " : "\n  "),
+                    rank_json(status, &status->run->ranks[rank]));
     g_string_append(out, "]}\n");
 }

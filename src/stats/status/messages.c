@@ -30,7 +30,7 @@ static struct condition *any_member_sends(struct graph *graph, const struct grou
     struct condition *condition;
     if (condition_find(graph, key, &condition))
         return condition;
-    GArray *ranks = status_array(graph->status, sizeof(int));
+    GArray *ranks = status_ranks(graph->status);
     rank_list_add_group(ranks, senders);
     return condition_share(graph, key, condition_new(graph, MUST_SEND, ranks, true));
 }
@@ -47,8 +47,8 @@ static const char *describe_near_miss(struct graph *graph, const struct comm *co
     g_string_printf(note,
                     "Rank %d has sent rank %d a message that it has not asked for: tag %d on ",
                     sender, rank, send->tag);
-    text_append(note, comm_label(graph->run, graph->run->comms->pdata[send->scope]));
-    site_append(note, graph->run, site_numbered(graph->run, send->start.site));
+    text_append_at(note, comm_label(graph->run, graph->run->comms->pdata[send->scope]), graph->run,
+                   site_numbered(graph->run, send->start.site));
     return g_string_chunk_insert_const(graph->status->notes, g_string_append_c(note, '.')->str);
 }
 

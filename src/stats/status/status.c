@@ -67,8 +67,10 @@ __attribute__((noinline)) static void take_call(struct job_status *status,
     thread->call.function = call->function;
     thread->call.site = call->site;
     thread->call.end = call->end;
-    if (open || call->failed_poll)
+    if (open || call->failed_poll) {
         thread->call = *call;
+        thread->call.unfinished = thread->call.failed_poll = false; /* `activity` says that */
+    }
 }
 
 __attribute__((noinline)) static void take_last_event(struct job_status *status,
@@ -143,43 +145,12 @@ static void take_collective(void *state, const struct collective_instance *insta
 static void open_rank(struct job_status *status, int number)
 {
     struct rank_status *rank = &status->ranks[number];
-    rank->threads = status_array(status, sizeof(struct thread_status));
-    rank->unfinished = status_array(status, sizeof(struct operation));
-    rank->windows = status_array(status, sizeof(struct window_use));
-    rank->named_in = status_array(status, sizeof(struct condition *));
+    rank->threads = state_array(&status->state, sizeof(struct thread_status));
+    rank->unfinished = state_array(&status->state, sizeof(struct operation));
+    rank->windows = state_array(&status->state, sizeof(struct window_use));
+    rank->named_in = state_list(&status->state, NULL);
     for (int i = 0; i < status->run->ranks[number].thread_count; i++)
         g_array_append_vals(rank->threads, &(struct thread_status){.rank = number, .number = i}, 1);
-}
-
-static void *status_open(void *context, const struct worker *worker)
-{
-    const struct run *run = context;
-    struct job_status *status = g_new(struct job_status, 1);
-    *status =
-        (struct job_status){.run = run,
-                            .now = MIN(run->end, run->opened - MIN(run->realtime, run->opened)),
-                            .ranks = g_new0(struct rank_status, run->rank_count),
-                            .conditions = g_ptr_array_new_with_free_func(g_free),
-                            .hangs = g_ptr_array_new_with_free_func(g_free),
-                            .notes = g_string_chunk_new(256),
-                            .arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-                            .window_uses = keyed_new(sizeof(struct window_use))};
-    status->open_halves = status_array(status, sizeof(struct open_half));
-    for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
-        open_rank(status, rank);
-    return status;
-}
-
-void status_free(void *state)
-{
-    struct job_status *status = state;
-    g_free(status->ranks);
-    g_ptr_array_unref(status->conditions);
-    g_ptr_array_unref(status->hangs);
-    g_string_chunk_free(status->notes);
-    g_ptr_array_unref(status->arrays);
-    keyed_free(&status->window_uses);
-    g_free(status);
 }
 
 /* A saved call or operation has 1 + the id of each definition in place of the pointer to it. Every
@@ -218,7 +189,7 @@ static void convert_rank(const struct run *run, struct rank_status *rank, bool t
     }
 }
 
-static void status_save(void *state, GByteArray *out)
+static void save_ranks(void *state, GByteArray *out)
 {
     struct job_status *status = state;
     for (int number = 0; number < status->run->rank_count; number++) {
@@ -234,10 +205,9 @@ static void status_save(void *state, GByteArray *out)
     }
     bytes_put_number(out, 0);
     bytes_put_array(out, status->open_halves);
-    keyed_save(&status->window_uses, out);
 }
 
-static void status_merge(void *state, struct byte_reader *in)
+static void merge_ranks(void *state, struct byte_reader *in)
 {
     struct job_status *status = state;
     for (int number; (number = (int)bytes_get_number(in) - 1) >= 0;) {
@@ -250,16 +220,35 @@ static void status_merge(void *state, struct byte_reader *in)
         convert_rank(status->run, rank, false);
     }
     bytes_get_array(in, status->open_halves);
-    keyed_merge(&status->window_uses, in, NULL); /* No two workers have the same rank. */
+}
+
+static void *status_open(void *context, const struct worker *worker)
+{
+    const struct run *run = context;
+    struct job_status *status = g_new(struct job_status, 1);
+    *status = (struct job_status){
+        state_new(), run, .now = MIN(run->end, run->opened - MIN(run->realtime, run->opened))};
+    struct state *state = &status->state;
+    status->ranks = state_alloc(state, run->rank_count * sizeof *status->ranks);
+    status->conditions = state_list(state, g_free);
+    status->hangs = state_list(state, g_free);
+    status->notes = state_own(state, g_string_chunk_new(256), (GDestroyNotify)g_string_chunk_free);
+    /* No two workers have the same rank, so nothing is added up. */
+    state_add_table(state, &status->window_uses, sizeof(struct window_use), NULL);
+    state_add_part(state, status, save_ranks, merge_ranks);
+    status->open_halves = state_array(state, sizeof(struct open_half));
+    for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
+        open_rank(status, rank);
+    return status;
 }
 
 const struct pass_type status_pass = {
     .open = status_open,
-    .close = status_free,
+    .close = state_free,
     .event = take_event,
     .sync = {SYNC_ALL_TOPICS, .pairing = take_pairing, .collective = take_collective},
-    .save = status_save,
-    .merge = status_merge};
+    .save = state_save,
+    .merge = state_merge};
 
 static bool is_polling(const struct job_status *status, const struct thread_status *thread)
 {
@@ -287,6 +276,7 @@ static void finish_thread(const struct job_status *status, struct thread_status 
             thread->call.function = NULL; /* The latest that was recorded need not be the latest. */
         thread->since = thread->call.function ? thread->call.end : rank->begin;
     }
+    thread->duration = rank->end - MIN(thread->since, rank->end);
 }
 
 static int compare_operations(gconstpointer left, gconstpointer right)
@@ -305,11 +295,9 @@ struct job_status *status_finish(void *result)
         FOR_EACH (struct thread_status, thread, status->ranks[rank].threads)
             finish_thread(status, thread);
     }
-    for (guint i = 0; i < status->window_uses.records->len; i++) {
-        const struct window_use *use = status->window_uses.records->pdata[i];
+    FOR_EACH_ITEM (const struct window_use, use, status->window_uses.records)
         if ((use->fenced || use->transfers) && !has_stopped(&status->run->ranks[use->rank]))
             g_array_append_vals(status->ranks[use->rank].windows, use, 1);
-    }
     graph_build(status);
     hangs_find(status);
     return status;

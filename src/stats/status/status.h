@@ -5,10 +5,9 @@
 #ifndef STATS_STATUS_STATUS_H
 #define STATS_STATUS_STATUS_H
 
-#include "base/keyed.h"
-#include "engine/engine.h"
 #include "replay/rank.h"
 #include "run/rank_list.h"
+#include "stats/state.h"
 
 enum activity {
     ACTIVITY_NONE, /* its rank is missing or finished, or the thread has exited */
@@ -61,6 +60,7 @@ struct thread_status {
     /* The open call or latest poll. Outside MPI, only the latest call's function, site and end. */
     struct call call; /* its function is NULL if there is none */
     nanos since;      /* when the activity began */
+    nanos duration;   /* of the activity; for a dead rank, up to the run's last record */
     struct thread_end end;
     struct {
         uint64_t count;
@@ -83,11 +83,11 @@ struct window_use {
 };
 
 struct rank_status {
-    GArray *threads;    /* struct thread_status */
-    GArray *unfinished; /* struct operation, oldest first; transfers only if they have a request */
-    GArray *windows;    /* struct window_use */
-    bool threaded;      /* it called MPI_Init_thread, so it may have threads that are not seen */
-    GArray *named_in;   /* struct condition *: those that have it among their ranks */
+    GArray *threads;     /* struct thread_status */
+    GArray *unfinished;  /* struct operation, oldest first; transfers only if they have a request */
+    GArray *windows;     /* struct window_use */
+    bool threaded;       /* it called MPI_Init_thread, so it may have threads that are not seen */
+    GPtrArray *named_in; /* struct condition: those that have it among their ranks */
     bool gone, free, blamed; /* hangs.c: it will do nothing more; it can go on; it is in a hang */
 };
 
@@ -109,6 +109,7 @@ struct hang {
 };
 
 struct job_status {
+    struct state state; /* it owns all the rest */
     const struct run *run;
     bool live; /* some rank is running */
     nanos now; /* every rank that runs was looked at after this */
@@ -116,7 +117,6 @@ struct job_status {
     GPtrArray *conditions;
     GPtrArray *hangs; /* the gravest first */
     GStringChunk *notes;
-    GPtrArray *arrays;   /* it owns every GArray in the status */
     GArray *open_halves; /* the pass collects these two for status_finish() */
     struct keyed window_uses;
 };
@@ -125,9 +125,9 @@ struct job_status {
  * read after one call of status_finish(). It is worth running only if run_is_unfinished(). */
 extern const struct pass_type status_pass;
 struct job_status *status_finish(void *result);
-void status_free(void *state);
 
-/* Runs the pass alone, if any rank is running or dead, and finishes it. */
+/* Runs the pass alone, if any rank is running or dead, and finishes it. Free the result with
+ * state_free(). */
 struct job_status *status_read(const struct run *run);
 
 static inline bool is_in_mpi(const struct thread_status *thread)

@@ -49,7 +49,7 @@ static void put_arguments(const struct writer *writer, const struct call *call)
     static const char *const peers[] = {"peer", "root",        "target", "source",
                                         "tag",  "receive_tag", NULL};
     struct argument arguments[MAX_ARGUMENTS];
-    size_t count = status_arguments(writer->run, call, arguments);
+    size_t count = call_arguments(writer->run, call, arguments);
     for (const struct argument *argument = arguments; argument < arguments + count; argument++) {
         if (argument->text) {
             field_append(writer->text, argument->name, argument->text);
@@ -94,7 +94,7 @@ static void put_thread(const struct writer *writer, const struct thread_status *
     activity_append(writer->text, writer->run, thread);
     if (thread->call.function && rank->state == RANK_RUNNING) {
         g_string_append(writer->text, ", for ");
-        put_number(writer, PLACEHOLDER_DURATION, (int64_t)status_duration(writer->status, thread));
+        put_number(writer, PLACEHOLDER_DURATION, (int64_t)thread->duration);
     } else if (thread->call.function) {
         /* Nothing records when a rank died. */
         g_string_append(writer->text, ", since ");
@@ -162,8 +162,7 @@ static void put_epoch(const struct writer *writer, const struct operation *op)
             put_ranks(writer, op->group->members, (guint)op->group->size);
         }
     }
-    text_append(g_string_append(text, ", from "), op->starter->info.name);
-    site_append(text, writer->run, op->site);
+    text_append_at(g_string_append(text, ", from "), op->starter->info.name, writer->run, op->site);
 }
 
 static void put_windows(const struct writer *writer)
@@ -180,8 +179,8 @@ static void put_windows(const struct writer *writer)
         put_window(writer, "\non ", writer->run->windows->pdata[use->window]);
         g_string_append(writer->text, ": ");
         if (use->fenced) {
-            site_append(g_string_append(writer->text, "an epoch from MPI_Win_fence"), writer->run,
-                        site_numbered(writer->run, use->fence_site));
+            text_append_at(writer->text, "an epoch from MPI_Win_fence", writer->run,
+                           site_numbered(writer->run, use->fence_site));
             g_string_append(writer->text, use->transfers ? ", and " : "");
         }
         if (use->transfers) {
@@ -204,8 +203,7 @@ static void put_requests(const struct writer *writer)
                 count++ >= writer->most)
                 continue;
             g_string_append(writer->text, awaited ? "\nawaited: " : "\npending: ");
-            text_append(writer->text, op->function->info.name);
-            site_append(writer->text, writer->run, op->site);
+            text_append_at(writer->text, op->function->info.name, writer->run, op->site);
             struct call call = operation_as_call(op);
             put_arguments(writer, &call);
         }

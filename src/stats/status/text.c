@@ -34,19 +34,12 @@ static void lines_append(GString *out, char **lines)
         g_string_append_printf(out, "%s%s\n", line == lines ? "" : "    ", *line);
 }
 
-static int compare_weights(gconstpointer left, gconstpointer right)
-{
-    guint a = (*(struct rank_class *const *)left)->weight;
-    guint b = (*(struct rank_class *const *)right)->weight;
-    return (a < b) - (a > b);
-}
-
 /* The screen goes to the classes with the most weight. The others lose theirs, and are counted. */
 static void classes_append(GString *out, const struct job_status *status, bool whole)
 {
     g_autoptr(GPtrArray) classes = status_classes(status, whole);
-    g_autoptr(GPtrArray) by_weight = list_copy(classes);
-    g_ptr_array_sort(by_weight, compare_weights);
+    g_autoptr(GPtrArray) by_weight =
+        list_sort_falling(list_copy(classes), offsetof(struct rank_class, weight));
     guint other_classes = 0;
     guint other_ranks = 0;
     for (guint i = 0, lines = 0; i < by_weight->len && !whole; i++) {
@@ -58,8 +51,7 @@ static void classes_append(GString *out, const struct job_status *status, bool w
         }
         lines += g_strv_length(class->lines);
     }
-    for (guint i = 0; i < classes->len; i++) {
-        const struct rank_class *class = classes->pdata[i];
+    FOR_EACH_ITEM (const struct rank_class, class, classes) {
         if (!class->weight)
             continue;
         rank_list_append_most(out, class->ranks, whole ? SIZE_MAX : FEW_RANGES);

@@ -48,7 +48,7 @@ static struct condition *holder_unlocks(struct graph *graph, const struct operat
         int target;
         bool exclusive;
     } kinds[] = {{target, true}, {target, false}, {PEER_ALL, false}};
-    GArray *holders = status_array(graph->status, sizeof(int));
+    GArray *holders = status_ranks(graph->status);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         const GArray *list =
             list_at(graph, key_of(LIST_HOLDERS, window, kinds[i].target, kinds[i].exclusive));
@@ -98,8 +98,8 @@ static struct blocker epoch_blocker(struct graph *graph, const GArray *halves, b
     enum shape shape = graph->thread->call.function->info.shape;
     enum condition_kind kind = access ? MUST_POST : MUST_COMPLETE;
     enum evidence evidence = EVIDENCE_PROOF;
-    GArray *late = status_array(graph->status, sizeof(int));
-    GArray *unknown = status_array(graph->status, sizeof(int));
+    GArray *late = status_ranks(graph->status);
+    GArray *unknown = status_ranks(graph->status);
     FOR_EACH (const struct open_half, open, halves) {
         int peer = open->half.peer;
         if (peer < 0 || (target != PEER_ALL && target != peer))

@@ -18,8 +18,8 @@ void activity_append(GString *out, const struct run *run, const struct thread_st
         g_string_append(out, thread->activity == ACTIVITY_NONE ? "exited" : "outside MPI");
         return;
     }
-    text_append(g_string_append(out, openings[thread->activity]), thread->call.function->info.name);
-    site_append(out, run, thread->call.site);
+    text_append_at(g_string_append(out, openings[thread->activity]),
+                   thread->call.function->info.name, run, thread->call.site);
 }
 
 void condition_open(GString *out, const struct condition *condition)
@@ -65,18 +65,4 @@ bool request_is_awaited(const struct rank_status *rank, const struct operation *
     return request->awaiter && request->awaiter <= rank->threads->len &&
            status_awaits(&g_array_index(rank->threads, struct thread_status, request->awaiter - 1),
                          request);
-}
-
-nanos status_duration(const struct job_status *status, const struct thread_status *thread)
-{
-    nanos end = status->run->ranks[thread->rank].end;
-    return end - MIN(thread->since, end);
-}
-
-size_t status_arguments(const struct run *run, const struct call *call,
-                        struct argument out[MAX_ARGUMENTS])
-{
-    struct call given = *call;
-    given.unfinished = given.failed_poll = false;
-    return call_arguments(run, &given, out);
 }

@@ -47,7 +47,8 @@ void template_of_rank(GString *text, GArray *numbers, const struct job_status *s
 struct rank_class {
     GArray *ranks; /* int, ascending */
     char **lines;  /* the state, then details; those of a thread are indented by two spaces */
-    guint weight;  /* its size, and more than any size if the gravest hang names one of its ranks */
+    uint64_t
+        weight; /* its size, and more than any size if the gravest hang names one of its ranks */
 };
 
 /* Every rank is in one, and they are in the order of their first ranks. Unless `whole` is set, long
@@ -57,12 +58,5 @@ GPtrArray *status_classes(const struct job_status *status, bool whole);
 /* Whether the rank has only asked for this lock, and does not have it yet. */
 bool lock_is_awaited(const struct rank_status *rank, const struct operation *lock);
 bool request_is_awaited(const struct rank_status *rank, const struct operation *request);
-
-/* How long the activity has lasted. For a dead rank, that is up to the run's last record. */
-nanos status_duration(const struct job_status *status, const struct thread_status *thread);
-
-/* Like call_arguments(), but without the outcome. */
-size_t status_arguments(const struct run *run, const struct call *call,
-                        struct argument out[MAX_ARGUMENTS]);
 
 #endif

@@ -3,18 +3,11 @@
 static void *open_state(void *run, const struct worker *worker G_GNUC_UNUSED)
 {
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
-    *diagnosis = (struct diagnosis){
-        .run = run, .findings = findings_new(run), .misuse_sums = misuses_new(run)};
+    *diagnosis = (struct diagnosis){state_new(), .run = run};
+    diagnosis->findings = findings_new(&diagnosis->state, run);
+    diagnosis->misuse_sums = misuses_new(&diagnosis->state, run);
+    state_add_sums(&diagnosis->state, &diagnosis->unjudged, sizeof diagnosis->unjudged);
     return diagnosis;
-}
-
-static void close_state(void *state)
-{
-    struct diagnosis *diagnosis = state;
-    findings_free(diagnosis->findings);
-    misuses_free(diagnosis->misuse_sums);
-    g_clear_pointer(&diagnosis->misuses, g_ptr_array_unref);
-    g_free(diagnosis);
 }
 
 static void take_event(void *state, const struct event *event)
@@ -59,34 +52,17 @@ static void take_wait(void *state, const struct wait *wait)
     findings_add(((struct diagnosis *)state)->findings, wait);
 }
 
-static void save(void *state, GByteArray *out)
-{
-    struct diagnosis *diagnosis = state;
-    bytes_put(out, &diagnosis->unjudged, sizeof diagnosis->unjudged);
-    findings_save(diagnosis->findings, out);
-    misuses_save(diagnosis->misuse_sums, out);
-}
-
-static void merge(void *state, struct byte_reader *in)
-{
-    struct diagnosis *diagnosis = state;
-    bytes_add_numbers(in, (uint64_t *)&diagnosis->unjudged,
-                      sizeof diagnosis->unjudged / sizeof(uint64_t));
-    findings_merge(diagnosis->findings, in);
-    misuses_merge(diagnosis->misuse_sums, in);
-}
-
 const struct pass_type diagnosis_pass = {
     .open = open_state,
-    .close = close_state,
+    .close = state_free,
     .event = take_event,
     .sync = {.pairing = take_pairing, .collective = take_collective, .wait = take_wait},
-    .save = save,
-    .merge = merge,
+    .save = state_save,
+    .merge = state_merge,
 };
 
 void diagnosis_finish(struct diagnosis *diagnosis)
 {
-    diagnosis->misuses = misuses_list(diagnosis->misuse_sums);
+    diagnosis->misuses = misuses_list(diagnosis->misuse_sums, &diagnosis->state);
     findings_rank(diagnosis->findings);
 }

@@ -2,10 +2,10 @@
 #ifndef STATS_WAITS_DIAGNOSIS_H
 #define STATS_WAITS_DIAGNOSIS_H
 
-#include "engine/engine.h"
 #include "stats/waits/misuse.h"
 
 struct diagnosis {
+    struct state state;
     const struct run *run;
     struct findings *findings;
     GPtrArray *misuses; /* struct misuse */

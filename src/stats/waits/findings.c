@@ -1,6 +1,5 @@
 #include "stats/waits/findings.h"
 
-#include "base/keyed.h"
 #include "run/rank_list.h"
 #include "run/symbols.h"
 
@@ -26,17 +25,6 @@ struct sum {
     int cause_rank;
 };
 
-struct spot_entry {
-    struct entry entry;
-    struct hot_spot spot;
-};
-
-/* Sums whose sites are the same lines. */
-struct pair {
-    struct finding finding;
-    struct hot_spot *spot;
-};
-
 /* What one rank has cost one spot, and its costliest place there. */
 struct blame {
     struct entry entry;
@@ -45,6 +33,7 @@ struct blame {
 };
 
 struct wait_sums {
+    struct state *state;
     const struct run *run;
     struct keyed **by_rank; /* struct sum; NULL until the rank has waited */
     struct keyed dropped;   /* likewise, for any rank and cause */
@@ -52,63 +41,24 @@ struct wait_sums {
     /* For ranking. */
     const struct site **lines; /* by site: the first that was seen on the same line */
     GHashTable *sites_by_line;
-    struct keyed spots;
-    GArray *pairs;
+    struct keyed spots, findings; /* all of them, whether they matter or not */
 };
 
-/* The arrays by rank and by function are one block. */
-static size_t times_of(const struct run *run)
+static void free_rank(struct wait_sums *sums, int rank)
 {
-    return 2 * ((size_t)run->rank_count + run->functions->len);
+    if (sums->by_rank[rank])
+        keyed_free(sums->by_rank[rank]);
+    g_clear_pointer(&sums->by_rank[rank], g_free);
 }
 
-struct findings *findings_new(const struct run *run)
+static void free_sums(void *data)
 {
-    struct wait_sums *sums = g_new(struct wait_sums, 1);
-    *sums = (struct wait_sums){
-        .run = run,
-        .by_rank = g_new0(struct keyed *, run->rank_count),
-        .dropped = keyed_new(sizeof(struct sum)),
-        .lines = g_new0(const struct site *, run->sites->len),
-        .sites_by_line = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .spots = keyed_new(sizeof(struct spot_entry)),
-        .pairs = g_array_new(FALSE, FALSE, sizeof(struct pair)),
-    };
-    struct findings *findings = g_new(struct findings, 1);
-    *findings = (struct findings){.waited = g_new0(nanos, times_of(run)),
-                                  .spots = g_ptr_array_new(),
-                                  .findings = g_ptr_array_new(),
-                                  .sums = sums};
-    findings->caused = findings->waited + run->rank_count;
-    findings->waited_in = findings->caused + run->rank_count;
-    findings->unjudged_in = findings->waited_in + run->functions->len;
-    return findings;
-}
-
-void findings_free(struct findings *findings)
-{
-    struct wait_sums *sums = findings->sums;
-    for (int rank = 0; rank < sums->run->rank_count; rank++) {
-        if (sums->by_rank[rank])
-            keyed_free(sums->by_rank[rank]);
-        g_free(sums->by_rank[rank]);
-    }
-    for (guint i = 0; i < sums->spots.records->len; i++) {
-        struct spot_entry *entry = sums->spots.records->pdata[i];
-        g_array_unref(entry->spot.ranks);
-        g_array_unref(entry->spot.causes);
-    }
-    keyed_free(&sums->dropped);
+    struct wait_sums *sums = data;
+    for (int rank = 0; rank < sums->run->rank_count; rank++)
+        free_rank(sums, rank);
     keyed_free(&sums->spots);
-    g_array_unref(sums->pairs);
+    keyed_free(&sums->findings);
     g_hash_table_unref(sums->sites_by_line);
-    g_free(sums->by_rank);
-    g_free(sums->lines);
-    g_free(sums);
-    g_ptr_array_unref(findings->spots);
-    g_ptr_array_unref(findings->findings);
-    g_free(findings->waited);
-    g_free(findings);
 }
 
 static struct keyed *sums_of(struct wait_sums *sums, int rank)
@@ -125,16 +75,6 @@ static uint64_t call_key(uint64_t seed, uint32_t function, uint32_t site)
     return table_key(seed, (uint64_t)function << 32 | site);
 }
 
-static int falling(nanos a, nanos b)
-{
-    return (a < b) - (a > b);
-}
-
-static int sums_by_time(gconstpointer a, gconstpointer b)
-{
-    return falling((*(struct sum *const *)a)->time, (*(struct sum *const *)b)->time);
-}
-
 static void add_sum(void *record, const void *other)
 {
     struct sum *sum = record;
@@ -145,9 +85,58 @@ static void add_sum(void *record, const void *other)
     *sum = more;
 }
 
+static void save_ranks(void *data, GByteArray *out)
+{
+    const struct wait_sums *sums = data;
+    for (int rank = 0; rank < sums->run->rank_count; rank++) {
+        if (sums->by_rank[rank]) {
+            bytes_put_number(out, (uint64_t)rank + 1);
+            keyed_save(sums->by_rank[rank], out);
+        }
+    }
+    bytes_put_number(out, 0);
+}
+
+static void merge_ranks(void *sums, struct byte_reader *in)
+{
+    for (uint64_t rank; (rank = bytes_get_number(in));)
+        keyed_merge(sums_of(sums, (int)rank - 1), in, add_sum);
+}
+
+static nanos *new_times(struct state *state, size_t count)
+{
+    nanos *times = state_alloc(state, count * sizeof *times);
+    state_add_sums(state, times, count * sizeof *times);
+    return times;
+}
+
+struct findings *findings_new(struct state *state, const struct run *run)
+{
+    struct wait_sums *sums = state_alloc(state, sizeof *sums);
+    *sums = (struct wait_sums){state,
+                               run,
+                               .by_rank = state_alloc(state, run->rank_count * sizeof(void *)),
+                               .lines = state_alloc(state, run->sites->len * sizeof(void *)),
+                               .sites_by_line =
+                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                               .spots = keyed_new(sizeof(struct hot_spot)),
+                               .findings = keyed_new(sizeof(struct finding))};
+    state_add_part(state, state_own(state, sums, free_sums), save_ranks, merge_ranks);
+    state_add_table(state, &sums->dropped, sizeof(struct sum), add_sum);
+
+    struct findings *findings = state_alloc(state, sizeof *findings);
+    *findings = (struct findings){
+        .spots = state_list(state, NULL), .findings = state_list(state, NULL), .sums = sums};
+    state_add_sums(state, findings->totals, sizeof findings->totals);
+    findings->waited = new_times(state, run->rank_count);
+    findings->caused = new_times(state, run->rank_count);
+    findings->waited_in = new_times(state, run->functions->len);
+    return findings;
+}
+
 static void drop_smaller_half(struct wait_sums *sums, struct keyed *own)
 {
-    g_ptr_array_sort(own->records, sums_by_time);
+    list_sort_falling(own->records, offsetof(struct sum, time));
     for (guint last = own->records->len - 1, half = last / 2; last > half; last--) {
         const struct sum *sum = own->records->pdata[last];
         add_sum(keyed_get(&sums->dropped, call_key(sum->kind, sum->function, sum->site)), sum);
@@ -160,10 +149,8 @@ void findings_add(struct findings *findings, const struct wait *wait)
     const struct point *waiter = &wait->waiter;
     const struct point *cause = &wait->cause;
     findings->totals[wait->kind] += wait->time;
-    if (wait->kind == NOT_JUDGED) {
-        findings->unjudged_in[waiter->function] += wait->time;
+    if (wait->kind == NOT_JUDGED)
         return;
-    }
     findings->waited_in[waiter->function] += wait->time;
     findings->waited[waiter->rank] += wait->time;
     findings->caused[cause->rank] += wait->time;
@@ -183,31 +170,6 @@ void findings_add(struct findings *findings, const struct wait *wait)
     }
     sum->time += wait->time;
     sum->count++;
-}
-
-void findings_save(const struct findings *findings, GByteArray *out)
-{
-    const struct wait_sums *sums = findings->sums;
-    bytes_put(out, findings->totals, sizeof findings->totals);
-    bytes_put(out, findings->waited, times_of(sums->run) * sizeof(nanos));
-    keyed_save(&sums->dropped, out);
-    for (int rank = 0; rank < sums->run->rank_count; rank++) {
-        if (sums->by_rank[rank]) {
-            bytes_put_number(out, (uint64_t)rank + 1);
-            keyed_save(sums->by_rank[rank], out);
-        }
-    }
-    bytes_put_number(out, 0);
-}
-
-void findings_merge(struct findings *findings, struct byte_reader *in)
-{
-    struct wait_sums *sums = findings->sums;
-    bytes_add_numbers(in, findings->totals, G_N_ELEMENTS(findings->totals));
-    bytes_add_numbers(in, findings->waited, times_of(sums->run));
-    keyed_merge(&sums->dropped, in, add_sum);
-    for (uint64_t rank; (rank = bytes_get_number(in));)
-        keyed_merge(sums_of(sums, (int)rank - 1), in, add_sum);
 }
 
 static struct place place_on_line(struct wait_sums *sums, int rank, uint32_t function,
@@ -233,44 +195,34 @@ static uint64_t place_key(uint64_t seed, const struct place *place)
 static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *sum)
 {
     struct place place = place_on_line(sums, 0, sum->function, sum->site);
-    struct hot_spot *spot =
-        &((struct spot_entry *)keyed_get(&sums->spots, place_key(sum->kind, &place)))->spot;
+    struct hot_spot *spot = keyed_get(&sums->spots, place_key(sum->kind, &place));
     if (!spot->ranks)
-        *spot = (struct hot_spot){.kind = sum->kind,
-                                  .function = place.function,
-                                  .site = place.site,
-                                  .ranks = rank_list_new(),
-                                  .causes = rank_list_new()};
+        *spot = (struct hot_spot){spot->entry,
+                                  sum->kind,
+                                  place.function,
+                                  place.site,
+                                  .ranks = state_array(sums->state, sizeof(int)),
+                                  .causes = state_array(sums->state, sizeof(int))};
     spot->time += sum->time;
     spot->count += sum->count;
     return spot;
 }
 
-/* Adds a pair for each of the rank's sums, or for several whose sites are the same lines. */
-static void add_pairs(struct wait_sums *sums, int rank, GHashTable *places)
+/* Sums whose sites are the same lines make one finding. */
+static void add_to_finding(struct wait_sums *sums, int rank, const struct sum *sum)
 {
-    const GPtrArray *own = sums->by_rank[rank]->records;
-    g_hash_table_remove_all(places);
-    for (guint i = 0; i < own->len; i++) {
-        const struct sum *sum = own->pdata[i];
-        struct pair pair = {
-            {sum->kind, place_on_line(sums, rank, sum->function, sum->site),
-             place_on_line(sums, sum->cause_rank, sum->cause_function, sum->cause_site), sum->time,
-             sum->count},
-            add_to_spot(sums, sum)};
-        gpointer key = GSIZE_TO_POINTER(table_key(
-            place_key((uintptr_t)pair.spot, &pair.finding.cause), (uint64_t)sum->cause_rank));
-        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, key));
-        if (place) {
-            g_array_index(sums->pairs, struct pair, place - 1).finding.time += sum->time;
-            g_array_index(sums->pairs, struct pair, place - 1).finding.count += sum->count;
-        } else {
-            g_hash_table_insert(places, key,
-                                GUINT_TO_POINTER(g_array_append_val(sums->pairs, pair)->len));
-        }
-    }
-    keyed_free(sums->by_rank[rank]);
-    g_clear_pointer(&sums->by_rank[rank], g_free);
+    struct hot_spot *spot = add_to_spot(sums, sum);
+    struct place cause = place_on_line(sums, sum->cause_rank, sum->cause_function, sum->cause_site);
+    uint64_t key =
+        table_key(place_key(spot->entry.key, &cause), (uint64_t)rank << 32 | (uint32_t)cause.rank);
+    struct finding *finding = keyed_get(&sums->findings, key);
+    *finding = (struct finding){finding->entry,
+                                sum->kind,
+                                {rank, spot->function, spot->site},
+                                cause,
+                                finding->time + sum->time,
+                                finding->count + sum->count,
+                                spot};
 }
 
 static bool matters(const struct findings *findings, const struct hot_spot *spot)
@@ -280,32 +232,23 @@ static bool matters(const struct findings *findings, const struct hot_spot *spot
     return spot->time >= findings->least;
 }
 
-static int pairs_by_time(gconstpointer a, gconstpointer b)
+/* Findings come by falling time, so the first of each spot and cause has that cause's worst place.
+ */
+static void blame(struct keyed *causes, const struct finding *finding)
 {
-    return falling(((const struct pair *)a)->finding.time, ((const struct pair *)b)->finding.time);
-}
-
-static int spots_by_time(gconstpointer a, gconstpointer b)
-{
-    return falling((*(struct hot_spot *const *)a)->time, (*(struct hot_spot *const *)b)->time);
-}
-
-/* Pairs come by falling time, so the first of each spot and cause has that cause's worst place. */
-static void blame(struct keyed *causes, const struct pair *pair)
-{
-    struct hot_spot *spot = pair->spot;
-    uint64_t key = table_key((uintptr_t)spot, (uint64_t)pair->finding.cause.rank);
+    struct hot_spot *spot = finding->spot;
+    uint64_t key = table_key((uintptr_t)spot, (uint64_t)finding->cause.rank);
     struct blame *sum = keyed_get(causes, key);
     if (!sum->time) {
-        sum->cause = pair->finding.cause;
+        sum->cause = finding->cause;
         g_array_append_val(spot->causes, sum->cause.rank);
     }
-    sum->time += pair->finding.time;
+    sum->time += finding->time;
     if (sum->time > spot->cause_time) {
         spot->cause = sum->cause;
         spot->cause_time = sum->time;
     }
-    g_array_append_val(spot->ranks, pair->finding.waiter.rank);
+    g_array_append_val(spot->ranks, finding->waiter.rank);
 }
 
 /* The sorts are stable, and start from the order of the ranks. */
@@ -313,36 +256,37 @@ void findings_rank(struct findings *findings)
 {
     struct wait_sums *sums = findings->sums;
     findings->least = MAX(sums->run->end / RUN_FRACTION, LEAST_WAIT_NS);
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-    for (int rank = 0; rank < sums->run->rank_count; rank++)
+    for (int rank = 0; rank < sums->run->rank_count; rank++) {
         if (sums->by_rank[rank])
-            add_pairs(sums, rank, places);
-    for (guint i = 0; i < sums->dropped.records->len; i++)
-        add_to_spot(sums, sums->dropped.records->pdata[i]);
+            FOR_EACH_ITEM (const struct sum, sum, sums->by_rank[rank]->records)
+                add_to_finding(sums, rank, sum);
+        free_rank(sums, rank);
+    }
+    FOR_EACH_ITEM (const struct sum, sum, sums->dropped.records)
+        add_to_spot(sums, sum);
 
-    guint kept = 0;
-    FOR_EACH (struct pair, pair, sums->pairs)
-        if (matters(findings, pair->spot))
-            g_array_index(sums->pairs, struct pair, kept++) = *pair;
-    g_array_sort(g_array_set_size(sums->pairs, kept), pairs_by_time);
+    g_autoptr(GPtrArray) ranked = g_ptr_array_new();
+    FOR_EACH_ITEM (struct finding, finding, sums->findings.records)
+        if (matters(findings, finding->spot))
+            g_ptr_array_add(ranked, finding);
+    list_sort_falling(ranked, offsetof(struct finding, time));
     struct keyed causes = keyed_new(sizeof(struct blame));
-    FOR_EACH (struct pair, pair, sums->pairs) {
+    FOR_EACH_ITEM (struct finding, finding, ranked) {
         /* Beside a spot's large findings, its crumbs would only mislead. */
-        struct hot_spot *spot = pair->spot;
-        spot->largest = MAX(spot->largest, pair->finding.time);
-        if (pair->finding.time < MIN(spot->largest / CRUMB_FRACTION, findings->least))
+        struct hot_spot *spot = finding->spot;
+        spot->largest = MAX(spot->largest, finding->time);
+        if (finding->time < MIN(spot->largest / CRUMB_FRACTION, findings->least))
             continue;
-        blame(&causes, pair);
+        blame(&causes, finding);
         if (findings->findings->len < MAX_FINDINGS)
-            g_ptr_array_add(findings->findings, &pair->finding);
+            g_ptr_array_add(findings->findings, finding);
     }
     keyed_free(&causes);
-    for (guint i = 0; i < sums->spots.records->len; i++) {
-        struct hot_spot *spot = &((struct spot_entry *)sums->spots.records->pdata[i])->spot;
+    FOR_EACH_ITEM (struct hot_spot, spot, sums->spots.records) {
         rank_list_settle(spot->ranks);
         rank_list_settle(spot->causes);
         if (spot->ranks->len)
             g_ptr_array_add(findings->spots, spot);
     }
-    g_ptr_array_sort(findings->spots, spots_by_time);
+    list_sort_falling(findings->spots, offsetof(struct hot_spot, time));
 }

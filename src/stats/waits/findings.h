@@ -2,8 +2,7 @@
 #ifndef STATS_WAITS_FINDINGS_H
 #define STATS_WAITS_FINDINGS_H
 
-#include "base/bytes.h"
-#include "sync/edge.h"
+#include "stats/state.h"
 
 enum {
     MAX_FINDINGS = 1000
@@ -18,14 +17,17 @@ struct place {
 
 /* All that one rank lost at one place because of one other place: the call that ended the wait. */
 struct finding {
+    struct entry entry;
     enum wait_kind kind;
     struct place waiter, cause;
     nanos time;
     uint64_t count;
+    struct hot_spot *spot;
 };
 
 /* All waits of one kind at one place, on any rank. */
 struct hot_spot {
+    struct entry entry;
     enum wait_kind kind;
     const struct function *function;
     const struct site *site;
@@ -41,8 +43,8 @@ struct hot_spot {
 struct findings {
     /* Of every wait, however short. The first has the time that is NOT_JUDGED too. */
     nanos totals[WAIT_KINDS + 1];
-    nanos *waited, *caused;         /* by rank */
-    nanos *waited_in, *unjudged_in; /* by function */
+    nanos *waited, *caused; /* by rank */
+    nanos *waited_in;       /* by function */
     /* After findings_rank(), by falling time: the spots that lost at least `least` and their
      * largest findings. */
     GPtrArray *spots, *findings;
@@ -50,15 +52,10 @@ struct findings {
     struct wait_sums *sums;
 };
 
-/* The run must outlive the result. */
-struct findings *findings_new(const struct run *run);
-void findings_free(struct findings *findings);
-
+/* The result is a part of the state. No two states that are merged may have waits of the same rank.
+ */
+struct findings *findings_new(struct state *state, const struct run *run);
 void findings_add(struct findings *findings, const struct wait *wait);
-
-/* As for a pass. No two states that are merged may have waits of the same rank. */
-void findings_save(const struct findings *findings, GByteArray *out);
-void findings_merge(struct findings *findings, struct byte_reader *in);
 
 /* Call it once, after the last wait and the last merge. */
 void findings_rank(struct findings *findings);

@@ -1,6 +1,5 @@
 #include "stats/waits/misuse.h"
 
-#include "base/keyed.h"
 #include "run/rank_list.h"
 
 /* One rank's misuses of one kind at one call. */
@@ -19,19 +18,19 @@ struct misuse_sums {
     GHashTable *windows;
 };
 
-struct misuse_sums *misuses_new(const struct run *run)
+static void add_count(void *sum, const void *other)
 {
-    struct misuse_sums *misuses = g_new(struct misuse_sums, 1);
-    *misuses =
-        (struct misuse_sums){run, keyed_new(sizeof(struct sum)), g_hash_table_new(NULL, NULL)};
-    return misuses;
+    ((struct sum *)sum)->count += ((const struct sum *)other)->count;
 }
 
-void misuses_free(struct misuse_sums *misuses)
+struct misuse_sums *misuses_new(struct state *state, const struct run *run)
 {
-    keyed_free(&misuses->sums);
-    g_hash_table_unref(misuses->windows);
-    g_free(misuses);
+    struct misuse_sums *misuses = state_alloc(state, sizeof *misuses);
+    misuses->run = run;
+    misuses->windows =
+        state_own(state, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+    state_add_table(state, &misuses->sums, sizeof(struct sum), add_count);
+    return misuses;
 }
 
 static struct sum *add(struct misuse_sums *misuses, enum misuse_kind kind, struct point point,
@@ -45,14 +44,10 @@ static struct sum *add(struct misuse_sums *misuses, enum misuse_kind kind, struc
     return sum;
 }
 
-static bool is_whole(const struct misuse_sums *misuses, int rank)
+static bool had_its_chance(const struct misuse_sums *misuses, int number)
 {
-    return !rank_is_lossy(&misuses->run->ranks[rank]);
-}
-
-static bool had_its_chance(const struct misuse_sums *misuses, int rank)
-{
-    return is_whole(misuses, rank) && misuses->run->ranks[rank].state == RANK_FINISHED;
+    const struct rank *rank = &misuses->run->ranks[number];
+    return !rank_is_lossy(rank) && rank->state == RANK_FINISHED;
 }
 
 static enum misuse_kind kind_of_open(const struct operation *op)
@@ -87,7 +82,7 @@ static void check_call(struct misuse_sums *misuses, const struct event *event)
     if (call->error)
         add(misuses, MISUSE_ERROR, point_of_call(event), call->error);
     if (call->error || !call->window || call->epoch.kind == EPOCH_OF_LOCK ||
-        call->peer == PEER_NULL || !is_whole(misuses, event->rank))
+        call->peer == PEER_NULL || rank_is_lossy(&misuses->run->ranks[event->rank]))
         return;
     if (shape_has(shape, TRAIT_TRANSFER) && call->epoch.kind == EPOCH_NONE)
         add(misuses, MISUSE_TRANSFER_OUTSIDE_EPOCH, point_of_call(event), ERROR_NONE);
@@ -118,21 +113,6 @@ void misuses_unreceived(struct misuse_sums *misuses, const struct half *send)
         add(misuses, MISUSE_MESSAGE_NOT_RECEIVED, send->start, ERROR_NONE);
 }
 
-void misuses_save(const struct misuse_sums *misuses, GByteArray *out)
-{
-    keyed_save(&misuses->sums, out);
-}
-
-static void add_count(void *sum, const void *other)
-{
-    ((struct sum *)sum)->count += ((const struct sum *)other)->count;
-}
-
-void misuses_merge(struct misuse_sums *misuses, struct byte_reader *in)
-{
-    keyed_merge(&misuses->sums, in, add_count);
-}
-
 static int compare_calls(const struct sum *a, const struct sum *b)
 {
     return memcmp(&a->kind, &b->kind, offsetof(struct sum, rank) - offsetof(struct sum, kind));
@@ -153,28 +133,22 @@ static int by_kind_and_count(gconstpointer left, gconstpointer right)
                               : (a->count < b->count) - (a->count > b->count);
 }
 
-static void misuse_free(gpointer misuse)
-{
-    g_array_unref(((struct misuse *)misuse)->ranks);
-    g_free(misuse);
-}
-
-GPtrArray *misuses_list(const struct misuse_sums *misuses)
+GPtrArray *misuses_list(const struct misuse_sums *misuses, struct state *state)
 {
     const struct run *run = misuses->run;
     g_autoptr(GPtrArray) sums = keyed_sorted(&misuses->sums, by_call_and_rank);
-    GPtrArray *list = g_ptr_array_new_with_free_func(misuse_free);
+    GPtrArray *list = state_list(state, g_free);
     const struct sum *previous = NULL;
     struct misuse *misuse = NULL;
-    for (guint i = 0; i < sums->len; i++) {
-        const struct sum *sum = sums->pdata[i];
+    FOR_EACH_ITEM (const struct sum, sum, sums) {
         if (!sum->count)
             continue;
         if (!previous || compare_calls(previous, sum) != 0) {
             struct place first = {sum->rank, function_numbered(run, sum->function),
                                   site_numbered(run, sum->site)};
             g_ptr_array_add(list, misuse = g_new(struct misuse, 1));
-            *misuse = (struct misuse){sum->kind, first, sum->error, 0, rank_list_new()};
+            *misuse =
+                (struct misuse){sum->kind, first, sum->error, 0, state_array(state, sizeof(int))};
         }
         misuse->count += (uint64_t)sum->count;
         g_array_append_vals(misuse->ranks, &sum->rank, 1);

@@ -26,18 +26,15 @@ struct misuse {
     GArray *ranks; /* int, ascending */
 };
 
-/* What a rank has left open counts only if it finished and all its calls were recorded. */
-struct misuse_sums *misuses_new(const struct run *run);
-void misuses_free(struct misuse_sums *misuses);
+/* The result is a part of the state. What a rank has left open counts only if it finished and all
+ * its calls were recorded. */
+struct misuse_sums *misuses_new(struct state *state, const struct run *run);
 
 void misuses_event(struct misuse_sums *misuses, const struct event *event);
 /* Takes a send whose match is MATCH_NONE. */
 void misuses_unreceived(struct misuse_sums *misuses, const struct half *send);
 
-void misuses_save(const struct misuse_sums *misuses, GByteArray *out);
-void misuses_merge(struct misuse_sums *misuses, struct byte_reader *in);
-
-/* Returns struct misuse, by kind; free it with g_ptr_array_unref(). */
-GPtrArray *misuses_list(const struct misuse_sums *misuses);
+/* Returns struct misuse, by kind, in a list that the state owns. */
+GPtrArray *misuses_list(const struct misuse_sums *misuses, struct state *state);
 
 #endif

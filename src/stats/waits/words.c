@@ -5,18 +5,20 @@
 
 #include "replay/describe.h"
 #include "run/rank_list.h"
-#include "run/symbols.h"
+#include "stats/sheet/sheet.h"
 
-static const char *const wait_names[WAIT_KINDS] = {
-    [LATE_SENDER] = "late_sender",
-    [LATE_RECEIVER] = "late_receiver",
-    [WAIT_AT_COLLECTIVE] = "wait_at_collective",
-    [WAIT_AT_FENCE] = "wait_at_fence",
-    [LATE_POST] = "late_post",
-    [LATE_COMPLETE] = "late_complete",
-    [LOCK_CONTENTION] = "lock_contention",
-    [WAIT_FOR_PROGRESS] = "wait_for_progress",
-    [EMPTY_FLUSH] = "empty_flush",
+static const struct {
+    const char *name, *words;
+} waits[WAIT_KINDS] = {
+    [LATE_SENDER] = {"late_sender", "late senders"},
+    [LATE_RECEIVER] = {"late_receiver", "late receivers"},
+    [WAIT_AT_COLLECTIVE] = {"wait_at_collective", "waits at collectives"},
+    [WAIT_AT_FENCE] = {"wait_at_fence", "waits at fences"},
+    [LATE_POST] = {"late_post", "late posts"},
+    [LATE_COMPLETE] = {"late_complete", "late completes"},
+    [LOCK_CONTENTION] = {"lock_contention", "lock contention"},
+    [WAIT_FOR_PROGRESS] = {"wait_for_progress", "waits for progress"},
+    [EMPTY_FLUSH] = {"empty_flush", "empty flushes"},
 };
 
 enum {
@@ -69,30 +71,28 @@ static const struct {
 };
 
 static const struct {
-    const char *name, *subject, *one, *many;
+    const char *name, *subject, *participle;
 } misuses[MISUSE_KINDS] = {
-    [MISUSE_ERROR] = {"call_failed", "call", "returned", "returned"},
+    [MISUSE_ERROR] = {"call_failed", "call", NULL},
     [MISUSE_TRANSFER_OUTSIDE_EPOCH] = {"transfer_outside_epoch", "transfer",
-                                       "was made outside an epoch", "were made outside an epoch"},
-    [MISUSE_FLUSH_OUTSIDE_EPOCH] = {"flush_outside_epoch", "flush call", "was made without a lock",
-                                    "were made without a lock"},
-    [MISUSE_LOCK_LEFT_OPEN] = {"lock_left_open", "lock", "was never unlocked",
-                               "were never unlocked"},
-    [MISUSE_EPOCH_LEFT_OPEN] = {"epoch_left_open", "epoch", "was never closed",
-                                "were never closed"},
-    [MISUSE_TRANSFER_NOT_COMPLETED] = {"transfer_not_completed", "transfer", "was never completed",
-                                       "were never completed"},
-    [MISUSE_MESSAGE_NOT_RECEIVED] = {"message_not_received", "message", "was never received",
-                                     "were never received"},
-    [MISUSE_REQUEST_NOT_FREED] = {"request_not_freed", "request", "was never waited for or freed",
-                                  "were never waited for or freed"},
-    [MISUSE_WINDOW_NOT_FREED] = {"window_not_freed", "window", "was never freed",
-                                 "were never freed"},
+                                       "made outside an epoch"},
+    [MISUSE_FLUSH_OUTSIDE_EPOCH] = {"flush_outside_epoch", "flush call", "made without a lock"},
+    [MISUSE_LOCK_LEFT_OPEN] = {"lock_left_open", "lock", "never unlocked"},
+    [MISUSE_EPOCH_LEFT_OPEN] = {"epoch_left_open", "epoch", "never closed"},
+    [MISUSE_TRANSFER_NOT_COMPLETED] = {"transfer_not_completed", "transfer", "never completed"},
+    [MISUSE_MESSAGE_NOT_RECEIVED] = {"message_not_received", "message", "never received"},
+    [MISUSE_REQUEST_NOT_FREED] = {"request_not_freed", "request", "never waited for or freed"},
+    [MISUSE_WINDOW_NOT_FREED] = {"window_not_freed", "window", "never freed"},
 };
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-    return wait_names[kind];
+    return waits[kind].name;
+}
+
+const char *wait_kind_words(enum wait_kind kind)
+{
+    return waits[kind].words;
 }
 
 const char *wait_advice(enum wait_kind kind, const struct function *waiter)
@@ -103,13 +103,6 @@ const char *wait_advice(enum wait_kind kind, const struct function *waiter)
            (advice[row].mode != ANY_CALL && advice[row].mode != waiter->info.mode))
         row++;
     return advice[row].text;
-}
-
-static void call_append(GString *out, const struct run *run, const struct function *function,
-                        const struct site *site)
-{
-    text_append(out, function->info.name);
-    site_append(out, run, site);
 }
 
 static bool is_mutual(const struct hot_spot *spot)
@@ -123,12 +116,12 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
 {
     rank_list_append(out, spot->ranks);
     g_string_append(out, " in ");
-    call_append(out, run, spot->function, spot->site);
+    text_append_at(out, spot->function->info.name, run, spot->site);
     if (spot->kind == EMPTY_FLUSH) {
         bool idle = spot->cause.function == spot->function;
         g_string_append(out, idle ? " had nothing to flush" : " had used one target only, in ");
         if (!idle)
-            call_append(out, run, spot->cause.function, spot->cause.site);
+            text_append_at(out, spot->cause.function->info.name, run, spot->cause.site);
         return;
     }
     g_string_append(out, " waited for ");
@@ -141,117 +134,64 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
         g_string_append_printf(out, " of that time for rank %d", spot->cause.rank);
     }
     g_string_append(out, spot->kind == WAIT_FOR_PROGRESS ? " to return to MPI, in " : " to reach ");
-    call_append(out, run, spot->cause.function, spot->cause.site);
+    text_append_at(out, spot->cause.function->info.name, run, spot->cause.site);
 }
 
-void misuse_append(GString *out, const struct run *run, const struct misuse *misuse)
+const char *misuse_kind_name(enum misuse_kind kind)
 {
-    bool one = misuse->count == 1;
-    g_string_append_printf(out, "%" PRIu64 " %s%s %s", misuse->count, misuses[misuse->kind].subject,
-                           one ? "" : "s",
-                           one ? misuses[misuse->kind].one : misuses[misuse->kind].many);
-    if (misuse->error)
-        g_string_append_printf(out, " %s", error_name(misuse->error));
-    g_string_append(out, ": ");
-    call_append(out, run, misuse->first.function, misuse->first.site);
-    g_string_append(out, ", on ");
-    rank_list_append(out, misuse->ranks);
+    return misuses[kind].name;
 }
 
-/* NULL if there are none. */
-static char *without_partners(const struct diagnosis *diagnosis)
+char *misuse_sentence(const struct run *run, const struct misuse *misuse)
 {
-    const char *nouns[] = {"message", "collective", "epoch"};
-    uint64_t counts[] = {diagnosis->unjudged.messages, diagnosis->unjudged.collectives,
-                         diagnosis->unjudged.epochs};
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
-        if (counts[i])
-            g_string_append_printf(list, "%s%" PRIu64 " %s%s", list->len ? " and " : "", counts[i],
-                                   nouns[i], counts[i] == 1 ? "" : "s");
-    return list->len
-               ? g_strdup_printf("waits for %s, since a partner's call is not known", list->str)
-               : NULL;
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%" PRIu64 " %s%s ", misuse->count, misuses[misuse->kind].subject,
+                    plural(misuse->count));
+    if (misuse->kind == MISUSE_ERROR)
+        g_string_append_printf(out, "returned %s: ", error_name(misuse->error));
+    else
+        g_string_append_printf(out, "%s %s: ", misuse->count == 1 ? "was" : "were",
+                               misuses[misuse->kind].participle);
+    text_append_at(out, misuse->first.function->info.name, run, misuse->first.site);
+    rank_list_append(g_string_append(out, ", on "), misuse->ranks);
+    return g_string_free(out, FALSE);
 }
 
 char **diagnosis_unjudged(const struct diagnosis *diagnosis)
 {
+    const char *nouns[] = {"message", "collective", "epoch"};
+    uint64_t counts[] = {diagnosis->unjudged.messages, diagnosis->unjudged.collectives,
+                         diagnosis->unjudged.epochs};
+    g_autoptr(GString) unpaired = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        if (counts[i])
+            g_string_append_printf(unpaired, "%s%" PRIu64 " %s%s", unpaired->len ? " and " : "",
+                                   counts[i], nouns[i], plural(counts[i]));
     const struct run *run = diagnosis->run;
-    GPtrArray *lines = g_ptr_array_new();
-    uint64_t calls = diagnosis->unjudged.calls;
-    char *partners = without_partners(diagnosis);
-    if (partners)
-        g_ptr_array_add(lines, partners);
-    if (calls)
-        g_ptr_array_add(lines,
-                        g_strdup_printf("%" PRIu64 " call%s that never returned (%.3f s or more); "
-                                        "'mpitrace status' says what for",
-                                        calls, calls == 1 ? "" : "s",
-                                        (double)diagnosis->unjudged.time / 1e9));
     int lossy = 0;
     int unfinished = 0;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         lossy += rank_is_lossy(rank);
         unfinished += rank->state == RANK_DEAD || rank->state == RANK_RUNNING;
     }
+
+    char **lines = NULL;
+    uint64_t calls = diagnosis->unjudged.calls;
+    if (unpaired->len)
+        sentence_add(&lines, "waits for %s, since a partner's call is not known", unpaired->str);
+    if (calls)
+        sentence_add(
+            &lines,
+            "%" PRIu64
+            " call%s that never returned (%.3f s or more); 'mpitrace status' says what for",
+            calls, plural(calls), seconds_of(diagnosis->unjudged.time));
     if (lossy)
-        g_ptr_array_add(lines, g_strdup_printf("waits and misuse in the calls that %d rank%s did "
-                                               "not record, and waits for those calls",
-                                               lossy, lossy == 1 ? "" : "s"));
+        sentence_add(&lines,
+                     "waits and misuse in the calls that %d rank%s did not record, and waits for "
+                     "those calls",
+                     lossy, plural(lossy));
     if (unfinished)
-        g_ptr_array_add(lines, g_strdup_printf("what %d unfinished rank%s would have left open",
-                                               unfinished, unfinished == 1 ? "" : "s"));
-    g_ptr_array_add(lines, NULL);
-    return (char **)g_ptr_array_free(lines, FALSE);
-}
-
-static json_t *finding_json(const struct run *run, const struct finding *finding)
-{
-    const struct place *waiter = &finding->waiter;
-    const struct place *cause = &finding->cause;
-    return json_pack("{s:s, s:f, s:I, s:i, s:s, s:s, s:i, s:s, s:s, s:s}", "kind",
-                     wait_kind_name(finding->kind), "seconds", (double)finding->time / 1e9, "count",
-                     (json_int_t)finding->count, "rank", waiter->rank, "call",
-                     waiter->function->info.name, "site", site_location(run, waiter->site)->label,
-                     "caused_by", cause->rank, "cause_call", cause->function->info.name,
-                     "cause_site", site_location(run, cause->site)->label, "advice",
-                     wait_advice(finding->kind, waiter->function));
-}
-
-static json_t *misuse_json(const struct run *run, const struct misuse *misuse)
-{
-    json_t *ranks = json_array();
-    FOR_EACH (int, rank, misuse->ranks)
-        json_array_append_new(ranks, json_integer(*rank));
-    return json_pack("{s:s, s:I, s:o, s:s, s:s, s:s*}", "kind", misuses[misuse->kind].name, "count",
-                     (json_int_t)misuse->count, "ranks", ranks, "call",
-                     misuse->first.function->info.name, "site",
-                     site_location(run, misuse->first.site)->label, "error",
-                     misuse->error ? error_name(misuse->error) : NULL);
-}
-
-void diagnosis_json(json_t *root, const struct diagnosis *diagnosis)
-{
-    const struct findings *findings = diagnosis->findings;
-    json_t *list = json_array();
-    for (guint i = 0; i < findings->findings->len; i++)
-        json_array_append_new(list, finding_json(diagnosis->run, findings->findings->pdata[i]));
-    json_object_set_new(root, "findings", list);
-
-    json_t *totals = json_object();
-    for (int kind = 0; kind < WAIT_KINDS; kind++)
-        json_object_set_new(totals, wait_kind_name(kind),
-                            json_real((double)findings->totals[kind] / 1e9));
-    json_object_set_new(root, "waits", totals);
-
-    list = json_array();
-    for (guint i = 0; i < diagnosis->misuses->len; i++)
-        json_array_append_new(list, misuse_json(diagnosis->run, diagnosis->misuses->pdata[i]));
-    json_object_set_new(root, "misuse", list);
-
-    list = json_array();
-    g_auto(GStrv) lines = diagnosis_unjudged(diagnosis);
-    for (char **line = lines; *line; line++)
-        json_array_append_new(list, json_string(*line));
-    json_object_set_new(root, "not_judged", list);
+        sentence_add(&lines, "what %d unfinished rank%s would have left open", unfinished,
+                     plural(unfinished));
+    return lines;
 }
