@@ -113,6 +113,13 @@ def test_so_is_that_of_a_real_run_with_unbalanced_regions(any_mpi):
     assert "ranks 0-1: unbalanced" in assert_analysis_is_that_of_one_process(any_mpi, run.path, 2)
 
 
+def test_so_is_that_of_a_run_whose_launch_explains_a_missing_rank(any_mpi):
+    run = any_mpi.run("medley.c", 3).run
+    (run.path / "raw/rank-0.events").unlink()
+    said = assert_analysis_is_that_of_one_process(any_mpi, run.path, 2)
+    assert "rank 0: not traced: the folder is within reach" in said
+
+
 def test_so_is_that_of_the_first_format(any_mpi, tmp_path):
     execute(["tar", "-xf", TESTS / "fixtures/format-1.tar.gz", "-C", tmp_path])
     for name in "whole", "killed":

@@ -152,7 +152,7 @@ struct run *cli_open_run(const char *path)
 
 void cli_keep_names(const char *path)
 {
-    struct run *run = run_open_definitions(path);
+    struct run *run = engine_open_definitions(path);
     if (!run)
         return;
     symbols_keep(run);
@@ -186,12 +186,12 @@ static int close_run(struct run *run, int status, char **gaps)
 
 int cli_close_run(struct run *run, int status)
 {
-    return close_run(run, status, run_gaps(run));
+    return close_run(run, status, run_gaps(run, NULL));
 }
 
 int cli_close_cut_run(struct run *run, const struct cut *cut, int status)
 {
-    return close_run(run, status, run_gaps_in_cut(run, cut));
+    return close_run(run, status, run_gaps(run, cut));
 }
 
 int cli_close_run_with_states_shown(struct run *run, int status)

@@ -183,3 +183,13 @@ struct run *engine_open(const char *path, struct exchange *processes, GError **e
         processes->first_blocks = first_blocks(&opening, processes->workers);
     return opening_end(&opening);
 }
+
+struct run *engine_open_definitions(const char *path)
+{
+    struct opening opening;
+    if (!opening_begin(&opening, path, NULL))
+        return NULL;
+    opening.run->private_->trusts_events = true;
+    read_files(&opening, NULL, NULL);
+    return opening_end(&opening);
+}

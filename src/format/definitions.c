@@ -38,10 +38,12 @@ static void number(struct codec *codec, uint64_t *value)
         return;
     }
     size_t left = codec->size - codec->at;
-    memcpy(bytes, codec->in + codec->at, left < sizeof bytes ? left : sizeof bytes);
-    const uint8_t *end = bytes;
+    const uint8_t *start = codec->in + codec->at;
+    if (left < sizeof bytes)
+        start = memcpy(bytes, start, left);
+    const uint8_t *end = start;
     uint64_t found = varint_get(&end);
-    *value = take(codec, (size_t)(end - bytes)) ? found : 0;
+    *value = take(codec, (size_t)(end - start)) ? found : 0;
 }
 
 /* Passes a value that is not a uint64_t variable; decoding fails unless it is below `limit`. */

@@ -114,7 +114,7 @@ static void describe_archive(struct archive *archive)
 {
     OTF2_Archive *otf2 = archive->otf2;
     describe_clocks(otf2, archive->run);
-    g_auto(GStrv) gaps = run_gaps_in_cut(archive->run, &archive->view->cut);
+    g_auto(GStrv) gaps = run_gaps(archive->run, &archive->view->cut);
     if (*gaps) {
         g_autofree char *description = g_strjoinv("; ", gaps);
         OTF2_Archive_SetDescription(otf2, description);

@@ -93,7 +93,7 @@ static void write_prv(struct paraver *paraver, struct output *out)
     output_text(out, ")");
     write_comms(run, out);
     paraver_write_records(paraver, out);
-    g_auto(GStrv) gaps = run_gaps_in_cut(run, cut);
+    g_auto(GStrv) gaps = run_gaps(run, cut);
     for (char **gap = gaps; *gap; gap++) {
         output_text(out, "# Missing: ");
         paraver_write_label(out, *gap);

@@ -407,7 +407,7 @@ static void write_closing(struct json_trace *trace)
             name_process(trace, &trace->run->ranks[rank]);
         name_track(trace, rank, THREAD_OF_TARGET, "as target");
     }
-    g_auto(GStrv) gaps = run_gaps_in_cut(trace->run, &trace->reading->view->cut);
+    g_auto(GStrv) gaps = run_gaps(trace->run, &trace->reading->view->cut);
     g_autofree char *missing = g_strjoinv("; ", gaps);
     add_passing_string(trace, "\n],\n\"metadata\":{\"missing\":", missing);
     g_autofree char *clocks = run_describe_alignment(trace->run);

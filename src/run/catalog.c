@@ -118,11 +118,6 @@ static void **place(struct run *run, enum definition_kind kind, uint64_t key)
     return &((struct known *)keyed_get(&run->private_->known[kind], key))->definition;
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return hash_bytes(text, strlen(text), seed);
-}
-
 static struct bytes keep_bytes(struct run *run, struct bytes bytes)
 {
     char *kept = g_string_chunk_insert_len(run->private_->words, (const char *)bytes.data,

@@ -38,6 +38,11 @@ struct run_private {
     struct symbols *symbols;   /* made on first use */
 };
 
+static inline uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return hash_bytes(text, strlen(text), seed);
+}
+
 void catalog_open(struct run *run);
 void catalog_close(struct run *run);
 

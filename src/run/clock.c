@@ -56,11 +56,11 @@ static const struct clock *join_clock(struct run *run, GHashTable *by_counter,
         .host = NO_HOST, .rate = (uint64_t)1 << RATE_BITS, .most_ticks = LATEST_TIME / 2};
     if (!anchors->any)
         return &unknown;
-    struct clock *clock = g_hash_table_lookup(by_counter, anchors->counter);
+    struct clock *clock = g_hash_table_lookup(by_counter, &anchors->counter);
     if (!clock) {
         clock = catalog_append(run->clocks, sizeof *clock);
         clock->anchors = *anchors;
-        g_hash_table_insert(by_counter, (gpointer)anchors->counter, clock);
+        g_hash_table_insert(by_counter, &clock->anchors.counter, clock);
     }
     anchors_add(&clock->anchors, &anchors->first);
     anchors_add(&clock->anchors, &anchors->last);
@@ -70,7 +70,7 @@ static const struct clock *join_clock(struct run *run, GHashTable *by_counter,
 
 void clocks_start(struct run *run)
 {
-    g_autoptr(GHashTable) by_counter = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_counter = g_hash_table_new(g_int64_hash, g_int64_equal);
     run->realtime = UINT64_MAX;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
         if (rank->source)

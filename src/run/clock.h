@@ -9,7 +9,7 @@
 
 /* What a rank's file says about the counter that it read. */
 struct anchors {
-    const char *counter; /* the same pointer on all ranks that read the same one */
+    uint64_t counter; /* a hash that all ranks that read the same one have */
     bool counts_cycles, any;
     struct anchor_definition first, last;
 };

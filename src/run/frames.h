@@ -2,7 +2,7 @@
 #ifndef RUN_FRAMES_H
 #define RUN_FRAMES_H
 
-#include "run/run.h"
+#include "run/binaries.h"
 
 /* Texts are the binary's own bytes, in any encoding. */
 struct frame {
@@ -27,6 +27,10 @@ void frame_table_add(struct frame_table *table, struct frame frame);
 /* Returns the number of frames at the address, which is 0 if it is not in the table. */
 guint frame_table_find(const struct frame_table *table, uint64_t address,
                        const struct frame **first);
+
+/* `return_addresses` holds uint64_t, in any order and with repeats; this sorts it. Each gets at
+ * least one frame, which is blank if the binary says nothing about it. */
+struct frame_table *frame_table_resolve(const struct binary *binary, GArray *return_addresses);
 
 /* Returns an empty table if the run keeps no sound one for this module's binary. */
 struct frame_table *frame_table_load(const struct run *run, const struct module *module);

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "run/catalog.h"
-#include "run/launch.h"
 #include "run/rank_list.h"
 #include "run/source.h"
 #include "settings/size_text.h"
@@ -11,73 +10,72 @@ enum {
     MOST_RANGES = 8
 };
 
-enum gap {
-    GAP_MISSING,
-    GAP_CUT_OUT,
-    GAP_RUNNING,
-    GAP_DEAD,
-    GAP_DAMAGED,
-    GAP_UNKNOWN_HANDLE,
-    GAP_LIMIT,   /* any of `limits` */
-    GAP_OMISSION /* plus the number of its bit */
+/* What may be wrong with a rank, beside what its tracer has left out. */
+enum condition {
+    IS_MISSING = 1,
+    IS_CUT_OUT = 2,
+    IS_RUNNING = 4,
+    IS_DEAD = 8,
+    IS_DAMAGED = 16,
+    HAS_UNKNOWN_HANDLE = 32,
 };
 
-static const char *const sentences[] = {
-    [GAP_MISSING] = "not traced",
-    [GAP_CUT_OUT] = "cut out",
-    [GAP_RUNNING] = "still running; this is what has happened so far",
-    [GAP_DEAD] = "ended without finalizing MPI; calls that never returned are marked unfinished",
-    [GAP_DAMAGED] = "damaged, so calls may be missing",
-    [GAP_UNKNOWN_HANDLE] = "calls on handles whose creation was not recorded lack their traffic",
-    [GAP_OMISSION] = "in summary mode, calls were only counted",
-    "the filter left calls out, which were only counted",
-    "during a pause, calls were only counted",
-    "after the size limit was reached, calls were only counted",
-    "after a write failed, calls were only counted",
-    "threads that could get no buffer were not traced (a rank has at most 4096 at once)",
-    "some regions and values are missing: those before MPI_Init outgrew the limit of 512 KiB",
-    NULL, /* these two only add to the filter's */
-    NULL,
-    "after the run's limit on disk space was reached, calls were only counted",
-    "calls went past the tracer, and were not even counted",
-};
-
-/* These leave a run complete. */
-static const struct limit {
-    enum omission bit;
+/* Each has a condition or an omission. Those of LIMITED_ANY leave a run complete. */
+static const struct gap {
+    enum condition condition;
+    enum omission omission;
     const char *sentence;
-} limits[] = {
-    {LIMITED_PEERS, "only a thread's first 768 totals have a peer; traffic by peer lacks the rest"},
-    {LIMITED_SITES,
+} gaps[] = {
+    {IS_MISSING, 0, "not traced"},
+    {IS_CUT_OUT, 0, "cut out"},
+    {IS_RUNNING, 0, "still running; this is what has happened so far"},
+    {IS_DEAD, 0, "ended without finalizing MPI; calls that never returned are marked unfinished"},
+    {IS_DAMAGED, 0, "damaged, so calls may be missing"},
+    {HAS_UNKNOWN_HANDLE, 0, "calls on handles whose creation was not recorded lack their traffic"},
+    {0, OMITTED_SUMMARY, "in summary mode, calls were only counted"},
+    {0, OMITTED_FILTER, "the filter left calls out, which were only counted"},
+    {0, OMITTED_PAUSE, "during a pause, calls were only counted"},
+    {0, OMITTED_MAX_SIZE, "after the size limit was reached, calls were only counted"},
+    {0, OMITTED_WRITE_FAILED, "after a write failed, calls were only counted"},
+    {0, OMITTED_THREADS,
+     "threads that could get no buffer were not traced (a rank has at most 4096 at once)"},
+    {0, OMITTED_EARLY_MARKS,
+     "some regions and values are missing: those before MPI_Init outgrew the limit of 512 KiB"},
+    {0, OMITTED_DISK_LIMIT,
+     "after the run's limit on disk space was reached, calls were only counted"},
+    {0, OMITTED_BYPASS, "calls went past the tracer, and were not even counted"},
+    {0, LIMITED_PEERS,
+     "only a thread's first 768 totals have a peer; traffic by peer lacks the rest"},
+    {0, LIMITED_SITES,
      "only a thread's first 1024 totals have a site; the rest are summed by function"},
-    {LIMITED_DEPTH, "calls nest at most 8 deep; where they went deeper, the innermost one ends "
-                    "early and is marked unfinished"},
-    {LIMITED_DEFINITIONS, "once events have stopped, new communicators, windows and files get 16 "
-                          "KiB; the later ones are not listed"},
+    {0, LIMITED_DEPTH,
+     "calls nest at most 8 deep; where they went deeper, the innermost one ends early and is "
+     "marked "
+     "unfinished"},
+    {0, LIMITED_DEFINITIONS,
+     "once events have stopped, new communicators, windows and files get 16 KiB; the later ones "
+     "are "
+     "not listed"},
 };
 
-static bool has_gap(const struct rank *rank, const struct cut *cut, unsigned gap)
+static unsigned conditions_of(const struct rank *rank)
 {
-    if (cut && !cut_keeps(cut, rank->number) && gap != GAP_DAMAGED)
-        return gap == GAP_CUT_OUT;
-    switch (gap) {
-    case GAP_MISSING:
-        return rank->state == RANK_MISSING;
-    case GAP_CUT_OUT:
-        return false;
-    case GAP_RUNNING:
-        return rank->state == RANK_RUNNING;
-    case GAP_DEAD:
-        return rank->state == RANK_DEAD && !rank->damaged;
-    case GAP_LIMIT:
-        return false;
-    case GAP_DAMAGED:
-        return rank->damaged;
-    case GAP_UNKNOWN_HANDLE:
-        return rank->source && rank->source->met_unknown_handle;
-    default:
-        return rank->omissions >> (gap - GAP_OMISSION) & 1;
-    }
+    unsigned conditions = rank->damaged ? IS_DAMAGED : 0;
+    if (rank->state == RANK_MISSING)
+        return conditions | IS_MISSING;
+    if (rank->state == RANK_RUNNING)
+        conditions |= IS_RUNNING;
+    if (rank->state == RANK_DEAD && !rank->damaged)
+        conditions |= IS_DEAD;
+    return conditions | (rank->source->met_unknown_handle ? HAS_UNKNOWN_HANDLE : 0);
+}
+
+static bool has_gap(const struct rank *rank, const struct cut *cut, const struct gap *gap)
+{
+    if (cut && !cut_keeps(cut, rank->number) && gap->condition != IS_DAMAGED)
+        return gap->condition == IS_CUT_OUT;
+    return gap->condition ? conditions_of(rank) & gap->condition
+                          : (rank->omissions | rank->limits) & gap->omission;
 }
 
 /* Those that would have been events. */
@@ -107,56 +105,35 @@ static void append_limit(GString *line, const struct run *run, unsigned omission
                                size_text(most.run_size).text);
 }
 
-static char *describe_gap(const struct run *run, unsigned gap, const GArray *ranks)
+static char *describe_gap(const struct run *run, const struct gap *gap, const GArray *ranks)
 {
-    int first = g_array_index(ranks, int, 0);
+    const struct rank *first = &run->ranks[g_array_index(ranks, int, 0)];
     GString *line = g_string_new(NULL);
     rank_list_append_most(line, ranks, MOST_RANGES);
-    g_string_append_printf(line, ": %s", sentences[gap]);
-    if (gap == GAP_MISSING)
+    g_string_append_printf(line, ": %s", gap->sentence);
+    if (gap->condition == IS_MISSING)
         launch_explain_missing(line, run, ranks);
-    const struct source *source = run->ranks[first].source;
-    if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_BYPASS && source->bypassed_by)
+    if (gap->omission == OMITTED_BYPASS && first->source->bypassed_by)
         g_string_append_printf(line, ", because of %s; 'mpitrace run --below' sees them",
-                               source->bypassed_by);
-    if (gap >= GAP_OMISSION)
-        append_limit(line, run, 1U << (gap - GAP_OMISSION));
-    int write_errno = run->ranks[first].write_errno;
-    if (gap >= GAP_OMISSION && 1U << (gap - GAP_OMISSION) == OMITTED_WRITE_FAILED && write_errno)
+                               first->source->bypassed_by);
+    append_limit(line, run, gap->omission);
+    if (gap->omission == OMITTED_WRITE_FAILED && first->write_errno)
         g_string_append_printf(line, " (%s): %" PRIu64 " calls are not in the trace",
-                               g_strerror(write_errno), calls_only_counted(run, ranks));
+                               g_strerror(first->write_errno), calls_only_counted(run, ranks));
     return g_string_free(line, FALSE);
 }
 
-static void add_limits(GPtrArray *lines, const struct run *run, const struct cut *cut)
-{
-    for (const struct limit *limit = limits; limit < limits + G_N_ELEMENTS(limits); limit++) {
-        g_autoptr(GArray) ranks = rank_list_new();
-        for (int rank = 0; rank < run->rank_count; rank++)
-            if (run->ranks[rank].limits & limit->bit && (!cut || cut_keeps(cut, rank)))
-                g_array_append_val(ranks, rank);
-        if (!ranks->len)
-            continue;
-        GString *line = g_string_new(NULL);
-        rank_list_append_most(line, ranks, MOST_RANGES);
-        g_string_append_printf(line, ": %s", limit->sentence);
-        g_ptr_array_add(lines, g_string_free(line, FALSE));
-    }
-}
-
-static char **gaps_except(const struct run *run, const struct cut *cut, unsigned skipped)
+static char **gaps_except(const struct run *run, const struct cut *cut, unsigned conditions)
 {
     GPtrArray *lines = g_ptr_array_new();
-    for (unsigned gap = 0; gap < G_N_ELEMENTS(sentences); gap++) {
+    for (const struct gap *gap = gaps; gap < gaps + G_N_ELEMENTS(gaps); gap++) {
         g_autoptr(GArray) ranks = rank_list_new();
         for (int rank = 0; rank < run->rank_count; rank++)
             if (has_gap(&run->ranks[rank], cut, gap))
                 g_array_append_val(ranks, rank);
-        if (ranks->len && sentences[gap] && !(skipped >> gap & 1))
+        if (ranks->len && !(gap->condition & conditions))
             g_ptr_array_add(lines, describe_gap(run, gap, ranks));
     }
-    if (!(skipped >> GAP_LIMIT & 1))
-        add_limits(lines, run, cut);
     if (cut && (cut->from > 0 || cut->to < run->end))
         g_ptr_array_add(lines, g_strdup_printf("cut to the time from %.6f s to %.6f s",
                                                (double)cut->from / 1e9,
@@ -165,19 +142,14 @@ static char **gaps_except(const struct run *run, const struct cut *cut, unsigned
     return (char **)g_ptr_array_free(lines, FALSE);
 }
 
-char **run_gaps(const struct run *run)
-{
-    return gaps_except(run, NULL, 0);
-}
-
-char **run_gaps_in_cut(const struct run *run, const struct cut *cut)
+char **run_gaps(const struct run *run, const struct cut *cut)
 {
     return gaps_except(run, cut, 0);
 }
 
 char **run_gaps_in_recording(const struct run *run)
 {
-    return gaps_except(run, NULL, 1U << GAP_RUNNING | 1U << GAP_DEAD);
+    return gaps_except(run, NULL, IS_RUNNING | IS_DEAD);
 }
 
 char *run_unbalanced(const struct run *run)
@@ -207,18 +179,26 @@ unsigned run_omissions(const struct run *run)
     return omissions;
 }
 
-bool run_is_unfinished(const struct run *run)
+bool run_has_rank_in(const struct run *run, enum rank_state state)
 {
-    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
-        if (rank->state == RANK_DEAD || rank->state == RANK_RUNNING)
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].state == state)
             return true;
     return false;
 }
 
+bool run_is_unfinished(const struct run *run)
+{
+    return run_has_rank_in(run, RANK_DEAD) || run_has_rank_in(run, RANK_RUNNING);
+}
+
 bool run_is_complete(const struct run *run)
 {
-    g_auto(GStrv) gaps = gaps_except(run, NULL, 1U << GAP_LIMIT);
-    return !*gaps;
+    for (const struct gap *gap = gaps; gap < gaps + G_N_ELEMENTS(gaps); gap++)
+        for (int rank = 0; !(gap->omission & LIMITED_ANY) && rank < run->rank_count; rank++)
+            if (has_gap(&run->ranks[rank], NULL, gap))
+                return false;
+    return true;
 }
 
 const GPtrArray *run_damage(const struct run *run)

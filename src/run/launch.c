@@ -1,5 +1,4 @@
-#include "run/launch.h"
-
+/* What the ranks' files tell of how their job was launched, where that explains a fault. */
 #include <string.h>
 
 #include "format/layout.h"
@@ -17,18 +16,18 @@ static const struct source *any_source(const struct run *run)
 
 static bool was_launched_by(const struct source *source, enum launcher_id launcher)
 {
-    return g_str_has_prefix(source->launched.by, launchers[launcher].name);
+    return g_str_has_prefix(source->process.launcher, launchers[launcher].name);
 }
 
 /* Appends what to do if the launcher is not one that the MPI can start with. */
 static bool append_remedy(GString *line, const struct source *source)
 {
-    bool is_open_mpi = g_str_has_prefix(source->mpi, "Open MPI");
+    bool is_open_mpi = g_str_has_prefix(source->process.mpi, "Open MPI");
     const char *remedy = NULL;
     if (was_launched_by(source, LAUNCHER_SLURM)) {
-        if (is_open_mpi && !strstr(source->launched.by, "=pmix"))
+        if (is_open_mpi && !strstr(source->process.launcher, "=pmix"))
             remedy = "srun --mpi=pmix";
-        else if (!is_open_mpi && !strstr(source->launched.by, "=pmi2"))
+        else if (!is_open_mpi && !strstr(source->process.launcher, "=pmi2"))
             remedy = "srun --mpi=pmi2";
     } else if (is_open_mpi ? was_launched_by(source, LAUNCHER_HYDRA) ||
                                  was_launched_by(source, LAUNCHER_INTEL_HYDRA)
@@ -37,7 +36,7 @@ static bool append_remedy(GString *line, const struct source *source)
     }
     if (remedy)
         g_string_append_printf(line, "; %s does not make one job of a program of %s: use %s",
-                               source->launched.by, source->mpi, remedy);
+                               source->process.launcher, source->process.mpi, remedy);
     return remedy;
 }
 
@@ -45,14 +44,6 @@ static bool has_started_mpi(const struct run *run)
 {
     for (int rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].source && run->ranks[rank].source->has_started)
-            return true;
-    return false;
-}
-
-static bool is_running(const struct run *run)
-{
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (run->ranks[rank].state == RANK_RUNNING)
             return true;
     return false;
 }
@@ -70,7 +61,7 @@ char *run_describe_launch(const struct run *run)
         return g_strdup(line->str);
     }
     g_string_assign(line, "MPI_Init returned on no rank");
-    bool failed = source && !has_started_mpi(run) && !is_running(run);
+    bool failed = source && !has_started_mpi(run) && !run_has_rank_in(run, RANK_RUNNING);
     return failed && append_remedy(line, source) ? g_strdup(line->str) : NULL;
 }
 
@@ -82,11 +73,10 @@ static guint count_whole_hosts(const struct run *run)
     const struct rank *end = run->ranks + run->rank_count;
     guint hosts = 0;
     for (const struct rank *rank = run->ranks; rank < end; rank++)
-        if (rank->source && rank->host)
+        if (rank->source)
             hosts += !present[rank->host->id]++;
     for (const struct rank *rank = run->ranks; rank < end; rank++)
-        if (rank->source && rank->host &&
-            present[rank->host->id] != rank->source->launched.local_size)
+        if (rank->source && present[rank->host->id] != rank->source->process.local_size)
             return 0;
     return hosts;
 }
@@ -100,7 +90,7 @@ void launch_explain_missing(GString *line, const struct run *run, const GArray *
     guint hosts = count_whole_hosts(run);
     char file[LAYOUT_NAME_SIZE];
     layout_rank_file(file, g_array_index(missing, int, 0), EVENTS_SUFFIX);
-    if (!source || is_damaged || !source->launched.local_size) {
+    if (!source || is_damaged || !source->process.local_size) {
         g_string_append_printf(line, ", or " RAW_FOLDER "/%s%s lost", file,
                                one ? " is" : " and its like are");
     } else if (!has_started_mpi(run)) {
@@ -109,7 +99,7 @@ void launch_explain_missing(GString *line, const struct run *run, const GArray *
         g_string_append_printf(line,
                                ": only the ranks on %s wrote to this folder, so the other hosts do "
                                "not share it; choose one that they do with --dir",
-                               source->host);
+                               source->process.host);
         if (was_launched_by(source, LAUNCHER_OPEN_MPI))
             g_string_append(line, " (without 'mpitrace run', also pass -x LD_PRELOAD)");
     } else if (hosts) {

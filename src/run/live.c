@@ -86,7 +86,8 @@ static const char *check_header(const struct source *source, const struct live_h
         return "is damaged";
     if (!format_is_readable(header->version))
         return "is damaged, or of another format version";
-    if (source->has_process && (header->job != source->job || header->pid != source->pid))
+    if (source->has_process &&
+        (header->job != source->process.job || header->pid != source->process.pid))
         return "belongs to another run or rank";
     if ((uint32_t)header->committed > RECORDS_ROOM || header->committed >> 32 > MAX_POLL_RUNS ||
         header->total_count > MAX_TOTALS || header->polls.counter_count > MAX_COUNTERS)
@@ -110,7 +111,7 @@ static void take_records(struct source *source, int fd, struct snapshot *snapsho
         records->size = 0; /* they have just been written out */
     }
     snapshot->latest = last_time(bytes, records->size);
-    if (source->alive) {
+    if (source->process.alive) {
         records->place = IN_MEMORY;
         records->bytes = g_steal_pointer(&bytes);
     }
@@ -243,7 +244,8 @@ void live_join(struct source *source)
     struct rank *rank = source->rank;
     GPtrArray *snapshots = source->live.snapshots;
     bool gave_up = source->live.omissions & (OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT);
-    if (source->live.usable && snapshots->len < source->threads->len && !gave_up && !source->alive)
+    if (source->live.usable && snapshots->len < source->threads->len && !gave_up &&
+        !source->process.alive)
         set_fault(source, "is cut short");
     for (guint i = 0; i < snapshots->len; i++)
         if (snapshots->pdata[i])

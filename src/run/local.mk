@@ -9,13 +9,13 @@ libreader_a_SOURCES += \
 	src/run/folder.c src/run/folder.h \
 	src/run/frames.c src/run/frames.h \
 	src/run/gaps.c \
-	src/run/launch.c src/run/launch.h \
+	src/run/launch.c \
 	src/run/live.c \
-	src/run/losses.c src/run/losses.h \
+	src/run/losses.c \
 	src/run/objects.c src/run/objects.h \
 	src/run/opening.h \
 	src/run/rank_list.c src/run/rank_list.h \
-	src/run/resolver.c src/run/resolver.h \
+	src/run/resolver.c \
 	src/run/run.c src/run/run.h \
 	src/run/source.c src/run/source.h \
 	src/run/source_copy.c \

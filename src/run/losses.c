@@ -1,6 +1,5 @@
-#include "run/losses.h"
-
-#include "run/chunks.h"
+/* Finds where among a damaged rank's events some are, or may be, missing. */
+#include "run/source.h"
 
 /* Damage seldom hits the header, so one whose size fits is believed. */
 struct chunk losses_guess(int fd, uint64_t from, uint64_t to)

@@ -1,10 +1,11 @@
-#include "run/resolver.h"
-
+/* Finds the function, file and line of many addresses in one pass over a binary's symbols and debug
+ * information. */
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/sorted.h"
+#include "run/frames.h"
 
 char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
@@ -192,7 +193,7 @@ static void add_frames(struct frame_table *table, struct query *query, Dwarf_Add
     }
 }
 
-struct frame_table *resolver_run(const struct binary *binary, GArray *return_addresses)
+struct frame_table *frame_table_resolve(const struct binary *binary, GArray *return_addresses)
 {
     struct frame_table *table = frame_table_new(binary->detail);
     g_array_sort(return_addresses, sorted_compare);

@@ -59,9 +59,9 @@ static const struct source *elect(const GPtrArray *sources, GHashTable *present)
         if (!knows_its_place(source))
             continue;
         struct votes *votes =
-            keyed_get(&jobs, table_key(source->job, (uint64_t)source->world_size));
+            keyed_get(&jobs, table_key(source->process.job, (uint64_t)source->world_size));
         if (!votes->count++) {
-            g_autofree char *mark = g_strdup_printf(JOB_MARK "%016" PRIx64, source->job);
+            g_autofree char *mark = g_strdup_printf(JOB_MARK "%016" PRIx64, source->process.job);
             votes->is_marked = g_hash_table_contains(present, mark);
         }
         uint64_t weight = 4 * votes->is_marked + 2 * source->has_process + source->has_world;
@@ -77,7 +77,7 @@ static const struct source *elect(const GPtrArray *sources, GHashTable *present)
 
 static bool is_of_job(const struct source *source, const struct source *speaker)
 {
-    return !source->has_process || source->job == speaker->job;
+    return !source->has_process || source->process.job == speaker->process.job;
 }
 
 /* In a task farm, the launcher started several processes, and MPI made a world of each. One world
@@ -95,9 +95,9 @@ static bool is_task_farm(const GPtrArray *sources, const struct source *speaker)
         processes++;
         worlds += source->has_world;
     }
-    int64_t size = speaker->launched.size;
-    bool has_seat = speaker->launched.rank >= 0 && size <= MAX_RANKS &&
-                    speaker->launched.rank < (size ? size : MAX_RANKS);
+    int64_t size = speaker->process.size;
+    bool has_seat = speaker->process.rank >= 0 && size <= MAX_RANKS &&
+                    speaker->process.rank < (size ? size : MAX_RANKS);
     return has_seat && size != 1 && (worlds > 1 || (worlds == 1 && processes == 1 && size));
 }
 
@@ -106,8 +106,8 @@ static void number_as_launched(const GPtrArray *sources, const struct source *sp
     for (guint i = 0; i < sources->len; i++) {
         struct source *source = sources->pdata[i];
         if (source->has_process && is_of_job(source, speaker)) {
-            source->number = source->launched.rank;
-            source->world_size = source->launched.size;
+            source->number = source->process.rank;
+            source->world_size = source->process.size;
         }
     }
 }
@@ -151,7 +151,7 @@ static void seat_all(struct run *run, const GPtrArray *sources, const struct sou
         number_as_launched(sources, speaker);
     run->rank_count = count_ranks(sources, speaker);
     run->ranks = g_new0(struct rank, run->rank_count);
-    run->mpi = speaker->mpi;
+    run->mpi = speaker->process.mpi;
     for (int placed_by_mpi = 1; placed_by_mpi >= 0; placed_by_mpi--)
         for (guint i = 0; i < sources->len; i++)
             if (((struct source *)sources->pdata[i])->has_world == placed_by_mpi)
@@ -292,34 +292,6 @@ void opening_load(const struct opening *opening,
     } else {
         explain_emptiness(run, sources, error);
     }
-}
-
-static void check_alone(struct source *source, void *context)
-{
-    (void)context;
-    source_check(source);
-}
-
-static struct run *open_alone(const char *path, bool trusts_events, GError **error)
-{
-    struct opening opening;
-    if (!opening_begin(&opening, path, error))
-        return NULL;
-    opening.run->private_->trusts_events = trusts_events;
-    for (guint i = 0; i < opening.sources->len; i++)
-        source_look(opening.sources->pdata[i]);
-    opening_load(&opening, check_alone, NULL, error);
-    return opening_end(&opening);
-}
-
-struct run *run_open(const char *path, GError **error)
-{
-    return open_alone(path, false, error);
-}
-
-struct run *run_open_definitions(const char *path)
-{
-    return open_alone(path, true, NULL);
 }
 
 void run_close(struct run *run)

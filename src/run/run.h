@@ -184,14 +184,8 @@ static inline bool cut_keeps(const struct cut *cut, int rank)
 
 #define RUN_ERROR g_quark_from_static_string("mpitrace-run")
 
-/* `path` is the run's folder or anything inside it. Fails, with a message for the user, only when
- * nothing at all can be read; damage is collected for run_damage() instead. It works on
- * one thread; engine_open() gives the same run on all cores. */
-struct run *run_open(const char *path, GError **error);
+/* engine_open() opens one. */
 void run_close(struct run *run);
-
-/* Likewise for a caller that will read no events: their checksums are not verified. */
-struct run *run_open_definitions(const char *path);
 
 /* A sentence for the user, for g_free(); NULL if there is only one clock. */
 char *run_describe_alignment(const struct run *run);
@@ -214,18 +208,17 @@ uint64_t rank_event_bytes(const struct rank *rank);
 /* Those of all ranks together. */
 unsigned run_omissions(const struct run *run);
 
+bool run_has_rank_in(const struct run *run, enum rank_state state);
+
 /* Some rank is dead or still runs. */
 bool run_is_unfinished(const struct run *run);
 
 /* Every rank finalized MPI, and no rank or event is missing. Ask after reading the events. */
 bool run_is_complete(const struct run *run);
 
-/* Why the run is not complete, and which limits it hit, in sentences for the user. Free with
- * g_strfreev(). */
-char **run_gaps(const struct run *run);
-
-/* Likewise for a part of it, which is NULL for the whole. */
-char **run_gaps_in_cut(const struct run *run, const struct cut *cut);
+/* Why the run is not complete, and which limits it hit, in sentences for the user. `cut` is NULL
+ * for the whole run. Free with g_strfreev(). */
+char **run_gaps(const struct run *run, const struct cut *cut);
 
 /* Like run_gaps(), but silent on ranks that are running or dead. */
 char **run_gaps_in_recording(const struct run *run);

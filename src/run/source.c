@@ -12,7 +12,6 @@
 #include "base/table.h"
 #include "run/catalog.h"
 #include "run/chunks.h"
-#include "run/losses.h"
 #include "run/objects.h"
 
 #define UNKNOWN "unknown"
@@ -49,16 +48,18 @@ static bool has_foreign_pid(const struct process_definition *process)
 static void find_process(struct source *source, int fd, const struct process_definition *process)
 {
     bool foreign = has_foreign_pid(process);
-    source->reach = (struct process_id){process->pid, foreign ? process->pid_namespace : 0, false};
+    source->process.reach =
+        (struct process_id){process->pid, foreign ? process->pid_namespace : 0, false};
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
     if (process->locked && fcntl(fd, F_GETLK, &lock) == 0) {
-        source->alive = lock.l_type != F_UNLCK;
-        if (source->alive && foreign && lock.l_pid > 0 && is_this_boot(process->boot_id))
-            source->reach = (struct process_id){.pid = (uint64_t)lock.l_pid, .is_translated = true};
+        source->process.alive = lock.l_type != F_UNLCK;
+        if (source->process.alive && foreign && lock.l_pid > 0 && is_this_boot(process->boot_id))
+            source->process.reach =
+                (struct process_id){.pid = (uint64_t)lock.l_pid, .is_translated = true};
     } else {
-        source->alive = process->pid > 0 && process->pid <= INT_MAX && !foreign &&
-                        is_this_boot(process->boot_id) &&
-                        (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
+        source->process.alive = process->pid > 0 && process->pid <= INT_MAX && !foreign &&
+                                is_this_boot(process->boot_id) &&
+                                (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
     }
 }
 
@@ -69,20 +70,19 @@ static void take_process(struct source *source, const struct chunks *chunks)
         return;
     struct run *run = source->run;
     source->has_process = true;
-    source->job = process.job;
-    source->pid = process.pid;
-    source->number = source->launched.rank = process.rank;
-    source->world_size = source->launched.size = process.size;
-    source->launched.local_size = process.local_size;
-    source->launched.by = catalog_string(run, process.launcher);
-    source->host = catalog_string(run, process.host);
-    source->program = catalog_string(run, process.program);
-    source->mpi = catalog_string(run, process.mpi);
+    source->process.job = process.job;
+    source->process.pid = process.pid;
+    source->number = source->process.rank = process.rank;
+    source->world_size = source->process.size = process.size;
+    source->process.local_size = process.local_size;
+    source->process.launcher = catalog_string(run, process.launcher);
+    source->process.host = catalog_string(run, process.host);
+    source->process.program = catalog_string(run, process.program);
+    source->process.mpi = catalog_string(run, process.mpi);
     find_process(source, chunks->fd, &process);
 
-    g_autofree char *clock =
-        g_strdup_printf("%s %s %d", process.host, process.boot_id, process.cycle_counter != 0);
-    source->anchors.counter = catalog_string(run, clock);
+    source->anchors.counter =
+        hash_text(process.host, hash_text(process.boot_id, process.cycle_counter != 0));
     source->anchors.counts_cycles = process.cycle_counter;
     anchors_add(&source->anchors, &process.origin);
 }
@@ -130,15 +130,15 @@ static void clear_thread(gpointer data)
 struct source *source_new(struct run *run, const char *events_name, guint index)
 {
     struct source *source = g_new0(struct source, 1);
-    int stem = (int)(strlen(events_name) - strlen(EVENTS_SUFFIX));
+    g_autofree char *stem = g_strndup(events_name, strlen(events_name) - strlen(EVENTS_SUFFIX));
     source->run = run;
     source->index = index;
     source->number = -1;
-    source->launched.by = "";
+    source->process.launcher = "";
     source->events_name = g_strdup(events_name);
-    source->live_name = g_strdup_printf("%.*s" LIVE_SUFFIX, stem, events_name);
-    source->host = source->program = source->mpi = UNKNOWN;
-    source->anchors = (struct anchors){.counter = source->events_name, .counts_cycles = true};
+    source->live_name = g_strconcat(stem, LIVE_SUFFIX, NULL);
+    source->process.host = source->process.program = source->process.mpi = UNKNOWN;
+    source->anchors = (struct anchors){.counter = index, .counts_cycles = true};
     source->modules = g_ptr_array_new();
     source->sites = g_ptr_array_new();
     source->texts = g_ptr_array_new();
@@ -167,7 +167,7 @@ void source_free(struct source *source)
 /* The size of such a rank's file need not be taken at the same moment as its live file. */
 static bool has_exited(const struct source *source)
 {
-    return source->has_world && !source->alive && !source->live.present;
+    return source->has_world && !source->process.alive && !source->live.present;
 }
 
 void source_look(struct source *source)
@@ -292,35 +292,28 @@ static bool take_functions(struct source *source, const struct chunks *chunks)
     return !source->functions && (source->functions = catalog_functions(source->run, list));
 }
 
-static bool take_site(struct source *source, const struct chunks *chunks)
+static const struct site *site_of(struct source *source, const struct site_definition *definition)
 {
-    struct site_definition definition = {0};
-    if (!decode(chunks, &definition))
-        return false;
     const struct site *site = NULL;
-    for (uint64_t i = definition.depth; i-- > 0;)
+    for (uint64_t i = definition->depth; i-- > 0;)
         site =
-            catalog_site(source->run, source_lookup(source->modules, definition.frames[i].module),
-                         definition.frames[i].address, site, i == 0);
-    return define(source->sites, chunks, definition.id, site);
+            catalog_site(source->run, source_lookup(source->modules, definition->frames[i].module),
+                         definition->frames[i].address, site, i == 0);
+    return site;
 }
 
-static bool take_counters(struct source *source, const struct chunks *chunks)
+static void take_counters(struct source *source, const struct counters_definition *definition)
 {
-    struct counters_definition definition = {0};
-    if (!decode(chunks, &definition))
-        return false;
     GPtrArray *all = source->run->counters;
-    source->counter_count = (unsigned)definition.count;
+    source->counter_count = (unsigned)definition->count;
     for (unsigned i = 0; i < source->counter_count; i++) {
-        const struct text *name = catalog_text(source->run, definition.names[i]);
+        const struct text *name = catalog_text(source->run, definition->names[i]);
         guint place = all->len;
         if (!g_ptr_array_find(all, name, &place) && all->len < MAX_COUNTERS)
             g_ptr_array_add(all, (gpointer)name);
         source->counter_places[i] = (uint8_t)place;
         source->rank->counters |= 1U << place;
     }
-    return true;
 }
 
 static bool take_totals(struct source *source, const struct chunks *chunks)
@@ -337,100 +330,104 @@ static bool take_totals(struct source *source, const struct chunks *chunks)
     return true;
 }
 
-static bool take_bypass(struct source *source, const struct chunks *chunks)
+static bool take_loss(struct source *source, const struct chunks *chunks,
+                      const struct loss_definition *loss)
 {
-    struct bypass_definition bypass = {0};
-    if (!decode(chunks, &bypass))
-        return false;
-    source->bypassed_by = catalog_string(source->run, bypass.object);
-    source->rank->omissions |= OMITTED_BYPASS;
-    return true;
-}
-
-static bool take_loss(struct source *source, const struct chunks *chunks)
-{
-    struct loss_definition loss = {0};
-    if (!decode(chunks, &loss))
-        return false;
     struct thread_source *thread = source_thread(source, chunks->chunk.thread);
     thread->totals_before_loss = thread->totals ? thread->totals->len : 0;
     source->has_lost_buffer = true;
     g_autofree char *what = g_strdup_printf(
         "was truncated, or lost its pages to a quota or an eviction, while the job ran: a thread's "
         "calls of %" PRIu64 " ms are lost, and so are those that it had only counted until then",
-        loss.nanoseconds / 1000000 + 1);
+        loss->nanoseconds / 1000000 + 1);
     source_damage(source, source->live_name, what);
     return thread_source_add(thread, (struct segment){.place = IN_EVENTS_FILE,
-                                                      .sequence = loss.sequence,
+                                                      .sequence = loss->sequence,
                                                       .offset = chunks->payload_offset});
+}
+
+static void take_close(struct source *source, const struct close_definition *close)
+{
+    rank_note_omissions(source->rank, close->omissions);
+    source->rank->write_errno = (int)close->write_errno;
+    source->rank->state = RANK_FINISHED;
+    source->finalized = source->closed ? source->closed : source->anchors.last.ticks;
+    source->closed = source->anchors.last.ticks;
+}
+
+static bool take_definition(struct source *source, const struct chunks *chunks)
+{
+    struct run *run = source->run;
+    union {
+        struct object_definition object;
+        struct anchor_definition anchor;
+        struct module_definition module;
+        struct site_definition site;
+        struct text_definition text;
+        struct group_definition group;
+        struct counters_definition counters;
+        struct bypass_definition bypass;
+        struct limits_definition limits;
+        struct loss_definition loss;
+        struct close_definition close;
+    } as;
+    if (!decode(chunks, memset(&as, 0, sizeof as)))
+        return false;
+
+    switch (chunks->chunk.type) {
+    case CHUNK_MODULE:
+        return define(source->modules, chunks, as.module.id,
+                      catalog_module(run, as.module.path, as.module.build_id));
+    case CHUNK_SITE:
+        return define(source->sites, chunks, as.site.id, site_of(source, &as.site));
+    case CHUNK_TEXT:
+        return define(source->texts, chunks, as.text.id, catalog_text(run, as.text.text));
+    case CHUNK_GROUP:
+        return define(source->groups, chunks, as.group.id,
+                      run->is_task_farm && as.group.size == 1
+                          ? catalog_range(run, source->rank->number, 1)
+                          : catalog_group(run, as.group.members, as.group.size));
+    case CHUNK_LOSS:
+        return take_loss(source, chunks, &as.loss);
+    case CHUNK_ANCHOR:
+        anchors_add(&source->anchors, &as.anchor);
+        break;
+    case CHUNK_OBJECT:
+        objects_change(source->objects, &as.object);
+        break;
+    case CHUNK_COUNTERS:
+        take_counters(source, &as.counters);
+        break;
+    case CHUNK_BYPASS:
+        source->bypassed_by = catalog_string(run, as.bypass.object);
+        source->rank->omissions |= OMITTED_BYPASS;
+        break;
+    case CHUNK_LIMITS:
+        source->limits = as.limits;
+        break;
+    case CHUNK_CLOSE:
+        take_close(source, &as.close);
+        break;
+    default:
+        g_assert_not_reached();
+    }
+    return true;
 }
 
 /* False if the chunk makes no sense, though its checksum is right. */
 static bool take_chunk(struct source *source, const struct chunks *chunks)
 {
-    struct run *run = source->run;
     const struct chunk *chunk = &chunks->chunk;
-    union {
-        struct anchor_definition anchor;
-        struct module_definition module;
-        struct text_definition text;
-        struct group_definition group;
-        struct object_definition object;
-        struct close_definition close;
-    } as = {.object = {0}};
-    if (chunk->thread >= MAX_THREADS)
+    if (chunk->thread >= MAX_THREADS || chunk->type >= CHUNK_TYPE_COUNT)
         return false;
-
     switch (chunk->type) {
     case CHUNK_PROCESS:
     case CHUNK_WORLD:
         return true;
     case CHUNK_FUNCTIONS:
         return take_functions(source, chunks);
-    case CHUNK_ANCHOR:
-        if (!decode(chunks, &as))
-            return false;
-        anchors_add(&source->anchors, &as.anchor);
-        return true;
-    case CHUNK_MODULE:
-        return decode(chunks, &as) &&
-               define(source->modules, chunks, as.module.id,
-                      catalog_module(run, as.module.path, as.module.build_id));
-    case CHUNK_SITE:
-        return take_site(source, chunks);
-    case CHUNK_TEXT:
-        return decode(chunks, &as) &&
-               define(source->texts, chunks, as.text.id, catalog_text(run, as.text.text));
-    case CHUNK_GROUP:
-        return decode(chunks, &as) &&
-               define(source->groups, chunks, as.group.id,
-                      run->is_task_farm && as.group.size == 1
-                          ? catalog_range(run, source->rank->number, 1)
-                          : catalog_group(run, as.group.members, as.group.size));
-    case CHUNK_OBJECT:
-        if (!decode(chunks, &as))
-            return false;
-        objects_change(source->objects, &as.object);
-        return true;
-    case CHUNK_COUNTERS:
-        return take_counters(source, chunks);
     case CHUNK_TOTALS:
         return take_totals(source, chunks);
-    case CHUNK_BYPASS:
-        return take_bypass(source, chunks);
-    case CHUNK_LIMITS:
-        return decode(chunks, &source->limits);
-    case CHUNK_LOSS:
-        return take_loss(source, chunks);
-    case CHUNK_CLOSE:
-        if (!decode(chunks, &as))
-            return false;
-        rank_note_omissions(source->rank, as.close.omissions);
-        source->rank->write_errno = (int)as.close.write_errno;
-        source->rank->state = RANK_FINISHED;
-        source->finalized = source->closed ? source->closed : source->anchors.last.ticks;
-        source->closed = source->anchors.last.ticks;
-        return true;
     case CHUNK_EVENTS:
         return thread_source_add(source_thread(source, chunk->thread),
                                  (struct segment){.place = IN_EVENTS_FILE,
@@ -438,7 +435,7 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
                                                   .sequence = chunk->sequence,
                                                   .offset = chunks->payload_offset});
     default:
-        return false;
+        return take_definition(source, chunks);
     }
 }
 
@@ -460,7 +457,7 @@ static bool take_pending_chunks(struct source *source, uint64_t end, uint64_t *s
 /* A rank that is killed while it writes leaves a chunk cut short, and loses nothing by it. */
 static bool is_cut(const struct source *source, const struct chunks *chunks, bool closed)
 {
-    if (source->alive)
+    if (source->process.alive)
         return false;
     if (source->live.usable)
         return chunks->sound_end < source->live.events_size;
@@ -536,10 +533,10 @@ void source_load(struct source *source, struct rank *rank)
     source_thread(source, 0);
     rank->source = source;
     rank->state = RANK_DEAD;
-    rank->host = catalog_host(run, source->host);
-    rank->program = source->program;
-    rank->pid = source->pid;
-    rank->process = source->reach;
+    rank->host = catalog_host(run, source->process.host);
+    rank->program = source->process.program;
+    rank->pid = source->process.pid;
+    rank->process = source->process.reach;
     run->raw_bytes += source->size;
 
     uint64_t senseless = 0;
@@ -557,7 +554,7 @@ void source_load(struct source *source, struct rank *rank)
         losses_mark(source);
     rank->has_gap = losses_leave_a_gap(source);
     live_forget(source);
-    if (rank->state == RANK_DEAD && source->alive)
+    if (rank->state == RANK_DEAD && source->process.alive)
         rank->state = RANK_RUNNING;
     rank->thread_count = (int)source->threads->len;
 }

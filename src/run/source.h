@@ -61,18 +61,18 @@ struct source {
 
     /* Who it is. */
     bool has_process, has_world, has_lost_chunks, has_lost_buffer;
-    uint64_t job, pid;
     int64_t number, world_size;
-    const char *host, *program, *mpi;
+    struct {
+        uint64_t job, pid;
+        const char *host, *program, *mpi;
+        const char *launcher; /* in words, or empty */
+        int64_t rank, size;   /* as the launcher gave them */
+        uint64_t local_size;
+        struct process_id reach;
+        bool alive;
+    } process;
     struct limits_definition limits;
     const char *bypassed_by; /* with OMITTED_BYPASS */
-    struct {
-        const char *by; /* the launcher in words, or empty */
-        int64_t rank, size;
-        uint64_t local_size;
-    } launched;
-    struct process_id reach;
-    bool alive;
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 
     /* What its live file says of the whole rank. */
@@ -165,5 +165,19 @@ void snapshot_free(struct snapshot *snapshot);
 
 /* Whether the buffer that holds `segment` has not been reused. */
 bool live_still_holds(int fd, const struct segment *segment);
+
+/* The events file has no sound chunk between these offsets. Returns the header of the one chunk
+ * that seems to have been there, or else one of the type CHUNK_TYPE_COUNT. */
+struct chunk losses_guess(int fd, uint64_t from, uint64_t to);
+
+/* Notes which threads the loss may concern. Returns its type, or else CHUNK_TYPE_COUNT. */
+enum chunk_type losses_note(struct source *source, const struct checked_chunk *lost);
+
+/* Once all segments are known: adds the gaps that no sequence number shows. */
+void losses_mark(struct source *source);
+bool losses_leave_a_gap(const struct source *source);
+
+/* Continues a sentence that says that the ranks in `missing` were not traced with the cause. */
+void launch_explain_missing(GString *line, const struct run *run, const GArray *missing);
 
 #endif

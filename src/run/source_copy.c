@@ -89,12 +89,10 @@ void source_copy_look(struct source_copy *copy, struct source *source)
     COPY(copy, source->number);
     COPY(copy, source->world_size);
     if (source->has_process) {
-        COPY(copy, source->job);
-        COPY(copy, source->pid);
-        COPY(copy, source->alive);
+        COPY(copy, source->process);
         COPY(copy, source->anchors);
-        const char **names[] = {&source->anchors.counter, &source->host, &source->program,
-                                &source->mpi};
+        const char **names[] = {&source->process.host, &source->process.program,
+                                &source->process.mpi, &source->process.launcher};
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
             *names[i] = copy_name(copy, source->run, *names[i]);
     }

@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
+#include "run/binaries.h"
 #include "run/catalog.h"
-#include "run/resolver.h"
+#include "run/frames.h"
 
 /* One binary, all of whose sites are resolved together. */
 struct resolved_binary {
@@ -111,7 +112,7 @@ static void resolve_anew(struct resolved_binary *binary, const struct binary *fi
     for (guint i = 0; i < kept->len; i++)
         g_array_append_val(binary->addresses, g_array_index(kept, struct frame, i).address);
     frame_table_free(binary->table);
-    binary->table = resolver_run(file, binary->addresses);
+    binary->table = frame_table_resolve(file, binary->addresses);
     binary->unsaved = true;
 }
 
@@ -273,9 +274,8 @@ char **symbols_missing(const struct run *run)
 
 void symbols_keep(const struct run *run)
 {
-    for (int rank = 0; rank < run->rank_count; rank++)
-        if (run->ranks[rank].state == RANK_RUNNING)
-            return;
+    if (run_has_rank_in(run, RANK_RUNNING))
+        return;
     struct symbols *symbols = symbols_of(run);
     for (guint i = 0; i < symbols->binaries.records->len; i++) {
         struct resolved_binary *binary = symbols->binaries.records->pdata[i];

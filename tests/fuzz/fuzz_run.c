@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "clocks/align.h"
+#include "engine/open.h"
 #include "merger/merger.h"
 #include "replay/describe.h"
 #include "replay/rank.h"
@@ -194,7 +195,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     unpack(raw, data, size);
 
     g_autoptr(GError) error = NULL;
-    struct run *run = run_open(RUN, &error);
+    struct run *run = engine_open(RUN, NULL, &error);
     g_assert(!run == !!error);
     if (run) {
         clocks_align(run, NULL);

@@ -50,7 +50,7 @@ static bool is_in_json(const struct sheet *sheet)
 static json_t *head_json(const struct profile *profile)
 {
     const struct run *run = profile->run;
-    g_auto(GStrv) gaps = run_gaps(run);
+    g_auto(GStrv) gaps = run_gaps(run, NULL);
     g_auto(GStrv) unjudged = diagnosis_unjudged(profile->diagnosis);
     json_t *root = json_pack(
         "{s:s?, s:i, s:i, s:f, s:b, s:o, s:I, s:f, s:o}", "program", profile->program, "ranks",
