@@ -30,20 +30,33 @@ static const uint8_t *take(struct codec *codec, uint64_t size)
     return codec->in + codec->at - size;
 }
 
-static void number(struct codec *codec, uint64_t *value)
+static void put_number(struct codec *codec, uint64_t value)
 {
-    uint8_t bytes[VARINT_MAX] = {0};
-    if (!codec->in) {
-        put(codec, bytes, (size_t)(varint_put(bytes, *value) - bytes));
-        return;
+    uint8_t bytes[VARINT_MAX];
+    put(codec, bytes, (size_t)(varint_put(bytes, value) - bytes));
+}
+
+/* Unlike varint_get(), it never reads past the payload. */
+static uint64_t take_number(struct codec *codec)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        const uint8_t *byte = take(codec, 1);
+        if (!byte)
+            return 0;
+        value |= (uint64_t)(*byte & 0x7f) << shift;
+        if (*byte < 0x80)
+            break;
     }
-    size_t left = codec->size - codec->at;
-    const uint8_t *start = codec->in + codec->at;
-    if (left < sizeof bytes)
-        start = memcpy(bytes, start, left);
-    const uint8_t *end = start;
-    uint64_t found = varint_get(&end);
-    *value = take(codec, (size_t)(end - start)) ? found : 0;
+    return value;
+}
+
+static inline void number(struct codec *codec, uint64_t *value)
+{
+    if (codec->in)
+        *value = take_number(codec);
+    else
+        put_number(codec, *value);
 }
 
 /* Passes a value that is not a uint64_t variable; decoding fails unless it is below `limit`. */

@@ -2,22 +2,23 @@
  * with a given parent and members is the same one on all of them. */
 #include "run/objects.h"
 
+#include "base/sorted.h"
 #include "run/catalog.h"
 
-/* The places of one handle's bindings. */
+/* The bindings of one handle. */
 struct lives {
     struct entry entry;
-    guint last;
-    GArray *all; /* NULL if it has only that; once settled, in order of time */
+    struct binding *last;
+    GPtrArray *all; /* NULL if it has only that; once settled, in order of time */
 };
 
 struct objects {
     struct source *source;
     struct binding world;
-    GArray *bindings;
+    uint32_t count;                        /* of bindings, with that */
     struct table lives[OBJECT_KIND_COUNT]; /* by handle */
-    struct pool pool;
-    GPtrArray *reused; /* each `all` */
+    struct pool binding_pool, lives_pool;
+    GSList *reused; /* each `all` */
 };
 
 void objects_predefine(struct run *run)
@@ -38,8 +39,7 @@ struct objects *objects_new(struct source *source)
     *objects = (struct objects){
         .source = source,
         .world = {.comm = world, .own = world->group, .peers = world->group},
-        .bindings = g_array_new(FALSE, FALSE, sizeof(struct binding)),
-        .reused = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+        .count = 1,
     };
     if (source->run->is_task_farm)
         objects->world = (struct binding){.comm = source->run->comms->pdata[source->run->self->id]};
@@ -50,9 +50,9 @@ void objects_free(struct objects *objects)
 {
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
         table_free(&objects->lives[kind]);
-    pool_free(&objects->pool);
-    g_ptr_array_unref(objects->reused);
-    g_array_unref(objects->bindings);
+    pool_free(&objects->binding_pool);
+    pool_free(&objects->lives_pool);
+    g_slist_free_full(objects->reused, (GDestroyNotify)g_ptr_array_unref);
     g_free(objects);
 }
 
@@ -61,41 +61,29 @@ static struct lives *lives_of(const struct objects *objects, uint64_t kind, uint
     return (struct lives *)table_first(&objects->lives[kind], handle);
 }
 
-/* It is valid until another is added. */
-static struct binding *binding_at(const struct objects *objects, guint place)
-{
-    return &g_array_index(objects->bindings, struct binding, place);
-}
-
-static struct binding *life_at(const struct objects *objects, const GArray *all, guint index)
-{
-    return binding_at(objects, g_array_index(all, guint, index));
-}
-
 static struct binding *latest(const struct objects *objects, uint64_t kind, uint64_t handle)
 {
     const struct lives *lives = lives_of(objects, kind, handle);
-    return lives ? binding_at(objects, lives->last) : NULL;
+    return lives ? lives->last : NULL;
 }
 
-static void add_binding(struct objects *objects, const struct binding *binding)
+static void add_binding(struct objects *objects, struct binding *binding)
 {
-    guint place = objects->bindings->len;
-    g_array_append_vals(objects->bindings, binding, 1);
     struct lives *lives = lives_of(objects, binding->kind, binding->handle);
     if (!lives) {
-        lives = pool_take(&objects->pool, sizeof *lives);
+        lives = pool_take(&objects->lives_pool, sizeof *lives);
         lives->all = NULL;
         table_add(&objects->lives[binding->kind], &lives->entry, binding->handle);
     } else {
         if (!lives->all) {
-            lives->all = g_array_new(FALSE, FALSE, sizeof place);
-            g_array_append_val(lives->all, lives->last);
-            g_ptr_array_add(objects->reused, lives->all);
+            lives->all = g_ptr_array_new();
+            g_ptr_array_add(lives->all, lives->last);
+            objects->reused = g_slist_prepend(objects->reused, lives->all);
         }
-        g_array_append_val(lives->all, place);
+        g_ptr_array_add(lives->all, binding);
     }
-    lives->last = place;
+    lives->last = binding;
+    objects->count++;
 }
 
 static bool is_foreign(const struct group *group)
@@ -176,9 +164,9 @@ static void unbind(struct objects *objects, const struct object_definition *chan
     const struct lives *lives = lives_of(objects, change->kind, change->handle);
     if (!lives)
         return;
-    struct binding *binding = lives->all ? life_at(objects, lives->all, lives->all->len - 2) : NULL;
+    struct binding *binding = lives->all ? lives->all->pdata[lives->all->len - 2] : NULL;
     if (!binding || binding->freed != UINT64_MAX)
-        binding = binding_at(objects, lives->last);
+        binding = lives->last;
     binding->freed = MIN(binding->freed, change->time);
 }
 
@@ -206,20 +194,21 @@ static void create(struct objects *objects, const struct object_definition *chan
     if (parent && (!parent->comm || parent->freed < change->time))
         parent = NULL;
 
-    struct binding binding = {.number = objects->bindings->len + 1};
+    struct binding *binding = pool_take(&objects->binding_pool, sizeof *binding);
+    *binding = (struct binding){.number = objects->count};
     if (change->kind != OBJECT_COMM)
-        bind_resource(objects, change, parent, &binding);
+        bind_resource(objects, change, parent, binding);
     else if (change->change == OBJECT_WORLD)
-        binding = objects->world;
+        *binding = objects->world;
     else if (change->change == OBJECT_SELF)
-        binding.comm = run->comms->pdata[run->self->id];
+        binding->comm = run->comms->pdata[run->self->id];
     else
-        bind_comm(objects, change, parent, &binding);
-    binding.kind = (uint32_t)change->kind;
-    binding.handle = change->handle;
-    binding.created = change->time;
-    binding.freed = UINT64_MAX;
-    add_binding(objects, &binding);
+        bind_comm(objects, change, parent, binding);
+    binding->kind = (uint32_t)change->kind;
+    binding->handle = change->handle;
+    binding->created = change->time;
+    binding->freed = UINT64_MAX;
+    add_binding(objects, binding);
     give_name(objects, change);
 }
 
@@ -233,40 +222,39 @@ void objects_change(struct objects *objects, const struct object_definition *cha
         create(objects, change);
 }
 
-static int compare_lives(gconstpointer left, gconstpointer right, gpointer objects)
+static int compare_lives(gconstpointer left, gconstpointer right)
 {
-    uint64_t a = binding_at(objects, *(const guint *)left)->created;
-    uint64_t b = binding_at(objects, *(const guint *)right)->created;
-    return (a > b) - (a < b);
+    const struct binding *a = *(const struct binding *const *)left;
+    const struct binding *b = *(const struct binding *const *)right;
+    return sorted_compare(&a->created, &b->created);
 }
 
 void objects_settle(struct objects *objects)
 {
-    for (guint handle = 0; handle < objects->reused->len; handle++) {
-        GArray *all = objects->reused->pdata[handle];
-        g_array_sort_with_data(all, compare_lives, objects);
+    for (const GSList *handle = objects->reused; handle; handle = handle->next) {
+        GPtrArray *all = handle->data;
+        g_ptr_array_sort(all, compare_lives);
         for (guint i = 1; i < all->len; i++) {
-            struct binding *before = life_at(objects, all, i - 1);
-            uint64_t created = life_at(objects, all, i)->created;
-            if (before->freed >= created)
-                before->freed = MAX(created, 1) - 1;
+            struct binding *before = all->pdata[i - 1];
+            const struct binding *after = all->pdata[i];
+            if (before->freed >= after->created)
+                before->freed = MAX(after->created, 1) - 1;
         }
     }
 }
 
 /* The last that was created by then, or else the first. */
-static const struct binding *life_then(const struct objects *objects, const GArray *all,
-                                       uint64_t ticks)
+static const struct binding *life_then(const GPtrArray *all, uint64_t ticks)
 {
     guint low = 0;
     for (guint high = all->len - 1; low < high;) {
         guint middle = high - (high - low) / 2;
-        if (life_at(objects, all, middle)->created > ticks)
+        if (((const struct binding *)all->pdata[middle])->created > ticks)
             high = middle - 1;
         else
             low = middle;
     }
-    return life_at(objects, all, low);
+    return all->pdata[low];
 }
 
 const struct binding *objects_find(const struct objects *objects, enum object_kind kind,
@@ -275,8 +263,7 @@ const struct binding *objects_find(const struct objects *objects, enum object_ki
     const struct lives *lives = lives_of(objects, kind, handle);
     if (!lives)
         return NULL;
-    const struct binding *found =
-        lives->all ? life_then(objects, lives->all, ticks) : binding_at(objects, lives->last);
+    const struct binding *found = lives->all ? life_then(lives->all, ticks) : lives->last;
     return found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
 }
 
@@ -287,5 +274,5 @@ const struct binding *objects_world(const struct objects *objects)
 
 uint32_t objects_count(const struct objects *objects)
 {
-    return objects->bindings->len + 1;
+    return objects->count;
 }

@@ -371,7 +371,8 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
         struct loss_definition loss;
         struct close_definition close;
     } as;
-    if (!decode(chunks, memset(&as, 0, sizeof as)))
+    as.object = (struct object_definition){0};
+    if (!decode(chunks, &as))
         return false;
 
     switch (chunks->chunk.type) {
