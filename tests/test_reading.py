@@ -97,6 +97,8 @@ def test_a_job_reads_the_same_while_it_hangs_and_once_it_is_killed(any_mpi, mode
 
 def test_a_line_comes_only_from_the_binary_that_ran(any_mpi, tmp_path):
     def site():
+        for own_copy in "kept", "raw/binaries":
+            shutil.rmtree(run.path / own_copy, ignore_errors=True)
         (line,) = [line for line in Run(any_mpi, run.path).dump if "MPI_Send" in line]
         return line.rpartition("site=")[2]
 

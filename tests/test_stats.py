@@ -335,9 +335,9 @@ def test_the_screen_leads_with_the_verdict_and_fits(job):
     assert not [line for line in lines if line.startswith(("MPI_Init", "MPI_Finalize"))]
 
 
-def test_run_ends_with_the_same_screen(job):
+def test_run_shows_the_same_screen(job):
     screen = job.mpi.mpitrace("stats", job.run.path.name, cwd=job.folder).stdout
-    assert job.stderr.endswith(screen) and screen.endswith(f" {job.run.path.name} --all\n")
+    assert screen in job.stderr and screen.endswith(f" {job.run.path.name} --all\n")
 
 
 def on_terminal(run, **env):

@@ -204,13 +204,15 @@ static bool end_slice(struct engine *engine, nanos horizon)
     return wanted;
 }
 
-/* How many events a rank should have in a slice in which so many ranks have any. */
+/* How many events a rank should have in a slice in which so many ranks have any. A slice costs
+ * something for every rank of the run, so a few busy ranks among many get longer turns. */
 static size_t turn_for(const struct engine *engine, uint64_t ranks)
 {
     size_t held = MAX(engine->event_bytes, 1);
     size_t usual = MIN(USUAL_SLICE, USUAL_HELD / held) / MAX(ranks, 1);
     size_t largest = MIN(LARGEST_SLICE, MOST_HELD / held) / MAX(ranks, 1);
-    return CLAMP(usual, CLAMP(largest, SHORTEST_TURN, USUAL_TURN), LONGEST_TURN);
+    size_t longest = MAX(LONGEST_TURN, (size_t)engine->run->rank_count / MAX(ranks, 1));
+    return CLAMP(usual, CLAMP(largest, SHORTEST_TURN, USUAL_TURN), longest);
 }
 
 static nanos end_of_slice(const struct run *run, nanos begin, double width)

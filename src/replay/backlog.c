@@ -19,7 +19,7 @@ enum {
 
 /* All ranks may be reading followers back at once, so one event has only this many. */
 enum {
-    FOLLOWERS_AT_ONCE = 16
+    FOLLOWERS_AT_ONCE = 8
 };
 
 enum stage {

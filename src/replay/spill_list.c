@@ -157,12 +157,12 @@ struct spill_list_reader {
     uint32_t left; /* in the block in hand */
     const uint8_t *at;
     int64_t words[WORDS];
-    uint8_t bytes[BLOCK];
+    uint8_t bytes[]; /* room for a block, if the list has full ones */
 };
 
 struct spill_list_reader *spill_list_read(const struct spill_list *list)
 {
-    struct spill_list_reader *reader = g_new(struct spill_list_reader, 1);
+    struct spill_list_reader *reader = g_malloc(sizeof *reader + (list->full ? BLOCK : 0));
     reader->list = list;
     reader->next_block = reader->left = 0;
     return reader;

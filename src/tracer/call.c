@@ -12,7 +12,7 @@ struct recorder *call_recorder(void)
     static _Thread_local bool was_refused;
     if (tracer_detours & DETOUR_OFF)
         return NULL;
-    if (likely(recorder_current->live))
+    if (likely(recorder_current->live && live_is_intact(recorder_current->live)))
         return recorder_current;
     struct recorder *recorder = was_refused ? NULL : recorder_acquire();
     was_refused = !recorder;

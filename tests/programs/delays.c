@@ -118,7 +118,7 @@ static void work_then_test(void)
         return;
     MPI_Request request = receive_later(&value, 0);
     int done = 0;
-    for (int piece = 0; piece < DELAY_MS / 2 && !done; piece++) {
+    for (double end = now() + DELAY_MS / 2e3; now() < end && !done;) {
         TIMED(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
         compute_for(1e-3);
     }

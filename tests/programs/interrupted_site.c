@@ -3,21 +3,21 @@
 #define _GNU_SOURCE
 #endif
 #include <dlfcn.h>
+#include <link.h>
 #include <mpi.h>
-#include <search.h>
 #include <signal.h>
 
 static volatile sig_atomic_t armed;
 
-/* The tracer keeps its sites in a search tree. */
-void *tfind(const void *key, void *const *rootp, int (*compar)(const void *, const void *))
+/* The tracer calls this to find a site's module. */
+int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
-    __typeof__(tfind) *real = dlsym(RTLD_NEXT, "tfind");
+    __typeof__(dl_iterate_phdr) *real = dlsym(RTLD_NEXT, "dl_iterate_phdr");
     if (armed) {
         armed = 0;
         raise(SIGUSR1);
     }
-    return real(key, rootp, compar);
+    return real(callback, data);
 }
 
 static void give_up(int number)

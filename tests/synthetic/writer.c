@@ -317,6 +317,12 @@ uint64_t writer_text(struct writer *writer, const char *text)
 /* As members_encode() would write it, without listing thousands of members on each rank. */
 uint64_t writer_group(struct writer *writer, int first, int stride, int size)
 {
+    struct known_group group = {first, stride, size};
+    for (uint64_t id = 1; id <= writer->last_ids[CHUNK_GROUP]; id++)
+        if (memcmp(&writer->groups[id - 1], &group, sizeof group) == 0)
+            return id;
+    g_assert(writer->last_ids[CHUNK_GROUP] < MOST_GROUPS);
+    writer->groups[writer->last_ids[CHUNK_GROUP]] = group;
     uint8_t run[3 * VARINT_MAX];
     uint8_t *end = varint_put(varint_put(run, zigzag(first)), zigzag(size > 1 ? stride : 0));
     end = varint_put(end, (uint64_t)size);

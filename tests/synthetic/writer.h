@@ -33,11 +33,18 @@ struct buffer {
     struct encoder encoder;
 };
 
+enum {
+    MOST_GROUPS = 8
+};
+
 struct writer {
     const struct plan *plan;
     int rank;
     uint64_t steps, calls;
     uint64_t last_anchor, last_ids[CHUNK_TYPE_COUNT];
+    struct known_group {
+        int first, stride, size;
+    } groups[MOST_GROUPS]; /* by id - 1: as in the tracer, each is defined once */
     FILE *file;
     struct buffer *buffers; /* one for each thread */
     int thread;             /* the one that makes the next call */
