@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from harness import Run, execute, unshared, wait_until
+from test_distributed_merge import assert_analysis_is_that_of_one_process
 from victim import notes
 
 # What launchers that are not installed here give each of two ranks.
@@ -68,6 +69,15 @@ def test_a_task_farm_of_different_programs_one_after_another_is_one_run(mpich, t
     assert not any(job.run.stats["waits"].values())
     assert "2 processes were MPI worlds of one rank each" in mpich.mpitrace(
         "stats", job.run.path).stderr
+
+
+def test_a_task_farm_is_one_to_every_process_that_analyses_it(mpich, tmp_path):
+    for rank in range(4):
+        env = {key: value.format(job=1, rank=rank) for key, value in RANKS["Flux"].items()}
+        job = mpich.launch([mpich.command, "run", mpich.compile("farmed.c"), 5],
+                           {**env, "FLUX_JOB_SIZE": "4"}, tmp_path).wait()
+    said = assert_analysis_is_that_of_one_process(mpich, job.run.path, 2)
+    assert "4 processes were MPI worlds of one rank each" in said
 
 
 def test_a_launcher_of_another_mpi_is_named(mpich, debian_openmpi):

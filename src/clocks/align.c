@@ -242,7 +242,7 @@ void clocks_align(struct run *run, struct exchange *processes)
 {
     if (run->alignment.clocks < 2)
         return;
-    g_autofree uint32_t *hosts = g_new(uint32_t, run->rank_count);
+    g_autofree uint32_t *hosts = g_new0(uint32_t, run->rank_count);
     for (int rank = 0; rank < run->rank_count; rank++)
         hosts[rank] = run->ranks[rank].source ? run->ranks[rank].source->clock->host : NO_HOST;
     g_autofree struct clock_map **maps = g_new0(struct clock_map *, run->clocks->len);
