@@ -39,8 +39,6 @@ struct accumulator {
 extern const struct accumulator calls_accumulator, ranks_accumulator, regions_accumulator,
     counters_accumulator, traffic_accumulator, windows_accumulator;
 
-void windows_take_wait(void *sums, const struct wait *wait);
-
 /* For a table that only events add to, in a run with OMITTED_TAIL. */
 #define NOTE_STOPPED "This ends where each rank stopped recording events."
 

@@ -29,23 +29,17 @@ struct row {
 };
 
 struct calls {
+    struct state *state;
     const struct run *run;
     struct spreads records;
     uint32_t last_spread; /* the number of the last site that has a spread of its own */
     nanos only_counted;   /* in calls that might have waited */
-    GPtrArray *rows;      /* of all tables */
 };
-
-static void row_free(gpointer row)
-{
-    g_ptr_array_unref(((struct row *)row)->records);
-    g_free(row);
-}
 
 static void *calls_open(struct state *state, const struct run *run, const struct worker *worker)
 {
     struct calls *calls = state_alloc(state, sizeof *calls);
-    *calls = (struct calls){run, .rows = state_list(state, row_free)};
+    *calls = (struct calls){state, .run = run};
     spreads_open(&calls->records, state, run, worker, sizeof(struct record));
     state_add_sums(state, &calls->only_counted, sizeof calls->only_counted);
     for (guint room = spreads_room(run); room && calls->last_spread < run->sites->len;)
@@ -130,11 +124,11 @@ static GPtrArray *sorted_rows(struct calls *calls, enum topic topic)
         name_row(name, calls->run, topic, function, site);
         struct row *row = g_hash_table_lookup(by_name, name->str);
         if (!row) {
-            row = g_malloc(sizeof *row + name->len + 1);
-            *row = (struct row){.records = g_ptr_array_new(), .function = function, .site = site};
+            row = state_alloc(calls->state, sizeof *row + name->len + 1);
+            *row = (struct row){
+                .records = state_list(calls->state, NULL), .function = function, .site = site};
             g_hash_table_insert(by_name, memcpy(row->name, name->str, name->len + 1), row);
             g_ptr_array_add(rows, row);
-            g_ptr_array_add(calls->rows, row);
         }
         g_ptr_array_add(row->records, record);
         row->sums.count += record->sums.count;

@@ -18,7 +18,6 @@ static const struct accumulator *const accumulators[] = {
     &regions_accumulator, &counters_accumulator, &traffic_accumulator};
 
 enum {
-    WINDOWS = 0,
     ACCUMULATORS = G_N_ELEMENTS(accumulators),
     OWN_PASSES = 2 /* the profile and the diagnosis */
 };
@@ -104,12 +103,6 @@ static void take_event(void *context, const struct event *event)
         stepper->step(stepper->sums, &step);
 }
 
-static void take_wait(void *state, const struct wait *wait)
-{
-    if (wait->kind == LOCK_CONTENTION && wait->window)
-        windows_take_wait(((struct profile_state *)state)->sums[WINDOWS], wait);
-}
-
 static void end_turn(void *context, int rank, nanos next)
 {
     const struct profile_state *state = context;
@@ -123,7 +116,6 @@ static const struct pass_type profile_pass = {
     .open = open_state,
     .close = state_free,
     .event = take_event,
-    .sync = {.wait = take_wait},
     .end_turn = end_turn,
     .save = state_save,
     .merge = state_merge,

@@ -4,13 +4,6 @@ enum {
     CELLS = 5
 };
 
-static void free_rows(void *rows)
-{
-    FOR_EACH_ITEM (struct spread, row, ((struct keyed *)rows)->records)
-        g_free(row->times);
-    keyed_free(rows);
-}
-
 static void save(void *data, GByteArray *out)
 {
     const struct spreads *spreads = data;
@@ -41,9 +34,9 @@ static void merge(void *data, struct byte_reader *in)
 void spreads_open(struct spreads *spreads, struct state *state, const struct run *run,
                   const struct worker *worker, size_t row_size)
 {
-    *spreads =
-        (struct spreads){keyed_new(row_size), worker->first_rank, state_end_rank(run, worker)};
-    state_own(state, &spreads->rows, free_rows);
+    *spreads = (struct spreads){state, keyed_new(row_size), worker->first_rank,
+                                state_end_rank(run, worker)};
+    state_own(state, &spreads->rows, (GDestroyNotify)keyed_free);
     state_add_part(state, spreads, save, merge);
 }
 

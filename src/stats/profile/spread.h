@@ -11,6 +11,7 @@ struct spread {
 };
 
 struct spreads {
+    struct state *state;
     struct keyed rows;
     int first_rank, end_rank;
 };
@@ -29,7 +30,8 @@ static inline void spread_add(const struct spreads *spreads, struct spread *row,
                               nanos time)
 {
     if (G_UNLIKELY(!row->times))
-        row->times = g_new0(nanos, spreads->end_rank - spreads->first_rank);
+        row->times =
+            state_alloc(spreads->state, (spreads->end_rank - spreads->first_rank) * sizeof time);
     row->times[rank - spreads->first_rank] += time;
 }
 

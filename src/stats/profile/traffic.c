@@ -230,24 +230,24 @@ static GPtrArray *used(struct flow *list, size_t count)
 
 static void traffic_finish(void *sums, struct profile *profile)
 {
+    static const struct sheet blanks[] = {
+        [BY_SIZE] = {"sizes", "Message sizes", size_columns, .fill = size_fill},
+        [BY_LOCALITY] = {"locality", "Traffic within and between hosts", locality_columns,
+                         .fill = locality_fill},
+        [BY_PEER] = {"peers", "Who sends to whom", peer_columns, .fill = peer_fill},
+    };
     struct flows *flows = sums;
     struct sheet *sheets = profile->sheets;
+    for (int topic = BY_SIZE; topic <= BY_PEER; topic++) {
+        sheets[topic] = blanks[topic];
+        sheets[topic].context = flows;
+        sheets[topic].is_ordered = true;
+    }
     size_t most_pairs = profile->options.most_pairs ? profile->options.most_pairs : MOST_PAIRS;
     widen_blocks(flows, most_pairs, 0);
-    sheets[BY_SIZE] =
-        (struct sheet){"sizes",           "Message sizes", size_columns,
-                       size_fill,         flows,           used(flows->sums.sizes, SIZE_CLASSES),
-                       .is_ordered = true};
-    sheets[BY_LOCALITY] = (struct sheet){
-        "locality", "Traffic within and between hosts",       locality_columns,  locality_fill,
-        flows,      used(flows->sums.localities, LOCALITIES), .is_ordered = true};
-    sheets[BY_PEER] = (struct sheet){"peers",
-                                     "Who sends to whom",
-                                     peer_columns,
-                                     peer_fill,
-                                     flows,
-                                     keyed_sorted(&flows->pairs, by_key),
-                                     .is_ordered = true};
+    sheets[BY_SIZE].items = used(flows->sums.sizes, SIZE_CLASSES);
+    sheets[BY_LOCALITY].items = used(flows->sums.localities, LOCALITIES);
+    sheets[BY_PEER].items = keyed_sorted(&flows->pairs, by_key);
     json_object_set_new(profile->facts, "peer_block", json_integer((json_int_t)1 << flows->shift));
 
     if (flows->sums.unsized)

@@ -116,14 +116,14 @@ static void place_cells(json_t *cells, const struct run *run, const struct place
 static void finding_fill(json_t *cells, const void *item, const void *run)
 {
     const struct finding *finding = item;
-    cell_text(cells, wait_kind_name(finding->kind));
+    cell_text(cells, wait_kind_name(finding->spot->kind));
     cell_seconds(cells, finding->time);
     cell_count(cells, finding->count);
     cell_rank(cells, finding->waiter.rank);
     place_cells(cells, run, &finding->waiter);
     cell_rank(cells, finding->cause.rank);
     place_cells(cells, run, &finding->cause);
-    cell_text(cells, wait_advice(finding->kind, finding->waiter.function));
+    cell_text(cells, wait_advice(finding->spot->kind, finding->waiter.function));
 }
 
 static const struct column misuse_columns[] = {

@@ -16,7 +16,7 @@ struct row {
     struct traffic traffic;
     uint64_t flushes, flushed;
     uint64_t fences, accesses, exposures, shared_locks, exclusive_locks;
-    nanos held, locking, contention;
+    nanos held, locking;
 };
 
 struct atomic {
@@ -37,7 +37,8 @@ struct windows {
     const struct run *run;
     struct keyed rows, atomics, targets;
     struct hottest displacements;
-    uint64_t unrecorded; /* calls */
+    uint64_t unrecorded;     /* calls */
+    const nanos *contention; /* by window, from the findings */
 };
 
 static void merge_atomic(void *sum, const void *more)
@@ -67,11 +68,6 @@ static bool has_windows(const struct run *run)
 static inline struct row *row_of(struct windows *windows, const struct window *window)
 {
     return keyed_get(&windows->rows, window->id);
-}
-
-void windows_take_wait(void *sums, const struct wait *wait)
-{
-    row_of(sums, wait->window)->contention += wait->time;
 }
 
 static void add_atomic(struct windows *windows, const struct operation *op, uint64_t bytes)
@@ -235,7 +231,7 @@ static void epoch_fill(json_t *cells, const void *item, const void *windows)
     cell_count(cells, row->exclusive_locks);
     cell_seconds(cells, row->held);
     cell_seconds(cells, row->locking);
-    cell_seconds(cells, row->contention);
+    cell_seconds(cells, ((const struct windows *)windows)->contention[row->entry.key]);
 }
 
 static const struct column atomic_columns[] = {
@@ -330,6 +326,7 @@ static void windows_finish(void *sums, struct profile *profile)
     };
     struct windows *windows = sums;
     struct sheet *sheets = profile->sheets;
+    windows->contention = profile->diagnosis->findings->contention;
     for (int topic = BY_WINDOW; topic <= BY_DISPLACEMENT; topic++) {
         sheets[topic] = blanks[topic];
         sheets[topic].context = windows;

@@ -113,14 +113,12 @@ static nanos *new_times(struct state *state, size_t count)
 struct findings *findings_new(struct state *state, const struct run *run)
 {
     struct wait_sums *sums = state_alloc(state, sizeof *sums);
-    *sums = (struct wait_sums){state,
-                               run,
-                               .by_rank = state_alloc(state, run->rank_count * sizeof(void *)),
-                               .lines = state_alloc(state, run->sites->len * sizeof(void *)),
-                               .sites_by_line =
-                                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                               .spots = keyed_new(sizeof(struct hot_spot)),
-                               .findings = keyed_new(sizeof(struct finding))};
+    *sums = (struct wait_sums){state, .run = run};
+    sums->by_rank = state_alloc(state, run->rank_count * sizeof(void *));
+    sums->lines = state_alloc(state, run->sites->len * sizeof(void *));
+    sums->sites_by_line = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    sums->spots = keyed_new(sizeof(struct hot_spot));
+    sums->findings = keyed_new(sizeof(struct finding));
     state_add_part(state, state_own(state, sums, free_sums), save_ranks, merge_ranks);
     state_add_table(state, &sums->dropped, sizeof(struct sum), add_sum);
 
@@ -131,6 +129,7 @@ struct findings *findings_new(struct state *state, const struct run *run)
     findings->waited = new_times(state, run->rank_count);
     findings->caused = new_times(state, run->rank_count);
     findings->waited_in = new_times(state, run->functions->len);
+    findings->contention = new_times(state, run->windows->len);
     return findings;
 }
 
@@ -154,6 +153,8 @@ void findings_add(struct findings *findings, const struct wait *wait)
     findings->waited_in[waiter->function] += wait->time;
     findings->waited[waiter->rank] += wait->time;
     findings->caused[cause->rank] += wait->time;
+    if (wait->kind == LOCK_CONTENTION && wait->window)
+        findings->contention[wait->window->id] += wait->time;
 
     struct keyed *own = sums_of(findings->sums, waiter->rank);
     uint64_t key = (uint64_t)cause->rank * WAIT_KINDS + wait->kind;
@@ -196,13 +197,11 @@ static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *su
 {
     struct place place = place_on_line(sums, 0, sum->function, sum->site);
     struct hot_spot *spot = keyed_get(&sums->spots, place_key(sum->kind, &place));
-    if (!spot->ranks)
-        *spot = (struct hot_spot){spot->entry,
-                                  sum->kind,
-                                  place.function,
-                                  place.site,
-                                  .ranks = state_array(sums->state, sizeof(int)),
-                                  .causes = state_array(sums->state, sizeof(int))};
+    if (!spot->ranks) {
+        *spot = (struct hot_spot){spot->entry, sum->kind, place.function, .site = place.site};
+        spot->ranks = state_array(sums->state, sizeof(int));
+        spot->causes = state_array(sums->state, sizeof(int));
+    }
     spot->time += sum->time;
     spot->count += sum->count;
     return spot;
@@ -216,13 +215,11 @@ static void add_to_finding(struct wait_sums *sums, int rank, const struct sum *s
     uint64_t key =
         table_key(place_key(spot->entry.key, &cause), (uint64_t)rank << 32 | (uint32_t)cause.rank);
     struct finding *finding = keyed_get(&sums->findings, key);
-    *finding = (struct finding){finding->entry,
-                                sum->kind,
-                                {rank, spot->function, spot->site},
-                                cause,
-                                finding->time + sum->time,
-                                finding->count + sum->count,
-                                spot};
+    finding->spot = spot;
+    finding->waiter = (struct place){rank, spot->function, spot->site};
+    finding->cause = cause;
+    finding->time += sum->time;
+    finding->count += sum->count;
 }
 
 static bool matters(const struct findings *findings, const struct hot_spot *spot)
@@ -232,8 +229,7 @@ static bool matters(const struct findings *findings, const struct hot_spot *spot
     return spot->time >= findings->least;
 }
 
-/* Findings come by falling time, so the first of each spot and cause has that cause's worst place.
- */
+/* Findings come by falling time, so a cause's first in a spot has its worst place there. */
 static void blame(struct keyed *causes, const struct finding *finding)
 {
     struct hot_spot *spot = finding->spot;

@@ -18,11 +18,10 @@ struct place {
 /* All that one rank lost at one place because of one other place: the call that ended the wait. */
 struct finding {
     struct entry entry;
-    enum wait_kind kind;
+    struct hot_spot *spot; /* that it is a part of */
     struct place waiter, cause;
     nanos time;
     uint64_t count;
-    struct hot_spot *spot;
 };
 
 /* All waits of one kind at one place, on any rank. */
@@ -45,6 +44,7 @@ struct findings {
     nanos totals[WAIT_KINDS + 1];
     nanos *waited, *caused; /* by rank */
     nanos *waited_in;       /* by function */
+    nanos *contention;      /* for locks, by window */
     /* After findings_rank(), by falling time: the spots that lost at least `least` and their
      * largest findings. */
     GPtrArray *spots, *findings;
