@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([mpitrace], [0.1.3])
+AC_INIT([mpitrace], [0.2.0])
 AC_CONFIG_SRCDIR([src/format/records.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])

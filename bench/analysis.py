@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +38,8 @@ class Analyses(Bench):
             for name in "analysis", "clocks":
                 for kept in run.glob(f"kept/{name}*"):
                     kept.unlink()
-            return [*pinned(cores), binary, command, run, *["-o", output] * (command == "report")]
+            start: list[str | Path] = [*pinned(cores), binary, command, run]
+            return [*start, "-o", output] if command == "report" else start
         costs = [self.measure(words) for _ in range(tries or self.tries)]
         return Cost(min(cost.wall for cost in costs), min(cost.user for cost in costs),
                     min(cost.system for cost in costs), min(cost.mebibytes for cost in costs), 0)
@@ -49,9 +50,9 @@ class Analyses(Bench):
         """A run for each command: `status` reads events only if the job did not finish."""
         calls //= 1 if pattern == "lopsided" else ranks  # in that one, rank 0 makes them all
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
-            for name, options in ("whole", []), ("killed", ["--killed"]):
-                output_of([writer, pattern, name, f"--ranks={ranks}", f"--calls={calls}", *options],
-                          Path(folder))
+            for name in "whole", "killed":
+                output_of([writer, pattern, name, f"--ranks={ranks}", f"--calls={calls}",
+                           *["--killed"] * (name == "killed")], Path(folder))
             yield {command: Path(folder, "killed" if command == "status" else "whole")
                    for command in COMMANDS}
 
@@ -82,7 +83,8 @@ def ranks(bench: Analyses) -> None:
 
 def compare(bench: Analyses, label: str, command: str, run: Path) -> None:
     one, two = bench.cost(command, run, cores=1), bench.cost(command, run)
-    text = f"{two.user:.2f} s, {two.mebibytes:3.0f} MiB; two cores {one.wall / two.wall:.2f} times one"
+    text = (f"{two.user:.2f} s, {two.mebibytes:3.0f} MiB; "
+            f"two cores {one.wall / two.wall:.2f} times one")
     within = one.wall >= LEAST_GAIN * two.wall
     if bench.other:
         other = bench.cost(command, run, binary=bench.other / "bin/mpitrace")
@@ -125,9 +127,9 @@ def sites(count: int) -> Callable[[Path], list[str]]:
 
 
 def growth(bench: Analyses) -> None:
-    cases = {
+    cases: dict[str, Callable[[int], AbstractContextManager[Path]]] = {
         "open wildcards": lambda scale: bench.traced(1, wildcards("many", 30_000 * scale)),
-        "calls behind a wildcard": lambda scale: bench.traced(1, wildcards("late", 300_000 * scale)),
+        "calls behind one": lambda scale: bench.traced(1, wildcards("late", 300_000 * scale)),
         "sites": lambda scale: bench.traced(2, sites(2000 * scale)),
         "windows": lambda scale: bench.run("windows", ranks=4, calls=30_000 * scale),
         "calls": lambda scale: bench.run("ring", ranks=4, calls=500_000 * scale)}
@@ -152,8 +154,11 @@ def again(bench: Analyses) -> None:
 
 def largest(bench: Analyses) -> None:
     with bench.run("ring", ranks=100_000, hosts=1000, calls=300, **BAD_CLOCKS) as run:
-        job = [*MPIRUN, "--bind-to", "none", "-n", "2", BIN / "mpitrace-merge", run, "--stats"]
-        for label, command in ("stats", [BIN / "mpitrace", "stats", run]), ("on 2 processes", job):
+        commands: dict[str, list[str | Path]] = {
+            "stats": [BIN / "mpitrace", "stats", run],
+            "on 2 processes": [*MPIRUN, "--bind-to", "none", "-n", "2", BIN / "mpitrace-merge", run,
+                               "--stats"]}
+        for label, command in commands.items():
             shutil.rmtree(run / "kept", ignore_errors=True)
             cost = bench.measure(lambda _: command)
             bench.report(f"100,000 ranks on 1,000 hosts, {label}", f"{cost.wall:.0f} s, {cost}")

@@ -10,11 +10,11 @@ class Mpitrace(AutotoolsPackage):  # type: ignore[misc]
     """An MPI tracer for slow and hung jobs, with one-sided communication as its speciality."""
 
     # The tarball of `make dist`, in the folder where Spack is run, or in a mirror.
-    url = f"file://{os.getcwd()}/mpitrace-0.1.3.tar.gz"
+    url = f"file://{os.getcwd()}/mpitrace-0.2.0.tar.gz"
     manual_download = True
 
     license("BSD-3-Clause")
-    version("0.1.3")
+    version("0.2.0")
 
     variant("mpi", default=True, description="Trace jobs, and not only read their runs")
     variant("fortran", default=True, when="+mpi", description="Trace Fortran programs")
