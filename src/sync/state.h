@@ -222,7 +222,7 @@ void locks_end_slice(struct sync *sync, struct own_block *block);
 /* progress.c */
 void progress_follow(struct sync *sync, const struct event *event);
 void progress_ask(struct sync *sync, const struct event *event);
-void progress_end_turn(struct sync *sync, int rank, const struct event *next);
+void progress_end_turn(struct sync *sync, int number, const struct event *next);
 void progress_end_slice(struct sync *sync, struct own_block *block);
 
 /* waits.c. The first returns the token of a half that the event's call waits for, or NULL if that

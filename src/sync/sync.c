@@ -119,9 +119,9 @@ void sync_end_turn(struct sync *sync, int rank, const struct event *next)
         progress_end_turn(sync, rank, next);
 }
 
-void sync_take_halves(struct sync *sync, int number, const struct page *pages)
+void sync_take_halves(struct sync *sync, int block_number, const struct page *pages)
 {
-    struct own_block *block = own_block(sync, number);
+    struct own_block *block = own_block(sync, block_number);
     for (const struct page *page = pages; page; page = page->next) {
         const struct half *end = (const void *)(page->bytes + page->size);
         for (const struct half *half = (const void *)page->bytes; half < end; half++) {
@@ -139,9 +139,9 @@ void sync_take_halves(struct sync *sync, int number, const struct page *pages)
     }
 }
 
-void sync_end_block(struct sync *sync, int number, nanos horizon)
+void sync_end_block(struct sync *sync, int block_number, nanos horizon)
 {
-    struct own_block *block = own_block(sync, number);
+    struct own_block *block = own_block(sync, block_number);
     g_assert(horizon >= sync->horizon);
     sync->horizon = horizon;
     channels_end_slice(sync, block);

@@ -73,8 +73,8 @@ void sync_end_turn(struct sync *sync, int rank, const struct event *next);
 
 /* Step 2, for one block after another: all of its mail, and then the time before which no rank has
  * any more events. NO_MORE_EVENTS settles all that is left. */
-void sync_take_halves(struct sync *sync, int block, const struct page *pages);
-void sync_end_block(struct sync *sync, int block, nanos horizon);
+void sync_take_halves(struct sync *sync, int block_number, const struct page *pages);
+void sync_end_block(struct sync *sync, int block_number, nanos horizon);
 
 /* Step 3. */
 void sync_take_edges(struct sync *sync, const struct page *pages);

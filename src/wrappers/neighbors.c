@@ -51,7 +51,8 @@ uint32_t neighbors_group(MPI_Comm comm, const struct object *object)
     for (int i = 0; i < count; i++)
         if (!kept || list[i] != list[kept - 1])
             list[kept++] = list[i];
-    uint32_t id = ((struct object *)object)->neighbors = group_define(list, kept);
+    uint32_t id = group_define(list, kept);
+    ((struct object *)object)->neighbors = id;
     free(list);
     return id;
 }

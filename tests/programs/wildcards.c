@@ -13,7 +13,7 @@ static void receive_any_tag(int source, MPI_Request *request)
 /* As many wildcards have their messages, and are waited for only after as many other tags. */
 static void many(int count)
 {
-    MPI_Request *requests = malloc((size_t)count * sizeof *requests);
+    MPI_Request *requests = malloc((size_t)count * sizeof(MPI_Request));
     for (int i = 0; i < count; i++)
         receive_any_tag(0, &requests[i]);
     for (int i = 0; i < count; i++)
