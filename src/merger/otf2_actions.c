@@ -244,7 +244,7 @@ static void write_file_access(struct timeline *t, const struct action *action)
     }
 }
 
-static void write_create(struct timeline *t, const struct action *action)
+__attribute__((noinline)) static void write_create(struct timeline *t, const struct action *action)
 {
     if (action->file && t->archive->view->shows_lifetimes[OBJECT_FILE]) {
         struct io_mode mode = otf2_io_mode(action->file->mode);
@@ -257,7 +257,7 @@ static void write_create(struct timeline *t, const struct action *action)
     }
 }
 
-static void write_destroy(struct timeline *t, const struct action *action)
+__attribute__((noinline)) static void write_destroy(struct timeline *t, const struct action *action)
 {
     if (action->file && t->archive->view->shows_lifetimes[OBJECT_FILE])
         OTF2_EvtWriter_IoDestroyHandle(AT(t), action->file->id);
@@ -285,13 +285,13 @@ void otf2_write_actions(struct timeline *timeline, const struct event *event)
     };
     for (size_t i = 0; i < event->action_count; i++) {
         const struct action *action = &event->actions[i];
-        if (action->kind == ACTION_CREATE)
+        if (action->operation && action->kind != ACTION_SKIPPED)
+            writers[action->operation->kind](timeline, action);
+        else if (action->kind == ACTION_CREATE)
             write_create(timeline, action);
         else if (action->kind == ACTION_DESTROY)
             write_destroy(timeline, action);
-        else if (action->kind == ACTION_SKIPPED)
-            leave_out(timeline);
         else
-            writers[action->operation->kind](timeline, action);
+            leave_out(timeline);
     }
 }

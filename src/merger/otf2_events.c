@@ -16,7 +16,7 @@ static uint32_t use_text(struct archive *archive, enum text_use use, const struc
     return otf2_text_ref(archive->run, use, text->id);
 }
 
-static void write_metric(struct timeline *t, const struct event *event)
+__attribute__((noinline)) static void write_metric(struct timeline *t, const struct event *event)
 {
     guint count = t->counter_count;
     if (!event->counters) {
@@ -49,7 +49,7 @@ static void add_window_and_target(struct timeline *t, const struct call *call)
 }
 
 /* What the records of a call that failed or hung would have said. */
-static void add_intent(struct timeline *t, const struct call *call)
+__attribute__((cold)) static void add_intent(struct timeline *t, const struct call *call)
 {
     add_window_and_target(t, call);
     if (call->comm)
@@ -65,8 +65,11 @@ static void add_intent(struct timeline *t, const struct call *call)
 static void add_arguments(struct timeline *t, const struct call *call)
 {
     unsigned shape = call->function->info.shape;
+    /* Most calls have a site, and OTF2's typed function would cost each one more call. */
     if (call->site)
-        OTF2_AttributeList_AddSourceCodeLocationRef(t->attributes, ATTRIBUTE_SITE, call->site->id);
+        OTF2_AttributeList_AddAttribute(
+            t->attributes, ATTRIBUTE_SITE, OTF2_TYPE_SOURCE_CODE_LOCATION,
+            (OTF2_AttributeValue){.sourceCodeLocationRef = call->site->id});
     if (call->site && call->site->caller)
         OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_STACK,
                                         t->archive->stacks[call->site->id]);
@@ -76,6 +79,8 @@ static void add_arguments(struct timeline *t, const struct call *call)
              shape == SHAPE_WIN_DETACH || shape == SHAPE_WIN_OTHER)
         add_window_and_target(t, call);
 
+    if (!(call->has & (HAS_ASSERTION | HAS_UNIT | HAS_CODE)) && shape != SHAPE_WIN_ATTACH)
+        return;
     if (call->has & HAS_ASSERTION)
         OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_ASSERTION,
                                         t->archive->assertions[call->assertion % ASSERT_LIMIT]);
@@ -99,7 +104,8 @@ static void add_outcome(struct timeline *t, const struct call *call)
         OTF2_AttributeList_AddUint64(t->attributes, ATTRIBUTE_POLLS, call->count);
 }
 
-static uint32_t place_in(struct rank_writer *writer, const struct group *group)
+__attribute__((noinline)) static uint32_t place_in(struct rank_writer *writer,
+                                                   const struct group *group)
 {
     gpointer known = NULL;
     if (!group || g_hash_table_lookup_extended(writer->places, group, NULL, &known))
@@ -143,7 +149,7 @@ static void write_leave(struct rank_writer *writer, struct timeline *t, const st
     const struct call *call = event->call;
     if (event->action_count)
         otf2_write_actions(t, event);
-    if (!call->error && !call->unfinished)
+    else if (!call->error && !call->unfinished)
         write_effect(writer, t, call);
     if (t->collective_count)
         otf2_end_collective(t);
@@ -205,7 +211,7 @@ __attribute__((noinline)) static void write_other(struct rank_writer *writer, st
     }
 }
 
-static void open_rank(struct rank_writer *writer, int rank)
+__attribute__((noinline)) static void open_rank(struct rank_writer *writer, int rank)
 {
     struct archive *archive = writer->archive;
     int threads = otf2_thread_count(archive, rank);

@@ -85,9 +85,9 @@ struct overlay {
 static inline struct overlay overlay_new(const struct reading *reading, const struct worker *worker,
                                          const struct overlay_handlers *handlers)
 {
+    int ranks = worker->end_rank - worker->first_rank;
     return (struct overlay){reading, handlers, *worker,
-                            .ranks =
-                                g_new0(struct rank_overlay, worker->end_rank - worker->first_rank)};
+                            .ranks = g_new0(struct rank_overlay, ranks)};
 }
 
 static inline void overlay_free(struct overlay *overlay)

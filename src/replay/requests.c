@@ -15,7 +15,7 @@ struct request {
     bool persistent;
 };
 
-static struct request *add(struct tracker *tracker, struct table *table, uint64_t handle)
+static inline struct request *add(struct tracker *tracker, struct table *table, uint64_t handle)
 {
     struct request *request = pool_take(&tracker->request_pool, sizeof *request);
     *request = (struct request){0};
@@ -23,7 +23,7 @@ static struct request *add(struct tracker *tracker, struct table *table, uint64_
     return request;
 }
 
-static void drop(struct tracker *tracker, struct table *table, struct request *request)
+static inline void drop(struct tracker *tracker, struct table *table, struct request *request)
 {
     if (request->draft)
         pool_give(&tracker->pendings, request->draft);
@@ -31,7 +31,7 @@ static void drop(struct tracker *tracker, struct table *table, struct request *r
     pool_give(&tracker->request_pool, request);
 }
 
-static struct request *find(const struct tracker *tracker, const int64_t *values)
+static inline struct request *find(const struct tracker *tracker, const int64_t *values)
 {
     struct entry *oldest = table_first(&tracker->requests, (uint64_t)values[RESULT_HANDLE]);
     struct entry *entry = oldest;

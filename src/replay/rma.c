@@ -12,6 +12,9 @@ static const enum completion {
     [SHAPE_FENCE] = COMPLETES_REMOTELY,
 };
 
+static const enum operation_kind transfer_kinds[SHAPE_COUNT] = {
+    [SHAPE_PUT] = OP_PUT, [SHAPE_GET] = OP_GET, [SHAPE_ATOMIC] = OP_ATOMIC};
+
 /* Returns NULL if nothing has been started on the window. */
 static inline struct epochs *epochs_of(struct tracker *tracker, const struct open_call *open_call)
 {
@@ -275,10 +278,7 @@ void rma_enter(struct tracker *tracker, struct open_call *open_call)
         start_lock(tracker, open_call);
     find_epoch(tracker, open_call, shape);
     if (shape_has(shape, TRAIT_TRANSFER))
-        start_transfer(tracker, open_call,
-                       shape == SHAPE_PUT   ? OP_PUT
-                       : shape == SHAPE_GET ? OP_GET
-                                            : OP_ATOMIC);
+        start_transfer(tracker, open_call, transfer_kinds[shape]);
     else if (shape == SHAPE_UNLOCK)
         claim_lock(tracker, open_call);
     else if (shape_has(shape, TRAIT_COLLECTIVE))

@@ -144,7 +144,8 @@ __attribute__((cold)) static uint64_t find_outcome(struct thread_reader *reader,
 {
     struct cursor lookahead;
     cursor_fork(&reader->cursor, &lookahead);
-    struct timed_record end = {.kind = reader->next->kind, .ticks = reader->next->ticks};
+    const struct timed_record *next = reader->next;
+    struct timed_record end = {.kind = next->kind, .ticks = next->ticks, .slot = next->slot};
     uint64_t latest = end.ticks;
     for (unsigned inside = 0; end.kind != TIMED_GAP && end.kind != TIMED_LAST;) {
         latest = MAX(latest, end.ticks);

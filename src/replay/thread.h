@@ -16,7 +16,10 @@ struct open_call {
     bool has_results; /* it is effective, and has returned */
     const struct binding *subject, *created; /* or NULL */
     const struct binding *recent;            /* the subject of an earlier call, likely to recur */
-    struct pending *operations[2];           /* those that it started; the tracker sets them */
+
+    /* The tracker sets these. */
+    const struct family_of_calls *family; /* NULL if none sees the call */
+    struct pending *operations[2];        /* those that it started */
 };
 
 /* An event before it has its actions, with the raw data that those are worked out from. */

@@ -93,9 +93,9 @@ static inline const struct family_of_calls *family_of(const struct open_call *op
 static inline void enter(struct tracker *tracker, struct raw_event *raw)
 {
     struct open_call *open_call = raw->open_call;
-    const struct family_of_calls *family = family_of(open_call);
-    if (family)
-        family->enter(tracker, open_call);
+    open_call->family = family_of(open_call);
+    if (open_call->family)
+        open_call->family->enter(tracker, open_call);
     else if (raw->item_count && open_call->effective)
         requests_start(tracker, raw);
     else if (open_call->call.function->info.shape == SHAPE_READY && open_call->effective)
@@ -116,12 +116,11 @@ ALWAYS_INLINE void leave(struct tracker *tracker, struct raw_event *raw)
 {
     struct open_call *open_call = raw->open_call;
     const struct function_info *info = &open_call->call.function->info;
-    const struct family_of_calls *family = family_of(open_call);
     if (raw->item_count)
         requests_complete(tracker, raw);
     if (likely(open_call->has_results)) {
-        if (family)
-            family->leave(tracker, open_call);
+        if (open_call->family)
+            open_call->family->leave(tracker, open_call);
         if (info->mode == MODE_NONBLOCKING || info->mode == MODE_PERSISTENT)
             requests_add(tracker, open_call);
     } else if (open_call->call.failed_poll && info->shape == SHAPE_EXPOSURE_END) {
@@ -140,7 +139,9 @@ static void follow_unrecorded(struct tracker *tracker, struct raw_event *raw)
     struct open_call *open_call = raw->open_call;
     enum shape shape = open_call->call.function->info.shape;
     if (!open_call->skipped) {
-        if (shape != SHAPE_FENCE)
+        if (shape == SHAPE_FENCE)
+            open_call->family = family_of(open_call);
+        else
             enter(tracker, raw);
         leave(tracker, raw);
     } else if (shape == SHAPE_START) {
