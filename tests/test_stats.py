@@ -121,7 +121,8 @@ def assert_time_adds_up(run):
     assert time["waiting_seconds"] == pytest.approx(sum(stats["waits"].values()))
     by_rank = [row["mpi_seconds"] + row["other_threads_mpi_seconds"] for row in stats["by_rank"]]
     assert time["seconds"] == pytest.approx(sum(by_rank), abs=1e-6)
-    assert time["base_seconds"] == pytest.approx(sum(row["seconds"] for row in stats["by_rank"]))
+    spans = [row["seconds"] for row in stats["by_rank"] if row["seconds"]]
+    assert time["base_seconds"] == pytest.approx(len(spans) * max(spans))
     return time
 
 

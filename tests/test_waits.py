@@ -10,10 +10,13 @@ DELAYS = {
     "two_tests": ("late_sender", "Test"),
     "test_and_probe": ("wait_at_collective", "Test"),
     "work_then_test": ("late_sender", "Test"),
+    "test_and_send": ("late_sender", "Test"),
     "improbe": ("late_sender", "Improbe"),
     "probe_then_irecv": ("late_sender", "Probe"),
     "sendrecv": ("late_sender", "Sendrecv"),
     "absent_receiver": ("wait_for_progress", "Ssend"),
+    "absent_member": ("wait_for_progress", "Wait"),
+    "split_write": ("wait_at_collective", "File_write_ordered_begin", "File_write_ordered_end"),
     "file_open": ("wait_at_collective", "File_open"),
     "file_write": ("wait_at_collective", "File_write_ordered"),
     "win_test": ("late_complete", "Win_test"),
@@ -52,6 +55,18 @@ def test_a_loop_that_only_polls_does_no_useful_work(mpi):
     assert waiter["useful_seconds"] < 0.1 * measured(job, 0)
 
 
+def test_polls_that_were_given_up_wait_for_no_later_message(mpi):
+    job = mpi.run("delays.c", "give_up")
+    assert found(job, "late_sender", "Iprobe") == []
+    (sentence,) = job.run.stats["not_judged"]
+    assert "in polls" in sentence
+
+
+def test_a_wait_whose_request_was_filtered_out_is_not_judged(any_mpi):
+    job = any_mpi.run("delays.c", "absent_member", env={"MPITRACE_CALLS": "-Ibcast"})
+    assert job.run.stats["time_in_mpi"]["not_judged_seconds"] >= 0.9 * measured(job, 0)
+
+
 def test_a_scan_waits_only_for_lower_ranks(mpi):
     job = mpi.run("delays.c", "scan")
     assert_as_measured(job, found(job, "wait_at_collective", "Scan", rank=1, caused_by=0), rank=1)
@@ -67,8 +82,10 @@ def test_a_neighbourhood_collective_waits_only_for_neighbours(mpi):
 
 
 def test_a_buffered_send_waits_for_nobody(mpi):
-    waits = mpi.run("delays.c", "buffered").run.stats["waits"]
-    assert waits["late_receiver"] == 0
+    run = mpi.run("delays.c", "buffered").run
+    assert run.stats["waits"]["late_receiver"] == 0
+    assert (run.stats["time_in_mpi"]["not_judged_seconds"]
+            >= 0.99 * run.totals("MPI_Buffer_detach")["seconds"])
 
 
 @pytest.mark.only_where(holds=lambda mpi: mpi.version >= (4, 0))

@@ -39,14 +39,14 @@ function verdictSection({ analysis, status, remarks }) {
         element("p.verdict",
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
-            efficiency ? `Ranks spent ${asPercent(efficiency.mpi_share)} of their time in MPI. ` : `${analysis.no_efficiency} `,
+            efficiency ? `Ranks spent ${asPercent(shareOf(analysis, efficiency.mpi_seconds))} of the time in MPI. ` : `${analysis.no_efficiency} `,
             worst
                 ? [`The largest loss, ${asPercent(shareOf(analysis, worst.seconds))}, is `, element("b", kindName(worst.kind).toLowerCase()),
                     " in ", callAt(worst.call, worst.site), ". "]
                 : !status && analysis.complete && !unexplained && "No wait stands out.",
             unexplained && prose(unexplained)),
         efficiency && element("dl.figures",
-            figure("Time in MPI", efficiency.mpi_share, "from MPI_Init to MPI_Finalize"),
+            figure("Time in MPI", shareOf(analysis, efficiency.mpi_seconds), "from MPI_Init to MPI_Finalize"),
             figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
             figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run")),

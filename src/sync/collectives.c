@@ -105,7 +105,8 @@ static void mail_file_half(struct sync *sync, const struct event *event, struct 
 }
 
 /* Reads and writes are operations, which may end in a later call. The other collective file calls
- * have none, and end where they begin. */
+ * have none, and end where they begin. The begin of a split access is both, since MPI may wait for
+ * the other ranks there or in its end. */
 void collectives_file_event(struct sync *sync, const struct event *event)
 {
     for (size_t i = 0; i < event->action_count; i++) {
@@ -119,9 +120,12 @@ void collectives_file_event(struct sync *sync, const struct event *event)
             mail_file_half(sync, event, half_of(event, action, HALF_COLLECTIVE, op->file->id));
     }
     const struct call *call = event->call;
-    if (event->kind != EVENT_LEAVE || !call->file || event->action_count > 1 || call->error ||
-        (event->action_count && event->actions->operation) ||
-        !is_file_collective(&call->function->info) || call->function->info.mode != MODE_BLOCKING)
+    if (event->kind != EVENT_LEAVE || !call->file || call->error ||
+        !is_file_collective(&call->function->info))
+        return;
+    enum mode mode = call->function->info.mode;
+    bool has_operation = event->action_count && event->actions->operation;
+    if (mode != MODE_SPLIT && (mode != MODE_BLOCKING || has_operation))
         return;
     struct half half = half_of_call(event, HALF_COLLECTIVE, call->file->id,
                                     call->unfinished ? ACTION_LEFT_OPEN : ACTION_DONE);

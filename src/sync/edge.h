@@ -165,7 +165,8 @@ struct edge {
     bool in_span : 1;    /* the partner, or every member, took part and is not `before_span` */
 };
 
-/* A stretch in which a thread was held up. No two of one thread overlap. */
+/* A stretch in which a thread was held up. No moment counts in two waits of one thread, though a
+ * stretch of polls may enclose other calls and their waits. */
 struct wait {
     enum wait_kind kind;
     struct point waiter; /* the call that waited, at the begin of the stretch */

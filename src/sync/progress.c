@@ -8,14 +8,15 @@
 enum {
     SHORTEST_ABSENCE_NS = 1000,
     SHORTEST_MESSAGE_CALL_NS = 10 * 1000,
+    SHORTEST_COLLECTIVE_CALL_NS = 1000 * 1000,
     EAGER_BYTES = 1024, /* every MPI sends less than this at once */
     KEPT = 8,           /* of the absences before the horizon, beside the longest */
     MOST_ANSWERS = 4,
-    MOST_GUESSED = 64, /* ranks of a window that are asked about a call that names none */
+    MOST_GUESSED = 64, /* ranks of a group that are asked about a call that names none */
     /* Short calls are only evidence. A rank reports its first ones, and then one in so many. */
     FIRST_OBSERVATIONS = 64,
     OBSERVATION_WEIGHT = 16,
-    /* A receive counts only if what followed the sender's return took at most this part. */
+    /* A receive or a collective counts only if what followed the return took at most this part. */
     RECEIVE_FRACTION = 8,
 };
 
@@ -25,7 +26,8 @@ enum {
     WINDOW_CLASSES = 5 * 4,
     SIZE_CLASSES = 12,
     FIRST_RECEIVE_CLASS = WINDOW_CLASSES + SIZE_CLASSES,
-    CLASSES = FIRST_RECEIVE_CLASS + SIZE_CLASSES
+    COLLECTIVE_CLASS = FIRST_RECEIVE_CLASS + SIZE_CLASSES,
+    CLASSES
 };
 
 struct evidence {
@@ -154,6 +156,13 @@ static void ask_about_message(struct sync *sync, const struct event *event,
         op->started);
 }
 
+static void ask_all(struct sync *sync, const struct event *event, const struct group *group,
+                    int class, nanos since)
+{
+    for (int i = 0; group && group->size <= MOST_GUESSED && i < group->size; i++)
+        ask(sync, event, group->members[i], class, since);
+}
+
 /* When the call's target had to be away since, for the call to show that it was not needed. That
  * takes a lock, or a transfer that is complete at the target. NO_MORE_EVENTS if it shows nothing.
  */
@@ -205,6 +214,10 @@ void progress_ask(struct sync *sync, const struct event *event)
         const struct operation *op = a->operation;
         if (is_message(op) && a->kind == ACTION_DONE && length >= SHORTEST_MESSAGE_CALL_NS) {
             ask_about_message(sync, event, op);
+        } else if (op && op->kind == OP_COLLECTIVE && op->comm && !op->blocking &&
+                   a->kind == ACTION_DONE && length >= SHORTEST_COLLECTIVE_CALL_NS) {
+            ask_all(sync, event, op->group ? op->group : op->comm->group, COLLECTIVE_CLASS,
+                    op->started);
         } else if (is_transfer(op) && op->window && op->peer != last &&
                    (locked || call->function->info.shape == SHAPE_COMPLETE)) {
             last = op->peer;
@@ -212,10 +225,9 @@ void progress_ask(struct sync *sync, const struct event *event)
                 last == observed ? since : NO_MORE_EVENTS);
         }
     }
-    const struct group *group = locked ? call->window->comm->group : NULL;
-    for (int i = 0; last == PEER_NONE && group && group->size <= MOST_GUESSED && i < group->size;
-         i++)
-        ask(sync, event, group->members[i], window_class(event, call->window), NO_MORE_EVENTS);
+    if (locked && last == PEER_NONE)
+        ask_all(sync, event, call->window->comm->group, window_class(event, call->window),
+                NO_MORE_EVENTS);
 }
 
 /* The first absence that ends after `time`; `*end` is set past the last. */

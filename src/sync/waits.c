@@ -6,6 +6,7 @@
 #include "sync/state.h"
 
 enum {
+    GIVING_UP_FRACTION = 4,
     MOST_ALIKE = 16,    /* holders, and absences, that one call is charged to */
     MOST_IN_EPOCHS = 64 /* calls of a rank's open access epochs that are judged: the longest */
 };
@@ -47,19 +48,27 @@ static inline struct thread_state *thread_of(const struct sync *sync, const stru
     return &own_rank(sync, event->rank)->threads[event->thread];
 }
 
-/* Whether the polls before such a call were waiting for what it finds or completes. */
-static inline bool ends_polling(const struct call *call)
+/* Whether the call finds or completes something that polls may have been waiting for. */
+static inline bool ends_polling(const struct function_info *info)
 {
-    const struct function_info *info = &call->function->info;
     return info->mode == MODE_POLL || info->shape == SHAPE_COMPLETE ||
            info->shape == SHAPE_EXPOSURE_END || shape_has(info->shape, TRAIT_PROBE) ||
            (info->shape == SHAPE_RECEIVE && info->mode == MODE_BLOCKING);
 }
 
+/* Whether these polls waited for the call. A loop that ended long before a call that blocks had
+ * been given up. */
+static inline bool led_to(const struct failed_polls *polls, const struct call *call)
+{
+    return polls->time && ends_polling(&call->function->info) && !call->unfinished &&
+           (call->function->info.mode == MODE_POLL ||
+            call->begin <= polls->end + (polls->end - polls->first) / GIVING_UP_FRACTION);
+}
+
 nanos waits_begin(const struct sync *sync, const struct event *event)
 {
     const struct failed_polls *polls = &thread_of(sync, event)->polls;
-    return polls->time && ends_polling(event->call) ? polls->first : event->call->begin;
+    return led_to(polls, event->call) ? polls->first : event->call->begin;
 }
 
 struct blocked_call *waits_expect(struct sync *sync, const struct event *event)
@@ -74,7 +83,7 @@ struct blocked_call *waits_expect(struct sync *sync, const struct event *event)
         blocked->call = point_of_call(event);
         /* A callback's calls are judged by themselves, so this one is only up to the first. */
         blocked->end = thread->callback > call->begin ? thread->callback : call->end;
-        if (thread->polls.time && ends_polling(call))
+        if (led_to(&thread->polls, call))
             blocked->polls = thread->polls;
         blocked->window = call->window;
         blocked->target = call->has & HAS_TARGET ? call->peer : PEER_ALL;
@@ -314,6 +323,18 @@ static void forget_polls(struct sync *sync, int rank, uint32_t thread, bool expl
     *polls = (struct failed_polls){0};
 }
 
+/* That is a Wait for requests whose start a filter left out, or a call that empties the buffer of
+ * buffered sends. */
+static inline bool awaits_the_unknown(const struct sync *sync, const struct event *event)
+{
+    const struct function_info *info = &event->call->function->info;
+    if (event->action_count || event->call->unfinished)
+        return false;
+    if (info->shape == SHAPE_COMPLETE)
+        return sync->run->ranks[event->rank].omissions & OMITTED_FILTER;
+    return info->shape == SHAPE_PLAIN && info->variant == VARIANT_BUFFERED;
+}
+
 static void leave(struct sync *sync, const struct event *event)
 {
     const struct call *call = event->call;
@@ -335,9 +356,15 @@ static void leave(struct sync *sync, const struct event *event)
         if (call->epoch.kind == EPOCH_OF_LOCK || call->epoch.kind == EPOCH_OF_GROUP)
             judge_one_sided(sync, event);
     }
-    if (polls->time)
-        forget_polls(sync, event->rank, (uint32_t)event->thread,
-                     !call->unfinished && ends_polling(call));
+    const struct function_info *info = &call->function->info;
+    if (G_UNLIKELY(awaits_the_unknown(sync, event))) {
+        waits_expect(sync, event)->uncertain = true;
+        sync->current->awaited--;
+    }
+    /* A loop may send, or start and flush transfers, between its polls. */
+    if (polls->time &&
+        (ends_polling(info) || call->unfinished || shape_has(info->shape, TRAIT_COLLECTIVE)))
+        forget_polls(sync, event->rank, (uint32_t)event->thread, led_to(polls, call));
     if (sync->current)
         release(sync, g_steal_pointer(&sync->current));
 }

@@ -125,6 +125,29 @@ static void work_then_test(void)
     TIMED(test_until_done(request));
 }
 
+static void test_and_send(void)
+{
+    if (!awaits(1))
+        return;
+    MPI_Request request = receive_later(&value, 0);
+    TIMED(for (int done = 0, polls = 1; !done; polls++) {
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        if (polls % 1000 == 0)
+            MPI_Send(&other, 1, MPI_INT, MPI_PROC_NULL, 0, comm);
+    });
+}
+
+/* Rank 0 probes in vain for a while, and much later takes a message that has long been there. */
+static void give_up(void)
+{
+    if (!awaits(1))
+        return;
+    for (double end = now() + DELAY_MS / 2e3; now() < end;)
+        MPI_Iprobe(1, 9, comm, &other, MPI_STATUS_IGNORE);
+    sleep_for(2L * DELAY_MS);
+    TIMED(MPI_Recv(&value, 1, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE));
+}
+
 static void improbe(void)
 {
     MPI_Message message;
@@ -166,6 +189,21 @@ static void absent_receiver(void)
         sleep_for(DELAY_MS / 5);
         TIMED(MPI_Ssend(sent, LARGE, MPI_BYTE, 1, 0, comm));
     }
+}
+
+/* Rank 1 has started the collective, and then leaves MPI. */
+static void absent_member(void)
+{
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Recv(&value, 1, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE);
+    sleep_for(rank == 0 ? DELAY_MS / 5 : 0);
+    MPI_Ibcast(sent, LARGE / 16, MPI_BYTE, 0, comm, &request);
+    if (rank == 1) {
+        MPI_Send(&value, 1, MPI_INT, 0, 0, comm);
+        sleep_for(2L * DELAY_MS);
+    }
+    TIMED(MPI_Wait(&request, MPI_STATUS_IGNORE));
 }
 
 static void buffered(void)
@@ -212,6 +250,16 @@ static void file_write(void)
     if (rank == 1)
         sleep_for(DELAY_MS);
     TIMED(MPI_File_write_ordered(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+    MPI_File_close(&file);
+}
+
+static void split_write(void)
+{
+    MPI_File file = open_file();
+    if (rank == 1)
+        sleep_for(DELAY_MS);
+    TIMED(MPI_File_write_ordered_begin(file, &value, 1, MPI_INT);
+          MPI_File_write_ordered_end(file, &value, MPI_STATUS_IGNORE));
     MPI_File_close(&file);
 }
 
@@ -350,14 +398,18 @@ int main(int argc, char **argv)
         SCENARIO(two_tests),
         SCENARIO(test_and_probe),
         SCENARIO(work_then_test),
+        SCENARIO(test_and_send),
+        SCENARIO(give_up),
         SCENARIO(improbe),
         SCENARIO(probe_then_irecv),
         SCENARIO(sendrecv),
         SCENARIO(absent_receiver),
+        SCENARIO(absent_member),
         SCENARIO(buffered),
         SCENARIO(scan),
         SCENARIO(file_open),
         SCENARIO(file_write),
+        SCENARIO(split_write),
         SCENARIO(neighbors),
         SCENARIO(win_test),
         SCENARIO(complete_after_pause),

@@ -36,6 +36,7 @@ struct efficiency {
     char *unknown; /* a sentence on why there are no figures, or NULL */
     int ranks;     /* that the figures are made from */
     nanos time;
+    nanos mpi; /* of the ranks' main threads together */
     double mpi_share, parallel, load_balance, communication;
     char **notes; /* sentences on how far to trust them, or NULL */
 };
@@ -64,7 +65,7 @@ struct profile {
     uint64_t call_count;
     nanos mpi_time;  /* of all calls on all threads */
     nanos rank_time; /* the lengths of all ranks together */
-    nanos base;      /* likewise, between MPI_Init and MPI_Finalize: what percentages are of */
+    nanos base;      /* what percentages are of: the efficiency's `time` for each of its ranks */
     struct efficiency efficiency;
     struct time_split split;
     struct diagnosis *diagnosis;

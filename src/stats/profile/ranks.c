@@ -173,6 +173,7 @@ static struct efficiency efficiency_of(const struct row *rows, const struct run 
     if (result.unknown)
         return result;
     double mean_useful = (double)all.useful / result.ranks;
+    result.mpi = all.mpi;
     result.mpi_share = (double)all.mpi / (double)MAX(all.span, 1);
     result.load_balance = most_useful ? mean_useful / (double)most_useful : 1;
     result.communication = (double)most_useful / (double)result.time;
@@ -199,7 +200,7 @@ static struct efficiency efficiency_of(const struct row *rows, const struct run 
         sentence_add(&result.notes,
                      "Writing the trace took %.0f%% of the time, which counts against "
                      "communication efficiency.",
-                     100 * (double)all.writing / (double)all.span);
+                     100 * (double)all.writing / (double)result.time / result.ranks);
     return result;
 }
 
@@ -250,9 +251,9 @@ static void ranks_finish(void *sums, struct profile *profile)
             row_finish(&rows[rank], &run->ranks[rank]);
         if (run->ranks[rank].state != RANK_MISSING)
             g_ptr_array_add(items, &rows[rank]);
-        profile->base += rows[rank].span;
     }
     profile->efficiency = efficiency_of(rows, run);
+    profile->base = profile->efficiency.time * (nanos)profile->efficiency.ranks;
     profile->sheets[BY_RANK] =
         (struct sheet){"by_rank", "Ranks", columns, fill, profile, items, .is_ordered = true};
 }

@@ -6,8 +6,9 @@ static json_t *efficiency_json(const struct efficiency *efficiency)
 {
     if (efficiency->unknown)
         return json_null();
-    return json_pack("{s:f, s:i, s:f, s:f, s:f, s:f, s:o}", "seconds", seconds_of(efficiency->time),
-                     "ranks", efficiency->ranks, "mpi_share", efficiency->mpi_share, "parallel",
+    return json_pack("{s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o}", "seconds",
+                     seconds_of(efficiency->time), "ranks", efficiency->ranks, "mpi_seconds",
+                     seconds_of(efficiency->mpi), "mpi_share", efficiency->mpi_share, "parallel",
                      efficiency->parallel, "load_balance", efficiency->load_balance,
                      "communication", efficiency->communication, "notes",
                      texts_json(efficiency->notes));

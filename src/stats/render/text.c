@@ -132,10 +132,11 @@ static void split_append(GString *out, const struct profile *profile, bool brief
         time_append(g_string_append(text, "Percentages are of the "), efficiency->time);
         g_string_append(text, " from MPI_Init to the last record. Of that, the time in MPI was");
     } else {
-        percent_append(out, "", efficiency->mpi_share, colour);
+        percent_append(out, "", share_of(profile, efficiency->mpi), colour);
         time_append(g_string_append(out, " of the "), efficiency->time);
         g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI:\n");
-        bool has_threads = share_of(profile, split->all) > efficiency->mpi_share + 0.005;
+        bool has_threads =
+            share_of(profile, split->all) > share_of(profile, efficiency->mpi) + 0.005;
         g_string_append(text, has_threads ? "  with other threads' calls," : " ");
     }
     percent_append(text, " ", share_of(profile, split->waiting), colour);
@@ -165,7 +166,7 @@ static void headline_append(GString *out, const struct profile *profile, bool br
 }
 
 static void spot_append(GString *out, const struct profile *profile, const struct hot_spot *spot,
-                        bool with_advice, bool colour)
+                        const char *advice, bool colour)
 {
     g_autoptr(GString) text = g_string_new(wait_kind_words(spot->kind));
     *text->str = g_ascii_toupper(*text->str);
@@ -175,9 +176,8 @@ static void spot_append(GString *out, const struct profile *profile, const struc
     emphasise(text, 0, EMPHASIS_BOLD, colour);
     hot_spot_append(g_string_append_c(text, ' '), profile->run, spot);
     paragraph_append(out, g_string_append_c(text, '.')->str, INDENT);
-    if (!with_advice)
+    if (!advice)
         return;
-    const char *advice = wait_advice(spot->kind, spot->function);
     g_string_printf(text, "%*sTry: %c%s", INDENT, "", g_ascii_tolower(*advice), advice + 1);
     emphasise(text, INDENT, EMPHASIS_TINT, colour);
     paragraph_append(out, text->str, INDENT);
@@ -196,17 +196,17 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
         time_append(g_string_append(out, " cost "), findings->least);
         g_string_append(out, " or more at one call.\n");
     }
-    bool advised[WAIT_KINDS] = {false};
+    g_autoptr(GHashTable) advised = g_hash_table_new(NULL, NULL);
     size_t shown = 0;
     for (; shown < MIN(findings->spots->len, most); shown++) {
         const struct hot_spot *spot = findings->spots->pdata[shown];
         g_autoptr(GString) text = g_string_new(NULL);
-        spot_append(text, profile, spot, !advised[spot->kind], colour);
+        gpointer advice = (gpointer)wait_advice(spot->kind, spot->function);
+        spot_append(text, profile, spot, g_hash_table_add(advised, advice) ? advice : NULL, colour);
         if (shown && lines_in(text) > room)
             break;
         g_string_append(out, text->str);
         room = lines_left(room, lines_in(text));
-        advised[spot->kind] = true;
     }
     return findings->spots->len - shown;
 }

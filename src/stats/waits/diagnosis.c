@@ -15,8 +15,10 @@ static void take_event(void *state, const struct event *event)
     struct diagnosis *diagnosis = state;
     const struct call *call = event->call;
     if (event->kind == EVENT_LEAVE && call->unfinished && !call->depth) {
-        diagnosis->unjudged.calls++;
-        diagnosis->unjudged.time += call->end - call->begin;
+        bool went_on = diagnosis->run->ranks[event->rank].state == RANK_FINISHED;
+        diagnosis->unjudged.interrupted += went_on;
+        diagnosis->unjudged.calls += !went_on;
+        diagnosis->unjudged.time += went_on ? 0 : call->end - call->begin;
     }
     misuses_event(diagnosis->misuse_sums, event);
 }
@@ -31,7 +33,8 @@ static void take_pairing(void *state, const struct pairing *pairing)
         return;
     if (pairing->match == MATCH_NONE && half->kind == HALF_SEND)
         misuses_unreceived(diagnosis->misuse_sums, half);
-    if (pairing->match != MATCH_UNCERTAIN ||
+    bool lacks_sender = half->kind == HALF_RECEIVE && half->ending.outcome == ACTION_DONE;
+    if ((pairing->match != MATCH_UNCERTAIN && !lacks_sender) ||
         (half->after_data_loss &&
          !(pairing->from && half->peer >= 0 && diagnosis->run->ranks[half->peer].has_gap)))
         return;
@@ -49,7 +52,11 @@ static void take_collective(void *state, const struct collective_instance *insta
 
 static void take_wait(void *state, const struct wait *wait)
 {
-    findings_add(((struct diagnosis *)state)->findings, wait);
+    struct diagnosis *diagnosis = state;
+    if (wait->kind == NOT_JUDGED &&
+        function_numbered(diagnosis->run, wait->waiter.function)->info.mode == MODE_POLL)
+        diagnosis->unjudged.polling += wait->time;
+    findings_add(diagnosis->findings, wait);
 }
 
 const struct pass_type diagnosis_pass = {

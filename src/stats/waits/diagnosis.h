@@ -12,7 +12,9 @@ struct diagnosis {
     /* What could not be judged, since a partner or an end is not in the run. */
     struct {
         uint64_t messages, collectives, epochs, calls;
-        nanos time; /* in those calls, which never returned */
+        uint64_t interrupted; /* calls that a rank left, and went on to finish */
+        nanos time;           /* in `calls`, which never returned */
+        nanos polling;        /* in polls that led to nothing, or to a call that is not judged */
     } unjudged;
     struct misuse_sums *misuse_sums;
 };

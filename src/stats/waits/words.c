@@ -41,6 +41,8 @@ static const struct {
      "Send earlier, even out the work before the send, or do more work before waiting for it."},
     {LATE_RECEIVER, SHAPE_SEND, MODE_BLOCKING,
      "Post the receive earlier, or send with MPI_Isend and work meanwhile."},
+    {LATE_RECEIVER, SHAPE_SENDRECV, ANY_CALL,
+     "Post the receive earlier, or split the exchange into MPI_Irecv and MPI_Isend."},
     {LATE_RECEIVER, ANY_CALL, ANY_CALL,
      "Post the receive earlier, or do more work before waiting for the send."},
     {WAIT_AT_COLLECTIVE, SHAPE_COLLECTIVE, MODE_BLOCKING,
@@ -64,6 +66,8 @@ static const struct {
     {WAIT_FOR_PROGRESS, SHAPE_SEND, ANY_CALL,
      "Send with MPI_Isend and work meanwhile, let the receiver call MPI_Test while it works, or "
      "turn on asynchronous progress."},
+    {WAIT_FOR_PROGRESS, SHAPE_COMPLETE, ANY_CALL,
+     "Let the other rank call MPI_Test while it works, or turn on asynchronous progress."},
     {WAIT_FOR_PROGRESS, ANY_CALL, ANY_CALL,
      "Turn on asynchronous progress (a progress thread, or Casper for one-sided calls), or let the "
      "other rank call MPI more often."},
@@ -179,12 +183,22 @@ char **diagnosis_unjudged(const struct diagnosis *diagnosis)
     uint64_t calls = diagnosis->unjudged.calls;
     if (unpaired->len)
         sentence_add(&lines, "waits for %s, since a partner's call is not known", unpaired->str);
+    if (diagnosis->unjudged.polling >= diagnosis->findings->least)
+        sentence_add(&lines, "%.3f s in polls, since it is not known what they waited for",
+                     seconds_of(diagnosis->unjudged.polling));
+    g_autoptr(GString) length = g_string_new(NULL);
+    if (diagnosis->unjudged.time >= diagnosis->findings->least)
+        g_string_printf(length, " (%.3f s or more)", seconds_of(diagnosis->unjudged.time));
     if (calls)
-        sentence_add(
-            &lines,
-            "%" PRIu64
-            " call%s that never returned (%.3f s or more); 'mpitrace status' says what for",
-            calls, plural(calls), seconds_of(diagnosis->unjudged.time));
+        sentence_add(&lines,
+                     "%" PRIu64 " call%s that never returned%s; 'mpitrace status' says what for",
+                     calls, plural(calls), length->str);
+    uint64_t interrupted = diagnosis->unjudged.interrupted;
+    if (interrupted)
+        sentence_add(&lines,
+                     "%" PRIu64 " call%s with no end on a rank that finished, as after an "
+                     "exception, a jump or a switch of fibers",
+                     interrupted, plural(interrupted));
     if (lossy)
         sentence_add(&lines,
                      "waits and misuse in the calls that %d rank%s did not record, and waits for "
