@@ -117,7 +117,7 @@ def test_so_is_that_of_a_run_whose_launch_explains_a_missing_rank(any_mpi):
     run = any_mpi.run("medley.c", 3).run
     (run.path / "raw/rank-0.events").unlink()
     said = assert_analysis_is_that_of_one_process(any_mpi, run.path, 2)
-    assert "rank 0: not traced: the folder is within reach" in said
+    assert "rank 0: not traced: it did not load the library or did not see" in said
 
 
 def test_so_is_that_of_the_first_format(any_mpi, tmp_path):

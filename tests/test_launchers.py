@@ -7,7 +7,7 @@ import re
 import psutil
 import pytest
 
-from harness import Run, execute, unshared, wait_until
+from harness import Run, execute, unshared, wait_until, with_private_mounts
 from test_distributed_merge import assert_analysis_is_that_of_one_process
 from victim import notes
 
@@ -98,16 +98,68 @@ def static_program(tmp_path_factory):
 @pytest.mark.parametrize("words, status, cause", [
     ("STATIC", 0, "rigid is linked statically"),
     ("env -u LD_PRELOAD RING", 0, "'env -u LD_PRELOAD' keeps LD_PRELOAD from the ranks"),
-    ("true", 0, "no process of the job called MPI_Init"),
-    ("false", 1, "the job failed with status 1 before any process had reached MPI_Init"),
+    ("env STATIC", 0, "saw no call of MPI_Init; /"),
+    ("env LD_PRELOAD=libm.so.6 RING", 0, "the job has 'LD_PRELOAD=libm.so.6'"),
+    ("true", 0, "the library saw no call of MPI_Init"),
+    ("false", 1, "the job failed with status 1, and the library saw no call of MPI_Init"),
 ])
 def test_nothing_was_traced_gives_the_one_cause(any_mpi, static_program, words, status, cause):
     known = {"STATIC": static_program, "RING": any_mpi.compile("ring.c")}
     job = any_mpi.run(*(known.get(word, word) for word in words.split()),
                       ranks=1, trace="run", status=status)
     (line,) = notes(job)
-    assert line.startswith("mpitrace: nothing was traced: ") and cause in line
+    assert "nothing was traced: " in line and cause in line
     assert not os.listdir(job.folder)
+
+
+def test_a_script_that_drops_the_preload_is_quoted(any_mpi, tmp_path):
+    (tmp_path / "wrap.sh").write_text('# LD_PRELOAD=x\nunset LD_PRELOAD\nexec "$@"\n')
+    job = any_mpi.run("sh", tmp_path / "wrap.sh", any_mpi.compile("ring.c"), ranks=1, trace="run")
+    assert "the job has 'unset LD_PRELOAD'" in notes(job)[-1]
+
+
+def test_a_shared_library_is_not_taken_for_a_static_program(any_mpi):
+    job = any_mpi.run("true", any_mpi.compile("ring.c", shared=True), ranks=1, trace="run")
+    assert notes(job)[-1].endswith("the library saw no call of MPI_Init")
+
+
+def test_a_preload_that_the_launcher_sets_joins_the_library(mpi):
+    option = (["-x", "LD_PRELOAD=libm.so.6"] if mpi.flavour == "openmpi"
+              else ["-genv", "LD_PRELOAD", "libm.so.6"])
+    job = mpi.run(*option, "sh", "-c", 'echo "$LD_PRELOAD" "$@"; exec "$0"', mpi.compile("ring.c"),
+                  *option, ranks=1, trace="run")
+    assert f"libmpitrace.so:libm.so.6 {' '.join(option)}\n" in job.stdout
+    assert job.run.stats["complete"]
+
+
+@pytest.mark.parametrize("script, said", [
+    ('MPITRACE_DIR=own "$0"', "wrote own/"),
+    ('"$0"; mv mpitrace-* moved', "wrote moved/"),
+    ('MPITRACE_DIR=far/own "$0"', "the job has 'MPITRACE_DIR=far/own': look for it there"),
+    ('"$COMMAND" run --dir far/own "$0"', "unless it is elsewhere or was removed"),
+    ('mpitrace run --dir far/own "$0"', "the job has '--dir far/own'"),
+    ('"$0"; rm -r mpitrace-*', "unless it is elsewhere or was removed"),
+])
+def test_a_run_that_is_not_where_it_was_expected_is_not_denied(any_mpi, script, said):
+    env = {"COMMAND": any_mpi.command, "PATH": f"{any_mpi.command.parent}:{os.environ['PATH']}"}
+    job = any_mpi.run("sh", "-c", script, any_mpi.compile("ring.c"), ranks=1, trace="run", env=env)
+    assert said in notes(job)[-1]
+
+
+@pytest.mark.parametrize("make", [lambda path: path.touch(), lambda path: path.symlink_to("no/ne")],
+                         ids=["file", "dangling link"])
+def test_a_dir_that_is_no_folder_is_named(any_mpi, tmp_path, make):
+    make(tmp_path / "run")
+    job = any_mpi.run("ring.c", ranks=1, trace="run", options=["--dir", tmp_path / "run"])
+    assert f"nothing was traced: {tmp_path}/run is not a folder" in notes(job)[-1]
+
+
+def test_a_disk_that_is_full_from_the_start_is_named(any_mpi, tmp_path):
+    script = 'mount -t tmpfs -o size=64k none "$0"; head -c 64k /dev/zero >"$0/fill"; exec "$@"'
+    job = any_mpi.launch([*with_private_mounts(), "sh", "-c", script, tmp_path, any_mpi.command,
+                          "run", "--dir", tmp_path / "run", *any_mpi.mpirun(1),
+                          any_mpi.compile("ring.c")]).wait()
+    assert f"nothing was traced: the disk of {tmp_path}/run is full" in notes(job)[-1]
 
 
 def test_the_cause_that_a_rank_gives_is_the_one_that_the_command_gives(any_mpi, tmp_path):
@@ -122,7 +174,7 @@ def test_the_cause_that_a_rank_gives_is_the_one_that_the_command_gives(any_mpi, 
 def test_a_rank_beside_traced_ones_is_said_to_lack_the_library(any_mpi):
     ring = any_mpi.compile("ring.c")
     job = any_mpi.run(ring, ":", "-n", 1, "env", "-u", "LD_PRELOAD", ring, ranks=1, trace="run")
-    assert re.search("rank 1: not traced: .* did not load the library", job.stderr)
+    assert re.search("rank 1: not traced: .* did not load the library or did not see", job.stderr)
 
 
 def test_status_gives_a_process_id_that_its_reader_can_use(mpich):

@@ -7,6 +7,7 @@
 #include "cli/calls.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
+#include "settings/launchers.h"
 
 static void complain(const char *message, void *valid)
 {
@@ -119,6 +120,49 @@ static void forward_by_slurm(char **job, const char *needed)
     }
 }
 
+/* Puts the library at the start of the list that begins `offset` bytes into `*word`. */
+static void add_library(char **word, int offset)
+{
+    const char *preload = g_getenv("LD_PRELOAD");
+    if (strstr(*word, LIBRARY_STEM))
+        return;
+    g_autofree char *both = g_strdup_printf("%.*s%.*s:%s", offset, *word,
+                                            (int)strcspn(preload, ":"), preload, *word + offset);
+    *word = (char *)g_intern_string(both);
+}
+
+static bool is_executable(const char *word)
+{
+    g_autofree char *path = g_find_program_in_path(word);
+    return path || (g_file_test(word, G_FILE_TEST_IS_REGULAR) &&
+                    g_file_test(word, G_FILE_TEST_IS_EXECUTABLE));
+}
+
+/* A launcher's option that sets LD_PRELOAD would replace the library, so the library joins it. */
+static void join_preloads(char **job)
+{
+    static const char *const options[] = {"-x", "-env", "-genv", "--env", "--genv", NULL};
+    static const char assignment[] = "LD_PRELOAD=";
+    bool has_launcher = false;
+    bool is_launchers = false;
+    for (char **word = job; *word; word++) {
+        if (!has_launcher) {
+            has_launcher = is_launchers = launcher_of_command(*word) != LAUNCHER_COUNT;
+        } else if (g_str_equal(*word, ":")) {
+            is_launchers = true;
+        } else if (is_launchers && g_strv_contains(options, *word) && word[1]) {
+            bool has_value_apart = !g_str_equal(*word, "-x") && !strchr(word[1], '=') && word[2];
+            if (g_str_has_prefix(word[1], assignment))
+                add_library(word + 1, sizeof assignment - 1);
+            else if (has_value_apart && g_str_equal(word[1], "LD_PRELOAD"))
+                add_library(word + 2, 0);
+            word += has_value_apart ? 2 : 1;
+        } else if (is_launchers && is_executable(*word)) {
+            is_launchers = false;
+        }
+    }
+}
+
 /* Hydra passes every variable on. */
 void environment_forward(char **job)
 {
@@ -127,4 +171,5 @@ void environment_forward(char **job)
         forward_by_open_mpi(*name);
     g_autofree char *list = g_strjoinv(",", (char **)names->pdata);
     forward_by_slurm(job, list);
+    join_preloads(job);
 }

@@ -34,21 +34,31 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+static void add_runs(GPtrArray *runs, const char *token, const char *parent, const char *prefix)
+{
+    g_autofree char *here = g_get_current_dir();
+    g_autoptr(GDir) folder = g_dir_open(parent, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        if (!g_str_has_prefix(name, prefix))
+            continue;
+        g_autofree char *path = g_build_filename(parent, name, NULL);
+        g_autofree char *mark = g_strconcat(path, "/" RAW_FOLDER "/" LAUNCH_MARK, token, NULL);
+        bool near = strcmp(here, parent) == 0 && name[0] != '-';
+        if (g_file_test(mark, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(runs, g_strdup(near ? name : path));
+    }
+}
+
 GPtrArray *launch_runs(const struct launch *launch)
 {
     GPtrArray *runs = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *here = g_get_current_dir();
-    g_autoptr(GDir) folder = g_dir_open(launch->folder, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        if (!g_str_has_prefix(name, launch->prefix))
-            continue;
-        g_autofree char *path = g_build_filename(launch->folder, name, NULL);
-        g_autofree char *mark =
-            g_strconcat(path, "/" RAW_FOLDER "/" LAUNCH_MARK, launch->token, NULL);
-        bool near = strcmp(here, launch->folder) == 0 && name[0] != '-';
-        if (g_file_test(mark, G_FILE_TEST_EXISTS))
-            g_ptr_array_add(runs, g_strdup(near ? name : path));
-    }
+    add_runs(runs, launch->token, launch->folder, launch->prefix);
+    /* The ranks may have been given another name, or the run may have been renamed. */
+    if (!runs->len)
+        add_runs(runs, launch->token, launch->folder, "");
+    if (!runs->len && strcmp(here, launch->folder) != 0)
+        add_runs(runs, launch->token, here, "");
     g_ptr_array_sort(runs, compare_paths);
     return runs;
 }

@@ -156,6 +156,8 @@ static void conclude(const struct launch *launch, char **job, int status,
     if (!runs->len)
         no_run_explain(launch, job, status, cause);
     for (guint i = 0; i < runs->len; i++) {
+        if (no_run_explain_full_disk(runs->pdata[i]))
+            continue;
         if (choices->merge) {
             present(runs->pdata[i], job, choices->formats);
         } else {

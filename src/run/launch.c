@@ -96,18 +96,19 @@ void launch_explain_missing(GString *line, const struct run *run, const GArray *
     } else if (!has_started_mpi(run)) {
         g_string_append_printf(line, ": %s had not reached MPI_Init", they);
     } else if (hosts == 1) {
-        g_string_append_printf(line,
-                               ": only the ranks on %s wrote to this folder, so the other hosts do "
-                               "not share it; choose one that they do with --dir",
-                               source->process.host);
+        g_string_append_printf(
+            line,
+            ": only the ranks on %s wrote to this folder, so the other hosts may "
+            "not share it; choose one that they do with --dir",
+            source->process.host);
         if (was_launched_by(source, LAUNCHER_OPEN_MPI))
             g_string_append(line, " (without 'mpitrace run', also pass -x LD_PRELOAD)");
     } else if (hosts) {
         g_string_append_printf(line, ": %s ran on a host that wrote nothing to this folder", they);
     } else {
         g_string_append_printf(line,
-                               ": the folder is within reach, so %s did not load the library, "
-                               "unless " RAW_FOLDER "/%s was removed",
+                               ": %s did not load the library or did not see this folder (as in "
+                               "a container), unless " RAW_FOLDER "/%s was removed",
                                they, file);
     }
 }

@@ -237,7 +237,7 @@ static void explain_emptiness(struct run *run, const GPtrArray *sources, GError 
     else
         g_set_error(error, RUN_ERROR, 0,
                     "'%s' has no " RAW_FOLDER "/" RANK_PREFIX "N" EVENTS_SUFFIX
-                    ": they are gone, or its job ended before it wrote any",
+                    ": they are gone, or its job could not or did not write any",
                     run->path);
 }
 
