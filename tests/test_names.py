@@ -105,6 +105,17 @@ def test_a_library_that_only_another_rank_loads_keeps_its_names(any_mpi, tmp_pat
                                           ("plugin", at("plugin.c", "second"))}
 
 
+@pytest.mark.parametrize("options", [[], ["join"]])
+def test_a_library_with_a_relative_path_keeps_its_names_after_chdir(any_mpi, tmp_path, options):
+    """The new folder has another library of the same name."""
+    plugins = [install(any_mpi, tmp_path / f"case {n}", "plugin.c", "plugin.so",
+                       flags=[f"-DSECOND={n}"], shared=True) for n in (0, 1)]
+    host = any_mpi.compile("plugin_leaver.c", flags=["-ldl"])
+    run = any_mpi.run(host, *(plugin.parent for plugin in plugins), *options, ranks=1).run
+    plugins[0].unlink()
+    assert places(run, "MPI_Barrier") == {("plugin", at("plugin.c", "first"))}
+
+
 @pytest.mark.parametrize("place", [".", ".debug"])
 def test_a_separate_debug_file_is_kept_too(any_mpi, tmp_path, place):
     program, debug_file = install(any_mpi, tmp_path), tmp_path / place / "app.debug"

@@ -25,6 +25,13 @@ static uint32_t define(uint64_t key, enum chunk_type type, const void *definitio
     return (uint32_t)*id;
 }
 
+/* A relative name starts from a folder that the program may have left. */
+static bool find_library(const struct module *module, char path[PATH_MAX])
+{
+    return (module->name[0] != '/' && system_mapped_path(module->start, module->end, path)) ||
+           system_real_path(module->name, path);
+}
+
 static uint32_t id_of_module(const struct module *module)
 {
     uint64_t key = hash_bytes(module->name, strlen(module->name), CHUNK_MODULE);
@@ -36,7 +43,7 @@ static uint32_t id_of_module(const struct module *module)
     char *path = malloc(PATH_MAX); /* this may be a fiber's small stack */
     if (!module->name[0])
         definition.path = system_program();
-    else if (path && system_real_path(module->name, path))
+    else if (path && find_library(module, path))
         definition.path = path;
     id = define(key, CHUNK_MODULE, &definition, &definition.id);
     binaries_save(module, definition.path);

@@ -1,9 +1,12 @@
 #include "tracer/system.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -80,6 +83,34 @@ bool system_real_path(const char *path, char real[PATH_MAX])
     bool found = system_path_of(fd, real);
     if (fd >= 0)
         close(fd);
+    return found;
+}
+
+#define MAPPINGS "/proc/self/map_files"
+
+static bool follow_mapping(uintptr_t start, uintptr_t end, char real[PATH_MAX])
+{
+    char link[64];
+    (void)snprintf(link, sizeof link, MAPPINGS "/%" PRIxPTR "-%" PRIxPTR, start, end);
+    return follow(link, real);
+}
+
+bool system_mapped_path(uintptr_t start, uintptr_t end, char real[PATH_MAX])
+{
+    uintptr_t in_page = (uintptr_t)getpagesize() - 1;
+    if (follow_mapping(start & ~in_page, (end + in_page) & ~in_page, real))
+        return true;
+    /* The range has been split, or joined with its neighbour. */
+    bool found = false;
+    DIR *mappings = opendir(MAPPINGS);
+    for (const struct dirent *entry; mappings && !found && (entry = readdir(mappings));) {
+        char *dash;
+        uintptr_t from = strtoul(entry->d_name, &dash, 16);
+        uintptr_t to = *dash == '-' ? strtoul(dash + 1, NULL, 16) : 0;
+        found = from <= start && start < to && follow_mapping(from, to, real);
+    }
+    if (mappings)
+        closedir(mappings);
     return found;
 }
 

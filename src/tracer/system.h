@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
@@ -36,6 +37,9 @@ void system_never_block(int number);
  * no request for each component. False if there is none. */
 bool system_path_of(int fd, char real[PATH_MAX]);
 bool system_real_path(const char *path, char real[PATH_MAX]);
+
+/* Gives the absolute path of the file that a range of memory is mapped from. False if none is. */
+bool system_mapped_path(uintptr_t start, uintptr_t end, char real[PATH_MAX]);
 
 /* The path of this process's executable. */
 const char *system_program(void);
