@@ -151,7 +151,7 @@ static void load_hook(void)
     if (state == PASSIVE || state == ATTACHING || !object_at(__builtin_return_address(0), &object))
         return;
     causes_check_openshmem(&object);
-    if (state != ATTACHED && mpi_is_ready(&object, &mpi))
+    if (state != ATTACHED && mpi_library_has_appeared() && mpi_is_ready(&object, &mpi))
         attach(&mpi);
     if (state != ATTACHED)
         return;

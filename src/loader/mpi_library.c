@@ -20,6 +20,22 @@ bool mpi_library_first(struct object *mpi)
     return object_defining(TELLTALE, mpi);
 }
 
+static bool is_mpi(const struct object *object, void *context)
+{
+    (void)context;
+    return mpi_library_is(object);
+}
+
+bool mpi_library_has_appeared(void)
+{
+    static unsigned long long objects_seen;
+    static bool has_appeared;
+    unsigned first_new;
+    if (!has_appeared && objects_find_new(&objects_seen, &first_new))
+        has_appeared = objects_visit_from(first_new, is_mpi, NULL);
+    return has_appeared;
+}
+
 /* The library's constructors may not have run yet. These two families do not need them to tell
  * their version, but one that only passes calls on to another MPI would. */
 static bool knows_its_version(const struct object *mpi)

@@ -35,13 +35,27 @@ static void *dynamic_table(const struct object *object, ElfW(Sxword) tag)
 struct visit {
     bool (*visit)(const struct object *object, void *context);
     void *context;
+    unsigned first;      /* the position from which objects are visited */
+    const void *address; /* objects that lie above it are passed over; or NULL */
     unsigned position;
 };
+
+/* This reads nothing of the object itself, which is slow in a process that has thousands. A bias is
+ * negative if the object lies below the address that it was linked for. */
+static bool is_passed_over(const struct visit *visit, const struct dl_phdr_info *info)
+{
+    return visit->position < visit->first || (visit->address && (intptr_t)info->dlpi_addr > 0 &&
+                                              info->dlpi_addr > (uintptr_t)visit->address);
+}
 
 static int visit_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     struct visit *visit = context;
+    if (is_passed_over(visit, info)) {
+        visit->position++;
+        return 0;
+    }
     struct object object = {.path = info->dlpi_name,
                             .position = visit->position++,
                             .bias = info->dlpi_addr,
@@ -63,7 +77,14 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *context)
 
 bool objects_visit(bool (*visit)(const struct object *object, void *context), void *context)
 {
-    return dl_iterate_phdr(visit_object, &(struct visit){visit, context, 0});
+    return objects_visit_from(0, visit, context);
+}
+
+bool objects_visit_from(unsigned first, bool (*visit)(const struct object *object, void *context),
+                        void *context)
+{
+    return dl_iterate_phdr(visit_object,
+                           &(struct visit){.visit = visit, .context = context, .first = first});
 }
 
 static int count_object(struct dl_phdr_info *info, size_t size, void *count)
@@ -87,11 +108,17 @@ static int read_additions(struct dl_phdr_info *info, size_t size, void *addition
     return 1;
 }
 
-unsigned long long objects_ever_loaded(void)
+bool objects_find_new(unsigned long long *seen, unsigned *first)
 {
     unsigned long long additions = 0;
     dl_iterate_phdr(read_additions, &additions);
-    return additions;
+    unsigned long long added = additions - *seen;
+    if (!added)
+        return false;
+    *seen = additions;
+    unsigned count = objects_count();
+    *first = added < count ? count - (unsigned)added : 0;
+    return true;
 }
 
 struct search {
@@ -112,7 +139,9 @@ static bool matches(const struct object *object, void *context)
 
 bool object_at(const void *address, struct object *object)
 {
-    return objects_visit(matches, &(struct search){.address = address, .found = object});
+    struct search search = {.address = address, .found = object};
+    return dl_iterate_phdr(
+        visit_object, &(struct visit){.visit = matches, .context = &search, .address = address});
 }
 
 bool object_defining(const char *name, struct object *object)

@@ -29,10 +29,15 @@ struct object {
 /* Visits the objects in the order of loading until `visit` returns true, and then returns true.
  * `visit` must not load or unload a library. */
 bool objects_visit(bool (*visit)(const struct object *object, void *context), void *context);
+bool objects_visit_from(unsigned first, bool (*visit)(const struct object *object, void *context),
+                        void *context);
 
-/* How many objects are loaded now, and how many have ever been. */
 unsigned objects_count(void);
-unsigned long long objects_ever_loaded(void);
+
+/* Finds the position of the first object that was loaded since the last call with `seen`, which
+ * starts at 0. False if there is none. If some have been unloaded again, a few count as new twice.
+ */
+bool objects_find_new(unsigned long long *seen, unsigned *first);
 
 /* Each is false if there is no such object. The second finds the first that was loaded. */
 bool object_at(const void *address, struct object *object);

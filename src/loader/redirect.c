@@ -107,9 +107,10 @@ static void finish(struct patch *patch)
     causes_tell_unpatched(patch->object, error);
 }
 
-static bool redirect_definitions(const struct object *object, void *first_new)
+static bool redirect_definitions(const struct object *object, void *context)
 {
-    if (object->position < *(unsigned *)first_new || !may_forward_to(object))
+    (void)context;
+    if (!may_forward_to(object))
         return false;
     struct patch patch = {.object = object};
     for (struct redirection *each = redirections; each < redirections + redirection_count; each++) {
@@ -141,10 +142,9 @@ static void redirect_reference(const char *name, void *word, void *patch)
         patch_reference(patch, word, redirection->entry_point->wrapper);
 }
 
-static bool redirect_references(const struct object *object, void *first_new)
+static bool redirect_references(const struct object *object, void *context)
 {
-    if (object->position < *(unsigned *)first_new)
-        return false;
+    (void)context;
     struct patch patch = {.object = object};
     object_visit_references(object, redirect_reference, &patch);
     finish(&patch);
@@ -162,10 +162,11 @@ static void check_reference(const char *name, void *word, void *object)
         note_bypass(object);
 }
 
-static bool check_references(const struct object *object, void *first_new)
+static bool check_references(const struct object *object, void *context)
 {
+    (void)context;
     struct object checked = *object;
-    if (object->position >= *(unsigned *)first_new && !is_mpi(object))
+    if (!is_mpi(object))
         object_visit_references(object, check_reference, &checked);
     return false;
 }
@@ -174,23 +175,19 @@ static bool check_references(const struct object *object, void *first_new)
 const char *redirect_bypassing_object(void)
 {
     if (has_layer && !bypassing_object)
-        objects_visit(check_references, &(unsigned){0});
+        objects_visit(check_references, NULL);
     return bypassing_object;
 }
 
 void redirect_new_objects(void)
 {
-    unsigned long long added = objects_ever_loaded() - objects_seen;
-    if (!added)
+    unsigned first_new;
+    if (!objects_find_new(&objects_seen, &first_new))
         return;
-    objects_seen += added;
-    /* New objects are the last. If some have been unloaded again, a few are visited twice. */
-    unsigned count = objects_count();
-    unsigned first_new = added < count ? count - (unsigned)added : 0;
-    objects_visit(redirect_definitions, &first_new);
-    objects_visit(redirect_references, &first_new);
+    objects_visit_from(first_new, redirect_definitions, NULL);
+    objects_visit_from(first_new, redirect_references, NULL);
     if (has_layer)
-        objects_visit(check_references, &first_new);
+        objects_visit_from(first_new, check_references, NULL);
 }
 
 bool redirect_leads_to(const struct object *object)
