@@ -55,6 +55,16 @@ def test_the_program_goes_on_whatever_it_does_about_the_signal(mpi, bus):
     assert (counts["MPI_Send"], counts["MPI_Finalize"]) == (ROUNDS + len(sent), 2)
 
 
+@pytest.mark.parametrize("how, binding", [("sigaction", "lazy"), ("sigaction", "now"),
+                                          ("signal", "lazy"), ("__sysv_signal", "now"),
+                                          ("restore", "lazy")])
+def test_a_handler_that_is_set_between_two_calls_gets_only_its_own_signal(mpi, tmp_path, how,
+                                                                          binding):
+    program = mpi.compile("late_handler.c", flags=[f"-Wl,-z,{binding}"])
+    job = mpi.run(program, how, ranks=1, env={"MPITRACE_DIR": str(tmp_path / "run")})
+    assert "own action 1, handled 1" in job.stdout
+
+
 @pytest.mark.parametrize("keep", [100, RECORDS_OFFSET + 300, (256 << 10) - 1000])
 def test_a_cut_that_zeroes_part_of_a_page_invents_no_call(any_mpi, keep):
     job = any_mpi.run(*victim(any_mpi, rounds=200, truncate=100, keep=keep), ranks=1)

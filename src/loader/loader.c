@@ -19,6 +19,7 @@
 #include "loader/mpi_library.h"
 #include "loader/patch.h"
 #include "loader/redirect.h"
+#include "loader/signals.h"
 #include "tracer/system.h"
 
 #define QUOTED(name) #name
@@ -108,6 +109,16 @@ static void *first_definition(const char *name)
     return object_defining(name, &object) ? object_address(&object, name) : NULL;
 }
 
+/* The builds that share this loader may be of releases that have no such hooks. */
+static void redirect_signals(void)
+{
+    struct object object;
+    const struct faults_hooks *hooks =
+        object_at(plugin, &object) ? object_address(&object, NAME_OF(SIGNALS_SYMBOL)) : NULL;
+    if (hooks)
+        signals_redirect(hooks);
+}
+
 static void attach(const struct object *mpi)
 {
     static const struct loader_services services = {redirect_original, first_definition,
@@ -123,6 +134,7 @@ static void attach(const struct object *mpi)
         return;
     }
     *plugin->services = &services;
+    redirect_signals();
     redirect_new_objects();
     state = ATTACHED;
     marks_connect(*plugin->mark);

@@ -21,7 +21,8 @@ loader_sources = \
 	src/loader/object.c src/loader/object.h \
 	src/loader/patch.c src/loader/patch.h \
 	src/loader/plugin.h \
-	src/loader/redirect.c src/loader/redirect.h
+	src/loader/redirect.c src/loader/redirect.h \
+	src/loader/signals.c src/loader/signals.h
 loader_libraries = libbuilds.a libtracer.a libsettings.a libformat.a -ldl
 loader_ldflags = -shared -Wl,-soname,$(@F),--no-undefined,-z,nodelete
 libmpitrace_so_SOURCES = $(loader_sources)

@@ -1,6 +1,6 @@
 #include "tracer/faults.h"
 
-#include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,7 +16,11 @@ enum {
     ENTRY_POINTS = 8
 };
 static struct sigaction replaced[ENTRY_POINTS];
-static unsigned replaced_count;
+static _Atomic unsigned replaced_count;
+
+static _Atomic pid_t armed_process; /* 0 while the handler is not wanted */
+
+sigaction_function faults_set_action = sigaction;
 
 bool faults_detach(struct live *buffer)
 {
@@ -44,8 +48,10 @@ static void pass_on(const struct sigaction *action, siginfo_t *info, void *conte
     if (action->sa_handler == SIG_IGN && !is_fault(info))
         return;
     bool is_function = action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+    if (!is_function)
+        armed_process = 0; /* The process is to end, so no hook may bring the handler back. */
     if (!is_function || action->sa_flags & SA_RESETHAND)
-        sigaction(SIGBUS, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        faults_set_action(SIGBUS, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (is_function && action->sa_flags & SA_SIGINFO)
         action->sa_sigaction(SIGBUS, info, context);
     else if (is_function)
@@ -80,20 +86,26 @@ ENTRY_POINT(7)
 static void (*const entry_points[ENTRY_POINTS])(int, siginfo_t *, void *) = {
     handle_0, handle_1, handle_2, handle_3, handle_4, handle_5, handle_6, handle_7};
 
-/* Reads the installed action. Returns what it stands in for, or NULL if it is not the handler. */
-static const struct sigaction *look(struct sigaction *installed)
+/* What the action stands in for, or NULL if it is not the handler. */
+static const struct sigaction *original_of(const struct sigaction *action)
 {
-    sigaction(SIGBUS, NULL, installed);
     for (unsigned i = 0; i < replaced_count; i++)
-        if (installed->sa_sigaction == entry_points[i])
+        if (action->sa_sigaction == entry_points[i])
             return &replaced[i];
     return NULL;
 }
 
-void faults_rearm(void)
+/* Reads the installed action, and returns its original_of(). */
+static const struct sigaction *look(struct sigaction *installed)
+{
+    faults_set_action(SIGBUS, NULL, installed);
+    return original_of(installed);
+}
+
+static void stand_in(void)
 {
     struct sigaction action;
-    if (!watched_count || look(&action))
+    if (look(&action))
         return;
     unsigned i = 0;
     while (i < replaced_count && replaced[i].sa_handler != action.sa_handler)
@@ -105,15 +117,57 @@ void faults_rearm(void)
     /* The mask and the flags stay, so the other handler runs as it has asked to. */
     action.sa_sigaction = entry_points[i];
     action.sa_flags = (int)(((unsigned)action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
-    sigaction(SIGBUS, &action, NULL);
+    faults_set_action(SIGBUS, &action, NULL);
+}
+
+/* This cannot wait for its turn: the caller may be a signal handler, or the child of a fork. */
+static void arm(void)
+{
+    static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+    sigset_t all;
+    sigset_t mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &mask);
+    if (!atomic_flag_test_and_set(&is_busy)) {
+        stand_in();
+        atomic_flag_clear(&is_busy);
+    }
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+void faults_rearm(void)
+{
+    struct sigaction action;
+    if (!watched_count)
+        return;
+    if (!armed_process)
+        armed_process = getpid();
+    if (!look(&action))
+        arm();
+}
+
+void faults_hide(struct sigaction *action)
+{
+    const struct sigaction *original = original_of(action);
+    if (original)
+        *action = *original;
+}
+
+/* A child keeps the action that it sets for exec(). After vfork() it shares these variables. */
+void faults_changed(void)
+{
+    KEEP_ERRNO;
+    if (armed_process == getpid())
+        arm();
 }
 
 void faults_disarm(void)
 {
+    armed_process = 0;
     struct sigaction action;
     const struct sigaction *original = look(&action);
     if (original)
-        sigaction(SIGBUS, original, NULL);
+        faults_set_action(SIGBUS, original, NULL);
 }
 
 void faults_watch(struct live *buffer)

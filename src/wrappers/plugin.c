@@ -1,6 +1,7 @@
 /* tracer.so, which the loader opens. It forwards to the definitions that the loader has found. */
 #include "wrappers/plugin.h"
 
+#include "loader/signals.h"
 #include "wrappers/lookup.h"
 #include "wrappers/mpi_init_wrappers.h"
 
@@ -12,6 +13,8 @@ static const struct loader_services *loader;
 
 EXPORT const struct plugin PLUGIN_SYMBOL = {entry_points, ENTRY_POINT_COUNT, &mpitrace_entry,
                                             &init_was_called, &loader};
+
+EXPORT const struct faults_hooks SIGNALS_SYMBOL = {&faults_set_action, faults_hide, faults_changed};
 
 void lookup_start(void)
 {
