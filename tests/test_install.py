@@ -171,6 +171,6 @@ def test_the_format_and_the_tracer_compile_for_aarch64(build, tmp_path):
     sources = [*ROOT.glob("src/format/*.c"), *ROOT.glob("src/tracer/*.c"),
                *ROOT.glob("src/loader/*.c")]
     execute(["clang", "--target=aarch64-linux-gnu", "-std=c11", "-Wall", "-Werror", "-D_GNU_SOURCE",
-             "-I.", "-I", ROOT / "src", "-I", ROOT / "include", "-isystem", ARM_LIBC, "-c",
-             *sources], cwd=tmp_path, timeout=900)
+             "-I.", "-I", ROOT / "src", "-I", ROOT / "include", "-I", build, "-isystem", ARM_LIBC,
+             "-c", *sources], cwd=tmp_path, timeout=900)
     assert "AArch64" in execute(["readelf", "--file-header", tmp_path / "clock.o"]).stdout

@@ -13,7 +13,7 @@ struct byte_reader {
 
 static inline struct byte_reader bytes_read(const void *bytes, size_t size)
 {
-    return (struct byte_reader){bytes, (const guint8 *)bytes + size};
+    return (struct byte_reader){bytes, size ? (const guint8 *)bytes + size : bytes};
 }
 
 static inline void bytes_put(GByteArray *out, const void *value, size_t size)
@@ -24,8 +24,9 @@ static inline void bytes_put(GByteArray *out, const void *value, size_t size)
 static inline void bytes_get(struct byte_reader *in, void *value, size_t size)
 {
     g_assert(size <= (size_t)(in->end - in->at));
-    if (size)
-        memcpy(value, in->at, size);
+    if (!size)
+        return;
+    memcpy(value, in->at, size);
     in->at += size;
 }
 

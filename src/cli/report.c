@@ -108,7 +108,9 @@ static bool write_report(const struct run *run, const char *output)
     if (!printed) {
         if (!save(path, out))
             return false;
-        g_string_printf(out, is_stream(path) ? "" : "%s\n", path);
+        g_string_truncate(out, 0);
+        if (!is_stream(path))
+            g_string_printf(out, "%s\n", path);
     }
     cli_write(out);
     return true;

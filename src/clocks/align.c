@@ -202,10 +202,14 @@ static GByteArray *align(struct aligner *aligner)
 {
     struct run *run = aligner->run;
     GByteArray *result = g_byte_array_new();
-    g_autofree nanos *begins = aligner->begins = g_new0(nanos, aligner->host_count);
-    g_autofree nanos *ends = aligner->ends = g_new0(nanos, aligner->host_count);
-    g_autoptr(GPtrArray) orders = aligner->orders = g_ptr_array_new();
-    g_autoptr(GPtrArray) memory = aligner->order_memory = g_ptr_array_new_with_free_func(g_free);
+    g_autofree nanos *begins = g_new0(nanos, aligner->host_count);
+    g_autofree nanos *ends = g_new0(nanos, aligner->host_count);
+    g_autoptr(GPtrArray) orders = g_ptr_array_new();
+    g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
+    aligner->begins = begins;
+    aligner->ends = ends;
+    aligner->orders = orders;
+    aligner->order_memory = memory;
     start_from_init(aligner);
     note_spans(aligner);
     aligner->hours = usual_hours(aligner);

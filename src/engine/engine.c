@@ -12,7 +12,8 @@ enum {
     SHORTEST_TURN = 16,
     USUAL_TURN = 64,
     LONGEST_TURN = 1024,
-    BURST = 3, /* a rank stops after so many times its turn, and catches up in the next slice */
+    STRETCH = 4, /* of slices and turns, where no edges come back and nothing is written */
+    BURST = 3,   /* a rank stops after so many times its turn, and catches up in the next slice */
 
     /* The bytes that passes hold of a slice: what stays in the cache, and what memory allows. */
     USUAL_HELD = 2 << 20,
@@ -43,7 +44,7 @@ struct engine {
     void **states; /* by pass */
     struct sync *sync;
     struct mail halves, edges;
-    bool sliced, collects;
+    bool sliced, collects, takes_waits;
     size_t buffer_size, event_bytes;
 
     /* By own rank. */
@@ -210,9 +211,10 @@ static size_t turn_for(const struct engine *engine, uint64_t ranks)
 {
     size_t held = MAX(engine->event_bytes, 1);
     size_t usual = MIN(USUAL_SLICE, USUAL_HELD / held) / MAX(ranks, 1);
-    size_t largest = MIN(LARGEST_SLICE, MOST_HELD / held) / MAX(ranks, 1);
+    size_t stretch = engine->takes_waits || engine->event_bytes ? 1 : STRETCH;
+    size_t largest = MIN(stretch * LARGEST_SLICE, MOST_HELD / held) / MAX(ranks, 1);
     size_t longest = MAX(LONGEST_TURN, (size_t)engine->run->rank_count / MAX(ranks, 1));
-    return CLAMP(usual, CLAMP(largest, SHORTEST_TURN, USUAL_TURN), longest);
+    return CLAMP(usual, CLAMP(largest, SHORTEST_TURN, stretch * USUAL_TURN), longest);
 }
 
 static nanos end_of_slice(const struct run *run, nanos begin, double width)
@@ -318,6 +320,7 @@ static void read_events(struct engine *engine)
         if (type->sync.topics || type->sync.wait)
             listeners[listener_count++] = (struct listener){&type->sync, engine->states[i]};
         engine->sliced |= listener_count || type->end_slice;
+        engine->takes_waits |= type->sync.wait != NULL;
         engine->collects |= type->collect != NULL;
         engine->event_bytes += type->event_bytes ? type->event_bytes(engine->run) : 0;
     }
@@ -366,6 +369,7 @@ void engine_run(const struct reading *reading, struct pass *passes, size_t count
         return;
     }
     int most = MIN(cores_at_hand(), block_count(reading->run->rank_count));
-    g_autofree void ***states = job.states = g_new(void **, most);
+    g_autofree void ***states = g_new(void **, most);
+    job.states = states;
     threads_run(most, work, &job);
 }

@@ -22,7 +22,8 @@ void otf2_share_stacks(struct archive *archive)
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     bytes_put(bytes, archive->stacks, size);
     exchange_broadcast(archive->reading->processes, bytes);
-    bytes_get(&(struct byte_reader){bytes->data, bytes->data + size}, archive->stacks, size);
+    struct byte_reader in = bytes_read(bytes->data, size);
+    bytes_get(&in, archive->stacks, size);
 }
 
 static void merge_flags(struct byte_reader *in, atomic_bool *flags, size_t count)

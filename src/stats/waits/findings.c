@@ -7,7 +7,7 @@ enum {
     /* Pairs of ranks can be many. When a rank has its share of them, the smaller half go; their
      * spots keep the time. */
     ALL_PAIRS = 1 << 18,
-    LEAST_PAIRS = 32,
+    LEAST_PAIRS = 16,
     /* A spot matters from this share of the run, and above what the scheduler alone does to a
      * rank. An empty flush is no accident of scheduling, so less of it counts. */
     RUN_FRACTION = 200,
