@@ -11,7 +11,7 @@ enum {
     LARGEST_SLICE = 1 << 20,
     SHORTEST_TURN = 16,
     USUAL_TURN = 64,
-    LONGEST_TURN = 1024,
+    LONGEST_TURN = 8192,
     STRETCH = 4, /* of slices and turns, where no edges come back and nothing is written */
     BURST = 3,   /* a rank stops after so many times its turn, and catches up in the next slice */
 
@@ -284,7 +284,8 @@ static void merge_states(struct engine *engine)
             type_of(engine, i)->save(engine->states[i], saved);
         type_of(engine, i)->close(engine->states[i]);
     }
-    malloc_trim(0); /* Saved states are too large to reuse what the readers have freed. */
+    if (!engine->worker.number)
+        malloc_trim(0); /* Saved states are too large to reuse what the readers have freed. */
     exchange_gather(engine->exchange, saved, merge_state, engine);
 }
 

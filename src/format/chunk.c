@@ -49,7 +49,8 @@ bool chunk_parse(const uint8_t header[CHUNK_HEADER_SIZE], struct chunk *chunk)
                             .thread = le32toh(stored.thread),
                             .size = le32toh(stored.size),
                             .sequence = le64toh(stored.sequence),
-                            .time = le64toh(stored.time)};
+                            .time = le64toh(stored.time),
+                            .checksum = stored.checksum};
     return memcmp(stored.magic, CHUNK_MAGIC, sizeof stored.magic) == 0 &&
            chunk->size <= CHUNK_MAX_SIZE;
 }

@@ -53,7 +53,8 @@ struct chunk {
     uint32_t size; /* of the payload, which follows the header */
     /* A thread's event chunks count from 0. One may be written again, longer, under its number. */
     uint64_t sequence;
-    uint64_t time; /* when it was written, in ticks */
+    uint64_t time;     /* when it was written, in ticks */
+    uint64_t checksum; /* as chunk_parse() found it */
 };
 
 static inline bool format_is_readable(unsigned version)

@@ -190,10 +190,11 @@ void live_look(struct source *source)
     int fd = file_open(source->run->private_->folder, source->live_name, &size);
     source->live.present = fd >= 0 || errno != ENOENT;
     source->live.snapshots = g_ptr_array_new_with_free_func((GDestroyNotify)snapshot_free);
+    if (!source->live.present)
+        return;
     if (fd < 0) {
         g_autofree char *fault = g_strconcat("cannot be read: ", g_strerror(errno), NULL);
-        if (source->live.present)
-            set_fault(source, fault);
+        set_fault(source, fault);
         return;
     }
     if (!size)

@@ -519,7 +519,7 @@ static bool take_checked_chunks(struct source *source, uint64_t *senseless)
         in.at += is_stored(&found) ? found.chunk.size : 0;
         bool taken = take_chunk(source, &chunks);
         source->rank->format = found.chunk.version;
-        source->digest = table_key(source->digest, found.chunk.time + chunks.payload_offset);
+        source->digest = table_key(source->digest, found.chunk.checksum + chunks.payload_offset);
         source->latest = MAX(source->latest, found.chunk.time);
         *senseless += !taken;
         closed = taken && found.chunk.type == CHUNK_CLOSE;

@@ -2,6 +2,7 @@
  * gives the run to the statistics and to every writer. It works in the current folder. */
 #include <err.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "clocks/align.h"
 #include "engine/open.h"
@@ -193,6 +194,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                     (raw = open(RUN "/" RAW_FOLDER, O_RDONLY | O_DIRECTORY)) < 0))
         err(1, RUN);
     unpack(raw, data, size);
+    /* Inputs may differ only in a live file, which has no checksum for these to be keyed by. */
+    unlink(RUN "/kept/analysis");
+    unlink(RUN "/kept/clocks");
 
     g_autoptr(GError) error = NULL;
     struct run *run = engine_open(RUN, NULL, &error);
