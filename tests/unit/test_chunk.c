@@ -33,7 +33,7 @@ static bool is_intact(size_t size)
 
 TEST(the_header_is_laid_out_as_specified)
 {
-    const struct chunk chunk = {0x0201, 0x0403, 0x08070605, 3, 0x1817161514131211, 0x21};
+    const struct chunk chunk = {0x0201, 0x0403, 0x08070605, 3, 0x1817161514131211, 0x21, 0};
     chunk_seal(stored, &chunk, "abc");
     assert_memory_equal(stored,
                         "MPTr\x01\x02\x03\x04\x05\x06\x07\x08\x03\0\0\0"
