@@ -2,6 +2,7 @@
  * communicator, window or file start its collectives in the same order. */
 #include <stdlib.h>
 
+#include "base/sorted.h"
 #include "sync/state.h"
 
 enum {
@@ -191,13 +192,6 @@ static inline const struct half *later_of(const struct half *one, const struct h
     return !one || (other && arrival_of(other) > arrival_of(one)) ? other : one;
 }
 
-static int compare_arrivals(gconstpointer left, gconstpointer right)
-{
-    nanos a = ((const struct arrival *)left)->time;
-    nanos b = ((const struct arrival *)right)->time;
-    return (a > b) - (a < b);
-}
-
 /* The last member to arrive by `time`, or NULL. It sorts the members when it is first called. */
 static const struct half *last_by(GArray *arrivals, const struct instance *instance, nanos time)
 {
@@ -206,17 +200,10 @@ static const struct half *last_by(GArray *arrivals, const struct instance *insta
         for (size_t i = 0; i < instance->count; i++)
             g_array_index(arrivals, struct arrival, i) =
                 (struct arrival){arrival_of(&instance->members[i]), &instance->members[i]};
-        g_array_sort(arrivals, compare_arrivals);
+        g_array_sort(arrivals, sorted_compare);
     }
-    guint low = 0;
-    for (guint high = arrivals->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(arrivals, struct arrival, middle).time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? g_array_index(arrivals, struct arrival, low - 1).member : NULL;
+    size_t arrived = sorted_search(arrivals->data, arrivals->len, sizeof(struct arrival), time + 1);
+    return arrived ? g_array_index(arrivals, struct arrival, arrived - 1).member : NULL;
 }
 
 static struct edge *answer_member(struct sync *sync, const struct edge *common,

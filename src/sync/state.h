@@ -11,7 +11,7 @@ enum {
     PATIENCE = 4,
 };
 
-/* The failed polls that a thread has made since it last did anything else in MPI. */
+/* The failed polls that a thread has made since it last completed, found or joined anything. */
 struct failed_polls {
     nanos first, end;
     nanos time;              /* inside the polls; 0 if there are none */
