@@ -1,5 +1,6 @@
 libreader_a_SOURCES += \
 	src/base/bytes.h \
+	src/base/file.c src/base/file.h \
 	src/base/heap.h \
 	src/base/keyed.c src/base/keyed.h \
 	src/base/progress.c src/base/progress.h \

@@ -2,8 +2,6 @@
  * Only the loading of definitions is left, which must go in the order of the ranks. */
 #include "engine/open.h"
 
-#include <sys/stat.h>
-
 #include "base/progress.h"
 #include "run/catalog.h"
 #include "run/folder.h"
@@ -144,11 +142,11 @@ static void read_files(const struct opening *opening, struct exchange *processes
  * first file tells apart two runs that have the same names. */
 static char *difference_from_first(const struct opening *opening, struct exchange *processes)
 {
-    struct stat status = {0};
-    if (opening->sources->len)
-        (void)fstatat(opening->run->private_->folder, source_at(opening, 0)->events_name, &status,
-                      0);
-    uint64_t hash = (uint64_t)status.st_size;
+    struct raw_file file = {0};
+    const struct source *first = opening->sources->len ? source_at(opening, 0) : NULL;
+    if (first && source_open(first, first->events_name, &file))
+        raw_close(&file);
+    uint64_t hash = file.size;
     for (guint i = 0; i < opening->names->len; i++)
         hash = hash_bytes(opening->names->pdata[i], strlen(opening->names->pdata[i]), hash);
     g_autoptr(GByteArray) firsts = g_byte_array_new();

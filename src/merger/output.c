@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "merger/merger.h"
-#include "run/chunks.h"
 
 enum {
     BLOCK = 1 << 20,

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/heap.h"
-#include "run/chunks.h"
 
 enum {
     BATCH = 1 << 16,

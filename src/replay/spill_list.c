@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "format/varint.h"
-#include "run/chunks.h"
 
 enum {
     BLOCK = 4 << 10,

@@ -9,8 +9,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/file.h"
 #include "format/binaries.h"
-#include "run/chunks.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "format/chunk.h"
-#include "run/chunks.h"
 
 /* The content follows this header. Its fields are little-endian. */
 struct header {

@@ -1,7 +1,6 @@
 #include "run/catalog.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "format/binaries.h"
 
@@ -57,8 +56,7 @@ void catalog_close(struct run *run)
                           own->tables,    run->clocks, own->damage};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
-    if (own->folder >= 0)
-        close(own->folder);
+    g_clear_pointer(&own->raw, raw_free);
     g_clear_pointer(&own->symbols, symbols_free);
     for (int kind = 0; kind < DEFINITION_KINDS; kind++)
         keyed_free(&own->known[kind]);

@@ -4,6 +4,7 @@
 #define RUN_CATALOG_H
 
 #include "base/keyed.h"
+#include "run/raw.h"
 #include "run/run.h"
 
 enum definition_kind {
@@ -24,7 +25,7 @@ struct function_list {
 };
 
 struct run_private {
-    int folder;                             /* a descriptor of RUN/raw */
+    struct raw *raw;
     bool trusts_events;                     /* see struct chunks */
     struct keyed known[DEFINITION_KINDS];   /* by a hash of what makes two of them the same */
     struct keyed series[OBJECT_KIND_COUNT]; /* what catalog_next_object() keeps... */

@@ -1,11 +1,8 @@
 #include "run/chunks.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     READ_AHEAD = 32 << 10,
@@ -13,44 +10,14 @@ enum {
     MAGIC_SIZE = sizeof CHUNK_MAGIC - 1,
 };
 
-int file_open(int folder, const char *name, uint64_t *size)
+struct chunks chunks_start(const struct raw_file *file, uint64_t size)
 {
-    struct stat status;
-    if (fstatat(folder, name, &status, 0) != 0)
-        return -1;
-    if (!S_ISREG(status.st_mode)) {
-        errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
-        return -1;
-    }
-    int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    /* On NFS, only opening a file brings its size up to date. */
-    if (fd >= 0 && size)
-        *size = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-    return fd;
-}
-
-bool file_read(int fd, void *bytes, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
-        if (got == 0)
-            errno = ENODATA;
-        if (got <= 0 && errno != EINTR)
-            return false;
-        done += MAX(got, 0);
-    }
-    return true;
-}
-
-struct chunks chunks_start(int fd, uint64_t size)
-{
-    return (struct chunks){.fd = fd, .size = size};
+    return (struct chunks){.file = file, .size = size};
 }
 
 struct chunks chunks_start_in_memory(uint8_t *bytes, uint64_t size, uint64_t offset)
 {
-    return (struct chunks){.fd = -1,
-                           .size = offset + size,
+    return (struct chunks){.size = offset + size,
                            .sound_end = offset,
                            .window = bytes,
                            .window_offset = offset,
@@ -76,7 +43,7 @@ static const uint8_t *view(struct chunks *c, uint64_t offset, uint64_t size)
             g_free(c->window);
             c->window = g_malloc(c->capacity = c->window_size);
         }
-        if (!file_read(c->fd, c->window, c->window_size, offset)) {
+        if (!raw_read(c->file, c->window, c->window_size, offset)) {
             c->error = errno;
             return NULL;
         }
@@ -137,4 +104,10 @@ bool chunks_next(struct chunks *c)
     c->skipped += offset - c->sound_end;
     c->sound_end = c->payload_offset + c->payload.size;
     return true;
+}
+
+bool chunks_decode(const struct chunks *chunks, void *definition)
+{
+    return definition_decode(chunks->chunk.type, definition, chunks->payload.data,
+                             chunks->payload.size);
 }

@@ -3,6 +3,7 @@
 #define RUN_CHUNKS_H
 
 #include "format/definitions.h"
+#include "run/raw.h"
 
 struct chunks {
     /* The chunk that chunks_next() found. */
@@ -20,24 +21,20 @@ struct chunks {
      * chunk is verified all the same: a kill may have torn it, which is no damage. */
     bool trusts_events;
 
-    int fd;
+    const struct raw_file *file; /* NULL if the chunks are in memory */
     uint64_t size, wasted;
     uint8_t *window;
     uint64_t window_offset, window_size, capacity;
 };
 
-/* Reads the first `size` bytes of `fd`, which stays the caller's. */
-struct chunks chunks_start(int fd, uint64_t size);
+/* Reads the first `size` bytes of `file`, which stays the caller's. */
+struct chunks chunks_start(const struct raw_file *file, uint64_t size);
 /* Reads chunks that are in memory, and would lie at `offset` in the file. It takes `bytes` over. */
 struct chunks chunks_start_in_memory(uint8_t *bytes, uint64_t size, uint64_t offset);
 bool chunks_next(struct chunks *chunks);
 void chunks_finish(struct chunks *chunks);
 
-/* Opens a regular file in `folder`, without waiting on whatever else has that name. Returns -1 and
- * sets errno otherwise. `size` may be NULL. */
-int file_open(int folder, const char *name, uint64_t *size);
-
-/* False, with errno set, unless all of the bytes could be read. */
-bool file_read(int fd, void *bytes, size_t size, uint64_t offset);
+/* Decodes the current chunk into the struct of its type. False if it is malformed. */
+bool chunks_decode(const struct chunks *chunks, void *definition);
 
 #endif

@@ -2,7 +2,6 @@
  * and a running rank changes them while they are read. */
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "format/decoder.h"
 #include "run/catalog.h"
@@ -43,11 +42,11 @@ void live_forget(struct source *source)
     chunks_finish(&source->live.pending);
 }
 
-bool live_still_holds(int fd, const struct segment *segment)
+bool live_still_holds(const struct raw_file *file, const struct segment *segment)
 {
     uint64_t sequence = 0;
     uint64_t at = segment->offset - RECORDS_OFFSET + offsetof(struct live_header, sequence);
-    return file_read(fd, &sequence, sizeof sequence, at) && sequence == segment->sequence;
+    return raw_read(file, &sequence, sizeof sequence, at) && sequence == segment->sequence;
 }
 
 static uint64_t last_time(const uint8_t *records, size_t size)
@@ -95,19 +94,20 @@ static const char *check_header(const struct source *source, const struct live_h
     return NULL;
 }
 
-static void take_records(struct source *source, int fd, struct snapshot *snapshot, uint64_t size)
+static void take_records(struct source *source, const struct raw_file *file,
+                         struct snapshot *snapshot)
 {
     struct segment *records = &snapshot->records;
-    uint64_t present = size > records->offset ? size - records->offset : 0;
+    uint64_t present = file->size > records->offset ? file->size - records->offset : 0;
     if (records->size > present) {
         set_fault(source, "is cut short");
         records->size = (uint32_t)present;
     }
     g_autofree uint8_t *bytes = g_malloc0(records->size + RECORD_MAX);
-    if (!file_read(fd, bytes, records->size, records->offset)) {
+    if (!raw_read(file, bytes, records->size, records->offset)) {
         set_fault(source, "cannot be read");
         records->size = 0;
-    } else if (!live_still_holds(fd, records)) {
+    } else if (!live_still_holds(file, records)) {
         records->size = 0; /* they have just been written out */
     }
     snapshot->latest = last_time(bytes, records->size);
@@ -117,13 +117,14 @@ static void take_records(struct source *source, int fd, struct snapshot *snapsho
     }
 }
 
-static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offset, uint64_t size)
+static struct snapshot *take_buffer(struct source *source, const struct raw_file *file,
+                                    uint64_t offset)
 {
     struct live_header header;
     uint64_t committed = 0;
-    bool whole = file_read(fd, &header, sizeof header, offset) &&
-                 file_read(fd, &committed, sizeof committed,
-                           offset + offsetof(struct live_header, committed));
+    bool whole = raw_read(file, &header, sizeof header, offset) &&
+                 raw_read(file, &committed, sizeof committed,
+                          offset + offsetof(struct live_header, committed));
     const char *fault = whole ? check_header(source, &header) : "is cut short";
     if (fault) {
         set_fault(source, fault);
@@ -142,7 +143,7 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
                                          .size = (uint32_t)header.committed,
                                          .sequence = header.sequence,
                                          .offset = offset + RECORDS_OFFSET};
-    take_records(source, fd, snapshot, size);
+    take_records(source, file, snapshot);
     /* Poll runs that were changing are records by now, and belong to a later moment. */
     if (committed == header.committed && committed >> 32)
         take_poll_runs(snapshot, &header.polls, committed >> 32);
@@ -155,8 +156,8 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
 
     snapshot->totals = g_array_new(FALSE, FALSE, sizeof(struct total));
     g_array_set_size(snapshot->totals, (guint)header.total_count);
-    if (!file_read(fd, snapshot->totals->data, header.total_count * sizeof(struct total),
-                   offset + offsetof(struct live, totals))) {
+    if (!raw_read(file, snapshot->totals->data, header.total_count * sizeof(struct total),
+                  offset + offsetof(struct live, totals))) {
         set_fault(source, "is cut short");
         g_clear_pointer(&snapshot->totals, g_array_unref);
     }
@@ -164,17 +165,18 @@ static struct snapshot *take_buffer(struct source *source, int fd, uint64_t offs
 }
 
 /* Call it after the buffers have been taken, so that all that they refer to is defined by now. */
-static void take_pending(struct source *source, int fd)
+static void take_pending(struct source *source, const struct raw_file *file)
 {
     struct live_header header;
-    if (!file_read(fd, &header, sizeof header, 0) || header.pending_end <= header.events_size)
+    if (!raw_read(file, &header, sizeof header, 0) || header.pending_end <= header.events_size)
         return;
     uint64_t size = header.pending_end - header.events_size;
     bool plausible = size <= LIVE_PENDING_SIZE && header.pending_end <= INT64_MAX;
     g_autofree uint8_t *bytes = g_malloc(LIVE_PENDING_SIZE);
     uint64_t events_size = 0;
-    if (!file_read(fd, bytes, MIN(size, LIVE_PENDING_SIZE), offsetof(struct live, pending)) ||
-        !file_read(fd, &events_size, sizeof events_size, offsetof(struct live_header, events_size)))
+    if (!raw_read(file, bytes, MIN(size, LIVE_PENDING_SIZE), offsetof(struct live, pending)) ||
+        !raw_read(file, &events_size, sizeof events_size,
+                  offsetof(struct live_header, events_size)))
         set_fault(source, "is cut short");
     else if (events_size != header.events_size)
         return; /* the rank has just written them to the events file */
@@ -186,24 +188,24 @@ static void take_pending(struct source *source, int fd)
 
 void live_look(struct source *source)
 {
-    uint64_t size = 0;
-    int fd = file_open(source->run->private_->folder, source->live_name, &size);
-    source->live.present = fd >= 0 || errno != ENOENT;
+    struct raw_file file;
+    bool opened = source_open(source, source->live_name, &file);
+    source->live.present = opened || errno != ENOENT;
     source->live.snapshots = g_ptr_array_new_with_free_func((GDestroyNotify)snapshot_free);
     if (!source->live.present)
         return;
-    if (fd < 0) {
+    if (!opened) {
         g_autofree char *fault = g_strconcat("cannot be read: ", g_strerror(errno), NULL);
         set_fault(source, fault);
         return;
     }
-    if (!size)
+    if (!file.size)
         set_fault(source, "is empty");
-    for (uint64_t i = 0; i < MAX_THREADS && i * LIVE_SIZE < size; i++)
-        g_ptr_array_add(source->live.snapshots, take_buffer(source, fd, i * LIVE_SIZE, size));
+    for (uint64_t i = 0; i < MAX_THREADS && i * LIVE_SIZE < file.size; i++)
+        g_ptr_array_add(source->live.snapshots, take_buffer(source, &file, i * LIVE_SIZE));
     if (source->live.usable)
-        take_pending(source, fd);
-    close(fd);
+        take_pending(source, &file);
+    raw_close(&file);
 }
 
 static void join_thread(struct source *source, uint32_t number, struct snapshot *snapshot)

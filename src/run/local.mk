@@ -15,8 +15,12 @@ libreader_a_SOURCES += \
 	src/run/objects.c src/run/objects.h \
 	src/run/opening.h \
 	src/run/rank_list.c src/run/rank_list.h \
+	src/run/raw.c src/run/raw.h \
 	src/run/resolver.c \
 	src/run/run.c src/run/run.h \
 	src/run/source.c src/run/source.h \
+	src/run/source_check.c \
 	src/run/source_copy.c \
+	src/run/source_load.c \
+	src/run/source_look.c \
 	src/run/symbols.c src/run/symbols.h

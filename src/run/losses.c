@@ -2,11 +2,11 @@
 #include "run/source.h"
 
 /* Damage seldom hits the header, so one whose size fits is believed. */
-struct chunk losses_guess(int fd, uint64_t from, uint64_t to)
+struct chunk losses_guess(const struct raw_file *file, uint64_t from, uint64_t to)
 {
     uint8_t header[CHUNK_HEADER_SIZE];
     struct chunk chunk;
-    bool fits = from < to && file_read(fd, header, sizeof header, from) &&
+    bool fits = from < to && raw_read(file, header, sizeof header, from) &&
                 chunk_parse(header, &chunk) && from + sizeof header + chunk.size == to;
     return fits ? chunk : (struct chunk){.type = CHUNK_TYPE_COUNT};
 }

@@ -6,8 +6,8 @@
 
 struct opening {
     struct run *run;
-    GPtrArray *names;   /* of all that is in RUN/raw, in the order of their ranks */
-    GPtrArray *sources; /* one for each events file among them */
+    const GPtrArray *names; /* of all that is in RUN/raw, in the order of their ranks */
+    GPtrArray *sources;     /* one for each events file among them */
 };
 
 /* Lists the run's folder, and opens no rank's file. After a failure there is nothing to end. */

@@ -3,7 +3,6 @@
 
 #include "run/run.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -244,15 +243,15 @@ static void explain_emptiness(struct run *run, const GPtrArray *sources, GError 
 bool opening_begin(struct opening *opening, const char *path, GError **error)
 {
     g_autofree char *folder = folder_find(path, error);
-    *opening = (struct opening){.names = folder ? folder_list(folder, error) : NULL};
-    if (!opening->names)
+    struct raw *raw = folder ? raw_new(folder, error) : NULL;
+    *opening = (struct opening){.names = raw ? raw_names(raw) : NULL};
+    if (!raw)
         return false;
     struct run *run = opening->run = g_new0(struct run, 1);
     run->path = g_steal_pointer(&folder);
     run->opened = (uint64_t)g_get_real_time() * 1000;
     catalog_open(run);
-    g_autofree char *raw = g_build_filename(run->path, RAW_FOLDER, NULL);
-    run->private_->folder = open(raw, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    run->private_->raw = raw;
     opening->sources = g_ptr_array_new();
     for (guint i = 0; i < opening->names->len; i++)
         if (folder_is_rank_file(opening->names->pdata[i], EVENTS_SUFFIX))
@@ -267,7 +266,6 @@ struct run *opening_end(struct opening *opening)
         if (!((struct source *)opening->sources->pdata[i])->rank)
             source_free(opening->sources->pdata[i]);
     g_ptr_array_unref(opening->sources);
-    g_ptr_array_unref(opening->names);
     if (!opening->run->rank_count)
         g_clear_pointer(&opening->run, run_close);
     return opening->run;

@@ -50,6 +50,9 @@ struct checked_chunk {
     bool lost;
 };
 
+/* Whether the chunk's payload is noted after it. */
+bool checked_chunk_has_payload(const struct checked_chunk *found);
+
 struct source {
     struct run *run;
     struct rank *rank; /* NULL until it has its place */
@@ -119,8 +122,12 @@ struct source *source_new(struct run *run, const char *events_name, guint index)
 void source_look(struct source *source);
 void source_check(struct source *source);
 
-/* These carry what either has found to the source of the same name in another process. They save to
- * `out`, or if that is NULL restore from `in`. One copy serves a whole series of sources. */
+/* The size of such a rank's events file need not be taken at the same moment as its live file. */
+bool source_has_exited(const struct source *source);
+
+/* These carry what source_look() or source_check() has found to the source of the same name in
+ * another process. They save to `out`, or if that is NULL restore from `in`. One copy serves a
+ * whole series of sources. */
 struct source_copy {
     GByteArray *out;
     struct byte_reader in;
@@ -138,6 +145,9 @@ void source_free(struct source *source);
 
 /* Marks the rank as damaged, and says why of `file`. */
 void source_damage(struct source *source, const char *file, const char *what);
+
+/* Opens one of the rank's files, as raw_open() does. */
+bool source_open(const struct source *source, const char *name, struct raw_file *file);
 
 /* Reads part of a segment that is in a file. False, with the damage noted, if that fails. */
 bool source_read(struct source *source, const struct segment *segment, uint32_t from, void *bytes,
@@ -164,11 +174,11 @@ void live_forget(struct source *source);
 void snapshot_free(struct snapshot *snapshot);
 
 /* Whether the buffer that holds `segment` has not been reused. */
-bool live_still_holds(int fd, const struct segment *segment);
+bool live_still_holds(const struct raw_file *file, const struct segment *segment);
 
 /* The events file has no sound chunk between these offsets. Returns the header of the one chunk
  * that seems to have been there, or else one of the type CHUNK_TYPE_COUNT. */
-struct chunk losses_guess(int fd, uint64_t from, uint64_t to);
+struct chunk losses_guess(const struct raw_file *file, uint64_t from, uint64_t to);
 
 /* Notes which threads the loss may concern. Returns its type, or else CHUNK_TYPE_COUNT. */
 enum chunk_type losses_note(struct source *source, const struct checked_chunk *lost);

@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "merger/patches.h"
-#include "run/chunks.h"
 #include "unit.h"
 
 enum {
