@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "format/traits.h"
-#include "run/run.h"
+#include "run/nesting.h"
 
 /* Compilers clear a struct the size of a call or an operation with an instruction that is slow to
  * start, and smaller pieces with plain stores. */
@@ -56,7 +56,8 @@ struct call_epoch {
 /* One MPI call, whole: even at its enter event the outcome is known. Ranks are world ranks. */
 struct call {
     const struct function *function;
-    const struct site *site; /* or NULL */
+    const struct site *site;       /* or NULL */
+    const struct nesting *nesting; /* the regions that it is made in */
     nanos begin, end;
     unsigned depth; /* above 0 in a callback from another call; below MAX_DEPTH */
 
@@ -242,6 +243,9 @@ struct event {
     size_t unfreed_count;
     const struct event *of;
     const struct text *text;
+    /* The regions that its thread has open from here on. Only the events of a region change them.
+     */
+    const struct nesting *nesting;
     double value;
     nanos entered;
     bool after_data_loss; /* its rank has lost records before it */

@@ -3,11 +3,13 @@
 #include <string.h>
 
 enum {
-    REGION_SEARCH = 64 /* how far down the open regions an end looks for its begin */
+    REGION_SEARCH = 64, /* how far down the open regions an end looks for its begin */
+    RECENT_NESTINGS = 32
 };
 
 struct region {
     const struct text *text;
+    const struct nesting *outer;
     nanos begin;
     unsigned depth; /* the calls that were open at its begin */
 };
@@ -28,6 +30,7 @@ struct thread_reader {
     GArray *write_outs; /* those from `write_outs_done` on are not yet events */
     guint write_outs_done;
     GArray *regions;
+    const struct nesting **recent_nestings; /* by key; they spare most regions the run's lock */
     unsigned depth;
     struct open_call *open_calls[MAX_DEPTH]; /* each is made when calls first nest so deep */
     struct open_call unrecorded;
@@ -59,6 +62,7 @@ void thread_reader_close(struct thread_reader *reader)
         g_free(reader->open_calls[depth]);
     g_array_unref(reader->write_outs);
     g_array_unref(reader->regions);
+    g_free(reader->recent_nestings);
     g_free(reader);
 }
 
@@ -185,6 +189,7 @@ ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
     clear_quickly(call, sizeof *call);
     call->function = reader->source->functions->pdata[slot->function];
     call->site = source_lookup(reader->source->sites, slot->site);
+    call->nesting = raw->event.nesting;
     call->begin = call->first = time;
     call->depth = reader->depth++;
     call->count = !begin->unrecorded;
@@ -235,6 +240,19 @@ static void note_unbalanced(const struct thread_reader *reader, const struct tex
         source->unbalanced = text;
 }
 
+static void enter_region(struct thread_reader *reader, const struct text *text)
+{
+    struct region region = {text, reader->raw.event.nesting, reader->now, reader->depth};
+    g_array_append_val(reader->regions, region);
+    if (!reader->recent_nestings)
+        reader->recent_nestings = g_new0(const struct nesting *, RECENT_NESTINGS);
+    uint64_t key = nesting_key(region.outer, text);
+    const struct nesting **recent = &reader->recent_nestings[key % RECENT_NESTINGS];
+    if (!*recent || (*recent)->entry.key != key)
+        *recent = nesting_enter(reader->source->run, region.outer, text);
+    reader->raw.event.nesting = *recent;
+}
+
 static struct raw_event *leave_region(struct thread_reader *reader, bool balanced)
 {
     const struct region *region = open_region(reader, 0);
@@ -248,6 +266,7 @@ static struct raw_event *leave_region(struct thread_reader *reader, bool balance
                                 : event_at(reader, EVENT_REGION_LEAVE,
                                            stopped ? reader->now : time_at(reader, reader->next));
     raw->event.text = region->text;
+    raw->event.nesting = region->outer;
     raw->event.entered = region->begin;
     raw->event.unbalanced = !balanced;
     g_array_set_size(reader->regions, reader->regions->len - 1);
@@ -268,6 +287,7 @@ static struct raw_event *unrecorded_call(struct thread_reader *reader)
     struct raw_event *raw = consume(reader, EVENT_UNRECORDED);
     struct open_call *open_call = raw->open_call = &reader->unrecorded;
     *open_call = (struct open_call){.call = {.function = functions->pdata[timed->text],
+                                             .nesting = raw->event.nesting,
                                              .begin = reader->now,
                                              .end = reader->now,
                                              .count = 1},
@@ -312,7 +332,7 @@ static struct raw_event *mark(struct thread_reader *reader)
     }
     struct raw_event *raw = consume(reader, kinds[timed->mark]);
     if (timed->mark == MARK_REGION_BEGIN)
-        g_array_append_vals(reader->regions, &(struct region){text, reader->now, reader->depth}, 1);
+        enter_region(reader, text);
     raw->event.text = text;
     raw->event.value = timed->value;
     return raw;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "format/binaries.h"
+#include "run/nesting.h"
 
 /* A few bytes can describe a group of any size, so there has to be a limit. */
 enum {
@@ -43,6 +44,7 @@ void catalog_open(struct run *run)
     own->tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_mutex_init(&own->lock);
     own->function_lists = keyed_new(sizeof(struct function_list));
+    own->nestings = keyed_new(sizeof(struct nesting));
     own->words = g_string_chunk_new(4096);
     own->damage = g_ptr_array_new_with_free_func(g_free);
     own->damaged_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -64,6 +66,7 @@ void catalog_close(struct run *run)
         keyed_free(&own->series[kind]);
     pool_free(&own->series_items);
     keyed_free(&own->function_lists);
+    keyed_free(&own->nestings);
     g_hash_table_unref(own->damaged_files);
     g_string_chunk_free(own->words);
     g_mutex_clear(&own->lock);

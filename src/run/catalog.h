@@ -32,7 +32,7 @@ struct run_private {
     struct pool series_items;               /* ...and the links of each */
     GPtrArray *tables;                      /* the `functions` of each decoded list */
     GMutex lock;                            /* guards all that follows */
-    struct keyed function_lists;
+    struct keyed function_lists, nestings;
     GStringChunk *words; /* every string that lives as long as the run */
     GPtrArray *damage;
     GHashTable *damaged_files; /* from a name to what is wrong with that file */

@@ -12,6 +12,7 @@ libreader_a_SOURCES += \
 	src/run/launch.c \
 	src/run/live.c \
 	src/run/losses.c \
+	src/run/nesting.c src/run/nesting.h \
 	src/run/objects.c src/run/objects.h \
 	src/run/opening.h \
 	src/run/rank_list.c src/run/rank_list.h \

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
+	src/stats/focus.h \
 	src/stats/profile/accumulator.h \
 	src/stats/profile/calls.c \
 	src/stats/profile/counters.c \

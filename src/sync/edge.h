@@ -174,7 +174,8 @@ struct wait {
     nanos end;
     nanos time; /* less than the stretch if the thread computed between polls */
     bool guaranteed;
-    const struct window *window; /* of the call, or NULL */
+    const struct window *window;   /* of the call, or NULL */
+    const struct nesting *nesting; /* the regions that the call was made in */
 };
 
 #endif

@@ -26,6 +26,7 @@ struct blocked_call {
     struct cause *causes;
     struct blocked_call *next; /* of the same access epoch */
     const struct window *window;
+    const struct nesting *nesting;
     int target; /* or PEER_ALL */
     unsigned awaited;
     bool uncertain;

@@ -31,6 +31,7 @@ struct cause {
 
 struct thread_state {
     struct failed_polls polls;
+    const struct nesting *nesting; /* of its latest poll or unfinished call */
     nanos callback; /* when a callback of the outermost call made its first call, or 0 */
 };
 
@@ -86,6 +87,7 @@ struct blocked_call *waits_expect(struct sync *sync, const struct event *event)
         if (led_to(&thread->polls, call))
             blocked->polls = thread->polls;
         blocked->window = call->window;
+        blocked->nesting = call->nesting;
         blocked->target = call->has & HAS_TARGET ? call->peer : PEER_ALL;
         blocked->awaited = 1;
     }
@@ -117,7 +119,7 @@ static nanos charge(struct sync *sync, const struct blocked_call *call, const st
     nanos polled = polled_until(&call->polls, to) - polled_until(&call->polls, from);
     nanos inside = MAX(to, call->call.time) - MAX(from, call->call.time);
     struct wait wait = {cause->kind,     call->call,        cause->point, to,
-                        polled + inside, cause->guaranteed, call->window};
+                        polled + inside, cause->guaranteed, call->window, call->nesting};
     wait.waiter.time = from;
     if (polled > inside &&
         function_numbered(sync->run, call->call.function)->info.mode != MODE_POLL) {
@@ -307,7 +309,9 @@ static void judge_one_sided(struct sync *sync, const struct event *event)
 
 static void leave_unjudged(struct sync *sync, struct point call, nanos end, nanos time)
 {
-    struct wait wait = {NOT_JUDGED, call, call, end, time, false, NULL};
+    struct wait wait = {
+        NOT_JUDGED, call,  call, end,
+        time,       false, NULL, own_rank(sync, call.rank)->threads[call.thread].nesting};
     if (time)
         TELL(sync, wait, &wait);
 }
@@ -341,11 +345,13 @@ static void leave(struct sync *sync, const struct event *event)
     struct thread_state *thread = thread_of(sync, event);
     struct failed_polls *polls = &thread->polls;
     if (call->unfinished) {
+        thread->nesting = call->nesting;
         nanos end = thread->callback > call->begin ? thread->callback : call->end;
         if (!shape_has(call->function->info.shape, TRAIT_LIFETIME))
             leave_unjudged(sync, point_of_call(event), end, end - call->begin);
     } else if (call->failed_poll ||
                (call->function->info.mode == MODE_POLL && !event->action_count && !sync->current)) {
+        thread->nesting = call->nesting;
         *polls = (struct failed_polls){polls->time ? MIN(polls->first, call->first) : call->first,
                                        call->end, polls->time + (call->end - call->begin),
                                        call->function->id, site_number(call->site)};

@@ -52,8 +52,10 @@ static void merge_faults(void *state, struct byte_reader *in)
     run_merge_faults(((struct profile_state *)state)->run, in);
 }
 
-static void *open_state(void *run, const struct worker *worker)
+static void *open_state(void *context, const struct worker *worker)
 {
+    const struct focus *focus = context;
+    const struct run *run = focus->run;
     struct profile_state *state = g_new(struct profile_state, 1);
     *state = (struct profile_state){state_new(), run, worker->first_rank,
                                     .end_rank = state_end_rank(run, worker)};
@@ -149,7 +151,8 @@ static void run_passes(const struct reading *reading, struct pass *passes, size_
     const struct run *run = reading->run;
     uint64_t identity[] = {run_fingerprint(run), analysis_build, sizeof(void *)};
     struct bytes key = {(const uint8_t *)identity, sizeof identity};
-    bool is_keepable = run_fingerprint(run) && !reading->view && !reading->until;
+    bool is_keepable =
+        run_fingerprint(run) && focus_is_all(passes->context) && !reading->view && !reading->until;
     size_t loaded =
         is_keepable && !reading->processes && load_states(run, key, passes) ? OWN_PASSES : 0;
     if (count > loaded) {
@@ -184,9 +187,10 @@ static void finish(struct profile *profile)
 
 struct profile *profile_read(const struct reading *reading, const struct analysis_options *options)
 {
+    struct focus focus = options->focus ? *options->focus : focus_on_all(reading->run);
     g_autofree struct pass *passes = g_new(struct pass, OWN_PASSES + options->pass_count);
-    passes[0] = (struct pass){&profile_pass, (void *)reading->run, NULL};
-    passes[1] = (struct pass){&diagnosis_pass, (void *)reading->run, NULL};
+    passes[0] = (struct pass){&profile_pass, &focus, NULL};
+    passes[1] = (struct pass){&diagnosis_pass, &focus, NULL};
     for (size_t i = 0; i < options->pass_count; i++)
         passes[OWN_PASSES + i] = options->passes[i];
     run_passes(reading, passes, OWN_PASSES + options->pass_count);
@@ -197,6 +201,7 @@ struct profile *profile_read(const struct reading *reading, const struct analysi
 
     struct profile *profile = g_new(struct profile, 1);
     *profile = (struct profile){.run = reading->run,
+                                .focus = focus,
                                 .options = *options,
                                 .state = passes[0].result,
                                 .diagnosis = passes[1].result,

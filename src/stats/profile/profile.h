@@ -50,9 +50,10 @@ struct time_split {
 
 /* What the analysis is asked for. All may be zero. */
 struct analysis_options {
-    bool sites, stacks; /* also sum by these, which looks up every call site */
-    size_t most_rows;   /* of each table that is sorted by weight; 0 for all */
-    size_t most_pairs;  /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
+    const struct focus *focus; /* NULL for the whole run */
+    bool sites, stacks;        /* also sum by these, which looks up every call site */
+    size_t most_rows;          /* of each table that is sorted by weight; 0 for all */
+    size_t most_pairs; /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
     /* Further passes, which share the one reading of the events. */
     struct pass *passes;
     size_t pass_count;
@@ -60,6 +61,7 @@ struct analysis_options {
 
 struct profile {
     const struct run *run;
+    struct focus focus;
     struct analysis_options options;
     const char *program; /* its name, without the folder; NULL if no rank was traced */
     uint64_t call_count;

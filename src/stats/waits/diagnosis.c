@@ -1,9 +1,11 @@
 #include "stats/waits/diagnosis.h"
 
-static void *open_state(void *run, const struct worker *worker G_GNUC_UNUSED)
+static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED)
 {
+    const struct focus *focus = context;
+    const struct run *run = focus->run;
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
-    *diagnosis = (struct diagnosis){state_new(), .run = run};
+    *diagnosis = (struct diagnosis){state_new(), run, .focus = *focus};
     diagnosis->findings = findings_new(&diagnosis->state, run);
     diagnosis->misuse_sums = misuses_new(&diagnosis->state, run);
     state_add_sums(&diagnosis->state, &diagnosis->unjudged, sizeof diagnosis->unjudged);

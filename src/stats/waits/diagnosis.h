@@ -2,11 +2,13 @@
 #ifndef STATS_WAITS_DIAGNOSIS_H
 #define STATS_WAITS_DIAGNOSIS_H
 
+#include "stats/focus.h"
 #include "stats/waits/misuse.h"
 
 struct diagnosis {
     struct state state;
     const struct run *run;
+    struct focus focus;
     struct findings *findings;
     GPtrArray *misuses; /* struct misuse */
     /* What could not be judged, since a partner or an end is not in the run. */
@@ -19,7 +21,7 @@ struct diagnosis {
     struct misuse_sums *misuse_sums;
 };
 
-/* Its context is the run, and its state a struct diagnosis. */
+/* Its context is a struct focus, and its state a struct diagnosis. */
 extern const struct pass_type diagnosis_pass;
 
 /* Makes the merged state ready to be read. It cannot be saved after that. */

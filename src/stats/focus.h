@@ -1,0 +1,52 @@
+/* The part of a run that an analysis is about: a span of time, and perhaps one region in it.
+ *
+ * Every pass of src/stats has a focus as its context. Passes still see the whole run, so pairing
+ * and the waits at the edges of the focus are right. They count only what lies inside it. */
+#ifndef STATS_FOCUS_H
+#define STATS_FOCUS_H
+
+#include "sync/edge.h"
+
+struct focus {
+    const struct run *run;
+    nanos from, to;            /* `to` is UINT64_MAX if the span has no end */
+    const struct text *region; /* with all that is nested in it; NULL for anywhere */
+};
+
+static inline struct focus focus_on_all(const struct run *run)
+{
+    return (struct focus){run, 0, UINT64_MAX, NULL};
+}
+
+static inline bool focus_is_all(const struct focus *focus)
+{
+    return !focus->from && focus->to == UINT64_MAX && !focus->region;
+}
+
+/* Whether a moment of a thread that has these regions open is in the focus. */
+static inline bool focus_has(const struct focus *focus, const struct nesting *nesting, nanos time)
+{
+    return time >= focus->from && time < focus->to &&
+           (!focus->region || nesting_has(nesting, focus->region));
+}
+
+/* How much of a thread's interval is in the focus, if these regions are open all through it. */
+static inline nanos focus_overlap(const struct focus *focus, const struct nesting *nesting,
+                                  nanos begin, nanos end)
+{
+    begin = MAX(begin, focus->from);
+    end = MIN(end, focus->to);
+    return begin < end && focus_has(focus, nesting, begin) ? end - begin : 0;
+}
+
+/* How much of a wait's `time` is in the focus. Polls are taken to be spread evenly. */
+static inline nanos focus_of_wait(const struct focus *focus, const struct wait *wait)
+{
+    nanos stretch = wait->end - wait->waiter.time;
+    nanos inside = focus_overlap(focus, wait->nesting, wait->waiter.time, wait->end);
+    if (G_LIKELY(inside == stretch) || wait->time == stretch)
+        return MIN(wait->time, inside);
+    return (nanos)((double)wait->time * (double)inside / (double)stretch);
+}
+
+#endif
