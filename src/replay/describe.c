@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "run/catalog.h"
+#include "run/places.h"
 #include "run/rank_list.h"
-#include "run/symbols.h"
 
 enum {
     MOST_GROUP_RANGES = 16
@@ -222,11 +222,11 @@ void call_append_arguments(GString *out, const struct run *run, const struct cal
 void text_append_at(GString *out, const char *text, const struct run *run, const struct site *site)
 {
     text_append(out, text);
-    const struct location *at = site ? site_location(run, site) : NULL;
+    const struct location *at = site ? place_location(run, site) : NULL;
     if (at)
         text_append(g_string_append(out, " at "), at->label);
     if (at && !at->file && at->function) {
-        text_append(g_string_append(out, " ("), at->function);
+        text_append(g_string_append(out, " ("), at->owner);
         g_string_append_c(out, ')');
     }
 }

@@ -60,6 +60,7 @@ void catalog_close(struct run *run)
         g_ptr_array_unref(lists[i]);
     g_clear_pointer(&own->raw, raw_free);
     g_clear_pointer(&own->symbols, symbols_free);
+    g_free(own->places);
     for (int kind = 0; kind < DEFINITION_KINDS; kind++)
         keyed_free(&own->known[kind]);
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
@@ -182,12 +183,15 @@ const struct site *catalog_site(struct run *run, const struct module *module, ui
 {
     void **known = place(run, DEFINED_SITE,
                          table_key(table_key((uintptr_t)module, address), (uintptr_t)caller));
-    if (!*known) {
-        struct site *site = *known = catalog_append(run->sites, sizeof *site);
-        *site = (struct site){site->id, module, address, caller, false};
+    struct site *site = *known;
+    if (!site) {
+        site = *known = catalog_append(run->sites, sizeof *site);
+        *site = (struct site){site->id, module, address, caller, .bare = site};
     }
-    ((struct site *)*known)->innermost |= innermost;
-    return *known;
+    if (innermost && caller && !site->innermost)
+        site->bare = catalog_site(run, module, address, NULL, true);
+    site->innermost |= innermost;
+    return site;
 }
 
 const struct text *catalog_text(struct run *run, const char *text)

@@ -35,8 +35,9 @@ struct run_private {
     struct keyed function_lists, nestings;
     GStringChunk *words; /* every string that lives as long as the run */
     GPtrArray *damage;
-    GHashTable *damaged_files; /* from a name to what is wrong with that file */
-    struct symbols *symbols;   /* made on first use */
+    GHashTable *damaged_files;    /* from a name to what is wrong with that file */
+    struct symbols *symbols;      /* made on first use */
+    struct place_of_site *places; /* likewise, by site */
 };
 
 static inline uint64_t hash_text(const char *text, uint64_t seed)

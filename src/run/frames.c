@@ -7,8 +7,8 @@
 #include "run/cache.h"
 
 /* An entry is a series of fields that each end in a zero byte: the detail, and then the address,
- * line, function and file of each frame. The binary may be gone, so later releases must go on
- * reading this encoding. */
+ * line, function and file of each frame. A frame without a file has its offset for a line. The
+ * binary may be gone, so later releases must go on reading this encoding. */
 #define ENCODING "frames 1"
 
 struct frame_table *frame_table_new(uint64_t detail)
@@ -95,6 +95,10 @@ struct frame_table *frame_table_load(const struct run *run, const struct module 
         frame.line = (int)next_number(&next, end);
         frame.function = next_field(&next, end);
         frame.file = next_field(&next, end);
+        if (!*frame.file) {
+            frame.offset = frame.line;
+            frame.line = 0;
+        }
         frame_table_add(table, frame);
     }
     return table;
@@ -119,7 +123,7 @@ bool frame_table_save(const struct frame_table *table, const struct run *run,
     for (guint i = 0; i < table->frames->len; i++) {
         const struct frame *frame = &g_array_index(table->frames, struct frame, i);
         append_number(entry, frame->address);
-        append_number(entry, (uint64_t)frame->line);
+        append_number(entry, (uint64_t)(frame->file ? frame->line : frame->offset));
         append_field(entry, frame->function);
         append_field(entry, frame->file);
     }

@@ -10,6 +10,8 @@ struct frame {
     const char *function; /* or NULL */
     const char *file;     /* or NULL */
     int line;
+    /* Where the function has no name: how far `address` is from its start. 0 if that is unknown. */
+    int offset;
 };
 
 struct frame_table {

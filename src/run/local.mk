@@ -13,8 +13,10 @@ libreader_a_SOURCES += \
 	src/run/live.c \
 	src/run/losses.c \
 	src/run/nesting.c src/run/nesting.h \
+	src/run/names.c src/run/names.h \
 	src/run/objects.c src/run/objects.h \
 	src/run/opening.h \
+	src/run/places.c src/run/places.h \
 	src/run/rank_list.c src/run/rank_list.h \
 	src/run/raw.c src/run/raw.h \
 	src/run/resolver.c \

@@ -19,6 +19,7 @@ struct query {
     const char *symbol; /* or NULL */
     GElf_Addr symbol_start;
     int symbol_strength;
+    int offset;        /* as in struct frame */
     Dwarf_Die unit;    /* `addr` is NULL if no unit holds the address */
     const void *scope; /* the innermost entry so far that holds the address, by its `addr` */
     GArray *functions; /* Dwarf_Die: the function, and then those inlined there; or NULL */
@@ -64,6 +65,32 @@ static void find_symbols(Dwfl_Module *module, const struct queries *queries)
                 query->symbol_strength = strength;
             }
         }
+    }
+}
+
+/* The index of the unwind tables lists where each function starts, also in a stripped file. Every
+ * linker writes it in the one encoding that is read here. */
+static void find_unnamed_functions(Dwfl_Module *module, const struct queries *queries)
+{
+    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    Elf *elf = dwfl_module_getelf(module, &(GElf_Addr){0});
+    GElf_Phdr segment = {0};
+    for (int i = 0; segment.p_type != PT_GNU_EH_FRAME; i++)
+        if (!gelf_getphdr(elf, i, &segment))
+            return;
+    Elf_Data *index =
+        elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_WORD);
+    if (!index || index->d_size < 3 * sizeof(int32_t) || memcmp(index->d_buf, usual, 4) != 0)
+        return;
+    const int32_t *pair = (const int32_t *)index->d_buf + 3;
+    const int32_t *end = (const int32_t *)index->d_buf + index->d_size / sizeof(int32_t) - 1;
+    GElf_Addr start = 0;
+    for (struct query *query = queries->first; query < queries->end; query++) {
+        for (; pair < end && segment.p_vaddr + *pair <= query->address; pair += 2)
+            start = segment.p_vaddr + *pair;
+        if (start && !query->symbol && query->address - start < INT_MAX)
+            query->offset = (int)(query->address + 1 - start);
     }
 }
 
@@ -185,7 +212,8 @@ static void add_frames(struct frame_table *table, struct query *query, Dwarf_Add
             query->functions ? &g_array_index(query->functions, Dwarf_Die, depth) : NULL;
         g_autofree char *function = function_name(die, depth ? NULL : query->symbol);
         g_autofree char *path = file && line > 0 ? source_path(&query->unit, file) : NULL;
-        frame_table_add(table, (struct frame){query->address + 1, function, path, path ? line : 0});
+        frame_table_add(table, (struct frame){query->address + 1, function, path, path ? line : 0,
+                                              query->offset});
         if (depth) {
             file = dwarf_filesrc(files, number_of(die, DW_AT_call_file), NULL, NULL);
             line = (int)number_of(die, DW_AT_call_line);
@@ -212,6 +240,7 @@ struct frame_table *frame_table_resolve(const struct binary *binary, GArray *ret
     struct queries queries = {.first = &g_array_index(list, struct query, 0),
                               .end = &g_array_index(list, struct query, list->len)};
     find_symbols(binary->module, &queries);
+    find_unnamed_functions(binary->module, &queries);
     find_scopes(binary->module, &queries);
     for (struct query *query = queries.first; query < queries.end; query++) {
         add_frames(table, query, queries.bias);

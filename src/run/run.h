@@ -32,6 +32,7 @@ struct site {
     const struct module *module; /* NULL if unknown */
     uint64_t address;            /* the return address, as in the module's file */
     const struct site *caller;   /* the next frame out, if recorded */
+    const struct site *bare;     /* this frame without callers: the same with a stack or none */
     bool innermost;              /* calls are made here; it is not just the caller of another */
 };
 

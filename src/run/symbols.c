@@ -5,19 +5,21 @@
 #include "run/binaries.h"
 #include "run/catalog.h"
 #include "run/frames.h"
+#include "run/names.h"
 
 /* One binary, all of whose sites are resolved together. */
 struct resolved_binary {
     struct entry entry;
     GPtrArray *modules;        /* the paths that ranks know it by */
-    GArray *addresses;         /* uint64_t: those of its sites */
+    GArray *addresses;         /* uint64_t: those of its sites, and those expected */
     struct frame_table *table; /* NULL until it is needed */
+    guint checked;             /* how many of the addresses the table was made or chosen for */
     bool unsaved;              /* the table is better than what the run keeps */
 };
 
 struct resolved_address {
     struct entry entry;
-    struct location *frames; /* the innermost first */
+    struct location *frames; /* the innermost first, each linked to the next */
     guint count;
 };
 
@@ -120,34 +122,46 @@ static void resolve_anew(struct resolved_binary *binary, const struct binary *fi
 static const struct frame_table *table_of(const struct run *run, const struct symbols *symbols,
                                           struct resolved_binary *binary)
 {
-    if (binary->table)
+    if (binary->table && binary->checked == binary->addresses->len)
         return binary->table;
-    binary->table = frame_table_load(run, binary->modules->pdata[0]);
-    if (binary->table->detail == DETAIL_SOURCE_LINES && has_every_site(binary))
-        return binary->table;
-    struct binary file = binary_open(run, binary->modules, symbols->places);
-    /* Another command may meanwhile have saved its table and removed the run's copy of the file. */
-    frame_table_free(binary->table);
-    binary->table = frame_table_load(run, binary->modules->pdata[0]);
-    if (file.detail > binary->table->detail ||
-        (file.module && file.detail == binary->table->detail && !has_every_site(binary)))
-        resolve_anew(binary, &file);
-    binary_close(&file);
+    if (!binary->table)
+        binary->table = frame_table_load(run, binary->modules->pdata[0]);
+    if (binary->table->detail != DETAIL_SOURCE_LINES || !has_every_site(binary)) {
+        struct binary file = binary_open(run, binary->modules, symbols->places);
+        /* Another command may meanwhile have saved its table and removed the run's copy of the
+         * file. */
+        if (!binary->unsaved) {
+            frame_table_free(binary->table);
+            binary->table = frame_table_load(run, binary->modules->pdata[0]);
+        }
+        if (file.detail > binary->table->detail ||
+            (file.module && file.detail == binary->table->detail && !has_every_site(binary)))
+            resolve_anew(binary, &file);
+        binary_close(&file);
+    }
+    binary->checked = binary->addresses->len;
     return binary->table;
 }
 
-static const char *label_of(const struct run *run, const struct site *site,
-                            const struct location *at)
+static const char *kept(const struct run *run, char *text)
 {
-    g_autofree char *label = NULL;
-    if (at->file || site->module) {
-        g_autofree char *name = g_path_get_basename(at->file ? at->file : site->module->path);
-        label = at->file ? g_strdup_printf("%s:%d", name, at->line)
-                         : g_strdup_printf("%s+0x%" PRIx64, name, site->address);
-    } else {
-        label = g_strdup_printf("0x%" PRIx64, site->address);
-    }
-    return catalog_string(run, label);
+    const char *copy = catalog_string(run, text);
+    g_free(text);
+    return copy;
+}
+
+static char *address_label(const struct module *module, uint64_t address)
+{
+    if (!module)
+        return g_strdup_printf("0x%" PRIx64, address);
+    g_autofree char *name = g_path_get_basename(module->path);
+    return g_strdup_printf("%s+0x%" PRIx64, name, address);
+}
+
+static char *line_label(const struct location *at)
+{
+    g_autofree char *name = g_path_get_basename(at->file);
+    return g_strdup_printf("%s:%d", name, at->line);
 }
 
 static const char *as_text(const struct run *run, const char *bytes)
@@ -157,28 +171,60 @@ static const char *as_text(const struct run *run, const char *bytes)
 
 /* Many stacks share an address, so each gets its texts once. */
 static const struct resolved_address *address_of(const struct run *run, struct symbols *symbols,
-                                                 const struct site *site)
+                                                 const struct module *module, uint64_t address)
 {
-    struct resolved_address *address =
-        keyed_get(&symbols->addresses, table_key((uintptr_t)site->module, site->address));
-    if (address->frames)
-        return address;
+    struct resolved_address *resolved =
+        keyed_get(&symbols->addresses, table_key((uintptr_t)module, address));
+    if (resolved->frames)
+        return resolved;
     const struct frame *found = NULL;
-    if (site->module)
-        address->count = frame_table_find(table_of(run, symbols, binary_of(symbols, site->module)),
-                                          site->address, &found);
-    address->count = MAX(address->count, 1);
-    address->frames = g_new0(struct location, address->count);
-    g_ptr_array_add(symbols->blocks, address->frames);
-    for (guint i = 0; i < address->count; i++) {
-        struct location *at = &address->frames[i];
-        if (found)
-            *at = (struct location){.function = as_text(run, found[i].function),
-                                    .file = as_text(run, found[i].file),
-                                    .line = found[i].line};
-        at->label = label_of(run, site, at);
+    if (module)
+        resolved->count =
+            frame_table_find(table_of(run, symbols, binary_of(symbols, module)), address, &found);
+    resolved->count = MAX(resolved->count, 1);
+    resolved->frames = g_new(struct location, resolved->count);
+    g_ptr_array_add(symbols->blocks, resolved->frames);
+    for (guint i = 0; i < resolved->count; i++) {
+        struct frame frame = found ? found[i] : (struct frame){0};
+        struct location *at = &resolved->frames[i];
+        *at = (struct location){.function = as_text(run, frame.function),
+                                .file = as_text(run, frame.file),
+                                .line = frame.line,
+                                .caller = i + 1 < resolved->count ? at + 1 : NULL};
+        at->label = kept(run, at->file ? line_label(at) : address_label(module, address));
+        at->owner = kept(run, at->function ? name_shortened(at->function)
+                                           : address_label(module, address - frame.offset));
     }
-    return address;
+    return resolved;
+}
+
+void symbols_expect(const struct run *run, const struct module *module, uint64_t address)
+{
+    struct symbols *symbols = symbols_of(run);
+    g_mutex_lock(&symbols->lock);
+    if (module)
+        g_array_append_val(binary_of(symbols, module)->addresses, address);
+    g_mutex_unlock(&symbols->lock);
+}
+
+const struct location *address_location(const struct run *run, const struct module *module,
+                                        uint64_t address)
+{
+    struct symbols *symbols = symbols_of(run);
+    g_mutex_lock(&symbols->lock);
+    const struct location *location = address_of(run, symbols, module, address)->frames;
+    g_mutex_unlock(&symbols->lock);
+    return location;
+}
+
+const struct location *address_function(const struct run *run, const struct module *module,
+                                        uint64_t address)
+{
+    const struct location *at = address_location(run, module, address);
+    while (at->caller && at->file &&
+           (g_str_has_prefix(at->file, "/usr/include/") || strstr(at->file, "/include/c++/")))
+        at = at->caller;
+    return at;
 }
 
 /* What the tracer could not tell from the program: inlined C++ bindings, and linked-in wrappers. */
@@ -199,7 +245,7 @@ static const struct location *locate(const struct run *run, struct symbols *symb
     if (*known)
         return *known;
     const struct location *inner = locate(run, symbols, site->caller);
-    const struct resolved_address *address = address_of(run, symbols, site);
+    const struct resolved_address *address = address_of(run, symbols, site->module, site->address);
     struct location *block = g_new(struct location, address->count);
     g_ptr_array_add(symbols->blocks, block);
     for (guint i = address->count; i-- > 0;) {
@@ -214,7 +260,7 @@ static const struct location *locate(const struct run *run, struct symbols *symb
 
 const struct location *site_location(const struct run *run, const struct site *site)
 {
-    static const struct location unknown = {.label = "unknown"};
+    static const struct location unknown = {.label = "unknown", .owner = "unknown"};
     if (!site)
         return &unknown;
     struct symbols *symbols = symbols_of(run);

@@ -8,7 +8,10 @@
 struct location {
     const char *label;    /* "app.c:31", or "app+0x1234" where the line is not known */
     const char *function; /* as it is written in the source, or NULL */
-    const char *file;     /* the source file's path, or NULL */
+    /* The function for the screen, never NULL: its shortened name, or else where it starts, such as
+     * "app+0x1200", or else the label. */
+    const char *owner;
+    const char *file; /* the source file's path, or NULL */
     int line;
     const struct location *caller; /* the next frame out, if it is known */
 };
@@ -19,6 +22,21 @@ const struct location *site_location(const struct run *run, const struct site *s
 
 /* All frames, from the innermost: "send (halo.c:31) < main (app.c:7)". Likewise. */
 const char *site_stack(const struct run *run, const struct site *site);
+
+/* Announces an address that is no site's, such as a sample's. Announce all before asking for any,
+ * since one pass over a binary then resolves them together. They are kept with the run as sites
+ * are. As a site's does, `address` lies just past the instruction: add 1 to a program counter. */
+void symbols_expect(const struct run *run, const struct module *module, uint64_t address);
+
+/* The frames at such an address, from the innermost inlined function to the one that holds the
+ * code. `module` may be NULL. */
+const struct location *address_location(const struct run *run, const struct module *module,
+                                        uint64_t address);
+
+/* The frame among those that a user knows: the innermost that is not inlined from a header of the
+ * system. Its `owner` is the name to group by and to show, and its `function` is the whole name. */
+const struct location *address_function(const struct run *run, const struct module *module,
+                                        uint64_t address);
 
 /* Says where binaries and debug files are now: a list of folders or files that ends in NULL. Call
  * it before any site is resolved. */

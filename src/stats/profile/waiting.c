@@ -1,6 +1,6 @@
 /* Sets the waits against the time in MPI, and lays the diagnosis out in sheets. */
 #include "replay/describe.h"
-#include "run/symbols.h"
+#include "run/places.h"
 #include "stats/profile/accumulator.h"
 #include "stats/sheet/terminal.h"
 #include "stats/waits/words.h"
@@ -88,7 +88,7 @@ static void spot_fill(json_t *cells, const void *item, const void *context)
     cell_ratio(cells, spot->time, profile->base);
     cell_count(cells, spot->count);
     cell_text(cells, spot->function->info.name);
-    cell_text(cells, site_location(profile->run, spot->site)->label);
+    cell_text(cells, place_location(profile->run, spot->site)->label);
     cell_text(cells, text->str);
     cell_text(cells, wait_advice(spot->kind, spot->function));
 }
@@ -110,7 +110,7 @@ static const struct column finding_columns[] = {
 static void place_cells(json_t *cells, const struct run *run, const struct place *place)
 {
     cell_text(cells, place->function->info.name);
-    cell_text(cells, site_location(run, place->site)->label);
+    cell_text(cells, place_location(run, place->site)->label);
 }
 
 static void finding_fill(json_t *cells, const void *item, const void *run)

@@ -1,7 +1,7 @@
 #include "stats/waits/findings.h"
 
+#include "run/places.h"
 #include "run/rank_list.h"
-#include "run/symbols.h"
 
 enum {
     /* Pairs of ranks can be many. When a rank has its share of them, the smaller half go; their
@@ -39,8 +39,6 @@ struct wait_sums {
     struct keyed dropped;   /* likewise, for any rank and cause */
 
     /* For ranking. */
-    const struct site **lines; /* by site: the first that was seen on the same line */
-    GHashTable *sites_by_line;
     struct keyed spots, findings; /* all of them, whether they matter or not */
 };
 
@@ -58,7 +56,6 @@ static void free_sums(void *data)
         free_rank(sums, rank);
     keyed_free(&sums->spots);
     keyed_free(&sums->findings);
-    g_hash_table_unref(sums->sites_by_line);
 }
 
 static struct keyed *sums_of(struct wait_sums *sums, int rank)
@@ -115,8 +112,6 @@ struct findings *findings_new(struct state *state, const struct run *run)
     struct wait_sums *sums = state_alloc(state, sizeof *sums);
     *sums = (struct wait_sums){state, .run = run};
     sums->by_rank = state_alloc(state, run->rank_count * sizeof(void *));
-    sums->lines = state_alloc(state, run->sites->len * sizeof(void *));
-    sums->sites_by_line = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     sums->spots = keyed_new(sizeof(struct hot_spot));
     sums->findings = keyed_new(sizeof(struct finding));
     state_add_part(state, state_own(state, sums, free_sums), save_ranks, merge_ranks);
@@ -173,19 +168,10 @@ void findings_add(struct findings *findings, const struct wait *wait)
     sum->count++;
 }
 
-static struct place place_on_line(struct wait_sums *sums, int rank, uint32_t function,
-                                  uint32_t site_number)
+static struct place place_of(const struct run *run, int rank, uint32_t function, uint32_t site)
 {
-    const struct site *site = site_numbered(sums->run, site_number);
-    if (site && !sums->lines[site->id]) {
-        const struct location *at = site_location(sums->run, site);
-        char *name = g_strconcat(at->label, "\n", at->file, NULL);
-        const struct site *first = g_hash_table_lookup(sums->sites_by_line, name);
-        sums->lines[site->id] = first ? first : site;
-        g_hash_table_insert(sums->sites_by_line, name, (gpointer)sums->lines[site->id]);
-    }
-    return (struct place){rank, function_numbered(sums->run, function),
-                          site ? sums->lines[site->id] : NULL};
+    return (struct place){rank, function_numbered(run, function),
+                          place_site(run, site_numbered(run, site))};
 }
 
 static uint64_t place_key(uint64_t seed, const struct place *place)
@@ -195,7 +181,7 @@ static uint64_t place_key(uint64_t seed, const struct place *place)
 
 static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *sum)
 {
-    struct place place = place_on_line(sums, 0, sum->function, sum->site);
+    struct place place = place_of(sums->run, 0, sum->function, sum->site);
     struct hot_spot *spot = keyed_get(&sums->spots, place_key(sum->kind, &place));
     if (!spot->ranks) {
         *spot = (struct hot_spot){spot->entry, sum->kind, place.function, .site = place.site};
@@ -211,7 +197,7 @@ static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *su
 static void add_to_finding(struct wait_sums *sums, int rank, const struct sum *sum)
 {
     struct hot_spot *spot = add_to_spot(sums, sum);
-    struct place cause = place_on_line(sums, sum->cause_rank, sum->cause_function, sum->cause_site);
+    struct place cause = place_of(sums->run, sum->cause_rank, sum->cause_function, sum->cause_site);
     uint64_t key =
         table_key(place_key(spot->entry.key, &cause), (uint64_t)rank << 32 | (uint32_t)cause.rank);
     struct finding *finding = keyed_get(&sums->findings, key);

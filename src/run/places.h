@@ -1,0 +1,16 @@
+/* Finds the place in the program that a user should be told for a call: its caller above any layer
+ * of wrappers around MPI. */
+#ifndef RUN_PLACES_H
+#define RUN_PLACES_H
+
+#include "run/symbols.h"
+
+/* The first frame of the site's stack that is not a wrapper's. A NULL site gives the label
+ * "unknown". The first request resolves all sites; any thread may ask. */
+const struct location *place_location(const struct run *run, const struct site *site);
+
+/* One site for all those whose place_location() is the same line, to fold results by. It is the
+ * same in every process that opens the run. NULL gives NULL. */
+const struct site *place_site(const struct run *run, const struct site *site);
+
+#endif
