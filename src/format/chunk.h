@@ -44,6 +44,7 @@ enum chunk_type {
     CHUNK_LIMITS, /* definitions again, from format 2 on */
     CHUNK_LOSS,
     CHUNK_BYPASS,
+    CHUNK_LINE,
     CHUNK_TYPE_COUNT
 };
 

@@ -164,6 +164,15 @@ static void walk_module(struct codec *codec, void *definition)
     bytes(codec, &module->build_id);
 }
 
+static void walk_line(struct codec *codec, void *definition)
+{
+    struct line_definition *line = definition;
+    number(codec, &line->id);
+    bounded(codec, &line->number, (uint64_t)INT32_MAX + 1);
+    string(codec, &line->file);
+    string(codec, &line->function);
+}
+
 static void walk_site(struct codec *codec, void *definition)
 {
     struct site_definition *site = definition;
@@ -271,7 +280,7 @@ static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_OBJECT] = walk_object,   [CHUNK_COUNTERS] = walk_counters,
     [CHUNK_TOTALS] = walk_totals,   [CHUNK_CLOSE] = walk_close,
     [CHUNK_LIMITS] = walk_limits,   [CHUNK_LOSS] = walk_loss,
-    [CHUNK_BYPASS] = walk_bypass,
+    [CHUNK_BYPASS] = walk_bypass,   [CHUNK_LINE] = walk_line,
 };
 
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload)

@@ -55,6 +55,15 @@ struct module_definition {
     struct bytes build_id;
 };
 
+/* A line of a script, such as Python's. Lines count from 1 too. */
+struct line_definition {
+    uint64_t id, number;
+    const char *file, *function;
+};
+
+/* A frame with this for its module has the id of a line for its address. */
+#define MODULE_SCRIPT UINT32_MAX
+
 struct frame_definition {
     uint64_t module;
     uint64_t address; /* the return address, less the module's load bias */

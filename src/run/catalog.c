@@ -42,6 +42,7 @@ void catalog_open(struct run *run)
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
         own->series[kind] = keyed_new(sizeof(struct series));
     own->tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    own->lines = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&own->lock);
     own->function_lists = keyed_new(sizeof(struct function_list));
     own->nestings = keyed_new(sizeof(struct nesting));
@@ -53,9 +54,9 @@ void catalog_open(struct run *run)
 void catalog_close(struct run *run)
 {
     struct run_private *own = run->private_;
-    GPtrArray *lists[] = {run->functions, run->sites,  run->texts, run->groups,  run->comms,
-                          run->windows,   run->files,  run->hosts, run->modules, run->counters,
-                          own->tables,    run->clocks, own->damage};
+    GPtrArray *lists[] = {run->functions, run->sites,  run->texts,  run->groups,  run->comms,
+                          run->windows,   run->files,  run->hosts,  run->modules, run->counters,
+                          own->tables,    run->clocks, own->damage, own->lines};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_clear_pointer(&own->raw, raw_free);
@@ -176,6 +177,26 @@ const struct module *catalog_module(struct run *run, const char *path, struct by
         module->key = key;
     }
     return *known;
+}
+
+const struct script_line *catalog_line(struct run *run, const struct line_definition *definition)
+{
+    uint64_t key = hash_text(definition->function, hash_text(definition->file, definition->number));
+    void **known = place(run, DEFINED_LINE, key);
+    if (!*known) {
+        struct script_line *line = *known = g_new(struct script_line, 1);
+        *line = (struct script_line){catalog_string(run, definition->file),
+                                     catalog_string(run, definition->function),
+                                     (int)definition->number, key};
+        g_ptr_array_add(run->private_->lines, line);
+    }
+    return *known;
+}
+
+const struct script_line *catalog_find_line(const struct run *run, uint64_t key)
+{
+    const struct known *known = keyed_find(&run->private_->known[DEFINED_LINE], key);
+    return known ? known->definition : NULL;
 }
 
 const struct site *catalog_site(struct run *run, const struct module *module, uint64_t address,

@@ -10,6 +10,7 @@
 enum definition_kind {
     DEFINED_FUNCTION,
     DEFINED_MODULE,
+    DEFINED_LINE,
     DEFINED_SITE,
     DEFINED_TEXT,
     DEFINED_GROUP,
@@ -24,6 +25,13 @@ struct function_list {
     GPtrArray *functions; /* NULL until it is decoded */
 };
 
+/* A line of a script, such as Python's. Its sites have no module, and its key for their address. */
+struct script_line {
+    const char *file, *function;
+    int number;
+    uint64_t key;
+};
+
 struct run_private {
     struct raw *raw;
     bool trusts_events;                     /* see struct chunks */
@@ -31,6 +39,7 @@ struct run_private {
     struct keyed series[OBJECT_KIND_COUNT]; /* what catalog_next_object() keeps... */
     struct pool series_items;               /* ...and the links of each */
     GPtrArray *tables;                      /* the `functions` of each decoded list */
+    GPtrArray *lines;                       /* of scripts */
     GMutex lock;                            /* guards all that follows */
     struct keyed function_lists, nestings;
     GStringChunk *words; /* every string that lives as long as the run */
@@ -70,6 +79,9 @@ const GPtrArray *catalog_functions(struct run *run, struct function_list *list);
 const struct module *catalog_module(struct run *run, const char *path, struct bytes build_id);
 const struct site *catalog_site(struct run *run, const struct module *module, uint64_t address,
                                 const struct site *caller, bool innermost);
+const struct script_line *catalog_line(struct run *run, const struct line_definition *definition);
+/* NULL if no line has this key. One thread at a time may ask, also once the run is open. */
+const struct script_line *catalog_find_line(const struct run *run, uint64_t key);
 const struct text *catalog_text(struct run *run, const char *text);
 const struct host *catalog_host(struct run *run, const char *name);
 

@@ -29,7 +29,7 @@ struct module {
 /* A place in the program, reached by one chain of callers. All ranks share it. */
 struct site {
     uint32_t id;
-    const struct module *module; /* NULL if unknown */
+    const struct module *module; /* NULL if unknown, or for a line of a script */
     uint64_t address;            /* the return address, as in the module's file */
     const struct site *caller;   /* the next frame out, if recorded */
     const struct site *bare;     /* this frame without callers: the same with a stack or none */

@@ -29,6 +29,7 @@ struct source *source_new(struct run *run, const char *events_name, guint index)
     source->process.host = source->process.program = source->process.mpi = UNKNOWN;
     source->anchors = (struct anchors){.counter = index, .counts_cycles = true};
     source->modules = g_ptr_array_new();
+    source->lines = g_ptr_array_new();
     source->sites = g_ptr_array_new();
     source->texts = g_ptr_array_new();
     source->groups = g_ptr_array_new();
@@ -43,6 +44,7 @@ void source_free(struct source *source)
     g_clear_pointer(&source->objects, objects_free);
     g_array_unref(source->threads);
     g_ptr_array_unref(source->modules);
+    g_ptr_array_unref(source->lines);
     g_ptr_array_unref(source->sites);
     g_ptr_array_unref(source->texts);
     g_ptr_array_unref(source->groups);

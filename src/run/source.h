@@ -97,7 +97,7 @@ struct source {
 
     /* By the rank's own ids. */
     const GPtrArray *functions; /* NULL if lost */
-    GPtrArray *modules, *sites, *texts, *groups;
+    GPtrArray *modules, *lines, *sites, *texts, *groups;
     unsigned counter_count;
     uint8_t counter_places[MAX_COUNTERS]; /* in run->counters; MAX_COUNTERS for none */
     struct objects *objects;

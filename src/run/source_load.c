@@ -29,10 +29,15 @@ static bool take_functions(struct source *source, const struct chunks *chunks)
 static const struct site *site_of(struct source *source, const struct site_definition *definition)
 {
     const struct site *site = NULL;
-    for (uint64_t i = definition->depth; i-- > 0;)
-        site =
-            catalog_site(source->run, source_lookup(source->modules, definition->frames[i].module),
-                         definition->frames[i].address, site, i == 0);
+    for (uint64_t i = definition->depth; i-- > 0;) {
+        struct frame_definition frame = definition->frames[i];
+        if (frame.module == MODULE_SCRIPT) {
+            const struct script_line *line = source_lookup(source->lines, frame.address);
+            frame = (struct frame_definition){0, line ? line->key : 0};
+        }
+        site = catalog_site(source->run, source_lookup(source->modules, frame.module),
+                            frame.address, site, i == 0);
+    }
     return site;
 }
 
@@ -96,6 +101,7 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
         struct object_definition object;
         struct anchor_definition anchor;
         struct module_definition module;
+        struct line_definition line;
         struct site_definition site;
         struct text_definition text;
         struct group_definition group;
@@ -113,6 +119,8 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
     case CHUNK_MODULE:
         return define(source->modules, chunks, as.module.id,
                       catalog_module(run, as.module.path, as.module.build_id));
+    case CHUNK_LINE:
+        return define(source->lines, chunks, as.line.id, catalog_line(run, &as.line));
     case CHUNK_SITE:
         return define(source->sites, chunks, as.site.id, site_of(source, &as.site));
     case CHUNK_TEXT:

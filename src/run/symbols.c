@@ -177,6 +177,7 @@ static const struct resolved_address *address_of(const struct run *run, struct s
         keyed_get(&symbols->addresses, table_key((uintptr_t)module, address));
     if (resolved->frames)
         return resolved;
+    const struct script_line *line = module ? NULL : catalog_find_line(run, address);
     const struct frame *found = NULL;
     if (module)
         resolved->count =
@@ -186,6 +187,9 @@ static const struct resolved_address *address_of(const struct run *run, struct s
     g_ptr_array_add(symbols->blocks, resolved->frames);
     for (guint i = 0; i < resolved->count; i++) {
         struct frame frame = found ? found[i] : (struct frame){0};
+        if (line)
+            frame = (struct frame){
+                .function = line->function, .file = line->file, .line = line->number};
         struct location *at = &resolved->frames[i];
         *at = (struct location){.function = as_text(run, frame.function),
                                 .file = as_text(run, frame.file),

@@ -10,6 +10,7 @@
 #include "tracer/ids.h"
 #include "tracer/memo.h"
 #include "tracer/modules.h"
+#include "tracer/python.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
 #include "tracer/unloads.h"
@@ -121,11 +122,23 @@ ALWAYS_INLINE int position_of(void *address, void *const *frames, int count)
     return at;
 }
 
+/* Returns 0 unless the call was made for a Python script, whose lines need no unwinding. */
+static uint64_t origin_in_script(void *address)
+{
+    void *frames[MAX_CALLERS];
+    frames[0] = address;
+    unsigned count = python_replace_frames(frames, 1, depth);
+    return count ? origin_of(frames, count) : 0;
+}
+
 /* Returns the origin of a stack without its hidden frames. A short unwind is tried first, since a
  * binding adds only a frame or two. */
 static __attribute__((noinline)) uint64_t origin_past_hidden(void *address)
 {
     void *frames[MOST_FRAMES];
+    uint64_t in_script = origin_in_script(address);
+    if (in_script)
+        return in_script;
     load_once();
     for (int most = MOST_OWN_FRAMES + (int)depth;; most = MOST_FRAMES) {
         int count = unwind(frames, most);

@@ -51,6 +51,15 @@ static uint32_t id_of_module(const struct module *module)
     return id;
 }
 
+uint32_t id_of_line(const char *file, const char *function, unsigned number)
+{
+    uint64_t key = hash_bytes(file, strlen(file), (uint64_t)number << 8 | CHUNK_LINE);
+    key = hash_bytes(function, strlen(function), key);
+    uint32_t id = (uint32_t)memo_get(&ids, key);
+    struct line_definition line = {.number = number, .file = file, .function = function};
+    return id ? id : define(key, CHUNK_LINE, &line, &line.id);
+}
+
 uint32_t id_of_stack(void *const *frames, unsigned count)
 {
     SHIELDED(NULL);
@@ -58,6 +67,11 @@ uint32_t id_of_stack(void *const *frames, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         struct module module;
         site.frames[i].address = (uintptr_t)frames[i];
+        if (site.frames[i].address >> 32 == LINE_FRAME >> 32) {
+            site.frames[i] =
+                (struct frame_definition){MODULE_SCRIPT, (uint32_t)(uintptr_t)frames[i]};
+            continue;
+        }
         if (!module_at(site.frames[i].address, &module))
             continue;
         unloads_watch(&module);

@@ -5,7 +5,18 @@
 
 #include "format/definitions.h"
 
-/* A site with these return addresses, the innermost first. */
+/* A line of a script. */
+uint32_t id_of_line(const char *file, const char *function, unsigned number);
+
+/* Stands for a line among return addresses, none of which is this high. */
+#define LINE_FRAME ((uint64_t)1 << 62)
+
+static inline void *frame_of_line(uint32_t id)
+{
+    return (void *)(uintptr_t)(LINE_FRAME | id); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* A site with these return addresses or lines, the innermost first. */
 uint32_t id_of_stack(void *const *frames, unsigned count);
 
 /* `text` need not be terminated. */

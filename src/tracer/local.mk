@@ -7,17 +7,20 @@ libtracer_a_SOURCES = \
 	src/tracer/callers.c src/tracer/callers.h \
 	src/tracer/clock.c src/tracer/clock.h \
 	src/tracer/counters.h \
+	src/tracer/cpython.c src/tracer/cpython.h \
 	src/tracer/descriptor.c src/tracer/descriptor.h \
 	src/tracer/faults.c src/tracer/faults.h \
 	src/tracer/file.c src/tracer/file.h \
 	src/tracer/folder.c src/tracer/folder.h \
 	src/tracer/ids.c src/tracer/ids.h \
 	src/tracer/job.c src/tracer/job.h \
+	src/tracer/line_tables.c src/tracer/line_tables.h \
 	src/tracer/live_file.c src/tracer/live_file.h \
 	src/tracer/marks.c src/tracer/marks.h \
 	src/tracer/memo.c src/tracer/memo.h \
 	src/tracer/modules.c src/tracer/modules.h \
 	src/tracer/nesting.c src/tracer/nesting.h \
+	src/tracer/python.c src/tracer/python.h \
 	src/tracer/recorder.c src/tracer/recorder.h \
 	src/tracer/space.c src/tracer/space.h \
 	src/tracer/spin.c src/tracer/spin.h \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tracer/cache.h"
+#include "tracer/python.h"
 
 enum {
     MAX_MPI_MODULES = 32
@@ -173,7 +174,8 @@ bool modules_hide(uintptr_t address)
     struct module module;
     if (!module_at(address, &module))
         return false;
-    return (module.name[0] && (holds(&module, (uintptr_t)classify) || was_added(address) ||
+    return python_learn_module(&module) ||
+           (module.name[0] && (holds(&module, (uintptr_t)classify) || was_added(address) ||
                                named_like_mpi(module.name))) ||
            in_cxx_bindings(address);
 }

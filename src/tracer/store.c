@@ -149,7 +149,8 @@ static bool defer(const struct sealed *chunk)
 static bool can_wait(enum chunk_type type)
 {
     return type == CHUNK_ANCHOR || type == CHUNK_MODULE || type == CHUNK_SITE ||
-           type == CHUNK_TEXT || type == CHUNK_GROUP || type == CHUNK_OBJECT || type == CHUNK_LOSS;
+           type == CHUNK_LINE || type == CHUNK_TEXT || type == CHUNK_GROUP ||
+           type == CHUNK_OBJECT || type == CHUNK_LOSS;
 }
 
 static uint64_t size_with_held(const struct sealed *chunk)

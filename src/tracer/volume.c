@@ -83,7 +83,8 @@ bool volume_spend(size_t size)
 
 bool volume_admits(enum chunk_type type, const void *definition, size_t size)
 {
-    if (type != CHUNK_OBJECT && type != CHUNK_GROUP && type != CHUNK_TEXT && type != CHUNK_SITE)
+    if (type != CHUNK_OBJECT && type != CHUNK_GROUP && type != CHUNK_TEXT && type != CHUNK_SITE &&
+        type != CHUNK_LINE)
         return true;
     size += CHUNK_HEADER_SIZE;
     if (!(tracer_detours & DETOUR_STOPPED)) {
@@ -92,7 +93,7 @@ bool volume_admits(enum chunk_type type, const void *definition, size_t size)
     }
     /* Sites are as few as totals, and only an object that was defined is said to be freed. */
     const struct object_definition *object = type == CHUNK_OBJECT ? definition : NULL;
-    if (type == CHUNK_SITE || (object && object->change == OBJECT_FREED))
+    if (type == CHUNK_SITE || type == CHUNK_LINE || (object && object->change == OBJECT_FREED))
         return true;
     return atomic_fetch_add(&spent_late, size) < LATE_DEFINITIONS;
 }

@@ -7,6 +7,7 @@ union definition {
     struct world_definition world;
     struct anchor_definition anchor;
     struct module_definition module;
+    struct line_definition line;
     struct site_definition site;
     struct text_definition text;
     struct group_definition group;
@@ -122,6 +123,14 @@ static void visit_module(void)
     BYTES(as.module.build_id);
 }
 
+static void visit_line(void)
+{
+    ANY(as.line.id);
+    NUMBER(as.line.number, random_below(INT32_MAX));
+    STRING(as.line.file);
+    STRING(as.line.function);
+}
+
 static void visit_site(void)
 {
     ANY(as.site.id);
@@ -228,7 +237,7 @@ static void visit(enum chunk_type type, bool compare)
         [CHUNK_OBJECT] = visit_object,   [CHUNK_COUNTERS] = visit_counters,
         [CHUNK_TOTALS] = visit_totals,   [CHUNK_CLOSE] = visit_close,
         [CHUNK_LIMITS] = visit_limits,   [CHUNK_LOSS] = visit_loss,
-        [CHUNK_BYPASS] = visit_bypass,
+        [CHUNK_BYPASS] = visit_bypass,   [CHUNK_LINE] = visit_line,
     };
     assert_non_null(visits[type]);
     comparing = compare;
