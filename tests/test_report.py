@@ -218,7 +218,7 @@ def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
     browser.open(report_of(run))
     assert "rank 1" in browser.text("#verdict").lower()
     assert "Not in the run" in tip_at(browser, CANVAS, 0.5, 0.55)
-    for section, count in ("#traffic", 3), ("#profile", 7), ("#windows", 5):
+    for section, count in ("#traffic", 3), ("#profile", 8), ("#windows", 5):
         tabs = browser.each(f"{section} div:not(.matrix) > .tools button")
         assert len(tabs) == count
         for tab in tabs:
@@ -266,3 +266,16 @@ def test_a_wide_run_stays_under_five_megabytes_and_says_what_is_binned(
     assert ("Each row averages 2 ranks" in browser.text("#timeline")) == (rows < ranks)
     browser.press("#timeline", "Fewer ranks")
     assert browser.value("timeline.view.rows") == rows / 2 and not browser.troubles
+
+
+def test_a_report_of_a_part_says_so_and_draws_only_that(browser, synthesize):
+    run = synthesize("mixed", ranks=3, calls=400, step=10**5)
+    run.mpi.mpitrace("report", run.path, "--from", "10ms", "--to", "25ms")
+    browser.open(run.path / "report.html")
+    assert "only the part of the run from 0.01 s to 0.025 s" in browser.text(".verdict")
+    assert browser.value("[recorded.origin, recorded.span]") == [10**7, 15 * 10**6]
+    ends = browser.value("recorded.rows[0].lanes[0].calls.map((call) => call.end)")
+    assert ends and max(ends) <= 15 * 10**6
+    browser.press("#profile", "Over time")
+    assert cells(browser, "#profile", "From")[0].startswith("10")
+    assert not browser.troubles

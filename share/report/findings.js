@@ -37,6 +37,7 @@ function verdictSection({ analysis, status, remarks }) {
     const caveats = [analysis.left_out, efficiency?.notes, remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
         element("p.verdict",
+            analysis.focus && element("b", `This is only the part of the run ${analysis.focus.text}. `),
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
             efficiency ? `Ranks spent ${asPercent(shareOf(analysis, efficiency.mpi_seconds))} of the time in MPI. ` : `${analysis.no_efficiency} `,
@@ -45,8 +46,9 @@ function verdictSection({ analysis, status, remarks }) {
                     " in ", callAt(worst.call, worst.site), ". "]
                 : !status && analysis.complete && !unexplained && "No wait stands out.",
             unexplained && prose(unexplained)),
+        analysis.slowdown && element("p", analysis.slowdown.text),
         efficiency && element("dl.figures",
-            figure("Time in MPI", shareOf(analysis, efficiency.mpi_seconds), "from MPI_Init to MPI_Finalize"),
+            figure("Time in MPI", shareOf(analysis, efficiency.mpi_seconds), analysis.focus ? "in this part" : "from MPI_Init to MPI_Finalize"),
             figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
             figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run")),
@@ -106,7 +108,8 @@ function findingsSection(analysis, timeline) {
     }
     const pairs = tableOf(analysis, "findings", [column("Kind", "kind"), timeColumn("Lost", "seconds"),
         countColumn("Times", "count"), rankColumn("Rank", "rank"), column("Waited in", "call"), column("At", "site"),
-        rankColumn("For rank", "caused_by"), column("To reach", "cause_call"), column("At", "cause_site")], "Lost");
+        rankColumn("For rank", "caused_by"), column("To reach", "cause_call"), column("At", "cause_site"),
+        column("Region", "region")], "Lost");
     return [
         element("div.card",
             spots.length

@@ -36,7 +36,7 @@ function describeRun({ analysis, mpi, began, writer }) {
     document.querySelector("h1").textContent = analysis.program ?? "mpitrace report";
     document.getElementById("about").textContent = [
         `${counted(analysis.ranks, "rank")} on ${counted(analysis.host_count, "host")}`,
-        asSeconds(analysis.seconds), counted(analysis.call_count, "MPI call")].join(" · ");
+        asSeconds(analysis.seconds), `${counted(analysis.call_count, "MPI call")} ${analysis.focus?.text ?? ""}`.trim()].join(" · ");
     document.querySelector("footer").textContent = `Run on ${date} UTC with ${mpi}. Report by ${writer}.`;
 }
 

@@ -8,6 +8,7 @@ const asReal = (value) => String(Number(value.toPrecision(6)));
 const byteColumns = () => [byteColumn("Sent", "bytes_sent"), byteColumn("Received", "bytes_received")];
 const spreadColumns = () => [column("Least of a rank", "min_seconds", onRank("min_rank")),
     timeColumn("Mean", "mean_seconds"), column("Most", "max_seconds", onRank("max_rank"))];
+const efficiencyColumns = () => [column("Efficiency", "parallel", withBar), column("Balance", "load_balance", asPercent)];
 const sumColumns = () => [timeColumn("Time", "seconds"), column("Of MPI time", "share", withBar),
     countColumn("Calls", "count"), byteColumns(), spreadColumns()];
 
@@ -32,7 +33,10 @@ function profileSection(analysis) {
             countColumn("Calls", "count"), byteColumns()], "Rank"),
         Regions: of("regions", [column("Region", "name"), timeColumn("Time", "seconds"),
             timeColumn("Exclusive", "exclusive_seconds"), timeColumn("In MPI", "mpi_seconds"),
-            countColumn("Visits", "visits"), spreadColumns()], "Time"),
+            timeColumn("Exclusive in MPI", "exclusive_mpi_seconds"), timeColumn("Waiting", "waiting_seconds"),
+            efficiencyColumns(), countColumn("Visits", "visits"), spreadColumns()], "Time"),
+        "Over time": of("intervals", [timeColumn("From", "from"), timeColumn("To", "to"), efficiencyColumns(),
+            column("Communication", "communication", asPercent)]),
         Values: of("values", [column("Value", "name"), countColumn("Count", "count"),
             ["min", "mean", "max", "last"].map((key) => column(capital(key), key, asReal))]),
         Counters: analysis.counters?.length > 0 && (() => countersTable(analysis)),

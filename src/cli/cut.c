@@ -2,8 +2,21 @@
 
 #include <string.h>
 
-static nanos parse_time(const struct command *command, const char *option, const char *text,
-                        nanos otherwise)
+enum {
+    MOST_NAMES = 10 /* in a message */
+};
+
+bool cut_take_option(struct cut_options *options, int option)
+{
+    if (option < OPTION_FROM || option > OPTION_REGION)
+        return false;
+    const char **values[] = {&options->from, &options->to, &options->region};
+    *values[option - OPTION_FROM] = optarg;
+    return true;
+}
+
+/* Leaves `time` as it is if there is no text. */
+static bool parse_time(const char *text, nanos *time)
 {
     static const struct {
         const char *name;
@@ -12,25 +25,17 @@ static nanos parse_time(const struct command *command, const char *option, const
                  {"µs", 1e3}, {"ns", 1},  {"m", 60e9},  {"min", 60e9}, {"h", 3600e9}};
     const double longest = 0x1p63;
     if (!text)
-        return otherwise;
+        return true;
     char *rest;
     double number = g_ascii_strtod(text, &rest);
     g_autofree char *unit = g_strstrip(g_strdup(rest));
-    for (size_t i = 0; i < G_N_ELEMENTS(units) && rest > text && number >= 0; i++)
-        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && number * units[i].size < longest)
-            return (nanos)(number * units[i].size + 0.5);
-    cli_refuse(command, "--%s '%s': expected a time since the run began, such as 1.5s, 200ms or 2m",
-               option, text);
-}
-
-static struct cut parse_span(const struct command *command, const struct cut_options *options)
-{
-    struct cut cut = {.from = parse_time(command, "from", options->from, 0),
-                      .to = parse_time(command, "to", options->to, UINT64_MAX)};
-    if (cut.from >= cut.to)
-        cli_refuse(command, "--to %s is not after --from %s", options->to,
-                   options->from ? options->from : "0");
-    return cut;
+    for (size_t i = 0; i < G_N_ELEMENTS(units) && rest > text && number >= 0; i++) {
+        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && number * units[i].size < longest) {
+            *time = (nanos)(number * units[i].size + 0.5);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool parse_rank(const char *text, guint64 *rank)
@@ -38,8 +43,9 @@ static bool parse_rank(const char *text, guint64 *rank)
     return g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, rank, NULL);
 }
 
-/* Sets those of the first `count` ranks that are listed, and returns the highest in the list. */
-static int parse_ranks(const struct command *command, const char *list, bool *chosen, int count)
+/* Sets those of the first `count` ranks that are listed, and returns the highest in the list, or
+ * -1 if it is malformed. */
+static int parse_ranks(const char *list, bool *chosen, int count)
 {
     g_autofree char *stripped = g_strstrip(g_strdup(list));
     g_auto(GStrv) ranges =
@@ -58,22 +64,38 @@ static int parse_ranks(const struct command *command, const char *list, bool *ch
             chosen[rank] = true;
         highest = MAX(highest, (int)last);
     }
-    if (!valid || highest < 0)
-        cli_refuse(command, "--ranks '%s': expected ranks and rising ranges, such as 0-3,8", list);
-    return highest;
+    return valid ? highest : -1;
+}
+
+char *cut_misuse(const struct cut_options *options)
+{
+    struct cut cut = {.to = UINT64_MAX};
+    bool has_from = parse_time(options->from, &cut.from);
+    if (!has_from || !parse_time(options->to, &cut.to))
+        return g_strdup_printf(
+            "--%s '%s': expected a time since the run began, such as 1.5s, 200ms or 2m",
+            has_from ? "to" : "from", has_from ? options->to : options->from);
+    if (cut.from >= cut.to)
+        return g_strdup_printf("--to %s is not after --from %s", options->to,
+                               options->from ? options->from : "0");
+    if (options->ranks && parse_ranks(options->ranks, NULL, 0) < 0)
+        return g_strdup_printf("--ranks '%s': expected ranks and rising ranges, such as 0-3,8",
+                               options->ranks);
+    return NULL;
 }
 
 void cut_check(const struct command *command, const struct cut_options *options)
 {
-    parse_span(command, options);
-    if (options->ranks)
-        parse_ranks(command, options->ranks, NULL, 0);
+    g_autofree char *misuse = cut_misuse(options);
+    if (misuse)
+        cli_refuse(command, "%s", misuse);
 }
 
-bool cut_choose(const struct command *command, const struct cut_options *options,
-                const struct run *run, struct cut *cut)
+bool cut_choose(const struct cut_options *options, const struct run *run, struct cut *cut)
 {
-    *cut = parse_span(command, options);
+    *cut = (struct cut){.to = UINT64_MAX};
+    parse_time(options->from, &cut->from);
+    parse_time(options->to, &cut->to);
     if (options->from && cut->from >= run->end) {
         cli_note("--from %s is past the end: the run lasts %.6f s", options->from,
                  (double)run->end / 1e9);
@@ -82,11 +104,76 @@ bool cut_choose(const struct command *command, const struct cut_options *options
     if (!options->ranks)
         return true;
     g_autofree bool *chosen = g_new0(bool, run->rank_count);
-    int highest = parse_ranks(command, options->ranks, chosen, run->rank_count);
+    int highest = parse_ranks(options->ranks, chosen, run->rank_count);
     if (highest < run->rank_count)
         cut->ranks = g_steal_pointer(&chosen);
     else
         cli_note("--ranks: there is no rank %d; the run has ranks 0 to %d", highest,
                  run->rank_count - 1);
     return cut->ranks;
+}
+
+static char *folded(const char *name)
+{
+    g_autofree char *valid = g_strstrip(g_utf8_make_valid(name, -1));
+    return g_utf8_casefold(valid, -1);
+}
+
+/* A name that no region has exactly may differ from a single one's in case and outer spaces. */
+static const struct text *region_named(const struct run *run, const char *name)
+{
+    g_autofree char *wanted = folded(name);
+    const struct text *alike = NULL;
+    int count = 0;
+    FOR_EACH_ITEM (const struct text, text, run->texts) {
+        g_autofree char *other = folded(text->text);
+        if (g_str_equal(text->text, name))
+            return text;
+        if (g_str_equal(other, wanted) && !count++)
+            alike = text;
+    }
+    return count == 1 ? alike : NULL;
+}
+
+static void refuse_region(const struct run *run, const char *name)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    int count = 0;
+    FOR_EACH_ITEM (struct text, text, run->texts)
+        if (!g_ptr_array_find(run->counters, text, NULL) && count++ < MOST_NAMES)
+            g_string_append_printf(names, "%s'%s'", names->len ? ", " : "", text->text);
+    if (count > MOST_NAMES)
+        g_string_append_printf(names, " and %d more", count - MOST_NAMES);
+    if (count)
+        cli_note("--region: there is no region '%s'; the run's regions and values are %s", name,
+                 names->str);
+    else
+        cli_note("--region: the run has no regions; a program marks them with mpitrace.h");
+}
+
+bool cut_choose_focus(const struct cut_options *options, const struct run *run, struct focus *focus)
+{
+    struct cut cut;
+    if (!cut_choose(options, run, &cut))
+        return false;
+    *focus = (struct focus){run, cut.from, cut.to < run->end ? cut.to : UINT64_MAX,
+                            options->region ? region_named(run, options->region) : NULL};
+    if ((options->region || !focus_is_all(focus)) && run_omissions(run) & OMITTED_SUMMARY)
+        cli_note("a run in summary mode has no parts to choose; run again with --mode trace");
+    else if (options->region && !focus->region)
+        refuse_region(run, options->region);
+    else
+        return true;
+    return false;
+}
+
+bool cut_was_found(const struct profile *profile)
+{
+    if (!profile->is_empty)
+        return true;
+    g_autoptr(GString) part = g_string_new(NULL);
+    focus_append(part, &profile->focus);
+    cli_note("the run has nothing%s; 'mpitrace stats --by region,time' shows what it has",
+             part->str);
+    return false;
 }

@@ -16,7 +16,7 @@ static void help(GString *out)
         "\n"
         "Options:\n"
         "  -r, --ranks LIST\n"
-        "                only these world ranks, such as 0-3,8\n"
+        "                only these world ranks, such as 0-3,8\n" SPAN_HELP
         "  -a, --all     also what is no call: region_enter, region_leave, value, pause, resume,\n"
         "                write_out, unseen (a call that was left out) and end\n" BINARIES_HELP
         "  -h, --help    show this help\n"
@@ -67,6 +67,7 @@ static const char *const event_names[] = {
 
 struct dump {
     const struct run *run;
+    const struct cut *cut;
     bool all;
     GString *line;
     GString *lists[G_N_ELEMENTS(action_keys)]; /* for the next line that has any */
@@ -191,9 +192,20 @@ static void mark_append(struct dump *dump, const struct event *event)
     actions_append(dump, event, "");
 }
 
+/* A call that reaches into the span is shown whole. */
+static bool is_in_span(const struct cut *cut, const struct event *event)
+{
+    const struct event *shown = event->kind == EVENT_BACKLOG ? event->of : event;
+    const struct call *call = shown->call;
+    return (call ? call->begin : shown->time) <= cut->to &&
+           (call ? call->end : shown->end) >= cut->from;
+}
+
 /* False once nothing more can be written. */
 static bool dump_event(struct dump *dump, const struct event *event)
 {
+    if (!is_in_span(dump->cut, event))
+        return true;
     if (event->kind == EVENT_ENTER) {
         begin_call(dump, event);
         return true;
@@ -222,7 +234,7 @@ static void dump_ranks(const struct run *run, const struct cut *cut, bool all)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, NULL, free_beginning);
-    struct dump dump = {.run = run, .all = all, .line = line, .open = open};
+    struct dump dump = {.run = run, .cut = cut, .all = all, .line = line, .open = open};
     for (size_t kind = 0; kind < G_N_ELEMENTS(dump.lists); kind++)
         dump.lists[kind] = g_string_new(NULL);
 
@@ -231,8 +243,13 @@ static void dump_ranks(const struct run *run, const struct cut *cut, bool all)
         if (!cut_keeps(cut, rank))
             continue;
         struct rank_reader *reader = rank_reader_open(run, NULL, rank, 0);
-        for (const struct event *event; writable && (event = rank_reader_next(reader));)
+        nanos until = cut->to;
+        for (const struct event *event;
+             writable && (event = rank_reader_next(reader)) && event->time <= until;) {
+            if (event->call && event->call->begin <= cut->to)
+                until = MAX(until, event->call->end);
             writable = dump_event(&dump, event);
+        }
         rank_reader_close(reader);
     }
     for (size_t kind = 0; kind < G_N_ELEMENTS(dump.lists); kind++)
@@ -243,27 +260,29 @@ static int dump_main(int argc, char **argv)
 {
     static const struct option options[] = {{"ranks", required_argument, NULL, 'r'},
                                             {"all", no_argument, NULL, 'a'},
+                                            SPAN_OPTIONS,
                                             BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     g_autoptr(GString) ranks = g_string_new(NULL);
+    struct cut_options part = {0};
     bool all = false;
     for (int option; (option = cli_option(&dump_command, argc, argv, ":r:ah", options)) != -1;) {
-        if (option == 'a') {
-            all = true;
+        all |= option == 'a';
+        if (option == 'a' || cut_take_option(&part, option))
             continue;
-        }
         const char *list = cli_list(argc, argv);
         cut_check(&dump_command, &(struct cut_options){.ranks = list});
         g_string_append_printf(ranks, "%s,", list);
     }
+    part.ranks = ranks->len ? ranks->str : NULL;
+    cut_check(&dump_command, &part);
 
     struct run *run = cli_open_run(cli_run_operand(&dump_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
     struct cut cut;
-    if (!cut_choose(&dump_command, &(struct cut_options){.ranks = ranks->len ? ranks->str : NULL},
-                    run, &cut))
+    if (!cut_choose(&part, run, &cut))
         return cli_close_run(run, STATUS_USAGE);
     dump_ranks(run, &cut, all);
     g_free((bool *)cut.ranks);

@@ -1,11 +1,11 @@
 # What mpitrace-merge needs too.
 noinst_LIBRARIES += libcli.a
-libcli_a_SOURCES = src/cli/cli.c src/cli/cli.h src/cli/report.c src/cli/report.h
+libcli_a_SOURCES = src/cli/cli.c src/cli/cli.h src/cli/cut.c src/cli/cut.h \
+	src/cli/report.c src/cli/report.h
 
 bin_PROGRAMS += mpitrace
 mpitrace_SOURCES = \
 	src/cli/calls.c src/cli/calls.h \
-	src/cli/cut.c src/cli/cut.h \
 	src/cli/dump.c \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/formats.c src/cli/formats.h \

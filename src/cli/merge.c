@@ -7,9 +7,7 @@
 #include "replay/describe.h"
 
 enum {
-    OPTION_FROM = 256,
-    OPTION_TO,
-    OPTION_RANKS
+    OPTION_RANKS = 256
 };
 
 static void help(GString *out)
@@ -55,8 +53,7 @@ static int merge_main(int argc, char **argv)
     static const struct option options[] = {{"format", required_argument, NULL, 'f'},
                                             {"output", required_argument, NULL, 'o'},
                                             BINARIES_OPTION,
-                                            {"from", required_argument, NULL, OPTION_FROM},
-                                            {"to", required_argument, NULL, OPTION_TO},
+                                            SPAN_OPTIONS,
                                             {"ranks", required_argument, NULL, OPTION_RANKS},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
@@ -64,17 +61,13 @@ static int merge_main(int argc, char **argv)
     const char *folder = NULL;
     struct cut_options cut = {0};
     for (int option; (option = cli_option(&merge_command, argc, argv, ":f:o:h", options)) != -1;) {
-        if (!*optarg && option < OPTION_FROM)
+        if (!*optarg && option < OPTION_RANKS)
             cli_refuse(&merge_command, "option '-%c' needs a value", option);
         if (option == 'f')
             formats_choose(&merge_command, chosen, cli_list(argc, argv));
-        else if (option == OPTION_FROM)
-            cut.from = optarg;
-        else if (option == OPTION_TO)
-            cut.to = optarg;
         else if (option == OPTION_RANKS)
             cut.ranks = cli_list(argc, argv);
-        else
+        else if (!cut_take_option(&cut, option))
             folder = optarg;
     }
     cut_check(&merge_command, &cut);
@@ -85,7 +78,7 @@ static int merge_main(int argc, char **argv)
     if (!run)
         return STATUS_FAILED;
     struct cut part;
-    if (!cut_choose(&merge_command, &cut, run, &part))
+    if (!cut_choose(&cut, run, &part))
         return cli_close_run(run, STATUS_USAGE);
     g_autofree char *clocks = run_describe_alignment(run);
     if (clocks)

@@ -8,25 +8,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/cut.h"
 #include "stats/report/report.h"
 
 #define REPORT_NAME "report.html"
 
 static void help(GString *out)
 {
-    g_string_append(out,
-                    "Usage: mpitrace report RUN [OPTION]...\n"
-                    "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
-                    "profiles, and print its path. It needs no network, and is under 5 MB.\n"
-                    "\n"
-                    "Options:\n"
-                    "  -o, --output FILE\n"
-                    "              instead of RUN/" REPORT_NAME
-                    "; '-' is standard output\n" BINARIES_HELP "  -h, --help  show this help\n"
-                    "\n"
-                    "Example:\n"
-                    "  mpitrace report first -o first.html\n");
+    g_string_append(
+        out, "Usage: mpitrace report RUN [OPTION]...\n"
+             "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
+             "profiles, and print its path. It needs no network, and is under 5 MB.\n"
+             "\n"
+             "Options:\n"
+             "  -o, --output FILE\n"
+             "              instead of RUN/" REPORT_NAME
+             "; '-' is standard output\n" FOCUS_HELP BINARIES_HELP "  -h, --help  show this help\n"
+             "\n"
+             "Example:\n"
+             "  mpitrace report first -o first.html\n");
 }
 
 static bool refuse(const char *path, const char *reason)
@@ -95,44 +95,54 @@ char *report_save_in(const char *folder, const GString *page)
     return is_free(path) && save(path, page) ? g_steal_pointer(&path) : NULL;
 }
 
-static bool write_report(const struct run *run, const char *output)
+static enum status write_report(const struct focus *focus, const char *output)
 {
     bool printed = g_str_equal(output, "-");
     bool in_folder = g_str_has_suffix(output, "/") || g_file_test(output, G_FILE_TEST_IS_DIR);
     g_autofree char *path = g_build_filename(output, in_folder ? REPORT_NAME : NULL, NULL);
     if (!printed && ((in_folder && !is_free(path)) || !prepare(path)))
-        return false;
+        return STATUS_FAILED;
 
     g_autoptr(GString) out = g_string_new(NULL);
-    profile_free(report_append(out, &(struct reading){.run = run}));
+    struct profile *profile = report_append(out, &(struct reading){.run = focus->run}, focus);
+    bool was_found = cut_was_found(profile);
+    profile_free(profile);
+    if (!was_found)
+        return STATUS_USAGE;
     if (!printed) {
         if (!save(path, out))
-            return false;
+            return STATUS_FAILED;
         g_string_truncate(out, 0);
         if (!is_stream(path))
             g_string_printf(out, "%s\n", path);
     }
     cli_write(out);
-    return true;
+    return STATUS_DONE;
 }
 
 static int report_main(int argc, char **argv)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            FOCUS_OPTIONS,
                                             BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     const char *output = NULL;
-    while (cli_option(&report_command, argc, argv, ":o:h", options) != -1)
-        output = optarg;
+    struct cut_options part = {0};
+    for (int option; (option = cli_option(&report_command, argc, argv, ":o:h", options)) != -1;)
+        if (!cut_take_option(&part, option))
+            output = optarg;
+    cut_check(&report_command, &part);
     if (output && !*output)
         cli_refuse(&report_command, "-o needs the name of a file");
 
     struct run *run = cli_open_run(cli_run_operand(&report_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    bool written = write_report(run, output ? output : run->path);
-    return cli_close_run(run, written ? STATUS_DONE : STATUS_FAILED);
+    struct focus focus;
+    if (!cut_choose_focus(&part, run, &focus))
+        return cli_close_run(run, STATUS_USAGE);
+    return cli_close_run(run, write_report(&focus, output ? output : run->path));
 }
 
 const struct command report_command = {"report", "write an HTML page with findings and a timeline",

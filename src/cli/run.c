@@ -102,7 +102,7 @@ static struct choices read_options(int argc, char **argv)
 static char *sum_up(struct run *run, const char *path)
 {
     g_autoptr(GString) page = g_string_new(NULL);
-    struct profile *profile = report_append(page, &(struct reading){.run = run});
+    struct profile *profile = report_append(page, &(struct reading){.run = run}, NULL);
     char *report = report_save_in(run->path, page);
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));

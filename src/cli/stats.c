@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/cut.h"
 #include "stats/render/render.h"
 #include "stats/sheet/terminal.h"
 
@@ -15,6 +15,7 @@ static const struct {
     [BY_CALL] = {"call", "calls", 0},
     [BY_FAMILY] = {"family", "families", 0},
     [BY_RANK] = {"rank", "ranks", 0},
+    [BY_TIME] = {"time", "intervals", 0},
     [BY_SITE] = {"site", "sites", 0},
     [BY_STACK] = {"stack", "stacks", 0},
     [BY_REGION] = {"region", "regions", TOPIC(BY_VALUE)},
@@ -39,6 +40,7 @@ struct request {
     bool json, csv, all, findings;
     unsigned named; /* topics */
     size_t most_rows;
+    struct cut_options part;
 };
 
 static void names_append(GString *out)
@@ -58,17 +60,18 @@ static void help(GString *out)
              "      --findings\n"
              "              show every wait that matters, rank by rank, and all misuse\n"
              "      --by WHAT,...\n"
-             "              show these tables: call, family, rank, site, stack, region, value,\n"
-             "              counter, size, locality, peer, window, epoch, atomic, target,\n"
+             "              show these tables: call, family, rank, time, site, stack, region,\n"
+             "              value, counter, size, locality, peer, window, epoch, atomic, target,\n"
              "              displacement, wait, spot, finding, misuse\n"
              "  -a, --all   show the findings and every table\n"
              "      --top N keep only the N heaviest rows of each table\n"
              "      --json  print everything as JSON; sites and stacks only with --by or --all\n"
              "      --csv   print one table as CSV: the calls, or the one that --by "
-             "names\n" BINARIES_HELP "  -h, --help  show this help\n"
+             "names\n" FOCUS_HELP BINARIES_HELP "  -h, --help  show this help\n"
              "\n"
              "Examples:\n"
              "  mpitrace stats first --by rank,window\n"
+             "  mpitrace stats first --to 2s --by time\n"
              "  mpitrace stats first --by peer --csv > matrix.csv\n");
 }
 
@@ -116,6 +119,7 @@ static struct request read_options(int argc, char **argv)
                                             {"findings", no_argument, NULL, 'f'},
                                             {"by", required_argument, NULL, 'b'},
                                             {"top", required_argument, NULL, 't'},
+                                            FOCUS_OPTIONS,
                                             BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
@@ -127,7 +131,9 @@ static struct request read_options(int argc, char **argv)
         request.findings |= option == 'f';
         request.named |= option == 'b' ? topics_named(cli_list(argc, argv)) : 0;
         request.most_rows = option == 't' ? rows_named(optarg) : request.most_rows;
+        cut_take_option(&request.part, option);
     }
+    cut_check(&stats_command, &request.part);
     if (request.json && request.csv)
         cli_refuse(&stats_command, "choose one of --json and --csv");
     if (request.csv && request.findings)
@@ -177,11 +183,19 @@ static int stats_main(int argc, char **argv)
     struct run *run = cli_open_run(cli_run_operand(&stats_command, argc, argv));
     if (!run)
         return STATUS_FAILED;
-    struct analysis_options options = {.sites = request.all || request.named & TOPIC(BY_SITE),
+    struct focus focus;
+    if (!cut_choose_focus(&request.part, run, &focus))
+        return cli_close_run(run, STATUS_USAGE);
+    struct analysis_options options = {.focus = &focus,
+                                       .sites = request.all || request.named & TOPIC(BY_SITE),
                                        .stacks = (request.all && has_stacks(run)) ||
                                                  request.named & TOPIC(BY_STACK),
                                        .most_rows = request.most_rows};
     struct profile *profile = profile_read(&(struct reading){.run = run}, &options);
+    if (!cut_was_found(profile)) {
+        profile_free(profile);
+        return cli_close_run(run, STATUS_USAGE);
+    }
     bool colour = terminal_has_colour(STDOUT_FILENO);
     g_autoptr(GString) out = g_string_new(NULL);
     if (request.json)

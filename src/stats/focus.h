@@ -23,6 +23,12 @@ static inline bool focus_is_all(const struct focus *focus)
     return !focus->from && focus->to == UINT64_MAX && !focus->region;
 }
 
+/* Where the span ends. It is never empty, not even in a run that has no length. */
+static inline nanos focus_end(const struct focus *focus)
+{
+    return MAX(MIN(focus->to, focus->run->end), focus->from + 1);
+}
+
 /* Whether a moment of a thread that has these regions open is in the focus. */
 static inline bool focus_has(const struct focus *focus, const struct nesting *nesting, nanos time)
 {
@@ -48,5 +54,13 @@ static inline nanos focus_of_wait(const struct focus *focus, const struct wait *
         return MIN(wait->time, inside);
     return (nanos)((double)wait->time * (double)inside / (double)stretch);
 }
+
+/* These append " in region 'solve' from 1 s to 2.5 s", and " --region 'solve' --from 1 --to 2.5";
+ * or nothing, for the whole run. */
+void focus_append(GString *out, const struct focus *focus);
+void focus_append_options(GString *out, const struct focus *focus);
+
+/* Appends a time of the run in seconds, with no more digits than it has. */
+void moment_append(GString *out, nanos time);
 
 #endif

@@ -1,15 +1,18 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
-	src/stats/focus.h \
+	src/stats/focus.c src/stats/focus.h \
 	src/stats/profile/accumulator.h \
 	src/stats/profile/calls.c \
 	src/stats/profile/counters.c \
 	src/stats/profile/hottest.c src/stats/profile/hottest.h \
+	src/stats/profile/intervals.c src/stats/profile/intervals.h \
 	src/stats/profile/profile.c src/stats/profile/profile.h \
 	src/stats/profile/ranks.c \
 	src/stats/profile/regions.c \
 	src/stats/profile/spread.c src/stats/profile/spread.h \
+	src/stats/profile/timing.c src/stats/profile/timing.h \
 	src/stats/profile/traffic.c \
+	src/stats/profile/usage.h \
 	src/stats/profile/waiting.c \
 	src/stats/profile/windows.c \
 	src/stats/render/json.c \

@@ -178,7 +178,7 @@ static void write_everything(struct run *run)
     }
     render_json(out, profile);
     profile_free(profile);
-    profile_free(report_append(out, &reading));
+    profile_free(report_append(out, &reading, NULL));
 
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
         g_autoptr(GError) error = NULL;

@@ -12,7 +12,7 @@
 #include <otf2/OTF2_MPI_Collectives.h>
 
 #include "base/progress.h"
-#include "cli/cli.h"
+#include "cli/cut.h"
 #include "cli/mpi/processes.h"
 #include "cli/report.h"
 #include "clocks/align.h"
@@ -25,6 +25,7 @@
 
 struct options {
     char *run, *output;
+    char *from, *to, *region;
     char **binaries;
     gboolean stats, progress, help, version;
 };
@@ -101,14 +102,27 @@ static bool write_otf2(const struct run *run, const char *folder)
     return !any_fault(error ? g_strdup(error->message) : NULL);
 }
 
-/* The analysis is kept with the run on the way. */
-static bool write_report(const struct run *run, const char *folder)
+static struct cut_options part_of(const struct options *options)
 {
+    return (struct cut_options){options->from, options->to, .region = options->region};
+}
+
+/* The analysis is kept with the run on the way. */
+static enum status write_report(const struct run *run, struct cut_options part, const char *folder)
+{
+    /* The others choose the same focus, once the first has found that there is one. */
+    struct focus focus;
+    if (!first_says(!is_first() || cut_choose_focus(&part, run, &focus)))
+        return STATUS_USAGE;
+    cut_choose_focus(&part, run, &focus);
     g_autoptr(GString) page = g_string_new(NULL);
     struct profile *profile =
-        report_append(page, &(struct reading){.run = run, .processes = processes});
+        report_append(page, &(struct reading){.run = run, .processes = processes}, &focus);
+    bool was_found = first_says(!profile || cut_was_found(profile));
     g_clear_pointer(&profile, profile_free);
-    return !is_first() || print_path(report_save_in(folder, page));
+    if (!was_found)
+        return STATUS_USAGE;
+    return !is_first() || print_path(report_save_in(folder, page)) ? STATUS_DONE : STATUS_FAILED;
 }
 
 static char *obstacle_in(const struct run *run, const struct options *options)
@@ -123,17 +137,19 @@ static char *obstacle_in(const struct run *run, const struct options *options)
     return NULL;
 }
 
-static bool work(struct run *run, const struct options *options)
+static enum status work(struct run *run, const struct options *options)
 {
     const char *folder = options->output ? options->output : run->path;
     if (any_fault(obstacle_in(run, options)) ||
         (options->stats && !first_says(!is_first() || report_prepare_in(folder))))
-        return false;
+        return STATUS_FAILED;
     if (options->binaries)
         symbols_search(run, options->binaries);
     progress_divide(processes->workers);
     clocks_align(run, processes);
-    return options->stats ? write_report(run, folder) : write_otf2(run, folder);
+    if (options->stats)
+        return write_report(run, part_of(options), folder);
+    return write_otf2(run, folder) ? STATUS_DONE : STATUS_FAILED;
 }
 
 static int merge(const struct options *options)
@@ -144,11 +160,14 @@ static int merge(const struct options *options)
         any_fault(g_strdup(error->message));
         return STATUS_FAILED;
     }
-    bool done = work(run, options);
+    enum status status = work(run, options);
+    bool done = status == STATUS_DONE;
     if (done && is_first())
         done = cli_finish(cli_close_run(run, STATUS_DONE)) == STATUS_DONE;
     else
         run_close(run);
+    if (status == STATUS_USAGE)
+        return STATUS_USAGE;
     return first_says(done) ? STATUS_DONE : STATUS_FAILED;
 }
 
@@ -161,7 +180,10 @@ static char *misuse_of(const struct options *options, int operands)
     for (char **place = options->binaries; place && *place; place++)
         if (is_first() && access(*place, R_OK) != 0)
             return g_strdup_printf("--binaries %s: %s", *place, g_strerror(errno));
-    return NULL;
+    if (!options->stats && (options->from || options->to || options->region))
+        return g_strdup("--from, --to and --region need --stats, but 'mpitrace merge' can cut");
+    struct cut_options part = part_of(options);
+    return cut_misuse(&part);
 }
 
 static int command(int argc, char **argv, struct options *options)
@@ -171,6 +193,12 @@ static int command(int argc, char **argv, struct options *options)
          "analyse the run and write RUN/report.html instead", NULL},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
          "write into FOLDER instead of RUN", "FOLDER"},
+        {"from", 0, 0, G_OPTION_ARG_FILENAME, &options->from,
+         "with --stats: leave out what is before TIME, such as 1.5s", "TIME"},
+        {"to", 0, 0, G_OPTION_ARG_FILENAME, &options->to,
+         "with --stats: leave out what is after TIME", "TIME"},
+        {"region", 0, 0, G_OPTION_ARG_FILENAME, &options->region,
+         "with --stats: leave out what is outside this region", "NAME"},
         {"binaries", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->binaries,
          "look there for programs, libraries and debug files", "FOLDER"},
         {"progress", 0, 0, G_OPTION_ARG_NONE, &options->progress,
@@ -217,6 +245,9 @@ int main(int argc, char **argv)
     struct options options = {0};
     int status = command(argc, argv, &options);
     g_free(options.output);
+    g_free(options.from);
+    g_free(options.to);
+    g_free(options.region);
     g_strfreev(options.binaries);
     (void)fflush(stdout);
     processes_close(processes);

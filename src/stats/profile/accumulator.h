@@ -2,35 +2,16 @@
 #ifndef STATS_PROFILE_ACCUMULATOR_H
 #define STATS_PROFILE_ACCUMULATOR_H
 
-#include "stats/profile/profile.h"
+#include "stats/profile/timing.h"
 
-struct open_call {
-    const struct function *function;
-    const struct site *site;
-    const struct window *window;
-};
-
-/* What a thread has spent so far. A moment is in at most one of them. */
-struct spent {
-    nanos mpi;     /* in calls that are events */
-    nanos writing; /* by the tracer */
-};
-
-/* An event, and the stretch of its thread's time that it ends. */
-struct step {
-    const struct event *event;
-    const struct open_call *inside; /* the innermost call during that stretch, or NULL */
-    nanos own;                      /* the stretch without write-outs, if it is inside a call */
-    struct spent spent;
-};
-
-/* Sums depend on no option, so that those which a run keeps serve every command. */
+/* Sums depend on no option but the focus, so that those which a run keeps serve every command. */
 struct accumulator {
     /* Returns empty sums, which it has made a part of the state. */
     void *(*open)(struct state *state, const struct run *run, const struct worker *worker);
     bool (*needs_steps)(const struct run *run); /* NULL if it always does */
     void (*step)(void *sums, const struct step *step);
-    /* Takes calls that are not events, after their rank's last step. It may be NULL. */
+    /* Takes calls that are not events, after their rank's last step. They have no place in time,
+     * so only a focus on the whole run has them. It may be NULL. */
     void (*total)(void *sums, int rank, const struct call_total *total);
     /* Makes its sheets, which may point into `sums`. */
     void (*finish)(void *sums, struct profile *profile);
@@ -41,6 +22,9 @@ extern const struct accumulator calls_accumulator, ranks_accumulator, regions_ac
 
 /* For a table that only events add to, in a run with OMITTED_TAIL. */
 #define NOTE_STOPPED "This ends where each rank stopped recording events."
+
+/* For figures that only events add to, in a run with OMITTED_FILTER. */
+#define NOTE_FILTERED "The calls that the filter left out count as outside MPI."
 
 /* Sets the profile's `split`, from the time of each function and that which was only counted. */
 void split_time(struct profile *profile, const nanos *times, nanos only_counted);

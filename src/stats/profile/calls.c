@@ -78,10 +78,10 @@ static void calls_total(void *sums, int rank, const struct call_total *total)
 static void calls_step(void *sums, const struct step *step)
 {
     const struct event *event = step->event;
-    if (step->inside)
+    if (step->inside && (step->in_focus || step->own))
         add_time(sums, step->inside->function, site_number(step->inside->site), event->rank,
-                 event->kind == EVENT_LEAVE ? event->call->count : 0, step->own);
-    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
+                 event->kind == EVENT_LEAVE && step->in_focus ? event->call->count : 0, step->own);
+    for (const struct action *a = step->actions; a < step->end_action; a++)
         if (a->traffic.sent || a->traffic.received)
             traffic_add(&record_of(sums, a->operation->starter, site_number(a->operation->site))
                              ->sums.traffic,

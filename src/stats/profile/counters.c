@@ -15,9 +15,11 @@ struct row {
     uint64_t sums[MAX_COUNTERS];
 };
 
-/* What a thread counts between two readings goes to its innermost open call. */
+/* What a thread counts between two readings goes to its innermost open call. If a part of that
+ * time is in the focus, so is the same part of the count. */
 struct thread {
     bool has_reading;
+    nanos time, in_focus; /* of the reading, and how much of the focus had passed by then */
     int64_t reading[MAX_COUNTERS];
 };
 
@@ -73,18 +75,25 @@ static bool has_counters(const struct run *run)
 static void charge(struct counter_sums *sums, struct thread *thread, const struct step *step)
 {
     const int64_t *reading = step->event->counters;
-    if (thread->has_reading) {
+    nanos passed = step->event->time - thread->time;
+    nanos in_focus = step->spent->all - thread->in_focus;
+    if (thread->has_reading && (in_focus || step->in_focus)) {
         struct row *inside = sums->rows.records->pdata[INSIDE];
         struct row *row = keyed_get(
             &sums->rows, step->inside ? FIRST_CALL + step->inside->function->id : OUTSIDE);
         for (guint i = 0; i < sums->run->counters->len; i++) {
             uint64_t more = (uint64_t)reading[i] - (uint64_t)thread->reading[i];
+            if (in_focus < passed)
+                more =
+                    (uint64_t)(int64_t)((double)(int64_t)more * (double)in_focus / (double)passed);
             row->sums[i] += more;
             inside->sums[i] += step->inside ? more : 0;
         }
     }
     memcpy(thread->reading, reading, sums->run->counters->len * sizeof *reading);
     thread->has_reading = true;
+    thread->time = step->event->time;
+    thread->in_focus = step->spent->all;
 }
 
 /* Where a boundary has no reading, or calls were unrecorded, it is not known whose counts follow.
@@ -184,7 +193,7 @@ static void counters_finish(void *context, struct profile *profile)
                          run->rank_count);
     }
     if (run_omissions(run) & OMITTED_FILTER)
-        sentence_add(&sheet->notes, "The calls that the filter left out count as outside MPI.");
+        sentence_add(&sheet->notes, NOTE_FILTERED);
     if (run_omissions(run) & OMITTED_TAIL)
         sentence_add(&sheet->notes, NOTE_STOPPED);
     json_object_set_new(profile->facts, "counters", list);

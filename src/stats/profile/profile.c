@@ -1,20 +1,17 @@
 #include "stats/profile/profile.h"
 
 #include "base/progress.h"
-#include "format/records.h"
 #include "run/cache.h"
 #include "run/faults.h"
 #include "run/rank_list.h"
 #include "stats/profile/accumulator.h"
 
-#define KEPT_NAME "analysis"
-
 /* A checksum of the sources that this build was made from; see local.mk. */
 extern const uint64_t analysis_build;
 
-/* In the order in which they finish. */
+/* In the order in which they finish. The diagnosis finishes after the first. */
 static const struct accumulator *const accumulators[] = {
-    &windows_accumulator, &ranks_accumulator,    &calls_accumulator,
+    &ranks_accumulator,   &windows_accumulator,  &calls_accumulator,
     &regions_accumulator, &counters_accumulator, &traffic_accumulator};
 
 enum {
@@ -22,18 +19,13 @@ enum {
     OWN_PASSES = 2 /* the profile and the diagnosis */
 };
 
-struct thread {
-    unsigned depth;
-    nanos charged; /* time up to here is accounted for */
-    struct spent spent;
-    struct open_call open[MAX_DEPTH]; /* the innermost last */
-};
-
 struct profile_state {
     struct state state;
     const struct run *run;
+    struct focus focus;
     int first_rank, end_rank;
-    struct thread **threads;
+    struct rank_timing *timings;
+    struct intervals *intervals;
     void *sums[ACCUMULATORS];
     struct stepper {
         void (*step)(void *sums, const struct step *step);
@@ -57,9 +49,10 @@ static void *open_state(void *context, const struct worker *worker)
     const struct focus *focus = context;
     const struct run *run = focus->run;
     struct profile_state *state = g_new(struct profile_state, 1);
-    *state = (struct profile_state){state_new(), run, worker->first_rank,
+    *state = (struct profile_state){state_new(), run, *focus, worker->first_rank,
                                     .end_rank = state_end_rank(run, worker)};
-    state->threads = state_per_thread(&state->state, run, worker, sizeof(struct thread));
+    state->intervals = intervals_new(&state->state, focus);
+    state->timings = timings_new(&state->state, &state->focus, worker, state->intervals);
     state_add_part(&state->state, state, save_faults, merge_faults);
     for (size_t i = 0, count = 0; i < ACCUMULATORS; i++) {
         state->sums[i] = accumulators[i]->open(&state->state, run, worker);
@@ -69,37 +62,14 @@ static void *open_state(void *context, const struct worker *worker)
     return state;
 }
 
-/* Each stretch of a thread's time goes to the innermost call that is open, unless it is a
- * write-out. */
-static struct step thread_step(struct thread *thread, const struct event *event)
-{
-    struct step step = {event, .inside = thread->depth ? &thread->open[thread->depth - 1] : NULL};
-    if (event->time > thread->charged) {
-        step.own = step.inside ? event->time - thread->charged : 0;
-        thread->spent.mpi += step.own;
-        thread->charged = event->time;
-    }
-    const struct call *call = event->call;
-    if (event->kind == EVENT_ENTER) {
-        thread->open[thread->depth++] =
-            (struct open_call){call->function, call->site, call->window};
-    } else if (event->kind == EVENT_LEAVE) {
-        thread->depth--;
-    } else if (event->kind == EVENT_WRITE_OUT && event->end > thread->charged) {
-        thread->spent.writing += event->end - thread->charged;
-        thread->charged = event->end;
-    }
-    step.spent = thread->spent;
-    return step;
-}
-
 static void take_event(void *context, const struct event *event)
 {
     const struct profile_state *state = context;
-    struct step step = thread_step(&state->threads[event->rank][event->thread], event);
+    struct step step;
+    timing_step(&state->timings[event->rank - state->first_rank], event, &step);
     /* Most calls begin with nothing to sum. */
     if (event->kind == EVENT_ENTER && !step.inside && !event->action_count &&
-        !state->run->counters->len && event->call->function->info.shape != SHAPE_FINALIZE)
+        !state->run->counters->len)
         return;
     for (const struct stepper *stepper = state->steppers; stepper->step; stepper++)
         stepper->step(stepper->sums, &step);
@@ -109,7 +79,7 @@ static void end_turn(void *context, int rank, nanos next)
 {
     const struct profile_state *state = context;
     for (size_t i = 0; next == NO_MORE_EVENTS && i < ACCUMULATORS; i++)
-        if (accumulators[i]->total)
+        if (accumulators[i]->total && focus_is_all(&state->focus))
             FOR_EACH (const struct call_total, total, state->run->ranks[rank].totals)
                 accumulators[i]->total(state->sums[i], rank, total);
 }
@@ -123,10 +93,16 @@ static const struct pass_type profile_pass = {
     .merge = state_merge,
 };
 
+/* The run keeps the analysis of its latest part beside that of the whole. */
+static const char *kept_name(const struct focus *focus)
+{
+    return focus_is_all(focus) ? "analysis" : "analysis-of-part";
+}
+
 /* Gives the passes the states that were kept under `key`. Returns false if there are none. */
 static bool load_states(const struct run *run, struct bytes key, struct pass *passes)
 {
-    g_autoptr(GBytes) kept = cache_load(run, KEPT_NAME, key);
+    g_autoptr(GBytes) kept = cache_load(run, kept_name(passes->context), key);
     if (!kept)
         return false;
     struct byte_reader in = bytes_read(g_bytes_get_data(kept, NULL), g_bytes_get_size(kept));
@@ -142,17 +118,19 @@ static void keep_states(const struct run *run, struct bytes key, const struct pa
     g_autoptr(GByteArray) out = g_byte_array_new();
     for (const struct pass *pass = passes; pass < passes + OWN_PASSES; pass++)
         state_save(pass->result, out);
-    cache_save(run, KEPT_NAME, key, (struct bytes){out->data, out->len});
+    cache_save(run, kept_name(passes->context), key, (struct bytes){out->data, out->len});
 }
 
 /* Processes load nothing, since they might not all see the same files. */
 static void run_passes(const struct reading *reading, struct pass *passes, size_t count)
 {
     const struct run *run = reading->run;
-    uint64_t identity[] = {run_fingerprint(run), analysis_build, sizeof(void *)};
+    const struct focus *focus = passes->context;
+    uint64_t identity[] = {
+        run_fingerprint(run), analysis_build, sizeof(void *),
+        focus->from,          focus->to,      focus->region ? focus->region->id + 1 : 0};
     struct bytes key = {(const uint8_t *)identity, sizeof identity};
-    bool is_keepable =
-        run_fingerprint(run) && focus_is_all(passes->context) && !reading->view && !reading->until;
+    bool is_keepable = run_fingerprint(run) && !reading->view && !reading->until;
     size_t loaded =
         is_keepable && !reading->processes && load_states(run, key, passes) ? OWN_PASSES : 0;
     if (count > loaded) {
@@ -168,17 +146,18 @@ static void finish(struct profile *profile)
 {
     const struct run *run = profile->run;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        if (rank->state == RANK_MISSING)
-            continue;
-        profile->rank_time += rank->end - rank->begin;
-        if (!profile->program) {
+        if (rank->state != RANK_MISSING && !profile->program) {
             const char *slash = strrchr(rank->program, '/');
             profile->program = slash ? slash + 1 : rank->program;
         }
     }
-    diagnosis_finish(profile->diagnosis);
-    for (size_t i = 0; i < ACCUMULATORS; i++)
+    for (size_t i = 0; i < ACCUMULATORS; i++) {
         accumulators[i]->finish(profile->state->sums[i], profile);
+        if (!i)
+            diagnosis_finish(profile->diagnosis,
+                             focus_is_all(&profile->focus) ? run->end : profile->length);
+    }
+    intervals_finish(profile->state->intervals, profile);
     diagnosis_sheets(profile);
     for (struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
         if (sheet->items)
@@ -220,6 +199,7 @@ void profile_free(struct profile *profile)
     g_clear_pointer(&profile->status, state_free);
     g_strfreev(profile->efficiency.notes);
     g_free(profile->efficiency.unknown);
+    g_free(profile->slowdown.text);
     g_free(profile->split.unexplained);
     json_decref(profile->facts);
     g_free(profile);

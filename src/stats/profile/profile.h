@@ -11,6 +11,7 @@ enum topic {
     BY_CALL,
     BY_FAMILY,
     BY_RANK,
+    BY_TIME,
     BY_SITE,
     BY_STACK,
     BY_REGION,
@@ -35,10 +36,19 @@ enum topic {
 struct efficiency {
     char *unknown; /* a sentence on why there are no figures, or NULL */
     int ranks;     /* that the figures are made from */
+    /* Unlike the figures, these two take in the pauses of a whole run, whose calls are counted. */
     nanos time;
-    nanos mpi; /* of the ranks' main threads together */
+    nanos mpi;    /* of the ranks' main threads together */
+    nanos paused; /* the part of `time` in which all ranks were paused */
     double mpi_share, parallel, load_balance, communication;
     char **notes; /* sentences on how far to trust them, or NULL */
+};
+
+/* A lasting fall in parallel efficiency. */
+struct slowdown {
+    char *text; /* a sentence, or NULL if there is none */
+    nanos from, to;
+    double before, during;
 };
 
 /* The time of all calls on all threads, except those that start and end MPI, and its parts. */
@@ -66,9 +76,12 @@ struct profile {
     const char *program; /* its name, without the folder; NULL if no rank was traced */
     uint64_t call_count;
     nanos mpi_time;  /* of all calls on all threads */
-    nanos rank_time; /* the lengths of all ranks together */
     nanos base;      /* what percentages are of: the efficiency's `time` for each of its ranks */
+    nanos rank_time; /* the lengths of all ranks together */
+    nanos length;    /* the longest of those */
+    bool is_empty;   /* no thread is ever in the focus */
     struct efficiency efficiency;
+    struct slowdown slowdown;
     struct time_split split;
     struct diagnosis *diagnosis;
     struct job_status *status; /* only for the report of a run that is unfinished; otherwise NULL */
@@ -78,7 +91,7 @@ struct profile {
     struct profile_state *state;
 };
 
-/* Analyses the run, which must outlive the result. What it finds in a whole run is kept with that,
+/* Analyses the run, which must outlive the result. What it finds is kept with the run,
  * and spares a later call the events. All processes of a reading must call it, and all but the
  * first get NULL. */
 struct profile *profile_read(const struct reading *reading, const struct analysis_options *options);

@@ -7,29 +7,21 @@ enum {
     HANG_FRACTION = 10,   /* of the run; a call that has lasted less may just have been under way */
 };
 
-/* A moment on a rank's main thread: the one that initialised MPI. */
-struct mark {
-    bool is_set;
-    nanos time;
-    struct spent spent;
-};
-
+/* Times are those inside the focus. */
 struct row {
     int rank;
     uint64_t count;
     struct traffic traffic;
-    int main_thread;
-    struct spent spent;  /* by the main thread */
-    nanos counted;       /* by that thread, in calls that are not events */
+    nanos length;
+    struct spent span;   /* of the main thread, from MPI_Init to MPI_Finalize */
+    nanos paused_mpi;    /* in the calls that its pauses counted */
     nanos other_threads; /* in MPI */
-    struct mark from, to;
-    struct mark stuck; /* the begin of a blocking call that never returned */
-    bool aborted;
-    nanos span, mpi, writing, useful; /* between `from` and `to` */
+    nanos stuck_since;   /* the begin of a blocking call that never returned */
+    bool is_stuck, aborted, finalized;
+    bool in_focus; /* any thread ever is */
 };
 
 struct ranks {
-    const struct run *run;
     int first, count;
     struct row rows[];
 };
@@ -52,28 +44,64 @@ static void *ranks_open(struct state *state, const struct run *run, const struct
 {
     int count = state_end_rank(run, worker) - worker->first_rank;
     struct ranks *ranks = state_alloc(state, sizeof *ranks + (size_t)count * sizeof *ranks->rows);
-    *ranks = (struct ranks){run, worker->first_rank, count};
+    *ranks = (struct ranks){worker->first_rank, count};
     state_add_part(state, ranks, ranks_save, ranks_merge);
     return ranks;
 }
 
 static void follow_leave(struct row *row, const struct step *step)
 {
-    const struct event *event = step->event;
-    const struct call *call = event->call;
-    row->count += call->count;
-    if (call->unfinished) {
-        row->aborted |= call->function->info.shape == SHAPE_ABORT;
-        if (event->thread == row->main_thread && call->function->info.mode != MODE_POLL)
-            row->stuck = (struct mark){true, call->begin, step->spent};
-    } else if (call->function->info.shape == SHAPE_INIT) {
-        row->to.is_set = false; /* a session may follow one that has ended */
-        if (!row->from.is_set) {
-            row->main_thread = event->thread;
-            row->from = (struct mark){true, event->time, step->spent};
-            row->other_threads = 0;
-        }
+    const struct call *call = step->event->call;
+    const struct focus *focus = step->rank->focus;
+    row->count += step->in_focus ? call->count : 0;
+    if (!call->unfinished)
+        return;
+    row->aborted |= call->function->info.shape == SHAPE_ABORT;
+    if (step->event->thread == step->rank->main_thread && call->function->info.mode != MODE_POLL &&
+        focus_has(focus, call->nesting, MAX(call->begin, focus->from))) {
+        row->is_stuck = true;
+        row->stuck_since = call->begin;
     }
+}
+
+/* Whether its pauses hold all that the rank only counted, apart from local queries. */
+static bool counts_only_in_pauses(const struct rank *rank)
+{
+    return rank->omissions & OMITTED_PAUSE &&
+           !(rank->omissions & (OMITTED_SUMMARY | OMITTED_FILTER | OMITTED_TAIL));
+}
+
+/* Totals say how much of the time without events was in MPI, but not when. */
+static void add_totals(struct row *row, const struct rank_timing *timing)
+{
+    nanos counted = 0;
+    FOR_EACH (const struct call_total, total, timing->rank->totals) {
+        row->count += total->count;
+        traffic_add(&row->traffic, total->traffic);
+        if (!shape_has(total->function->info.shape, TRAIT_LIFETIME))
+            *(total->thread == timing->main_thread ? &counted : &row->other_threads) += total->time;
+    }
+    if (counts_only_in_pauses(timing->rank)) {
+        row->paused_mpi = MIN(counted, row->span.paused);
+        counted -= row->paused_mpi;
+    } else {
+        row->span.paused = 0;
+    }
+    row->span.mpi += MIN(counted, useful_time(row->span));
+}
+
+static void end_rank(struct row *row, const struct rank_timing *timing)
+{
+    row->span = timing_span(timing);
+    row->finalized = timing->has_ended;
+    row->length = timing->threads[timing->main_thread].spent.all;
+    for (int thread = 0; thread < timing->rank->thread_count; thread++) {
+        const struct spent *spent = &timing->threads[thread].spent;
+        row->other_threads += thread == timing->main_thread ? 0 : spent->mpi;
+        row->in_focus |= spent->all > 0;
+    }
+    if (focus_is_all(timing->focus))
+        add_totals(row, timing);
 }
 
 static void ranks_step(void *sums, const struct step *step)
@@ -81,46 +109,12 @@ static void ranks_step(void *sums, const struct step *step)
     struct ranks *ranks = sums;
     const struct event *event = step->event;
     struct row *row = &ranks->rows[event->rank - ranks->first];
-    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
+    for (const struct action *a = step->actions; a < step->end_action; a++)
         traffic_add(&row->traffic, a->traffic);
     if (event->kind == EVENT_LEAVE)
         follow_leave(row, step);
-    if (event->thread == row->main_thread)
-        row->spent = step->spent;
-    else
-        row->other_threads += step->own;
-    if (event->kind == EVENT_ENTER && event->call->function->info.shape == SHAPE_FINALIZE &&
-        (event->call->function->info.variant != VARIANT_SESSION ||
-         ranks->run->ranks[event->rank].state == RANK_FINISHED))
-        row->to = (struct mark){true, event->time, row->spent};
-}
-
-/* An MPI_Init that was only counted is taken to be the rank's first call. */
-static void ranks_total(void *sums, int number, const struct call_total *total)
-{
-    struct ranks *ranks = sums;
-    struct row *row = &ranks->rows[number - ranks->first];
-    const struct rank *rank = &ranks->run->ranks[number];
-    row->count += total->count;
-    traffic_add(&row->traffic, total->traffic);
-    enum shape shape = total->function->info.shape;
-    if (shape == SHAPE_INIT && !row->from.is_set) {
-        row->main_thread = total->thread;
-        row->from = (struct mark){true, rank->begin + total->time, {0, 0}};
-    } else if (shape == SHAPE_FINALIZE && !row->to.is_set) {
-        row->to = (struct mark){true, excess(rank->finalized, total->time), row->spent};
-    } else if (shape != SHAPE_INIT && shape != SHAPE_FINALIZE) {
-        *(total->thread == row->main_thread ? &row->counted : &row->other_threads) += total->time;
-    }
-}
-
-static void row_finish(struct row *row, const struct rank *rank)
-{
-    struct mark to = row->to.is_set ? row->to : (struct mark){true, rank->end, row->spent};
-    row->span = excess(to.time, row->from.time);
-    row->mpi = MIN(excess(to.spent.mpi, row->from.spent.mpi) + row->counted, row->span);
-    row->writing = MIN(excess(to.spent.writing, row->from.spent.writing), row->span - row->mpi);
-    row->useful = row->span - row->mpi - row->writing;
+    else if (event->kind == EVENT_END)
+        end_rank(row, step->rank);
 }
 
 /* Nothing records when a job is killed. So the length of a hang is known only while the job runs,
@@ -132,9 +126,9 @@ static char *describe_unknown_hang(const struct row *rows, const struct run *run
     for (const struct row *row = rows; row < rows + run->rank_count; row++) {
         if (row->aborted || run->ranks[row->rank].state == RANK_RUNNING)
             return NULL;
-        if (row->stuck.is_set && !row->to.is_set && run->ranks[row->rank].state == RANK_DEAD) {
+        if (row->is_stuck && !row->finalized && run->ranks[row->rank].state == RANK_DEAD) {
             g_array_append_val(stuck, row->rank);
-            latest = MAX(latest, row->stuck.time);
+            latest = MAX(latest, row->stuck_since);
         }
     }
     if (!stuck->len || excess(run->end, latest) >= span / HANG_FRACTION)
@@ -145,62 +139,104 @@ static char *describe_unknown_hang(const struct row *rows, const struct run *run
     return g_string_free(text, FALSE);
 }
 
-static struct efficiency efficiency_of(const struct row *rows, const struct run *run)
+/* What the notes on the efficiencies count, over the ranks that have a span. */
+struct census {
+    int ranks, unfinished, damaged;
+    struct spent spent;
+    nanos paused_mpi, other_threads;
+    nanos longest, least_paused;
+    bool has_mixed_pauses;
+};
+
+static struct census census_of(const struct row *rows, const struct run *run)
 {
-    int rank_count = run->rank_count;
-    struct efficiency result = {0};
-    struct row all = {0};
-    nanos most_useful = 0;
-    int unfinished = 0;
-    int damaged = 0;
-    for (const struct row *row = rows; row < rows + rank_count; row++) {
-        if (!row->from.is_set || !row->span)
+    struct census all = {0};
+    for (const struct row *row = rows; row < rows + run->rank_count; row++) {
+        const struct rank *rank = &run->ranks[row->rank];
+        if (!row->span.all)
             continue;
-        result.ranks++;
-        result.time = MAX(result.time, row->span);
-        most_useful = MAX(most_useful, row->useful);
-        unfinished += !row->to.is_set;
-        damaged += run->ranks[row->rank].damaged;
-        all.span += row->span;
-        all.mpi += row->mpi;
-        all.writing += row->writing;
-        all.useful += row->useful;
+        all.least_paused = all.ranks++ ? MIN(all.least_paused, row->span.paused) : row->span.paused;
+        all.longest = MAX(all.longest, row->span.all);
+        all.unfinished += !row->finalized;
+        all.damaged += rank->damaged;
+        all.has_mixed_pauses |= rank->omissions & OMITTED_PAUSE && !counts_only_in_pauses(rank);
+        all.spent = spent_plus(all.spent, row->span);
+        all.paused_mpi += row->paused_mpi;
         all.other_threads += row->other_threads;
     }
-    result.unknown = result.ranks
-                         ? describe_unknown_hang(rows, run, result.time)
-                         : g_strdup("Efficiency is not known: no rank is seen to leave MPI_Init.");
-    if (result.unknown)
-        return result;
-    double mean_useful = (double)all.useful / result.ranks;
-    result.mpi = all.mpi;
-    result.mpi_share = (double)all.mpi / (double)MAX(all.span, 1);
-    result.load_balance = most_useful ? mean_useful / (double)most_useful : 1;
-    result.communication = (double)most_useful / (double)result.time;
-    result.parallel = mean_useful / (double)result.time;
+    return all;
+}
 
-    if (result.ranks < rank_count)
-        sentence_add(&result.notes, "These figures are of %d of the %d ranks.", result.ranks,
-                     rank_count);
-    if (unfinished)
+static void add_notes(char ***notes, const struct census *all, const struct usage *usage,
+                      const struct focus *focus)
+{
+    const struct run *run = focus->run;
+    nanos noted = all->spent.all / NOTED_FRACTION;
+    if ((int)usage->ranks < run->rank_count)
+        sentence_add(notes, "These figures are of %d of the %d ranks.", (int)usage->ranks,
+                     run->rank_count);
+    if (all->spent.paused > noted)
+        sentence_add(notes,
+                     "These figures leave out %.3f s a rank in which calls were only counted.",
+                     seconds_of(all->spent.paused) / all->ranks);
+    if (all->has_mixed_pauses && focus_is_all(focus))
+        sentence_add(notes,
+                     "These figures take in the pauses, since other calls were only counted too.");
+    if (run_omissions(run) & OMITTED_FILTER && !focus_is_all(focus))
+        sentence_add(notes, NOTE_FILTERED);
+    if (all->unfinished && focus->to > run->end)
         sentence_add(
-            &result.notes,
-            "%d rank%s had not reached MPI_Finalize, and count%s up to the end of the run.",
-            unfinished, plural(unfinished), unfinished == 1 ? "s" : "");
-    if (damaged)
-        sentence_add(&result.notes,
+            notes, "%d rank%s had not reached MPI_Finalize, and count%s up to the end of the run.",
+            all->unfinished, plural(all->unfinished), all->unfinished == 1 ? "s" : "");
+    if (all->damaged)
+        sentence_add(notes,
                      "On %d damaged rank%s, the time of calls that are lost counts as useful.",
-                     damaged, plural(damaged));
-    if (all.other_threads > all.span / NOTED_FRACTION)
+                     all->damaged, plural(all->damaged));
+    if (all->other_threads > noted)
         sentence_add(
-            &result.notes,
+            notes,
             "These figures are of each rank's main thread; other threads spent %.3f s in MPI.",
-            seconds_of(all.other_threads));
-    if (all.writing > all.span / NOTED_FRACTION)
-        sentence_add(&result.notes,
+            seconds_of(all->other_threads));
+    if (all->spent.writing > noted)
+        sentence_add(notes,
                      "Writing the trace took %.0f%% of the time, which counts against "
                      "communication efficiency.",
-                     100 * (double)all.writing / (double)result.time / result.ranks);
+                     100 * (double)all->spent.writing / (double)all->longest / all->ranks);
+}
+
+static struct efficiency efficiency_of(const struct row *rows, const struct focus *focus)
+{
+    const struct run *run = focus->run;
+    struct census all = census_of(rows, run);
+    struct usage usage = {0};
+    for (const struct row *row = rows; row < rows + run->rank_count; row++)
+        if (row->span.all)
+            usage_add(&usage, spent_since(row->span, (struct spent){all.least_paused,
+                                                                    .paused = all.least_paused}));
+    struct efficiency result = {.ranks = all.ranks, .time = usage.longest};
+    if (focus_is_all(focus)) {
+        result.time = all.longest;
+        result.paused = all.least_paused;
+    }
+    if (usage.ranks)
+        result.unknown = describe_unknown_hang(rows, run, result.time);
+    else
+        result.unknown =
+            g_strconcat("Efficiency is not known: ",
+                        all.ranks             ? "calls were only counted."
+                        : focus_is_all(focus) ? "no rank is seen to leave MPI_Init."
+                                              : "no rank's main thread is in this part "
+                                                "between MPI_Init and MPI_Finalize.",
+                        NULL);
+    if (result.unknown)
+        return result;
+    result.mpi = all.spent.mpi + all.paused_mpi;
+    result.mpi_share =
+        (double)result.mpi / (double)(all.spent.all - (focus_is_all(focus) ? 0 : all.spent.paused));
+    result.load_balance = load_balance(&usage);
+    result.communication = communication_efficiency(&usage);
+    result.parallel = parallel_efficiency(&usage);
+    add_notes(&result.notes, &all, &usage, focus);
     return result;
 }
 
@@ -211,6 +247,7 @@ static const struct column columns[] = {
     {"seconds", "seconds", COLUMN_SECONDS, false},
     {"useful_seconds", "useful", COLUMN_SECONDS, false},
     {"mpi_seconds", "in MPI", COLUMN_SECONDS, false},
+    {"paused_seconds", NULL, COLUMN_SECONDS, false},
     {"other_threads_mpi_seconds", NULL, COLUMN_SECONDS, false},
     {"waited_seconds", "waited", COLUMN_SECONDS, false},
     {"caused_seconds", "caused", COLUMN_SECONDS, false},
@@ -229,9 +266,10 @@ static void fill(json_t *cells, const void *item, const void *context)
     cell_rank(cells, row->rank);
     cell_count(cells, (uint64_t)rank->thread_count);
     cell_count(cells, row->count);
-    cell_seconds(cells, row->span);
-    cell_seconds(cells, row->useful);
-    cell_seconds(cells, row->mpi);
+    cell_seconds(cells, row->span.all);
+    cell_seconds(cells, useful_time(row->span));
+    cell_seconds(cells, row->span.mpi + row->paused_mpi);
+    cell_seconds(cells, row->span.paused);
     cell_seconds(cells, row->other_threads);
     cell_seconds(cells, findings->waited[row->rank]);
     cell_seconds(cells, findings->caused[row->rank]);
@@ -245,18 +283,19 @@ static void ranks_finish(void *sums, struct profile *profile)
     const struct run *run = profile->run;
     struct row *rows = ((struct ranks *)sums)->rows;
     GPtrArray *items = g_ptr_array_new();
+    profile->is_empty = !focus_is_all(&profile->focus);
     for (int rank = 0; rank < run->rank_count; rank++) {
         rows[rank].rank = rank;
-        if (rows[rank].from.is_set)
-            row_finish(&rows[rank], &run->ranks[rank]);
+        profile->rank_time += rows[rank].length;
+        profile->length = MAX(profile->length, rows[rank].length);
+        profile->is_empty &= !rows[rank].in_focus;
         if (run->ranks[rank].state != RANK_MISSING)
             g_ptr_array_add(items, &rows[rank]);
     }
-    profile->efficiency = efficiency_of(rows, run);
+    profile->efficiency = efficiency_of(rows, &profile->focus);
     profile->base = profile->efficiency.time * (nanos)profile->efficiency.ranks;
     profile->sheets[BY_RANK] =
         (struct sheet){"by_rank", "Ranks", columns, fill, profile, items, .is_ordered = true};
 }
 
-const struct accumulator ranks_accumulator = {ranks_open, NULL, ranks_step, ranks_total,
-                                              ranks_finish};
+const struct accumulator ranks_accumulator = {ranks_open, NULL, ranks_step, NULL, ranks_finish};

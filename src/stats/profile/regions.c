@@ -3,18 +3,11 @@
 
 #include "stats/profile/spread.h"
 
-/* Readings of a thread's clocks, or the differences between two. */
-struct times {
-    nanos all;
-    nanos mpi;    /* in calls that are events */
-    nanos paused; /* during which calls were only counted */
-};
-
 /* Its key is the id of its name. The spread is of the inclusive time. */
 struct row {
     struct spread spread;
     uint64_t visits, unbalanced;
-    struct times inclusive, exclusive;
+    struct spent inclusive, exclusive;
 };
 
 /* The samples of one value on one rank, whose numbers are its key. A sum of reals depends on its
@@ -28,81 +21,81 @@ struct value {
 
 struct visit {
     struct row *row;
-    struct times begin, inner;
-    bool recursive; /* inside a visit of the same region, which has its time already */
-};
-
-struct thread {
-    struct times now;
-    GArray *visits;   /* NULL until its first */
-    GHashTable *open; /* their rows */
-};
-
-struct pauses {
-    bool is_paused;
-    nanos paused, since;
+    struct spent begin, inner;
+    struct spent span; /* of its rank, at its begin */
+    bool recursive;    /* inside a visit of the same region, which has its time already */
+    bool in_focus;     /* at its begin */
 };
 
 struct regions {
     struct state *state;
     const struct run *run;
-    struct pauses *pauses;   /* by rank */
-    struct thread **threads; /* likewise */
+    GArray ***visits; /* by rank and thread: those that are open; NULL until the first */
     struct spreads rows;
+    /* What each rank's span has in a region, without pauses, and the useful part of that. */
+    struct spreads spans, useful;
     struct keyed values;
+    const struct findings *findings; /* once it has finished */
 };
 
 static void *regions_open(struct state *state, const struct run *run, const struct worker *worker)
 {
     struct regions *regions = state_alloc(state, sizeof *regions);
-    *regions =
-        (struct regions){state, run, state_alloc(state, run->rank_count * sizeof(struct pauses)),
-                         .threads = state_per_thread(state, run, worker, sizeof(struct thread))};
+    *regions = (struct regions){state, run,
+                                .visits = state_per_thread(state, run, worker, sizeof(GArray *))};
     spreads_open(&regions->rows, state, run, worker, sizeof(struct row));
+    spreads_open(&regions->spans, state, run, worker, sizeof(struct spread));
+    spreads_open(&regions->useful, state, run, worker, sizeof(struct spread));
     /* No two workers share a key, so no values are added up. */
     state_add_table(state, &regions->values, sizeof(struct value), NULL);
     return regions;
 }
 
-static struct times plus(struct times a, struct times b)
+static void enter(struct regions *regions, GArray **visits, const struct step *step)
 {
-    return (struct times){a.all + b.all, a.mpi + b.mpi, a.paused + b.paused};
+    const struct event *event = step->event;
+    if (!*visits)
+        *visits = state_array(regions->state, sizeof(struct visit));
+    struct visit visit = {.row = keyed_get(&regions->rows.rows, event->text->id),
+                          .begin = *step->spent,
+                          .span = timing_span(step->rank),
+                          .recursive = event->nesting->recursive,
+                          .in_focus = step->in_focus};
+    g_array_append_val(*visits, visit);
 }
 
-static struct times minus(struct times a, struct times b)
+static void add_to_ranks(struct regions *regions, const struct visit *visit,
+                         const struct step *step)
 {
-    return (struct times){a.all - b.all, a.mpi - b.mpi, a.paused - b.paused};
+    const struct event *event = step->event;
+    uint64_t id = event->text->id;
+    if (id < spreads_room(regions->run))
+        spread_add(&regions->rows, &visit->row->spread, event->rank,
+                   step->spent->all - visit->begin.all);
+    if (id >= spreads_room(regions->run) / 4 || event->thread != step->rank->main_thread)
+        return;
+    struct spent span = spent_since(timing_span(step->rank), visit->span);
+    spread_add(&regions->spans, keyed_get(&regions->spans.rows, id), event->rank,
+               span.all - span.paused);
+    spread_add(&regions->useful, keyed_get(&regions->useful.rows, id), event->rank,
+               useful_time(span));
 }
 
-static void enter(struct state *state, struct thread *thread, struct row *row)
+static void leave(struct regions *regions, GArray *visits, const struct step *step)
 {
-    if (!thread->visits) {
-        thread->visits = state_array(state, sizeof(struct visit));
-        thread->open =
-            state_own(state, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
-    }
-    struct visit visit = {
-        .row = row, .begin = thread->now, .recursive = !g_hash_table_add(thread->open, row)};
-    g_array_append_val(thread->visits, visit);
-    row->visits++;
-}
-
-static void leave(struct regions *regions, struct thread *thread, const struct event *event)
-{
-    GArray *visits = thread->visits;
     struct visit *visit = &g_array_index(visits, struct visit, visits->len - 1);
     struct row *row = visit->row;
-    struct times spent = minus(thread->now, visit->begin);
-    row->unbalanced += event->unbalanced;
-    row->exclusive = plus(row->exclusive, minus(spent, visit->inner));
+    struct spent spent = spent_since(*step->spent, visit->begin);
+    bool counts = visit->in_focus || spent.all;
+    row->visits += counts;
+    row->unbalanced += counts && step->event->unbalanced;
+    row->exclusive = spent_plus(row->exclusive, spent_since(spent, visit->inner));
     if (!visit->recursive) {
-        row->inclusive = plus(row->inclusive, spent);
-        if (row->spread.entry.key < spreads_room(regions->run))
-            spread_add(&regions->rows, &row->spread, event->rank, spent.all);
-        g_hash_table_remove(thread->open, row);
+        row->inclusive = spent_plus(row->inclusive, spent);
+        add_to_ranks(regions, visit, step);
     }
     if (visits->len > 1)
-        visit[-1].inner = plus(visit[-1].inner, spent);
+        visit[-1].inner = spent_plus(visit[-1].inner, spent);
     g_array_set_size(visits, visits->len - 1);
 }
 
@@ -138,23 +131,12 @@ static void regions_step(void *sums, const struct step *step)
 {
     struct regions *regions = sums;
     const struct event *event = step->event;
-    if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
-        return;
-    struct pauses *rank = &regions->pauses[event->rank];
-    struct thread *thread = &regions->threads[event->rank][event->thread];
-    if (rank->is_paused)
-        rank->paused += event->time - rank->since;
-    rank->since = event->time;
-    thread->now = (struct times){event->time, step->spent.mpi, rank->paused};
-
     if (event->kind == EVENT_REGION_ENTER)
-        enter(regions->state, thread, keyed_get(&regions->rows.rows, event->text->id));
+        enter(regions, &regions->visits[event->rank][event->thread], step);
     else if (event->kind == EVENT_REGION_LEAVE)
-        leave(regions, thread, event);
-    else if (event->kind == EVENT_VALUE)
+        leave(regions, regions->visits[event->rank][event->thread], step);
+    else if (event->kind == EVENT_VALUE && step->in_focus)
         sample(regions, event);
-    else if (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME)
-        rank->is_paused = event->kind == EVENT_PAUSE;
 }
 
 static const char *name_of(const struct run *run, uint64_t id)
@@ -199,7 +181,10 @@ static const struct column region_columns[] = {
     {"seconds", "inclusive", COLUMN_SECONDS, false},
     {"exclusive_seconds", "exclusive", COLUMN_SECONDS, false},
     {"mpi_seconds", "in MPI", COLUMN_SECONDS, false},
-    {"exclusive_mpi_seconds", NULL, COLUMN_SECONDS, false},
+    {"exclusive_mpi_seconds", "excl. MPI", COLUMN_SECONDS, false},
+    {"waiting_seconds", "waiting", COLUMN_SECONDS, false},
+    {"exclusive_waiting_seconds", NULL, COLUMN_SECONDS, false},
+    USAGE_COLUMNS(NULL),
     {"paused_seconds", NULL, COLUMN_SECONDS, false},
     {"unbalanced", NULL, COLUMN_INTEGER, false},
     SPREAD_COLUMNS,
@@ -208,20 +193,39 @@ static const struct column region_columns[] = {
     {0},
 };
 
-static void region_fill(json_t *cells, const void *item, const void *run)
+static struct usage usage_of(const struct regions *regions, uint64_t id)
 {
+    const struct spread *spans = (void *)table_first(&regions->spans.rows.index, id);
+    const struct spread *useful = (void *)table_first(&regions->useful.rows.index, id);
+    struct usage usage = {0};
+    for (int rank = 0; spans && rank < regions->run->rank_count; rank++)
+        if (spans->times[rank])
+            usage_join(&usage, (struct usage){1, useful->times[rank], useful->times[rank],
+                                              spans->times[rank]});
+    return usage;
+}
+
+static void region_fill(json_t *cells, const void *item, const void *context)
+{
+    const struct regions *regions = context;
+    const struct run *run = regions->run;
     const struct row *row = item;
+    uint64_t id = row->spread.entry.key;
+    struct usage usage = usage_of(regions, id);
     cell_count(cells, row->visits);
     cell_seconds(cells, row->inclusive.all);
     cell_seconds(cells, row->exclusive.all);
     cell_seconds(cells, row->inclusive.mpi);
     cell_seconds(cells, row->exclusive.mpi);
+    cell_seconds(cells, regions->findings->in_region[id]);
+    cell_seconds(cells, regions->findings->in_innermost[id]);
+    usage_cells(cells, &usage);
     cell_seconds(cells, row->inclusive.paused);
     cell_count(cells, row->unbalanced);
     spread_cells(cells, run, row->spread.times);
-    cell_text(cells, name_of(run, row->spread.entry.key));
+    cell_text(cells, name_of(run, id));
 
-    g_autoptr(GString) label = g_string_new(name_of(run, row->spread.entry.key));
+    g_autoptr(GString) label = g_string_new(name_of(run, id));
     if (row->inclusive.paused)
         g_string_append_printf(label, " (%.6f s paused)", seconds_of(row->inclusive.paused));
     if (row->unbalanced)
@@ -255,11 +259,15 @@ static void regions_finish(void *sums, struct profile *profile)
     const struct run *run = profile->run;
     struct sheet *regions = &profile->sheets[BY_REGION];
     struct sheet *values = &profile->sheets[BY_VALUE];
-    GPtrArray *rows = list_copy(((struct regions *)sums)->rows.rows.records);
+    ((struct regions *)sums)->findings = profile->diagnosis->findings;
+    GPtrArray *rows = g_ptr_array_new();
+    FOR_EACH_ITEM (struct row, row, ((struct regions *)sums)->rows.rows.records)
+        if (row->visits)
+            g_ptr_array_add(rows, row);
     g_ptr_array_sort_with_data(rows, regions_by_time, (gpointer)run);
-    *regions = (struct sheet){
-        "regions",    "Regions, as marked with mpitrace.h", region_columns, region_fill, run,
-        .items = rows};
+    *regions = (struct sheet){"regions",      "Regions, as marked with mpitrace.h",
+                              region_columns, region_fill,
+                              sums,           .items = rows};
     *values = (struct sheet){"values",   "Values", value_columns,
                              value_fill, run,      .items = summed_values(sums)};
     unsigned omissions = run_omissions(run);

@@ -138,7 +138,7 @@ static void traffic_step(void *sums, const struct step *step)
 {
     struct flows *flows = sums;
     const struct event *event = step->event;
-    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+    for (const struct action *a = step->actions; a < step->end_action; a++) {
         const struct operation *op = started_by(a);
         if (!op || op->peer == PEER_NULL)
             continue;

@@ -69,11 +69,17 @@ static void wait_fill(json_t *cells, const void *item, const void *context)
 }
 
 static const struct column spot_columns[] = {
-    {"kind", "kind", COLUMN_TEXT, false},      {"seconds", "seconds", COLUMN_SECONDS, false},
-    {"share", NULL, COLUMN_SHARE, false},      {NULL, "of time", COLUMN_SHARE, false},
-    {"count", "count", COLUMN_INTEGER, false}, {"call", "call", COLUMN_TEXT, false},
-    {"site", "site", COLUMN_TEXT, false},      {"text", NULL, COLUMN_TEXT, false},
-    {"advice", NULL, COLUMN_TEXT, false},      {0},
+    {"kind", "kind", COLUMN_TEXT, false},
+    {"seconds", "seconds", COLUMN_SECONDS, false},
+    {"share", NULL, COLUMN_SHARE, false},
+    {NULL, "of time", COLUMN_SHARE, false},
+    {"count", "count", COLUMN_INTEGER, false},
+    {"call", "call", COLUMN_TEXT, false},
+    {"site", "site", COLUMN_TEXT, false},
+    {"region", "region", COLUMN_SPARSE, false},
+    {"text", NULL, COLUMN_TEXT, false},
+    {"advice", NULL, COLUMN_TEXT, false},
+    {0},
 };
 
 static void spot_fill(json_t *cells, const void *item, const void *context)
@@ -89,6 +95,7 @@ static void spot_fill(json_t *cells, const void *item, const void *context)
     cell_count(cells, spot->count);
     cell_text(cells, spot->function->info.name);
     cell_text(cells, place_location(profile->run, spot->site)->label);
+    cell_text(cells, region_name(profile->run, spot->region));
     cell_text(cells, text->str);
     cell_text(cells, wait_advice(spot->kind, spot->function));
 }
@@ -103,6 +110,7 @@ static const struct column finding_columns[] = {
     {"caused_by", "for rank", COLUMN_INTEGER, false},
     {"cause_call", "in", COLUMN_TEXT, false},
     {"cause_site", "at", COLUMN_TEXT, false},
+    {"region", "region", COLUMN_SPARSE, false},
     {"advice", NULL, COLUMN_TEXT, false},
     {0},
 };
@@ -123,6 +131,7 @@ static void finding_fill(json_t *cells, const void *item, const void *run)
     place_cells(cells, run, &finding->waiter);
     cell_rank(cells, finding->cause.rank);
     place_cells(cells, run, &finding->cause);
+    cell_text(cells, region_name(run, finding->region));
     cell_text(cells, wait_advice(finding->spot->kind, finding->waiter.function));
 }
 

@@ -95,22 +95,26 @@ static void add_transfer(struct windows *windows, const struct operation *op)
     hottest_add(&windows->displacements, op);
 }
 
-static void add_action(struct windows *windows, const struct event *event,
-                       const struct action *action)
+static void add_start(struct windows *windows, const struct action *action)
 {
     const struct operation *op = action->operation;
-    if (action->kind == ACTION_START && !op->unrecorded) {
-        struct row *row = row_of(windows, op->window);
-        row->accesses += op->kind == OP_ACCESS;
-        row->exposures += op->kind == OP_EXPOSURE;
-        row->shared_locks += op->kind == OP_LOCK && !op->exclusive;
-        row->exclusive_locks += op->kind == OP_LOCK && op->exclusive;
-        if (started_by(action))
-            add_transfer(windows, op);
-    } else if (action->last && op->kind == OP_LOCK) {
-        nanos until = event->kind == EVENT_LEAVE ? event->call->begin : event->time;
-        row_of(windows, op->window)->held += until - MIN(op->returned, until);
-    }
+    struct row *row = row_of(windows, op->window);
+    row->accesses += op->kind == OP_ACCESS;
+    row->exposures += op->kind == OP_EXPOSURE;
+    row->shared_locks += op->kind == OP_LOCK && !op->exclusive;
+    row->exclusive_locks += op->kind == OP_LOCK && op->exclusive;
+    if (started_by(action))
+        add_transfer(windows, op);
+}
+
+/* A lock belongs to the regions of its unlock. */
+static void add_held(struct windows *windows, const struct step *step, const struct operation *lock)
+{
+    const struct event *event = step->event;
+    nanos until = event->kind == EVENT_LEAVE ? event->call->begin : event->time;
+    nanos held = focus_overlap(step->rank->focus, event->nesting, lock->returned, until);
+    if (held || step->in_focus)
+        row_of(windows, lock->window)->held += held;
 }
 
 /* A transfer's local and remote completion stand together. */
@@ -134,20 +138,26 @@ static void windows_step(void *sums, const struct step *step)
 {
     struct windows *windows = sums;
     const struct event *event = step->event;
-    if (step->inside && step->inside->window) {
+    if (step->inside && step->inside->window && (step->in_focus || step->own)) {
         struct row *row = row_of(windows, step->inside->window);
         enum shape shape = step->inside->function->info.shape;
         row->time += step->own;
         row->locking += shape == SHAPE_LOCK || shape == SHAPE_UNLOCK ? step->own : 0;
-        if (event->kind == EVENT_LEAVE && !event->call->error)
+        if (step->in_focus && event->kind == EVENT_LEAVE && !event->call->error)
             add_call(row, event);
-        else if (event->kind == EVENT_BACKLOG && event->of->kind == EVENT_LEAVE &&
+        else if (step->in_focus && event->kind == EVENT_BACKLOG && event->of->kind == EVENT_LEAVE &&
                  shape_has(shape, TRAIT_FLUSH))
             add_flushed(row, event);
     }
-    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++)
-        if (a->operation && a->operation->window)
-            add_action(windows, event, a);
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+        const struct operation *op = a->operation;
+        if (!op || !op->window)
+            continue;
+        if (a->kind == ACTION_START && !op->unrecorded && step->in_focus)
+            add_start(windows, a);
+        else if (a->last && op->kind == OP_LOCK)
+            add_held(windows, step, op);
+    }
     if (event->kind == EVENT_END)
         hottest_end_origin(&windows->displacements, event->rank);
 }

@@ -6,12 +6,32 @@ static json_t *efficiency_json(const struct efficiency *efficiency)
 {
     if (efficiency->unknown)
         return json_null();
-    return json_pack("{s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o}", "seconds",
-                     seconds_of(efficiency->time), "ranks", efficiency->ranks, "mpi_seconds",
-                     seconds_of(efficiency->mpi), "mpi_share", efficiency->mpi_share, "parallel",
-                     efficiency->parallel, "load_balance", efficiency->load_balance,
-                     "communication", efficiency->communication, "notes",
-                     texts_json(efficiency->notes));
+    return json_pack("{s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o}", "seconds",
+                     seconds_of(efficiency->time), "paused_seconds", seconds_of(efficiency->paused),
+                     "ranks", efficiency->ranks, "mpi_seconds", seconds_of(efficiency->mpi),
+                     "mpi_share", efficiency->mpi_share, "parallel", efficiency->parallel,
+                     "load_balance", efficiency->load_balance, "communication",
+                     efficiency->communication, "notes", texts_json(efficiency->notes));
+}
+
+static json_t *focus_json(const struct focus *focus)
+{
+    if (focus_is_all(focus))
+        return json_null();
+    g_autoptr(GString) text = g_string_new(NULL);
+    focus_append(text, focus);
+    return json_pack("{s:f, s:f, s:s?, s:s}", "from", seconds_of(focus->from), "to",
+                     seconds_of(focus_end(focus)), "region",
+                     focus->region ? focus->region->text : NULL, "text", text->str + 1);
+}
+
+static json_t *slowdown_json(const struct slowdown *slowdown)
+{
+    if (!slowdown->text)
+        return json_null();
+    return json_pack("{s:f, s:f, s:f, s:f, s:s}", "from", seconds_of(slowdown->from), "to",
+                     seconds_of(slowdown->to), "before", slowdown->before, "during",
+                     slowdown->during, "text", slowdown->text);
 }
 
 static json_t *split_json(const struct profile *profile)
@@ -60,6 +80,8 @@ static json_t *head_json(const struct profile *profile)
         (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time), "efficiency",
         efficiency_json(&profile->efficiency));
     json_object_set_new(root, "no_efficiency", json_pack("s?", profile->efficiency.unknown));
+    json_object_set_new(root, "focus", focus_json(&profile->focus));
+    json_object_set_new(root, "slowdown", slowdown_json(&profile->slowdown));
     json_object_set_new(root, "time_in_mpi", split_json(profile));
     json_object_set_new(root, "clocks", alignment_json(&run->alignment));
     json_object_update(root, profile->facts);

@@ -97,6 +97,7 @@ static void run_append(GString *out, const struct profile *profile, bool colour)
     count_append(g_string_append(line, " on "), run->hosts->len, "host");
     time_append(g_string_append(line, ": "), run->end);
     count_append(g_string_append(line, ", "), profile->call_count, "MPI call");
+    focus_append(line, &profile->focus);
     g_string_append(line, run_is_complete(run) ? "" : shortfall(run));
     emphasise(line, 0, EMPHASIS_BOLD, colour);
     paragraph_append(out, line->str, INDENT);
@@ -127,14 +128,17 @@ static void split_append(GString *out, const struct profile *profile, bool brief
 {
     const struct efficiency *efficiency = &profile->efficiency;
     const struct time_split *split = &profile->split;
+    bool is_all = focus_is_all(&profile->focus);
     g_autoptr(GString) text = g_string_new(NULL);
     if (efficiency->unknown) {
         time_append(g_string_append(text, "Percentages are of the "), efficiency->time);
-        g_string_append(text, " from MPI_Init to the last record. Of that, the time in MPI was");
+        g_string_append(text, is_all ? " from MPI_Init to the last record" : " of that part");
+        g_string_append(text, ". Of that, the time in MPI was");
     } else {
         percent_append(out, "", share_of(profile, efficiency->mpi), colour);
         time_append(g_string_append(out, " of the "), efficiency->time);
-        g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI:\n");
+        g_string_append(out, is_all ? " between MPI_Init and MPI_Finalize" : " of that part");
+        g_string_append(out, " was spent in MPI:\n");
         bool has_threads =
             share_of(profile, split->all) > share_of(profile, efficiency->mpi) + 0.005;
         g_string_append(text, has_threads ? "  with other threads' calls," : " ");
@@ -160,6 +164,8 @@ static void headline_append(GString *out, const struct profile *profile, bool br
         percent_append(out, " x communication efficiency ", efficiency->communication, colour);
         notes_append(g_string_append(out, ".\n"), efficiency->notes);
     }
+    if (profile->slowdown.text)
+        paragraph_append(out, profile->slowdown.text, INDENT);
     g_autofree char *clocks = run_describe_alignment(profile->run);
     if (clocks)
         paragraph_append(out, clocks, 0);
@@ -264,7 +270,8 @@ static void path_append(GString *out, const char *path)
     text_append(g_string_append(out, *path == '-' ? "./" : ""), is_plain ? path : quoted);
 }
 
-static void more_append(GString *out, const char *path, size_t hidden, bool colour)
+static void more_append(GString *out, const struct focus *focus, const char *path, size_t hidden,
+                        bool colour)
 {
     size_t start = out->len;
     g_string_append(out, "For ");
@@ -272,6 +279,7 @@ static void more_append(GString *out, const char *path, size_t hidden, bool colo
         count_append(out, hidden, "more finding");
     g_string_append(out, hidden ? " and all tables" : "all tables");
     path_append(g_string_append(out, ": mpitrace stats "), path);
+    focus_append_options(out, focus);
     emphasise(g_string_append(out, " --all"), start, EMPHASIS_FAINT, colour);
     g_string_append_c(out, '\n');
 }
@@ -299,7 +307,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_string_append(g_string_append(out, top->str), warnings->str);
     room = lines_left(room, lines_in(top));
     sheet_text(out, &profile->top_calls, CLAMP(room, 1, MOST_CALLS), style);
-    more_append(g_string_append(out, counters->str), path, hidden, colour);
+    more_append(g_string_append(out, counters->str), &profile->focus, path, hidden, colour);
 }
 
 void render_table(GString *out, const struct sheet *sheet, bool colour)

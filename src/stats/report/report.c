@@ -115,11 +115,14 @@ static void page_append(GString *out, const json_t *data)
     }
 }
 
-struct profile *report_append(GString *out, const struct reading *reading)
+struct profile *report_append(GString *out, const struct reading *reading,
+                              const struct focus *focus)
 {
-    struct pass passes[] = {{&timeline_pass, (void *)reading->run, NULL},
+    struct focus drawn = focus ? *focus : focus_on_all(reading->run);
+    struct pass passes[] = {{&timeline_pass, &drawn, NULL},
                             {&status_pass, (void *)reading->run, NULL}};
-    struct analysis_options options = {.sites = true,
+    struct analysis_options options = {.focus = focus,
+                                       .sites = true,
                                        .most_rows = MOST_TABLE_ROWS,
                                        .most_pairs = MOST_PAIRS,
                                        .passes = passes,

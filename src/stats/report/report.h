@@ -8,7 +8,9 @@
 #define REPORT_MARK "<meta name=\"generator\" content=\"mpitrace\">"
 
 /* Reads every event, and appends the page. Returns what it shows, for profile_free(). All processes
- * of a reading must call it, and all but the first get NULL and no page. */
-struct profile *report_append(GString *out, const struct reading *reading);
+ * of a reading must call it, and all but the first get NULL and no page. `focus` is NULL for the
+ * whole run. */
+struct profile *report_append(GString *out, const struct reading *reading,
+                              const struct focus *focus);
 
 #endif

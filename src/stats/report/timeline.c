@@ -81,14 +81,15 @@ void timeline_thin(struct timeline *timeline, size_t most)
     }
 }
 
-__attribute__((noinline)) static void keep(struct timeline *timeline, const struct event *event)
+__attribute__((noinline)) static void keep(struct timeline *timeline, const struct event *event,
+                                           nanos begin, nanos length)
 {
     const struct call *call = event->call;
     bool receives = call->has & HAS_SOURCE && call->function->info.shape != SHAPE_SENDRECV;
     bool has_peer = call->has & (HAS_PEER | HAS_ROOT | HAS_TARGET);
     struct kept_call kept = {
-        .begin = call->begin,
-        .length = MIN(call->end - call->begin, INT64_MAX), /* there is a rung above that */
+        .begin = begin,
+        .length = MIN(length, INT64_MAX), /* there is a rung above that */
         .place = {call->function->id, site_number(call->site),
                   call->window ? call->window->id : NO_WINDOW},
         .rank = event->rank,
@@ -116,11 +117,15 @@ static void take_event(void *state, const struct event *event)
     const struct call *call = event->call;
     if (event->kind != EVENT_LEAVE || call->depth)
         return;
-    if (call->end - call->begin >= timeline->shortest)
-        keep(timeline, event);
+    nanos begin = MAX(call->begin, timeline->origin);
+    nanos end = MIN(call->end, timeline->origin + timeline->span);
+    if (end < begin)
+        return;
+    if (end - begin >= timeline->shortest)
+        keep(timeline, event, begin - timeline->origin, end - begin);
     else
-        add_to_bins(timeline, event->rank, call->function->id, call->begin,
-                    call->end - call->begin);
+        add_to_bins(timeline, event->rank, call->function->id, begin - timeline->origin,
+                    end - begin);
 }
 
 static void save_calls(void *state, GByteArray *out)
@@ -140,16 +145,18 @@ static void merge_calls(void *state, struct byte_reader *in)
 
 static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED)
 {
-    const struct run *run = context;
+    const struct focus *focus = context;
+    const struct run *run = focus->run;
+    nanos span = focus_end(focus) - focus->from;
     int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
     int rows = (run->rank_count - 1) / ranks_per_row + 1;
     unsigned shift = 0;
-    while (run->end >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
+    while (span >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
         shift++;
-    size_t bins = (run->end >> shift) + 1;
+    size_t bins = (span >> shift) + 1;
     struct timeline *timeline = g_new(struct timeline, 1);
-    *timeline =
-        (struct timeline){state_new(), run, .ranks_per_row = ranks_per_row, rows, bins, shift};
+    *timeline = (struct timeline){
+        state_new(), run, focus->from, span, .ranks_per_row = ranks_per_row, rows, bins, shift};
     struct state *state = &timeline->state;
     timeline->hues = state_alloc(state, run->functions->len);
     timeline->calls = state_array(state, sizeof(struct kept_call));

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "stats/focus.h"
 #include "stats/state.h"
 
 /* What a call is drawn as. share/report/timeline_data.js has the same order. */
@@ -26,7 +27,7 @@ enum {
 #define NO_WINDOW UINT32_MAX
 
 struct kept_call {
-    nanos begin, length; /* from the run's `begin` */
+    nanos begin, length; /* from the timeline's `origin` */
     uint64_t amount;     /* of bytes, or of polls */
     struct call_place {
         uint32_t function, site, window; /* as in a point, and an id or NO_WINDOW */
@@ -45,7 +46,8 @@ struct strip {
 struct timeline {
     struct state state;
     const struct run *run;
-    uint8_t *hues; /* by function */
+    nanos origin, span; /* of the focus; calls are clipped to that */
+    uint8_t *hues;      /* by function */
     int ranks_per_row, rows;
     size_t bins;    /* in each row */
     unsigned shift; /* a bin lasts 1 << shift nanoseconds */
@@ -54,7 +56,7 @@ struct timeline {
     struct keyed strips; /* the time of the others */
 };
 
-/* Its context is the run, and its state a struct timeline. */
+/* Its context is a struct focus, whose region it ignores, and its state a struct timeline. */
 extern const struct pass_type timeline_pass;
 
 /* Raises `shortest` until at most `most` calls are left. */

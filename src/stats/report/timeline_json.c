@@ -210,8 +210,8 @@ static json_t *pack_rows(const struct timeline *timeline)
             if (rank->state != RANK_FINISHED || state == RANK_MISSING)
                 state = rank->state;
         }
-        put(out, begin);
-        put(out, end);
+        put(out, MIN(begin - MIN(begin, timeline->origin), timeline->span));
+        put(out, MIN(end - MIN(end, timeline->origin), timeline->span));
         put(out, threads_before(timeline, row, row_end(timeline, row)));
         put(out, state << 1 | partial);
     }
@@ -220,7 +220,6 @@ static json_t *pack_rows(const struct timeline *timeline)
 
 json_t *timeline_json(struct timeline *timeline, size_t budget)
 {
-    const struct run *run = timeline->run;
     g_array_sort(timeline->calls, by_thread); /* stable, so each thread's stay in order */
     json_t *calls = timeline->shortest ? NULL : calls_within(timeline, budget);
     json_t *bins = NULL;
@@ -230,8 +229,8 @@ json_t *timeline_json(struct timeline *timeline, size_t budget)
         calls = calls_within(timeline, budget - for_bins);
         bins = pack_bins(timeline, budget - packed_size(calls));
     }
-    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)0, "span",
-                     (json_int_t)MAX(run->end, 1), "ranks_per_row", timeline->ranks_per_row,
+    return json_pack("{s:I, s:I, s:i, s:I, s:o, s:o, s:o?}", "origin", (json_int_t)timeline->origin,
+                     "span", (json_int_t)timeline->span, "ranks_per_row", timeline->ranks_per_row,
                      "shortest", (json_int_t)timeline->shortest, "rows", pack_rows(timeline),
                      "calls", calls, "bins", bins);
 }

@@ -11,7 +11,8 @@
 
 enum column_type {
     COLUMN_TEXT,
-    COLUMN_LINES, /* text whose control characters are escaped already, and that may have lines */
+    COLUMN_SPARSE, /* text that is shown only if some row has it */
+    COLUMN_LINES,  /* text whose control characters are escaped already, and that may have lines */
     COLUMN_INTEGER,
     COLUMN_BYTES,
     COLUMN_SECONDS,

@@ -32,7 +32,7 @@ static void cell_append(GString *out, enum column_type type, const json_t *cell)
     double number = json_number_value(cell);
     if (json_is_null(cell) || (type == COLUMN_BYTES && number == 0))
         g_string_append_c(out, '-');
-    else if (type == COLUMN_TEXT)
+    else if (type == COLUMN_TEXT || type == COLUMN_SPARSE)
         text_append(out, json_string_value(cell));
     else if (type == COLUMN_LINES)
         g_string_append(out, json_string_value(cell));
@@ -65,9 +65,11 @@ static bool format(struct layout *layout, const json_t *cells, size_t index)
 static void measure(struct layout *layout, const json_t *cells)
 {
     for (size_t i = 0; is_column(&layout->columns[i]); i++) {
-        if (!format(layout, cells, i))
+        bool is_sparse = layout->columns[i].type == COLUMN_SPARSE;
+        if (!format(layout, cells, i) || (is_sparse && !json_is_string(json_array_get(cells, i))))
             continue;
         size_t width = text_width(layout->cell->str, layout->cell->len);
+        width = is_sparse ? MAX(width, strlen(layout->columns[i].heading)) : width;
         layout->widths[i] = MAX(layout->widths[i], MIN(width, WIDEST_PADDING));
     }
 }
@@ -78,7 +80,7 @@ static void line_append(GString *out, struct layout *layout, const json_t *cells
     size_t owed = 0; /* spaces, which are written only if something follows them */
     size_t edge = 0;
     for (size_t i = 0; is_column(&layout->columns[i]); i++) {
-        if (!format(layout, cells, i))
+        if (!layout->widths[i] || !format(layout, cells, i))
             continue;
         size_t width = text_width(layout->cell->str, layout->cell->len);
         size_t padding = layout->widths[i] - MIN(width, layout->widths[i]);

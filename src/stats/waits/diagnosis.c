@@ -18,11 +18,19 @@ static void take_event(void *state, const struct event *event)
     const struct call *call = event->call;
     if (event->kind == EVENT_LEAVE && call->unfinished && !call->depth) {
         bool went_on = diagnosis->run->ranks[event->rank].state == RANK_FINISHED;
-        diagnosis->unjudged.interrupted += went_on;
-        diagnosis->unjudged.calls += !went_on;
-        diagnosis->unjudged.time += went_on ? 0 : call->end - call->begin;
+        nanos time = focus_overlap(&diagnosis->focus, call->nesting, call->begin, call->end);
+        bool counts = time || focus_has(&diagnosis->focus, call->nesting, call->begin);
+        diagnosis->unjudged.interrupted += counts && went_on;
+        diagnosis->unjudged.calls += counts && !went_on;
+        diagnosis->unjudged.time += went_on ? 0 : time;
     }
     misuses_event(diagnosis->misuse_sums, event);
+}
+
+/* A half does not know its regions. */
+static bool is_in_span(const struct diagnosis *diagnosis, const struct half *half)
+{
+    return half->start.time < diagnosis->focus.to && half->ending.end >= diagnosis->focus.from;
 }
 
 /* Each message without a sure partner is counted once: on the side that lost no records, or on the
@@ -36,7 +44,7 @@ static void take_pairing(void *state, const struct pairing *pairing)
     if (pairing->match == MATCH_NONE && half->kind == HALF_SEND)
         misuses_unreceived(diagnosis->misuse_sums, half);
     bool lacks_sender = half->kind == HALF_RECEIVE && half->ending.outcome == ACTION_DONE;
-    if ((pairing->match != MATCH_UNCERTAIN && !lacks_sender) ||
+    if ((pairing->match != MATCH_UNCERTAIN && !lacks_sender) || !is_in_span(diagnosis, half) ||
         (half->after_data_loss &&
          !(pairing->from && half->peer >= 0 && diagnosis->run->ranks[half->peer].has_gap)))
         return;
@@ -48,17 +56,20 @@ static void take_pairing(void *state, const struct pairing *pairing)
 
 static void take_collective(void *state, const struct collective_instance *instance)
 {
-    ((struct diagnosis *)state)->unjudged.collectives +=
-        !instance->complete && !instance->members->after_data_loss;
+    ((struct diagnosis *)state)->unjudged.collectives += !instance->complete &&
+                                                         !instance->members->after_data_loss &&
+                                                         is_in_span(state, instance->members);
 }
 
 static void take_wait(void *state, const struct wait *wait)
 {
     struct diagnosis *diagnosis = state;
+    nanos time = focus_of_wait(&diagnosis->focus, wait);
     if (wait->kind == NOT_JUDGED &&
         function_numbered(diagnosis->run, wait->waiter.function)->info.mode == MODE_POLL)
-        diagnosis->unjudged.polling += wait->time;
-    findings_add(diagnosis->findings, wait);
+        diagnosis->unjudged.polling += time;
+    if (time)
+        findings_add(diagnosis->findings, wait, time);
 }
 
 const struct pass_type diagnosis_pass = {
@@ -70,8 +81,8 @@ const struct pass_type diagnosis_pass = {
     .merge = state_merge,
 };
 
-void diagnosis_finish(struct diagnosis *diagnosis)
+void diagnosis_finish(struct diagnosis *diagnosis, nanos length)
 {
     diagnosis->misuses = misuses_list(diagnosis->misuse_sums, &diagnosis->state);
-    findings_rank(diagnosis->findings);
+    findings_rank(diagnosis->findings, length);
 }

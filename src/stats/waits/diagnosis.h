@@ -1,4 +1,4 @@
-/* The pass that finds why a run's ranks waited, and what the program did wrong. */
+/* The pass that finds why ranks waited in the focus, and what the program did wrong anywhere. */
 #ifndef STATS_WAITS_DIAGNOSIS_H
 #define STATS_WAITS_DIAGNOSIS_H
 
@@ -24,7 +24,8 @@ struct diagnosis {
 /* Its context is a struct focus, and its state a struct diagnosis. */
 extern const struct pass_type diagnosis_pass;
 
-/* Makes the merged state ready to be read. It cannot be saved after that. */
-void diagnosis_finish(struct diagnosis *diagnosis);
+/* Makes the merged state ready to be read. It cannot be saved after that. `length` is
+ * that of the focus. */
+void diagnosis_finish(struct diagnosis *diagnosis, nanos length);
 
 #endif

@@ -16,16 +16,17 @@ enum {
     CRUMB_FRACTION = 20,
 };
 
-/* The waits of one rank that have the same kind, call and cause. */
+/* The waits of one rank that have the same kind, call, region and cause. */
 struct sum {
     struct entry entry;
     nanos time;
     uint64_t count;
     uint32_t kind, function, site, cause_function, cause_site;
     int cause_rank;
+    uint32_t region;
 };
 
-/* What one rank has cost one spot, and its costliest place there. */
+/* What one rank or region has cost one spot, and the rank's costliest place there. */
 struct blame {
     struct entry entry;
     struct place cause;
@@ -40,6 +41,7 @@ struct wait_sums {
 
     /* For ranking. */
     struct keyed spots, findings; /* all of them, whether they matter or not */
+    nanos length;
 };
 
 static void free_rank(struct wait_sums *sums, int rank)
@@ -124,6 +126,8 @@ struct findings *findings_new(struct state *state, const struct run *run)
     findings->waited = new_times(state, run->rank_count);
     findings->caused = new_times(state, run->rank_count);
     findings->waited_in = new_times(state, run->functions->len);
+    findings->in_region = new_times(state, run->texts->len);
+    findings->in_innermost = new_times(state, run->texts->len);
     findings->contention = new_times(state, run->windows->len);
     return findings;
 }
@@ -138,21 +142,26 @@ static void drop_smaller_half(struct wait_sums *sums, struct keyed *own)
     }
 }
 
-void findings_add(struct findings *findings, const struct wait *wait)
+void findings_add(struct findings *findings, const struct wait *wait, nanos time)
 {
     const struct point *waiter = &wait->waiter;
     const struct point *cause = &wait->cause;
-    findings->totals[wait->kind] += wait->time;
+    findings->totals[wait->kind] += time;
     if (wait->kind == NOT_JUDGED)
         return;
-    findings->waited_in[waiter->function] += wait->time;
-    findings->waited[waiter->rank] += wait->time;
-    findings->caused[cause->rank] += wait->time;
+    findings->waited_in[waiter->function] += time;
+    findings->waited[waiter->rank] += time;
+    findings->caused[cause->rank] += time;
     if (wait->kind == LOCK_CONTENTION && wait->window)
-        findings->contention[wait->window->id] += wait->time;
+        findings->contention[wait->window->id] += time;
+    uint32_t region = region_number(wait->nesting);
+    if (region)
+        findings->in_innermost[region - 1] += time;
+    for (const struct nesting *at = wait->nesting; at; at = at->outer)
+        findings->in_region[at->region->id] += at->recursive ? 0 : time;
 
     struct keyed *own = sums_of(findings->sums, waiter->rank);
-    uint64_t key = (uint64_t)cause->rank * WAIT_KINDS + wait->kind;
+    uint64_t key = ((uint64_t)region * MAX_RANKS + (uint64_t)cause->rank) * WAIT_KINDS + wait->kind;
     key = call_key(call_key(key, waiter->function, waiter->site), cause->function, cause->site);
     struct sum *sum = keyed_find(own, key);
     if (!sum) {
@@ -161,10 +170,10 @@ void findings_add(struct findings *findings, const struct wait *wait)
             drop_smaller_half(findings->sums, own);
         sum = keyed_add(own, key);
         *sum = (struct sum){
-            sum->entry,      0,           0,          wait->kind, waiter->function, waiter->site,
-            cause->function, cause->site, cause->rank};
+            sum->entry,      0,           0,           wait->kind, waiter->function, waiter->site,
+            cause->function, cause->site, cause->rank, region};
     }
-    sum->time += wait->time;
+    sum->time += time;
     sum->count++;
 }
 
@@ -198,12 +207,13 @@ static void add_to_finding(struct wait_sums *sums, int rank, const struct sum *s
 {
     struct hot_spot *spot = add_to_spot(sums, sum);
     struct place cause = place_of(sums->run, sum->cause_rank, sum->cause_function, sum->cause_site);
-    uint64_t key =
-        table_key(place_key(spot->entry.key, &cause), (uint64_t)rank << 32 | (uint32_t)cause.rank);
+    uint64_t key = table_key(place_key(table_key(spot->entry.key, sum->region), &cause),
+                             (uint64_t)rank << 32 | (uint32_t)cause.rank);
     struct finding *finding = keyed_get(&sums->findings, key);
     finding->spot = spot;
     finding->waiter = (struct place){rank, spot->function, spot->site};
     finding->cause = cause;
+    finding->region = sum->region;
     finding->time += sum->time;
     finding->count += sum->count;
 }
@@ -211,8 +221,23 @@ static void add_to_finding(struct wait_sums *sums, int rank, const struct sum *s
 static bool matters(const struct findings *findings, const struct hot_spot *spot)
 {
     if (spot->kind == EMPTY_FLUSH)
-        return spot->time >= MAX(findings->sums->run->end / RUN_FRACTION, LEAST_FLUSHING_NS);
+        return spot->time >= MAX(findings->sums->length / RUN_FRACTION, LEAST_FLUSHING_NS);
     return spot->time >= findings->least;
+}
+
+static void find_regions(struct wait_sums *sums)
+{
+    struct keyed regions = keyed_new(sizeof(struct blame));
+    FOR_EACH_ITEM (const struct finding, finding, sums->findings.records) {
+        struct hot_spot *spot = finding->spot;
+        struct blame *sum = keyed_get(&regions, table_key((uintptr_t)spot, finding->region));
+        sum->time += finding->time;
+        if (sum->time > MAX(spot->region_time, spot->time / 2)) {
+            spot->region = finding->region;
+            spot->region_time = sum->time;
+        }
+    }
+    keyed_free(&regions);
 }
 
 /* Findings come by falling time, so a cause's first in a spot has its worst place there. */
@@ -234,10 +259,11 @@ static void blame(struct keyed *causes, const struct finding *finding)
 }
 
 /* The sorts are stable, and start from the order of the ranks. */
-void findings_rank(struct findings *findings)
+void findings_rank(struct findings *findings, nanos length)
 {
     struct wait_sums *sums = findings->sums;
-    findings->least = MAX(sums->run->end / RUN_FRACTION, LEAST_WAIT_NS);
+    sums->length = length;
+    findings->least = MAX(length / RUN_FRACTION, LEAST_WAIT_NS);
     for (int rank = 0; rank < sums->run->rank_count; rank++) {
         if (sums->by_rank[rank])
             FOR_EACH_ITEM (const struct sum, sum, sums->by_rank[rank]->records)
@@ -246,6 +272,7 @@ void findings_rank(struct findings *findings)
     }
     FOR_EACH_ITEM (const struct sum, sum, sums->dropped.records)
         add_to_spot(sums, sum);
+    find_regions(sums);
 
     g_autoptr(GPtrArray) ranked = g_ptr_array_new();
     FOR_EACH_ITEM (struct finding, finding, sums->findings.records)

@@ -20,6 +20,7 @@ struct finding {
     struct entry entry;
     struct hot_spot *spot; /* that it is a part of */
     struct place waiter, cause;
+    uint32_t region; /* the number of the innermost that the waiter was in */
     nanos time;
     uint64_t count;
 };
@@ -37,14 +38,17 @@ struct hot_spot {
     struct place cause; /* the rank that cost most, at its costliest place */
     nanos cause_time;   /* what that rank cost */
     nanos largest;      /* of its findings */
+    uint32_t region;    /* the number of the one that has most of its time... */
+    nanos region_time;  /* ...and that time */
 };
 
 struct findings {
     /* Of every wait, however short. The first has the time that is NOT_JUDGED too. */
     nanos totals[WAIT_KINDS + 1];
-    nanos *waited, *caused; /* by rank */
-    nanos *waited_in;       /* by function */
-    nanos *contention;      /* for locks, by window */
+    nanos *waited, *caused;          /* by rank */
+    nanos *waited_in;                /* by function */
+    nanos *in_region, *in_innermost; /* by the id of its name: with inner regions, and without */
+    nanos *contention;               /* for locks, by window */
     /* After findings_rank(), by falling time: the spots that lost at least `least` and their
      * largest findings. */
     GPtrArray *spots, *findings;
@@ -55,9 +59,11 @@ struct findings {
 /* The result is a part of the state. No two states that are merged may have waits of the same rank.
  */
 struct findings *findings_new(struct state *state, const struct run *run);
-void findings_add(struct findings *findings, const struct wait *wait);
 
-/* Call it once, after the last wait and the last merge. */
-void findings_rank(struct findings *findings);
+/* Adds the part of a wait that lasted `time`. */
+void findings_add(struct findings *findings, const struct wait *wait, nanos time);
+
+/* Call it once, after the last wait and the last merge. `length` is that of the focus. */
+void findings_rank(struct findings *findings, nanos length);
 
 #endif

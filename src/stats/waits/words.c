@@ -22,7 +22,8 @@ static const struct {
 };
 
 enum {
-    ANY_CALL = -1
+    ANY_CALL = -1,
+    NEGLIGIBLE_FRACTION = 20
 };
 
 /* The first row counts that has the wait's kind, and the shape and mode of the call that waited. */
@@ -121,6 +122,12 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
     rank_list_append(out, spot->ranks);
     g_string_append(out, " in ");
     text_append_at(out, spot->function->info.name, run, spot->site);
+    if (spot->region) {
+        bool is_all = spot->region_time >= spot->time - spot->time / NEGLIGIBLE_FRACTION;
+        g_string_append(out, is_all ? " (region '" : " (mostly region '");
+        text_append(out, region_name(run, spot->region));
+        g_string_append(out, "')");
+    }
     if (spot->kind == EMPTY_FLUSH) {
         bool idle = spot->cause.function == spot->function;
         g_string_append(out, idle ? " had nothing to flush" : " had used one target only, in ");
