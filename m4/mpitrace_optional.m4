@@ -42,6 +42,4 @@ AC_DEFUN([MPITRACE_OPTIONAL], [
   AC_CHECK_TOOL([OBJDUMP], [objdump])
   MPITRACE_LOADABLE([papi], [PAPI], [papi], [papi.h], [PAPI_is_initialized()],
     [libpapi-dev], [papi-devel], [counters are not read])
-  MPITRACE_LOADABLE([libunwind], [LIBUNWIND], [unwind], [libunwind.h], [unw_backtrace(0, 0)],
-    [libunwind-dev], [libunwind-devel], [callers are found slowly])
 ])

@@ -165,12 +165,9 @@ def test_the_changelog_and_the_spack_recipe_know_this_version(any_mpi):
 @pytest.mark.skipif(not (shutil.which("clang") and ARM_LIBC.exists()),
                     reason="needs Clang and libc6-dev-arm64-cross")
 def test_the_format_and_the_tracer_compile_for_aarch64(build, tmp_path):
-    # libunwind's headers are for one processor.
-    (tmp_path / "config.h").write_text(
-        re.sub(r"#define LIBUNWIND_LIBRARY.*", "", (build / "config.h").read_text()))
     sources = [*ROOT.glob("src/format/*.c"), *ROOT.glob("src/tracer/*.c"),
                *ROOT.glob("src/loader/*.c")]
     execute(["clang", "--target=aarch64-linux-gnu", "-std=c11", "-Wall", "-Werror", "-D_GNU_SOURCE",
-             "-I.", "-I", ROOT / "src", "-I", ROOT / "include", "-I", build, "-isystem", ARM_LIBC,
+             "-I", ROOT / "src", "-I", ROOT / "include", "-I", build, "-isystem", ARM_LIBC,
              "-c", *sources], cwd=tmp_path, timeout=900)
     assert "AArch64" in execute(["readelf", "--file-header", tmp_path / "clock.o"]).stdout

@@ -19,7 +19,6 @@ class Mpitrace(AutotoolsPackage):  # type: ignore[misc]
     variant("mpi", default=True, description="Trace jobs, and not only read their runs")
     variant("fortran", default=True, when="+mpi", description="Trace Fortran programs")
     variant("papi", default=True, when="+mpi", description="Read counters")
-    variant("libunwind", default=True, when="+mpi", description="Find callers quickly")
 
     depends_on("c", type="build")
     depends_on("fortran", type="build", when="+fortran")
@@ -33,7 +32,6 @@ class Mpitrace(AutotoolsPackage):  # type: ignore[misc]
     depends_on("zlib-api")
     depends_on("mpi", when="+mpi")
     depends_on("papi", when="+papi")
-    depends_on("libunwind", when="+libunwind")
 
     def configure_args(self) -> list[str]:
         spec = self.spec
@@ -45,5 +43,4 @@ class Mpitrace(AutotoolsPackage):  # type: ignore[misc]
             arguments.append(f"MPIFC={spec['mpi'].mpifc}")
         arguments += self.enable_or_disable("fortran")
         arguments += self.with_or_without("papi", activation_value="prefix")
-        arguments += self.with_or_without("libunwind", activation_value="prefix")
         return arguments

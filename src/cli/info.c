@@ -37,7 +37,6 @@ static void builds_append(GString *out)
         row_append(out, "MPI:", facts.mpi);
         row_append(out, "Build:", builds.folders[i]);
         row_append(out, "PAPI:", facts.papi);
-        row_append(out, "libunwind:", facts.libunwind);
     }
     builds_free(&builds);
 }

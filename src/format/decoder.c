@@ -89,6 +89,9 @@ enum record_kind decoder_escape(struct decoder *decoder, const uint8_t **at, str
         record->a = varint_get(at);
         record->b = varint_get(at);
         return RECORD_WRITE_OUT;
+    case ESCAPE_STACK:
+        record->a = varint_get(at);
+        return RECORD_STACK;
     default:
         return RECORD_MALFORMED;
     }

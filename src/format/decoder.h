@@ -33,6 +33,7 @@ enum record_kind {
     RECORD_COUNTERS,  /* a: how many of the decoder's counters */
     RECORD_MARK,      /* a: enum mark, b: text, value; at the decoder's time */
     RECORD_WRITE_OUT, /* a: start, b: duration */
+    RECORD_STACK,     /* a: site */
 };
 
 struct record {

@@ -177,7 +177,7 @@ static void walk_site(struct codec *codec, void *definition)
 {
     struct site_definition *site = definition;
     number(codec, &site->id);
-    bounded(codec, &site->depth, MAX_CALLERS + 1);
+    bounded(codec, &site->depth, MAX_FRAMES + 1);
     for (uint64_t i = 0; i < site->depth; i++) {
         number(codec, &site->frames[i].module);
         number(codec, &site->frames[i].address);

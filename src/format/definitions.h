@@ -7,7 +7,8 @@
 #include "format/vocabulary.h"
 
 enum {
-    MAX_CALLERS = 32,
+    MAX_CALLERS = 32, /* frames that every call can be given */
+    MAX_FRAMES = 64,  /* of a site */
     MAX_COUNTERS = 8,
     MAX_TOTALS = 2048
 };
@@ -71,7 +72,7 @@ struct frame_definition {
 
 struct site_definition {
     uint64_t id, depth;
-    struct frame_definition frames[MAX_CALLERS]; /* the innermost first */
+    struct frame_definition frames[MAX_FRAMES]; /* the innermost first */
 };
 
 struct text_definition {

@@ -73,6 +73,12 @@ void encoder_repeat(struct encoder *encoder, uint64_t count, uint64_t span)
     put(encoder, span);
 }
 
+void encoder_stack(struct encoder *encoder, uint32_t site)
+{
+    escape(encoder, ESCAPE_STACK);
+    put(encoder, site);
+}
+
 void encoder_abandon(struct encoder *encoder, uint64_t time)
 {
     escape(encoder, ESCAPE_ABANDON);

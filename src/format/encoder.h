@@ -136,6 +136,7 @@ ALWAYS_INLINE void encoder_counters(struct encoder *encoder, const int64_t *valu
 void encoder_error(struct encoder *encoder, enum error_class error, int code);
 void encoder_amend(struct encoder *encoder, unsigned field, int64_t value);
 void encoder_repeat(struct encoder *encoder, uint64_t count, uint64_t span);
+void encoder_stack(struct encoder *encoder, uint32_t site);
 void encoder_abandon(struct encoder *encoder, uint64_t time);
 void encoder_mark(struct encoder *encoder, enum mark mark, uint32_t text, double value,
                   uint64_t time);

@@ -17,8 +17,8 @@ enum record_tag {
     TAG_BITS = 2
 };
 
-/* There is no slot 0: a record that starts with 0 goes on with one of these. Errors, amendments
- * and repeats describe the next end; counters the next begin, end or mark. */
+/* There is no slot 0: a record that starts with 0 goes on with one of these. Errors, amendments,
+ * repeats and stacks describe the next end; counters the next begin, end or mark. */
 enum record_escape {
     ESCAPE_SLOT,      /* function or item, site, handle: defines the next slot */
     ESCAPE_RESET,     /* forgets all slots */
@@ -29,6 +29,7 @@ enum record_escape {
     ESCAPE_COUNTERS,  /* count, a delta for each */
     ESCAPE_MARK,      /* enum mark, text, the bits of a double, ticks */
     ESCAPE_WRITE_OUT, /* start, duration: the tracer wrote a buffer */
+    ESCAPE_STACK,     /* site: the call's whole stack, where its slot has only the first frame */
 };
 
 /* Slots also carry the lists that belong to the next begin, end or mark, one item a record. An

@@ -97,8 +97,7 @@ struct build_facts build_facts(const char *folder)
     (void)snprintf(path, sizeof path, "%s/build.txt", folder);
     FILE *file = fopen(path, "re");
     if (file) {
-        if (fscanf(file, "MPI: %127[^\n] PAPI: %511[^\n] libunwind: %511[^\n]", facts.mpi,
-                   facts.papi, facts.libunwind) != 3)
+        if (fscanf(file, "MPI: %127[^\n] PAPI: %511[^\n]", facts.mpi, facts.papi) != 2)
             facts = (struct build_facts){0};
         (void)fclose(file);
     }

@@ -27,7 +27,7 @@ void builds_free(struct builds *builds);
 
 /* What a build was configured with, in words for the user. Empty if it cannot be read. */
 struct build_facts {
-    char mpi[128], papi[512], libunwind[512];
+    char mpi[128], papi[512];
 };
 struct build_facts build_facts(const char *folder);
 

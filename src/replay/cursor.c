@@ -145,7 +145,7 @@ void timed_record_reset(struct timed_record *timed)
     timed->counters = NULL;
     timed->error = ERROR_NONE;
     timed->amended = 0;
-    timed->repeats = 0;
+    timed->repeats = timed->stack = 0;
 }
 
 static void take_counters(const struct cursor *cursor, struct timed_record *timed, uint64_t count)
@@ -183,6 +183,9 @@ static bool take_escape(struct cursor *cursor, enum record_kind kind, const stru
     case RECORD_REPEAT:
         timed->repeats = record->a;
         timed->span = record->b;
+        return false;
+    case RECORD_STACK:
+        timed->stack = record->a;
         return false;
     case RECORD_COUNTERS:
         take_counters(cursor, timed, record->a);

@@ -36,9 +36,9 @@ struct timed_record {
     bool is_unusual;
     bool unrecorded;         /* of a begin: the call is only counted, and never returned */
     const int64_t *counters; /* `readings`, or NULL */
-    enum error_class error;  /* this and the next three belong to an end */
+    enum error_class error;  /* this and the next four belong to an end */
     unsigned amended;        /* a bit for each argument that `amendments` corrects */
-    uint64_t repeats, span;
+    uint64_t repeats, span, stack;
 
     struct list_item *items;
     size_t item_count, item_room;

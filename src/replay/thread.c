@@ -123,6 +123,8 @@ static void take_rare_fields(struct thread_reader *reader, struct open_call *ope
     for (unsigned mask = end->amended; mask; mask &= mask - 1)
         open_call->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
     call->error = end->error;
+    const struct site *stack = source_lookup(reader->source->sites, end->stack);
+    call->site = stack ? stack : call->site;
     if (end->repeats) {
         nanos first = clock_time(reader->source->clock, end->ticks - MIN(end->span, end->ticks));
         call->failed_poll = true;

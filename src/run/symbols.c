@@ -239,7 +239,7 @@ static bool is_mpi(const char *function)
             (g_str_has_prefix(function, "MPI_") && g_str_has_suffix(function, "_Wrapper")));
 }
 
-/* It recurses at most MAX_CALLERS deep. */
+/* It recurses at most MAX_FRAMES deep. */
 static const struct location *locate(const struct run *run, struct symbols *symbols,
                                      const struct site *site)
 {

@@ -122,7 +122,7 @@ const struct setting setting_table[] = {
      "trace, summary or off", parse_mode},
     {"MPITRACE_COUNTERS", "counters", "LIST", "up to 8 PAPI events, separated by commas",
      "names of PAPI events, such as PAPI_TOT_INS,PAPI_TOT_CYC", parse_counters},
-    {"MPITRACE_CALLERS", "callers", "N", "frames of each call's stack (default: 1, the call site)",
+    {"MPITRACE_CALLERS", "callers", "N", "frames for every call (default: whole stacks, by time)",
      "a number from 1 to 32", parse_callers},
     {"MPITRACE_CALLS", "calls", "LIST",
      "families and calls to record, as in rma,Barrier,-Win_flush* (default: all)",

@@ -24,7 +24,7 @@ struct settings {
     enum trace_mode mode;
     bool monotonic;
     const char *counters; /* names, with COUNTER_SEPARATORS between them */
-    unsigned callers;     /* frames for each call; 0 is as 1 */
+    unsigned callers;     /* frames for each call; 0 takes stacks by time */
     const char *calls;    /* for selection_apply(), which alone can check it */
     uint64_t max_size;
     const char *formats; /* for `mpitrace run`, which alone knows the names */

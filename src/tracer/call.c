@@ -83,6 +83,13 @@ struct poll_run *call_find_poll_run(struct call *call)
     return add_poll_run(call);
 }
 
+void call_record_stack(struct call *call)
+{
+    uint32_t site = callers_by_time(&call->recorder->stacks, call->origin, call->address);
+    if (site)
+        encoder_stack(&call->recorder->encoder, site);
+}
+
 void call_end_single_poll(struct call *call)
 {
     call_make_event(call);

@@ -25,7 +25,8 @@ ALWAYS_INLINE bool route_is_recorded(enum route route)
 
 struct call {
     struct recorder *recorder;
-    uint64_t origin; /* where it returns to */
+    uint64_t origin;  /* where it returns to, or what callers_origin() has made of that */
+    uint64_t address; /* in the latter case, where it returns to */
     uint16_t function;
     uint16_t depth; /* how many calls are open around it */
     enum route route;
@@ -163,6 +164,15 @@ ALWAYS_INLINE bool call_return(struct call *call)
     call->end = clock_ticks();
     return likely(recorder_current->generation == call->generation);
 }
+
+/* Whether call_record_stack() must come before the call's end. Long calls and those that follow
+ * long work nearly always get their stack this way, and short ones in proportion to their time. */
+ALWAYS_INLINE bool call_needs_stack(const struct call *call)
+{
+    return unlikely(call->end >= call->recorder->stacks.deadline);
+}
+
+void call_record_stack(struct call *call);
 
 /* Ends a call on ROUTE_EVENT. */
 ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned result_count)

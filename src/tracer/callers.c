@@ -1,81 +1,51 @@
 #include "tracer/callers.h"
 
-#include <dlfcn.h>
-#include <execinfo.h>
-#include <pthread.h>
-#include <stdio.h>
+#include <sys/param.h>
 
-#include "config.h"
 #include "tracer/cache.h"
+#include "tracer/clock.h"
 #include "tracer/ids.h"
 #include "tracer/memo.h"
 #include "tracer/modules.h"
-#include "tracer/python.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
 #include "tracer/unloads.h"
+#include "tracer/unwind.h"
 
 #define SITE_ORIGIN ((uint64_t)1 << 63) /* plus an id; no address of a program is this high */
 
 enum {
-    MOST_OWN_FRAMES = 12,
-    MOST_FRAMES = 160, /* with those that are hidden */
-    HAS_HIDDEN = 1,    /* stored in place of an origin if some of the frames are hidden */
+    MOST_RAW_FRAMES = 96, /* with those that are hidden */
+    BINDING_FRAMES = 3,   /* so many hidden frames are enough for most calls that have any */
+    NEEDS_MORE = 1,       /* in place of an origin: too many of the frames were hidden */
+
+    /* Stacks by time. */
+    LEAST_PAUSE_NS = 100 * 1000,
+    TIME_PER_COST = 500, /* a thread runs so many times as long as it spends on them */
+    INSTALMENTS = 64,    /* a costly one lengthens about so many of the pauses that follow */
+    /* A recursion can have any number of different stacks. After so many, they are cut short. */
+    MOST_WHOLE_STACKS = 1 << 14,
+    SHORT_STACK = 8,
 };
 
 static unsigned depth = 1;
-static struct memo stacks; /* from the key of some frames to their origin */
-
-static int (*fast_backtrace)(void **frames, int most);
-static char trouble[256];
-
-/* libunwind also defines _Unwind_*, which must not take the place of libgcc's. */
-static void load_libunwind(void)
-{
-#ifdef LIBUNWIND_LIBRARY
-    void *library = dlopen(LIBUNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    fast_backtrace = library ? dlsym(library, "unw_backtrace") : NULL;
-    if (!fast_backtrace)
-        (void)snprintf(trouble, sizeof trouble, "%s", dlerror());
-#endif
-}
-
-static void load_once(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_libunwind);
-}
+static uint64_t least_pause; /* in ticks; 0 if stacks are not taken by time */
+static struct memo stacks;   /* from the key of some frames to their origin */
+static _Atomic unsigned stack_count;
 
 void callers_setup(unsigned wanted)
 {
-    if (wanted <= 1)
-        return;
-    depth = wanted;
-    load_once();
-    tracer_detours |= DETOUR_CALLERS;
+    if (!wanted && UNWIND_IS_SAFE)
+        least_pause = clock_ticks_in(LEAST_PAUSE_NS);
+    if (wanted > 1) {
+        depth = wanted;
+        tracer_detours |= DETOUR_CALLERS;
+    }
 }
 
-void callers_report(void)
+ALWAYS_INLINE uint64_t key_of(void *const *frames, unsigned count, uint64_t seed)
 {
-    if (trouble[0])
-        system_say("callers are found the slow way, without libunwind: %s", trouble);
-}
-
-/* libunwind remembers the layout of frames by address, and cannot be made to forget. Where it meets
- * a new one, it makes system calls that a thread could be cancelled in. */
-ALWAYS_INLINE int unwind(void **frames, int most)
-{
-    KEEP_ERRNO;
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int count = (fast_backtrace && !unloads_so_far() ? fast_backtrace : backtrace)(frames, most);
-    pthread_setcancelstate(cancel_state, NULL);
-    return count;
-}
-
-ALWAYS_INLINE uint64_t key_of(void *const *frames, unsigned count)
-{
-    uint64_t key = cache_mix(unloads_so_far() + 1);
+    uint64_t key = cache_mix(unloads_so_far() << 16 | seed);
     for (unsigned i = 0; i < count; i++) {
         key = cache_mix(key ^ (uintptr_t)frames[i]);
         key ^= key >> 32;
@@ -83,98 +53,68 @@ ALWAYS_INLINE uint64_t key_of(void *const *frames, unsigned count)
     return key;
 }
 
-static bool is_hidden(void *frame)
+static bool is_hidden(void *frame, bool is_innermost)
 {
     static struct memo known;
-    uint64_t key = key_of(&frame, 1);
+    uint64_t key = key_of(&frame, 1, is_innermost);
     uint64_t answer = memo_get(&known, key);
     if (!answer) {
-        answer = 1 + modules_hide((uintptr_t)frame);
+        answer = 1 + modules_hide((uintptr_t)frame, is_innermost);
         memo_put(&known, key, answer);
     }
     return answer - 1;
 }
 
-static __attribute__((cold)) uint64_t learn(uint64_t key, void *const *frames, unsigned count)
+static __attribute__((cold)) uint64_t learn(void **frames, unsigned count, unsigned wanted,
+                                            bool has_more)
 {
-    KEEP_ERRNO;
-    bool hidden = false;
-    for (unsigned i = 0; i < count; i++)
-        hidden |= is_hidden(frames[i]);
-    uint64_t origin = hidden ? HAS_HIDDEN : SITE_ORIGIN | id_of_stack(frames, count);
-    memo_put(&stacks, key, origin);
+    SHIELDED(NULL);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count && kept < wanted; i++)
+        if (!is_hidden(frames[i], !kept))
+            frames[kept++] = frames[i];
+    if (kept < wanted && has_more)
+        return NEEDS_MORE;
+    stack_count += kept > 1;
+    return SITE_ORIGIN | (kept ? id_of_stack(frames, kept) : 0);
+}
+
+/* The origin of the first `wanted` of these frames that are not hidden. It overwrites them. */
+ALWAYS_INLINE uint64_t origin_of(void **frames, unsigned count, unsigned wanted, bool has_more)
+{
+    uint64_t key = key_of(frames, count, wanted << 1 | has_more);
+    uint64_t origin = memo_get(&stacks, key);
+    if (unlikely(!origin))
+        memo_put(&stacks, key, origin = learn(frames, count, wanted, has_more));
     return origin;
 }
 
-ALWAYS_INLINE uint64_t origin_of(void *const *frames, unsigned count)
+/* Every stack is taken here. Returns the origin of up to `wanted` frames of this thread's call that
+ * returns to `address`. A stack `by_time` can be done without, and is then 0. */
+static __attribute__((noinline)) uint64_t take_stack(uint64_t address, unsigned wanted,
+                                                     bool by_time)
 {
-    uint64_t key = key_of(frames, count);
-    uint64_t origin = memo_get(&stacks, key);
-    return likely(origin) ? origin : learn(key, frames, count);
-}
-
-/* Where `address` is among the frames, or `count`. Those before it are the tracer's. */
-ALWAYS_INLINE int position_of(void *address, void *const *frames, int count)
-{
-    int at = 0;
-    while (at < count && frames[at] != address)
-        at++;
-    return at;
-}
-
-/* Returns 0 unless the call was made for a Python script, whose lines need no unwinding. */
-static uint64_t origin_in_script(void *address)
-{
-    void *frames[MAX_CALLERS];
-    frames[0] = address;
-    unsigned count = python_replace_frames(frames, 1, depth);
-    return count ? origin_of(frames, count) : 0;
-}
-
-/* Returns the origin of a stack without its hidden frames. A short unwind is tried first, since a
- * binding adds only a frame or two. */
-static __attribute__((noinline)) uint64_t origin_past_hidden(void *address)
-{
-    void *frames[MOST_FRAMES];
-    uint64_t in_script = origin_in_script(address);
-    if (in_script)
-        return in_script;
-    load_once();
-    for (int most = MOST_OWN_FRAMES + (int)depth;; most = MOST_FRAMES) {
-        int count = unwind(frames, most);
-        unsigned kept = 0;
-        for (int i = position_of(address, frames, count); i < count && kept < depth; i++)
-            if (!is_hidden(frames[i]))
-                frames[kept++] = frames[i];
-        if (kept == depth || count < most || most == MOST_FRAMES)
-            return kept ? origin_of(frames, kept) : 0;
+    void *site = (void *)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
+    void *frames[MOST_RAW_FRAMES];
+    uint64_t origin = NEEDS_MORE;
+    for (unsigned most = wanted + (wanted == 1) * BINDING_FRAMES; origin == NEEDS_MORE;
+         most = MIN(most + MAX(most / 2, BINDING_FRAMES), MOST_RAW_FRAMES)) {
+        struct unwound found = unwind(site, frames, most);
+        /* Defining a site allocates, and a handler may have interrupted the allocator. */
+        if (by_time && (found.in_signal_handler || !found.count))
+            return 0;
+        frames[0] = site;
+        origin = origin_of(frames, MAX(found.count, 1), wanted,
+                           found.count == most && most < MOST_RAW_FRAMES);
     }
+    return origin;
 }
 
 uint64_t callers_origin(uint64_t address)
 {
-    /* How many frames of the tracer's come first depends on the compiler, and seldom changes. */
-    static _Thread_local int own_frames __attribute__((tls_model("initial-exec"))) =
-        MOST_OWN_FRAMES;
     void *site = (void *)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
-    uint64_t origin;
-    if (depth == 1) {
-        origin = origin_of(&site, 1);
-    } else {
-        void *frames[MOST_OWN_FRAMES + MAX_CALLERS];
-        int expected = own_frames;
-        int count = unwind(frames, expected + (int)depth);
-        int own = position_of(site, frames, count);
-        if (unlikely(own != expected))
-            own_frames = own < expected && own < count ? own : MOST_OWN_FRAMES;
-        if (unlikely(own == count || own > expected)) {
-            origin = origin_past_hidden(site);
-            return origin || is_hidden(site) ? origin : origin_of(&site, 1);
-        }
-        origin =
-            origin_of(frames + own, count - own < (int)depth ? (unsigned)(count - own) : depth);
-    }
-    return likely(origin != HAS_HIDDEN) ? origin : origin_past_hidden(site);
+    uint64_t origin = depth == 1 ? origin_of(&site, 1, 1, true) : NEEDS_MORE;
+    return origin == NEEDS_MORE ? take_stack(address, depth, false) : origin;
 }
 
 uint32_t id_of_site(uint64_t origin)
@@ -182,9 +122,32 @@ uint32_t id_of_site(uint64_t origin)
     if (!origin || origin & SITE_ORIGIN)
         return (uint32_t)origin;
     void *site = (void *)origin; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
-    origin = origin_of(&site, 1);
-    if (origin != HAS_HIDDEN)
-        return (uint32_t)origin;
+    uint64_t alone = origin_of(&site, 1, 1, true);
+    if (alone != NEEDS_MORE)
+        return (uint32_t)alone;
     tracer_detours |= DETOUR_CALLERS;
-    return (uint32_t)origin_past_hidden(site);
+    return (uint32_t)take_stack(origin, 1, false);
+}
+
+/* Pauses vary by half their length either way, or they would fall into step with a loop. */
+static void set_deadline(struct stack_timer *timer, uint64_t began)
+{
+    uint64_t now = MAX(clock_ticks(), began);
+    timer->owed -= MIN(timer->owed, began - MIN(timer->last, began));
+    timer->owed += (now - began) * TIME_PER_COST;
+    timer->last = now;
+    uint64_t pause = MAX(timer->owed / INSTALMENTS, least_pause);
+    timer->deadline = now + pause / 2 + (cache_mix(now) >> 16) % pause;
+}
+
+uint32_t callers_by_time(struct stack_timer *timer, uint64_t origin, uint64_t address)
+{
+    timer->deadline = UINT64_MAX; /* also for a signal handler's calls meanwhile */
+    if (!least_pause)
+        return 0;
+    uint64_t began = clock_ticks();
+    uint64_t stack = take_stack(origin & SITE_ORIGIN ? address : origin,
+                                stack_count < MOST_WHOLE_STACKS ? MAX_FRAMES : SHORT_STACK, true);
+    set_deadline(timer, began);
+    return (uint32_t)stack;
 }

@@ -8,11 +8,20 @@
 
 #include "format/definitions.h"
 
-/* Sites have up to `wanted` frames from now on. Call it once. It prints nothing. */
+/* When a thread's next stack is due. It starts zeroed. Times are in ticks. */
+struct stack_timer {
+    uint64_t deadline; /* the first call that ends after this gets one */
+    uint64_t last;     /* when the one before was done */
+    uint64_t owed;     /* how long the thread has yet to run to make up for their cost */
+};
+
+/* Every call has up to `wanted` frames from now on. With 0 it has one, and some get their whole
+ * stack by time. Call it once. */
 void callers_setup(unsigned wanted);
 
-/* Says what has gone wrong. One rank of a job calls it. */
-void callers_report(void);
+/* Returns the id of the whole stack of a call that has passed the deadline, or 0, and sets the next
+ * deadline. `address` is where the call returns to, and is needed only if `origin` is not that. */
+uint32_t callers_by_time(struct stack_timer *timer, uint64_t origin, uint64_t address);
 
 /* An origin that stands for the whole site of this thread's call that returns to `address`. */
 uint64_t callers_origin(uint64_t address);

@@ -12,6 +12,7 @@ libtracer_a_SOURCES = \
 	src/tracer/faults.c src/tracer/faults.h \
 	src/tracer/file.c src/tracer/file.h \
 	src/tracer/folder.c src/tracer/folder.h \
+	src/tracer/frame_rules.c src/tracer/frame_rules.h \
 	src/tracer/ids.c src/tracer/ids.h \
 	src/tracer/job.c src/tracer/job.h \
 	src/tracer/line_tables.c src/tracer/line_tables.h \
@@ -29,6 +30,7 @@ libtracer_a_SOURCES = \
 	src/tracer/totals.c src/tracer/totals.h \
 	src/tracer/tracer.c src/tracer/tracer.h \
 	src/tracer/unloads.c src/tracer/unloads.h \
+	src/tracer/unwind.c src/tracer/unwind.h \
 	src/tracer/volume.c src/tracer/volume.h
 if HAVE_PAPI
 libtracer_a_SOURCES += src/tracer/counters.c src/tracer/papi.c src/tracer/papi.h

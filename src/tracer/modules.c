@@ -1,6 +1,7 @@
 #include "tracer/modules.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <string.h>
 
 #include "tracer/cache.h"
@@ -169,7 +170,7 @@ static bool in_cxx_bindings(uintptr_t address)
     return !strncmp(found.dli_sname, "_ZN3MPI", 7) || !strncmp(found.dli_sname, "_ZNK3MPI", 8);
 }
 
-bool modules_hide(uintptr_t address)
+bool modules_hide(uintptr_t address, bool is_innermost)
 {
     struct module module;
     if (!module_at(address, &module))
@@ -177,5 +178,5 @@ bool modules_hide(uintptr_t address)
     return python_learn_module(&module) ||
            (module.name[0] && (holds(&module, (uintptr_t)classify) || was_added(address) ||
                                named_like_mpi(module.name))) ||
-           in_cxx_bindings(address);
+           (is_innermost ? in_cxx_bindings(address) : !strcmp(basename(module.name), LIBC_SO));
 }

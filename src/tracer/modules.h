@@ -37,7 +37,9 @@ enum caller {
 /* Who made the call that returns to `address`, given that it was made inside another MPI call. */
 enum caller modules_caller(uintptr_t address);
 
-/* Whether this return address is in the tracer, in MPI or in its bindings. */
-bool modules_hide(uintptr_t address);
+/* Whether this return address is in the tracer, in MPI or in its bindings. Further out than a
+ * stack's innermost frame, those in libc are hidden too, and the C++ bindings are not looked for:
+ * that takes the lock of dlopen(). */
+bool modules_hide(uintptr_t address, bool is_innermost);
 
 #endif

@@ -4,6 +4,7 @@
 #define TRACER_RECORDER_H
 
 #include "format/live.h"
+#include "tracer/callers.h"
 #include "tracer/counters.h"
 #include "tracer/spin.h"
 #include "tracer/totals.h"
@@ -37,6 +38,7 @@ struct recorder {
         void *first;
         unsigned count;
     } spare; /* a free list that the wrappers keep with the thread */
+    struct stack_timer stacks;
     struct spin spin;
     struct encoder encoder;
     struct totals totals;

@@ -88,7 +88,6 @@ static void report_features(void)
     if (settings.counters && settings.mode == TRACE_SUMMARY)
         system_say("no counters are read: they belong to events, and summary mode has none");
     counters_report(false);
-    callers_report();
 }
 
 static void start(const struct job *job)

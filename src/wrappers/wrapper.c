@@ -87,6 +87,7 @@ bool enter_slowly(struct mpi_call *call)
         call->base.route == ROUTE_POLL && detours & (DETOUR_CALLERS | DETOUR_COUNTERS);
     uint64_t entered = is_slow_poll ? clock_ticks() : 0;
     /* If a callback's last act is an MPI call, that call's return address is inside MPI. */
+    call->base.address = call->base.origin;
     if (detours & DETOUR_CALLERS || call->base.depth)
         call->base.origin = callers_origin(call->base.origin);
     if (detours & DETOUR_FILTER && call->base.route == ROUTE_EVENT &&
@@ -222,6 +223,8 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count)
     }
     if (call->has_counters)
         counters_record(call->base.recorder);
+    if (call_needs_stack(&call->base))
+        call_record_stack(&call->base);
     if (call->error)
         encoder_error(&call->base.recorder->encoder, error_class_of(call->error), call->error);
     call_end(&call->base, results, count);
@@ -241,7 +244,8 @@ bool enter_detoured(struct mpi_call *call)
 void end_detoured(struct mpi_call *call, const int64_t *results, unsigned count)
 {
     struct recorder *recorder = call->base.recorder;
-    if ((unsigned)call->error | call->unsized_count | call->base.route) {
+    if ((unsigned)call->error | call->unsized_count | call->base.route ||
+        call_needs_stack(&call->base)) {
         end_slowly(call, results, count);
         return;
     }

@@ -161,7 +161,8 @@ void end_slowly(struct mpi_call *call, const int64_t *results, unsigned count);
 
 ALWAYS_INLINE bool ends_plainly(const struct mpi_call *call)
 {
-    return likely(!((unsigned)call->error | call->ends_slowly | call->base.route));
+    return likely(!((unsigned)call->error | call->ends_slowly | call->base.route)) &&
+           !call_needs_stack(&call->base);
 }
 
 /* Closes the call with its error, if any, and the first `count` of `results`. */

@@ -134,7 +134,7 @@ static void visit_line(void)
 static void visit_site(void)
 {
     ANY(as.site.id);
-    NUMBER(as.site.depth, random_below(MAX_CALLERS + 1));
+    NUMBER(as.site.depth, random_below(MAX_FRAMES + 1));
     for (size_t i = 0; i < original.as.site.depth; i++) {
         ANY(as.site.frames[i].module);
         ANY(as.site.frames[i].address);
@@ -328,8 +328,8 @@ TEST(a_list_may_reach_its_limit_but_not_pass_it)
     /* After the count, zeros are as many valid entries as the size has room for. */
     for (size_t extra = 0; extra <= 1; extra++) {
         memset(payload, 0, sizeof payload);
-        payload[1] = MAX_CALLERS + extra;
-        assert_int_equal(decode(CHUNK_SITE, payload, 2 + 2 * (MAX_CALLERS + extra)), !extra);
+        payload[1] = MAX_FRAMES + extra;
+        assert_int_equal(decode(CHUNK_SITE, payload, 2 + 2 * (MAX_FRAMES + extra)), !extra);
         payload[0] = 0x80 | (MAX_TOTALS + extra) % 128;
         payload[1] = (MAX_TOTALS + extra) / 128;
         assert_int_equal(decode(CHUNK_TOTALS, payload, 2 + 7 * (MAX_TOTALS + extra)), !extra);
