@@ -130,7 +130,6 @@ def test_a_separate_debug_file_is_kept_too(any_mpi, tmp_path, place):
 def test_system_libraries_are_not_copied(any_mpi):
     run = any_mpi.run("stacks.c", ranks=1, env={"MPITRACE_CALLERS": 32}).run
     assert list(saved(run).values()) == [any_mpi.compile("stacks.c").stat().st_size + 8]
-    assert any("__libc_start" in line for line in run.dump)
 
 
 def test_other_ranks_only_look_whether_the_binary_is_there(mpi, tmp_path):

@@ -7,7 +7,7 @@ report_scripts = \
 	share/report/timeline.js \
 	share/report/matrix.js \
 	share/report/findings.js \
-	share/report/profiles.js \
+	share/report/profiles.js share/report/tree.js \
 	share/report/page.js
 report_files = share/report/page.html share/report/style.css $(report_scripts)
 EXTRA_DIST += $(report_files)

@@ -26,6 +26,7 @@ function profileSection(analysis) {
         Calls: of("calls", [column("Call", "name"), sumColumns()], "Time"),
         Families: of("families", [column("Family", "name"), sumColumns()], "Time"),
         Sites: of("sites", [column("Call", "call"), column("Site", "site"), column("In", "function"), sumColumns()], "Time"),
+        "Call tree": analysis.tree?.length > 0 && (() => [treeTable(analysis.tree), notesOf(analysis, "tree")]),
         Ranks: of("by_rank", [rankColumn("Rank", "rank"), column("Host", "host"),
             countColumn("Threads", (row) => (row.threads > 1 ? row.threads : null)),
             timeColumn("At work", "useful_seconds"), timeColumn("In MPI", "mpi_seconds"),

@@ -11,7 +11,7 @@
 #include "clocks/align.h"
 #include "engine/open.h"
 #include "replay/describe.h"
-#include "run/symbols.h"
+#include "run/places.h"
 
 const char *cli_program = "mpitrace";
 
@@ -176,6 +176,9 @@ static int close_run(struct run *run, int status, char **gaps)
     g_auto(GStrv) missing = symbols_missing(run);
     for (char **line = missing; *line; line++)
         cli_note("%s", *line);
+    g_autofree char *unnamed = places_unnamed(run);
+    if (unnamed)
+        cli_note("%s", unnamed);
     g_autofree char *unbalanced = run_unbalanced(run);
     if (unbalanced)
         cli_note("%s", unbalanced);

@@ -169,10 +169,10 @@ static void call_append(struct dump *dump, const struct event *event)
     const struct call *call = event->call;
     columns_append(dump->line, event, call->begin, call->end, call->function->info.name);
     call_append_arguments(dump->line, dump->run, call);
-    const struct location *at = site_location(dump->run, call->site);
+    const struct location *at = site_location(dump->run, call_recorded_stack(call));
     field_append(dump->line, "site", at->label);
     if (at->caller)
-        field_append(dump->line, "stack", site_stack(dump->run, call->site));
+        field_append(dump->line, "stack", site_stack(dump->run, call_recorded_stack(call)));
     const struct beginning *beginning = beginning_of(dump, event);
     actions_append(dump, event, beginning->started->str);
     counters_append(dump, beginning, event->counters);

@@ -18,6 +18,7 @@ static const struct {
     [BY_TIME] = {"time", "intervals", 0},
     [BY_SITE] = {"site", "sites", 0},
     [BY_STACK] = {"stack", "stacks", 0},
+    [BY_TREE] = {"tree", "callers", 0},
     [BY_REGION] = {"region", "regions", TOPIC(BY_VALUE)},
     [BY_VALUE] = {"value", "values", 0},
     [BY_COUNTER] = {"counter", "counters", 0},
@@ -60,12 +61,12 @@ static void help(GString *out)
              "      --findings\n"
              "              show every wait that matters, rank by rank, and all misuse\n"
              "      --by WHAT,...\n"
-             "              show these tables: call, family, rank, time, site, stack, region,\n"
-             "              value, counter, size, locality, peer, window, epoch, atomic, target,\n"
-             "              displacement, wait, spot, finding, misuse\n"
+             "              show these tables: call, family, rank, time, site, stack, tree,\n"
+             "              region, value, counter, size, locality, peer, window, epoch, atomic,\n"
+             "              target, displacement, wait, spot, finding, misuse\n"
              "  -a, --all   show the findings and every table\n"
              "      --top N keep only the N heaviest rows of each table\n"
-             "      --json  print everything as JSON; sites and stacks only with --by or --all\n"
+             "      --json  print everything as JSON; site, stack and tree need --by or --all\n"
              "      --csv   print one table as CSV: the calls, or the one that --by "
              "names\n" FOCUS_HELP BINARIES_HELP "  -h, --help  show this help\n"
              "\n"
@@ -163,7 +164,7 @@ static void csv_append(GString *out, const struct profile *profile, unsigned nam
 static void tables_append(GString *out, const struct profile *profile,
                           const struct request *request, bool colour)
 {
-    unsigned others = request->all ? ~(TOPIC(BY_SPOT) | TOPIC(BY_MISUSE)) : 0;
+    unsigned others = request->all ? ~(TOPIC(BY_SPOT) | TOPIC(BY_MISUSE) | TOPIC(BY_STACK)) : 0;
     others |= request->findings ? TOPIC(BY_WAIT) | TOPIC(BY_FINDING) : 0;
     for (int topic = 0; topic < TOPICS; topic++)
         others |= request->named & TOPIC(topic) ? topics[topic].companions : 0;
@@ -190,6 +191,8 @@ static int stats_main(int argc, char **argv)
                                        .sites = request.all || request.named & TOPIC(BY_SITE),
                                        .stacks = (request.all && has_stacks(run)) ||
                                                  request.named & TOPIC(BY_STACK),
+                                       .tree = request.all || request.named & TOPIC(BY_TREE),
+                                       .brief_tree = !request.json && !request.csv,
                                        .most_rows = request.most_rows};
     struct profile *profile = profile_read(&(struct reading){.run = run}, &options);
     if (!cut_was_found(profile)) {

@@ -70,9 +70,10 @@ static void add_arguments(struct timeline *t, const struct call *call)
         OTF2_AttributeList_AddAttribute(
             t->attributes, ATTRIBUTE_SITE, OTF2_TYPE_SOURCE_CODE_LOCATION,
             (OTF2_AttributeValue){.sourceCodeLocationRef = call->site->id});
-    if (call->site && call->site->caller)
+    const struct site *stack = call_recorded_stack(call);
+    if (stack && stack->caller)
         OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_STACK,
-                                        t->archive->stacks[call->site->id]);
+                                        t->archive->stacks[stack->id]);
     if (call->error || call->unfinished)
         add_intent(t, call);
     else if (shape == SHAPE_FLUSH || shape == SHAPE_FLUSH_LOCAL || shape == SHAPE_WIN_ATTACH ||

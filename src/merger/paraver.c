@@ -148,7 +148,7 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
                               .counter_types = paraver_number_counters(run),
                               .function_used = g_new0(atomic_uchar, run->functions->len),
                               .text_used = g_new0(atomic_uchar, run->texts->len),
-                              .site_pairs = g_new0(GString *, run->sites->len),
+                              .sites = g_new0(struct prv_site, run->sites->len),
                               .callers = numbering_new(),
                               .caller_lines = numbering_new()};
     lay_out(&paraver);
@@ -157,8 +157,9 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
                 write_file(&paraver, folder, "trace.pcf", write_pcf, error) &&
                 write_file(&paraver, folder, "trace.row", write_row, error);
     for (guint id = 0; id < run->sites->len; id++)
-        g_string_free(paraver.site_pairs[id], TRUE);
-    g_free(paraver.site_pairs);
+        if (paraver.sites[id].pairs)
+            g_string_free(paraver.sites[id].pairs, TRUE);
+    g_free(paraver.sites);
     numbering_free(&paraver.callers);
     numbering_free(&paraver.caller_lines);
     g_free(paraver.text_used);

@@ -31,6 +31,12 @@ enum {
     USED_AS_VALUE = 2
 };
 
+/* The events that give a site's callers. */
+struct prv_site {
+    GString *pairs; /* NULL unless calls are made there */
+    int depth;
+};
+
 struct paraver {
     const struct reading *reading;
     const struct run *run;
@@ -43,7 +49,7 @@ struct paraver {
 
     struct numbering callers, caller_lines; /* their values count from 1 */
     int caller_depth;
-    GString **site_pairs; /* the events that give each site's callers */
+    struct prv_site *sites;
 
     struct output *out; /* the .prv, while its records are written */
     nanos sorted;       /* in the run's time: lines up to here have their place in that file */
@@ -55,6 +61,7 @@ struct paraver {
 /* What a thread is in the middle of. It starts zeroed. */
 struct prv_thread {
     unsigned depth;
+    int caller_depth; /* how many callers its latest call had */
     bool writing_out;
     bool has_reading;
     const struct prv_call *calls[MAX_DEPTH]; /* the innermost last */

@@ -7,27 +7,45 @@
 
 #include <math.h>
 
+#include "base/keyed.h"
 #include "run/symbols.h"
 
-static GString *number_site(struct paraver *paraver, const struct site *site)
+static struct prv_site number_site(struct paraver *paraver, const struct site *site)
 {
     char pairs[OUTPUT_ROOM];
     char *at = pairs;
     const struct location *frame = site_location(paraver->run, site);
-    for (int depth = 1; frame && depth <= MOST_CALLERS; depth++, frame = frame->caller) {
-        const char *function = frame->function ? frame->function : frame->label;
+    int depth = 0;
+    for (; frame && depth < MOST_CALLERS; frame = frame->caller) {
+        depth++;
+        const char *function = frame->function ? frame->function : frame->owner;
         at = put_pair(at, TYPE_CALLER + depth, 1 + number_text(&paraver->callers, function));
         at = put_pair(at, TYPE_CALLER_LINE + depth,
                       1 + number_text(&paraver->caller_lines, frame->label));
         paraver->caller_depth = MAX(paraver->caller_depth, depth);
     }
-    return g_string_new_len(pairs, at - pairs);
+    return (struct prv_site){g_string_new_len(pairs, at - pairs), depth};
 }
 
 void paraver_number_callers(struct paraver *paraver)
 {
-    for (guint id = 0; id < paraver->run->sites->len; id++)
-        paraver->site_pairs[id] = number_site(paraver, paraver->run->sites->pdata[id]);
+    FOR_EACH_ITEM (const struct site, site, paraver->run->sites)
+        if (site->innermost)
+            paraver->sites[site->id] = number_site(paraver, site);
+}
+
+/* A view shows a type's last value, so the callers that the call before had beyond this one's must
+ * be ended. */
+static inline char *put_callers(char *at, const struct paraver *paraver, struct prv_thread *thread,
+                                const struct site *stack)
+{
+    struct prv_site site = stack ? paraver->sites[stack->id] : (struct prv_site){0};
+    if (stack)
+        at = put_bytes(at, site.pairs->str, site.pairs->len);
+    for (int depth = site.depth + 1; depth <= thread->caller_depth; depth++)
+        at = put_pair(put_pair(at, TYPE_CALLER + depth, 0), TYPE_CALLER_LINE + depth, 0);
+    thread->caller_depth = site.depth;
+    return at;
 }
 
 /* A store each time would take the cache line from the other threads. */
@@ -89,10 +107,7 @@ static char *put_enter(char *at, struct paraver *paraver, struct prv_thread *thr
         at = put_pair(at, TYPE_ERROR, call->error);
     if (call->window)
         at = put_window(at, paraver->run, call);
-    if (!call->site)
-        return at;
-    const GString *callers = paraver->site_pairs[call->site->id];
-    return put_bytes(at, callers->str, callers->len);
+    return put_callers(at, paraver, thread, call_recorded_stack(call));
 }
 
 static inline char *put_bytes_if_any(char *at, enum prv_type type, uint64_t bytes)

@@ -181,7 +181,7 @@ static void add_arguments(struct json_trace *trace, const struct call *call)
     size_t count = call_arguments(trace->run, call, arguments);
     add(trace, ",\"args\":{");
     if (call->site)
-        output_text(&trace->out, site_arguments(trace, call->site));
+        output_text(&trace->out, site_arguments(trace, call_recorded_stack(call)));
     for (size_t i = 0; i < count; i++) {
         if (i || call->site)
             add(trace, ",");

@@ -225,7 +225,7 @@ void text_append_at(GString *out, const char *text, const struct run *run, const
     const struct location *at = site ? place_location(run, site) : NULL;
     if (at)
         text_append(g_string_append(out, " at "), at->label);
-    if (at && !at->file && at->function) {
+    if (at && at->function && (!at->file || place_wrapper(run, site))) {
         text_append(g_string_append(out, " ("), at->owner);
         g_string_append_c(out, ')');
     }

@@ -56,7 +56,8 @@ struct call_epoch {
 /* One MPI call, whole: even at its enter event the outcome is known. Ranks are world ranks. */
 struct call {
     const struct function *function;
-    const struct site *site;       /* or NULL */
+    const struct site *site;       /* or NULL; it has callers only if every call was given some */
+    const struct site *stack;      /* the site with all its callers, as far as they are known */
     const struct nesting *nesting; /* the regions that it is made in */
     nanos begin, end;
     unsigned depth; /* above 0 in a callback from another call; below MAX_DEPTH */
@@ -66,7 +67,8 @@ struct call {
     uint64_t count; /* 1 for any other call; 0 for an unfinished one that is in the totals */
     nanos first;
 
-    bool unfinished; /* it never returned; `end` is where the reader closed it */
+    bool stack_is_guess; /* it had none, and `stack` is that of a like call */
+    bool unfinished;     /* it never returned; `end` is where the reader closed it */
     enum error_class error;
 
     /* Each NULL unless the call has one that is known. A constructor has what it made too. */
@@ -92,6 +94,12 @@ struct call {
     enum whence whence;
 };
 
+/* The call's site, with its callers only if they were recorded. */
+static inline const struct site *call_recorded_stack(const struct call *call)
+{
+    return call->stack_is_guess ? call->site : call->stack;
+}
+
 enum operation_kind {
     OP_SEND,
     OP_RECEIVE,
@@ -116,10 +124,12 @@ struct operation {
     const struct function *function; /* whose shape and variant say what it is: MPI_Send_init */
     const struct function *starter;  /* the call that started it, and is charged: MPI_Start */
     const struct site *site;         /* of that call */
+    const struct site *stack;        /* likewise */
     nanos started, returned;         /* likewise */
     bool unrecorded;      /* that call was left out, so its bytes are in the rank's totals */
     bool after_data_loss; /* its rank had lost records by then, so its place in the order is unknown
                            */
+    bool stack_is_guess;  /* as of that call */
     bool blocking;        /* it starts and finishes in one call */
     bool before_span;     /* it began before the span of a view that is being surveyed */
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "replay/guesser.h"
+
 enum {
     REGION_SEARCH = 64, /* how far down the open regions an end looks for its begin */
     RECENT_NESTINGS = 32
@@ -34,6 +36,7 @@ struct thread_reader {
     unsigned depth;
     struct open_call *open_calls[MAX_DEPTH]; /* each is made when calls first nest so deep */
     struct open_call unrecorded;
+    struct guesser guesser;
 };
 
 struct thread_reader *thread_reader_open(struct source *source, int thread, size_t buffer_size)
@@ -63,6 +66,7 @@ void thread_reader_close(struct thread_reader *reader)
     g_array_unref(reader->write_outs);
     g_array_unref(reader->regions);
     g_free(reader->recent_nestings);
+    guesser_free(&reader->guesser);
     g_free(reader);
 }
 
@@ -124,7 +128,8 @@ static void take_rare_fields(struct thread_reader *reader, struct open_call *ope
         open_call->args[__builtin_ctz(mask)] = end->amendments[__builtin_ctz(mask)];
     call->error = end->error;
     const struct site *stack = source_lookup(reader->source->sites, end->stack);
-    call->site = stack ? stack : call->site;
+    if (stack && stack->bare == call->site)
+        call->stack = stack;
     if (end->repeats) {
         nanos first = clock_time(reader->source->clock, end->ticks - MIN(end->span, end->ticks));
         call->failed_poll = true;
@@ -190,7 +195,7 @@ ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
     raw->event.call = call;
     clear_quickly(call, sizeof *call);
     call->function = reader->source->functions->pdata[slot->function];
-    call->site = source_lookup(reader->source->sites, slot->site);
+    call->stack = call->site = source_lookup(reader->source->sites, slot->site);
     call->nesting = raw->event.nesting;
     call->begin = call->first = time;
     call->depth = reader->depth++;
@@ -207,6 +212,7 @@ ALWAYS_INLINE struct raw_event *enter(struct thread_reader *reader)
     } else {
         end = find_outcome(reader, open_call);
     }
+    guesser_take(&reader->guesser, reader->source->run, call);
     call_resolve(open_call, reader->source, handle, begin->ticks, end);
     return raw;
 }
@@ -297,7 +303,8 @@ static struct raw_event *unrecorded_call(struct thread_reader *reader)
     uint64_t handle = 0;
     for (size_t i = 0; i < raw->item_count; i++) {
         const struct list_item *item = &raw->items[i];
-        open_call->call.site = source_lookup(reader->source->sites, item->site);
+        open_call->call.stack = open_call->call.site =
+            source_lookup(reader->source->sites, item->site);
         if (item->kind == ITEM_ARGUMENTS) {
             handle = item->handle;
             memcpy(open_call->args, item->values, sizeof open_call->args);

@@ -109,6 +109,8 @@ static inline void tracker_set_starter(struct tracker *tracker, struct pending *
     op->after_data_loss = tracker->after_data_loss;
     op->starter = call->function;
     op->site = call->site;
+    op->stack = call->stack;
+    op->stack_is_guess = call->stack_is_guess;
     op->started = call->begin;
     op->returned = call->end;
 }

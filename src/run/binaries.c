@@ -60,6 +60,25 @@ static bool has_checksum(int fd, GElf_Word checksum)
                            g_mapped_file_get_length(file)) == checksum;
 }
 
+static bool has_symbols(int fd)
+{
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    GElf_Shdr header = {0};
+    for (Elf_Scn *section = NULL;
+         header.sh_type != SHT_SYMTAB && (section = elf_nextscn(elf, section));)
+        gelf_getshdr(section, &header);
+    elf_end(elf);
+    return header.sh_type == SHT_SYMTAB;
+}
+
+static bool has_lines(int fd)
+{
+    Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
+    bool found = dwarf;
+    dwarf_end(dwarf);
+    return found;
+}
+
 /* Looks where debuggers do. libdw's own search would go on to ask servers. */
 static int find_debug_file(Dwfl_Module *module, void **places, const char *recorded,
                            Dwarf_Addr base, const char *path, const char *link, GElf_Word checksum,
@@ -91,18 +110,19 @@ static int find_debug_file(Dwfl_Module *module, void **places, const char *recor
     g_ptr_array_add(paths, path_by_id(DEBUG_FOLDER, id));
     g_ptr_array_add(paths, g_strdup(recorded));
 
-    for (guint i = 0; i < paths->len; i++) {
-        int fd = strcmp(paths->pdata[i], path) != 0 ? open_build(paths->pdata[i], id) : -1;
-        if (fd < 0)
-            continue;
-        Dwarf *dwarf = id.size || has_checksum(fd, checksum) ? dwarf_begin(fd, DWARF_C_READ) : NULL;
-        bool useful = dwarf;
-        dwarf_end(dwarf);
-        if (useful) {
-            *found = strdup(paths->pdata[i]);
-            return fd;
+    /* The debug file of a program that was compiled without -g still has its symbols. */
+    for (int needs_lines = 1; needs_lines >= 0; needs_lines--) {
+        for (guint i = 0; i < paths->len; i++) {
+            int fd = strcmp(paths->pdata[i], path) != 0 ? open_build(paths->pdata[i], id) : -1;
+            if (fd < 0)
+                continue;
+            if ((id.size || has_checksum(fd, checksum)) &&
+                (needs_lines ? has_lines(fd) : has_symbols(fd))) {
+                *found = strdup(paths->pdata[i]);
+                return fd;
+            }
+            close(fd);
         }
-        close(fd);
     }
     return -1;
 }

@@ -209,8 +209,11 @@ const struct site *catalog_site(struct run *run, const struct module *module, ui
         site = *known = catalog_append(run->sites, sizeof *site);
         *site = (struct site){site->id, module, address, caller, .bare = site};
     }
-    if (innermost && caller && !site->innermost)
-        site->bare = catalog_site(run, module, address, NULL, true);
+    if (innermost && caller && !site->innermost) {
+        struct site *bare = (struct site *)catalog_site(run, module, address, NULL, true);
+        bare->likely_stack = bare->likely_stack ? bare : site;
+        site->bare = bare;
+    }
     site->innermost |= innermost;
     return site;
 }

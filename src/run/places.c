@@ -2,70 +2,116 @@
 
 #include "run/catalog.h"
 
+enum {
+    /* A function that so many others call serves the whole program, as a halo exchange or the
+     * routines of Global Arrays do. */
+    CALLERS_OF_A_SERVICE = 4,
+    /* A layer's own functions may have one caller each, but no more of them follow in a row. */
+    MOST_INNER_FRAMES = 5,
+};
+
 struct place_of_site {
     const struct location *location;
     const struct site *site;
 };
 
-/* What the run's stacks show of one function. Texts of a run are unique, so these compare them by
- * their addresses. */
-struct role {
-    struct entry entry;
-    const char *line, *caller; /* the first label that was seen in it, and in a caller */
-    bool has_many_lines, has_many_callers;
+/* The facts that are counted. Each relates one text to another. A run has one copy of each text, so
+ * their addresses tell them apart. */
+enum relation {
+    LINES_OF_FUNCTION, /* those that lead to MPI; by its whole name, as instances have their own */
+    CALLING_LINES,
+    CALLING_FUNCTIONS,
+    CALLEES_OF_LINE,
 };
 
-static struct role *role_of(struct keyed *roles, const struct location *at)
+struct count {
+    struct entry entry;
+    unsigned count;
+};
+
+static unsigned *count_of(struct keyed *counts, enum relation relation, const char *subject)
 {
-    return keyed_get(roles, (uintptr_t)at->owner);
+    return &((struct count *)keyed_get(counts, table_key(relation, (uintptr_t)subject)))->count;
 }
 
-static bool differs_from_first(const char **first, const char *label)
+/* Counts each pair once. */
+static void relate(struct keyed *counts, enum relation relation, const char *subject,
+                   const char *object)
 {
-    *first = *first ? *first : label;
-    return *first != label;
-}
-
-static void note_stack(struct keyed *roles, const struct location *at)
-{
-    for (; at; at = at->caller) {
-        struct role *role = role_of(roles, at);
-        role->has_many_lines |= differs_from_first(&role->line, at->label);
-        if (at->caller)
-            role->has_many_callers |= differs_from_first(&role->caller, at->caller->label);
+    uint64_t pair = table_key(table_key(relation, (uintptr_t)subject), (uintptr_t)object);
+    if (!keyed_find(counts, pair)) {
+        keyed_add(counts, pair);
+        ++*count_of(counts, relation, subject);
     }
 }
 
-static const struct location *above_wrappers(struct keyed *roles, const struct location *at)
+static const char *whole_name(const struct location *at)
 {
-    const struct location *place = at;
-    for (; at->caller && !role_of(roles, at)->has_many_lines; at = at->caller)
-        if (role_of(roles, at)->has_many_callers)
+    return at->function ? at->function : at->owner;
+}
+
+static void count_frame(struct keyed *counts, const struct location *at)
+{
+    relate(counts, LINES_OF_FUNCTION, whole_name(at), at->label);
+    if (at->caller && at->caller->owner != at->owner) {
+        relate(counts, CALLING_LINES, at->owner, at->caller->label);
+        relate(counts, CALLING_FUNCTIONS, at->owner, at->caller->owner);
+        relate(counts, CALLEES_OF_LINE, at->caller->label, at->owner);
+    }
+}
+
+/* Climbs from the MPI call past each wrapper and service. A wrapper leads to one MPI call only, and
+ * has several callers. Further out it must have more of them, since any function may be called
+ * once before the main loop and once in it. */
+static const struct location *above_wrappers(struct keyed *counts, const struct location *first)
+{
+    const struct location *place = first;
+    bool has_one_call = true;
+    unsigned inner_frames = 0;
+    for (const struct location *at = first; at->caller && inner_frames <= MOST_INNER_FRAMES;
+         at = at->caller) {
+        /* This calls back into the program, as the start of an OpenMP region does. */
+        if (*count_of(counts, CALLEES_OF_LINE, at->label) >= CALLERS_OF_A_SERVICE)
+            break;
+        has_one_call &= *count_of(counts, LINES_OF_FUNCTION, whole_name(at)) == 1;
+        unsigned functions = *count_of(counts, CALLING_FUNCTIONS, at->owner);
+        unsigned lines = *count_of(counts, CALLING_LINES, at->owner);
+        bool is_wrapper = has_one_call && (functions > 1 || lines > (at == first ? 1 : 2));
+        inner_frames++;
+        if (is_wrapper || functions >= CALLERS_OF_A_SERVICE) {
             place = at->caller;
+            inner_frames = 0;
+        }
+    }
     return place;
 }
 
 static struct place_of_site *find_places(const struct run *run)
 {
-    struct place_of_site *places = g_new0(struct place_of_site, run->sites->len + 1);
-    struct keyed roles = keyed_new(sizeof(struct role));
-    FOR_EACH_ITEM (const struct site, site, run->sites)
-        if (site->innermost)
-            note_stack(&roles, site_location(run, site));
     struct first {
         struct entry entry;
         const struct site *site;
     };
+    struct place_of_site *places = g_new0(struct place_of_site, run->sites->len + 1);
+    struct keyed counts = keyed_new(sizeof(struct count));
     struct keyed firsts = keyed_new(sizeof(struct first));
     FOR_EACH_ITEM (const struct site, site, run->sites) {
-        const struct location *at = above_wrappers(&roles, site_location(run, site));
+        const struct location *end = site->caller ? site_location(run, site->caller) : NULL;
+        for (const struct location *at = site_location(run, site); at != end; at = at->caller)
+            count_frame(&counts, at);
+    }
+    FOR_EACH_ITEM (const struct site, site, run->sites) {
+        places[site->id] = (struct place_of_site){site_location(run, site), site};
+        if (!site->innermost)
+            continue;
+        const struct location *at = above_wrappers(&counts, site_location(run, site));
         struct first *first =
             keyed_get(&firsts, table_key((uintptr_t)at->label, (uintptr_t)at->file));
         first->site = first->site ? first->site : site;
         places[site->id] = (struct place_of_site){at, first->site};
     }
     keyed_free(&firsts);
-    keyed_free(&roles);
+    keyed_free(&counts);
     return places;
 }
 
@@ -81,7 +127,37 @@ const struct location *place_location(const struct run *run, const struct site *
     return site ? place_of(run, site)->location : site_location(run, NULL);
 }
 
+const struct location *place_wrapper(const struct run *run, const struct site *site)
+{
+    const struct location *place = place_location(run, site);
+    const struct location *at = site_location(run, site);
+    while (at && at->caller != place)
+        at = at->caller;
+    return at;
+}
+
 const struct site *place_site(const struct run *run, const struct site *site)
 {
     return site ? place_of(run, site)->site : NULL;
+}
+
+char *places_unnamed(const struct run *run)
+{
+    const struct module *first = NULL;
+    bool has_more = false;
+    if (!run->private_->places)
+        return NULL;
+    FOR_EACH_ITEM (const struct site, site, run->sites) {
+        const struct location *at = site->innermost ? place_location(run, site) : NULL;
+        if (at && at->stripped) {
+            first = first ? first : at->stripped;
+            has_more |= first->key != at->stripped->key;
+        }
+    }
+    if (!first)
+        return NULL;
+    g_autofree char *path = g_utf8_make_valid(first->path, -1);
+    return g_strdup_printf("%s %s stripped, so some functions are shown as offsets; for names, "
+                           "install the debug package, or give the unstripped file to --binaries",
+                           path, has_more ? "and other binaries are" : "is");
 }

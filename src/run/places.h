@@ -9,8 +9,15 @@
  * "unknown". The first request resolves all sites; any thread may ask. */
 const struct location *place_location(const struct run *run, const struct site *site);
 
+/* The frame of the wrapper that is called there, or NULL if MPI is. */
+const struct location *place_wrapper(const struct run *run, const struct site *site);
+
 /* One site for all those whose place_location() is the same line, to fold results by. It is the
  * same in every process that opens the run. NULL gives NULL. */
 const struct site *place_site(const struct run *run, const struct site *site);
+
+/* A sentence on how to get the names that stripped binaries withhold, for g_free(). NULL if
+ * there are none, or if no place has been asked for. */
+char *places_unnamed(const struct run *run);
 
 #endif

@@ -33,7 +33,9 @@ struct site {
     uint64_t address;            /* the return address, as in the module's file */
     const struct site *caller;   /* the next frame out, if recorded */
     const struct site *bare;     /* this frame without callers: the same with a stack or none */
-    bool innermost;              /* calls are made here; it is not just the caller of another */
+    /* Of a bare site: its only stack, or itself if it has several, or NULL if it has none. */
+    const struct site *likely_stack;
+    bool innermost; /* calls are made here; it is not just the caller of another */
 };
 
 struct text {

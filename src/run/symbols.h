@@ -13,6 +13,7 @@ struct location {
     const char *owner;
     const char *file; /* the source file's path, or NULL */
     int line;
+    const struct module *stripped; /* its binary, if that was found but has no name for it */
     const struct location *caller; /* the next frame out, if it is known */
 };
 

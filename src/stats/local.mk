@@ -12,6 +12,7 @@ libstats_a_SOURCES = \
 	src/stats/profile/spread.c src/stats/profile/spread.h \
 	src/stats/profile/timing.c src/stats/profile/timing.h \
 	src/stats/profile/traffic.c \
+	src/stats/profile/tree.c src/stats/profile/tree.h \
 	src/stats/profile/usage.h \
 	src/stats/profile/waiting.c \
 	src/stats/profile/windows.c \

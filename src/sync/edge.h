@@ -11,8 +11,9 @@ struct point {
     nanos time;
     int rank;
     uint32_t function;
-    uint32_t site; /* 1 + its id, or 0 if it is not known */
-    uint32_t thread;
+    uint32_t site; /* the call's `stack`: 1 + its id, or 0 if it is not known */
+    uint16_t thread;
+    uint16_t stack_is_guess;
 };
 
 static inline uint32_t site_number(const struct site *site)
@@ -25,6 +26,12 @@ static inline const struct site *site_numbered(const struct run *run, uint32_t n
     return number ? run->sites->pdata[number - 1] : NULL;
 }
 
+/* The site of that number without its callers. */
+static inline const struct site *bare_site_numbered(const struct run *run, uint32_t number)
+{
+    return number ? site_numbered(run, number)->bare : NULL;
+}
+
 static inline const struct function *function_numbered(const struct run *run, uint32_t id)
 {
     return run->functions->pdata[id];
@@ -34,15 +41,20 @@ static inline const struct function *function_numbered(const struct run *run, ui
 static inline struct point point_of_call(const struct event *event)
 {
     const struct call *call = event->call;
-    return (struct point){call->begin, event->rank, call->function->id, site_number(call->site),
-                          (uint32_t)event->thread};
+    return (struct point){call->begin,
+                          event->rank,
+                          call->function->id,
+                          site_number(call->stack),
+                          (uint16_t)event->thread,
+                          call->stack_is_guess};
 }
 
 /* The begin of the call that started the operation. */
 static inline struct point point_of_start(const struct operation *op)
 {
-    return (struct point){op->started, op->rank, op->starter->id, site_number(op->site),
-                          (uint32_t)op->thread};
+    return (struct point){op->started,          op->rank,
+                          op->starter->id,      site_number(op->stack),
+                          (uint16_t)op->thread, op->stack_is_guess};
 }
 
 /* How an operation ended. */

@@ -322,7 +322,8 @@ static void forget_polls(struct sync *sync, int rank, uint32_t thread, bool expl
     struct failed_polls *polls = &own_rank(sync, rank)->threads[thread].polls;
     if (!explained)
         leave_unjudged(sync,
-                       (struct point){polls->first, rank, polls->function, polls->site, thread},
+                       (struct point){polls->first, rank, polls->function, polls->site,
+                                      (uint16_t)thread, false},
                        polls->end, polls->time);
     *polls = (struct failed_polls){0};
 }
@@ -354,7 +355,7 @@ static void leave(struct sync *sync, const struct event *event)
         thread->nesting = call->nesting;
         *polls = (struct failed_polls){polls->time ? MIN(polls->first, call->first) : call->first,
                                        call->end, polls->time + (call->end - call->begin),
-                                       call->function->id, site_number(call->site)};
+                                       call->function->id, site_number(call->stack)};
         return;
     } else if (!call->depth) {
         if (event->action_count || call->epoch.kind == EPOCH_OF_LOCK)

@@ -7,6 +7,7 @@
 #include "tracer/ids.h"
 #include "tracer/memo.h"
 #include "tracer/modules.h"
+#include "tracer/python.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
 #include "tracer/unloads.h"
@@ -96,16 +97,22 @@ static __attribute__((noinline)) uint64_t take_stack(uint64_t address, unsigned 
 {
     void *site = (void *)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
     void *frames[MOST_RAW_FRAMES];
+    /* A script's lines need no unwinding. */
+    frames[0] = site;
+    unsigned count = is_hidden(site, true) ? python_replace_frames(frames, 1, wanted) : 0;
+    if (count)
+        return origin_of(frames, count, wanted, false);
     uint64_t origin = NEEDS_MORE;
     for (unsigned most = wanted + (wanted == 1) * BINDING_FRAMES; origin == NEEDS_MORE;
          most = MIN(most + MAX(most / 2, BINDING_FRAMES), MOST_RAW_FRAMES)) {
+        frames[0] = site;
         struct unwound found = unwind(site, frames, most);
         /* Defining a site allocates, and a handler may have interrupted the allocator. */
         if (by_time && (found.in_signal_handler || !found.count))
             return 0;
-        frames[0] = site;
-        origin = origin_of(frames, MAX(found.count, 1), wanted,
-                           found.count == most && most < MOST_RAW_FRAMES);
+        count = python_is_present ? python_replace_frames(frames, found.count, most) : 0;
+        origin = origin_of(frames, count ? count : MAX(found.count, 1), wanted,
+                           !count && found.count == most && most < MOST_RAW_FRAMES);
     }
     return origin;
 }

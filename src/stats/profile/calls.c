@@ -1,7 +1,8 @@
-/* Sums calls, time and bytes by function, family, site and stack. */
+/* Sums calls, time and bytes by function, family, site and stack, and for the call tree. */
 #include "replay/describe.h"
 #include "run/symbols.h"
 #include "stats/profile/spread.h"
+#include "stats/profile/tree.h"
 
 #define LATER_SITES UINT32_MAX
 
@@ -18,6 +19,13 @@ struct record {
     struct sums sums;
 };
 
+/* Those calls of a record that have a stack by time, or are guessed to have it. Its key holds the
+ * function's id and the stack's number. */
+struct stack_record {
+    struct entry entry;
+    struct tree_sums sums;
+};
+
 /* A row of a table, which is made of records once all are merged. */
 struct row {
     struct sums sums;
@@ -32,8 +40,9 @@ struct calls {
     struct state *state;
     const struct run *run;
     struct spreads records;
-    uint32_t last_spread; /* the number of the last site that has a spread of its own */
-    nanos only_counted;   /* in calls that might have waited */
+    struct keyed stacks;
+    bool *has_spread;   /* by the number of a site */
+    nanos only_counted; /* in calls that might have waited */
 };
 
 static void *calls_open(struct state *state, const struct run *run, const struct worker *worker)
@@ -42,8 +51,15 @@ static void *calls_open(struct state *state, const struct run *run, const struct
     *calls = (struct calls){state, .run = run};
     spreads_open(&calls->records, state, run, worker, sizeof(struct record));
     state_add_sums(state, &calls->only_counted, sizeof calls->only_counted);
-    for (guint room = spreads_room(run); room && calls->last_spread < run->sites->len;)
-        room -= site_numbered(run, ++calls->last_spread)->innermost;
+    state_add_table(state, &calls->stacks, sizeof(struct stack_record), NULL);
+    calls->has_spread = state_alloc(state, run->sites->len + 1);
+    calls->has_spread[0] = true;
+    /* Sites without callers come first, since stacks by time need no spread. */
+    guint room = spreads_room(run);
+    for (int is_stack = 0; is_stack < 2; is_stack++)
+        FOR_EACH_ITEM (const struct site, site, run->sites)
+            if (room && site->innermost && (site->caller != NULL) == is_stack)
+                room -= calls->has_spread[site_number(site)] = true;
     return calls;
 }
 
@@ -59,7 +75,7 @@ static inline void add_time(struct calls *calls, const struct function *function
     struct record *record = record_of(calls, function, site);
     record->sums.count += count;
     record->sums.time += time;
-    if (G_UNLIKELY(site > calls->last_spread))
+    if (G_UNLIKELY(!calls->has_spread[site]))
         record = record_of(calls, function, LATER_SITES);
     spread_add(&calls->records, &record->spread, rank, time);
 }
@@ -75,17 +91,41 @@ static void calls_total(void *sums, int rank, const struct call_total *total)
         calls->only_counted += total->time;
 }
 
+static struct tree_sums *sums_of_stack(struct calls *calls, const struct function *function,
+                                       const struct site *stack)
+{
+    uint64_t key = (uint64_t)function->id << 32 | site_number(stack);
+    return &((struct stack_record *)keyed_get(&calls->stacks, key))->sums;
+}
+
+static void add_to_stack(struct calls *calls, const struct open_call *call, uint64_t count,
+                         nanos time)
+{
+    struct tree_sums *sums = sums_of_stack(calls, call->function, call->stack);
+    sums->count += count;
+    sums->time += time;
+    sums->guessed_count += call->stack_is_guess ? count : 0;
+    sums->guessed_time += call->stack_is_guess ? time : 0;
+}
+
 static void calls_step(void *sums, const struct step *step)
 {
     const struct event *event = step->event;
-    if (step->inside && (step->in_focus || step->own))
-        add_time(sums, step->inside->function, site_number(step->inside->site), event->rank,
-                 event->kind == EVENT_LEAVE && step->in_focus ? event->call->count : 0, step->own);
-    for (const struct action *a = step->actions; a < step->end_action; a++)
-        if (a->traffic.sent || a->traffic.received)
-            traffic_add(&record_of(sums, a->operation->starter, site_number(a->operation->site))
-                             ->sums.traffic,
-                        a->traffic);
+    const struct open_call *inside = step->inside;
+    if (inside && (step->in_focus || step->own)) {
+        uint64_t count = event->kind == EVENT_LEAVE && step->in_focus ? event->call->count : 0;
+        add_time(sums, inside->function, site_number(inside->site), event->rank, count, step->own);
+        if (inside->stack != inside->site)
+            add_to_stack(sums, inside, count, step->own);
+    }
+    for (const struct action *a = step->actions; a < step->end_action; a++) {
+        if (!a->traffic.sent && !a->traffic.received)
+            continue;
+        const struct operation *op = a->operation;
+        traffic_add(&record_of(sums, op->starter, site_number(op->site))->sums.traffic, a->traffic);
+        if (op->stack != op->site)
+            traffic_add(&sums_of_stack(sums, op->starter, op->stack)->traffic, a->traffic);
+    }
 }
 
 /* Several addresses can be one line of source, so rows are told apart by their names. */
@@ -230,7 +270,7 @@ static void place_cells(json_t *cells, const struct row *row, const struct profi
     for (const struct location *at = first; at; at = with_callers ? at->caller : NULL) {
         text_append(g_string_append(lines, at == first ? "" : "\n  from "), at->label);
         if (at->function)
-            text_append(g_string_append(lines, " in "), at->function);
+            text_append(g_string_append(lines, " in "), at->owner);
     }
     cell_text(cells, lines->str);
 }
@@ -252,6 +292,34 @@ static void stack_fill(json_t *cells, const void *item, const void *profile)
                               json_pack("{s:s, s:s?, s:s?, s:o}", "site", at->label, "function",
                                         at->function, "file", at->file, "line", line_json(at)));
     json_array_append_new(cells, frames);
+}
+
+/* Every call is first put under its site, and those with a longer stack are then moved there. */
+static struct sheet make_tree(const struct calls *calls, const struct profile *profile)
+{
+    const struct run *run = calls->run;
+    struct tree *tree = tree_new(calls->state, run);
+    FOR_EACH_ITEM (const struct record, record, calls->records.rows.records) {
+        uint64_t key = record->spread.entry.key;
+        if ((uint32_t)key != LATER_SITES)
+            tree_add(tree, function_numbered(run, key >> 32), site_numbered(run, (uint32_t)key),
+                     (struct tree_sums){.count = record->sums.count,
+                                        .time = record->sums.time,
+                                        .traffic = record->sums.traffic});
+    }
+    FOR_EACH_ITEM (const struct stack_record, record, calls->stacks.records) {
+        const struct function *function = function_numbered(run, record->entry.key >> 32);
+        const struct site *stack = site_numbered(run, (uint32_t)record->entry.key);
+        const struct tree_sums *sums = &record->sums;
+        tree_add(tree, function, stack, *sums);
+        tree_add(tree, function, stack->bare,
+                 (struct tree_sums){.count = -sums->count,
+                                    .time = -sums->time,
+                                    .traffic = {-sums->traffic.sent, -sums->traffic.received}});
+    }
+    FOR_EACH_ITEM (const struct waiting_at, at, profile->diagnosis->findings->by_stack.records)
+        tree_add(tree, at->function, at->stack, (struct tree_sums){.waiting = at->time});
+    return tree_sheet(tree, profile);
 }
 
 static void calls_finish(void *sums, struct profile *profile)
@@ -286,6 +354,12 @@ static void calls_finish(void *sums, struct profile *profile)
         if (!shape_has(row->function->info.shape, TRAIT_LIFETIME))
             g_ptr_array_add(profile->top_calls.items, row);
     }
+    if (profile->options.stacks && calls->stacks.records->len)
+        sentence_add(&profile->sheets[BY_STACK].notes,
+                     "This run has stacks only for some calls, which --by tree shows. With "
+                     "--callers N, every call has one.");
+    if (profile->options.tree)
+        profile->sheets[BY_TREE] = make_tree(calls, profile);
     split_time(profile, times, calls->only_counted);
 }
 

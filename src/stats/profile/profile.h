@@ -14,6 +14,7 @@ enum topic {
     BY_TIME,
     BY_SITE,
     BY_STACK,
+    BY_TREE,
     BY_REGION,
     BY_VALUE,
     BY_COUNTER,
@@ -62,6 +63,7 @@ struct time_split {
 struct analysis_options {
     const struct focus *focus; /* NULL for the whole run */
     bool sites, stacks;        /* also sum by these, which looks up every call site */
+    bool tree, brief_tree;     /* likewise; a brief one has only its heavy rows */
     size_t most_rows;          /* of each table that is sorted by weight; 0 for all */
     size_t most_pairs; /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
     /* Further passes, which share the one reading of the events. */

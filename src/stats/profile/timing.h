@@ -8,8 +8,9 @@
 
 struct open_call {
     const struct function *function;
-    const struct site *site;
+    const struct site *site, *stack;
     const struct window *window;
+    bool stack_is_guess;
 };
 
 struct thread_timing {
@@ -70,8 +71,8 @@ static inline void timing_enter_or_leave(struct thread_timing *thread, struct st
     step->own = thread->spent.mpi - thread->stepped;
     thread->stepped = thread->spent.mpi;
     if (step->event->kind == EVENT_ENTER)
-        thread->open[thread->depth++] =
-            (struct open_call){call->function, call->site, call->window};
+        thread->open[thread->depth++] = (struct open_call){call->function, call->site, call->stack,
+                                                           call->window, call->stack_is_guess};
     else if (step->event->kind == EVENT_LEAVE)
         thread->depth--;
 }

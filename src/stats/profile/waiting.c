@@ -79,6 +79,8 @@ static const struct column spot_columns[] = {
     {"region", "region", COLUMN_SPARSE, false},
     {"text", NULL, COLUMN_TEXT, false},
     {"advice", NULL, COLUMN_TEXT, false},
+    {"function", NULL, COLUMN_TEXT, false},
+    {"estimated_seconds", NULL, COLUMN_SECONDS, false},
     {0},
 };
 
@@ -98,6 +100,8 @@ static void spot_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, region_name(profile->run, spot->region));
     cell_text(cells, text->str);
     cell_text(cells, wait_advice(spot->kind, spot->function));
+    cell_text(cells, place_location(profile->run, spot->site)->function);
+    cell_seconds(cells, spot->guessed);
 }
 
 static const struct column finding_columns[] = {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "run/symbols.h"
+#include "run/places.h"
 #include "stats/render/render.h"
 #include "stats/report/json.h"
 #include "stats/report/timeline.h"
@@ -60,6 +60,9 @@ static json_t *remarks_json(const struct run *run)
     g_auto(GStrv) missing = symbols_missing(run);
     for (char **line = missing; line && *line; line++)
         cell_text(lines, *line);
+    g_autofree char *unnamed = places_unnamed(run);
+    if (unnamed)
+        cell_text(lines, unnamed);
     g_autofree char *unbalanced = run_unbalanced(run);
     if (unbalanced)
         cell_text(lines, unbalanced);
@@ -123,6 +126,7 @@ struct profile *report_append(GString *out, const struct reading *reading,
                             {&status_pass, (void *)reading->run, NULL}};
     struct analysis_options options = {.focus = focus,
                                        .sites = true,
+                                       .tree = true,
                                        .most_rows = MOST_TABLE_ROWS,
                                        .most_pairs = MOST_PAIRS,
                                        .passes = passes,

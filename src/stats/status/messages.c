@@ -48,7 +48,7 @@ static const char *describe_near_miss(struct graph *graph, const struct comm *co
                     "Rank %d has sent rank %d a message that it has not asked for: tag %d on ",
                     sender, rank, send->tag);
     text_append_at(note, comm_label(graph->run, graph->run->comms->pdata[send->scope]), graph->run,
-                   site_numbered(graph->run, send->start.site));
+                   bare_site_numbered(graph->run, send->start.site));
     return g_string_chunk_insert_const(graph->status->notes, g_string_append_c(note, '.')->str);
 }
 

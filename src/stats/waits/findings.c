@@ -19,7 +19,7 @@ enum {
 /* The waits of one rank that have the same kind, call, region and cause. */
 struct sum {
     struct entry entry;
-    nanos time;
+    nanos time, guessed;
     uint64_t count;
     uint32_t kind, function, site, cause_function, cause_site;
     int cause_rank;
@@ -40,6 +40,7 @@ struct wait_sums {
     struct keyed dropped;   /* likewise, for any rank and cause */
 
     /* For ranking. */
+    struct keyed *by_stack;
     struct keyed spots, findings; /* all of them, whether they matter or not */
     nanos length;
 };
@@ -80,6 +81,7 @@ static void add_sum(void *record, const void *other)
     struct sum more = *(const struct sum *)other;
     more.entry = sum->entry;
     more.time += sum->time;
+    more.guessed += sum->guessed;
     more.count += sum->count;
     *sum = more;
 }
@@ -122,6 +124,8 @@ struct findings *findings_new(struct state *state, const struct run *run)
     struct findings *findings = state_alloc(state, sizeof *findings);
     *findings = (struct findings){
         .spots = state_list(state, NULL), .findings = state_list(state, NULL), .sums = sums};
+    findings->by_stack = keyed_new(sizeof(struct waiting_at));
+    sums->by_stack = state_own(state, &findings->by_stack, (GDestroyNotify)keyed_free);
     state_add_sums(state, findings->totals, sizeof findings->totals);
     findings->waited = new_times(state, run->rank_count);
     findings->caused = new_times(state, run->rank_count);
@@ -169,11 +173,20 @@ void findings_add(struct findings *findings, const struct wait *wait, nanos time
             (guint)MAX(ALL_PAIRS / findings->sums->run->rank_count, LEAST_PAIRS))
             drop_smaller_half(findings->sums, own);
         sum = keyed_add(own, key);
-        *sum = (struct sum){
-            sum->entry,      0,           0,           wait->kind, waiter->function, waiter->site,
-            cause->function, cause->site, cause->rank, region};
+        *sum = (struct sum){sum->entry,
+                            0,
+                            0,
+                            0,
+                            wait->kind,
+                            waiter->function,
+                            waiter->site,
+                            cause->function,
+                            cause->site,
+                            cause->rank,
+                            region};
     }
     sum->time += time;
+    sum->guessed += waiter->stack_is_guess ? time : 0;
     sum->count++;
 }
 
@@ -199,6 +212,11 @@ static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *su
     }
     spot->time += sum->time;
     spot->count += sum->count;
+    const struct site *stack = site_numbered(sums->run, sum->site);
+    spot->guessed += place_wrapper(sums->run, stack) ? sum->guessed : 0;
+
+    struct waiting_at *at = keyed_get(sums->by_stack, call_key(0, sum->function, sum->site));
+    *at = (struct waiting_at){at->entry, place.function, stack, at->time + sum->time};
     return spot;
 }
 

@@ -37,9 +37,18 @@ struct hot_spot {
     GArray *causes;     /* likewise, those that were waited for */
     struct place cause; /* the rank that cost most, at its costliest place */
     nanos cause_time;   /* what that rank cost */
+    nanos guessed;      /* of `time`: what is put at this place by a guess at a call's callers */
     nanos largest;      /* of its findings */
     uint32_t region;    /* the number of the one that has most of its time... */
     nanos region_time;  /* ...and that time */
+};
+
+/* All waiting in the calls of one function that have one stack. */
+struct waiting_at {
+    struct entry entry;
+    const struct function *function;
+    const struct site *stack;
+    nanos time;
 };
 
 struct findings {
@@ -52,6 +61,7 @@ struct findings {
     /* After findings_rank(), by falling time: the spots that lost at least `least` and their
      * largest findings. */
     GPtrArray *spots, *findings;
+    struct keyed by_stack; /* struct waiting_at, of every wait */
     nanos least;
     struct wait_sums *sums;
 };

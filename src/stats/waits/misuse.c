@@ -36,6 +36,7 @@ struct misuse_sums *misuses_new(struct state *state, const struct run *run)
 static struct sum *add(struct misuse_sums *misuses, enum misuse_kind kind, struct point point,
                        enum error_class error)
 {
+    point.site = site_number(bare_site_numbered(misuses->run, point.site));
     uint64_t key = table_key(kind + (uint64_t)MISUSE_KINDS * error, point.function);
     struct sum *sum =
         keyed_get(&misuses->sums, table_key(key, (uint64_t)point.rank << 32 | point.site));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "replay/describe.h"
+#include "run/places.h"
 #include "run/rank_list.h"
 #include "stats/sheet/sheet.h"
 
@@ -23,6 +24,7 @@ static const struct {
 
 enum {
     ANY_CALL = -1,
+    GUESSED_FRACTION = 20, /* a spot is marked if more of its time rests on guessed stacks */
     NEGLIGIBLE_FRACTION = 20
 };
 
@@ -122,6 +124,11 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
     rank_list_append(out, spot->ranks);
     g_string_append(out, " in ");
     text_append_at(out, spot->function->info.name, run, spot->site);
+    const struct location *wrapper = place_wrapper(run, spot->site);
+    if (wrapper)
+        text_append(g_string_append(out, " through "), wrapper->owner);
+    if (spot->guessed > spot->time / GUESSED_FRACTION)
+        g_string_append(out, " (estimated from sampled stacks)");
     if (spot->region) {
         bool is_all = spot->region_time >= spot->time - spot->time / NEGLIGIBLE_FRACTION;
         g_string_append(out, is_all ? " (region '" : " (mostly region '");
