@@ -3,11 +3,13 @@
 #include "run/catalog.h"
 
 enum {
-    /* A function that so many others call serves the whole program, as a halo exchange or the
-     * routines of Global Arrays do. */
+    /* A function or thin library that so many functions call serves the whole program, as a halo
+     * exchange or the routines of Global Arrays do. */
     CALLERS_OF_A_SERVICE = 4,
     /* A layer's own functions may have one caller each, but no more of them follow in a row. */
     MOST_INNER_FRAMES = 5,
+    /* A library that is never further from an MPI call than this does little else. */
+    FRAMES_OF_A_THIN_LIBRARY = 3,
 };
 
 struct place_of_site {
@@ -15,13 +17,15 @@ struct place_of_site {
     const struct site *site;
 };
 
-/* The facts that are counted. Each relates one text to another. A run has one copy of each text, so
- * their addresses tell them apart. */
+/* The facts that are counted. Each relates a text or a module to a text. A run has one copy of each
+ * text, so their addresses tell them apart. */
 enum relation {
     LINES_OF_FUNCTION, /* those that lead to MPI; by its whole name, as instances have their own */
     CALLING_LINES,
     CALLING_FUNCTIONS,
     CALLEES_OF_LINE,
+    CALLERS_OF_LIBRARY,
+    FAR_FRAMES_OF_LIBRARY,
 };
 
 struct count {
@@ -29,13 +33,13 @@ struct count {
     unsigned count;
 };
 
-static unsigned *count_of(struct keyed *counts, enum relation relation, const char *subject)
+static unsigned *count_of(struct keyed *counts, enum relation relation, const void *subject)
 {
     return &((struct count *)keyed_get(counts, table_key(relation, (uintptr_t)subject)))->count;
 }
 
 /* Counts each pair once. */
-static void relate(struct keyed *counts, enum relation relation, const char *subject,
+static void relate(struct keyed *counts, enum relation relation, const void *subject,
                    const char *object)
 {
     uint64_t pair = table_key(table_key(relation, (uintptr_t)subject), (uintptr_t)object);
@@ -57,7 +61,22 @@ static void count_frame(struct keyed *counts, const struct location *at)
         relate(counts, CALLING_LINES, at->owner, at->caller->label);
         relate(counts, CALLING_FUNCTIONS, at->owner, at->caller->owner);
         relate(counts, CALLEES_OF_LINE, at->caller->label, at->owner);
+        if (at->module != at->caller->module)
+            relate(counts, CALLERS_OF_LIBRARY, at->module, at->caller->owner);
     }
+}
+
+static void count_far_frames(struct keyed *counts, const struct site *site)
+{
+    for (unsigned depth = 0; site; site = site->caller, depth++)
+        *count_of(counts, FAR_FRAMES_OF_LIBRARY, site->module) += depth >= FRAMES_OF_A_THIN_LIBRARY;
+}
+
+static bool is_service(struct keyed *counts, const struct location *at)
+{
+    return *count_of(counts, CALLING_FUNCTIONS, at->owner) >= CALLERS_OF_A_SERVICE ||
+           (at->module && !*count_of(counts, FAR_FRAMES_OF_LIBRARY, at->module) &&
+            *count_of(counts, CALLERS_OF_LIBRARY, at->module) >= CALLERS_OF_A_SERVICE);
 }
 
 /* Climbs from the MPI call past each wrapper and service. A wrapper leads to one MPI call only, and
@@ -78,7 +97,7 @@ static const struct location *above_wrappers(struct keyed *counts, const struct 
         unsigned lines = *count_of(counts, CALLING_LINES, at->owner);
         bool is_wrapper = has_one_call && (functions > 1 || lines > (at == first ? 1 : 2));
         inner_frames++;
-        if (is_wrapper || functions >= CALLERS_OF_A_SERVICE) {
+        if (is_wrapper || is_service(counts, at)) {
             place = at->caller;
             inner_frames = 0;
         }
@@ -99,6 +118,8 @@ static struct place_of_site *find_places(const struct run *run)
         const struct location *end = site->caller ? site_location(run, site->caller) : NULL;
         for (const struct location *at = site_location(run, site); at != end; at = at->caller)
             count_frame(&counts, at);
+        if (site->innermost)
+            count_far_frames(&counts, site);
     }
     FOR_EACH_ITEM (const struct site, site, run->sites) {
         places[site->id] = (struct place_of_site){site_location(run, site), site};
@@ -149,9 +170,9 @@ char *places_unnamed(const struct run *run)
         return NULL;
     FOR_EACH_ITEM (const struct site, site, run->sites) {
         const struct location *at = site->innermost ? place_location(run, site) : NULL;
-        if (at && at->stripped) {
-            first = first ? first : at->stripped;
-            has_more |= first->key != at->stripped->key;
+        if (at && at->is_stripped) {
+            first = first ? first : at->module;
+            has_more |= first->key != at->module->key;
         }
     }
     if (!first)

@@ -194,7 +194,8 @@ static const struct resolved_address *address_of(const struct run *run, struct s
         *at = (struct location){.function = as_text(run, frame.function),
                                 .file = as_text(run, frame.file),
                                 .line = frame.line,
-                                .stripped = found && !frame.function ? module : NULL,
+                                .module = module,
+                                .is_stripped = found && !frame.function,
                                 .caller = i + 1 < resolved->count ? at + 1 : NULL};
         at->label = kept(run, at->file ? line_label(at) : address_label(module, address));
         at->owner = kept(run, at->function ? name_shortened(at->function)

@@ -13,7 +13,8 @@ struct location {
     const char *owner;
     const char *file; /* the source file's path, or NULL */
     int line;
-    const struct module *stripped; /* its binary, if that was found but has no name for it */
+    const struct module *module;   /* or NULL */
+    bool is_stripped;              /* its binary was found, but has no name for it */
     const struct location *caller; /* the next frame out, if it is known */
 };
 
