@@ -218,7 +218,7 @@ def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
     browser.open(report_of(run))
     assert "rank 1" in browser.text("#verdict").lower()
     assert "Not in the run" in tip_at(browser, CANVAS, 0.5, 0.55)
-    for section, count in ("#traffic", 3), ("#profile", 8), ("#windows", 5):
+    for section, count in ("#traffic", 3), ("#profile", 9), ("#windows", 5):
         tabs = browser.each(f"{section} div:not(.matrix) > .tools button")
         assert len(tabs) == count
         for tab in tabs:
