@@ -105,7 +105,7 @@ def test_waiting_goes_to_the_innermost_region_and_to_those_around_it(job):
     assert rows["sum"]["exclusive_waiting_seconds"] == pytest.approx(waiting)
     assert {row["region"] for row in job.run.stats["findings"] + job.run.stats["hot_spots"]} == {
         "sum"}
-    assert "(region 'sum')" in " ".join(text(job.run).split())
+    assert "(region 'sum')" in " ".join(text(job.run, "--findings").split())
     assert text(job.run, "--by", "finding").splitlines()[1].endswith("region")
 
 

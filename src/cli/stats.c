@@ -31,6 +31,10 @@ static const struct {
     [BY_ATOMIC] = {"atomic", "atomics", 0},
     [BY_TARGET] = {"target", "targets", 0},
     [BY_DISPLACEMENT] = {"displacement", "displacements", 0},
+    [BY_CAUSE] = {"cause", "causes", 0},
+    [BY_PATH] = {"path", "critical-path", TOPIC(BY_PATH_RANK) | TOPIC(BY_PATH_REGION)},
+    [BY_PATH_RANK] = {"path-rank", "path-ranks", 0},
+    [BY_PATH_REGION] = {"path-region", "path-regions", 0},
     [BY_WAIT] = {"wait", "waits", 0},
     [BY_SPOT] = {"spot", "spots", 0},
     [BY_FINDING] = {"finding", "findings", 0},
@@ -54,8 +58,8 @@ static void help(GString *out)
 {
     g_string_append(
         out, "Usage: mpitrace stats RUN [OPTION]...\n"
-             "Say on one screen how efficient a run was, where its ranks waited and for whom,\n"
-             "and which MPI calls took most time.\n"
+             "Say on one screen what made a run's ranks wait and what a fix would gain, how\n"
+             "efficient the run was, and which MPI calls took most time.\n"
              "\n"
              "Options:\n"
              "      --findings\n"
@@ -63,7 +67,8 @@ static void help(GString *out)
              "      --by WHAT,...\n"
              "              show these tables: call, family, rank, time, site, stack, tree,\n"
              "              region, value, counter, size, locality, peer, window, epoch, atomic,\n"
-             "              target, displacement, wait, spot, finding, misuse\n"
+             "              target, displacement, cause, path, path-rank, path-region, wait,\n"
+             "              spot, finding, misuse\n"
              "  -a, --all   show the findings and every table\n"
              "      --top N keep only the N heaviest rows of each table\n"
              "      --json  print everything as JSON; site, stack and tree need --by or --all\n"
@@ -165,7 +170,7 @@ static void tables_append(GString *out, const struct profile *profile,
                           const struct request *request, bool colour)
 {
     unsigned others = request->all ? ~(TOPIC(BY_SPOT) | TOPIC(BY_MISUSE) | TOPIC(BY_STACK)) : 0;
-    others |= request->findings ? TOPIC(BY_WAIT) | TOPIC(BY_FINDING) : 0;
+    others |= request->findings ? TOPIC(BY_CAUSE) | TOPIC(BY_WAIT) | TOPIC(BY_FINDING) : 0;
     for (int topic = 0; topic < TOPICS; topic++)
         others |= request->named & TOPIC(topic) ? topics[topic].companions : 0;
     if (request->all || request->findings)

@@ -1,5 +1,16 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
+	src/stats/causes/blame.c src/stats/causes/blame.h \
+	src/stats/causes/causes.c src/stats/causes/causes.h \
+	src/stats/causes/gain.c src/stats/causes/gain.h \
+	src/stats/causes/log.c src/stats/causes/log.h \
+	src/stats/causes/logger.c src/stats/causes/logger.h \
+	src/stats/causes/path.c src/stats/causes/path.h \
+	src/stats/causes/pieces.c src/stats/causes/pieces.h \
+	src/stats/causes/rerun.c src/stats/causes/rerun.h \
+	src/stats/causes/words.c src/stats/causes/words.h \
+	src/stats/causes/code.h \
+	src/stats/profile/cause_sheets.c \
 	src/stats/focus.c src/stats/focus.h \
 	src/stats/profile/accumulator.h \
 	src/stats/profile/calls.c \

@@ -213,6 +213,7 @@ static struct edge *answer_member(struct sync *sync, const struct edge *common,
     edge->partner = common->partner;
     edge->unjudged = common->unjudged;
     edge->in_span = common->in_span;
+    edge->hub = common->hub;
     if (cause && cause != member && arrival_of(cause))
         edge->from = cause->start;
     return edge;
@@ -274,6 +275,7 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
                           .in_span = instance->count == size_of(instance->comm)};
     const struct half *last = NULL;
     const struct half *root = NULL;
+    nanos first_end = UINT64_MAX;
     for (const struct half *member = members; member < members + instance->count; member++) {
         last = later_of(last, member);
         if (flow == FLOW_FROM_ROOT &&
@@ -281,9 +283,12 @@ static void answer_members(struct sync *sync, const struct instance *instance, b
             root = member;
         common.partner.begin = MIN(common.partner.begin, member->start.time);
         common.partner.end = MAX(common.partner.end, member->ending.end);
+        first_end = MIN(first_end, member->ending.end);
         common.unjudged |= member->unrecorded;
         common.in_span &= !member->before_span && !member->out_of_order;
     }
+    common.hub = members->blocking && instance->count > 1 && arrival_of(last) <= first_end &&
+                 (flow == FLOW_BARRIER || flow == FLOW_ALL_TO_ALL || flow == FLOW_UNKNOWN);
     if (complete && (flow == FLOW_LOWER_RANKS || flow == FLOW_NEIGHBORS) && instance->comm->group &&
         !instance->comm->other) {
         answer_by_place(sync, instance, &common, flow);

@@ -172,6 +172,7 @@ struct edge {
     uint8_t match;       /* enum match; of a collective, MATCH_FOUND only if that is complete */
     bool guaranteed : 1; /* by MPI's rules; otherwise it is inferred from the times */
     bool unjudged : 1;   /* the partner is known, but not when it arrived */
+    bool hub : 1;        /* a blocking collective that no member left before the last had entered */
     bool early : 1;      /* as in the half */
     bool more : 1;       /* another edge answers the same half */
     bool in_span : 1;    /* the partner, or every member, took part and is not `before_span` */
@@ -188,6 +189,14 @@ struct wait {
     bool guaranteed;
     const struct window *window;   /* of the call, or NULL */
     const struct nesting *nesting; /* the regions that the call was made in */
+    void *note;                    /* what the `blocked` handler returned for the call, or NULL */
+};
+
+/* A stretch of time in which the critical path runs on one thread. */
+struct path_segment {
+    nanos begin, end;
+    int rank;
+    uint32_t thread;
 };
 
 #endif

@@ -27,6 +27,7 @@ struct blocked_call {
     struct blocked_call *next; /* of the same access epoch */
     const struct window *window;
     const struct nesting *nesting;
+    void *note; /* the follower's, or NULL */
     int target; /* or PEER_ALL */
     unsigned awaited;
     bool uncertain;
@@ -68,7 +69,8 @@ struct sync {
     struct sync_plan plan;
     const struct run *run;
     unsigned topics;
-    bool judges, answers; /* whether anybody listens to waits, and to those or to edges */
+    bool judges, answers;     /* whether anybody listens to waits, and to those or to edges */
+    struct listener follower; /* of calls; zeroed if there is none */
     int block_bits, first_rank, end_rank;
     struct own_rank *ranks;
     struct own_block *blocks;

@@ -14,6 +14,8 @@ struct sync *sync_new(const struct sync_plan *plan)
         sync.topics |= handlers->wait ? SYNC_ALL_TOPICS : handlers->topics;
         sync.judges |= handlers->wait != NULL;
         sync.answers |= handlers->wait || handlers->edge;
+        if (handlers->blocked)
+            sync.follower = plan->listeners[i];
     }
     if (sync.topics & SYNC_FILES && !run->files->len)
         sync.topics &= ~(unsigned)SYNC_FILES;

@@ -43,6 +43,13 @@ struct sync_handlers {
     void (*edge)(void *state, const struct edge *edge);
     /* Likewise, in no order of time. It implies all topics. */
     void (*wait)(void *state, const struct wait *wait);
+
+    /* One listener of waits may also follow calls, with all three of these. The first says that the
+     * call which the event leaves will be judged later. If it returns a note, the second gets each
+     * edge that the call could not have ended without, and the third comes after its last wait. */
+    void *(*blocked)(void *state, const struct event *event);
+    void (*needed)(void *state, void *note, const struct edge *edge);
+    void (*judged)(void *state, void *note);
 };
 
 struct listener {
@@ -78,6 +85,14 @@ void sync_end_block(struct sync *sync, int block_number, nanos horizon);
 
 /* Step 3. */
 void sync_take_edges(struct sync *sync, const struct page *pages);
+
+/* Whether the call finds or completes something that polls may have been waiting for. */
+static inline bool ends_polling(const struct function_info *info)
+{
+    return info->mode == MODE_POLL || info->shape == SHAPE_COMPLETE ||
+           info->shape == SHAPE_EXPOSURE_END || shape_has(info->shape, TRAIT_PROBE) ||
+           (info->shape == SHAPE_RECEIVE && info->mode == MODE_BLOCKING);
+}
 
 /* The same for all halves of one collective instance. */
 static inline uint64_t collective_key(const struct half *half)

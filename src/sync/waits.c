@@ -49,14 +49,6 @@ static inline struct thread_state *thread_of(const struct sync *sync, const stru
     return &own_rank(sync, event->rank)->threads[event->thread];
 }
 
-/* Whether the call finds or completes something that polls may have been waiting for. */
-static inline bool ends_polling(const struct function_info *info)
-{
-    return info->mode == MODE_POLL || info->shape == SHAPE_COMPLETE ||
-           info->shape == SHAPE_EXPOSURE_END || shape_has(info->shape, TRAIT_PROBE) ||
-           (info->shape == SHAPE_RECEIVE && info->mode == MODE_BLOCKING);
-}
-
 /* Whether these polls waited for the call. A loop that ended long before a call that blocks had
  * been given up. */
 static inline bool led_to(const struct failed_polls *polls, const struct call *call)
@@ -90,6 +82,8 @@ struct blocked_call *waits_expect(struct sync *sync, const struct event *event)
         blocked->nesting = call->nesting;
         blocked->target = call->has & HAS_TARGET ? call->peer : PEER_ALL;
         blocked->awaited = 1;
+        if (sync->follower.handlers)
+            blocked->note = sync->follower.handlers->blocked(sync->follower.state, event);
     }
     sync->current->awaited++;
     return sync->current;
@@ -118,8 +112,8 @@ static nanos charge(struct sync *sync, const struct blocked_call *call, const st
         return from;
     nanos polled = polled_until(&call->polls, to) - polled_until(&call->polls, from);
     nanos inside = MAX(to, call->call.time) - MAX(from, call->call.time);
-    struct wait wait = {cause->kind,     call->call,        cause->point, to,
-                        polled + inside, cause->guaranteed, call->window, call->nesting};
+    struct wait wait = {cause->kind,       call->call,   cause->point,  to,        polled + inside,
+                        cause->guaranteed, call->window, call->nesting, call->note};
     wait.waiter.time = from;
     if (polled > inside &&
         function_numbered(sync->run, call->call.function)->info.mode != MODE_POLL) {
@@ -163,6 +157,8 @@ static void release(struct sync *sync, struct blocked_call *call)
     }
     if (call->uncertain)
         charge(sync, call, &(struct cause){.kind = NOT_JUDGED}, from, call->end);
+    if (call->note)
+        sync->follower.handlers->judged(sync->follower.state, call->note);
     struct blocked_call *earlier = call->next;
     pool_give(&sync->call_pool, call);
     if (earlier)
@@ -198,6 +194,8 @@ static inline void consider(struct sync *sync, struct blocked_call *call, const 
 {
     bool known = edge->match == MATCH_FOUND && !edge->unjudged;
     call->uncertain |= !known;
+    if (known && call->note && (edge->hub || (edge->guaranteed && edge->from.time)))
+        sync->follower.handlers->needed(sync->follower.state, call->note, edge);
     if (!known || !edge->from.time)
         return;
     struct cause cause = {.point = edge->from,
@@ -310,8 +308,8 @@ static void judge_one_sided(struct sync *sync, const struct event *event)
 static void leave_unjudged(struct sync *sync, struct point call, nanos end, nanos time)
 {
     struct wait wait = {
-        NOT_JUDGED, call,  call, end,
-        time,       false, NULL, own_rank(sync, call.rank)->threads[call.thread].nesting};
+        NOT_JUDGED, call, call,
+        end,        time, .nesting = own_rank(sync, call.rank)->threads[call.thread].nesting};
     if (time)
         TELL(sync, wait, &wait);
 }

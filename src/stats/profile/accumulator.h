@@ -32,6 +32,9 @@ void split_time(struct profile *profile, const nanos *times, nanos only_counted)
 /* Makes the sheets of the finished diagnosis. */
 void diagnosis_sheets(struct profile *profile);
 
+/* Makes the sheets of the causes and the critical path, and completes the efficiency. */
+void cause_sheets(struct profile *profile);
+
 /* The send or transfer that an action starts, or NULL; also NULL if it is in the totals. */
 static inline const struct operation *started_by(const struct action *action)
 {

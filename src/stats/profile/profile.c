@@ -4,6 +4,7 @@
 #include "run/cache.h"
 #include "run/faults.h"
 #include "run/rank_list.h"
+#include "stats/causes/logger.h"
 #include "stats/profile/accumulator.h"
 
 /* A checksum of the sources that this build was made from; see local.mk. */
@@ -16,7 +17,14 @@ static const struct accumulator *const accumulators[] = {
 
 enum {
     ACCUMULATORS = G_N_ELEMENTS(accumulators),
-    OWN_PASSES = 2 /* the profile and the diagnosis */
+};
+
+/* The analysis's own passes. The result of the last is not its state, but the causes. */
+enum {
+    PASS_PROFILE,
+    PASS_DIAGNOSIS,
+    PASS_CAUSES,
+    OWN_PASSES
 };
 
 struct profile_state {
@@ -107,7 +115,9 @@ static bool load_states(const struct run *run, struct bytes key, struct pass *pa
         return false;
     struct byte_reader in = bytes_read(g_bytes_get_data(kept, NULL), g_bytes_get_size(kept));
     for (struct pass *pass = passes; pass < passes + OWN_PASSES; pass++) {
-        pass->result = pass->type->open(pass->context, &(struct worker){0, 1, 0, run->rank_count});
+        struct worker alone = {0, 1, 0, run->rank_count};
+        pass->result =
+            pass == passes + PASS_CAUSES ? causes_new() : pass->type->open(pass->context, &alone);
         state_merge(pass->result, &in);
     }
     return true;
@@ -135,7 +145,12 @@ static void run_passes(const struct reading *reading, struct pass *passes, size_
         is_keepable && !reading->processes && load_states(run, key, passes) ? OWN_PASSES : 0;
     if (count > loaded) {
         progress_begin("analysing", run_event_bytes(run));
+        struct pass *logger = loaded ? NULL : &passes[PASS_CAUSES];
+        if (logger)
+            logger->context = log_new(focus);
         engine_run(reading, passes + loaded, count - loaded);
+        if (logger)
+            logger->result = causes_find(logger->context, logger->result, reading->processes);
         progress_end();
     }
     if (is_keepable && !loaded && passes->result)
@@ -159,6 +174,7 @@ static void finish(struct profile *profile)
     }
     intervals_finish(profile->state->intervals, profile);
     diagnosis_sheets(profile);
+    cause_sheets(profile);
     for (struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
         if (sheet->items)
             sheet_cut(sheet, profile->options.most_rows);
@@ -168,8 +184,9 @@ struct profile *profile_read(const struct reading *reading, const struct analysi
 {
     struct focus focus = options->focus ? *options->focus : focus_on_all(reading->run);
     g_autofree struct pass *passes = g_new(struct pass, OWN_PASSES + options->pass_count);
-    passes[0] = (struct pass){&profile_pass, &focus, NULL};
-    passes[1] = (struct pass){&diagnosis_pass, &focus, NULL};
+    passes[PASS_PROFILE] = (struct pass){&profile_pass, &focus, NULL};
+    passes[PASS_DIAGNOSIS] = (struct pass){&diagnosis_pass, &focus, NULL};
+    passes[PASS_CAUSES] = (struct pass){&logger_pass, NULL, NULL};
     for (size_t i = 0; i < options->pass_count; i++)
         passes[OWN_PASSES + i] = options->passes[i];
     run_passes(reading, passes, OWN_PASSES + options->pass_count);
@@ -182,8 +199,9 @@ struct profile *profile_read(const struct reading *reading, const struct analysi
     *profile = (struct profile){.run = reading->run,
                                 .focus = focus,
                                 .options = *options,
-                                .state = passes[0].result,
-                                .diagnosis = passes[1].result,
+                                .state = passes[PASS_PROFILE].result,
+                                .diagnosis = passes[PASS_DIAGNOSIS].result,
+                                .causes = passes[PASS_CAUSES].result,
                                 .facts = json_object()};
     finish(profile);
     return profile;
@@ -196,6 +214,7 @@ void profile_free(struct profile *profile)
     sheet_clear(&profile->top_calls);
     state_free(profile->state);
     state_free(profile->diagnosis);
+    state_free(profile->causes);
     g_clear_pointer(&profile->status, state_free);
     g_strfreev(profile->efficiency.notes);
     g_free(profile->efficiency.unknown);

@@ -3,6 +3,7 @@
 #define STATS_PROFILE_PROFILE_H
 
 #include "engine/engine.h"
+#include "stats/causes/causes.h"
 #include "stats/sheet/sheet.h"
 #include "stats/waits/diagnosis.h"
 
@@ -26,6 +27,10 @@ enum topic {
     BY_ATOMIC,
     BY_TARGET,
     BY_DISPLACEMENT,
+    BY_CAUSE,
+    BY_PATH,
+    BY_PATH_RANK,
+    BY_PATH_REGION,
     BY_WAIT,
     BY_SPOT,
     BY_FINDING,
@@ -42,7 +47,8 @@ struct efficiency {
     nanos mpi;    /* of the ranks' main threads together */
     nanos paused; /* the part of `time` in which all ranks were paused */
     double mpi_share, parallel, load_balance, communication;
-    char **notes; /* sentences on how far to trust them, or NULL */
+    double serialization, transfer; /* the factors of the last; 0 if they are not known */
+    char **notes;                   /* sentences on how far to trust them, or NULL */
 };
 
 /* A lasting fall in parallel efficiency. */
@@ -86,6 +92,7 @@ struct profile {
     struct slowdown slowdown;
     struct time_split split;
     struct diagnosis *diagnosis;
+    struct causes *causes;
     struct job_status *status; /* only for the report of a run that is unfinished; otherwise NULL */
     struct sheet sheets[TOPICS]; /* one that was not asked for has no `items` */
     struct sheet top_calls;      /* those of BY_CALL that neither start nor end MPI */

@@ -1,17 +1,63 @@
 /* The analysis as JSON. */
+#include "stats/causes/words.h"
 #include "stats/render/render.h"
 #include "stats/waits/words.h"
+
+enum {
+    SCHEMA = 1 /* it rises when a key goes, or changes its meaning */
+};
+
+static json_t *factor_json(double factor)
+{
+    return factor > 0 ? json_real(factor) : json_null();
+}
+
+static json_t *rows_json(const struct sheet *sheet)
+{
+    json_t *rows = json_array();
+    for (guint i = 0; i < sheet->items->len; i++)
+        json_array_append_new(rows, sheet_object(sheet, i));
+    return rows;
+}
+
+static json_t *path_json(const struct profile *profile)
+{
+    return json_pack("{s:f, s:f, s:o, s:o, s:o}", "seconds", seconds_of(profile->causes->path_time),
+                     "imbalance_seconds", seconds_of(profile->causes->imbalance), "ranks",
+                     rows_json(&profile->sheets[BY_PATH_RANK]), "stretches",
+                     rows_json(&profile->sheets[BY_PATH]), "regions",
+                     rows_json(&profile->sheets[BY_PATH_REGION]));
+}
+
+static json_t *all_causes_json(const struct profile *profile)
+{
+    const struct causes *causes = profile->causes;
+    g_autoptr(GString) text = g_string_new(NULL);
+    causes_append_together(text, causes, profile->efficiency.time);
+    return json_pack("{s:f, s:f, s:s?}", "gain_seconds", seconds_of(causes->gain),
+                     "shared_gain_seconds", seconds_of(causes->shared_gain), "text",
+                     text->len ? text->str : NULL);
+}
+
+static json_t *remainder_json(const struct causes *causes)
+{
+    return json_pack("{s:f, s:f, s:f}", "seconds", seconds_of(causes->small + causes->not_followed),
+                     "small_causes_seconds", seconds_of(causes->small), "not_followed_seconds",
+                     seconds_of(causes->not_followed));
+}
 
 static json_t *efficiency_json(const struct efficiency *efficiency)
 {
     if (efficiency->unknown)
         return json_null();
-    return json_pack("{s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o}", "seconds",
+    return json_pack("{s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o, s:o, s:o}", "seconds",
                      seconds_of(efficiency->time), "paused_seconds", seconds_of(efficiency->paused),
                      "ranks", efficiency->ranks, "mpi_seconds", seconds_of(efficiency->mpi),
                      "mpi_share", efficiency->mpi_share, "parallel", efficiency->parallel,
                      "load_balance", efficiency->load_balance, "communication",
-                     efficiency->communication, "notes", texts_json(efficiency->notes));
+                     efficiency->communication, "serialization",
+                     factor_json(efficiency->serialization), "transfer",
+                     factor_json(efficiency->transfer), "notes", texts_json(efficiency->notes));
 }
 
 static json_t *focus_json(const struct focus *focus)
@@ -74,11 +120,11 @@ static json_t *head_json(const struct profile *profile)
     g_auto(GStrv) gaps = run_gaps(run, NULL);
     g_auto(GStrv) unjudged = diagnosis_unjudged(profile->diagnosis);
     json_t *root = json_pack(
-        "{s:s?, s:i, s:i, s:f, s:b, s:o, s:I, s:f, s:o}", "program", profile->program, "ranks",
-        run->rank_count, "host_count", (int)run->hosts->len, "seconds", seconds_of(run->end),
-        "complete", run_is_complete(run), "left_out", texts_json(gaps), "call_count",
-        (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time), "efficiency",
-        efficiency_json(&profile->efficiency));
+        "{s:i, s:s?, s:i, s:i, s:f, s:b, s:o, s:I, s:f, s:o}", "schema", SCHEMA, "program",
+        profile->program, "ranks", run->rank_count, "host_count", (int)run->hosts->len, "seconds",
+        seconds_of(run->end), "complete", run_is_complete(run), "left_out", texts_json(gaps),
+        "call_count", (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time),
+        "efficiency", efficiency_json(&profile->efficiency));
     json_object_set_new(root, "no_efficiency", json_pack("s?", profile->efficiency.unknown));
     json_object_set_new(root, "focus", focus_json(&profile->focus));
     json_object_set_new(root, "slowdown", slowdown_json(&profile->slowdown));
@@ -86,6 +132,9 @@ static json_t *head_json(const struct profile *profile)
     json_object_set_new(root, "clocks", alignment_json(&run->alignment));
     json_object_update(root, profile->facts);
     json_object_set_new(root, "waits", waits_json(profile->diagnosis->findings));
+    json_object_set_new(root, "top_causes", all_causes_json(profile));
+    json_object_set_new(root, "cause_remainder", remainder_json(profile->causes));
+    json_object_set_new(root, "critical_path", path_json(profile));
     json_object_set_new(root, "not_judged", texts_json(unjudged));
     json_t *notes = json_object();
     for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
@@ -98,14 +147,9 @@ static json_t *head_json(const struct profile *profile)
 json_t *profile_json(const struct profile *profile)
 {
     json_t *root = head_json(profile);
-    for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
-        if (!is_in_json(sheet))
-            continue;
-        json_t *rows = json_array();
-        for (guint i = 0; i < sheet->items->len; i++)
-            json_array_append_new(rows, sheet_object(sheet, i));
-        json_object_set_new(root, sheet->key, rows);
-    }
+    for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
+        if (is_in_json(sheet))
+            json_object_set_new(root, sheet->key, rows_json(sheet));
     return root;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "replay/describe.h"
+#include "stats/causes/words.h"
 #include "stats/render/render.h"
 #include "stats/sheet/terminal.h"
 #include "stats/waits/words.h"
@@ -10,15 +11,21 @@
 /* How the screen's lines are shared out. What a part does not use goes to the table of calls. */
 enum {
     SCREEN_LINES = 23, /* the prompt takes one more */
+    CAUSE_LINES = 7,
+    MINOR_FRACTION = 10, /* of the first cause; a smaller one would only distract from that */
+    SPOT_LINES = 4,      /* that the causes leave */
     MISUSE_LINES = 3,
     UNJUDGED_LINES = 3,
-    FEWEST_CALLS = 4,
+    FEWEST_CALLS = 3,
     MOST_CALLS = 10,
     MOST_SPOTS = 3,
     MOST_KINDS = 3,
     COUNTER_ROWS = 2, /* outside MPI and inside */
     INDENT = 2,
 };
+
+/* Communication efficiency from which its factors are not worth a line. */
+#define SPLIT_BELOW 0.95
 
 static size_t lines_in(const GString *text)
 {
@@ -150,10 +157,42 @@ static void split_append(GString *out, const struct profile *profile, bool brief
     paragraph_append(out, g_string_append(text, " not judged.")->str, INDENT);
 }
 
-static void headline_append(GString *out, const struct profile *profile, bool brief, bool colour)
+/* Appends the causes that have room, and at least the first. Returns how many are not shown. */
+static size_t causes_append(GString *out, const struct profile *profile, size_t room, bool colour)
+{
+    const struct causes *causes = profile->causes;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) end = g_string_new(NULL);
+    causes_append_together(text, causes, profile->efficiency.time);
+    if (causes->list->len && causes_doubt(causes))
+        g_string_append_printf(text, "%sGains are estimates, since %s.", text->len ? " " : "",
+                               causes_doubt(causes));
+    if (text->len)
+        paragraph_append(end, text->str, INDENT);
+    room = lines_left(room, lines_in(end));
+    guint shown = 0;
+    for (; shown < causes->list->len; shown++) {
+        const struct cause *all = (const void *)causes->list->data;
+        if (room < CAUSE_LINES && all[shown].time < all->time / MINOR_FRACTION)
+            break;
+        g_autoptr(GString) lines = g_string_new(NULL);
+        size_t lead = cause_append(g_string_truncate(text, 0), profile->run, causes, &all[shown],
+                                   profile->efficiency.time);
+        g_autofree char *rest = g_strdup(text->str + lead);
+        emphasise(g_string_truncate(text, lead), 0, EMPHASIS_BOLD, colour);
+        paragraph_append(lines, g_string_append(text, rest)->str, INDENT);
+        if (shown && lines_in(lines) > room)
+            break;
+        g_string_append(out, lines->str);
+        room = lines_left(room, lines_in(lines));
+    }
+    g_string_append(g_string_append(out, end->str), shown ? "\n" : "");
+    return causes->list->len - shown;
+}
+
+static void efficiency_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
     const struct efficiency *efficiency = &profile->efficiency;
-    run_append(out, profile, colour);
     if (efficiency->unknown)
         paragraph_append(out, efficiency->unknown, INDENT);
     if (profile->base)
@@ -162,6 +201,10 @@ static void headline_append(GString *out, const struct profile *profile, bool br
         percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
         percent_append(out, " = load balance ", efficiency->load_balance, colour);
         percent_append(out, " x communication efficiency ", efficiency->communication, colour);
+        if (efficiency->transfer > 0 && efficiency->communication < SPLIT_BELOW) {
+            percent_append(out, ",\n  which is serialisation ", efficiency->serialization, colour);
+            percent_append(out, " x transfer ", efficiency->transfer, colour);
+        }
         notes_append(g_string_append(out, ".\n"), efficiency->notes);
     }
     if (profile->slowdown.text)
@@ -189,7 +232,8 @@ static void spot_append(GString *out, const struct profile *profile, const struc
     paragraph_append(out, text->str, INDENT);
 }
 
-/* Appends hot spots, the first even if it has no room. Returns how many are not shown. */
+/* Appends hot spots, the first even if it has no room, unless a cause has been named. Returns how
+ * many are not shown. */
 static size_t spots_append(GString *out, const struct profile *profile, size_t most, size_t room,
                            bool colour)
 {
@@ -209,7 +253,7 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
         g_autoptr(GString) text = g_string_new(NULL);
         gpointer advice = (gpointer)wait_advice(spot->kind, spot->function);
         spot_append(text, profile, spot, g_hash_table_add(advised, advice) ? advice : NULL, colour);
-        if (shown && lines_in(text) > room)
+        if ((shown || profile->causes->list->len) && lines_in(text) > room)
             break;
         g_string_append(out, text->str);
         room = lines_left(room, lines_in(text));
@@ -256,7 +300,9 @@ static size_t warnings_append(GString *out, const struct profile *profile, bool 
 
 void render_verdict(GString *out, const struct profile *profile, bool colour)
 {
-    headline_append(out, profile, false, colour);
+    run_append(out, profile, colour);
+    causes_append(out, profile, SIZE_MAX, colour);
+    efficiency_append(out, profile, false, colour);
     spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
     warnings_append(out, profile, false, colour);
 }
@@ -290,8 +336,10 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_autoptr(GString) top = g_string_new(NULL);
     g_autoptr(GString) warnings = g_string_new(NULL);
     g_autoptr(GString) counters = g_string_new(NULL);
-    headline_append(top, profile, true, colour);
-    g_string_append_c(top, '\n');
+    g_autoptr(GString) efficiency = g_string_new(NULL);
+    run_append(top, profile, colour);
+    efficiency_append(efficiency, profile, true, colour);
+    g_string_append_c(efficiency, '\n');
     size_t hidden = warnings_append(warnings, profile, true, colour);
     g_string_append_c(warnings, '\n');
     const struct sheet *counted = &profile->sheets[BY_COUNTER];
@@ -302,6 +350,9 @@ void render_screen(GString *out, const struct profile *profile, const char *path
 
     /* The calls' heading and the last line take one each. */
     size_t room = lines_left(SCREEN_LINES, lines_in(warnings) + lines_in(counters) + 2);
+    size_t taken = lines_in(top) + lines_in(efficiency) + SPOT_LINES + FEWEST_CALLS;
+    hidden += causes_append(top, profile, MIN(lines_left(room, taken), CAUSE_LINES), colour);
+    g_string_append(top, efficiency->str);
     hidden += spots_append(top, profile, MOST_SPOTS, lines_left(room, lines_in(top) + FEWEST_CALLS),
                            colour);
     g_string_append(g_string_append(out, top->str), warnings->str);

@@ -1,0 +1,24 @@
+/* Follows each wait back to the work that caused it. */
+#ifndef STATS_CAUSES_BLAME_H
+#define STATS_CAUSES_BLAME_H
+
+#include "stats/causes/pieces.h"
+
+/* The waiting that one piece caused, on any rank. */
+struct charge {
+    double time, direct;
+    double delay; /* its excess over the waiter's at each wait, weighted by `direct` */
+    /* The class that the waiters ran in its place, at the largest of its waits. */
+    uint32_t counterpart;
+    double largest;
+};
+
+struct blame {
+    struct charge *charges; /* by piece */
+    struct keyed shares;    /* struct share: their times by rank, without the crumbs of each wait */
+};
+
+struct blame blame_find(const struct wait_log *log, const struct pieces *pieces);
+void blame_free(struct blame *blame);
+
+#endif

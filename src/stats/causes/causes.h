@@ -1,0 +1,76 @@
+/* The root causes of a run's waiting, what fixing them would gain, and its critical path. */
+#ifndef STATS_CAUSES_CAUSES_H
+#define STATS_CAUSES_CAUSES_H
+
+#include "stats/causes/code.h"
+#include "stats/state.h"
+
+enum {
+    MOST_CAUSES = 100,
+    MOST_REPLAYED = 4, /* the first causes, which have a gain */
+};
+
+/* How a cause's ranks differ from the others. */
+enum difference {
+    DIFFERENCE_UNKNOWN, /* the cause was not replayed */
+    DIFFERENCE_LONGER,  /* they take `longer` more, `count` times each */
+    DIFFERENCE_MORE,    /* they get there more often, and spend `longer` more in all */
+    DIFFERENCE_ALONE,   /* they spend `longer` there in all, and no other rank gets there */
+    DIFFERENCE_IN_TURN, /* all take about as long, but one after another */
+};
+
+/* A piece of the program in which some ranks were slow, and all the waiting that followed. */
+struct cause {
+    nanos time, direct;
+    nanos critical; /* the time of its ranks in it, on the critical path */
+    struct code code;
+    int rank; /* that caused most */
+
+    enum difference difference;
+    nanos longer;
+    uint64_t count;
+    bool moves; /* every rank is slow there at some time */
+    /* How much sooner the job would end if those ranks were as quick as the others; and if all
+     * ranks shared the extra work, which is the same where `can_share` is false. */
+    nanos gain, shared_gain;
+    bool can_share;
+
+    /* These are not kept with the run. */
+    GArray *ranks;        /* int, ascending */
+    const char *function; /* in which the ranks differ from the others, or NULL */
+};
+
+/* A piece of the program on the critical path. */
+struct path_piece {
+    nanos time;
+    nanos mean; /* its time on an average rank */
+    struct code code;
+};
+
+struct causes {
+    struct state state;
+    /* With the causes' times these make up all waiting. */
+    nanos small;        /* of causes that are too small to list */
+    nanos not_followed; /* in a pause, before MPI_Init returned, or with a partner that came too
+                           late */
+    nanos ideal_time;   /* on an ideal network; 0 if that is not known */
+    nanos path_time, imbalance; /* the latter is the sum of what each piece has above its mean */
+    nanos gain, shared_gain;    /* of all replayed causes together */
+    unsigned doubts;            /* enum doubt */
+
+    /* These follow the plain values, which are saved as they lie. */
+    GArray *list;     /* struct cause, by falling time */
+    GArray *pieces;   /* struct path_piece; also those that are not on the path */
+    GArray *by_rank;  /* nanos: each rank's time on the path */
+    GArray *segments; /* struct path_segment, in the order of time */
+};
+
+/* Returns empty results, which state_merge() can fill with saved ones. state_free() frees them. */
+struct causes *causes_new(void);
+
+/* Analyses the log that the merged state of a logger_pass has written, and frees both. All
+ * processes must call it; all but the first pass a NULL `logger`, and get NULL. */
+struct wait_log;
+struct causes *causes_find(struct wait_log *log, void *logger, struct exchange *processes);
+
+#endif

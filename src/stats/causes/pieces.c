@@ -1,0 +1,75 @@
+#include "stats/causes/pieces.h"
+
+#include "run/places.h"
+
+struct numbered {
+    struct entry entry;
+    uint32_t number;
+    nanos longest;
+};
+
+static struct code code_of(const struct stretch *stretch, enum part part)
+{
+    const struct call_site none = {NO_FUNCTION, 0};
+    struct code code = stretch->code;
+    if (part != PART_OUTSIDE)
+        return (struct code){none, code.before, code.region,
+                             part == PART_FLUSH ? CODE_FLUSH : CODE_CALL};
+    return code.kind == CODE_STRETCH ? code : (struct code){none, none, 0, code.kind};
+}
+
+static uint32_t line_of(const struct run *run, uint32_t number, bool with_callers)
+{
+    const struct site *site = site_numbered(run, number);
+    return site_number(site ? place_site(run, with_callers ? site : site->bare) : NULL);
+}
+
+static struct numbered *number_of(struct keyed *known, GArray *codes, const struct code *key)
+{
+    struct numbered *numbered = keyed_get(known, code_key(key));
+    if (known->records->len > codes->len) {
+        numbered->number = codes->len;
+        g_array_append_vals(codes, key, 1);
+    }
+    return numbered;
+}
+
+struct pieces pieces_new(const struct wait_log *log)
+{
+    const struct run *run = log->focus.run;
+    size_t count = (size_t)PARTS * log->stretches->len;
+    struct pieces pieces = {g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code)),
+                            g_new0(nanos, count), g_new(uint32_t, count),
+                            g_array_new(FALSE, FALSE, sizeof(struct code))};
+    struct keyed known_pieces = keyed_new(sizeof(struct numbered));
+    struct keyed known_classes = keyed_new(sizeof(struct numbered));
+    for (uint32_t part = 0; part < count; part++) {
+        const struct stretch *stretch = log_stretch(log, part / PARTS);
+        const struct code code = code_of(stretch, part % PARTS);
+        struct code key = code;
+        key.after.site = line_of(run, code.after.site, false);
+        key.before.site = line_of(run, code.before.site, false);
+        pieces.class_of[part] = number_of(&known_classes, pieces.classes, &key)->number;
+        key.before.site = line_of(run, code.before.site, true);
+        struct numbered *piece = number_of(&known_pieces, pieces.codes, &key);
+        nanos time = stretch->times[part % PARTS];
+        pieces.piece_of[part] = piece->number;
+        pieces.times[piece->number] += time;
+        if (time >= piece->longest) {
+            piece->longest = time;
+            g_array_index(pieces.codes, struct code, piece->number) = code;
+        }
+    }
+    keyed_free(&known_pieces);
+    keyed_free(&known_classes);
+    return pieces;
+}
+
+void pieces_free(struct pieces *pieces)
+{
+    g_free(pieces->piece_of);
+    g_array_unref(pieces->codes);
+    g_free(pieces->times);
+    g_free(pieces->class_of);
+    g_array_unref(pieces->classes);
+}

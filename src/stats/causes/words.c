@@ -1,0 +1,164 @@
+#include "stats/causes/words.h"
+
+#include <inttypes.h>
+
+#include "replay/describe.h"
+#include "run/places.h"
+#include "run/rank_list.h"
+#include "stats/sheet/terminal.h"
+
+enum {
+    NOTHING_FRACTION = 50, /* so small a part of a time is none of it */
+    NEWS_FRACTION = 10,    /* two gains that differ by less than this part are not both told */
+};
+
+const char *code_kind_name(enum code_kind kind)
+{
+    static const char *const names[] = {[CODE_STRETCH] = "stretch",
+                                        [CODE_CALL] = "call",
+                                        [CODE_FLUSH] = "empty_flush",
+                                        [CODE_WRITE_OUT] = "write_out",
+                                        [CODE_PAUSE] = "pause"};
+    return names[kind];
+}
+
+const char *call_site_label(const struct run *run, struct call_site call)
+{
+    if (call.function == NO_FUNCTION)
+        return NULL;
+    return call.site ? place_location(run, site_numbered(run, call.site))->label
+                     : function_numbered(run, call.function)->info.name;
+}
+
+void code_append(GString *out, const struct run *run, const struct code *code)
+{
+    const char *after = call_site_label(run, code->after);
+    if (code->kind == CODE_WRITE_OUT) {
+        g_string_append(out, "in the tracer's writing of its buffer");
+    } else if (code->kind == CODE_STRETCH) {
+        if (after)
+            text_append(g_string_append(out, "between "), after);
+        text_append(g_string_append(out, after ? " and " : "before "),
+                    call_site_label(run, code->before));
+    } else {
+        g_string_append(out, code->kind == CODE_FLUSH ? "in a needless " : "in ");
+        text_append_at(out, function_numbered(run, code->before.function)->info.name, run,
+                       site_numbered(run, code->before.site));
+    }
+    if (code->region) {
+        text_append(g_string_append(out, ", in region '"), region_name(run, code->region));
+        g_string_append_c(out, '\'');
+    }
+}
+
+/* Rounds to two or three digits, as a prediction should be. */
+static void about_append(GString *out, nanos time)
+{
+    const nanos millisecond = 1000 * 1000;
+    if (time >= millisecond && time < 9950 * 1000)
+        g_string_append_printf(out, "%.1f ms", (double)time / (double)millisecond);
+    else
+        time_append(out, time + (time < millisecond          ? 0
+                                 : time < 1000 * millisecond ? millisecond / 2
+                                                             : 50 * millisecond));
+}
+
+static void gain_append(GString *out, nanos gain, nanos length)
+{
+    about_append(out, gain);
+    double share = (double)gain / (double)MAX(length, 1);
+    if (length)
+        g_string_append_printf(out, " (%.*f%%)", share < 0.0995 ? 1 : 0, 100 * share);
+}
+
+static void gains_append(GString *out, const struct causes *causes, nanos gain, nanos shared,
+                         nanos length)
+{
+    g_string_append(out, causes->doubts ? "the job would end about " : "the job would end ");
+    gain_append(out, gain, length);
+    g_string_append(out, " sooner");
+    if (gain - MIN(shared, gain) > gain / NEWS_FRACTION)
+        gain_append(g_string_append(out, "; with that work shared by all ranks, "), shared, length);
+    g_string_append_c(out, '.');
+}
+
+static void difference_append(GString *out, const struct run *run, const struct cause *cause)
+{
+    bool is_one = cause->ranks->len == 1;
+    const char *subject = is_one ? " It" : " They";
+    if (cause->difference == DIFFERENCE_LONGER) {
+        g_string_append(out, cause->moves ? " One or another" : subject);
+        g_string_append(out, cause->count == 1        ? " took "
+                             : is_one || cause->moves ? " takes "
+                                                      : " take ");
+        about_append(out, cause->longer);
+        g_string_append(out, " longer than the others ");
+    } else if (cause->difference == DIFFERENCE_IN_TURN) {
+        g_string_append(out, " They are equally quick, but take turns ");
+    } else if (cause->difference == DIFFERENCE_UNKNOWN) {
+        g_string_append_printf(out, "%s %s slow ", subject, is_one ? "is" : "are");
+    } else {
+        g_string_append_printf(out, "%s spends ", is_one ? subject : " Each");
+        about_append(out, cause->longer);
+        g_string_append(out, cause->difference == DIFFERENCE_MORE ? " more than the others " : " ");
+    }
+    code_append(out, run, &cause->code);
+    if (cause->difference == DIFFERENCE_MORE)
+        g_string_append(out, ", by getting there more often");
+    else if (cause->difference == DIFFERENCE_ALONE && cause->code.kind <= CODE_CALL)
+        g_string_append(out, ", where no other rank goes");
+    g_string_append_c(out, '.');
+}
+
+size_t cause_append(GString *out, const struct run *run, const struct causes *causes,
+                    const struct cause *cause, nanos length)
+{
+    size_t start = out->len;
+    rank_list_append(out, cause->ranks);
+    out->str[start] = g_ascii_toupper(out->str[start]);
+    about_append(g_string_append(out, " caused "), cause->time);
+    size_t first_end = g_string_append(out, " of waiting")->len;
+    if (cause->time - cause->direct <= cause->time / NOTHING_FRACTION) {
+        g_string_append(out, ".");
+    } else {
+        about_append(g_string_append(out, ", "), cause->direct);
+        g_string_append(out, " of it directly.");
+    }
+    difference_append(out, run, cause);
+    if (cause->difference == DIFFERENCE_UNKNOWN || cause->difference == DIFFERENCE_IN_TURN)
+        return first_end;
+    nanos excess = cause->longer * (cause->difference == DIFFERENCE_LONGER ? cause->count : 1);
+    if (cause->gain > excess / NOTHING_FRACTION)
+        gains_append(g_string_append(out, " Without that, "), causes, cause->gain,
+                     cause->shared_gain, length);
+    else if (cause->critical <= excess / NOTHING_FRACTION)
+        g_string_append(out, " That is off the critical path, so fixing it gains nothing.");
+    else
+        g_string_append(out, " Other ranks are as late, so fixing only that gains nothing.");
+    return first_end;
+}
+
+void causes_append_together(GString *out, const struct causes *causes, nanos length)
+{
+    guint count = MIN(causes->list->len, MOST_REPLAYED);
+    nanos best = 0;
+    for (guint i = 0; i < count; i++)
+        best = MAX(best, g_array_index(causes->list, struct cause, i).gain);
+    if (causes->gain <= best + MAX(best, length / NEWS_FRACTION) / NEWS_FRACTION)
+        return;
+    if (count == 2)
+        g_string_append(out, "Without both of the largest causes, ");
+    else
+        g_string_append_printf(out, "Without the %u largest causes, ", count);
+    gains_append(out, causes, causes->gain, causes->shared_gain, length);
+}
+
+const char *causes_doubt(const struct causes *causes)
+{
+    return causes->doubts & DOUBT_LOCKS        ? "locks could be granted in another order"
+           : causes->doubts & DOUBT_WILDCARDS  ? "wildcards could match other messages"
+           : causes->doubts & DOUBT_PROGRESS   ? "ranks could return to MPI at other times"
+           : causes->doubts & DOUBT_THREADS    ? "waits between a rank's threads are not seen"
+           : causes->doubts & DOUBT_UNRECORDED ? "some calls were not recorded"
+                                               : NULL;
+}
