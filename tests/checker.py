@@ -317,6 +317,7 @@ class Epochs(Check):
     def __init__(self, *args):
         super().__init__(*args)
         self.open = {}
+        self.unnamed = defaultdict(list)  # epochs whose opening call is not in the trace
 
     def begin(self, record, what):
         if self.open.setdefault((record.location.rank, record.window, what), record) is not record:
@@ -337,10 +338,18 @@ class Epochs(Check):
 
     def on_rma_group_sync(self, record):
         name = call_name(record)
-        if name not in EPOCH_OPENED_BY:
+        place = record.location.rank, record.window
+        if not name.startswith("MPI_"):
+            self.unnamed[place].append(record)
+        elif name not in EPOCH_OPENED_BY:
             self.begin(record, f"the epoch of {name}")
         elif record.level_of_synchronicity != "NONE":
-            self.end(record, f"the epoch of {EPOCH_OPENED_BY[name]}")
+            what = f"the epoch of {EPOCH_OPENED_BY[name]}"
+            alike = [begin for begin in self.unnamed[place] if begin.group == record.group]
+            if (*place, what) not in self.open and alike:
+                self.unnamed[place].remove(alike[0])
+            else:
+                self.end(record, what)
 
     def finish(self):
         for (_, window, what), record in self.open.items():

@@ -246,6 +246,7 @@ HOSTS = [(1000, 0), (50, 7), (90000, -4)]  # seconds added to the monotonic and 
 def start_on_hosts(mpi, program, *arguments, ranks=len(HOSTS), env=None):
     unshare = ["unshare", "--uts", "--time", "--fork"]
     preload = f"{mpi.compile('wrong_wall_clock.c', shared=True)}:{mpi.library}"
+    program = mpi.compile(program) if isinstance(program, str) else program
     # The launcher and its ranks must be one user, so they share any user namespace.
     command = [*unshared(trial=[*unshare, "hostname", "node"]), *mpi.mpirun(1)[:-2]]
     for rank in range(ranks):
@@ -253,8 +254,7 @@ def start_on_hosts(mpi, program, *arguments, ranks=len(HOSTS), env=None):
         monotonic, wall = HOSTS[number]
         command += [*([":"] if rank else []), "-n", 1, *unshare, "--monotonic", monotonic,
                     "sh", "-c", 'hostname "$0" && exec env "$@"', f"node{number}",
-                    f"WALL_SECONDS={wall}", f"LD_PRELOAD={preload}", mpi.compile(program),
-                    *arguments]
+                    f"WALL_SECONDS={wall}", f"LD_PRELOAD={preload}", program, *arguments]
     return mpi.launch(command, env={"MPITRACE_CLOCK": "monotonic"} | (env or {}))
 
 

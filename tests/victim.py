@@ -84,6 +84,18 @@ def assert_events(run, books):
             assert not [rest for _, rest in own[:count.sends_returned] if "unfinished" in rest]
 
 
+def assert_newest_events(run, books):
+    """The totals are right, and each thread's newest sends are events, in order, once each."""
+    assert_totals(run, books)
+    for rank, ledger in enumerate(books):
+        sends = SEND.findall(run.mpi.mpitrace("dump", run.path, "--rank", rank).stdout)
+        assert sends or not any(count.sends_returned for count in ledger.threads)
+        for thread, count in enumerate(ledger.threads):
+            tags = [int(tag) % TAGS for tag, _ in sends if int(tag) // TAGS == thread]
+            assert any(tags == [i * 4099 % TAGS for i in range(end - len(tags), end)]
+                       for end in (count.sends_returned, count.sends_begun) if end >= len(tags))
+
+
 def notes(job):
     """What the library said."""
     return [line for line in job.stderr.splitlines() if line.startswith("mpitrace:")]

@@ -18,6 +18,7 @@ function figure(title, share, meaning) {
 }
 
 // Every time on the page is a share of the ranks' time between MPI_Init and MPI_Finalize.
+// Where old events were dropped, waits are a share of the kept span instead.
 const shareOf = (analysis, seconds) => seconds / analysis.time_in_mpi.base_seconds || 0;
 
 function splitFigures(analysis) {
@@ -34,13 +35,15 @@ function splitFigures(analysis) {
 function verdictSection({ analysis, status, remarks }) {
     const { efficiency, hot_spots: [worst] = [] } = analysis;
     const { unexplained } = analysis.time_in_mpi;
+    const mixesSpans = analysis.kept && !analysis.focus;
+    const mpiShare = efficiency && (mixesSpans ? efficiency.mpi_share : shareOf(analysis, efficiency.mpi_seconds));
     const caveats = [analysis.left_out, efficiency?.notes, remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
         element("p.verdict",
             analysis.focus && element("b", `This is only the part of the run ${analysis.focus.text}. `),
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
-            efficiency ? `Ranks spent ${asPercent(shareOf(analysis, efficiency.mpi_seconds))} of the time in MPI. ` : `${analysis.no_efficiency} `,
+            efficiency ? `Ranks spent ${asPercent(mpiShare)} of the time in MPI. ` : `${analysis.no_efficiency} `,
             worst
                 ? [`The largest loss, ${asPercent(shareOf(analysis, worst.seconds))}, is `, element("b", kindName(worst.kind).toLowerCase()),
                     " in ", callAt(worst.call, worst.site), ". "]
@@ -48,10 +51,12 @@ function verdictSection({ analysis, status, remarks }) {
             unexplained && prose(unexplained)),
         analysis.slowdown && element("p", analysis.slowdown.text),
         efficiency && element("dl.figures",
-            figure("Time in MPI", shareOf(analysis, efficiency.mpi_seconds), analysis.focus ? "in this part" : "from MPI_Init to MPI_Finalize"),
+            figure("Time in MPI", mpiShare, analysis.focus ? "in this part" : "from MPI_Init to MPI_Finalize"),
             figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
             figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run")),
+        mixesSpans && element("p", "The four figures above, and the tables of calls, sites, ranks and peers, are of the whole job. ",
+            `All waits and causes, and the timeline, are of the kept span, from ${analysis.kept.from.toFixed(3)} s on.`),
         splitFigures(analysis),
         caveats.map((line) => note(/^\w+ /.test(line) ? sentence(line) : line)),
         remarks.lines_cut && note(`${counted(remarks.lines_cut, "more remark")} did not fit.`));

@@ -45,6 +45,9 @@ enum chunk_type {
     CHUNK_LOSS,
     CHUNK_BYPASS,
     CHUNK_LINE,
+    CHUNK_PART,
+    CHUNK_DROPPED,
+    CHUNK_DROPPED_TOTALS, /* a struct totals_definition */
     CHUNK_TYPE_COUNT
 };
 
@@ -57,6 +60,13 @@ struct chunk {
     uint64_t time;     /* when it was written, in ticks */
     uint64_t checksum; /* as chunk_parse() found it */
 };
+
+/* Under MPITRACE_KEEP_LAST these go to a rank's parts, and all others to its events file. */
+static inline bool chunk_is_in_parts(enum chunk_type type)
+{
+    return type == CHUNK_EVENTS || type == CHUNK_OBJECT || type == CHUNK_ANCHOR ||
+           type == CHUNK_LOSS || type == CHUNK_CLOSE;
+}
 
 static inline bool format_is_readable(unsigned version)
 {

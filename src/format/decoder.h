@@ -49,6 +49,14 @@ void decoder_free(struct decoder *decoder);
 /* The rest of a record that opens with 0. */
 enum record_kind decoder_escape(struct decoder *decoder, const uint8_t **at, struct record *record);
 
+/* Copies word by word, since a wider load would stall on a value that has just been stored. */
+ALWAYS_INLINE void values_copy(int64_t *to, const int64_t *from)
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < FIELD_COUNT; i++)
+        to[i] = from[i];
+}
+
 ALWAYS_INLINE bool get_changes(const uint8_t **at, int64_t *values)
 {
     unsigned mask = *(*at)++;

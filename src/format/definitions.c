@@ -217,6 +217,8 @@ static void walk_object(struct codec *codec, void *definition)
     number(codec, &object->size);
     number(codec, &object->unit);
     string(codec, &object->name);
+    if (codec->in ? codec->at < codec->size : object->identity != 0)
+        number(codec, &object->identity);
 }
 
 static void walk_counters(struct codec *codec, void *definition)
@@ -257,6 +259,7 @@ static void walk_limits(struct codec *codec, void *definition)
     struct limits_definition *limits = definition;
     number(codec, &limits->rank_size);
     number(codec, &limits->run_size);
+    number(codec, &limits->kept_size);
 }
 
 static void walk_loss(struct codec *codec, void *definition)
@@ -272,15 +275,48 @@ static void walk_bypass(struct codec *codec, void *definition)
     string(codec, &bypass->object);
 }
 
+static void walk_part(struct codec *codec, void *definition)
+{
+    struct part_definition *part = definition;
+    number(codec, &part->job);
+    number(codec, &part->pid);
+    number(codec, &part->number);
+    bounded(codec, &part->offset, INT64_MAX);
+    bounded(codec, &part->checkpoint_size, INT64_MAX);
+    number(codec, &part->events_size);
+    number(codec, &part->kept_size);
+}
+
+static void walk_dropped(struct codec *codec, void *definition)
+{
+    struct dropped_definition *dropped = definition;
+    number(codec, &dropped->time);
+    number(codec, &dropped->sequence);
+    bounded(codec, &dropped->offset, CHUNK_MAX_SIZE);
+    number(codec, &dropped->writing);
+    bytes(codec, &dropped->records);
+}
+
 static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
-    [CHUNK_PROCESS] = walk_process, [CHUNK_FUNCTIONS] = walk_functions,
-    [CHUNK_WORLD] = walk_world,     [CHUNK_ANCHOR] = walk_anchor,
-    [CHUNK_MODULE] = walk_module,   [CHUNK_SITE] = walk_site,
-    [CHUNK_TEXT] = walk_text,       [CHUNK_GROUP] = walk_group,
-    [CHUNK_OBJECT] = walk_object,   [CHUNK_COUNTERS] = walk_counters,
-    [CHUNK_TOTALS] = walk_totals,   [CHUNK_CLOSE] = walk_close,
-    [CHUNK_LIMITS] = walk_limits,   [CHUNK_LOSS] = walk_loss,
-    [CHUNK_BYPASS] = walk_bypass,   [CHUNK_LINE] = walk_line,
+    [CHUNK_PROCESS] = walk_process,
+    [CHUNK_FUNCTIONS] = walk_functions,
+    [CHUNK_WORLD] = walk_world,
+    [CHUNK_ANCHOR] = walk_anchor,
+    [CHUNK_MODULE] = walk_module,
+    [CHUNK_SITE] = walk_site,
+    [CHUNK_TEXT] = walk_text,
+    [CHUNK_GROUP] = walk_group,
+    [CHUNK_OBJECT] = walk_object,
+    [CHUNK_COUNTERS] = walk_counters,
+    [CHUNK_TOTALS] = walk_totals,
+    [CHUNK_CLOSE] = walk_close,
+    [CHUNK_LIMITS] = walk_limits,
+    [CHUNK_LOSS] = walk_loss,
+    [CHUNK_BYPASS] = walk_bypass,
+    [CHUNK_LINE] = walk_line,
+    [CHUNK_PART] = walk_part,
+    [CHUNK_DROPPED] = walk_dropped,
+    [CHUNK_DROPPED_TOTALS] = walk_totals,
 };
 
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload)
@@ -312,6 +348,19 @@ size_t members_encode(const int *members, size_t count, uint8_t *out)
         i += length;
     }
     return codec.at;
+}
+
+int members_find(struct bytes encoded, uint64_t place)
+{
+    for (struct codec codec = {.in = encoded.data, .size = encoded.size}; codec.at < codec.size;) {
+        int64_t first = unzigzag(take_number(&codec));
+        int64_t stride = unzigzag(take_number(&codec));
+        uint64_t length = take_number(&codec);
+        if (place < length)
+            return (int)(first + (int64_t)place * stride);
+        place -= length;
+    }
+    return PEER_NONE;
 }
 
 bool members_decode(struct bytes encoded, int *members, size_t count)

@@ -113,6 +113,7 @@ struct object_definition {
     uint64_t flavor; /* a window's enum variant; a file's enum file_mode */
     uint64_t size, unit;
     const char *name;
+    uint64_t identity; /* under MPITRACE_KEEP_LAST, the same on all its ranks; otherwise 0 */
 };
 
 struct counters_definition {
@@ -142,6 +143,7 @@ enum omission {
     OMITTED_RECEIVES = 256,
     OMITTED_DISK_LIMIT = 512, /* the rank had used its part of the run's disk space */
     OMITTED_BYPASS = 1024,    /* calls went past the tracer, and were not even counted */
+    OMITTED_OLD = 1 << 19,    /* its older events were dropped; only a reader sets this */
     /* Events stop before the rank does. */
     OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT,
     /* Fixed limits that cost detail, but no call and no byte. They are above all other bits. */
@@ -149,7 +151,9 @@ enum omission {
     LIMITED_SITES = 1 << 21,       /* totals were summed without their site */
     LIMITED_DEPTH = 1 << 22,       /* a call was closed early, as MAX_DEPTH calls were open */
     LIMITED_DEFINITIONS = 1 << 23, /* objects were no longer defined, after events had stopped */
-    LIMITED_ANY = LIMITED_PEERS | LIMITED_SITES | LIMITED_DEPTH | LIMITED_DEFINITIONS,
+    LIMITED_NAMES = 1 << 24,       /* new texts were not defined, to stay within the kept size */
+    LIMITED_ANY =
+        LIMITED_PEERS | LIMITED_SITES | LIMITED_DEPTH | LIMITED_DEFINITIONS | LIMITED_NAMES,
 };
 
 /* One thread's, since it began: the latest replaces the others. */
@@ -167,6 +171,7 @@ struct close_definition {
 /* The bytes behind OMITTED_MAX_SIZE, or 0, and behind OMITTED_DISK_LIMIT. */
 struct limits_definition {
     uint64_t rank_size, run_size;
+    uint64_t kept_size; /* of MPITRACE_KEEP_LAST, or 0 if the rank has no parts */
 };
 
 /* Stands for OMITTED_BYPASS. */
@@ -180,6 +185,25 @@ struct loss_definition {
     uint64_t nanoseconds; /* for which the buffer had been filling */
 };
 
+/* The first chunk of a part. The others of its checkpoint follow: they stand for all earlier parts,
+ * and count only if those are gone. */
+struct part_definition {
+    uint64_t job, pid;        /* as in the process chunk */
+    uint64_t number;          /* from 0 */
+    uint64_t offset;          /* bytes before it, in the live file's way of counting */
+    uint64_t checkpoint_size; /* after this chunk */
+    uint64_t events_size;     /* what the events file held by then */
+    uint64_t kept_size;       /* the limit for that file and all parts */
+};
+
+/* In a checkpoint, what a thread's dropped records leave behind. */
+struct dropped_definition {
+    uint64_t time;             /* of the rank's last dropped record */
+    uint64_t sequence, offset; /* of the chunk, and within it, where the thread goes on */
+    uint64_t writing;          /* ticks of its write-outs */
+    struct bytes records;      /* they come before that */
+};
+
 /* Encodes the struct that belongs to `type` and returns its size. With no `payload`, only that. */
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload);
 
@@ -189,6 +213,9 @@ bool definition_decode(enum chunk_type type, void *definition, const uint8_t *pa
 /* Stores world ranks as runs of (first, stride, count), so that regular groups of any size take a
  * few bytes. Returns the size; with no `out`, only that. */
 size_t members_encode(const int *members, size_t count, uint8_t *out);
+
+/* The member at `place`, or PEER_NONE if there is none. */
+int members_find(struct bytes encoded, uint64_t place);
 
 /* False unless `encoded` holds exactly `count` members. */
 bool members_decode(struct bytes encoded, int *members, size_t count);

@@ -18,3 +18,9 @@ char *layout_rank_file(char name[LAYOUT_NAME_SIZE], int rank, const char *suffix
                    inside ? "/" : "", rank, suffix);
     return name;
 }
+
+const char *layout_part_suffix(uint64_t number)
+{
+    static const char *const suffixes[MAX_PARTS] = {".part0", ".part1", ".part2", ".part3"};
+    return suffixes[number % MAX_PARTS];
+}

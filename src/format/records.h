@@ -43,8 +43,35 @@ enum item {
     /* Of a MARK_UNRECORDED. The first one's slot has the call's site and handle. */
     ITEM_ARGUMENTS,
     ITEM_RESULTS,
+    ITEM_DROPPED, /* in a checkpoint; see enum dropped_field */
     ITEM_LIMIT
 };
+
+enum dropped_field {
+    DROPPED_WAS_EVENT,    /* so the bytes that it receives are not in the totals */
+    DROPPED_IS_OVERTAKEN, /* a later message of its channel may be in a tally that precedes it */
+    DROPPED_TAG_MIX       /* of a tally */
+};
+
+enum {
+    TAG_CLASSES = 31
+};
+
+/* A program may use ever new tags, so a checkpoint has one tally for each class of them. */
+static inline int tag_class(int tag)
+{
+    return tag < 0 ? TAG_CLASSES : tag % TAG_CLASSES;
+}
+
+/* A tally names its first tag. Its mix is the sum, over its messages, of this for their own tag
+ * less this for that first one. Equal sums tell that two ranks have counted the same tags. */
+static inline uint64_t tag_hash(int tag)
+{
+    uint64_t hash = ((uint64_t)tag + 1) * 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9;
+    hash = (hash ^ hash >> 27) * 0x94d049bb133111eb;
+    return hash ^ hash >> 31;
+}
 
 enum mark {
     MARK_REGION_BEGIN,

@@ -113,15 +113,18 @@ struct view *survey_view(const struct run *run, const struct cut *cut, struct ex
         view->cut.from = MIN(cut->from, view->cut.to);
         view->cut.ranks = cut->ranks;
     }
+    view->cut.from = MAX(view->cut.from, MIN(run->kept_from, view->cut.to));
+    view->is_cut |= view->cut.from > 0;
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
-        view->shows_lifetimes[kind] = !cut;
+        view->shows_lifetimes[kind] = !view->is_cut;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
             view->shows_lifetimes[kind] &= !left_out_lifetimes(rank, kind);
         if (rank->has_gap)
             view->filter = FILTER_AFTER_DATA_LOSS;
     }
-    if (cut || run_omissions(run) & (OMITTED_PAUSE | OMITTED_SENDS | OMITTED_RECEIVES))
+    if (cut ||
+        run_omissions(run) & (OMITTED_PAUSE | OMITTED_OLD | OMITTED_SENDS | OMITTED_RECEIVES))
         find_fates(run, view, processes);
     return view;
 }

@@ -61,7 +61,9 @@ void cursor_note_damage(const struct cursor *cursor, const char *what)
     const struct segment *segment = current_segment(cursor);
     struct source *source = cursor->source;
     bool sealed = segment && segment->place == IN_EVENTS_FILE;
-    source_damage(source, sealed ? source->events_name : source->live_name, what);
+    uint64_t offset = sealed ? segment->offset : 0;
+    g_autofree char *name = sealed ? source_file_at(source, &offset) : g_strdup(source->live_name);
+    source_damage(source, name, what);
 }
 
 void cursor_reject(struct cursor *cursor)
@@ -95,6 +97,19 @@ static void fill_buffer(struct cursor *cursor, const struct segment *segment)
     cursor->limit = cursor->read == segment->size ? cursor->end : cursor->end - RECORD_MAX;
 }
 
+/* The records that a checkpoint stands for still define the slots and the time of later ones. */
+static void pass_dropped(struct cursor *cursor, const struct segment *segment)
+{
+    while (!cursor->lost && cursor->read - (cursor->end - cursor->at) < segment->dropped) {
+        struct record record;
+        if (cursor->at >= cursor->limit)
+            fill_buffer(cursor, segment);
+        else if (decoder_next(&cursor->decoder, &cursor->at, &record) == RECORD_MALFORMED ||
+                 cursor->at > cursor->end)
+            cursor_reject(cursor);
+    }
+}
+
 /* Makes the next record available. Returns false at a gap, and at the end. */
 static bool refill(struct cursor *cursor)
 {
@@ -113,6 +128,12 @@ static bool refill(struct cursor *cursor)
         cursor->lost = segment->after_gap;
         if (!decoder_start(&cursor->decoder))
             g_error("out of memory");
+        if (segment->dropped) {
+            bool after_gap = cursor->lost;
+            cursor->lost = false;
+            pass_dropped(cursor, segment);
+            cursor->lost |= after_gap;
+        }
     }
     return !cursor->lost;
 }

@@ -82,14 +82,6 @@ void cursor_note_damage(const struct cursor *cursor, const char *what);
 /* Skips the rest of a chunk whose records are malformed. The next timed record is a gap. */
 void cursor_reject(struct cursor *cursor);
 
-/* Copies word by word, since a wider load would stall on a value that has just been stored. */
-ALWAYS_INLINE void values_copy(int64_t *to, const int64_t *from)
-{
-#pragma GCC unroll 8
-    for (int i = 0; i < FIELD_COUNT; i++)
-        to[i] = from[i];
-}
-
 /* The slow paths of cursor_next(). The second returns whether the timed record is complete. */
 void timed_record_reset(struct timed_record *timed);
 bool cursor_read_slowly(struct cursor *cursor, struct timed_record *timed);

@@ -130,6 +130,8 @@ struct operation {
     bool after_data_loss; /* its rank had lost records by then, so its place in the order is unknown
                            */
     bool stack_is_guess;  /* as of that call */
+    bool was_event;       /* that call was dropped instead, so they lack what it receives */
+    bool overtaken;       /* it takes a place in its channel, but perhaps not its own */
     bool blocking;        /* it starts and finishes in one call */
     bool before_span;     /* it began before the span of a view that is being surveyed */
 
@@ -142,7 +144,10 @@ struct operation {
      * receive has its wildcards until it is done. A lock of every target has PEER_ALL. */
     int peer, local_peer, tag;
     uint64_t sent, received; /* for files, `sent` is what was asked and `received` what was done */
-    int64_t displacement;    /* a file's offset, or -1 */
+    union {
+        int64_t displacement; /* a file's offset, or -1 */
+        uint64_t tag_mix;     /* of skipped messages; see tag_hash() */
+    };
     enum rma_operator op;
     enum datatype datatype;
     bool exclusive, unchecked; /* of a lock; the latter is MPI_MODE_NOCHECK */

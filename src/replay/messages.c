@@ -107,8 +107,17 @@ void messages_leave(struct tracker *tracker, struct open_call *open_call)
 
 void messages_skip(struct tracker *tracker, const struct open_call *open_call)
 {
-    enum operation_kind kind =
-        open_call->call.function->info.shape == SHAPE_SEND ? OP_SEND : OP_RECEIVE;
-    if (binding_has(open_call->subject, open_call->args[ARG_PEER]))
-        tracker_skip(tracker, tracker_draft(tracker, kind, open_call), open_call->skipped);
+    const struct function_info *info = &open_call->call.function->info;
+    enum operation_kind kind = info->shape == SHAPE_SEND ? OP_SEND : OP_RECEIVE;
+    bool is_wildcard = kind == OP_RECEIVE && open_call->subject && open_call->call.peer == PEER_ANY;
+    if (!is_wildcard && !binding_has(open_call->subject, open_call->args[ARG_PEER]))
+        return;
+    struct pending *draft = tracker_draft(tracker, kind, open_call);
+    draft->operation.tag_mix = (uint64_t)open_call->dropped[DROPPED_TAG_MIX];
+    if (info->variant == VARIANT_PARTITIONED) {
+        requests_number_partitioned(tracker, &draft->operation, open_call->skipped);
+        tracker_retire(tracker, draft);
+    } else {
+        tracker_skip(tracker, draft, open_call->skipped);
+    }
 }

@@ -42,13 +42,13 @@ static inline struct request *find(const struct tracker *tracker, const int64_t 
 }
 
 /* Partitioned sends and receives are matched in the order of their init calls. */
-static void number_partitioned(struct tracker *tracker, struct operation *op)
+void requests_number_partitioned(struct tracker *tracker, struct operation *op, uint64_t count)
 {
     if (!tracker->partitioned)
         tracker->partitioned = g_hash_table_new(NULL, NULL);
     uint64_t address = (uint64_t)op->peer << 32 | (uint32_t)op->tag;
     gpointer key = GSIZE_TO_POINTER(table_key(table_key(op->kind, (uintptr_t)op->comm), address));
-    op->sequence = GPOINTER_TO_SIZE(g_hash_table_lookup(tracker->partitioned, key)) + 1;
+    op->sequence = GPOINTER_TO_SIZE(g_hash_table_lookup(tracker->partitioned, key)) + count;
     g_hash_table_insert(tracker->partitioned, key, GSIZE_TO_POINTER(op->sequence));
 }
 
@@ -65,7 +65,7 @@ void requests_add(struct tracker *tracker, struct open_call *open_call)
             request->draft = g_steal_pointer(&open_call->operations[i]);
     }
     if (request->draft && open_call->call.function->info.variant == VARIANT_PARTITIONED)
-        number_partitioned(tracker, &request->draft->operation);
+        requests_number_partitioned(tracker, &request->draft->operation, 1);
 }
 
 void requests_ready(struct tracker *tracker, uint64_t handle)

@@ -308,6 +308,8 @@ static struct raw_event *unrecorded_call(struct thread_reader *reader)
         if (item->kind == ITEM_ARGUMENTS) {
             handle = item->handle;
             memcpy(open_call->args, item->values, sizeof open_call->args);
+        } else if (item->kind == ITEM_DROPPED) {
+            memcpy(open_call->dropped, item->values, sizeof open_call->dropped);
         } else if (item->kind == ITEM_RESULTS) {
             memcpy(open_call->results, item->values, sizeof open_call->results);
         }

@@ -11,9 +11,10 @@
 struct open_call {
     struct call call;
     int64_t args[FIELD_COUNT], results[FIELD_COUNT];
-    bool effective;   /* it did not fail, so it starts or ends operations */
-    uint64_t skipped; /* if not 0, it stands for so many calls that a pause left out */
-    bool has_results; /* it is effective, and has returned */
+    bool effective;               /* it did not fail, so it starts or ends operations */
+    uint64_t skipped;             /* if not 0, it stands for so many calls that a pause left out */
+    int64_t dropped[FIELD_COUNT]; /* of a mark in a checkpoint; see enum dropped_field */
+    bool has_results;             /* it is effective, and has returned */
     const struct binding *subject, *created; /* or NULL */
     const struct binding *recent;            /* the subject of an earlier call, likely to recur */
 

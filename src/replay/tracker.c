@@ -138,6 +138,8 @@ static void follow_unrecorded(struct tracker *tracker, struct raw_event *raw)
 {
     struct open_call *open_call = raw->open_call;
     enum shape shape = open_call->call.function->info.shape;
+    tracker->was_event = open_call->dropped[DROPPED_WAS_EVENT];
+    tracker->overtaken = open_call->dropped[DROPPED_IS_OVERTAKEN];
     if (!open_call->skipped) {
         if (shape == SHAPE_FENCE)
             open_call->family = family_of(open_call);
@@ -176,7 +178,7 @@ __attribute__((cold)) static void apply_unusual(struct tracker *tracker, struct 
         abandon_everything(tracker);
     else if (event->kind == EVENT_UNRECORDED)
         follow_unrecorded(tracker, raw);
-    tracker->unrecorded = false;
+    tracker->unrecorded = tracker->was_event = tracker->overtaken = false;
 }
 
 const struct event *tracker_apply(struct tracker *tracker, struct raw_event *raw)

@@ -43,9 +43,10 @@ struct completing {
 
 struct tracker {
     struct source *source;
-    int rank, thread;     /* of the current event */
-    bool unrecorded;      /* the current event is an EVENT_UNRECORDED */
-    bool after_data_loss; /* any thread has had a gap */
+    int rank, thread;          /* of the current event */
+    bool unrecorded;           /* the current event is an EVENT_UNRECORDED */
+    bool was_event, overtaken; /* what its mark says, if that is in a checkpoint */
+    bool after_data_loss;      /* any thread has had a gap */
     uint64_t last_id;
     struct object_state *objects; /* by the number of the binding */
     struct pending_list open;
@@ -106,6 +107,8 @@ static inline void tracker_set_starter(struct tracker *tracker, struct pending *
     struct operation *op = &pending->operation;
     op->thread = tracker->thread;
     op->unrecorded = tracker->unrecorded;
+    op->was_event = tracker->was_event;
+    op->overtaken = tracker->overtaken;
     op->after_data_loss = tracker->after_data_loss;
     op->starter = call->function;
     op->site = call->site;
@@ -206,7 +209,7 @@ void tracker_skip(struct tracker *tracker, struct pending *draft, uint64_t count
 static inline struct traffic tracker_traffic(const struct tracker *tracker,
                                              const struct operation *op)
 {
-    if (unlikely(tracker->unrecorded || op->unrecorded))
+    if (unlikely(tracker->unrecorded || op->unrecorded) && (tracker->unrecorded || !op->was_event))
         return (struct traffic){0, 0};
     return op->kind == OP_WRITE ? (struct traffic){op->received, 0}
                                 : (struct traffic){0, op->received};
@@ -249,6 +252,9 @@ void requests_add(struct tracker *tracker, struct open_call *open_call);
 void requests_start(struct tracker *tracker, const struct raw_event *raw);
 void requests_ready(struct tracker *tracker, uint64_t handle);
 void requests_complete(struct tracker *tracker, const struct raw_event *raw);
+
+/* Counts so many init calls on the channel of a partitioned message, of which it is the last. */
+void requests_number_partitioned(struct tracker *tracker, struct operation *op, uint64_t count);
 
 /* At the rank's end, sets `has_request` and `awaiter` in the open operations, and gives the event
  * its `unfreed`. */

@@ -29,7 +29,8 @@ static uint64_t rate_of(const struct anchors *anchors)
 
 void clocks_set_spans(struct run *run)
 {
-    run->end = 0;
+    run->end = run->all_kept_from = 0;
+    run->kept_from = UINT64_MAX;
     uint64_t now = (uint64_t)g_get_real_time() * 1000;
     for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         const struct source *source = rank->source;
@@ -37,11 +38,19 @@ void clocks_set_spans(struct run *run)
             continue;
         rank->begin = clock_time(source->clock, source->anchors.first.ticks);
         rank->end = MAX(rank->begin, clock_time(source->clock, source->latest));
+        const struct thread_source *first =
+            &g_array_index(source->threads, struct thread_source, 0);
+        if (first->has_checkpoint)
+            rank->kept_from =
+                CLAMP(clock_time(source->clock, first->dropped.time), rank->begin, rank->end);
         rank->finalized = source->closed ? clock_time(source->clock, source->finalized) : rank->end;
         if (rank->state == RANK_RUNNING && now > run->realtime)
             rank->end = MAX(rank->end, now - run->realtime);
         run->end = MAX(run->end, rank->end);
+        run->kept_from = MIN(run->kept_from, rank->kept_from);
+        run->all_kept_from = MAX(run->all_kept_from, rank->kept_from);
     }
+    run->kept_from = MIN(run->kept_from, run->all_kept_from);
     /* Nothing says when a rank died, so it lasts as long as the run is known to have. */
     for (struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
         if (rank->state == RANK_RUNNING || rank->state == RANK_DEAD)

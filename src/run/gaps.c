@@ -44,6 +44,9 @@ static const struct gap {
     {0, OMITTED_DISK_LIMIT,
      "after the run's limit on disk space was reached, calls were only counted"},
     {0, OMITTED_BYPASS, "calls went past the tracer, and were not even counted"},
+    {0, OMITTED_OLD, "only the newest events were kept; the earlier calls are in the totals"},
+    {0, LIMITED_NAMES,
+     "names may take a third of the kept size; regions and values with later names are missing"},
     {0, LIMITED_PEERS,
      "only a thread's first 768 totals have a peer; traffic by peer lacks the rest"},
     {0, LIMITED_SITES,
@@ -95,11 +98,14 @@ static void append_limit(GString *line, const struct run *run, unsigned omission
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         struct limits_definition own = rank->source ? rank->source->limits : most;
         most.rank_size = MAX(most.rank_size, own.rank_size);
+        most.kept_size = MAX(most.kept_size, rank->source ? rank->source->parts.kept_size : 0);
         if (own.run_size != UINT64_MAX)
             most.run_size = MAX(most.run_size, own.run_size);
     }
-    if (omission == OMITTED_MAX_SIZE && most.rank_size)
-        g_string_append_printf(line, " (%s a rank)", size_text(most.rank_size).text);
+    uint64_t rank_size =
+        omission == OMITTED_OLD || !most.rank_size ? most.kept_size : most.rank_size;
+    if (omission & (OMITTED_MAX_SIZE | OMITTED_OLD) && rank_size)
+        g_string_append_printf(line, " (%s a rank)", size_text(rank_size).text);
     if (omission == OMITTED_DISK_LIMIT && most.run_size)
         g_string_append_printf(line, " (%s for all ranks, a quarter of what was free)",
                                size_text(most.run_size).text);

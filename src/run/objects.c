@@ -1,5 +1,6 @@
 /* No id is agreed while a job runs. Ranks make objects together and in the same order, so the Nth
- * with a given parent and members is the same one on all of them. */
+ * with a given parent and members is the same one on all of them. A rank that may drop the
+ * older ones has counted them itself, into an identity. */
 #include "run/objects.h"
 
 #include "base/sorted.h"
@@ -113,6 +114,7 @@ static void bind_comm(struct objects *objects, const struct object_definition *c
     bool by_members = change->change == OBJECT_BY_MEMBERS;
     const struct comm *origin = parent && !(by_members && remote) ? parent->comm : NULL;
     uint64_t key = by_members ? table_key(0, change->tag) : table_key((uintptr_t)origin, 0);
+    key = change->identity ? change->identity : key;
     key = table_key(table_key(key, (uintptr_t)first), (uintptr_t)second);
     void **known = catalog_next_object(source->run, source->rank->number, OBJECT_COMM, key);
     if (!*known) {
@@ -137,6 +139,7 @@ static void bind_resource(struct objects *objects, const struct object_definitio
     struct run *run = objects->source->run;
     int rank = objects->source->rank->number;
     uint64_t key = table_key((uintptr_t)parent->comm, parent->own ? 0 : (uint64_t)rank);
+    key += change->identity;
     void **known = catalog_next_object(run, rank, (enum object_kind)change->kind, key);
     if (!*known && change->kind == OBJECT_WINDOW) {
         struct window *window = *known = catalog_append(run->windows, sizeof *window);

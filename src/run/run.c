@@ -317,6 +317,12 @@ uint64_t rank_event_bytes(const struct rank *rank)
     return bytes;
 }
 
+nanos rank_dropped_writing(const struct rank *rank, int thread)
+{
+    return clock_duration(rank->source->clock,
+                          source_thread(rank->source, (uint32_t)thread)->dropped.writing);
+}
+
 uint64_t run_event_bytes(const struct run *run)
 {
     uint64_t bytes = 0;

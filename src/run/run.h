@@ -94,7 +94,9 @@ struct call_total {
     const struct site *site; /* or NULL */
     int peer;                /* a world rank, or a PEER_ value */
     int thread;
+    bool dropped; /* these were events, before the rank's kept span */
     uint64_t count;
+    uint64_t started_sends; /* to `peer`, by a dropped MPI_Start; it has no `count` then */
     nanos time;
     struct traffic traffic;
 };
@@ -115,6 +117,7 @@ struct rank {
     struct process_id process;
     int thread_count;   /* at least 1; a thread that has exited passes its number on */
     nanos begin, end;   /* they enclose its events */
+    nanos kept_from;    /* with OMITTED_OLD, where its kept span begins; otherwise 0 */
     nanos finalized;    /* if it is finished: when MPI_Finalize had returned, event or not */
     unsigned omissions; /* enum omission, without LIMITED_ANY */
     unsigned limits;    /* the bits of LIMITED_ANY, which cost no event */
@@ -135,10 +138,11 @@ static inline void rank_note_omissions(struct rank *rank, uint64_t omissions)
     rank->limits |= (unsigned)omissions & LIMITED_ANY;
 }
 
-/* Some of its calls are not among its events, so they cannot be counted off against another's. */
+/* Some of its calls are not among its events, so they cannot be counted off against another's.
+ * Those that were dropped can. */
 static inline bool rank_is_lossy(const struct rank *rank)
 {
-    return rank->state == RANK_MISSING || rank->omissions || rank->damaged;
+    return rank->state == RANK_MISSING || rank->omissions & ~(unsigned)OMITTED_OLD || rank->damaged;
 }
 
 /* How well the clocks of different hosts agree. Ranks on one host always do. */
@@ -159,7 +163,9 @@ struct run {
     const char *mpi;
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
     nanos end;         /* of the last event */
-    uint64_t opened;   /* like `realtime`: each rank was looked at after this */
+    /* Where the first and the last of the ranks' kept spans begin; 0 if nothing was dropped. */
+    nanos kept_from, all_kept_from;
+    uint64_t opened; /* like `realtime`: each rank was looked at after this */
     uint64_t raw_bytes, fingerprint;
     /* Each process had a world of its own. They are numbered as by their launcher, and the world of
      * each is `self`. */
@@ -207,6 +213,9 @@ static inline uint64_t run_fingerprint(const struct run *run)
 /* How many bytes one pass over the events reads. */
 uint64_t run_event_bytes(const struct run *run);
 uint64_t rank_event_bytes(const struct rank *rank);
+
+/* How long the tracer took to write those of a thread's events that it has dropped since. */
+nanos rank_dropped_writing(const struct rank *rank, int thread);
 
 /* Those of all ranks together. */
 unsigned run_omissions(const struct run *run);

@@ -13,6 +13,7 @@ static void clear_thread(gpointer data)
     struct thread_source *thread = data;
     g_array_unref(thread->segments);
     g_clear_pointer(&thread->totals, g_array_unref);
+    g_clear_pointer(&thread->dropped_totals, g_array_unref);
     snapshot_free(thread->snapshot);
 }
 
@@ -48,6 +49,8 @@ void source_free(struct source *source)
     g_ptr_array_unref(source->sites);
     g_ptr_array_unref(source->texts);
     g_ptr_array_unref(source->groups);
+    for (unsigned i = 0; i < source->parts.count; i++)
+        g_free(source->parts.list[i].bytes);
     g_free(source->checked.bytes);
     g_free(source->fault);
     g_free(source->events_name);
@@ -74,10 +77,15 @@ struct thread_source *source_thread(struct source *source, uint32_t thread)
 bool thread_source_add(struct thread_source *thread, struct segment segment)
 {
     GArray *segments = thread->segments;
-    struct segment *last =
-        segments->len ? &g_array_index(segments, struct segment, segments->len - 1) : NULL;
+    struct segment *last = segments->len > thread->has_checkpoint
+                               ? &g_array_index(segments, struct segment, segments->len - 1)
+                               : NULL;
+    uint64_t first = thread->dropped.sequence;
+    segment.dropped = segment.sequence == first ? (uint32_t)thread->dropped.offset : 0;
+    if (segment.sequence < first || segment.size < segment.dropped)
+        return false;
     if (!last || segment.sequence > last->sequence) {
-        segment.after_gap = segment.sequence != (last ? last->sequence + 1 : 0);
+        segment.after_gap = segment.sequence != (last ? last->sequence + 1 : first);
         g_array_append_val(segments, segment);
         return true;
     }
@@ -98,11 +106,19 @@ bool source_read(struct source *source, const struct segment *segment, uint32_t 
                  uint32_t size)
 {
     bool live = segment->place == IN_LIVE_FILE;
-    const char *name = live ? source->live_name : source->events_name;
+    uint64_t offset = segment->offset + from;
+    const struct part *part = live ? NULL : source_part_at(source, offset);
+    if (part && part->bytes) {
+        memcpy(bytes, part->bytes + (offset - part->start), size);
+        return true;
+    }
+    g_autofree char *name = live ? g_strdup(source->live_name) : source_file_at(source, &offset);
     struct raw_file file;
     const char *fault = NULL;
-    if (!source_open(source, name, &file) || !raw_read(&file, bytes, size, segment->offset + from))
+    if (!source_open(source, name, &file) || !raw_read(&file, bytes, size, offset))
         fault = g_strerror(errno);
+    else if (part && !source_still_has_part(source, &file, part))
+        fault = "its rank has dropped these events meanwhile";
     else if (live && !live_still_holds(&file, segment))
         fault = "its rank is still writing it, from a host whose locks do not show here";
     raw_close(&file);

@@ -4,6 +4,7 @@
 #define RUN_SOURCE_H
 
 #include "base/bytes.h"
+#include "format/layout.h"
 #include "format/live.h"
 #include "run/chunks.h"
 #include "run/clock.h"
@@ -16,6 +17,7 @@ struct segment {
         IN_MEMORY
     } place;
     uint32_t size;
+    uint32_t dropped; /* so many of its first bytes only serve to decode the others */
     uint64_t sequence;
     union {
         uint64_t offset;
@@ -41,6 +43,17 @@ struct thread_source {
     GArray *totals;            /* struct total; NULL if it has none */
     guint totals_before_loss;  /* so many of them stay, as later ones start from nothing */
     struct snapshot *snapshot; /* NULL unless it is the last that is known of the thread */
+
+    /* With a checkpoint, its first segment is that of the checkpoint. */
+    bool has_checkpoint;
+    struct dropped_definition dropped; /* but for its `records` */
+    GArray *dropped_totals;            /* struct total; NULL if it has none */
+};
+
+/* A part continues the events file: offsets run on from the end of that through all parts. */
+struct part {
+    uint64_t number, start, size;
+    uint8_t *bytes; /* a copy, if its rank may remove it; or NULL */
 };
 
 /* What source_check() notes of a sound chunk, or of the bytes that are lost before one. */
@@ -77,6 +90,17 @@ struct source {
     struct limits_definition limits;
     const char *bypassed_by; /* with OMITTED_BYPASS */
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
+
+    /* Under MPITRACE_KEEP_LAST. */
+    bool may_have_parts;
+    struct {
+        unsigned count;
+        struct part list[MAX_PARTS];
+        unsigned unusable; /* a bit for each name that is damaged */
+        bool are_copied, events_file_is_cut;
+        uint64_t shift;                  /* from the live file's offsets to ours */
+        uint64_t kept_size, events_size; /* as the newest has them */
+    } parts;
 
     /* What its live file says of the whole rank. */
     struct {
@@ -175,6 +199,30 @@ void snapshot_free(struct snapshot *snapshot);
 
 /* Whether the buffer that holds `segment` has not been reused. */
 bool live_still_holds(const struct raw_file *file, const struct segment *segment);
+
+/* A part while source_check() reads it. */
+struct open_part {
+    struct raw_file file;
+    struct part_definition heading;
+    uint64_t checkpoint_end;
+    uint64_t size, present; /* what it should have, and how much of that it has */
+};
+
+/* Opens the parts that are to be read, the oldest first, and returns their number. Each is then
+ * given to source_keep_part(), which closes it and adds it to the source's `size`. */
+unsigned source_open_parts(struct source *source, struct open_part parts[MAX_PARTS]);
+void source_keep_part(struct source *source, struct open_part *part);
+
+/* NULL if the offset is in the events file itself. */
+const struct part *source_part_at(const struct source *source, uint64_t offset);
+
+/* These return a name for g_free(). The second makes `*offset` one in that file. */
+char *source_part_name(const struct source *source, uint64_t number);
+char *source_file_at(const struct source *source, uint64_t *offset);
+
+/* Whether the file, which has the part's name, is not a later part. */
+bool source_still_has_part(const struct source *source, const struct raw_file *file,
+                           const struct part *part);
 
 /* The events file has no sound chunk between these offsets. Returns the header of the one chunk
  * that seems to have been there, or else one of the type CHUNK_TYPE_COUNT. */

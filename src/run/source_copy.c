@@ -86,6 +86,7 @@ void source_copy_look(struct source_copy *copy, struct source *source)
     COPY(copy, source->has_process);
     COPY(copy, source->has_world);
     COPY(copy, source->has_lost_chunks);
+    COPY(copy, source->may_have_parts);
     COPY(copy, source->number);
     COPY(copy, source->world_size);
     if (source->has_process) {
@@ -106,6 +107,11 @@ void source_copy_look(struct source_copy *copy, struct source *source)
 /* Ranks nearly always have the same list of functions, so it is copied only where it changes. */
 void source_copy_check(struct source_copy *copy, struct source *source)
 {
+    COPY(copy, source->size);
+    COPY(copy, source->parts);
+    for (struct part *part = source->parts.list; part < source->parts.list + source->parts.count;
+         part++)
+        part->bytes = copy_block(copy, part->bytes, part->size);
     COPY(copy, source->checked);
     source->checked.bytes = copy_block(copy, source->checked.bytes, source->checked.size);
     struct function_list *list = source->checked.functions;

@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "run/catalog.h"
 #include "run/objects.h"
+#include "run/rank_list.h"
 #include "run/source.h"
 
 /* Each id has a chunk of its own, so a much greater one cannot be true. */
@@ -62,10 +63,31 @@ static bool take_totals(struct source *source, const struct chunks *chunks)
     if (!chunks_decode(chunks, &definition))
         return false;
     struct thread_source *thread = source_thread(source, chunks->chunk.thread);
-    if (!thread->totals)
-        thread->totals = g_array_new(FALSE, FALSE, sizeof *list);
-    g_array_set_size(thread->totals, thread->totals_before_loss);
-    g_array_append_vals(thread->totals, list, (guint)definition.count);
+    bool dropped = chunks->chunk.type == CHUNK_DROPPED_TOTALS;
+    GArray **totals = dropped ? &thread->dropped_totals : &thread->totals;
+    if (!*totals)
+        *totals = g_array_new(FALSE, FALSE, sizeof *list);
+    if (!dropped)
+        g_array_set_size(*totals, thread->totals_before_loss);
+    g_array_append_vals(*totals, list, (guint)definition.count);
+    return true;
+}
+
+static bool take_dropped(struct source *source, const struct chunks *chunks,
+                         const struct dropped_definition *dropped)
+{
+    struct thread_source *thread = source_thread(source, chunks->chunk.thread);
+    if (thread->segments->len)
+        return false;
+    struct segment records = {.place = IN_EVENTS_FILE,
+                              .size = (uint32_t)dropped->records.size,
+                              .sequence = dropped->sequence - 1,
+                              .offset = chunks->sound_end - dropped->records.size};
+    g_array_append_val(thread->segments, records);
+    thread->has_checkpoint = true;
+    thread->dropped = *dropped;
+    thread->dropped.records = (struct bytes){0};
+    source->rank->omissions |= OMITTED_OLD;
     return true;
 }
 
@@ -110,6 +132,7 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
         struct limits_definition limits;
         struct loss_definition loss;
         struct close_definition close;
+        struct dropped_definition dropped;
     } as;
     as.object = (struct object_definition){0};
     if (!chunks_decode(chunks, &as))
@@ -132,6 +155,8 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
                           : catalog_group(run, as.group.members, as.group.size));
     case CHUNK_LOSS:
         return take_loss(source, chunks, &as.loss);
+    case CHUNK_DROPPED:
+        return take_dropped(source, chunks, &as.dropped);
     case CHUNK_ANCHOR:
         anchors_add(&source->anchors, &as.anchor);
         break;
@@ -166,10 +191,12 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
     switch (chunk->type) {
     case CHUNK_PROCESS:
     case CHUNK_WORLD:
+    case CHUNK_PART:
         return true;
     case CHUNK_FUNCTIONS:
         return take_functions(source, chunks);
     case CHUNK_TOTALS:
+    case CHUNK_DROPPED_TOTALS:
         return take_totals(source, chunks);
     case CHUNK_EVENTS:
         return thread_source_add(source_thread(source, chunk->thread),
@@ -203,7 +230,7 @@ static bool is_cut(const struct source *source, const struct chunks *chunks, boo
     if (source->process.alive)
         return false;
     if (source->live.usable)
-        return chunks->sound_end < source->live.events_size;
+        return chunks->sound_end - source->parts.shift < source->live.events_size;
     if (closed)
         return chunks->sound_end < source->size;
     return !source->live.present && (source->has_started || chunks->sound_end < source->size);
@@ -213,27 +240,45 @@ static void judge(struct source *source, const struct chunks *chunks, bool close
                   uint64_t senseless)
 {
     g_autoptr(GString) what = g_string_new(NULL);
+    uint64_t first_skipped = chunks->first_skipped;
+    uint64_t sound_end = chunks->sound_end;
+    g_autofree char *skipping_file = source_file_at(source, &first_skipped);
+    g_autofree char *last_file = source_file_at(source, &sound_end);
     if (chunks->skipped)
         g_string_append_printf(what,
                                "; is damaged: the calls and definitions in %" PRIu64
                                " bytes from offset %" PRIu64 " are lost",
-                               chunks->skipped, chunks->first_skipped);
+                               chunks->skipped, first_skipped);
     if (senseless)
         g_string_append_printf(what, "; has %" PRIu64 " chunks that make no sense and are left out",
                                senseless);
     if (chunks->error)
         g_string_append_printf(what, "; cannot be read past byte %" PRIu64 ": %s; the rest is lost",
-                               chunks->sound_end, g_strerror(chunks->error));
+                               sound_end, g_strerror(chunks->error));
     else if (is_cut(source, chunks, closed))
         g_string_append_printf(
             what,
             "; is cut short or damaged after byte %" PRIu64 "%s: the calls that followed are lost",
-            chunks->sound_end, source->live.present || closed ? "" : ", or its live file is gone");
+            sound_end, source->live.present || closed ? "" : ", or its live file is gone");
     if (!what->len &&
         ((losses_leave_a_gap(source) && !source->has_lost_buffer) || !source->has_process))
         g_string_append(what, "; lacks whole chunks: the calls and definitions in them are lost");
     if (what->len)
-        source_damage(source, source->events_name, what->str + strlen("; "));
+        source_damage(source, chunks->skipped ? skipping_file : last_file,
+                      what->str + strlen("; "));
+}
+
+static void judge_parts(struct source *source)
+{
+    if (source->parts.events_file_is_cut)
+        source_damage(source, source->events_name,
+                      "is cut short or damaged at its end: definitions and totals are lost");
+    for (unsigned place = 0; place < MAX_PARTS; place++) {
+        if (!(source->parts.unusable & 1U << place))
+            continue;
+        g_autofree char *name = source_part_name(source, place);
+        source_damage(source, name, "cannot be read from its start; events are lost");
+    }
 }
 
 /* Takes the sound chunks, and returns whether the last one closed the file. The last entry is
@@ -285,7 +330,8 @@ void source_load(struct source *source, struct rank *rank)
 
     uint64_t senseless = 0;
     bool closed = take_checked_chunks(source, &senseless);
-    if (take_pending_chunks(source, source->checked.walk.sound_end, &senseless))
+    if (take_pending_chunks(source, source->checked.walk.sound_end - source->parts.shift,
+                            &senseless))
         closed = false;
     objects_settle(source->objects);
 
@@ -293,6 +339,7 @@ void source_load(struct source *source, struct rank *rank)
         live_add_late_marks(source);
     else
         live_join(source);
+    judge_parts(source);
     judge(source, &source->checked.walk, closed, senseless);
     if (rank->damaged)
         losses_mark(source);
@@ -303,30 +350,44 @@ void source_load(struct source *source, struct rank *rank)
     rank->thread_count = (int)source->threads->len;
 }
 
+static void add_totals(struct source *source, guint number, const GArray *totals, bool dropped)
+{
+    FOR_EACH (const struct total, raw, totals) {
+        bool is_peer = raw->peer >= PEER_FOREIGN && raw->peer < source->run->rank_count;
+        struct call_total total = {
+            .function = source_lookup(source->functions, raw->function),
+            .site = source_lookup(source->sites, raw->site),
+            .peer = is_peer ? (int)raw->peer : PEER_NONE,
+            .thread = (int)number,
+            .dropped = dropped,
+            .count = raw->count,
+            .time = clock_duration(source->clock, raw->ticks),
+            .traffic = raw->traffic,
+        };
+        if (!total.function) {
+            source_damage(source,
+                          source_thread(source, number)->snapshot ? source->live_name
+                                                                  : source->events_name,
+                          "has totals of unknown functions, which are left out");
+            continue;
+        }
+        if (source->run->is_task_farm && total.peer == 0)
+            total.peer = source->rank->number;
+        if (dropped && total.function->info.shape == SHAPE_START && raw->peer != PEER_NONE) {
+            total.started_sends = total.count;
+            total.count = 0;
+        }
+        g_array_append_val(source->rank->totals, total);
+    }
+}
+
 void source_sum_up(struct source *source)
 {
     for (guint number = 0; number < source->threads->len; number++) {
         struct thread_source *thread = source_thread(source, number);
-        for (guint i = 0; thread->totals && i < thread->totals->len; i++) {
-            const struct total *raw = &g_array_index(thread->totals, struct total, i);
-            bool is_peer = raw->peer >= PEER_FOREIGN && raw->peer < source->run->rank_count;
-            struct call_total total = {
-                .function = source_lookup(source->functions, raw->function),
-                .site = source_lookup(source->sites, raw->site),
-                .peer = is_peer ? (int)raw->peer : PEER_NONE,
-                .thread = (int)number,
-                .count = raw->count,
-                .time = clock_duration(source->clock, raw->ticks),
-                .traffic = raw->traffic,
-            };
-            if (source->run->is_task_farm && total.peer == 0)
-                total.peer = source->rank->number;
-            if (total.function)
-                g_array_append_val(source->rank->totals, total);
-            else
-                source_damage(source, thread->snapshot ? source->live_name : source->events_name,
-                              "has totals of unknown functions, which are left out");
-        }
+        add_totals(source, number, thread->dropped_totals, true);
+        add_totals(source, number, thread->totals, false);
+        g_clear_pointer(&thread->dropped_totals, g_array_unref);
         g_clear_pointer(&thread->totals, g_array_unref);
     }
 }

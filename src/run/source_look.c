@@ -80,8 +80,11 @@ static void identify(struct source *source, const struct raw_file *file)
     struct chunks chunks = chunks_start(file, source->size);
     while (!source->has_world && chunks_next(&chunks)) {
         struct world_definition world = {0};
+        struct limits_definition limits = {0};
         if (chunks.chunk.type == CHUNK_PROCESS) {
             take_process(source, &chunks);
+        } else if (chunks.chunk.type == CHUNK_LIMITS && chunks_decode(&chunks, &limits)) {
+            source->may_have_parts = limits.kept_size;
         } else if (chunks.chunk.type == CHUNK_WORLD && chunks_decode(&chunks, &world)) {
             source->has_world = true;
             source->number = world.rank;
@@ -90,6 +93,7 @@ static void identify(struct source *source, const struct raw_file *file)
     }
     chunks_finish(&chunks);
     source->has_lost_chunks = chunks.skipped > 0;
+    source->may_have_parts |= source->has_lost_chunks || !source->has_world;
     if (source->has_process || source->has_world || !source->size)
         return;
     if (chunks.error)

@@ -98,7 +98,7 @@ static const char *parse_decimal(const char *text, double *number)
 }
 
 /* As in coreutils, K and KiB are 1024 bytes and KB is 1000. */
-static bool parse_max_size(const char *text, struct settings *settings)
+static bool parse_size(const char *text, double least, uint64_t *size)
 {
     static const char *const units[] = {"k",   "kib", "kb", "m",   "mib", "mb", "g",
                                         "gib", "gb",  "t",  "tib", "tb",  NULL};
@@ -108,11 +108,22 @@ static bool parse_max_size(const char *text, struct settings *settings)
     int unit = word_index(text, units);
     for (int power = 0; unit >= 0 && power <= unit / 3; power++)
         bytes *= unit % 3 == 2 ? 1000 : 1024;
-    if (bytes < 1 || bytes > largest ||
+    if (bytes < least || bytes > largest ||
         (unit < 0 && word_index(text, (const char *const[]){"", "b", "bytes", NULL}) < 0))
         return false;
-    settings->max_size = (uint64_t)bytes;
+    *size = (uint64_t)bytes;
     return true;
+}
+
+static bool parse_max_size(const char *text, struct settings *settings)
+{
+    return parse_size(text, 1, &settings->max_size);
+}
+
+/* A rank's list of functions alone takes a fifth of the least size. */
+static bool parse_keep_last(const char *text, struct settings *settings)
+{
+    return parse_size(text, 64000, &settings->keep_last);
 }
 
 const struct setting setting_table[] = {
@@ -130,6 +141,9 @@ const struct setting setting_table[] = {
     {"MPITRACE_MAX_SIZE", "max-size", "SIZE",
      "stop a rank's events at this size, such as 64M (default: no limit)",
      "a size above 0, such as 64M, 500 MB or 1.5GiB", parse_max_size},
+    {"MPITRACE_KEEP_LAST", "keep-last", "SIZE",
+     "keep only a rank's newest events, within this size (default: keep all)",
+     "a size of at least 64K, such as 64M, 500 MB or 1.5GiB", parse_keep_last},
     {"MPITRACE_CLOCK", "clock", "CLOCK",
      "auto (default: the cycle counter where it is reliable) or monotonic", "auto or monotonic",
      parse_clock},

@@ -26,7 +26,7 @@ struct settings {
     const char *counters; /* names, with COUNTER_SEPARATORS between them */
     unsigned callers;     /* frames for each call; 0 takes stacks by time */
     const char *calls;    /* for selection_apply(), which alone can check it */
-    uint64_t max_size;
+    uint64_t max_size, keep_last;
     const char *formats; /* for `mpitrace run`, which alone knows the names */
 };
 

@@ -29,6 +29,12 @@ static inline nanos focus_end(const struct focus *focus)
     return MAX(MIN(focus->to, focus->run->end), focus->from + 1);
 }
 
+/* Where the span's events begin. */
+static inline nanos focus_begin(const struct focus *focus)
+{
+    return MAX(focus->from, MIN(focus->run->kept_from, focus_end(focus) - 1));
+}
+
 /* Whether a moment of a thread that has these regions open is in the focus. */
 static inline bool focus_has(const struct focus *focus, const struct nesting *nesting, nanos time)
 {

@@ -8,7 +8,8 @@
  * - if it follows a wildcard receive that has no status and may have taken its message, which
  *   channels.c notes in `out_of_order`.
  *
- * A pause counts its messages, collectives and epochs, so those after it are paired. A half that
+ * A pause counts its messages, collectives and epochs, so those after it are paired. So does a rank
+ * that drops its old events; see tags.c. A half that
  * finds no partner on a rank that hides any call at all is uncertain too, and never a sign of
  * misuse. */
 #include "sync/state.h"
@@ -34,10 +35,12 @@ static uint8_t hidden_by(const struct sync *sync, const struct rank *rank)
 {
     if (!view_shows(sync->run, sync->plan.view, rank->number) || rank->omissions & OMITTED_SUMMARY)
         return UINT8_MAX;
-    if (!rank->omissions && !rank->damaged_when_opened)
-        return 0;
-    unsigned hidden = HIDES_SOME;
-    if (rank->omissions != OMITTED_PAUSE || rank->damaged_when_opened)
+    unsigned omissions = rank->omissions & ~(unsigned)OMITTED_OLD;
+    unsigned hidden = rank->omissions & OMITTED_OLD ? HIDES_OLD | hidden_by_totals(rank) : 0;
+    if (!omissions && !rank->damaged_when_opened)
+        return (uint8_t)hidden;
+    hidden |= HIDES_SOME;
+    if (omissions != OMITTED_PAUSE || rank->damaged_when_opened)
         hidden |= HIDES_PRESENCE;
     if (rank->omissions & OMITTED_SENDS)
         hidden |= HIDES_SENDS;

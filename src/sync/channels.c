@@ -186,7 +186,8 @@ static inline void arrive(struct sync *sync, struct own_block *block, const stru
                           const struct half *half, enum doubt doubt)
 {
     struct channel *channel = find(block, address);
-    bool out_of_order = doubt && !is_from(half) && half->ending.outcome != ACTION_LEFT_OPEN;
+    bool out_of_order =
+        half->out_of_order || (doubt && !is_from(half) && half->ending.outcome != ACTION_LEFT_OPEN);
     uint64_t left = MAX(half->skipped, 1);
     for (struct half *other;
          left && (other = first_of(channel)) && is_from(other) != is_from(half);) {
@@ -233,6 +234,17 @@ static void take_wildcard(struct sync *sync, struct own_block *block, const stru
     }
 }
 
+void channels_pair(struct sync *sync, struct own_block *block, const struct half *half)
+{
+    struct address address = address_of(half);
+    arrive(sync, block, &address, half, block->patterns ? doubt_about(block, &address) : NO_DOUBT);
+}
+
+void channels_give_up(struct sync *sync, const struct half *half)
+{
+    report_alone(sync, half, MATCH_UNCERTAIN);
+}
+
 void channels_take(struct sync *sync, struct own_block *block, const struct half *half)
 {
     struct address address = address_of(half);
@@ -240,9 +252,11 @@ void channels_take(struct sync *sync, struct own_block *block, const struct half
         report_alone(sync, half, MATCH_UNCERTAIN);
     else if (G_UNLIKELY(is_pattern(&address)))
         take_wildcard(sync, block, &address, half);
+    else if (G_UNLIKELY(sync->any_lossy) && !address.kind &&
+             (rank_hides(sync, address.from, HIDES_OLD) || rank_hides(sync, address.to, HIDES_OLD)))
+        tags_take(sync, block, half);
     else
-        arrive(sync, block, &address, half,
-               block->patterns ? doubt_about(block, &address) : NO_DOUBT);
+        channels_pair(sync, block, half);
 }
 
 /* Halves whose partners were never recorded would pile up. So those that have waited long for a
@@ -300,6 +314,14 @@ static void offer_to_wildcards(struct sync *sync, struct own_block *block, struc
     }
 }
 
+/* A rank forgets its tallies on a communicator or window that it has freed. */
+static bool may_have_hidden_partner(const struct sync *sync, const struct half *half)
+{
+    return half->peer != PEER_ANY && (rank_hides(sync, half->peer, HIDES_SOME) ||
+                                      (half->ending.outcome != ACTION_LEFT_OPEN &&
+                                       half->start.time < sync->run->ranks[half->peer].kept_from));
+}
+
 /* A send that has finished is likelier to have been taken than one that is still blocked. */
 static void settle_all(struct sync *sync, struct own_block *block)
 {
@@ -311,7 +333,7 @@ static void settle_all(struct sync *sync, struct own_block *block)
         bool taken = doubt_about(block, &channel->address) == WILDCARD_TOOK_UNKNOWN;
         for (struct half *half; (half = first_of(channel)); dequeue(sync, block, channel)) {
             half->left_over = true;
-            bool hidden = half->peer != PEER_ANY && rank_hides(sync, half->peer, HIDES_SOME);
+            bool hidden = may_have_hidden_partner(sync, half);
             report_alone(sync, half,
                          hidden || taken || half->out_of_order ? MATCH_UNCERTAIN : MATCH_NONE);
         }
@@ -323,6 +345,7 @@ void channels_end_slice(struct sync *sync, struct own_block *block)
 {
     size_t share = MAX(ALL_QUEUED / block_count(sync->run->rank_count), LEAST_QUEUED);
     if (sync->horizon == NO_MORE_EVENTS) {
+        tags_settle(sync, block);
         settle_all(sync, block);
     } else if (sync->any_lossy && block->queued > share && block->slice % PATIENCE == 0) {
         for (struct channel *channel = TAILQ_FIRST(&block->channels), *next; channel;

@@ -143,7 +143,7 @@ static void count_members(struct sync *sync, const struct group *group, struct i
     for (int i = 0; !facts->known && i < group->size; i++) {
         bool present = !rank_hides(sync, group->members[i], HIDES_COLLECTIVES);
         facts->present += present;
-        facts->lossy |= present && rank_hides(sync, group->members[i], HIDES_SOME);
+        facts->lossy |= present && rank_hides(sync, group->members[i], HIDES_SOME | HIDES_OLD);
     }
     facts->known = true;
     instance->awaited += (size_t)facts->present;

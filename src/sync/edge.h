@@ -93,7 +93,10 @@ struct half {
      * a partitioned send (its last MPI_Pready) and a completed access epoch (MPI_Win_complete). */
     struct point start;
     struct ending ending;
-    uint64_t id;       /* of the operation; 0 if it has none */
+    union {
+        uint64_t id;      /* of the operation; 0 if it has none */
+        uint64_t tag_mix; /* if it is `skipped`; as in the operation */
+    };
     uint64_t sequence; /* as in the operation */
     union {
         uint64_t round;   /* of a collective */

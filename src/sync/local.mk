@@ -11,4 +11,5 @@ libreader_a_SOURCES += \
 	src/sync/progress.c \
 	src/sync/state.h \
 	src/sync/sync.c src/sync/sync.h \
+	src/sync/tags.c \
 	src/sync/waits.c

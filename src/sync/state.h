@@ -2,6 +2,7 @@
 #ifndef SYNC_STATE_H
 #define SYNC_STATE_H
 
+#include "base/keyed.h"
 #include "sync/sync.h"
 
 enum {
@@ -60,7 +61,8 @@ struct own_block {
     struct table channel_table, instance_table, lock_table;
     TAILQ_HEAD(, channel) channels;
     TAILQ_HEAD(, instance) instances;
-    size_t queued, patterns; /* halves in channels, and channels of wildcards */
+    size_t queued, patterns;  /* halves in channels, and channels of wildcards */
+    struct keyed tag_classes; /* zeroed until there is one */
     GPtrArray *busy_locks;
     GArray *lock_queries, *progress_queries; /* struct half; NULL until there is one */
 };
@@ -110,7 +112,7 @@ static inline struct half half_of(const struct event *event, const struct action
     const struct operation *op = action->operation;
     return (struct half){.start = point_of_start(op),
                          .ending = ending_of(event, action->kind),
-                         .id = op->id,
+                         .id = action->kind == ACTION_SKIPPED ? op->tag_mix : op->id,
                          .sequence = op->sequence,
                          .skipped = action->kind == ACTION_SKIPPED ? action->count : 0,
                          .function = op->function->id,
@@ -121,6 +123,7 @@ static inline struct half half_of(const struct event *event, const struct action
                          .unrecorded = op->unrecorded,
                          .after_data_loss = op->after_data_loss,
                          .before_span = op->before_span,
+                         .out_of_order = op->overtaken,
                          .blocking = op->blocking,
                          .sends = op->sent,
                          .receives = op->received};
@@ -191,6 +194,7 @@ enum hidden {
     HIDES_FILE_CALLS = 1 << 4,
     HIDES_PRESENCE = 1 << 5, /* it may be in MPI where it seems to be outside */
     HIDES_SOME = 1 << 6,     /* any call of it may be absent, though its place is kept */
+    HIDES_OLD = 1 << 7,      /* likewise, but only before its kept span */
 };
 void certainty_open(struct sync *sync);
 bool rank_hides(const struct sync *sync, int rank, unsigned hidden);
@@ -207,6 +211,14 @@ void epochs_act(struct sync *sync, const struct event *event, const struct actio
 void epochs_take_unfinished_call(struct sync *sync, const struct event *event);
 void channels_take(struct sync *sync, struct own_block *block, const struct half *half);
 void channels_end_slice(struct sync *sync, struct own_block *block);
+
+/* Where old events were dropped, tags.c holds a message's half back until its place is known. It
+ * then gives it to one of the last two. */
+void tags_take(struct sync *sync, struct own_block *block, const struct half *half);
+void tags_settle(struct sync *sync, struct own_block *block);
+void tags_free(struct own_block *block);
+void channels_pair(struct sync *sync, struct own_block *block, const struct half *half);
+void channels_give_up(struct sync *sync, const struct half *half);
 
 /* collectives.c */
 void collectives_act(struct sync *sync, const struct event *event, const struct action *action);

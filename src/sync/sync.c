@@ -58,6 +58,7 @@ void sync_free(struct sync *sync)
     const int *blocks = sync->plan.first_blocks + sync->plan.worker;
     for (int number = blocks[0]; number < blocks[1]; number++) {
         struct own_block *block = own_block(sync, number);
+        tags_free(block);
         table_free(&block->channel_table);
         table_free(&block->instance_table);
         table_free(&block->lock_table);

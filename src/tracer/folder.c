@@ -365,6 +365,8 @@ static void move_to(const char *run)
         return;
     }
     move_file(other.fd, LIVE_SUFFIX);
+    for (unsigned part = 0; part < MAX_PARTS; part++)
+        move_file(other.fd, layout_part_suffix(part));
     descriptor_close(&raw);
     raw = other;
     descriptor_rest(&raw);

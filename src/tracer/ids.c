@@ -6,6 +6,7 @@
 #include "tracer/binaries.h"
 #include "tracer/memo.h"
 #include "tracer/modules.h"
+#include "tracer/recorder.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
 #include "tracer/unloads.h"
@@ -19,7 +20,8 @@ static _Atomic uint32_t last_ids[CHUNK_TYPE_COUNT];
 static uint32_t define(uint64_t key, enum chunk_type type, const void *definition, uint64_t *id)
 {
     *id = ++last_ids[type];
-    if (!store_define(type, 0, definition))
+    if (!(type == CHUNK_GROUP ? recorders_define(type, definition)
+                              : store_define(type, 0, definition)))
         return 0;
     memo_put(&ids, key, *id);
     return (uint32_t)*id;

@@ -13,14 +13,23 @@ libtracer_a_SOURCES = \
 	src/tracer/file.c src/tracer/file.h \
 	src/tracer/folder.c src/tracer/folder.h \
 	src/tracer/frame_rules.c src/tracer/frame_rules.h \
+	src/tracer/history/checkpoint.c \
+	src/tracer/history/follow.c \
+	src/tracer/history/history.h \
+	src/tracer/history/memory.c \
+	src/tracer/history/objects.c \
+	src/tracer/history/operations.c \
+	src/tracer/history/state.h \
 	src/tracer/ids.c src/tracer/ids.h \
 	src/tracer/job.c src/tracer/job.h \
+	src/tracer/keep_last.c src/tracer/keep_last.h \
 	src/tracer/line_tables.c src/tracer/line_tables.h \
 	src/tracer/live_file.c src/tracer/live_file.h \
 	src/tracer/marks.c src/tracer/marks.h \
 	src/tracer/memo.c src/tracer/memo.h \
 	src/tracer/modules.c src/tracer/modules.h \
 	src/tracer/nesting.c src/tracer/nesting.h \
+	src/tracer/parts.c src/tracer/parts.h \
 	src/tracer/python.c src/tracer/python.h \
 	src/tracer/recorder.c src/tracer/recorder.h \
 	src/tracer/space.c src/tracer/space.h \

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "tracer/clock.h"
+#include "tracer/keep_last.h"
 #include "tracer/live_file.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
@@ -42,6 +43,7 @@ struct pooled {
     bool loss_is_noted;
     uint64_t chunk_began, stride_began; /* by clock_monotonic() */
     size_t stride;
+    size_t room;            /* for records, before the buffer is written out */
     const uint8_t *charged; /* up to here, records count against the size limit */
     /* What recorders_save() has written of it already. */
     uint64_t saved_sequence, saved_size, saved_totals;
@@ -61,6 +63,8 @@ static void start_chunk(struct recorder *recorder)
     recorder->limit = recorder->live->events;
     ((struct pooled *)recorder)->charged = recorder->live->events;
     ((struct pooled *)recorder)->chunk_began = clock_monotonic();
+    ((struct pooled *)recorder)->room = MIN(sizeof recorder->live->events - RESERVE,
+                                            keep_last_is_on() ? keep_last_buffer_size() : SIZE_MAX);
 }
 
 static struct recorder *add_recorder(void)
@@ -82,6 +86,8 @@ static struct recorder *add_recorder(void)
     /* So that the events file shows the thread even if all of its events are lost. */
     if (pool_size)
         store_define(CHUNK_TOTALS, pool_size, &(struct totals_definition){0});
+    if (keep_last_is_on())
+        keep_last_add_recorder(recorder);
     start_chunk(recorder);
     pool[pool_size++] = pooled;
     return recorder;
@@ -105,6 +111,8 @@ static void note_loss(struct pooled *pooled)
     if (pooled->loss_is_noted)
         return;
     pooled->loss_is_noted = true;
+    if (keep_last_is_on())
+        keep_last_note_loss();
     pooled->sequence += 2; /* this leaves a gap even if the buffer's start has been saved */
     store_note_loss(
         pooled->recorder.thread,
@@ -195,6 +203,8 @@ static bool write_out(struct recorder *recorder)
     struct live *live = recorder->live;
     uint64_t start = clock_ticks();
     store_anchor();
+    if (keep_last_is_on())
+        keep_last_before_write_out(recorder);
     if (!store_events(recorder->thread, pooled->sequence,
                       (size_t)(recorder->encoder.cursor - live->events))) {
         if (live_is_intact(live) && !(tracer_detours & DETOUR_STOPPED))
@@ -204,6 +214,8 @@ static bool write_out(struct recorder *recorder)
     live->header.committed = 0;
     live->header.sequence = ++pooled->sequence;
     start_chunk(recorder);
+    if (keep_last_is_on())
+        keep_last_after_write_out(recorder);
     encoder_write_out(&recorder->encoder, start, clock_ticks() - start);
     recorder_commit(recorder);
     return true;
@@ -221,7 +233,7 @@ bool recorder_make_room(struct recorder *recorder)
     if (!volume_spend(fresh))
         return false;
 
-    uint8_t *full = recorder->live->events + sizeof recorder->live->events - RESERVE;
+    uint8_t *full = recorder->live->events + pooled->room;
     uint64_t now = clock_monotonic();
     bool due = !recorder->depth && now - pooled->chunk_began >= WRITE_INTERVAL_NS;
     bool has_room = !(due || recorder->encoder.cursor > full) ||
@@ -236,6 +248,14 @@ bool recorder_make_room(struct recorder *recorder)
     pooled->stride_began = now;
     recorder->limit = MIN(recorder->encoder.cursor + pooled->stride, full);
     return true;
+}
+
+bool recorders_define(enum chunk_type type, const void *definition)
+{
+    if (!keep_last_is_on())
+        return store_define(type, 0, definition);
+    SHIELDED(&lock);
+    return keep_last_define(type, definition);
 }
 
 static bool save_totals(struct pooled *pooled)

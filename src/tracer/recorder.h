@@ -88,6 +88,9 @@ ALWAYS_INLINE bool recorder_has_room(const struct recorder *recorder)
  * False if no more can be recorded. */
 bool recorder_make_room(struct recorder *recorder);
 
+/* Like store_define(), for an object or a group, which MPITRACE_KEEP_LAST must know of. */
+bool recorders_define(enum chunk_type type, const void *definition);
+
 /* Copies every thread's events and totals to the events file. False if any is missing there. */
 bool recorders_save(void);
 

@@ -34,9 +34,14 @@ uint64_t space_limit(void)
     return limit;
 }
 
+uint64_t space_share(void)
+{
+    return ranks > 1 ? limit / 2 / ranks : limit;
+}
+
 static uint64_t allowance(void)
 {
-    return ranks > 1 ? limit / 2 / ranks + granted : limit;
+    return space_share() + granted;
 }
 
 struct token {
@@ -74,4 +79,9 @@ bool space_covers(uint64_t size)
 void space_use(uint64_t size)
 {
     used += size;
+}
+
+void space_give_back(uint64_t size)
+{
+    used -= size;
 }

@@ -21,7 +21,11 @@ uint64_t space_limit(void);
 /* Whether this rank may write so many more bytes. It takes grants if it needs them. */
 bool space_covers(uint64_t size);
 
-/* Counts bytes that have been written. */
+/* What each rank can have, whatever the others take. */
+uint64_t space_share(void);
+
+/* These count bytes that have been written, and removed again. */
 void space_use(uint64_t size);
+void space_give_back(uint64_t size);
 
 #endif

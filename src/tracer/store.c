@@ -4,12 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
+#include "format/layout.h"
 #include "settings/size_text.h"
 #include "tracer/clock.h"
 #include "tracer/faults.h"
 #include "tracer/folder.h"
 #include "tracer/live_file.h"
+#include "tracer/parts.h"
 #include "tracer/space.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
@@ -20,18 +24,24 @@ enum {
     ANCHOR_INTERVAL_NS = 100 * 1000 * 1000,
     /* Disk space that events leave for the totals and definitions that follow them. */
     ROOM_FOR_TOTALS = 32 << 10,
-    EXTRAS_IN_THE_LIMIT = 8, /* one takes at most this part of the run's disk space */
+    ROOM_FOR_BUFFERS = 8 << 20, /* that parts leave of the rank's share, if that is twice as much */
+    NAMES_IN_THE_SIZE = 3,      /* texts are defined until the events file has this part of it */
+    EXTRAS_IN_THE_LIMIT = 8,    /* one takes at most this part of the run's disk space */
 };
 
 /* The tokens by which each kind of trouble is told once a job. */
 #define TOLD_WRITE ".told-write"
 #define TOLD_SPACE ".told-space"
 #define TOLD_LOSS ".told-loss"
+#define TOLD_KEEP ".told-keep"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct file events, live;
 static int live_errno; /* why there is no live file from the start */
 static uint64_t events_size;
+/* Parts go on counting in `events_size`. This is the size of the events file itself. */
+static uint64_t lasting_size;
+static _Atomic uint64_t kept_size; /* 0 if all events are kept */
 static uint64_t job_key;
 static bool closed;    /* the last chunk is a CLOSE */
 static bool in_memory; /* some buffer is not in the live file */
@@ -89,6 +99,19 @@ static void stop_at_disk_limit(void)
                    "runs on, and a rank that has used up its part only counts its calls from then "
                    "on (set MPITRACE_DIR to choose a larger disk)",
                    folder_path(), size_text(space_limit()).text);
+}
+
+static void stop_at_kept_size(void)
+{
+    if (omissions & OMITTED_MAX_SIZE)
+        return;
+    tracer_leave_out(OMITTED_MAX_SIZE);
+    if (folder_take_turn_to_speak(TOLD_KEEP))
+        system_say("a rank cannot drop old events within %s, since its names, totals and open "
+                   "operations need over half of that, or it has lost records; the program runs "
+                   "on, and that rank only counts its calls from then on (raise "
+                   "MPITRACE_KEEP_LAST)",
+                   size_text(kept_size).text);
 }
 
 /* Whether so many bytes leave the disk space to copy every buffer to the events file at the end. */
@@ -153,9 +176,30 @@ static bool can_wait(enum chunk_type type)
            type == CHUNK_OBJECT || type == CHUNK_LOSS;
 }
 
+/* Once there are parts, what must outlast them goes to the events file, by itself and at once. */
+static bool outlasts_parts(enum chunk_type type)
+{
+    return parts_begun() && !chunk_is_in_parts(type) && type != CHUNK_PART;
+}
+
 static uint64_t size_with_held(const struct sealed *chunk)
 {
-    return held_size + CHUNK_HEADER_SIZE + chunk->size;
+    return (outlasts_parts(chunk->type) ? 0 : held_size) + CHUNK_HEADER_SIZE + chunk->size;
+}
+
+static void forget_held(void)
+{
+    free(held);
+    held = NULL;
+    held_size = 0;
+}
+
+static int extend_events_file(struct iovec *pieces, int count, uint64_t size)
+{
+    int error = file_extend(&events, pieces, count, lasting_size);
+    descriptor_rest(&events.descriptor);
+    lasting_size += error ? 0 : size;
+    return error;
 }
 
 /* Writes the held chunks and this one, at once. Returns 0 or an errno value. What fails leaves no
@@ -165,25 +209,39 @@ static int extend(const struct sealed *chunk)
     struct iovec earlier = {held, held_size};
     struct iovec header = {(void *)chunk->header, CHUNK_HEADER_SIZE};
     struct iovec payload = {(void *)chunk->payload, chunk->size};
-    struct iovec *parts = chunk->type == CHUNK_PROCESS ? (struct iovec[]){header, payload, earlier}
-                                                       : (struct iovec[]){earlier, header, payload};
+    bool is_alone = outlasts_parts(chunk->type);
+    bool is_first = is_alone || chunk->type == CHUNK_PROCESS || chunk->type == CHUNK_PART;
+    struct iovec *pieces = is_first ? (struct iovec[]){header, payload, earlier}
+                                    : (struct iovec[]){earlier, header, payload};
     uint64_t size = size_with_held(chunk);
-    int error = file_extend(&events, parts, 3, events_size);
-    descriptor_rest(&events.descriptor);
+    int error = chunk->type == CHUNK_PART    ? parts_begin(pieces, 3, size)
+                : parts_begun() && !is_alone ? parts_extend(pieces, 3, size)
+                                             : extend_events_file(pieces, is_alone ? 2 : 3, size);
     if (error)
         return error;
     space_use(size);
+    if (is_alone)
+        return 0;
     buffers[0]->header.events_size = events_size += size;
     closed = chunk->type == CHUNK_CLOSE;
-    free(held);
-    held = NULL;
-    held_size = 0;
+    forget_held();
     return 0;
+}
+
+/* Whether so many more bytes stay within the kept size, once old parts have been removed. */
+static bool make_room_in_parts(uint64_t size)
+{
+    return !parts_begun() || parts_shrink(kept_size - MIN(lasting_size + size, kept_size));
 }
 
 static bool write_now(const struct sealed *chunk)
 {
     uint64_t size = size_with_held(chunk);
+    if (!make_room_in_parts(size) && !finalized) {
+        stop_at_kept_size();
+        if (chunk->type == CHUNK_EVENTS)
+            return false;
+    }
     if (!finalized && !(tracer_detours & DETOUR_STOPPED) && !leaves_room_to_finish(size)) {
         stop_at_disk_limit();
         if (chunk->type == CHUNK_EVENTS)
@@ -202,23 +260,6 @@ static bool write_now(const struct sealed *chunk)
     return false;
 }
 
-static bool append(const struct sealed *chunk)
-{
-    SHIELDED(&lock);
-    if (!events.suffix)
-        return hold(chunk, MAX_HELD);
-    faults_rearm();
-    return (can_wait(chunk->type) && defer(chunk)) || write_now(chunk);
-}
-
-bool store_events(uint32_t thread, uint64_t sequence, size_t size)
-{
-    struct sealed chunk =
-        seal((struct chunk){.type = CHUNK_EVENTS, .thread = thread, .sequence = sequence},
-             buffers[thread]->events, size);
-    return live_is_intact(buffers[thread]) && append(&chunk);
-}
-
 /* The caller frees the payload, which is NULL if there is no memory. */
 static struct sealed encode(enum chunk_type type, uint32_t thread, const void *definition)
 {
@@ -230,6 +271,67 @@ static struct sealed encode(enum chunk_type type, uint32_t thread, const void *d
     return seal((struct chunk){.type = type, .thread = thread}, payload, size);
 }
 
+static bool write_definition(enum chunk_type type, const void *definition)
+{
+    struct sealed chunk = encode(type, 0, definition);
+    bool done = chunk.payload && write_now(&chunk);
+    free((void *)chunk.payload);
+    return done;
+}
+
+/* Writes the held chunks, with a fresh anchor. */
+static bool write_held(void)
+{
+    struct anchor_definition now = clock_anchor();
+    return write_definition(CHUNK_ANCHOR, &now);
+}
+
+/* The chunks that are held become its checkpoint. */
+static void begin_part(void)
+{
+    struct part_definition part = {job_key,   (uint64_t)getpid(), parts_begun(), events_size,
+                                   held_size, lasting_size,       kept_size};
+    if (!write_definition(CHUNK_PART, &part))
+        forget_held();
+}
+
+/* Readers look for the world chunk in the events file, so the parts begin just after it. */
+static void begin_first_part(void)
+{
+    uint64_t share = space_share();
+    kept_size = MIN(kept_size, share - MIN(share / 2, ROOM_FOR_BUFFERS));
+    begin_part();
+}
+
+static bool append(const struct sealed *chunk)
+{
+    SHIELDED(&lock);
+    if (!events.suffix)
+        return hold(chunk, MAX_HELD);
+    faults_rearm();
+    /* A program may give each step's region a name of its own. */
+    if (chunk->type == CHUNK_TEXT && parts_begun() &&
+        lasting_size > kept_size / NAMES_IN_THE_SIZE) {
+        store_note_omission(LIMITED_NAMES);
+        return false;
+    }
+    if (can_wait(chunk->type) && !outlasts_parts(chunk->type) && defer(chunk))
+        return true;
+    if (!write_now(chunk))
+        return false;
+    if (chunk->type == CHUNK_WORLD && kept_size && !(tracer_detours & DETOUR_STOPPED))
+        begin_first_part();
+    return true;
+}
+
+bool store_events(uint32_t thread, uint64_t sequence, size_t size)
+{
+    struct sealed chunk =
+        seal((struct chunk){.type = CHUNK_EVENTS, .thread = thread, .sequence = sequence},
+             buffers[thread]->events, size);
+    return live_is_intact(buffers[thread]) && append(&chunk);
+}
+
 bool store_define(enum chunk_type type, uint32_t thread, const void *definition)
 {
     SHIELDED(NULL);
@@ -237,6 +339,47 @@ bool store_define(enum chunk_type type, uint32_t thread, const void *definition)
     bool done = chunk.payload && volume_admits(type, definition, chunk.size) && append(&chunk);
     free((void *)chunk.payload);
     return done;
+}
+
+void store_keep_last(uint64_t size)
+{
+    kept_size = size;
+}
+
+uint64_t store_kept_size(void)
+{
+    return kept_size;
+}
+
+bool store_part_is_full(void)
+{
+    SHIELDED(&lock);
+    return parts_begun() && !(tracer_detours & DETOUR_STOPPED) &&
+           parts_newest_size() + held_size >= kept_size / MAX_PARTS;
+}
+
+static bool hold_for_checkpoint(enum chunk_type type, uint32_t thread, const void *definition)
+{
+    struct sealed chunk = encode(type, thread, definition);
+    bool done = chunk.payload && chunk.size <= CHUNK_MAX_SIZE &&
+                hold(&chunk, kept_size / 2 - MIN(lasting_size, kept_size / 2));
+    free((void *)chunk.payload);
+    return done;
+}
+
+void store_begin_part(bool (*make_checkpoint)(uint32_t thread, store_put *put), uint32_t thread)
+{
+    SHIELDED(&lock);
+    if (!write_held())
+        return;
+    struct anchor_definition now = clock_anchor();
+    if (hold_for_checkpoint(CHUNK_ANCHOR, 0, &now) &&
+        make_checkpoint(thread, hold_for_checkpoint)) {
+        begin_part();
+    } else {
+        forget_held();
+        stop_at_kept_size();
+    }
 }
 
 void store_anchor(void)
@@ -293,11 +436,7 @@ void store_note_loss(uint32_t thread, const struct loss_definition *loss)
     /* What remains in the file may be older than the events file, and would mislead a reader. */
     file_discard(&live);
     in_memory = true;
-    struct anchor_definition now = clock_anchor();
-    struct sealed anchor = encode(CHUNK_ANCHOR, 0, &now);
-    if (anchor.payload)
-        write_now(&anchor); /* it takes the note of the loss along */
-    free((void *)anchor.payload);
+    write_held(); /* the note of the loss is among them */
     if (folder_take_turn_to_speak(TOLD_LOSS))
         system_say("a live file in %s was truncated, or lost its pages to a quota or an eviction, "
                    "and with them its rank's latest calls; the program runs on and is traced, but "
@@ -332,8 +471,8 @@ static int write_first_chunks(struct process_definition *process)
 {
     process->locked = file_lock(&events);
     struct sealed first = encode(CHUNK_PROCESS, 0, process);
-    struct sealed limits =
-        encode(CHUNK_LIMITS, 0, &(struct limits_definition){volume_max_size(), space_limit()});
+    struct sealed limits = encode(
+        CHUNK_LIMITS, 0, &(struct limits_definition){volume_max_size(), space_limit(), kept_size});
     int error = ENOMEM;
     if (first.payload && limits.payload && hold(&limits, SIZE_MAX))
         error = space_covers(size_with_held(&first)) ? extend(&first) : ENOSPC;
@@ -354,9 +493,7 @@ static void give_up(int error)
     file_discard(&live);
     tell("write to", reason, " untraced (set MPITRACE_DIR to choose another folder)");
     folder_leave();
-    free(held);
-    held = NULL;
-    held_size = 0;
+    forget_held();
 }
 
 bool store_open(const struct job *job, const char *wanted, struct process_definition *process)

@@ -1,4 +1,4 @@
-/* This rank's two files. Any thread may call these; none changes errno.
+/* This rank's files. Any thread may call these; none changes errno.
  *
  * The first failure, or the run's limit on disk space, stops the recording of events for good and
  * is told to the user once a job. Later writes are still tried, since totals and definitions are
@@ -27,6 +27,18 @@ bool store_events(uint32_t thread, uint64_t sequence, size_t size);
 
 /* Frequent definitions wait in the live file, where readers find them, for the next write. */
 bool store_define(enum chunk_type type, uint32_t thread, const void *definition);
+
+/* From MPI_Init on, events go to parts, of which the oldest is removed to stay within this size. */
+void store_keep_last(uint64_t size);
+
+/* That size, or less if the rank's share of the disk is too small for it. */
+uint64_t store_kept_size(void);
+
+bool store_part_is_full(void);
+
+/* Begins a part with the chunks that `make_checkpoint` gives to `put`. */
+typedef bool store_put(enum chunk_type type, uint32_t thread, const void *definition);
+void store_begin_part(bool (*make_checkpoint)(uint32_t thread, store_put *put), uint32_t thread);
 
 /* Whether the files are still to be made, and the memory that stands in for them is half full. */
 bool store_is_crowded(void);

@@ -11,6 +11,7 @@
 #include "tracer/callers.h"
 #include "tracer/clock.h"
 #include "tracer/folder.h"
+#include "tracer/keep_last.h"
 #include "tracer/recorder.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
@@ -59,6 +60,7 @@ void tracer_setup(const struct function_info *functions, size_t count, const cha
     clock_setup(settings.monotonic);
     tracer_functions = functions;
     volume_setup(&settings, count);
+    keep_last_setup(settings.mode == TRACE_EVENTS ? settings.keep_last : 0, count);
     process = (struct process_definition){.mpi = mpi,
                                           .tracer = PACKAGE_VERSION,
                                           .cycle_counter = clock_is_cycle_counter,

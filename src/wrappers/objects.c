@@ -36,7 +36,7 @@ static bool define(struct object_definition *definition, struct text name)
     KEEP_ERRNO;
     char *terminated = name.start ? strndup(name.start, name.length) : NULL;
     definition->name = terminated ? terminated : "";
-    bool defined = store_define(CHUNK_OBJECT, 0, definition);
+    bool defined = recorders_define(CHUNK_OBJECT, definition);
     free(terminated);
     return defined;
 }

@@ -1,5 +1,5 @@
 /* Makes calls, keeps its own count of them in the file ledger.RANK, and meets the fate that its
- * NAME=VALUE arguments choose. It stands in for pwritev() and mmap(), so link it with -rdynamic. */
+ * NAME=VALUE arguments choose. It stands in for system calls, so link it with -rdynamic. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -84,6 +84,18 @@ ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
         raise((int)option("signal"));
     }
     return syscall(SYS_pwritev, fd, iovec, count, offset, 0);
+}
+
+/* Raises `signal` once `removal` old parts have been removed. */
+int unlinkat(int fd, const char *name, int flag)
+{
+    static _Atomic long removals;
+    int result = (int)syscall(SYS_unlinkat, fd, name, flag);
+    if (strstr(name, ".part") && ++removals == option("removal")) {
+        close(creat("struck", 0666));
+        raise((int)option("signal"));
+    }
+    return result;
 }
 
 /* As on a file system without shared mappings, where Linux drops what was there and then fails. */

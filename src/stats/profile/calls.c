@@ -41,8 +41,9 @@ struct calls {
     const struct run *run;
     struct spreads records;
     struct keyed stacks;
-    bool *has_spread;   /* by the number of a site */
-    nanos only_counted; /* in calls that might have waited */
+    bool *has_spread;        /* by the number of a site */
+    nanos only_counted;      /* in calls that might have waited */
+    nanos *before_kept_span; /* by function: all totals of the ranks that dropped events */
 };
 
 static void *calls_open(struct state *state, const struct run *run, const struct worker *worker)
@@ -60,6 +61,8 @@ static void *calls_open(struct state *state, const struct run *run, const struct
         FOR_EACH_ITEM (const struct site, site, run->sites)
             if (room && site->innermost && (site->caller != NULL) == is_stack)
                 room -= calls->has_spread[site_number(site)] = true;
+    calls->before_kept_span = state_alloc(state, run->functions->len * sizeof(nanos));
+    state_add_sums(state, calls->before_kept_span, run->functions->len * sizeof(nanos));
     return calls;
 }
 
@@ -87,7 +90,9 @@ static void calls_total(void *sums, int rank, const struct call_total *total)
     enum shape shape = total->function->info.shape;
     add_time(calls, total->function, site, rank, total->count, total->time);
     traffic_add(&record_of(calls, total->function, site)->sums.traffic, total->traffic);
-    if (shape != SHAPE_QUERY && !shape_has(shape, TRAIT_LIFETIME))
+    if (calls->run->ranks[rank].omissions & OMITTED_OLD)
+        calls->before_kept_span[total->function->id] += total->time;
+    else if (shape != SHAPE_QUERY && !shape_has(shape, TRAIT_LIFETIME))
         calls->only_counted += total->time;
 }
 
@@ -350,7 +355,7 @@ static void calls_finish(void *sums, struct profile *profile)
     FOR_EACH_ITEM (struct row, row, profile->sheets[BY_CALL].items) {
         profile->call_count += row->sums.count;
         profile->mpi_time += row->sums.time;
-        times[row->function->id] = row->within;
+        times[row->function->id] = excess(row->within, calls->before_kept_span[row->function->id]);
         if (!shape_has(row->function->info.shape, TRAIT_LIFETIME))
             g_ptr_array_add(profile->top_calls.items, row);
     }

@@ -35,7 +35,7 @@ static size_t index_of(const struct intervals *intervals, nanos time)
 struct intervals *intervals_new(struct state *state, const struct focus *focus)
 {
     struct intervals *intervals = state_alloc(state, sizeof *intervals);
-    *intervals = (struct intervals){1, focus->from, .to = focus_end(focus)};
+    *intervals = (struct intervals){1, focus_begin(focus), .to = focus_end(focus)};
     /* Widths are 1, 2 and 5 times the powers of ten. */
     for (int step = 0; index_of(intervals, intervals->to - 1) >= MOST_INTERVALS; step++)
         intervals->width = step % 3 == 1 ? intervals->width / 2 * 5 : intervals->width * 2;

@@ -157,6 +157,26 @@ static void run_passes(const struct reading *reading, struct pass *passes, size_
         keep_states(run, key, passes);
 }
 
+/* Only these tables take in the totals of dropped events. */
+static bool is_of_whole_job(enum topic topic)
+{
+    return topic == BY_CALL || topic == BY_FAMILY || topic == BY_SITE || topic == BY_STACK ||
+           topic == BY_RANK || topic == BY_LOCALITY || topic == BY_PEER;
+}
+
+static void note_kept_span(struct profile *profile)
+{
+    for (int topic = 0; topic < TOPICS; topic++) {
+        struct sheet *sheet = &profile->sheets[topic];
+        if (!sheet->items || !sheet->items->len)
+            continue;
+        if (!is_of_whole_job(topic) || !focus_is_all(&profile->focus))
+            sentence_add(&sheet->notes, "This is of the kept span only.");
+        else if (topic == BY_RANK)
+            sentence_add(&sheet->notes, "The waiting is of the kept span only.");
+    }
+}
+
 static void finish(struct profile *profile)
 {
     const struct run *run = profile->run;
@@ -169,12 +189,15 @@ static void finish(struct profile *profile)
     for (size_t i = 0; i < ACCUMULATORS; i++) {
         accumulators[i]->finish(profile->state->sums[i], profile);
         if (!i)
-            diagnosis_finish(profile->diagnosis,
-                             focus_is_all(&profile->focus) ? run->end : profile->length);
+            diagnosis_finish(profile->diagnosis, focus_is_all(&profile->focus)
+                                                     ? run->end - run->all_kept_from
+                                                     : profile->length);
     }
     intervals_finish(profile->state->intervals, profile);
     diagnosis_sheets(profile);
     cause_sheets(profile);
+    if (run_omissions(run) & OMITTED_OLD)
+        note_kept_span(profile);
     for (struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++)
         if (sheet->items)
             sheet_cut(sheet, profile->options.most_rows);

@@ -85,6 +85,7 @@ struct profile {
     uint64_t call_count;
     nanos mpi_time;  /* of all calls on all threads */
     nanos base;      /* what percentages are of: the efficiency's `time` for each of its ranks */
+    nanos kept_base; /* likewise for waits: without the time whose events were dropped */
     nanos rank_time; /* the lengths of all ranks together */
     nanos length;    /* the longest of those */
     bool is_empty;   /* no thread is ever in the focus */

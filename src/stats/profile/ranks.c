@@ -15,6 +15,7 @@ struct row {
     nanos length;
     struct spent span;   /* of the main thread, from MPI_Init to MPI_Finalize */
     nanos paused_mpi;    /* in the calls that its pauses counted */
+    nanos dropped;       /* the part of the span that lies before the kept one */
     nanos other_threads; /* in MPI */
     nanos stuck_since;   /* the begin of a blocking call that never returned */
     bool is_stuck, aborted, finalized;
@@ -68,7 +69,7 @@ static void follow_leave(struct row *row, const struct step *step)
 static bool counts_only_in_pauses(const struct rank *rank)
 {
     return rank->omissions & OMITTED_PAUSE &&
-           !(rank->omissions & (OMITTED_SUMMARY | OMITTED_FILTER | OMITTED_TAIL));
+           !(rank->omissions & (OMITTED_SUMMARY | OMITTED_FILTER | OMITTED_TAIL | OMITTED_OLD));
 }
 
 /* Totals say how much of the time without events was in MPI, but not when. */
@@ -88,6 +89,10 @@ static void add_totals(struct row *row, const struct rank_timing *timing)
         row->span.paused = 0;
     }
     row->span.mpi += MIN(counted, useful_time(row->span));
+    const struct rank *rank = timing->rank;
+    row->span.writing +=
+        MIN(rank_dropped_writing(rank, timing->main_thread), useful_time(row->span));
+    row->dropped = MIN(excess(rank->kept_from, rank->begin + timing->at_begin.all), row->span.all);
 }
 
 static void end_rank(struct row *row, const struct rank_timing *timing)
@@ -283,10 +288,14 @@ static void ranks_finish(void *sums, struct profile *profile)
     const struct run *run = profile->run;
     struct row *rows = ((struct ranks *)sums)->rows;
     GPtrArray *items = g_ptr_array_new();
+    nanos dropped = 0;
+    nanos spans = 0;
     profile->is_empty = !focus_is_all(&profile->focus);
     for (int rank = 0; rank < run->rank_count; rank++) {
         rows[rank].rank = rank;
         profile->rank_time += rows[rank].length;
+        dropped += rows[rank].dropped;
+        spans += rows[rank].span.all;
         profile->length = MAX(profile->length, rows[rank].length);
         profile->is_empty &= !rows[rank].in_focus;
         if (run->ranks[rank].state != RANK_MISSING)
@@ -294,6 +303,7 @@ static void ranks_finish(void *sums, struct profile *profile)
     }
     profile->efficiency = efficiency_of(rows, &profile->focus);
     profile->base = profile->efficiency.time * (nanos)profile->efficiency.ranks;
+    profile->kept_base = dropped ? spans - dropped : profile->base;
     profile->sheets[BY_RANK] =
         (struct sheet){"by_rank", "Ranks", columns, fill, profile, items, .is_ordered = true};
 }

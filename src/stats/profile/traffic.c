@@ -154,12 +154,14 @@ static void traffic_total(void *sums, int rank, const struct call_total *total)
     struct flows *flows = sums;
     const struct function_info *info = &total->function->info;
     bool sends = info->shape == SHAPE_SEND || info->shape == SHAPE_SENDRECV;
-    flows->sums.uncounted_starts += info->shape == SHAPE_START;
-    if (total->peer == PEER_NULL || info->mode == MODE_PERSISTENT || !total->count ||
+    flows->sums.uncounted_starts += info->shape == SHAPE_START && !total->dropped;
+    uint64_t count = total->count + total->started_sends;
+    sends |= total->started_sends > 0;
+    if (total->peer == PEER_NULL || info->mode == MODE_PERSISTENT || !count ||
         !(sends || shape_has(info->shape, TRAIT_TRANSFER)))
         return;
-    flows->sums.unsized += total->count;
-    add(flows, rank, total->peer, sends ? TWO_SIDED : ONE_SIDED, total->count,
+    flows->sums.unsized += count;
+    add(flows, rank, total->peer, sends ? TWO_SIDED : ONE_SIDED, count,
         total->traffic.sent + (sends ? 0 : total->traffic.received));
 }
 

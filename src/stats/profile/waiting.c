@@ -65,7 +65,7 @@ static void wait_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, wait_kind_name(total - profile->diagnosis->findings->totals));
     cell_seconds(cells, *total);
     cell_ratio(cells, *total, profile->mpi_time);
-    cell_ratio(cells, *total, profile->base);
+    cell_ratio(cells, *total, profile->kept_base);
 }
 
 static const struct column spot_columns[] = {
@@ -93,7 +93,7 @@ static void spot_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, wait_kind_name(spot->kind));
     cell_seconds(cells, spot->time);
     cell_ratio(cells, spot->time, profile->rank_time);
-    cell_ratio(cells, spot->time, profile->base);
+    cell_ratio(cells, spot->time, profile->kept_base);
     cell_count(cells, spot->count);
     cell_text(cells, spot->function->info.name);
     cell_text(cells, place_location(profile->run, spot->site)->label);

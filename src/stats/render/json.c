@@ -71,6 +71,14 @@ static json_t *focus_json(const struct focus *focus)
                      focus->region ? focus->region->text : NULL, "text", text->str + 1);
 }
 
+static json_t *kept_json(const struct run *run)
+{
+    if (!(run_omissions(run) & OMITTED_OLD))
+        return json_null();
+    return json_pack("{s:f, s:f}", "from", seconds_of(run->kept_from), "all_ranks_from",
+                     seconds_of(run->all_kept_from));
+}
+
 static json_t *slowdown_json(const struct slowdown *slowdown)
 {
     if (!slowdown->text)
@@ -86,7 +94,7 @@ static json_t *split_json(const struct profile *profile)
     return json_pack("{s:f, s:f, s:f, s:f, s:f, s:s?}", "seconds", seconds_of(split->all),
                      "waiting_seconds", seconds_of(split->waiting), "not_waiting_seconds",
                      seconds_of(split->not_waiting), "not_judged_seconds",
-                     seconds_of(split->not_judged), "base_seconds", seconds_of(profile->base),
+                     seconds_of(split->not_judged), "base_seconds", seconds_of(profile->kept_base),
                      "unexplained", split->unexplained);
 }
 
@@ -127,6 +135,7 @@ static json_t *head_json(const struct profile *profile)
         "efficiency", efficiency_json(&profile->efficiency));
     json_object_set_new(root, "no_efficiency", json_pack("s?", profile->efficiency.unknown));
     json_object_set_new(root, "focus", focus_json(&profile->focus));
+    json_object_set_new(root, "kept", kept_json(run));
     json_object_set_new(root, "slowdown", slowdown_json(&profile->slowdown));
     json_object_set_new(root, "time_in_mpi", split_json(profile));
     json_object_set_new(root, "clocks", alignment_json(&run->alignment));

@@ -57,10 +57,15 @@ static void percent_append(GString *out, const char *before, double share, bool 
     emphasise(out, start, EMPHASIS_BOLD, colour);
 }
 
-/* Every time on the screen is a share of the same base. */
+/* Every time on the screen is a share of the same base, unless old events were dropped. */
 static double share_of(const struct profile *profile, nanos time)
 {
-    return profile->base ? (double)time / (double)profile->base : 0;
+    return profile->kept_base ? (double)time / (double)profile->kept_base : 0;
+}
+
+static bool mixes_spans(const struct profile *profile)
+{
+    return run_omissions(profile->run) & OMITTED_OLD && focus_is_all(&profile->focus);
 }
 
 static void notes_append(GString *out, char **notes)
@@ -91,6 +96,8 @@ static const char *shortfall(const struct run *run)
         sound &= rank->state == RANK_FINISHED && !rank->damaged;
     if (!sound || !omissions || omissions & mishaps)
         return " (incomplete run)";
+    if (omissions == OMITTED_OLD)
+        return " (the newest were kept)";
     return is_summary(run) ? " (totals only)" : " (some only counted)";
 }
 
@@ -131,6 +138,40 @@ static void kinds_append(GString *out, const struct profile *profile, size_t mos
     g_string_append(out, shown ? ")" : "");
 }
 
+static void parts_append(GString *out, GString *text, const struct profile *profile, bool brief,
+                         bool colour)
+{
+    const struct time_split *split = &profile->split;
+    percent_append(text, " ", share_of(profile, split->waiting), colour);
+    kinds_append(g_string_append(text, " waiting"), profile, brief ? MOST_KINDS : WAIT_KINDS);
+    percent_append(text, ", ", share_of(profile, split->not_waiting), colour);
+    percent_append(text, " not waiting, ", share_of(profile, split->not_judged), colour);
+    paragraph_append(out, g_string_append(text, " not judged.")->str, INDENT);
+}
+
+static void whole_job_append(GString *out, const struct profile *profile, bool colour)
+{
+    const struct efficiency *efficiency = &profile->efficiency;
+    percent_append(out, "Whole job: ", (double)efficiency->mpi / (double)profile->base, colour);
+    time_append(g_string_append(out, " of the "), efficiency->time);
+    g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI.\n");
+}
+
+static void kept_span_append(GString *out, const struct profile *profile, bool brief, bool colour)
+{
+    const struct run *run = profile->run;
+    nanos longest = run->end - run->kept_from;
+    nanos shortest = run->end - run->all_kept_from;
+    g_autoptr(GString) text = g_string_new("Kept span (the last ");
+    time_append(text, shortest);
+    if (longest - shortest > longest / 10) {
+        time_append(g_string_append(text, " to "), longest);
+        g_string_append(text, ", by rank");
+    }
+    g_string_append(text, "), which all waits and causes below are of:");
+    parts_append(out, text, profile, brief, colour);
+}
+
 static void split_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
     const struct efficiency *efficiency = &profile->efficiency;
@@ -150,11 +191,7 @@ static void split_append(GString *out, const struct profile *profile, bool brief
             share_of(profile, split->all) > share_of(profile, efficiency->mpi) + 0.005;
         g_string_append(text, has_threads ? "  with other threads' calls," : " ");
     }
-    percent_append(text, " ", share_of(profile, split->waiting), colour);
-    kinds_append(g_string_append(text, " waiting"), profile, brief ? MOST_KINDS : WAIT_KINDS);
-    percent_append(text, ", ", share_of(profile, split->not_waiting), colour);
-    percent_append(text, " not waiting, ", share_of(profile, split->not_judged), colour);
-    paragraph_append(out, g_string_append(text, " not judged.")->str, INDENT);
+    parts_append(out, text, profile, brief, colour);
 }
 
 /* Appends the causes that have room, and at least the first. Returns how many are not shown. */
@@ -195,7 +232,9 @@ static void efficiency_append(GString *out, const struct profile *profile, bool 
     const struct efficiency *efficiency = &profile->efficiency;
     if (efficiency->unknown)
         paragraph_append(out, efficiency->unknown, INDENT);
-    if (profile->base)
+    if (mixes_spans(profile) && !efficiency->unknown)
+        whole_job_append(out, profile, colour);
+    else if (!mixes_spans(profile) && profile->base)
         split_append(out, profile, brief, colour);
     if (!efficiency->unknown) {
         percent_append(out, "Parallel efficiency ", efficiency->parallel, colour);
@@ -209,6 +248,8 @@ static void efficiency_append(GString *out, const struct profile *profile, bool 
     }
     if (profile->slowdown.text)
         paragraph_append(out, profile->slowdown.text, INDENT);
+    if (mixes_spans(profile))
+        kept_span_append(out, profile, brief, colour);
     g_autofree char *clocks = run_describe_alignment(profile->run);
     if (clocks)
         paragraph_append(out, clocks, 0);
@@ -341,7 +382,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     efficiency_append(efficiency, profile, true, colour);
     g_string_append_c(efficiency, '\n');
     size_t hidden = warnings_append(warnings, profile, true, colour);
-    g_string_append_c(warnings, '\n');
+    g_string_append(warnings, mixes_spans(profile) ? "\nWhole job:\n" : "\n");
     const struct sheet *counted = &profile->sheets[BY_COUNTER];
     if (counted->items->len) {
         sheet_text(g_string_append_c(counters, '\n'), counted, COUNTER_ROWS, style);

@@ -147,7 +147,7 @@ static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED
 {
     const struct focus *focus = context;
     const struct run *run = focus->run;
-    nanos span = focus_end(focus) - focus->from;
+    nanos span = focus_end(focus) - focus_begin(focus);
     int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
     int rows = (run->rank_count - 1) / ranks_per_row + 1;
     unsigned shift = 0;
@@ -156,7 +156,8 @@ static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED
     size_t bins = (span >> shift) + 1;
     struct timeline *timeline = g_new(struct timeline, 1);
     *timeline = (struct timeline){
-        state_new(), run, focus->from, span, .ranks_per_row = ranks_per_row, rows, bins, shift};
+        state_new(), run,  focus_begin(focus), span, .ranks_per_row = ranks_per_row, rows,
+        bins,        shift};
     struct state *state = &timeline->state;
     timeline->hues = state_alloc(state, run->functions->len);
     timeline->calls = state_array(state, sizeof(struct kept_call));

@@ -38,6 +38,11 @@ static struct window_use *use_of(struct job_status *status, int rank, const stru
     return use;
 }
 
+static bool allows_threads(const struct function_info *init)
+{
+    return strcmp(init->name, "MPI_Init") != 0;
+}
+
 __attribute__((noinline)) static void take_call(struct job_status *status,
                                                 const struct event *event)
 {
@@ -47,7 +52,7 @@ __attribute__((noinline)) static void take_call(struct job_status *status,
     struct thread_status *thread =
         &g_array_index(rank->threads, struct thread_status, event->thread);
     if (info->shape == SHAPE_INIT)
-        rank->threaded |= strcmp(info->name, "MPI_Init") != 0;
+        rank->threaded |= allows_threads(info);
     if (call->window && !call->error && !call->failed_poll &&
         (shape_has(info->shape, TRAIT_ACTIVE) || info->shape == SHAPE_LOCK ||
          info->shape == SHAPE_WIN_FREE)) {
@@ -149,6 +154,9 @@ static void open_rank(struct job_status *status, int number)
     rank->unfinished = state_array(&status->state, sizeof(struct operation));
     rank->windows = state_array(&status->state, sizeof(struct window_use));
     rank->named_in = state_list(&status->state, NULL);
+    FOR_EACH (const struct call_total, total, status->run->ranks[number].totals)
+        if (total->function->info.shape == SHAPE_INIT)
+            rank->threaded |= allows_threads(&total->function->info);
     for (int i = 0; i < status->run->ranks[number].thread_count; i++)
         g_array_append_vals(rank->threads, &(struct thread_status){.rank = number, .number = i}, 1);
 }
@@ -272,9 +280,10 @@ static void finish_thread(const struct job_status *status, struct thread_status 
         thread->since = thread->call.begin;
     } else {
         thread->activity = ACTIVITY_OUTSIDE;
-        if (rank->omissions)
+        if (rank->omissions & ~(unsigned)OMITTED_OLD)
             thread->call.function = NULL; /* The latest that was recorded need not be the latest. */
-        thread->since = thread->call.function ? thread->call.end : rank->begin;
+        thread->since =
+            thread->call.function ? thread->call.end : MAX(rank->begin, rank->kept_from);
     }
     thread->duration = rank->end - MIN(thread->since, rank->end);
 }

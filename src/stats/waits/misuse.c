@@ -48,7 +48,7 @@ static struct sum *add(struct misuse_sums *misuses, enum misuse_kind kind, struc
 static bool had_its_chance(const struct misuse_sums *misuses, int number)
 {
     const struct rank *rank = &misuses->run->ranks[number];
-    return !rank_is_lossy(rank) && rank->state == RANK_FINISHED;
+    return !rank->omissions && !rank_is_lossy(rank) && rank->state == RANK_FINISHED;
 }
 
 static enum misuse_kind kind_of_open(const struct operation *op)
