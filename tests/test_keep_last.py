@@ -106,10 +106,19 @@ def test_the_waits_of_the_kept_span_are_found_though_the_ranks_spans_differ(slow
 
 def test_the_screen_says_what_is_of_the_whole_job_and_what_of_the_kept_span(slow_end):
     screen = slow_end.mpi.mpitrace("stats", slow_end.path).stdout
-    assert re.search(r"the newest were kept.*^Whole job: \d.*^Kept span \(the last .*"
-                     r"^Whole job:\ncall ", screen, re.M | re.S), screen
+    assert re.search(r"the newest were kept.*^Kept span \(the last .*^Rank.* caused .*"
+                     r"^Whole job: \d.*^Whole job:\ncall ", screen, re.M | re.S), screen
     notes = tables(slow_end)["notes"]
     assert "This is of the kept span only." in notes["regions"] and "calls" not in notes
+
+
+def test_a_rank_with_a_longer_span_is_slow_for_its_work_and_not_for_its_visits(any_mpi):
+    stats = play(any_mpi, 60, "turns").run.stats
+    assert stats["kept"]["from"] == 0 < stats["kept"]["all_ranks_from"]
+    cause = next(cause for cause in stats["causes"] if cause["before_call"] == "MPI_Barrier")
+    assert cause["rank"] == 1 and "more often" not in cause["text"]
+    assert 0 < cause["count"] <= 30
+    assert 0 < cause["gain_seconds"] < stats["seconds"] - stats["kept"]["all_ranks_from"]
 
 
 def test_what_began_before_the_kept_span_keeps_its_name_and_place(any_mpi):

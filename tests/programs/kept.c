@@ -215,6 +215,16 @@ static void slow_at_last(void)
         usleep(DELAY_US / 3);
 }
 
+/* Rank 0 makes many more calls, so its kept span is the shorter. Rank 1 is slow in the second half.
+ */
+static void turns_slow(void)
+{
+    local_calls(rank ? 0 : 1000);
+    if (rank == 1 && round_number >= rounds / 2)
+        usleep(DELAY_US / 20);
+    MPI_Barrier(comm);
+}
+
 static const struct {
     const char *word;
     void (*play)(void);
@@ -224,7 +234,7 @@ static const struct {
                 {"epochs", epochs},       {"fences", fences},   {"objects", objects},
                 {"files", files},         {"pauses", pauses},   {"names", names},
                 {"uneven", uneven},       {"skewed", skewed},   {"hoards", hoards},
-                {"padded", padded}};
+                {"padded", padded},       {"turns", turns_slow}};
 
 /* It exchanges messages of its own, and completes a request that the main thread started. */
 static void *second_thread(void *request)

@@ -61,11 +61,13 @@ static void mark_stretches(struct plan *plan, const struct pieces *pieces, const
 }
 
 /* How long the step visits the fix's piece or its like; 0 if it does not, or not within the focus's
- * span of time. */
+ * span of time. Ranks can be compared only where all of them have kept their events. */
 static inline double visit_of(const struct plan *plan, size_t number, const struct log_step *step)
 {
+    const struct focus *focus = &plan->log->focus;
     bool is_visit = plan->changes[step->stretch] & 1 << (MOST_REPLAYED + number) &&
-                    step->end > plan->log->focus.from && step->begin < plan->log->focus.to;
+                    step->end > MAX(focus->from, focus->run->all_kept_from) &&
+                    step->begin < focus->to;
     return is_visit ? (double)log_part_time(step, plan->fixes[number].part) : 0;
 }
 
@@ -177,6 +179,8 @@ static void describe(const struct fix *fix)
         }
     }
     const struct visits *slowest = &fix->ranks[cause->rank];
+    if (slowest->count <= 0)
+        return;
     double delay = fix->charge->direct > 0 ? fix->charge->delay / fix->charge->direct : 0;
     if (fix->peers <= slowest->is_peer)
         cause->difference = DIFFERENCE_ALONE;

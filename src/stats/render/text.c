@@ -159,6 +159,8 @@ static void whole_job_append(GString *out, const struct profile *profile, bool c
 
 static void kept_span_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
+    if (!mixes_spans(profile))
+        return;
     const struct run *run = profile->run;
     nanos longest = run->end - run->kept_from;
     nanos shortest = run->end - run->all_kept_from;
@@ -248,8 +250,6 @@ static void efficiency_append(GString *out, const struct profile *profile, bool 
     }
     if (profile->slowdown.text)
         paragraph_append(out, profile->slowdown.text, INDENT);
-    if (mixes_spans(profile))
-        kept_span_append(out, profile, brief, colour);
     g_autofree char *clocks = run_describe_alignment(profile->run);
     if (clocks)
         paragraph_append(out, clocks, 0);
@@ -342,6 +342,7 @@ static size_t warnings_append(GString *out, const struct profile *profile, bool 
 void render_verdict(GString *out, const struct profile *profile, bool colour)
 {
     run_append(out, profile, colour);
+    kept_span_append(out, profile, false, colour);
     causes_append(out, profile, SIZE_MAX, colour);
     efficiency_append(out, profile, false, colour);
     spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
@@ -379,6 +380,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_autoptr(GString) counters = g_string_new(NULL);
     g_autoptr(GString) efficiency = g_string_new(NULL);
     run_append(top, profile, colour);
+    kept_span_append(top, profile, true, colour);
     efficiency_append(efficiency, profile, true, colour);
     g_string_append_c(efficiency, '\n');
     size_t hidden = warnings_append(warnings, profile, true, colour);
