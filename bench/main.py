@@ -13,6 +13,7 @@ from pathlib import Path
 import calls
 import features
 import footprint
+import keeping
 import merging
 import programs
 from crowding import Watch
@@ -35,6 +36,7 @@ def merge_rates(options: Options) -> None:
 
 PARTS: dict[str, Callable[[Options], None]] = {
     "calls": calls.report, "features": features.report, "footprint": footprint.report,
+    "keep-last": keeping.report_cost, "long-job": keeping.report_length,
     "programs": programs.report, "merge": merge_rates}
 
 
