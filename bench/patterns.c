@@ -115,16 +115,95 @@ static void failed_iprobe(struct context *c, long rounds)
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &found, MPI_STATUS_IGNORE);
 }
 
+static void failed_improbe(struct context *c, long rounds)
+{
+    int found;
+    MPI_Message message;
+    for (long i = 0; i < rounds; i++)
+        MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &found, &message, MPI_STATUS_IGNORE);
+}
+
+static void expect_in_vain(struct context *c, int count, MPI_Request *requests)
+{
+    for (int i = 0; i < count; i++)
+        MPI_Irecv(&c->received[i], 1, MPI_LONG, c->previous, 0, c->comm, &requests[i]);
+}
+
+static void give_up(int count, MPI_Request *requests)
+{
+    for (int i = 0; i < count; i++) {
+        MPI_Cancel(&requests[i]);
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    }
+}
+
+static void failed_test(struct context *c, long rounds)
+{
+    int done;
+    MPI_Request requests[1];
+    expect_in_vain(c, 1, requests);
+    for (long i = 0; i < rounds; i++)
+        MPI_Test(requests, &done, MPI_STATUS_IGNORE);
+    give_up(1, requests);
+}
+
 static void failed_testany(struct context *c, long rounds)
 {
     int index;
     int done;
-    MPI_Request request;
-    MPI_Irecv(c->received, 1, MPI_LONG, c->previous, 0, c->comm, &request);
+    MPI_Request requests[1];
+    expect_in_vain(c, 1, requests);
     for (long i = 0; i < rounds; i++)
-        MPI_Testany(1, &request, &index, &done, MPI_STATUS_IGNORE);
-    MPI_Cancel(&request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Testany(1, requests, &index, &done, MPI_STATUS_IGNORE);
+    give_up(1, requests);
+}
+
+static void failed_testall(struct context *c, long rounds)
+{
+    int done;
+    MPI_Request requests[4];
+    expect_in_vain(c, 4, requests);
+    for (long i = 0; i < rounds; i++)
+        MPI_Testall(4, requests, &done, MPI_STATUSES_IGNORE);
+    give_up(4, requests);
+}
+
+static void failed_testsome(struct context *c, long rounds)
+{
+    int indices[4];
+    int done;
+    MPI_Request requests[4];
+    expect_in_vain(c, 4, requests);
+    for (long i = 0; i < rounds; i++)
+        MPI_Testsome(4, requests, &done, indices, MPI_STATUSES_IGNORE);
+    give_up(4, requests);
+}
+
+static void failed_in_turn(struct context *c, long rounds)
+{
+    int done;
+    MPI_Request requests[2];
+    expect_in_vain(c, 2, requests);
+    for (long i = 0; i < rounds; i++) {
+        MPI_Test(&requests[0], &done, MPI_STATUS_IGNORE);
+        MPI_Test(&requests[1], &done, MPI_STATUS_IGNORE);
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &done, MPI_STATUS_IGNORE);
+    }
+    give_up(2, requests);
+}
+
+static void failed_win_test(struct context *c, long rounds)
+{
+    int done;
+    MPI_Group all;
+    MPI_Win_get_group(c->window, &all);
+    MPI_Win_post(all, 0, c->window);
+    for (long i = 0; i < rounds; i++)
+        MPI_Win_test(c->window, &done);
+    MPI_Win_start(all, 0, c->window);
+    MPI_Win_complete(c->window);
+    MPI_Win_wait(c->window);
+    MPI_Group_free(&all);
 }
 
 static void many_requests(struct context *c, long rounds)
@@ -186,7 +265,7 @@ static void ping_pong(struct context *c, long rounds)
 
 typedef void in_fortran(long rounds, MPI_Fint window, MPI_Fint comm);
 in_fortran f_flush_all, f_put_flush, f_lock_fetch_unlock, f_irecv_isend_waitall, f_allreduce,
-    f_failed_iprobe, f_failed_testany;
+    f_failed_iprobe, f_failed_test, f_failed_testany, f_failed_in_turn;
 
 static const struct pattern patterns[] = {
     {"floor", two_reads, NULL, 1, 1, false},
@@ -198,7 +277,13 @@ static const struct pattern patterns[] = {
     {"irecv,isend,waitall", irecv_isend_waitall, f_irecv_isend_waitall, 3, 1, false},
     {"allreduce", allreduce, f_allreduce, 1, 1, false},
     {"failed_iprobe", failed_iprobe, f_failed_iprobe, 1, 1, false},
+    {"failed_improbe", failed_improbe, NULL, 1, 1, false},
+    {"failed_test", failed_test, f_failed_test, 1, 1, false},
     {"failed_testany", failed_testany, f_failed_testany, 1, 1, false},
+    {"failed_testall", failed_testall, NULL, 1, 1, false},
+    {"failed_testsome", failed_testsome, NULL, 1, 1, false},
+    {"failed_win_test", failed_win_test, NULL, 1, 1, false},
+    {"failed_test,test,iprobe", failed_in_turn, f_failed_in_turn, 3, 1, false},
     {"10000_requests", many_requests, NULL, 3 * MANY_REQUESTS, 1, false},
     {"1000_windows", many_windows, NULL, 2 * MANY_WINDOWS, MANY_WINDOWS, true},
     {"never_repeating", never_repeating, NULL, 5, 1, true},

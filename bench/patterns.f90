@@ -73,4 +73,34 @@ contains
     call MPI_Cancel(requests(1), ierror)
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE, ierror)
   end subroutine
+
+  subroutine f_failed_test(rounds, window, comm) bind(c)
+    integer(c_long), value :: rounds
+    integer(c_int), value :: window, comm
+    integer :: request
+    logical :: done
+    call MPI_Irecv(received, 1, MPI_INTEGER8, 0, 0, comm, request, ierror)
+    do i = 1, rounds
+      call MPI_Test(request, done, MPI_STATUS_IGNORE, ierror)
+    end do
+    call MPI_Cancel(request, ierror)
+    call MPI_Wait(request, MPI_STATUS_IGNORE, ierror)
+  end subroutine
+
+  subroutine f_failed_in_turn(rounds, window, comm) bind(c)
+    integer(c_long), value :: rounds
+    integer(c_int), value :: window, comm
+    integer :: requests(2)
+    logical :: done
+    call MPI_Irecv(received, 1, MPI_INTEGER8, 0, 0, comm, requests(1), ierror)
+    call MPI_Irecv(received, 1, MPI_INTEGER8, 0, 0, comm, requests(2), ierror)
+    do i = 1, rounds
+      call MPI_Test(requests(1), done, MPI_STATUS_IGNORE, ierror)
+      call MPI_Test(requests(2), done, MPI_STATUS_IGNORE, ierror)
+      call MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, done, MPI_STATUS_IGNORE, ierror)
+    end do
+    call MPI_Cancel(requests(1), ierror)
+    call MPI_Cancel(requests(2), ierror)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, ierror)
+  end subroutine
 end module

@@ -67,6 +67,7 @@ __attribute__((noinline)) static struct poll_run *add_poll_run(struct call *call
                              .function = call->function,
                              .site = id_of_site(call->origin),
                              .first = clock_ticks()};
+    recorder->batch.runs[recorder->poll_run_count] = (struct batch_run){0};
     atomic_signal_fence(memory_order_release); /* A signal handler's call may read the run. */
     recorder->poll_run_count++;
     live->header.committed = (uint64_t)(recorder->encoder.cursor - live->events) |
@@ -88,6 +89,15 @@ void call_record_stack(struct call *call)
     uint32_t site = callers_by_time(&call->recorder->stacks, call->origin, call->address);
     if (site)
         encoder_stack(&call->recorder->encoder, site);
+}
+
+void call_resume_untimed_poll(struct call *call)
+{
+    /* The call's fiber may have moved to another thread, and then another poll has the batch. */
+    struct recorder *recorder = recorder_current;
+    if (recorder == call->recorder && recorder->open[0].call == call && recorder->batch.is_open)
+        batch_end(recorder);
+    call->begin = call->recorder == recorder ? call->poll_run->begin : clock_ticks();
 }
 
 void call_end_single_poll(struct call *call)
@@ -131,6 +141,8 @@ void call_end_query(struct call *call)
 
 void call_begin_unrecorded(struct call *call, int peer)
 {
+    if (call->recorder->batch.is_open)
+        batch_end(call->recorder);
     count(call, peer);
     struct unrecorded_call *open = &call->recorder->live->header.unrecorded;
     open->handle = call->handle;

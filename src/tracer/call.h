@@ -138,6 +138,8 @@ struct poll_run *call_find_poll_run(struct call *call);
 /* Begins a call on ROUTE_POLL, which has POLL_ARGS arguments. */
 ALWAYS_INLINE void call_begin_poll(struct call *call)
 {
+    if (call->recorder->batch.is_open)
+        batch_end_before_poll(call->recorder);
     struct poll_run *run = call->recorder->live->header.polls.runs;
     if (unlikely(!call->recorder->poll_run_count || !poll_run_is_for(run, call)))
         run = call_find_poll_run(call);
@@ -148,6 +150,9 @@ ALWAYS_INLINE void call_begin_poll(struct call *call)
     run->begin = call->begin = spin_begin(&call->recorder->spin, call->recorder->encoder.time);
     poll_run_step(run);
 }
+
+/* Ends the batch of a poll that began untimed and has returned, and gives the poll its begin. */
+void call_resume_untimed_poll(struct call *call);
 
 /* These bracket a call on ROUTE_QUERY. */
 void call_begin_query(struct call *call);
@@ -205,6 +210,8 @@ ALWAYS_INLINE void call_end_failed_poll(struct call *call)
     run->end = call->end;
     run->ticks += call_duration(call);
     poll_run_step(run);
+    if (likely(!call->depth && !atomic_load_explicit(&tracer_detours, memory_order_relaxed)))
+        batch_follow(call);
     call->recorder->depth = call->depth;
 }
 

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libtracer.a
 libtracer_a_SOURCES = \
 	src/tracer/announce.c src/tracer/announce.h \
+	src/tracer/batch.c src/tracer/batch.h \
 	src/tracer/binaries.c src/tracer/binaries.h \
 	src/tracer/cache.h \
 	src/tracer/call.c src/tracer/call.h \
@@ -21,6 +22,7 @@ libtracer_a_SOURCES = \
 	src/tracer/history/operations.c \
 	src/tracer/history/state.h \
 	src/tracer/ids.c src/tracer/ids.h \
+	src/tracer/jiffies.c src/tracer/jiffies.h \
 	src/tracer/job.c src/tracer/job.h \
 	src/tracer/keep_last.c src/tracer/keep_last.h \
 	src/tracer/line_tables.c src/tracer/line_tables.h \

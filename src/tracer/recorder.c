@@ -131,6 +131,7 @@ __attribute__((cold, noinline)) static void start_again(struct recorder *recorde
     live->header.sequence = pooled->sequence;
     live->header.polls.counter_count = recorder->counters.count;
     recorder->poll_run_count = 0;
+    recorder->batch = (struct poll_batch){.jiffy = NO_JIFFY};
     memset(&recorder->totals, 0, sizeof recorder->totals);
     pooled->saved_totals = 0;
     pooled->loss_is_noted = false;
@@ -172,6 +173,8 @@ void recorder_settle(struct recorder *recorder)
 {
     if (!recorder->poll_run_count)
         return;
+    if (recorder->batch.is_open)
+        batch_end(recorder);
     poll_runs_encode(&recorder->encoder, &recorder->live->header.polls, recorder->poll_run_count);
     recorder->poll_run_count = 0;
     recorder_commit(recorder);

@@ -4,6 +4,7 @@
 #define TRACER_RECORDER_H
 
 #include "format/live.h"
+#include "tracer/batch.h"
 #include "tracer/callers.h"
 #include "tracer/counters.h"
 #include "tracer/spin.h"
@@ -40,6 +41,7 @@ struct recorder {
     } spare; /* a free list that the wrappers keep with the thread */
     struct stack_timer stacks;
     struct spin spin;
+    struct poll_batch batch;
     struct encoder encoder;
     struct totals totals;
     struct thread_counters counters;

@@ -25,6 +25,7 @@ static bool lost_its_core(struct spin *spin, uint64_t nanoseconds)
     if (getrusage(RUSAGE_THREAD, &usage) != 0)
         return false;
     __typeof__(spin->checked) before = spin->checked;
+    spin->looked = clock_ticks();
     spin->checked.monotonic = clock_monotonic();
     spin->checked.cpu = nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime);
     spin->checked.sleeps = usage.ru_nvcsw;
@@ -33,15 +34,21 @@ static bool lost_its_core(struct spin *spin, uint64_t nanoseconds)
            passed >= spin->checked.cpu - before.cpu + nanoseconds - nanoseconds / 8;
 }
 
+bool spin_lost_core(struct spin *spin, uint64_t ticks)
+{
+    return spin->polls >= SUSPICIOUS_POLLS && ticks / SUSPICIOUS_GAP >= spin->limit &&
+           lost_its_core(spin, ticks / spin->limit * LONGEST_LOOP_NS);
+}
+
 uint64_t spin_after_gap(struct spin *spin, uint64_t now)
 {
-    if (!spin->limit)
+    if (!spin->limit) {
         spin->limit = clock_ticks_in(LONGEST_LOOP_NS);
+        lost_its_core(spin, 0); /* The first look only gives the next one something to compare. */
+    }
     uint64_t gap = now - spin->last_end;
-    bool idle = gap < spin->limit + spin->own_ticks;
-    if (!idle && spin->polls >= SUSPICIOUS_POLLS && now > spin->last_end &&
-        gap / SUSPICIOUS_GAP >= spin->limit)
-        idle = lost_its_core(spin, gap / spin->limit * LONGEST_LOOP_NS);
+    bool idle =
+        gap < spin->limit + spin->own_ticks || (now > spin->last_end && spin_lost_core(spin, gap));
     spin->own_ticks = 0;
     spin->polls = idle ? spin->polls + 1 : 0;
     return idle ? spin->last_end : now;

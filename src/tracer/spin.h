@@ -14,12 +14,16 @@ struct spin {
     uint64_t limit;     /* ticks between two polls from which there was work between them */
     uint64_t polls;     /* that have followed each other closely */
     uint64_t own_ticks; /* that the tracer has spent on counters and callers since `last_end` */
-    /* When the thread's use of its core was last looked at. */
+    /* When the thread's use of its core was last looked at: in ticks, and what was seen. */
+    uint64_t looked;
     struct {
         uint64_t monotonic, cpu;
         long sleeps;
     } checked;
 };
+
+/* Whether a polling thread has just been kept off its core for most of so many ticks. */
+bool spin_lost_core(struct spin *spin, uint64_t ticks);
 
 /* The rest of spin_begin(), for a longer gap. */
 uint64_t spin_after_gap(struct spin *spin, uint64_t now);

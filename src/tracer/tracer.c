@@ -11,6 +11,7 @@
 #include "tracer/callers.h"
 #include "tracer/clock.h"
 #include "tracer/folder.h"
+#include "tracer/jiffies.h"
 #include "tracer/keep_last.h"
 #include "tracer/recorder.h"
 #include "tracer/store.h"
@@ -69,6 +70,7 @@ void tracer_setup(const struct function_info *functions, size_t count, const cha
         switch_off();
         return;
     }
+    jiffies_setup();
     pthread_atfork(NULL, NULL, in_forked_child);
     store_define(CHUNK_FUNCTIONS, 0,
                  &(struct functions_definition){count, (struct function_info *)functions});

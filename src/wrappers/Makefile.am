@@ -25,7 +25,7 @@ generated.stamp: calls.txt mpi_api.h $(generator) $(top_builddir)/config.status
 noinst_LIBRARIES = libcommon.a libentries.a liblinked.a
 libcommon_a_SOURCES = \
 	api.c cancels.c cancels.h deferred.c deferred.h handles.c \
-	stand_ins.c stand_ins.h unrecorded.c unrecorded.h \
+	stand_ins.c stand_ins.h unrecorded.c unrecorded.h untimed.h \
 	datatypes.c datatypes.h groups.c groups.h handles.h lookup.h mpi_api.h \
 	neighbors.c neighbors.h objects.c objects.h requests.c requests.h terms.c terms.h wrapper.c wrapper.h \
 	mpi_collective_wrappers.c mpi_collective_wrappers.h \

@@ -57,7 +57,7 @@ void exchange_end(struct mpi_call *call, int64_t count, MPI_Datatype type, int s
 
 static MPI_Message message_in(const struct mpi_call *call, const void *variable)
 {
-    return FROM_FORTRAN(call, Message, variable, 0) * (const MPI_Message *)variable;
+    return FROM_FORTRAN(call->binding, Message, variable, 0) * (const MPI_Message *)variable;
 }
 
 void match_end(struct mpi_call *call, const int *flag, const void *message, const void *status)

@@ -105,11 +105,13 @@ ALWAYS_INLINE void abandon_if_open(struct mpi_call *const *open)
 }
 
 /* Makes the real call. An error handler may throw out of it, and a thread be cancelled in it. */
-#define FORWARD(call, statement)                                                   \
-    do {                                                                           \
-        struct mpi_call *open_ __attribute__((cleanup(abandon_if_open))) = (call); \
-        statement;                                                                 \
-        open_ = NULL;                                                              \
+#define FORWARD(call, statement) FORWARD_OR(abandon_if_open, call, statement)
+
+#define FORWARD_OR(give_up, call, statement)                               \
+    do {                                                                   \
+        struct mpi_call *open_ __attribute__((cleanup(give_up))) = (call); \
+        statement;                                                         \
+        open_ = NULL;                                                      \
     } while (0)
 
 bool returned_after_other_calls(struct mpi_call *call);
@@ -222,20 +224,25 @@ static inline struct text c_text(const char *text)
 }
 
 #if HAVE_FORTRAN
-#define FROM_FORTRAN(call, kind, array, i) \
-    (call)->binding != BINDING_C ? PMPI_##kind##_f2c(((const MPI_Fint *)(array))[i]):
+#define FROM_FORTRAN(binding, kind, array, i) \
+    (binding) != BINDING_C ? PMPI_##kind##_f2c(((const MPI_Fint *)(array))[i]):
 #else
-#define FROM_FORTRAN(call, kind, array, i) (void)(call),
+#define FROM_FORTRAN(binding, kind, array, i) (void)(binding),
 #endif
+
+ALWAYS_INLINE MPI_Request request_in(enum binding binding, const void *requests, int i)
+{
+    return FROM_FORTRAN(binding, Request, requests, i)((const MPI_Request *)requests)[i];
+}
 
 ALWAYS_INLINE MPI_Request request_at(const struct mpi_call *call, const void *requests, int i)
 {
-    return FROM_FORTRAN(call, Request, requests, i)((const MPI_Request *)requests)[i];
+    return request_in(call->binding, requests, i);
 }
 
 ALWAYS_INLINE MPI_Datatype datatype_at(const struct mpi_call *call, const void *types, int i)
 {
-    return FROM_FORTRAN(call, Type, types, i)((const MPI_Datatype *)types)[i];
+    return FROM_FORTRAN(call->binding, Type, types, i)((const MPI_Datatype *)types)[i];
 }
 
 /* Fortran's statuses have the layout of C's, but not their alignment. */

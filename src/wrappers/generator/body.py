@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from installed import Parameter
 from table import Call, TableError
 
-HEADERS = ["datatypes", "groups", *(f"mpi_{family}_wrappers" for family in (
+HEADERS = ["datatypes", "groups", "untimed", *(f"mpi_{family}_wrappers" for family in (
     "collective", "comm", "init", "io", "p2p", "request", "rma"))]
 INCLUDES = "".join(f'#include "wrappers/{header}.h"\n' for header in HEADERS)
 
@@ -42,7 +42,7 @@ def is_counts(parameter: Parameter) -> bool:
         and parameter.depth == 1
 
 
-def expand(hook: str, call: Call, binding: Binding, after: bool) -> str:
+def expand(hook: str, call: Call, binding: Binding, after: bool, subject: str = "&call") -> str:
     """The hook as a C statement."""
 
     def argument(match: re.Match[str]) -> str:
@@ -60,7 +60,7 @@ def expand(hook: str, call: Call, binding: Binding, after: bool) -> str:
 
     function, arguments = hook[:-1].split("(", 1)
     arguments = re.sub(r"(\*?)\$(\d+|request|statuses|status)", argument, arguments)
-    return f"{function}({', '.join(filter(None, ['&call', arguments]))});"
+    return f"{function}({', '.join(filter(None, [subject, arguments]))});"
 
 
 def usual_end(call: Call) -> str:
@@ -77,10 +77,39 @@ def before(call: Call, binding: Binding) -> list[str]:
     steps = [expand(hook, call, binding, False)] if hook else []
     if "_begin(" not in hook:
         steps.append("query_begin(&call);" if call.route == "query" else "plain_begin(&call);")
-    if call.status and (wanted := re.search(r"\$(statuses|status)", call.row.after)):
-        name, ignored = call.status.name, binding.ignores(call.status, wanted[1] == "statuses")
-        steps.append(f"{name} = {wanted[1]}_to_fill(&call, {name}, {ignored});")
-    return steps
+    return steps + fill_status(call, binding)
+
+
+def fill_status(call: Call, binding: Binding, untimed: bool = False) -> list[str]:
+    wanted = re.search(r"\$(statuses|status)", call.row.after)
+    if not call.status or not wanted:
+        return []
+    name, ignored = call.status.name, binding.ignores(call.status, wanted[1] == "statuses")
+    # The statuses of an untimed poll always fit where a single one goes.
+    return [f"{name} = {'status' if untimed else wanted[1]}_to_fill(&call, {name}, {ignored});"]
+
+
+def untimed(call: Call, binding: Binding, timed: list[str], forward: list[str], error: str,
+            leave: str) -> list[str]:
+    """The entry point of a poll. It runs `timed` instead if the poll joins no batch."""
+    begin = expand("untimed_" + (call.row.before or "plain_begin()"), call, binding, False, "&poll")
+    flag = re.search(r"\(\$(\d+)", call.row.after)
+    if not flag:
+        raise TableError(f"the end hook of a poll takes its flag first: {call.row.after}")
+    return [
+        "struct mpi_call call;",
+        f"struct untimed poll = {{.call = &call, .function = FUNCTION_{call.name}, "
+        f".binding = {binding.constant}, .origin = RETURN_ADDRESS}};",
+        f"if (!{begin[:-1]}) {{", *("    " + line for line in timed), "}",
+        *fill_status(call, binding, untimed=True),
+        *forward,
+        f"if (untimed_end_if_failed(&poll, {error}, "
+        f"{call.prototype.parameters[int(flag[1]) - 1].name}))",
+        f"    {leave}",
+        "untimed_resume(&poll);",
+        f"if (returned(&call, {error}))",
+        *("    " + line for line in after(call, binding)),
+    ]
 
 
 def after(call: Call, binding: Binding) -> list[str]:
@@ -93,7 +122,7 @@ def after(call: Call, binding: Binding) -> list[str]:
 
 def enter(call: Call, binding: Binding) -> str:
     return (f"enter(&call, FUNCTION_{call.name}, ROUTE_{call.route.upper()}, {binding.constant}, "
-            "RETURN_ADDRESS)")
+            f"{'origin' if call.row.poll else 'RETURN_ADDRESS'})")
 
 
 def wrap(line: str, indent: str = "") -> str:

@@ -30,7 +30,8 @@ def entry_point(call: Call) -> str:
     prototype = call.prototype
     wrapper = f"{prototype.name}_C_Wrapper"
     real = f"real.{call.name}({arguments(call)})"
-    return body.function(f"EXPORT {prototype.result} {wrapper}({prototype.signature})", [
+    head = f"EXPORT {prototype.result} {wrapper}({prototype.signature})"
+    steps = [
         "struct mpi_call call;",
         f"if (!{body.enter(call, C())})",
         f"    return {real};",
@@ -41,7 +42,15 @@ def entry_point(call: Call) -> str:
         "    return result;",
         *body.after(call, C()),
         "return result;",
-    ]) + f"#undef {prototype.name}\n" + body.alias(prototype.name, wrapper)
+    ]
+    text = ""
+    if call.row.poll:
+        timed = f"{prototype.name}_Timed_C_Wrapper"
+        text = body.function(f"TIMED_POLL int {timed}({prototype.signature}, uint64_t origin)", steps)
+        steps = [*body.untimed(call, C(), [f"return {timed}({arguments(call)}, RETURN_ADDRESS);"],
+                               ["int result;", f"FORWARD_UNTIMED(&call, result = {real});"],
+                               "result", "return MPI_SUCCESS;"), "return result;"]
+    return text + body.function(head, steps) + f"#undef {prototype.name}\n" + body.alias(prototype.name, wrapper)
 
 
 def source(calls: list[Call]) -> str:

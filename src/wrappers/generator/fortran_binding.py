@@ -78,22 +78,33 @@ def entry_point(entry: Entry) -> str:
     has_error = not call.prototype.variadic
     optional = has_error and entry.constant == "BINDING_F08"
     wrapper = f"{call.prototype.name}{entry.suffix}Fortran_Wrapper"
-    return body.function(f"static void {wrapper}({signature})", [
-        "static void *_Atomic resolved;",
-        f"__typeof__({wrapper}) *next = "
-        f'fortran_next(&resolved, "{entry.name}", "{entry.profiling_name}");',
+    own_error = ["ierror = ierror ? ierror : &call.error;"] * optional
+    find_next = ["static void *_Atomic resolved;",
+                 f"void (*next)({signature}) = "
+                 f'fortran_next(&resolved, "{entry.name}", "{entry.profiling_name}");']
+    steps = [
+        *find_next,
         "struct mpi_call call;",
         f"if (!{body.enter(call, entry)}) {{",
         f"    {forward};",
         "    return;",
         "}",
-        *["ierror = ierror ? ierror : &call.error;"] * optional,
+        *own_error,
         *body.before(call, entry),
         f"FORWARD(&call, {forward});",
         f"if (!returned(&call, {'*ierror' if has_error else 'MPI_SUCCESS'}))",
         "    return;",
         *body.after(call, entry),
-    ]) + "".join(body.alias(name, wrapper) for name in (entry.name, *entry.other_names))
+    ]
+    text = ""
+    if call.row.poll:
+        timed = wrapper.replace("Fortran", "Timed_Fortran")
+        text = body.function(f"TIMED_POLL void {timed}({signature}, uint64_t origin)", steps)
+        steps = [*find_next, *body.untimed(
+            call, entry, [f"{timed}({', '.join(names)}, ierror, RETURN_ADDRESS);", "return;"],
+            [*own_error, f"FORWARD_UNTIMED(&call, {forward});"], "*ierror", "return;")]
+    return text + body.function(f"static void {wrapper}({signature})", steps) + "".join(
+        body.alias(name, wrapper) for name in (entry.name, *entry.other_names))
 
 
 def source(found: list[Entry]) -> str:

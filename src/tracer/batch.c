@@ -1,0 +1,192 @@
+#include "tracer/batch.h"
+
+#include <sys/param.h>
+
+#include "tracer/cache.h"
+#include "tracer/call.h"
+
+enum {
+    WARM_UP = 4, /* timed polls before a batch: so many for each site of the loop, and once more */
+    SHORTEST = 4,
+    LONGEST = 128,
+    PACE_BITS = 8,
+    EXACT_PER_ERROR = 64, /* ticks of exact timing for each by which a guess may be wrong */
+};
+
+/* These times count in the gap that ends a loop, which is 500 ns. */
+enum {
+    BATCH_TIME = 8,          /* a batch is at most about so long, and a poll as long is slow */
+    FIRST_EXACT = 2000,      /* shows what a thread's polling is like before any guess is made */
+    LONGEST_DELAY = 2000,    /* the jiffy will probably show where a longer one falls */
+    CREDIT = 40000,          /* the most time without guesses that later ones can draw on */
+    LONGEST_EXACT = 2000000, /* to which guesses can add up */
+};
+
+static uint64_t ticks_in(const struct recorder *recorder, uint64_t gaps)
+{
+    return gaps * recorder->spin.limit;
+}
+
+/* Keeps polls timed until `error` is a small share of the time. */
+static void make_up_for(struct recorder *recorder, uint64_t now, uint64_t error)
+{
+    uint64_t from = MAX(recorder->batch.exact_until, now - MIN(now, ticks_in(recorder, CREDIT)));
+    recorder->batch.exact_until =
+        MIN(from + EXACT_PER_ERROR * error, now + ticks_in(recorder, LONGEST_EXACT));
+}
+
+/* A slow poll or a gap that was timed costs as much as if it had been guessed, so that a loop with
+ * many of them stays timed. */
+static void note_delay(struct recorder *recorder, uint64_t now, uint64_t ticks)
+{
+    make_up_for(recorder, now, MIN(ticks, ticks_in(recorder, LONGEST_DELAY)) / 2);
+}
+
+/* An interrupt only ever adds time, so an estimate falls quickly and rises slowly. */
+static uint64_t estimate(uint64_t usual, uint64_t latest)
+{
+    return latest < usual ? MIN((usual + latest) / 2, 2 * latest)
+                          : usual + (MIN(latest - usual, usual) + 7) / 8;
+}
+
+static void open_batch(struct recorder *recorder, uint64_t now)
+{
+    struct poll_batch *batch = &recorder->batch;
+    for (unsigned i = 0; i < recorder->poll_run_count; i++) {
+        batch->runs[i].failed = recorder->live->header.polls.runs[i].steps / 2;
+        /* A site that the loop seldom passes may have been timed only while it was cold. */
+        batch->runs[i].cost = MIN(batch->runs[i].cost, ticks_in(recorder, BATCH_TIME) / SHORTEST);
+    }
+    batch->jiffy = jiffy_now();
+    batch->is_open = true;
+    /* With a fixed length, the timed polls could all fall on one site of the loop. */
+    batch->left = batch->length - (cache_mix(now) >> 32 & (batch->length / SHORTEST - 1));
+}
+
+void batch_follow(const struct call *call)
+{
+    struct recorder *recorder = call->recorder;
+    struct poll_batch *batch = &recorder->batch;
+    struct batch_run *run = &batch->runs[call->poll_run - recorder->live->header.polls.runs];
+    uint64_t duration = call_duration(call);
+    uint64_t gap = call->begin - MIN(call->begin, batch->loop_end);
+    batch->loop_end = call->end;
+    if (gap || !run->cost) {
+        if (run->cost && batch->warm_up >= WARM_UP)
+            note_delay(recorder, call->end, gap);
+        run->cost = run->cost ? run->cost : duration + 1;
+        batch->warm_up = 0;
+    } else if (unlikely(duration >= ticks_in(recorder, BATCH_TIME))) {
+        uint64_t unexplained = call->end - MIN(call->end, MAX(call->begin, recorder->spin.looked));
+        if (!spin_lost_core(&recorder->spin, unexplained))
+            note_delay(recorder, call->end, unexplained);
+        batch->warm_up = 0;
+    } else if (batch->warm_up < WARM_UP * (recorder->poll_run_count + 1)) {
+        run->cost = run->is_in_loop ? estimate(run->cost, duration + 1) : duration + 1;
+        run->is_in_loop = true;
+        batch->warm_up++;
+        batch->length = SHORTEST;
+        batch->pace = 1 << PACE_BITS;
+        if (unlikely(!batch->exact_until))
+            batch->exact_until = call->end + ticks_in(recorder, FIRST_EXACT);
+    } else if (call->end < batch->exact_until ||
+               SHORTEST * run->cost > ticks_in(recorder, BATCH_TIME)) {
+        batch->warm_up = WARM_UP;
+    } else {
+        open_batch(recorder, call->end);
+    }
+}
+
+/* What an open batch has come to. */
+struct tally {
+    uint64_t now, passed;
+    uint64_t polls;
+    uint64_t cost, costs[MAX_POLL_RUNS]; /* of those polls, and of each run's */
+    uint64_t explained;                  /* the part of `passed` that they would usually take */
+    bool in_one_jiffy;
+    struct poll_run *open; /* of the untimed poll that is under way, or NULL */
+};
+
+ALWAYS_INLINE void close_batch(struct recorder *recorder, struct tally *tally)
+{
+    struct poll_batch *batch = &recorder->batch;
+    tally->now = clock_ticks();
+    tally->passed = tally->now - MIN(tally->now, recorder->spin.last_end);
+    tally->in_one_jiffy = batch->jiffy == jiffy_now();
+    tally->polls = tally->cost = 0;
+    tally->open = NULL;
+    batch->left = 0;
+    batch->is_open = false;
+    batch->jiffy = NO_JIFFY;
+    for (unsigned i = 0; i < recorder->poll_run_count; i++) {
+        struct poll_run *run = &recorder->live->header.polls.runs[i];
+        uint64_t steps = run->steps;
+        uint64_t polls = steps / 2 - MIN(steps / 2, batch->runs[i].failed);
+        tally->polls += polls;
+        tally->cost += tally->costs[i] = polls * batch->runs[i].cost;
+        tally->open = steps % 2 ? run : tally->open;
+    }
+    tally->explained = MIN(tally->cost * batch->pace >> PACE_BITS, tally->passed);
+    recorder->spin.polls += tally->polls;
+}
+
+/* Shares the ticks out among the runs, by what their polls cost. */
+ALWAYS_INLINE void charge(struct recorder *recorder, const struct tally *tally, uint64_t ticks)
+{
+    if (!tally->cost)
+        return;
+    recorder->batch.loop_end = recorder->spin.last_end += ticks;
+    for (unsigned i = 0; i < recorder->poll_run_count; i++) {
+        struct poll_run *run = &recorder->live->header.polls.runs[i];
+        if (!tally->costs[i])
+            continue;
+        run->end = recorder->spin.last_end;
+        run->ticks +=
+            tally->costs[i] == tally->cost ? ticks : ticks * tally->costs[i] / tally->cost;
+    }
+}
+
+void batch_end_before_poll(struct recorder *recorder)
+{
+    struct poll_batch *batch = &recorder->batch;
+    struct tally tally;
+    close_batch(recorder, &tally);
+    uint64_t excess = tally.passed - tally.explained;
+    bool is_explained = excess < recorder->spin.limit;
+    if (is_explained || (tally.cost && spin_lost_core(&recorder->spin, excess))) {
+        charge(recorder, &tally, tally.passed);
+    } else if (tally.in_one_jiffy && tally.cost) {
+        /* The excess may be inside polls or between them, so half of it is the safest guess. */
+        charge(recorder, &tally, tally.explained + excess / 2);
+        batch->loop_end = recorder->spin.last_end = tally.now;
+        make_up_for(recorder, tally.now, excess / 2);
+    } else {
+        charge(recorder, &tally, tally.explained);
+    }
+    /* Measuring the costs anew in each jiffy keeps work that grows slowly from passing for polls.
+     */
+    if (!is_explained || !tally.in_one_jiffy || !tally.cost) {
+        batch->warm_up = WARM_UP;
+        return;
+    }
+    uint64_t pace = (tally.passed << PACE_BITS) / tally.cost + 1;
+    batch->pace = batch->length == SHORTEST ? pace : estimate(batch->pace, pace);
+    if (2 * tally.passed < ticks_in(recorder, BATCH_TIME))
+        batch->length = MIN(2 * batch->length, LONGEST);
+}
+
+void batch_end(struct recorder *recorder)
+{
+    struct tally tally;
+    close_batch(recorder, &tally);
+    charge(recorder, &tally, tally.explained);
+    recorder->batch.warm_up = 0;
+    if (tally.open)
+        tally.open->begin = recorder->spin.last_end;
+    /* The excess is taken to be work, or else to belong to the poll that has found something. Such
+     * a poll is expected to take longer than those that failed. */
+    uint64_t excess = tally.passed - tally.explained;
+    if (tally.in_one_jiffy && tally.polls &&
+        excess >= (tally.open ? ticks_in(recorder, BATCH_TIME) : recorder->spin.limit))
+        make_up_for(recorder, tally.now, excess);
+}
