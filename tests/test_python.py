@@ -5,7 +5,6 @@ Debian's interpreters are tested, and any others with mpi4py that are named by `
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -26,10 +25,6 @@ def at(source, mark):
     lines = (PROGRAMS / source).read_text().splitlines()
     (number,) = [i for i, line in enumerate(lines, 1) if re.search(rf"(#|/\*) {mark}( \*/)?$", line)]
     return f"{source}:{number}"
-
-
-def profile(job, by):
-    return json.loads(job.mpi.mpitrace("stats", job.run.path, "--json", "--by", by).stdout)[by + "s"]
 
 
 def shown(stack):
@@ -61,3 +56,47 @@ def test_each_call_has_the_stack_that_the_interpreter_gives(debian_openmpi, pyth
         stack = [frame for frame in stack if not re.match(r"(__main__|run)\.py:", frame[1])]
         text = " < ".join(f"{function} ({label})" for function, label in stack[:DEPTH])
         assert f'stack="{text}"' in line if len(stack) > 1 else " stack=" not in line
+
+
+def test_findings_and_stacks_by_time_name_the_script(debian_openmpi, python):
+    job = debian_openmpi.run(python, PROGRAMS / "script_waits.py")
+    late, step, the_sum = (at("script_waits.py", mark) for mark in ("late", "the step", "the sum"))
+    screen = " ".join(job.mpi.mpitrace("stats", job.run.path, "--findings").stdout.split())
+    assert re.search(f"rank 0 in MPI_Allreduce [^.]*{late}", screen)
+    stack = f'stack="total ({the_sum}) < pressure ({late}) < <module> ({step})"'
+    assert any(stack in line for line in job.run.dump)
+
+
+def test_a_hang_and_a_kill_show_the_line_of_the_script(debian_openmpi, python):
+    def sites():
+        done = job.runs and job.mpi.mpitrace("status", job.run.path, "--json", status=None)
+        ranks = json.loads(done.stdout)["ranks"] if done and not done.returncode else []
+        return [thread["site"] for rank in ranks for thread in rank["threads"]
+                if thread.get("call") == "MPI_Recv"]
+
+    with debian_openmpi.start(python, PROGRAMS / "script_waits.py", "hang") as job:
+        wait_until(lambda: len(sites()) == 2 or job.process.poll() is not None)
+    assert sites() == 2 * [at("script_waits.py", "hangs")]
+
+
+def run_embedded(mpi, env):
+    """Returns the lines of the dump that have the script's three calls."""
+    library = execute([f"{PYTHON}-dbg", "-c",
+                       "import sysconfig; print(sysconfig.get_config_var('INSTSONAME'))"]).stdout
+    program = mpi.compile("embeds_python.c", flags=["-rdynamic", f"-l:{library.strip()}"])
+    job = mpi.run(program, PROGRAMS / "script_calls_c.py", ranks=1, env=env)
+    return [line for line in job.run.dump if re.search(" MPI_(Bcast|Barrier) ", line)]
+
+
+def test_a_call_from_c_keeps_its_site_and_has_the_script_above_it(debian_openmpi):
+    mpi4py, ctypes, c = run_embedded(debian_openmpi, {"MPITRACE_CALLERS": DEPTH})
+    assert f"site={at('script_calls_c.py', 'through mpi4py')}" in mpi4py
+    assert f"site={at('script_calls_c.py', 'through ctypes')}" in ctypes
+    assert (f'stack="synchronize ({at("embeds_python.c", "in C")}) < '
+            f'<module> ({at("script_calls_c.py", "through C")})"') in c
+
+
+@pytest.mark.parametrize("version", ["3.99.0 (main)", "3.11.0rc1 (main)", "3.9.0 (not its layout)"])
+def test_an_unknown_interpreter_has_the_sites_of_its_native_code(debian_openmpi, version):
+    lines = run_embedded(debian_openmpi, {"VERSION": version})
+    assert len(lines) == 3 and all(" site=" in line and ".py:" not in line for line in lines)

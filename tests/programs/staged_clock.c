@@ -47,9 +47,10 @@ int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status
 void send_to_self(MPI_Comm comm)
 {
     static int sent[3];
-    MPI_Request request;
+    /* MPICH 4.0 crashes in an MPI_Mrecv from itself if the send's request has been freed. */
+    static MPI_Request request = MPI_REQUEST_NULL;
+    PMPI_Wait(&request, MPI_STATUS_IGNORE);
     PMPI_Isend(sent, 3, MPI_INT, 0, TAG, comm, &request);
-    PMPI_Request_free(&request);
 }
 
 void send_to_self_in_world(void)
