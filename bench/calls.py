@@ -13,7 +13,7 @@ from tables import at_least, at_most, counted_median, median_ratio, print_table,
 # The most added time, in floors.
 REGULAR = {Pattern("flush_all"): 1.5, Pattern("put,flush"): 1.5,
            Pattern("lock,fetch_and_op,unlock"): 1.5, Pattern("allreduce"): 1.5,
-           Pattern("failed_iprobe"): 1.5, Pattern("failed_testany"): 1.5,
+           Pattern("failed_iprobe"): 0.25, Pattern("failed_testany"): 0.25,
            Pattern("irecv,isend,waitall"): 2}
 AWKWARD = {Pattern("10000_requests"): 3, Pattern("1000_windows"): 3,
            Pattern("never_repeating", ranks=2): 3}

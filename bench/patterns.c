@@ -108,11 +108,13 @@ static void allreduce(struct context *c, long rounds)
         MPI_Allreduce(c->sent, c->received, 1, MPI_LONG, MPI_SUM, c->comm);
 }
 
+/* The barrier ends the loop, so that the pause before the next block is no work between polls. */
 static void failed_iprobe(struct context *c, long rounds)
 {
     int found;
     for (long i = 0; i < rounds; i++)
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &found, MPI_STATUS_IGNORE);
+    MPI_Barrier(c->comm);
 }
 
 static void failed_improbe(struct context *c, long rounds)
@@ -121,6 +123,7 @@ static void failed_improbe(struct context *c, long rounds)
     MPI_Message message;
     for (long i = 0; i < rounds; i++)
         MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, c->comm, &found, &message, MPI_STATUS_IGNORE);
+    MPI_Barrier(c->comm);
 }
 
 static void expect_in_vain(struct context *c, int count, MPI_Request *requests)

@@ -59,6 +59,7 @@ contains
     do i = 1, rounds
       call MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, found, MPI_STATUS_IGNORE, ierror)
     end do
+    call MPI_Barrier(comm, ierror)
   end subroutine
 
   subroutine f_failed_testany(rounds, window, comm) bind(c)
