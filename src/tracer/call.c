@@ -86,7 +86,8 @@ struct poll_run *call_find_poll_run(struct call *call)
 
 void call_record_stack(struct call *call)
 {
-    uint32_t site = callers_by_time(&call->recorder->stacks, call->origin, call->address);
+    uint32_t site =
+        callers_by_time(&call->recorder->stacks, call->end, call->origin, call->address);
     if (site)
         encoder_stack(&call->recorder->encoder, site);
 }

@@ -23,7 +23,9 @@ enum {
     /* Stacks by time. */
     LEAST_PAUSE_NS = 100 * 1000,
     TIME_PER_COST = 500, /* a thread runs so many times as long as it spends on them */
-    INSTALMENTS = 64,    /* a costly one lengthens about so many of the pauses that follow */
+    MOST_SAVED_NS = 250 * 1000 * 1000, /* of running without them, that pays for later ones */
+    LONGEST_COUNTDOWN = 16,
+    INSTALMENTS = 64, /* a costly one lengthens about so many of the pauses that follow */
     /* A recursion can have any number of different stacks. After so many, they are cut short. */
     MOST_WHOLE_STACKS = 1 << 14,
     SHORT_STACK = 8,
@@ -136,25 +138,37 @@ uint32_t id_of_site(uint64_t origin)
     return (uint32_t)take_stack(origin, 1, false);
 }
 
-/* Pauses vary by half their length either way, or they would fall into step with a loop. */
-static void set_deadline(struct stack_timer *timer, uint64_t began)
+/* Charges the stack that was begun then, and says when the next is due. A pause varies by half its
+ * length either way, or it would fall into step with a loop. */
+static void plan_next(struct stack_timer *timer, uint64_t began, bool was_due)
 {
     uint64_t now = MAX(clock_ticks(), began);
-    timer->owed -= MIN(timer->owed, began - MIN(timer->last, began));
-    timer->owed += (now - began) * TIME_PER_COST;
-    timer->last = now;
-    uint64_t pause = MAX(timer->owed / INSTALMENTS, least_pause);
-    timer->deadline = now + pause / 2 + (cache_mix(now) >> 16) % pause;
+    uint64_t saved = MIN(began, least_pause * (MOST_SAVED_NS / LEAST_PAUSE_NS));
+    timer->paid_at = MAX(timer->paid_at, began - saved) + (now - began) * TIME_PER_COST;
+    if (!was_due)
+        return;
+    uint64_t pause = MAX((MAX(timer->paid_at, now) - now) / INSTALMENTS, least_pause);
+    uint64_t random = cache_mix(now);
+    timer->due = now + pause / 2 + (random >> 8) % pause;
+    /* Time alone would seldom choose a short call that follows another at once, as the send of a
+     * halo exchange does. So a call is also chosen by count, now and then. */
+    unsigned ahead = (random >> 32) % (2 * LONGEST_COUNTDOWN);
+    if (!timer->countdown && ahead < LONGEST_COUNTDOWN)
+        timer->countdown = 1 + ahead;
 }
 
-uint32_t callers_by_time(struct stack_timer *timer, uint64_t origin, uint64_t address)
+uint32_t callers_by_time(struct stack_timer *timer, uint64_t end, uint64_t origin, uint64_t address)
 {
     timer->deadline = UINT64_MAX; /* also for a signal handler's calls meanwhile */
     if (!least_pause)
         return 0;
-    uint64_t began = clock_ticks();
-    uint64_t stack = take_stack(origin & SITE_ORIGIN ? address : origin,
-                                stack_count < MOST_WHOLE_STACKS ? MAX_FRAMES : SHORT_STACK, true);
-    set_deadline(timer, began);
+    uint64_t stack = 0;
+    if ((timer->countdown && !--timer->countdown) || end >= timer->due) {
+        uint64_t began = clock_ticks();
+        stack = take_stack(origin & SITE_ORIGIN ? address : origin,
+                           stack_count < MOST_WHOLE_STACKS ? MAX_FRAMES : SHORT_STACK, true);
+        plan_next(timer, began, end >= timer->due);
+    }
+    timer->deadline = timer->countdown ? 0 : timer->due;
     return (uint32_t)stack;
 }

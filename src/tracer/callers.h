@@ -10,9 +10,10 @@
 
 /* When a thread's next stack is due. It starts zeroed. Times are in ticks. */
 struct stack_timer {
-    uint64_t deadline; /* the first call that ends after this gets one */
-    uint64_t last;     /* when the one before was done */
-    uint64_t owed;     /* how long the thread has yet to run to make up for their cost */
+    uint64_t deadline;  /* a call that ends after this must ask callers_by_time() */
+    uint64_t due;       /* the first that ends after this gets a stack */
+    unsigned countdown; /* unless it is 0, so does the call that is so many ahead */
+    uint64_t paid_at;   /* when the thread will have run long enough to make up for their cost */
 };
 
 /* Every call has up to `wanted` frames from now on. With 0 it has one, and some get their whole
@@ -21,7 +22,8 @@ void callers_setup(unsigned wanted);
 
 /* Returns the id of the whole stack of a call that has passed the deadline, or 0, and sets the next
  * deadline. `address` is where the call returns to, and is needed only if `origin` is not that. */
-uint32_t callers_by_time(struct stack_timer *timer, uint64_t origin, uint64_t address);
+uint32_t callers_by_time(struct stack_timer *timer, uint64_t end, uint64_t origin,
+                         uint64_t address);
 
 /* An origin that stands for the whole site of this thread's call that returns to `address`. */
 uint64_t callers_origin(uint64_t address);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tracer/binaries.h"
+#include "tracer/cache.h"
 #include "tracer/memo.h"
 #include "tracer/modules.h"
 #include "tracer/recorder.h"
@@ -62,25 +63,32 @@ uint32_t id_of_line(const char *file, const char *function, unsigned number)
     return id ? id : define(key, CHUNK_LINE, &line, &line.id);
 }
 
+/* Stacks share most of their frames, and finding a module takes long. */
+static struct frame_definition frame_at(uintptr_t address)
+{
+    static struct memo known; /* the module's id, above the address in it */
+    if (address >> 32 == LINE_FRAME >> 32)
+        return (struct frame_definition){MODULE_SCRIPT, (uint32_t)address};
+    uint64_t key = cache_mix(unloads_so_far()) ^ address;
+    uint64_t packed = memo_get(&known, key);
+    if (packed)
+        return (struct frame_definition){packed >> 32, (uint32_t)packed};
+    struct module module;
+    if (!module_at(address, &module))
+        return (struct frame_definition){0, address};
+    unloads_watch(&module);
+    struct frame_definition frame = {id_of_module(&module), address - module.bias};
+    if (frame.module && frame.address <= UINT32_MAX)
+        memo_put(&known, key, frame.module << 32 | frame.address);
+    return frame;
+}
+
 uint32_t id_of_stack(void *const *frames, unsigned count)
 {
     SHIELDED(NULL);
     struct site_definition site = {.depth = count};
-    for (unsigned i = 0; i < count; i++) {
-        struct module module;
-        site.frames[i].address = (uintptr_t)frames[i];
-        if (site.frames[i].address >> 32 == LINE_FRAME >> 32) {
-            site.frames[i] =
-                (struct frame_definition){MODULE_SCRIPT, (uint32_t)(uintptr_t)frames[i]};
-            continue;
-        }
-        if (!module_at(site.frames[i].address, &module))
-            continue;
-        unloads_watch(&module);
-        site.frames[i].module = id_of_module(&module);
-        site.frames[i].address -= module.bias;
-    }
-
+    for (unsigned i = 0; i < count; i++)
+        site.frames[i] = frame_at((uintptr_t)frames[i]);
     uint64_t key = hash_bytes(site.frames, count * sizeof *site.frames, CHUNK_SITE);
     uint32_t id = (uint32_t)memo_get(&ids, key);
     return id ? id : define(key, CHUNK_SITE, &site, &site.id);
