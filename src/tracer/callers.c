@@ -24,6 +24,8 @@ enum {
     LEAST_PAUSE_NS = 100 * 1000,
     TIME_PER_COST = 500, /* a thread runs so many times as long as it spends on them */
     MOST_SAVED_NS = 250 * 1000 * 1000, /* of running without them, that pays for later ones */
+    /* A stack that takes longer has lost its core, or has met a binary for the first time. */
+    HIGHEST_COST_NS = 200 * 1000,
     LONGEST_COUNTDOWN = 16,
     INSTALMENTS = 64, /* a costly one lengthens about so many of the pauses that follow */
     /* A recursion can have any number of different stacks. After so many, they are cut short. */
@@ -144,7 +146,8 @@ static void plan_next(struct stack_timer *timer, uint64_t began, bool was_due)
 {
     uint64_t now = MAX(clock_ticks(), began);
     uint64_t saved = MIN(began, least_pause * (MOST_SAVED_NS / LEAST_PAUSE_NS));
-    timer->paid_at = MAX(timer->paid_at, began - saved) + (now - began) * TIME_PER_COST;
+    uint64_t cost = MIN(now - began, least_pause * (HIGHEST_COST_NS / LEAST_PAUSE_NS));
+    timer->paid_at = MAX(timer->paid_at, began - saved) + cost * TIME_PER_COST;
     if (!was_due)
         return;
     uint64_t pause = MAX((MAX(timer->paid_at, now) - now) / INSTALMENTS, least_pause);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tracer/system.h"
+
 /* The numbers that DWARF gives the registers of enum frame_base, and then the return address. */
 #ifdef __aarch64__
 static const uint64_t registers[] = {31, 29, 19, 30};
@@ -61,6 +63,7 @@ enum instruction {
 struct reader {
     uintptr_t at, end;
     bool failed;
+    uintptr_t page; /* the number of one that is known to be readable */
 };
 
 static void skip(struct reader *in, uint64_t size)
@@ -69,14 +72,22 @@ static void skip(struct reader *in, uint64_t size)
     in->at = in->failed ? in->end : in->at + size;
 }
 
+/* The program itself may never touch its tables. On a network file system, a page that it has not
+ * touched is gone once another host has replaced the binary. */
 __attribute__((no_sanitize_address)) static uint64_t get_fixed(struct reader *in, size_t size)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the tables give addresses as numbers */
-    const uint8_t *bytes = (const uint8_t *)in->at;
+    uintptr_t start = in->at;
     uint64_t value = 0;
     skip(in, size);
-    while (!in->failed && size--)
-        value = value << 8 | bytes[size];
+    for (uintptr_t at = in->at; !in->failed && at-- > start;) {
+        if (at / SMALLEST_PAGE != in->page && !system_can_read(at)) {
+            *in = (struct reader){.failed = true};
+            return 0;
+        }
+        in->page = at / SMALLEST_PAGE;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the tables give addresses as numbers */
+        value = value << 8 | *(const uint8_t *)at;
+    }
     return value;
 }
 
@@ -103,7 +114,7 @@ static struct reader get_block(struct reader *in, uint64_t size)
 {
     uintptr_t start = in->at;
     skip(in, size);
-    return (struct reader){start, in->at, in->failed};
+    return (struct reader){start, in->at, in->failed, in->page};
 }
 
 static uint64_t get_pointer(struct reader *in, uint64_t encoding)
@@ -122,7 +133,7 @@ static struct reader reader_at(const struct module *module, uintptr_t address)
         uintptr_t start = module->bias + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
             address - start < segment->p_filesz)
-            return (struct reader){address, start + segment->p_filesz, false};
+            return (struct reader){.at = address, .end = start + segment->p_filesz};
     }
     return (struct reader){.failed = true};
 }
@@ -157,6 +168,7 @@ static uintptr_t search_index(const struct module *module, uintptr_t address)
         } else {
             high = middle;
         }
+        in.page = pair.page;
     }
     return entry;
 }

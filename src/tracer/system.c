@@ -3,11 +3,13 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static _Thread_local struct {
@@ -54,6 +56,15 @@ void system_unshield(pthread_mutex_t *const *mutex)
     errno = shield.saved_errno;
     pthread_setcancelstate(shield.cancel_state, NULL);
     set_mask(&shield.mask, NULL);
+}
+
+/* This request reads the word, and then wakes and moves no thread. */
+bool system_can_read(uintptr_t address)
+{
+    KEEP_ERRNO;
+    address -= address % sizeof(uint32_t);
+    return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, NULL, address, 0) == 0 ||
+           errno == EAGAIN;
 }
 
 /* Reads one of the links in /proc that lead to a file. */

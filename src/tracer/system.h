@@ -33,6 +33,14 @@ void system_unshield(pthread_mutex_t *const *mutex);
  * kernel kills a process whose thread has blocked the signal of its own fault. */
 void system_never_block(int number);
 
+/* Whether the word at this address can be read without a signal. It takes a system call, and holds
+ * for all of the SMALLEST_PAGE around it. Keeps errno. */
+bool system_can_read(uintptr_t address);
+
+enum {
+    SMALLEST_PAGE = 4096
+};
+
 /* Give the absolute path, without links, of an open file or of `path`. Unlike realpath() they make
  * no request for each component. False if there is none. */
 bool system_path_of(int fd, char real[PATH_MAX]);

@@ -1,6 +1,7 @@
 #include "tracer/unloads.h"
 
 #include "tracer/cache.h"
+#include "tracer/system.h"
 #include "tracer/tracer.h"
 
 /* This is from the Itanium C++ ABI: `function` runs when the library with `handle` is unloaded. */
@@ -30,7 +31,10 @@ __attribute__((no_sanitize_address)) void unloads_watch(const struct module *mod
     cache_put(&watched, (uintptr_t)module->segments, 1);
     struct words data = module_data(module);
     unsigned found = 0;
-    for (uintptr_t *word = data.start; word < data.initialized && found < MOST_HANDLES; word++)
+    for (uintptr_t *word = data.start; word < data.initialized && found < MOST_HANDLES; word++) {
+        if ((uintptr_t)word % SMALLEST_PAGE == 0 && !system_can_read((uintptr_t)word))
+            break;
         if (*word == (uintptr_t)word)
             found += __cxa_atexit(unloading, (void *)module->segments, word) == 0;
+    }
 }

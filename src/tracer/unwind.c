@@ -1,10 +1,6 @@
 #include "tracer/unwind.h"
 
 #include <execinfo.h>
-#include <linux/futex.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "tracer/cache.h"
 #include "tracer/frame_rules.h"
@@ -15,7 +11,6 @@
 enum {
     MOST_OWN_FRAMES = 16, /* those of the tracer, which come before the first one wanted */
     WORD = sizeof(uintptr_t),
-    SMALLEST_PAGE = 4096,
     /* The kernel maps nothing else so close below the main thread's stack. */
     STACK_GAP = 1 << 20,
 };
@@ -50,12 +45,9 @@ static __attribute__((cold, noinline)) uint64_t learn_rule(uint64_t key, uintptr
     return packed.bits;
 }
 
-/* Asks the kernel, with a request that reads the word and then wakes and moves no thread. */
 static __attribute__((noinline)) bool can_read(struct walk *walk, uintptr_t address)
 {
-    KEEP_ERRNO;
-    if (syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, NULL, address, 0) != 0 &&
-        errno != EAGAIN)
+    if (!system_can_read(address))
         return false;
     uintptr_t page = address - address % SMALLEST_PAGE;
     if (page != walk->readable_end)
@@ -110,7 +102,6 @@ ALWAYS_INLINE bool step(struct walk *walk, struct frame_rule rule)
 /* Starts in the function that this is inlined into. */
 ALWAYS_INLINE void start(struct walk *walk)
 {
-
 #ifdef __aarch64__
     __asm__ volatile("stp x29, x19, [%2]; mov %1, sp; 1: adr %0, 1b"
 #else
