@@ -219,16 +219,20 @@ void call_append_arguments(GString *out, const struct run *run, const struct cal
     }
 }
 
+void aside_append(GString *out, const char *text)
+{
+    if (text) {
+        text_append(g_string_append(out, " ("), text);
+        g_string_append_c(out, ')');
+    }
+}
+
 void text_append_at(GString *out, const char *text, const struct run *run, const struct site *site)
 {
     text_append(out, text);
-    const struct location *at = site ? place_location(run, site) : NULL;
-    if (at)
-        text_append(g_string_append(out, " at "), at->label);
-    if (at && at->function && (!at->file || place_wrapper(run, site))) {
-        text_append(g_string_append(out, " ("), at->owner);
-        g_string_append_c(out, ')');
-    }
+    if (site)
+        text_append(g_string_append(out, " at "), place_location(run, site)->label);
+    aside_append(out, place_owner(run, site));
 }
 
 void duration_append(GString *out, nanos time)

@@ -34,6 +34,9 @@ void text_append(GString *out, const char *text);
 /* Likewise, and then " at app.c:31", or " at app+0x1234 (main)" where the line is not known. The
  * site may be NULL. */
 void text_append_at(GString *out, const char *text, const struct run *run, const struct site *site);
+
+/* Appends " (text)", or nothing for NULL. */
+void aside_append(GString *out, const char *text);
 /* "250 ms", "12.3 s" or "2 h 05 min". */
 void duration_append(GString *out, nanos time);
 

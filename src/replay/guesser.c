@@ -51,10 +51,10 @@ static void choose_among_stacks(struct guesser *guesser, const struct run *run, 
 void guesser_learn_or_guess(struct guesser *guesser, const struct run *run, struct call *call)
 {
     const struct site *site = call->site;
-    if (site->likely_stack == site) {
+    if (site->has_several_stacks)
         choose_among_stacks(guesser, run, call);
-    } else if (call->stack == site) {
-        call->stack = site->likely_stack;
+    if (call->stack == site) {
+        call->stack = site->first_stack;
         call->stack_is_guess = true;
     }
     guesser->last_end = call->end;

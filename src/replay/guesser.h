@@ -3,7 +3,8 @@
  * Programs repeat themselves, so the best guess is the stack of the latest call at the same site
  * that followed the same calls. Stacks are taken by time, which favours long calls and those after
  * long work. So that their callers do not take the others' share, that call should also have been
- * about as long, and have come after about as much work. */
+ * about as long, and have come after about as much work. Until the thread has a
+ * stack for the site, the first that the run has for it is taken. */
 #ifndef REPLAY_GUESSER_H
 #define REPLAY_GUESSER_H
 
@@ -22,7 +23,7 @@ void guesser_learn_or_guess(struct guesser *guesser, const struct run *run, stru
 /* Takes each call of the thread, with the stack that was recorded for it or else its site. */
 static inline void guesser_take(struct guesser *guesser, const struct run *run, struct call *call)
 {
-    if (call->site && call->site->likely_stack)
+    if (call->site && call->site->first_stack)
         guesser_learn_or_guess(guesser, run, call);
 }
 

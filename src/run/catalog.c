@@ -211,7 +211,8 @@ const struct site *catalog_site(struct run *run, const struct module *module, ui
     }
     if (innermost && caller && !site->innermost) {
         struct site *bare = (struct site *)catalog_site(run, module, address, NULL, true);
-        bare->likely_stack = bare->likely_stack ? bare : site;
+        bare->has_several_stacks = bare->first_stack != NULL;
+        bare->first_stack = bare->first_stack ? bare->first_stack : site;
         site->bare = bare;
     }
     site->innermost |= innermost;

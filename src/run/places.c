@@ -157,6 +157,12 @@ const struct location *place_wrapper(const struct run *run, const struct site *s
     return at;
 }
 
+const char *place_owner(const struct run *run, const struct site *site)
+{
+    const struct location *at = place_location(run, site);
+    return at->function && (!at->file || place_wrapper(run, site)) ? at->owner : NULL;
+}
+
 const struct site *place_site(const struct run *run, const struct site *site)
 {
     return site ? place_of(run, site)->site : NULL;

@@ -29,12 +29,12 @@ struct module {
 /* A place in the program, reached by one chain of callers. All ranks share it. */
 struct site {
     uint32_t id;
-    const struct module *module; /* NULL if unknown, or for a line of a script */
-    uint64_t address;            /* the return address, as in the module's file */
-    const struct site *caller;   /* the next frame out, if recorded */
-    const struct site *bare;     /* this frame without callers: the same with a stack or none */
-    /* Of a bare site: its only stack, or itself if it has several, or NULL if it has none. */
-    const struct site *likely_stack;
+    const struct module *module;    /* NULL if unknown, or for a line of a script */
+    uint64_t address;               /* the return address, as in the module's file */
+    const struct site *caller;      /* the next frame out, if recorded */
+    const struct site *bare;        /* this frame without callers: the same with a stack or none */
+    const struct site *first_stack; /* of a bare site; NULL if it has none */
+    bool has_several_stacks;
     bool innermost; /* calls are made here; it is not just the caller of another */
 };
 

@@ -8,6 +8,7 @@ unit_programs = \
 	tests/unit/test_poll_runs \
 	tests/unit/test_handles \
 	tests/unit/test_memo \
+	tests/unit/test_names \
 	tests/unit/test_sync \
 	tests/unit/test_patches \
 	tests/unit/test_records \
@@ -16,6 +17,7 @@ unit_programs = \
 	tests/unit/test_sorter \
 	tests/unit/test_table \
 	tests/unit/test_time_text \
+	tests/unit/test_unwind \
 	tests/unit/test_varint
 check_PROGRAMS += $(unit_programs)
 TESTS = $(unit_programs)
@@ -24,6 +26,9 @@ AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 # Each is built from the source of its own name, and linked with these.
 LDADD = libmerger.a libreader.a libsettings.a libformat.a $(LIBDW_LIBS) $(GLIB_LIBS) \
 	$(XXHASH_LIBS) $(CMOCKA_LIBS)
+
+tests_unit_test_unwind_SOURCES = tests/unit/test_unwind.c src/tracer/frame_rules.c \
+	src/tracer/memo.c src/tracer/modules.c src/tracer/system.c src/tracer/unwind.c
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile

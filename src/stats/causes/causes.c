@@ -112,6 +112,8 @@ static GPtrArray *rank_candidates(const struct analysis *analysis, const struct 
         const struct code *code = piece_code(&analysis->pieces, piece);
         nanos time = code->kind == CODE_PAUSE ? 0 : MIN((nanos)(charge->time + 0.5), *left);
         struct cause cause = {time, MIN((nanos)(charge->direct + 0.5), time), .code = *code};
+        cause.caller_is_estimate =
+            place_is_estimate(analysis->pieces.guessed[piece], analysis->pieces.times[piece]);
         all[piece] = (struct candidate){cause, charge, .joined = &all[piece]};
         *left -= time;
         if (time)

@@ -25,6 +25,7 @@ struct cause {
     nanos critical; /* the time of its ranks in it, on the critical path */
     struct code code;
     int rank; /* that caused most */
+    bool caller_is_estimate;
 
     enum difference difference;
     nanos longer;

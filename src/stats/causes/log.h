@@ -28,8 +28,9 @@ static inline uint32_t part_number(uint32_t stretch, enum part part)
 /* The time from one call to the next, as far as it is in one region, and that next call. */
 struct stretch {
     struct code code;
-    bool in_region;     /* of the focus, if that has one */
-    nanos times[PARTS]; /* of all threads, in the focus and without waits */
+    bool in_region;       /* of the focus, if that has one */
+    nanos times[PARTS];   /* of all threads, in the focus and without waits */
+    nanos guessed[PARTS]; /* the part of those in which the stack of the call is a guess */
 };
 
 /* A thread is outside MPI from `begin` to `arrival`, waits until `release`, and is in the call

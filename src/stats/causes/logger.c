@@ -32,7 +32,7 @@ struct held_call {
     struct known_stretch *stretch;
     uint32_t track;
     uint16_t slice;
-    bool awaited, given_up;
+    bool awaited, given_up, stack_is_guess;
 };
 
 struct known_stretch {
@@ -253,14 +253,14 @@ static void start(struct logger *logger, const struct event *event, uint32_t num
     writer->started = true;
     writer->time = is_init ? call->end : call->begin;
     writer->after = (struct call_site){is_init ? call->function->id : NO_FUNCTION,
-                                       is_init ? site_number(call->site) : 0};
+                                       is_init ? site_number(call->stack) : 0};
     track->is_main = main == number || (is_init && !logger->log->tracks[main].is_main);
     if (track->is_main) {
         track->begin = track->end = writer->time;
         return;
     }
     logger->sums.threads++;
-    hold(logger, number, (struct call_site){call->function->id, site_number(call->site)},
+    hold(logger, number, (struct call_site){call->function->id, site_number(call->stack)},
          &(struct open_part){.nesting = call->nesting}, writer->time)
         ->edges = new_edge(logger, (struct held_edge){NULL, writer->time, writer->time,
                                                       writer->time, 0, main, LATE_SENDER, false});
@@ -277,7 +277,7 @@ static inline void take_call(struct logger *logger, const struct event *event, u
         if (info->shape == SHAPE_INIT)
             return;
     }
-    struct call_site site = {call->function->id, site_number(call->site)};
+    struct call_site site = {call->function->id, site_number(call->stack)};
     writer->nesting = call->nesting;
     struct open_part part = pass_until(writer, call->begin);
     nanos inside = pass_until(writer, call->end).time;
@@ -299,7 +299,8 @@ static inline void take_call(struct logger *logger, const struct event *event, u
     writer->stopped =
         (info->shape == SHAPE_FINALIZE && info->variant != VARIANT_SESSION) ||
         (call->unfinished && logger->log->focus.run->ranks[event->rank].state != RANK_FINISHED);
-    hold(logger, track, site, &part, writer->stopped ? 0 : inside);
+    hold(logger, track, site, &part, writer->stopped ? 0 : inside)->stack_is_guess =
+        call->stack_is_guess;
     writer->after = site;
 }
 
@@ -415,8 +416,14 @@ static inline void add_step(struct logger *logger, const struct held_call *call,
 {
     const struct focus *focus = &logger->log->focus;
     struct stretch *stretch = &call->stretch->stretch;
-    stretch->times[PART_OUTSIDE] += overlap_of(step->begin, step->arrival, focus->from, focus->to);
-    stretch->times[PART_INSIDE] += overlap_of(step->release, step->end, focus->from, focus->to);
+    nanos outside = overlap_of(step->begin, step->arrival, focus->from, focus->to);
+    nanos inside = overlap_of(step->release, step->end, focus->from, focus->to);
+    stretch->times[PART_OUTSIDE] += outside;
+    stretch->times[PART_INSIDE] += inside;
+    if (call->stack_is_guess) {
+        stretch->guessed[PART_OUTSIDE] += outside;
+        stretch->guessed[PART_INSIDE] += inside;
+    }
     if (unlikely(step->kind == EMPTY_FLUSH))
         stretch->times[PART_FLUSH] += step->cost;
     logger->sums.steps++;
@@ -523,8 +530,10 @@ void logger_finish(void *state)
             struct stretch *sum = &g_array_index(log->stretches, struct stretch, *number++);
             sum->code = stretch->code;
             sum->in_region = stretch->in_region;
-            for (int part = 0; part < PARTS; part++)
+            for (int part = 0; part < PARTS; part++) {
                 sum->times[part] += stretch->in_region ? stretch->times[part] : 0;
+                sum->guessed[part] += stretch->in_region ? stretch->guessed[part] : 0;
+            }
         }
     }
     log->step_count = logger->sums.steps;

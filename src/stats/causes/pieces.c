@@ -39,8 +39,8 @@ struct pieces pieces_new(const struct wait_log *log)
     const struct run *run = log->focus.run;
     size_t count = (size_t)PARTS * log->stretches->len;
     struct pieces pieces = {g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code)),
-                            g_new0(nanos, count), g_new(uint32_t, count),
-                            g_array_new(FALSE, FALSE, sizeof(struct code))};
+                            g_new0(nanos, count),   g_new0(nanos, count),
+                            g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code))};
     struct keyed known_pieces = keyed_new(sizeof(struct numbered));
     struct keyed known_classes = keyed_new(sizeof(struct numbered));
     for (uint32_t part = 0; part < count; part++) {
@@ -55,6 +55,8 @@ struct pieces pieces_new(const struct wait_log *log)
         nanos time = stretch->times[part % PARTS];
         pieces.piece_of[part] = piece->number;
         pieces.times[piece->number] += time;
+        if (place_wrapper(run, site_numbered(run, code.before.site)))
+            pieces.guessed[piece->number] += stretch->guessed[part % PARTS];
         if (time >= piece->longest) {
             piece->longest = time;
             g_array_index(pieces.codes, struct code, piece->number) = code;
@@ -70,6 +72,7 @@ void pieces_free(struct pieces *pieces)
     g_free(pieces->piece_of);
     g_array_unref(pieces->codes);
     g_free(pieces->times);
+    g_free(pieces->guessed);
     g_free(pieces->class_of);
     g_array_unref(pieces->classes);
 }

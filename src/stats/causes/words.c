@@ -30,16 +30,27 @@ const char *call_site_label(const struct run *run, struct call_site call)
                      : function_numbered(run, call.function)->info.name;
 }
 
-void code_append(GString *out, const struct run *run, const struct code *code)
+/* Where both ends lie in one function, only the second names it. */
+static void stretch_append(GString *out, const struct run *run, const struct code *code)
 {
     const char *after = call_site_label(run, code->after);
+    const char *owners[] = {place_owner(run, site_numbered(run, code->after.site)),
+                            place_owner(run, site_numbered(run, code->before.site))};
+    if (after) {
+        text_append(g_string_append(out, "between "), after);
+        aside_append(out, owners[0] == owners[1] ? NULL : owners[0]);
+    }
+    text_append(g_string_append(out, after ? " and " : "before "),
+                call_site_label(run, code->before));
+    aside_append(out, owners[1]);
+}
+
+void code_append(GString *out, const struct run *run, const struct code *code)
+{
     if (code->kind == CODE_WRITE_OUT) {
         g_string_append(out, "in the tracer's writing of its buffer");
     } else if (code->kind == CODE_STRETCH) {
-        if (after)
-            text_append(g_string_append(out, "between "), after);
-        text_append(g_string_append(out, after ? " and " : "before "),
-                    call_site_label(run, code->before));
+        stretch_append(out, run, code);
     } else {
         g_string_append(out, code->kind == CODE_FLUSH ? "in a needless " : "in ");
         text_append_at(out, function_numbered(run, code->before.function)->info.name, run,
@@ -103,6 +114,7 @@ static void difference_append(GString *out, const struct run *run, const struct 
         g_string_append(out, cause->difference == DIFFERENCE_MORE ? " more than the others " : " ");
     }
     code_append(out, run, &cause->code);
+    g_string_append(out, cause->caller_is_estimate ? PLACE_ESTIMATE_MARK : "");
     if (cause->difference == DIFFERENCE_MORE)
         g_string_append(out, ", by getting there more often");
     else if (cause->difference == DIFFERENCE_ALONE && cause->code.kind <= CODE_CALL)

@@ -11,7 +11,7 @@
 /* How the screen's lines are shared out. What a part does not use goes to the table of calls. */
 enum {
     SCREEN_LINES = 23, /* the prompt takes one more */
-    CAUSE_LINES = 7,
+    CAUSE_LINES = 8,
     MINOR_FRACTION = 10, /* of the first cause; a smaller one would only distract from that */
     SPOT_LINES = 4,      /* that the causes leave */
     MISUSE_LINES = 3,

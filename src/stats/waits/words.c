@@ -24,7 +24,6 @@ static const struct {
 
 enum {
     ANY_CALL = -1,
-    GUESSED_FRACTION = 20, /* a spot is marked if more of its time rests on guessed stacks */
     NEGLIGIBLE_FRACTION = 20
 };
 
@@ -127,8 +126,8 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
     const struct location *wrapper = place_wrapper(run, spot->site);
     if (wrapper)
         text_append(g_string_append(out, " through "), wrapper->owner);
-    if (spot->guessed > spot->time / GUESSED_FRACTION)
-        g_string_append(out, " (estimated from sampled stacks)");
+    if (place_is_estimate(spot->guessed, spot->time))
+        g_string_append(out, PLACE_ESTIMATE_MARK);
     if (spot->region) {
         bool is_all = spot->region_time >= spot->time - spot->time / NEGLIGIBLE_FRACTION;
         g_string_append(out, is_all ? " (region '" : " (mostly region '");
