@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
 
-from jobs import (MPITRACE, OURS, UNTRACED, Options, Pattern, measure, output_of, recorded,
+from jobs import (MPITRACE, OURS, UNTRACED, Options, Pattern, Tool, measure, output_of, recorded,
                   scratch_folder, time_in)
 from tables import at_most, print_table, spread
 
 PUTS = Pattern("put,flush")
 
 
-def start_and_end(options: Options) -> float:
+def start_and_end(options: Options, tool: Tool = OURS) -> float:
     """In ms. The tracer's own work lies outside the two calls as it records them."""
     with scratch_folder(options) as folder:
-        sample = time_in(folder, PUTS, OURS, 10000)
+        sample = time_in(folder, PUTS, tool, 10000)
         calls = recorded(folder)
         inside = sum(float(calls[name]["seconds"]) for name in ("MPI_Init_thread", "MPI_Finalize"))
         return 1e3 * (sample.init_finalize - inside)

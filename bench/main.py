@@ -17,6 +17,7 @@ import keeping
 import merging
 import polls
 import programs
+import sampling
 from crowding import Watch
 from jobs import BENCH, BUILD, MPIRUN, UNTRACED, Options, Tool, build_timer, output_of
 
@@ -38,7 +39,8 @@ def merge_rates(options: Options) -> None:
 PARTS: dict[str, Callable[[Options], None]] = {
     "calls": calls.report, "features": features.report, "footprint": footprint.report,
     "keep-last": keeping.report_cost, "long-job": keeping.report_length,
-    "polls": polls.report, "programs": programs.report, "merge": merge_rates}
+    "polls": polls.report, "programs": programs.report, "samples": sampling.report,
+    "merge": merge_rates}
 
 
 def peers(extrae: Path | None, scorep: Path | None) -> Iterator[Tool]:

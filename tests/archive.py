@@ -156,6 +156,7 @@ class Archive:
         self.files = {}
         self.threads = Counter()  # of each rank
         self.records = []  # of all locations, by time
+        self.samples = []  # these fall at random, so they are not among the records
         self._calls = defaultdict(list)  # by rank
         self._tables = {
             "communicator": self.comms, "COMM": self.comms, "window": self.windows,
@@ -263,6 +264,9 @@ class Archive:
             location = self.locations[int(number)]
             call = innermost[location.id]
             record = Record(kind, location, int(time), known_fields[text], call)
+            if kind == "CALLING_CONTEXT_SAMPLE":
+                self.samples.append(record)
+                continue
             self.records.append(record)
             if kind == "ENTER":
                 call = record.call = innermost[location.id] = Call(record.fields["region"], call)

@@ -14,6 +14,7 @@ import re
 import shlex
 import shutil
 import signal
+import struct
 import subprocess
 import tempfile
 import time
@@ -31,6 +32,8 @@ TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 PROGRAMS = TESTS / "programs"
 TIMEOUT = 300  # seconds; only a hang should reach it, however busy the machine is
+CHUNK_HEADER = struct.Struct("<6xH4xI24x")  # its type and its size; see docs/format.md
+CHUNKS_OF_SAMPLER = (20, 21, 22)
 
 # Jobs stay on shared memory and loopback. Probing for devices would double their start-up time.
 ENVIRONMENTS = {
@@ -332,6 +335,22 @@ class Run:
         """A call's entry in the stats."""
         (entry,) = [entry for entry in self.stats["calls"] if entry["name"] == name]
         return entry
+
+    @cached_property
+    def unsampled(self):
+        """A copy of a finished run without what the sampler wrote. However busy the machine was,
+        its screen says nothing of cores."""
+        copy = Path(tempfile.mkdtemp(dir=self.mpi.folders)) / self.path.name
+        shutil.copytree(self.path / "raw", copy / "raw", symlinks=True)
+        for file in copy.rglob("*.events"):
+            data, kept = memoryview(file.read_bytes()), []
+            while data:
+                kind, size = CHUNK_HEADER.unpack_from(data)
+                end = CHUNK_HEADER.size + size
+                kept += [] if kind in CHUNKS_OF_SAMPLER else [data[:end]]
+                data = data[end:]
+            file.write_bytes(b"".join(kept))
+        return Run(self.mpi, copy)
 
     @cached_property
     def dump(self):

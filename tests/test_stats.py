@@ -313,8 +313,9 @@ def test_regions_have_their_spread(synthesize):
 
 
 def test_the_screen_leads_with_the_verdict_and_fits(job):
-    lines = text(job.run, cwd=job.folder).splitlines()
-    stats, words = job.run.stats, " ".join(" ".join(lines).split())
+    assert len(text(job.run).splitlines()) < 24
+    lines = text(job.run.unsampled).splitlines()
+    stats, words = job.run.unsampled.stats, " ".join(" ".join(lines).split())
     assert lines[0].startswith("3 ranks of profiled on 1 host")
     spot, time = stats["hot_spots"][0], stats["time_in_mpi"]
     assert spot["text"] in words and spot["advice"][1:] in words
@@ -329,7 +330,8 @@ def test_the_screen_leads_with_the_verdict_and_fits(job):
         assert stats["efficiency"][key] == shown(pattern)
     for seconds, pattern in (
             (time["seconds"], "% of the"), (time["waiting_seconds"], "% waiting"),
-            (time["not_waiting_seconds"], "% not waiting"), (spot["seconds"], "% of the time"),
+            (time["not_waiting_seconds"], "% not waiting"),
+            (spot["seconds"], r"\(% of the time"),
             (stats["waits"]["wait_at_collective"], "at collectives %"),
             (job.run.totals("MPI_Barrier")["seconds"], r"MPI_Barrier \d+ \S+ %")):
         assert seconds / time["base_seconds"] == shown(pattern)

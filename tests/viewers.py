@@ -194,6 +194,8 @@ class Perfetto:
         self.tracks = {(event["pid"], event["tid"]): event["args"]["name"]
                        for event in self.phases["M"] if event["name"] == "thread_name"}
         assert len({tid for _, tid in self.tracks} - {0}) == len(self.tracks)
+        self.samples = [event for event in self.phases["i"] if event.get("cat") == "sample"]
+        self.phases["i"] = [event for event in self.phases["i"] if event.get("cat") != "sample"]
         self._find_slices()
         self._find_flows()
         self._find_epochs()

@@ -37,12 +37,16 @@ function verdictSection({ analysis, status, remarks }) {
     const { unexplained } = analysis.time_in_mpi;
     const mixesSpans = analysis.kept && !analysis.focus;
     const mpiShare = efficiency && (mixesSpans ? efficiency.mpi_share : shareOf(analysis, efficiency.mpi_seconds));
-    const caveats = [analysis.left_out, efficiency?.notes, remarks.lines].flatMap((lines) => lines ?? []);
+    const { unmeasured, efficiency: ofThreads } = analysis.threads;
+    const caveats = [analysis.left_out, efficiency?.notes, analysis.no_samples,
+        unmeasured > 0 ? `${counted(unmeasured, "thread")} went unmeasured, for lack of samples` : null,
+        remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
         element("p.verdict",
             analysis.focus && element("b", `This is only the part of the run ${analysis.focus.text}. `),
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
+            analysis.shared_cores && [element("b", sentence(analysis.shared_cores.text)), " "],
             efficiency ? `Ranks spent ${asPercent(mpiShare)} of the time in MPI. ` : `${analysis.no_efficiency} `,
             worst
                 ? [`The largest loss, ${asPercent(shareOf(analysis, worst.seconds))}, is `, element("b", kindName(worst.kind).toLowerCase()),
@@ -54,7 +58,8 @@ function verdictSection({ analysis, status, remarks }) {
             figure("Time in MPI", mpiShare, analysis.focus ? "in this part" : "from MPI_Init to MPI_Finalize"),
             figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
-            figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run")),
+            figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run"),
+            figure("Thread efficiency", ofThreads, "threads at work, of the time outside MPI")),
         mixesSpans && element("p", "The four figures above, and the tables of calls, sites, ranks and peers, are of the whole job. ",
             `All waits and causes, and the timeline, are of the kept span, from ${analysis.kept.from.toFixed(3)} s on.`),
         splitFigures(analysis),
@@ -115,7 +120,10 @@ function findingsSection(analysis, timeline) {
         countColumn("Times", "count"), rankColumn("Rank", "rank"), column("Waited in", "call"), column("At", "site"),
         rankColumn("For rank", "caused_by"), column("To reach", "cause_call"), column("At", "cause_site"),
         column("Region", "region")], "Lost");
+    const { shared_cores: cores } = analysis;
     return [
+        cores && element("div.card.alarm", element("h3", "Shared cores"), element("p", sentence(cores.text)),
+            note(element("b", "Try: "), cores.advice)),
         element("div.card",
             spots.length
                 ? firstOf(spots.map((spot) => spotElement(analysis, spot, timeline && mark)), FIRST_SPOTS)

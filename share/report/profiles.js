@@ -27,6 +27,8 @@ function profileSection(analysis) {
         Families: of("families", [column("Family", "name"), sumColumns()], "Time"),
         Sites: of("sites", [column("Call", "call"), column("Site", "site"), column("In", "function"), sumColumns()], "Time"),
         "Call tree": analysis.tree?.length > 0 && (() => [treeTable(analysis.tree), notesOf(analysis, "tree")]),
+        Functions: of("functions", [column("Function", "name"), timeColumn("Time", "seconds"),
+            column("Of all samples", "share", withBar), spreadColumns()], "Time"),
         Ranks: of("by_rank", [rankColumn("Rank", "rank"), column("Host", "host"),
             countColumn("Threads", (row) => (row.threads > 1 ? row.threads : null)),
             timeColumn("At work", "useful_seconds"), timeColumn("In MPI", "mpi_seconds"),

@@ -19,6 +19,8 @@ static const struct {
     [BY_SITE] = {"site", "sites", 0},
     [BY_STACK] = {"stack", "stacks", 0},
     [BY_TREE] = {"tree", "callers", 0},
+    [BY_FUNCTION] = {"function", "functions", 0},
+    [BY_CORE] = {"core", "cores", 0},
     [BY_REGION] = {"region", "regions", TOPIC(BY_VALUE)},
     [BY_VALUE] = {"value", "values", 0},
     [BY_COUNTER] = {"counter", "counters", 0},
@@ -66,9 +68,9 @@ static void help(GString *out)
              "              show every wait that matters, rank by rank, and all misuse\n"
              "      --by WHAT,...\n"
              "              show these tables: call, family, rank, time, site, stack, tree,\n"
-             "              region, value, counter, size, locality, peer, window, epoch, atomic,\n"
-             "              target, displacement, cause, path, path-rank, path-region, wait,\n"
-             "              spot, finding, misuse\n"
+             "              function, core, region, value, counter, size, locality, peer, window,\n"
+             "              epoch, atomic, target, displacement, cause, path, path-rank,\n"
+             "              path-region, wait, spot, finding, misuse\n"
              "  -a, --all   show the findings and every table\n"
              "      --top N keep only the N heaviest rows of each table\n"
              "      --json  print everything as JSON; site, stack and tree need --by or --all\n"

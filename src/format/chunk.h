@@ -48,6 +48,9 @@ enum chunk_type {
     CHUNK_PART,
     CHUNK_DROPPED,
     CHUNK_DROPPED_TOTALS, /* a struct totals_definition */
+    CHUNK_SAMPLER,
+    CHUNK_AFFINITY,
+    CHUNK_SAMPLES,
     CHUNK_TYPE_COUNT
 };
 
@@ -65,7 +68,7 @@ struct chunk {
 static inline bool chunk_is_in_parts(enum chunk_type type)
 {
     return type == CHUNK_EVENTS || type == CHUNK_OBJECT || type == CHUNK_ANCHOR ||
-           type == CHUNK_LOSS || type == CHUNK_CLOSE;
+           type == CHUNK_LOSS || type == CHUNK_CLOSE || type == CHUNK_SAMPLES;
 }
 
 static inline bool format_is_readable(unsigned version)

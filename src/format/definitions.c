@@ -297,6 +297,56 @@ static void walk_dropped(struct codec *codec, void *definition)
     bytes(codec, &dropped->records);
 }
 
+static void walk_sampler(struct codec *codec, void *definition)
+{
+    struct sampler_definition *sampler = definition;
+    number(codec, &sampler->rate);
+    number(codec, &sampler->refusal);
+    integer(codec, &sampler->paranoia);
+    number(codec, &sampler->cores);
+}
+
+static void walk_affinity(struct codec *codec, void *definition)
+{
+    struct affinity_definition *affinity = definition;
+    bounded(codec, &affinity->task, MAX_THREADS);
+    bytes(codec, &affinity->cores);
+}
+
+static void walk_samples(struct codec *codec, void *definition)
+{
+    const uint64_t longest = UINT64_C(1) << 48; /* keeps a reader's sums from overflowing */
+    struct samples_definition *interval = definition;
+    uint64_t limit = codec->in ? samples_room(codec->size) + 1 : UINT64_MAX;
+    number(codec, &interval->begin);
+    number(codec, &interval->end);
+    bounded(codec, &interval->period, longest);
+    bounded(codec, &interval->unseen, longest);
+    bounded(codec, &interval->row_count, limit);
+    for (uint64_t i = 0; i < interval->row_count; i++) {
+        struct task_times row = codec->in ? (struct task_times){0} : interval->rows[i];
+        bounded(codec, &row.task, MAX_THREADS);
+        number(codec, &row.flags);
+        bounded(codec, &row.thread, MAX_THREADS + 1);
+        bounded(codec, &row.on_core, longest);
+        bounded(codec, &row.off_core, longest);
+        if (codec->in)
+            interval->rows[i] = row;
+    }
+    bounded(codec, &interval->sample_count, limit);
+    for (uint64_t i = 0, ticks = interval->begin; i < interval->sample_count; i++) {
+        struct raw_sample sample = codec->in ? (struct raw_sample){0} : interval->samples[i];
+        uint64_t passed = sample.ticks - ticks;
+        number(codec, &passed);
+        sample.ticks = ticks += passed;
+        bounded(codec, &sample.row, interval->row_count);
+        number(codec, &sample.module);
+        number(codec, &sample.address);
+        if (codec->in)
+            interval->samples[i] = sample;
+    }
+}
+
 static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_PROCESS] = walk_process,
     [CHUNK_FUNCTIONS] = walk_functions,
@@ -317,6 +367,9 @@ static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_PART] = walk_part,
     [CHUNK_DROPPED] = walk_dropped,
     [CHUNK_DROPPED_TOTALS] = walk_totals,
+    [CHUNK_SAMPLER] = walk_sampler,
+    [CHUNK_AFFINITY] = walk_affinity,
+    [CHUNK_SAMPLES] = walk_samples,
 };
 
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload)

@@ -204,6 +204,56 @@ struct dropped_definition {
     struct bytes records;      /* they come before that */
 };
 
+/* How a rank is sampled. The latest replaces the others. */
+struct sampler_definition {
+    uint64_t rate;    /* that was asked for, in samples a second; 0 for none */
+    uint64_t refusal; /* the errno value with which the kernel refused to sample a thread, or 0 */
+    int64_t paranoia; /* kernel.perf_event_paranoid, if it refused */
+    uint64_t cores;   /* that the host has online */
+};
+
+/* A task is any thread of the process, whether it calls MPI or not. Task 0 is the one that started
+ * MPI, and a task that exits passes its number on. */
+struct affinity_definition {
+    uint64_t task;
+    struct bytes cores; /* that it may run on: a bit for each, from the lowest of the first byte */
+};
+
+enum task_flag {
+    TASK_SAMPLED = 1,
+    TASK_OF_MPI = 2, /* MPI made it while it started */
+};
+
+/* What one task did during an interval. */
+struct task_times {
+    uint64_t task, flags;
+    uint64_t thread;            /* 1 + its number as a thread that calls MPI, or 0 */
+    uint64_t on_core, off_core; /* microseconds; the latter are those in which it could have run */
+};
+
+struct raw_sample {
+    uint64_t ticks;
+    uint64_t row;             /* the index of its task's times */
+    uint64_t module, address; /* of the instruction, less the module's load bias */
+};
+
+/* One interval of all tasks that ran in it. To decode, point each list at samples_room() entries.
+ */
+struct samples_definition {
+    uint64_t begin, end; /* ticks */
+    uint64_t period;     /* the nanoseconds on a core that one sample stands for */
+    uint64_t unseen;     /* microseconds on a core of tasks that came and went between two looks */
+    uint64_t row_count, sample_count;
+    struct task_times *rows;
+    struct raw_sample *samples; /* in order of time, and none before `begin` */
+};
+
+/* How many rows, and how many samples, a payload of this size may claim to have. */
+static inline size_t samples_room(size_t size)
+{
+    return size / 4;
+}
+
 /* Encodes the struct that belongs to `type` and returns its size. With no `payload`, only that. */
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload);
 

@@ -2,7 +2,8 @@
  *
  * Every reference in an event follows from the run's own ids, so ranks can be written in any order
  * and by any process. Regions of MPI functions, communicators, windows, I/O handles and source
- * locations have the ids of the run's functions, comms, windows, files and sites. */
+ * locations have the ids of the run's functions, comms, windows, files and sites, and calling
+ * contexts those of its sampled code. */
 #ifndef MERGER_OTF2_H
 #define MERGER_OTF2_H
 
@@ -11,6 +12,7 @@
 
 #include "merger/merger.h"
 #include "merger/numbering.h"
+#include "replay/samples.h"
 
 /* The writer's `write`, for all processes of the reading to call. Each writes its own ranks, and
  * all get the same result. `join` sets the archive's collective callbacks. */
@@ -25,7 +27,8 @@ enum {
 
 enum {
     METRIC_COUNTERS = 0,
-    IO_PARADIGM_MPI = 0
+    IO_PARADIGM_MPI = 0,
+    SAMPLING_TIMER = 0
 };
 
 /* Attributes carry what OTF2's records lack. */
@@ -100,7 +103,7 @@ static inline OTF2_LocationRef otf2_location(int rank, int thread)
 
 static inline int otf2_thread_count(const struct archive *archive, int rank)
 {
-    return view_thread_count(archive->run, archive->view, rank);
+    return view_row_count(archive->run, archive->view, rank);
 }
 
 static inline uint32_t otf2_text_ref(const struct run *run, enum text_use use, uint32_t text)

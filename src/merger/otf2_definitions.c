@@ -3,6 +3,7 @@
 
 #include "merger/otf2.h"
 #include "replay/describe.h"
+#include "run/samples.h"
 #include "run/symbols.h"
 
 enum {
@@ -147,7 +148,8 @@ static void define_region(struct definitions *d, OTF2_RegionRef id, const char *
                                      0);
 }
 
-static void define_regions(struct definitions *d)
+/* Returns the first id that is left. */
+static OTF2_RegionRef define_regions(struct definitions *d)
 {
     const struct run *run = d->run;
     OTF2_RegionRef next = 0;
@@ -178,6 +180,7 @@ static void define_regions(struct definitions *d)
         define_region(d, next++, name, program, OTF2_REGION_ROLE_ARTIFICIAL,
                       OTF2_PARADIGM_MEASUREMENT_SYSTEM);
     }
+    return next;
 }
 
 static void define_sites(struct definitions *d)
@@ -187,6 +190,34 @@ static void define_sites(struct definitions *d)
         OTF2_GlobalDefWriter_WriteSourceCodeLocation(
             d->writer, id, string(d, at->file ? at->file : at->label), at->file ? at->line : 0);
     }
+}
+
+/* Each function that samples fell into is a region, from `next` on. */
+static void define_samples(struct definitions *d, OTF2_RegionRef next)
+{
+    const struct run *run = d->run;
+    nanos period = 0;
+    for (int rank = 0; rank < run->rank_count; rank++)
+        period = MAX(period, run->ranks[rank].sampling.period);
+    if (run->sampled_code->len)
+        OTF2_GlobalDefWriter_WriteInterruptGenerator(
+            d->writer, SAMPLING_TIMER, string(d, "cpu-clock"), OTF2_INTERRUPT_GENERATOR_MODE_TIME,
+            OTF2_BASE_DECIMAL, -9, period);
+    struct numbering functions = numbering_new();
+    for (guint id = 0; id < run->sampled_code->len; id++) {
+        struct sampled_name name = sampled_name(run, run->sampled_code->pdata[id]);
+        guint known = functions.texts->len;
+        OTF2_RegionRef region = next + number_text(&functions, name.whole);
+        if (functions.texts->len > known)
+            define_region(d, region, name.name, name.whole, OTF2_REGION_ROLE_FUNCTION,
+                          OTF2_PARADIGM_SAMPLING);
+        OTF2_GlobalDefWriter_WriteSourceCodeLocation(d->writer, run->sites->len + id,
+                                                     string(d, name.file ? name.file : name.label),
+                                                     (uint32_t)name.line);
+        OTF2_GlobalDefWriter_WriteCallingContext(d->writer, id, region, run->sites->len + id,
+                                                 OTF2_UNDEFINED_CALLING_CONTEXT);
+    }
+    numbering_free(&functions);
 }
 
 static void define_group(struct definitions *d, OTF2_GroupRef id, OTF2_GroupType type,
@@ -322,8 +353,9 @@ void otf2_write_definitions(struct archive *archive)
     define_paradigms(&d);
     define_attributes(&d);
     define_system(&d);
-    define_regions(&d);
+    OTF2_RegionRef next_region = define_regions(&d);
     define_sites(&d);
+    define_samples(&d, next_region);
     define_groups(&d);
     define_comms_and_windows(&d);
     define_files(&d);

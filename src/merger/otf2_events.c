@@ -7,6 +7,7 @@ struct rank_writer {
     int rank;
     struct timeline *timelines; /* one for each thread; NULL between two ranks */
     GHashTable *places;         /* this rank's, in each group that was asked about */
+    struct sample_feed samples;
 };
 
 static uint32_t use_text(struct archive *archive, enum text_use use, const struct text *text)
@@ -255,6 +256,17 @@ static void close_rank(void *state, int rank, nanos next)
     }
 }
 
+/* A sample has one frame, which counts as newly entered. */
+static void write_sample(void *state, const struct sample *sample)
+{
+    const uint32_t unwind_distance = 2;
+    struct timeline *t = &((struct rank_writer *)state)->timelines[sample->thread];
+    if (sample->in_mpi)
+        return;
+    t->now = MAX(t->now, sample->time);
+    OTF2_EvtWriter_CallingContextSample(AT(t), sample->code->id, unwind_distance, SAMPLING_TIMER);
+}
+
 static void write_event(void *state, const struct event *event)
 {
     struct rank_writer *writer = state;
@@ -262,6 +274,7 @@ static void write_event(void *state, const struct event *event)
         open_rank(writer, event->rank);
     if (G_UNLIKELY(writer->archive->failure))
         return;
+    sample_feed_follow(&writer->samples, event);
     struct timeline *t = &writer->timelines[event->thread];
     t->now = MAX(t->now, event->time);
     if (event->kind == EVENT_ENTER)
@@ -278,6 +291,9 @@ static void *open_writer(void *context, const struct worker *worker)
     struct archive *archive = context;
     struct rank_writer *writer = g_new(struct rank_writer, 1);
     *writer = (struct rank_writer){.archive = archive, .places = g_hash_table_new(NULL, NULL)};
+    static const struct sample_handlers handlers = {write_sample, NULL};
+    writer->samples = sample_feed_new(archive->run, archive->view, worker->first_rank,
+                                      worker->end_rank, &handlers, writer);
     if (archive->reading->processes) {
         archive->first_rank = worker->first_rank;
         archive->end_rank = worker->end_rank;
@@ -290,6 +306,7 @@ static void *open_writer(void *context, const struct worker *worker)
 
 static void close_writer(void *state)
 {
+    sample_feed_free(&((struct rank_writer *)state)->samples);
     g_hash_table_unref(((struct rank_writer *)state)->places);
     g_free(state);
 }

@@ -1,5 +1,6 @@
 /* The pass that estimates the size of an OTF2 archive. */
 #include "merger/merger.h"
+#include "replay/samples.h"
 
 /* What OTF2's encoding takes for each, in bytes. */
 enum {
@@ -47,10 +48,12 @@ uint64_t otf2_size_estimate(const struct run *run)
     struct pass pass = {&type, (void *)run, NULL};
     engine_run(&(struct reading){.run = run}, &pass, 1);
     g_autofree struct estimate *events = pass.result;
-    uint64_t size = events->bytes + ARCHIVE_SIZE + (uint64_t)run->sites->len * SITE_SIZE;
+    uint64_t size = events->bytes + ARCHIVE_SIZE +
+                    ((uint64_t)run->sites->len + run->sampled_code->len) * SITE_SIZE;
     for (guint i = 0; i < run->groups->len; i++)
         size += (uint64_t)((const struct group *)run->groups->pdata[i])->size * MEMBER_SIZE;
     for (int rank = 0; rank < run->rank_count; rank++)
-        size += (uint64_t)run->ranks[rank].thread_count * LOCATION_SIZE;
+        size += (uint64_t)view_row_count(run, NULL, rank) * LOCATION_SIZE +
+                run->ranks[rank].sampling.count * EVENT_SIZE;
     return size;
 }

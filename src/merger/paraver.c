@@ -21,7 +21,7 @@ static void lay_out(struct paraver *paraver)
     for (int number = 0; number < run->rank_count; number++) {
         const struct rank *rank = &run->ranks[number];
         int node = rank->host ? (int)rank->host->id : hosts;
-        int threads = view_thread_count(run, paraver->reading->view, number);
+        int threads = view_row_count(run, paraver->reading->view, number);
         paraver->tasks[number] =
             (struct prv_task){node + 1, paraver->node_cpus[node] + 1, .thread_count = threads};
         paraver->node_cpus[node] += threads;
@@ -150,9 +150,12 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
                               .text_used = g_new0(atomic_uchar, run->texts->len),
                               .sites = g_new0(struct prv_site, run->sites->len),
                               .callers = numbering_new(),
-                              .caller_lines = numbering_new()};
+                              .caller_lines = numbering_new(),
+                              .sampled = numbering_new(),
+                              .sampled_lines = numbering_new()};
     lay_out(&paraver);
     paraver_number_callers(&paraver);
+    paraver_number_samples(&paraver);
     bool done = write_file(&paraver, folder, "trace.prv", write_prv, error) &&
                 write_file(&paraver, folder, "trace.pcf", write_pcf, error) &&
                 write_file(&paraver, folder, "trace.row", write_row, error);
@@ -162,6 +165,9 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
     g_free(paraver.sites);
     numbering_free(&paraver.callers);
     numbering_free(&paraver.caller_lines);
+    numbering_free(&paraver.sampled);
+    numbering_free(&paraver.sampled_lines);
+    g_free(paraver.sample_values);
     g_free(paraver.text_used);
     g_free(paraver.function_used);
     g_free(paraver.counter_types);

@@ -7,6 +7,7 @@
 #include "merger/numbering.h"
 #include "merger/output.h"
 #include "merger/paraver_numbers.h"
+#include "replay/samples.h"
 
 enum {
     MOST_CALLERS = 99,
@@ -50,6 +51,8 @@ struct paraver {
     struct numbering callers, caller_lines; /* their values count from 1 */
     int caller_depth;
     struct prv_site *sites;
+    struct numbering sampled, sampled_lines; /* likewise from 1 */
+    guint (*sample_values)[2];               /* of those two, for each sampled code */
 
     struct output *out; /* the .prv, while its records are written */
     nanos sorted;       /* in the run's time: lines up to here have their place in that file */
@@ -98,8 +101,9 @@ static inline struct prv_place paraver_place(const struct paraver *paraver, int 
     return place;
 }
 
-/* Sets the callers and the sites' pairs. */
+/* These set the callers and the sites' pairs, and the values of samples. */
 void paraver_number_callers(struct paraver *paraver);
+void paraver_number_samples(struct paraver *paraver);
 
 /* Both write pairs of a type and a value, well under LINE_ROOM, and may write nothing. The second
  * ends a write-out. */

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "base/keyed.h"
+#include "run/samples.h"
 #include "run/symbols.h"
 
 static struct prv_site number_site(struct paraver *paraver, const struct site *site)
@@ -46,6 +47,17 @@ static inline char *put_callers(char *at, const struct paraver *paraver, struct 
         at = put_pair(put_pair(at, TYPE_CALLER + depth, 0), TYPE_CALLER_LINE + depth, 0);
     thread->caller_depth = site.depth;
     return at;
+}
+
+void paraver_number_samples(struct paraver *paraver)
+{
+    const GPtrArray *codes = paraver->run->sampled_code;
+    paraver->sample_values = g_malloc_n(codes->len, sizeof *paraver->sample_values);
+    for (guint id = 0; id < codes->len; id++) {
+        struct sampled_name name = sampled_name(paraver->run, codes->pdata[id]);
+        paraver->sample_values[id][0] = 1 + number_text(&paraver->sampled, name.whole);
+        paraver->sample_values[id][1] = 1 + number_text(&paraver->sampled_lines, name.label);
+    }
 }
 
 /* A store each time would take the cache line from the other threads. */

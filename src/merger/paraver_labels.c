@@ -156,6 +156,23 @@ static void write_objects(const struct run *run, struct output *out)
         write_value(out, error, error_name(error));
 }
 
+static void write_numbered(struct output *out, const GPtrArray *texts)
+{
+    output_text(out, "VALUES\n0 End\n");
+    for (guint i = 0; i < texts->len; i++)
+        write_value(out, i + 1, texts->pdata[i]);
+}
+
+static void write_samples(const struct paraver *paraver, struct output *out)
+{
+    if (!paraver->sampled.texts->len)
+        return;
+    begin_type(out, TYPE_SAMPLE, "Sampled function");
+    write_numbered(out, paraver->sampled.texts);
+    begin_type(out, TYPE_SAMPLE_LINE, "Sampled line");
+    write_numbered(out, paraver->sampled_lines.texts);
+}
+
 static void write_callers(const struct paraver *paraver, struct output *out, enum prv_type type,
                           const char *name, const GPtrArray *texts)
 {
@@ -164,9 +181,7 @@ static void write_callers(const struct paraver *paraver, struct output *out, enu
     output_text(out, "\nEVENT_TYPE\n");
     for (int depth = 1; depth <= paraver->caller_depth; depth++)
         output_format(out, "0 %d %s at level %d\n", type + depth, name, depth);
-    output_text(out, "VALUES\n0 End\n");
-    for (guint i = 0; i < texts->len; i++)
-        write_value(out, i + 1, texts->pdata[i]);
+    write_numbered(out, texts);
 }
 
 static void write_texts(const struct paraver *paraver, struct output *out)
@@ -208,5 +223,6 @@ void paraver_write_labels(struct paraver *paraver, struct output *out)
     write_objects(paraver->run, out);
     write_callers(paraver, out, TYPE_CALLER, "Caller", paraver->callers.texts);
     write_callers(paraver, out, TYPE_CALLER_LINE, "Caller line", paraver->caller_lines.texts);
+    write_samples(paraver, out);
     write_texts(paraver, out);
 }

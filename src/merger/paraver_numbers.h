@@ -28,6 +28,8 @@ enum prv_state {
 /* Each has 8 digits. */
 enum prv_type {
     /* As in Extrae's traces. */
+    TYPE_SAMPLE = 30000000,
+    TYPE_SAMPLE_LINE = 30000100,
     TYPE_APPLICATION = 40000001,
     TYPE_WRITE_OUT = 40000003,
     TYPE_TRACING = 40000012,

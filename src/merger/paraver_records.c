@@ -43,6 +43,7 @@ struct records {
     struct paraver *paraver;
     struct sorter sorter;
     struct task *tasks; /* of its own ranks */
+    struct sample_feed samples;
 
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
     nanos duration;
@@ -289,9 +290,23 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
         show_epoch(context, epoch);
 }
 
+static void write_sample(void *state, const struct sample *sample)
+{
+    struct records *records = state;
+    struct task *task = task_of(records, sample->rank);
+    if (sample->in_mpi)
+        return;
+    move_to(records, task, sample->time - records->origin);
+    time_text_set(&records->now, task->now);
+    const guint *values = records->paraver->sample_values[sample->code->id];
+    char *at = begin_line(records, '2', &task->rows[sample->thread].place);
+    end_line(records, put_pair(put_pair(at, TYPE_SAMPLE, values[0]), TYPE_SAMPLE_LINE, values[1]));
+}
+
 static void take_event(void *state, const struct event *event)
 {
     struct records *records = state;
+    sample_feed_follow(&records->samples, event);
     write_event(records, event);
     overlay_take_event(&records->overlay, event);
 }
@@ -300,6 +315,8 @@ static void end_turn(void *state, int rank, nanos next)
 {
     struct records *records = state;
     struct task *task = task_of(records, rank);
+    if (next != NO_MORE_EVENTS)
+        sample_feed_until(&records->samples, rank, next);
     move_to(records, task, MIN(next - records->origin, records->duration));
     for (int thread = 0; next == NO_MORE_EVENTS && thread < task->row_count; thread++) {
         time_text_set(&records->now, records->duration);
@@ -357,6 +374,9 @@ static void *open_records(void *context, const struct worker *worker)
                                 .tasks = g_new0(struct task, worker->end_rank - worker->first_rank),
                                 .origin = reading->view->cut.from,
                                 .duration = reading->view->cut.to - reading->view->cut.from};
+    static const struct sample_handlers sample_handlers = {write_sample, NULL};
+    records->samples = sample_feed_new(reading->run, reading->view, worker->first_rank,
+                                       worker->end_rank, &sample_handlers, records);
     sorter_open(&records->sorter, paraver->out);
     time_text_start(&records->now, records->duration);
     for (int rank = worker->first_rank; rank < worker->end_rank; rank++)
@@ -376,6 +396,7 @@ static void close_records(void *state)
         g_free(task->marks.heads);
     }
     g_free(records->tasks);
+    sample_feed_free(&records->samples);
     overlay_free(&records->overlay);
     sorter_close(&records->sorter);
     g_free(records);

@@ -9,6 +9,8 @@
 #include "merger/merger.h"
 #include "merger/overlay.h"
 #include "replay/describe.h"
+#include "replay/samples.h"
+#include "run/samples.h"
 #include "run/symbols.h"
 
 #define NAME "trace.json"
@@ -36,6 +38,7 @@ struct json_trace {
     GHashTable *quoted; /* texts as JSON, by the address of the original */
     GPtrArray *sites;   /* the JSON arguments that name each call site, once it is met */
     uint64_t flow;      /* the latest id; workers step through the ids in turn */
+    struct sample_feed samples;
 };
 
 /* Returns any bytes as a JSON string, for free(). */
@@ -135,8 +138,9 @@ static void name_process(struct json_trace *trace, const struct rank *rank)
     begin_event(trace, 'M', rank->number, 0, 0);
     add_number(trace, "\"process_sort_index\",\"args\":{\"sort_index\":", rank->number);
     add(trace, "}}");
-    int threads =
-        view_shows(trace->run, trace->reading->view, rank->number) ? rank->thread_count : 0;
+    int threads = view_shows(trace->run, trace->reading->view, rank->number)
+                      ? view_row_count(trace->run, NULL, rank->number)
+                      : 0;
     for (int thread = 0; thread < threads; thread++) {
         g_autofree char *track = g_strdup_printf("thread %d", thread);
         name_track(trace, rank->number, thread, track);
@@ -364,9 +368,23 @@ static void close_epoch(void *context, struct epoch *epoch, nanos time, bool lef
     add(context, left_open ? ",\"args\":{\"unfinished\":1}}" : "}");
 }
 
+static void write_sample(void *state, const struct sample *sample)
+{
+    struct json_trace *trace = state;
+    if (sample->in_mpi)
+        return;
+    struct sampled_name name = sampled_name(trace->run, sample->code);
+    begin_event(trace, 'i', sample->rank, sample->thread, sample->time);
+    add_string(trace, name.name);
+    add(trace, ",\"cat\":\"sample\",\"args\":{\"site\":");
+    add_string(trace, name.label);
+    add(trace, "}}");
+}
+
 static void take_event(void *state, const struct event *event)
 {
     struct json_trace *trace = state;
+    sample_feed_follow(&trace->samples, event);
     write_event(trace, event);
     overlay_take_event(&trace->overlay, event);
 }
@@ -422,6 +440,9 @@ static void *open_trace(void *context, const struct worker *worker)
     struct json_trace *trace = g_new(struct json_trace, 1);
     *trace = *(const struct json_trace *)context;
     trace->overlay = overlay_new(trace->reading, worker, &handlers);
+    static const struct sample_handlers sample_handlers = {write_sample, NULL};
+    trace->samples = sample_feed_new(trace->run, trace->reading->view, worker->first_rank,
+                                     worker->end_rank, &sample_handlers, trace);
     trace->flow = worker->number;
     trace->quoted = g_hash_table_new_full(NULL, NULL, NULL, free);
     trace->sites = g_ptr_array_new_with_free_func(g_free);
@@ -440,6 +461,7 @@ static void close_trace(void *state)
     g_free(trace->out.draft);
     g_hash_table_unref(trace->quoted);
     g_ptr_array_unref(trace->sites);
+    sample_feed_free(&trace->samples);
     overlay_free(&trace->overlay);
     g_free(trace);
 }
@@ -458,7 +480,7 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
     g_autofree struct process *processes = g_new0(struct process, run->rank_count);
     for (int rank = 0, tid = run->rank_count + 1; rank < run->rank_count; rank++) {
         processes[rank].first_tid = tid;
-        tid += view_thread_count(run, reading->view, rank);
+        tid += view_row_count(run, reading->view, rank);
     }
     struct json_trace shared = {
         .reading = reading, .run = run, .folder = folder, .processes = processes};

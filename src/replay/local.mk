@@ -12,6 +12,7 @@ libreader_a_SOURCES += \
 	src/replay/rank.c src/replay/rank.h \
 	src/replay/requests.c \
 	src/replay/rma.c \
+	src/replay/samples.c src/replay/samples.h \
 	src/replay/spill_list.c src/replay/spill_list.h \
 	src/replay/thread.c src/replay/thread.h \
 	src/replay/tracker.c src/replay/tracker.h \

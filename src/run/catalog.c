@@ -30,8 +30,9 @@ struct series {
 
 void catalog_open(struct run *run)
 {
-    GPtrArray **lists[] = {&run->functions, &run->modules, &run->sites, &run->texts, &run->groups,
-                           &run->comms,     &run->windows, &run->files, &run->hosts, &run->clocks};
+    GPtrArray **lists[] = {&run->functions, &run->modules, &run->sites,        &run->texts,
+                           &run->groups,    &run->comms,   &run->windows,      &run->files,
+                           &run->hosts,     &run->clocks,  &run->sampled_code, &run->core_sets};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         *lists[i] = g_ptr_array_new_with_free_func(g_free);
     run->counters = g_ptr_array_new();
@@ -54,9 +55,10 @@ void catalog_open(struct run *run)
 void catalog_close(struct run *run)
 {
     struct run_private *own = run->private_;
-    GPtrArray *lists[] = {run->functions, run->sites,  run->texts,  run->groups,  run->comms,
-                          run->windows,   run->files,  run->hosts,  run->modules, run->counters,
-                          own->tables,    run->clocks, own->damage, own->lines};
+    GPtrArray *lists[] = {run->functions,    run->sites,     run->texts,  run->groups,
+                          run->comms,        run->windows,   run->files,  run->hosts,
+                          run->modules,      run->counters,  own->tables, run->clocks,
+                          run->sampled_code, run->core_sets, own->damage, own->lines};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_clear_pointer(&own->raw, raw_free);
@@ -237,6 +239,35 @@ const struct host *catalog_host(struct run *run, const char *name)
         host->name = catalog_string(run, name);
     }
     return *known;
+}
+
+const struct core_set *catalog_cores(struct run *run, const GArray *cores)
+{
+    size_t size = cores->len * sizeof(int);
+    void **known = place(run, DEFINED_CORES, hash_bytes(cores->data, size, 0));
+    if (!*known) {
+        struct core_set *set = *known = catalog_append(run->core_sets, sizeof *set + size);
+        set->count = (int)cores->len;
+        memcpy(set->cores, cores->data, size);
+    }
+    return *known;
+}
+
+void catalog_code(struct run *run, struct sampled_code code)
+{
+    void **known = place(run, DEFINED_CODE, table_key((uintptr_t)code.module, code.address));
+    if (!*known) {
+        struct sampled_code *made = *known = catalog_append(run->sampled_code, sizeof *made);
+        code.id = made->id;
+        *made = code;
+    }
+}
+
+const struct sampled_code *catalog_find_code(const struct run *run, struct sampled_code code)
+{
+    const struct known *known = (void *)table_first(
+        &run->private_->known[DEFINED_CODE].index, table_key((uintptr_t)code.module, code.address));
+    return known ? known->definition : NULL;
 }
 
 static bool are_ranks(const int *members, uint64_t size, int rank_count)

@@ -15,6 +15,8 @@ enum definition_kind {
     DEFINED_TEXT,
     DEFINED_GROUP,
     DEFINED_HOST,
+    DEFINED_CODE,
+    DEFINED_CORES,
     DEFINITION_KINDS
 };
 
@@ -84,6 +86,12 @@ const struct script_line *catalog_line(struct run *run, const struct line_defini
 const struct script_line *catalog_find_line(const struct run *run, uint64_t key);
 const struct text *catalog_text(struct run *run, const char *text);
 const struct host *catalog_host(struct run *run, const char *name);
+
+const struct core_set *catalog_cores(struct run *run, const GArray *cores);
+
+/* Any thread may call the second, which returns NULL unless the first was given that place. */
+void catalog_code(struct run *run, struct sampled_code code);
+const struct sampled_code *catalog_find_code(const struct run *run, struct sampled_code code);
 
 /* NULL unless the members are ranks of this run. */
 const struct group *catalog_group(struct run *run, struct bytes members, uint64_t size);

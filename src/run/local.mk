@@ -21,6 +21,7 @@ libreader_a_SOURCES += \
 	src/run/raw.c src/run/raw.h \
 	src/run/resolver.c \
 	src/run/run.c src/run/run.h \
+	src/run/samples.c src/run/samples.h \
 	src/run/source.c src/run/source.h \
 	src/run/source_check.c \
 	src/run/source_copy.c \

@@ -299,6 +299,7 @@ void run_close(struct run *run)
     for (int rank = 0; rank < run->rank_count; rank++) {
         g_clear_pointer(&run->ranks[rank].source, source_free);
         g_array_unref(run->ranks[rank].totals);
+        g_clear_pointer(&run->ranks[rank].sampling.affinities, g_ptr_array_unref);
     }
     catalog_close(run);
     g_free(run->ranks);

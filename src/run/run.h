@@ -81,6 +81,38 @@ struct host {
     const char *name;
 };
 
+enum code_owner {
+    CODE_OF_PROGRAM, /* or of a library of its choice */
+    CODE_OF_MPI,     /* also of its transports, and of the tracer */
+    CODE_OF_OPENMP,
+    CODE_OF_KERNEL, /* what the kernel lends to a process, such as its clock */
+};
+
+/* A place that samples fell into. All ranks share it. */
+struct sampled_code {
+    uint32_t id;
+    enum code_owner owner;
+    const struct module *module; /* NULL if unknown */
+    uint64_t address;            /* as a site's; 0 for anywhere in the module */
+};
+
+/* The cores that a thread may run on. All threads with the same cores share it. */
+struct core_set {
+    uint32_t id;
+    int count;
+    int cores[]; /* ascending */
+};
+
+/* How a rank was sampled. It is all zero if that is not known. */
+struct sampling {
+    struct sampler_definition sampler;
+    GPtrArray *affinities; /* struct core_set or NULL, by task; or NULL */
+    const GArray *tasks;   /* int: those with samples that had made no MPI call; or NULL */
+    uint64_t count;
+    nanos period;         /* the time on a core that a sample stands for */
+    nanos time, off_core; /* for which its first thread was watched, and lacked a core in that */
+};
+
 enum rank_state {
     RANK_MISSING, /* not traced, or its file is gone */
     RANK_RUNNING,
@@ -127,8 +159,9 @@ struct rank {
     /* Reading its events can set the first. A pass asks that only of the rank that it is reading,
      * since another worker may or may not have got so far. */
     bool damaged, damaged_when_opened;
-    bool has_gap;          /* it has events after some that are, or may be, lost to damage */
-    GArray *totals;        /* struct call_total */
+    bool has_gap;   /* it has events after some that are, or may be, lost to damage */
+    GArray *totals; /* struct call_total */
+    struct sampling sampling;
     struct source *source; /* the reader's own; NULL if missing */
 };
 
@@ -143,6 +176,19 @@ static inline void rank_note_omissions(struct rank *rank, uint64_t omissions)
 static inline bool rank_is_lossy(const struct rank *rank)
 {
     return rank->state == RANK_MISSING || rank->omissions & ~(unsigned)OMITTED_OLD || rank->damaged;
+}
+
+/* A thread that could have run but had no core for so much of a time may be slow anywhere for that.
+ */
+static inline bool lacks_core(nanos off_core, nanos time)
+{
+    const nanos noted_fraction = 10;
+    return off_core > time / noted_fraction;
+}
+
+static inline bool rank_lacks_core(const struct rank *rank)
+{
+    return lacks_core(rank->sampling.off_core, rank->sampling.time);
 }
 
 /* How well the clocks of different hosts agree. Ranks on one host always do. */
@@ -174,7 +220,7 @@ struct run {
     int rank_count;
     struct rank *ranks;
     GPtrArray *functions, *modules, *sites, *texts, *groups, *comms, *windows, *files, *hosts;
-    GPtrArray *clocks;
+    GPtrArray *clocks, *sampled_code, *core_sets;
     GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
     const struct comm *world, *self;
     struct run_private *private_;

@@ -5,6 +5,7 @@
 
 #include "run/catalog.h"
 #include "run/objects.h"
+#include "run/samples.h"
 
 #define UNKNOWN "unknown"
 
@@ -43,6 +44,7 @@ void source_free(struct source *source)
 {
     live_forget(source);
     g_clear_pointer(&source->objects, objects_free);
+    g_clear_pointer(&source->samples, sample_survey_free);
     g_array_unref(source->threads);
     g_ptr_array_unref(source->modules);
     g_ptr_array_unref(source->lines);

@@ -125,6 +125,7 @@ struct source {
     unsigned counter_count;
     uint8_t counter_places[MAX_COUNTERS]; /* in run->counters; MAX_COUNTERS for none */
     struct objects *objects;
+    struct sample_survey *samples; /* NULL if it has none */
 
     struct anchors anchors;
     const struct clock *clock;

@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "run/catalog.h"
+#include "run/samples.h"
 #include "run/source.h"
 
 enum {
@@ -49,7 +50,10 @@ static void check_file(struct source *source, struct chunks *chunks, uint64_t st
         uint64_t begin = chunks->payload_offset - CHUNK_HEADER_SIZE;
         if (begin > end)
             note_loss(source, chunks->file, start, end, begin);
-        if (!drops_old || !chunk_is_in_parts(type))
+        bool counts = !drops_old || !chunk_is_in_parts(type);
+        if (counts && type == CHUNK_SAMPLES)
+            samples_survey(source, chunks, start + begin);
+        else if (counts)
             note_chunk(source,
                        (struct checked_chunk){chunks->chunk, start + chunks->sound_end, false},
                        chunks->payload.data);

@@ -1,6 +1,7 @@
 /* Copies what one process has found in a rank's files to the others. The same code saves and
  * restores. A pointer that is copied with its struct says only whether anything follows for it. */
 #include "run/catalog.h"
+#include "run/samples.h"
 #include "run/source.h"
 
 static void copy_bytes(struct source_copy *copy, void *bytes, size_t size)
@@ -114,6 +115,11 @@ void source_copy_check(struct source_copy *copy, struct source *source)
         part->bytes = copy_block(copy, part->bytes, part->size);
     COPY(copy, source->checked);
     source->checked.bytes = copy_block(copy, source->checked.bytes, source->checked.size);
+    bool has_samples = copy_number(copy, source->samples != NULL);
+    if (has_samples && copy->out)
+        sample_survey_save(source->samples, copy->out);
+    else if (has_samples)
+        source->samples = sample_survey_restore(&copy->in);
     struct function_list *list = source->checked.functions;
     if (!list)
         return;

@@ -6,6 +6,7 @@
 #include "run/catalog.h"
 #include "run/objects.h"
 #include "run/rank_list.h"
+#include "run/samples.h"
 #include "run/source.h"
 
 /* Each id has a chunk of its own, so a much greater one cannot be true. */
@@ -133,6 +134,8 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
         struct loss_definition loss;
         struct close_definition close;
         struct dropped_definition dropped;
+        struct sampler_definition sampler;
+        struct affinity_definition affinity;
     } as;
     as.object = (struct object_definition){0};
     if (!chunks_decode(chunks, &as))
@@ -176,6 +179,12 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
     case CHUNK_CLOSE:
         take_close(source, &as.close);
         break;
+    case CHUNK_SAMPLER:
+        samples_take_sampler(source, &as.sampler);
+        break;
+    case CHUNK_AFFINITY:
+        samples_take_affinity(source, &as.affinity);
+        break;
     default:
         g_assert_not_reached();
     }
@@ -195,6 +204,9 @@ static bool take_chunk(struct source *source, const struct chunks *chunks)
         return true;
     case CHUNK_FUNCTIONS:
         return take_functions(source, chunks);
+    case CHUNK_SAMPLES: /* source_check() has taken those of the events file */
+        samples_survey(source, chunks, SAMPLES_PENDING);
+        return true;
     case CHUNK_TOTALS:
     case CHUNK_DROPPED_TOTALS:
         return take_totals(source, chunks);
@@ -334,6 +346,7 @@ void source_load(struct source *source, struct rank *rank)
                             &senseless))
         closed = false;
     objects_settle(source->objects);
+    senseless += samples_load(source);
 
     if (closed)
         live_add_late_marks(source);
@@ -383,6 +396,7 @@ static void add_totals(struct source *source, guint number, const GArray *totals
 
 void source_sum_up(struct source *source)
 {
+    samples_sum_up(source);
     for (guint number = 0; number < source->threads->len; number++) {
         struct thread_source *thread = source_thread(source, number);
         add_totals(source, number, thread->dropped_totals, true);

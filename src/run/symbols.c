@@ -81,6 +81,9 @@ static struct symbols *symbols_new(const struct run *run)
         if (site->module)
             g_array_append_val(binary_of(symbols, site->module)->addresses, site->address);
     }
+    FOR_EACH_ITEM (const struct sampled_code, code, run->sampled_code)
+        if (code->address)
+            g_array_append_val(binary_of(symbols, code->module)->addresses, code->address);
     return symbols;
 }
 

@@ -71,6 +71,18 @@ static bool parse_callers(const char *text, struct settings *settings)
     return valid;
 }
 
+static bool parse_sampling(const char *text, struct settings *settings)
+{
+    char *end = NULL;
+    long rate = strtol(text, &end, 10);
+    bool is_off = word_index(text, (const char *const[]){"off", "0", NULL}) >= 0;
+    bool valid = is_off || (rate >= 1 && rate <= HIGHEST_SAMPLING_RATE &&
+                            word_index(end, (const char *const[]){"", "hz", NULL}) >= 0);
+    if (valid)
+        settings->sampling = is_off ? SAMPLING_OFF : (unsigned)rate;
+    return valid;
+}
+
 static bool parse_calls(const char *text, struct settings *settings)
 {
     settings->calls = text;
@@ -150,6 +162,9 @@ const struct setting setting_table[] = {
     {"MPITRACE_FORMAT", "format", "LIST",
      "traces to write whatever their size, or none (default: otf2 if it is small)",
      "formats, such as otf2,perfetto, or none", parse_format},
+    {"MPITRACE_SAMPLING", "sampling", "RATE",
+     "samples a second of each thread, or off (default: 100)", "a number from 1 to 10000, or off",
+     parse_sampling},
 };
 const size_t setting_count = sizeof setting_table / sizeof *setting_table;
 

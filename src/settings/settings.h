@@ -27,8 +27,23 @@ struct settings {
     unsigned callers;     /* frames for each call; 0 takes stacks by time */
     const char *calls;    /* for selection_apply(), which alone can check it */
     uint64_t max_size, keep_last;
+    unsigned sampling;   /* samples a second; see settings_sampling_rate() */
     const char *formats; /* for `mpitrace run`, which alone knows the names */
 };
+
+enum {
+    USUAL_SAMPLING_RATE = 100,
+    HIGHEST_SAMPLING_RATE = 10000,
+    SAMPLING_OFF = HIGHEST_SAMPLING_RATE + 1
+};
+
+/* Returns 0 if no samples are wanted. */
+static inline unsigned settings_sampling_rate(const struct settings *settings)
+{
+    if (settings->sampling == SAMPLING_OFF || settings->mode != TRACE_EVENTS)
+        return 0;
+    return settings->sampling ? settings->sampling : USUAL_SAMPLING_RATE;
+}
 
 struct setting {
     const char *variable; /* "MPITRACE_DIR" */

@@ -20,7 +20,6 @@ libstats_a_SOURCES = \
 	src/stats/profile/profile.c src/stats/profile/profile.h \
 	src/stats/profile/ranks.c \
 	src/stats/profile/regions.c \
-	src/stats/profile/spread.c src/stats/profile/spread.h \
 	src/stats/profile/timing.c src/stats/profile/timing.h \
 	src/stats/profile/traffic.c \
 	src/stats/profile/tree.c src/stats/profile/tree.h \
@@ -29,6 +28,12 @@ libstats_a_SOURCES = \
 	src/stats/profile/windows.c \
 	src/stats/render/json.c \
 	src/stats/render/render.h \
+	src/stats/samples/cores.c \
+	src/stats/samples/excess.c src/stats/samples/excess.h \
+	src/stats/samples/functions.c \
+	src/stats/samples/sampled.c src/stats/samples/sampled.h \
+	src/stats/samples/sums.c src/stats/samples/sums.h \
+	src/stats/samples/threads.c \
 	src/stats/sheet/sheet.c src/stats/sheet/sheet.h \
 	src/stats/sheet/sheet_text.c \
 	src/stats/sheet/terminal.c src/stats/sheet/terminal.h \
@@ -37,6 +42,7 @@ libstats_a_SOURCES = \
 	src/stats/report/report.c src/stats/report/report.h \
 	src/stats/report/timeline.c src/stats/report/timeline.h \
 	src/stats/report/timeline_json.c \
+	src/stats/spread.c src/stats/spread.h \
 	src/stats/state.c src/stats/state.h \
 	src/stats/status/classes.c \
 	src/stats/status/collectives.c \

@@ -7,7 +7,8 @@
 
 enum {
     GIVING_UP_FRACTION = 4,
-    MOST_ALIKE = 16,    /* holders, and absences, that one call is charged to */
+    LOST_CORE_NS = 50 * 1000, /* a needless flush that lasts so long has given its core away */
+    MOST_ALIKE = 16,          /* holders, and absences, that one call is charged to */
     MOST_IN_EPOCHS = 64 /* calls of a rank's open access epochs that are judged: the longest */
 };
 
@@ -281,7 +282,8 @@ static void judge_flush(struct sync *sync, const struct event *event)
                 return;
         cause.point = point_of_start(first);
     }
-    if (sync->run->ranks[event->rank].omissions)
+    const struct rank *rank = &sync->run->ranks[event->rank];
+    if (rank->omissions || (call->end - call->begin >= LOST_CORE_NS && rank_lacks_core(rank)))
         return;
     struct blocked_call *flush = waits_expect(sync, event);
     add_cause(sync, flush, &cause);

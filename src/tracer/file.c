@@ -48,8 +48,25 @@ void file_cut(const struct file *file, uint64_t size)
         ;
 }
 
+/* Closing this descriptor does not release the lock, which belongs to the other table. */
+static int extend_from_apart(const struct file *file, struct iovec *parts, int count, uint64_t end)
+{
+    struct file own = {.descriptor.fd = folder_open(file->suffix, 0)};
+    if (own.descriptor.fd < 0)
+        return errno;
+    struct stat status;
+    int error = ESTALE;
+    if (fstat(own.descriptor.fd, &status) == 0 && descriptor_matches(&file->descriptor, &status) &&
+        (error = system_write(own.descriptor.fd, parts, count, (off_t)end)))
+        file_cut(&own, end);
+    close(own.descriptor.fd);
+    return error;
+}
+
 int file_extend(struct file *file, struct iovec *parts, int count, uint64_t end)
 {
+    if (system_is_apart())
+        return extend_from_apart(file, parts, count, end);
     int error = reach(file);
     if (error)
         return error;

@@ -35,9 +35,11 @@ static bool find_library(const struct module *module, char path[PATH_MAX])
            system_real_path(module->name, path);
 }
 
-static uint32_t id_of_module(const struct module *module)
+/* `use` is the type of chunk that refers to the module. */
+static uint32_t id_of_module(const struct module *module, enum chunk_type use)
 {
-    uint64_t key = hash_bytes(module->name, strlen(module->name), CHUNK_MODULE);
+    uint64_t key =
+        hash_bytes(module->name, strlen(module->name), use == CHUNK_SITE ? CHUNK_MODULE : use);
     key = hash_bytes(module->build_id.data, module->build_id.size, key);
     uint32_t id = (uint32_t)memo_get(&ids, key);
     if (id)
@@ -49,7 +51,8 @@ static uint32_t id_of_module(const struct module *module)
     else if (path && find_library(module, path))
         definition.path = path;
     id = define(key, CHUNK_MODULE, &definition, &definition.id);
-    binaries_save(module, definition.path);
+    if (use == CHUNK_SITE)
+        binaries_save(module, definition.path);
     free(path);
     return id;
 }
@@ -61,6 +64,11 @@ uint32_t id_of_line(const char *file, const char *function, unsigned number)
     uint32_t id = (uint32_t)memo_get(&ids, key);
     struct line_definition line = {.number = number, .file = file, .function = function};
     return id ? id : define(key, CHUNK_LINE, &line, &line.id);
+}
+
+uint32_t id_of_sampled_module(const struct module *module)
+{
+    return id_of_module(module, CHUNK_SAMPLES);
 }
 
 /* Stacks share most of their frames, and finding a module takes long. */
@@ -77,7 +85,7 @@ static struct frame_definition frame_at(uintptr_t address)
     if (!module_at(address, &module))
         return (struct frame_definition){0, address};
     unloads_watch(&module);
-    struct frame_definition frame = {id_of_module(&module), address - module.bias};
+    struct frame_definition frame = {id_of_module(&module, CHUNK_SITE), address - module.bias};
     if (frame.module && frame.address <= UINT32_MAX)
         memo_put(&known, key, frame.module << 32 | frame.address);
     return frame;

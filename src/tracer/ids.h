@@ -3,7 +3,7 @@
 #ifndef TRACER_IDS_H
 #define TRACER_IDS_H
 
-#include "format/definitions.h"
+#include "tracer/modules.h"
 
 /* A line of a script. */
 uint32_t id_of_line(const char *file, const char *function, unsigned number);
@@ -18,6 +18,9 @@ static inline void *frame_of_line(uint32_t id)
 
 /* A site with these return addresses or lines, the innermost first. */
 uint32_t id_of_stack(void *const *frames, unsigned count);
+
+/* A module that a sample fell into. Its binary is not saved for that: it may be any library. */
+uint32_t id_of_sampled_module(const struct module *module);
 
 /* `text` need not be terminated. */
 uint32_t id_of_text(const char *text, size_t length);

@@ -34,10 +34,14 @@ libtracer_a_SOURCES = \
 	src/tracer/parts.c src/tracer/parts.h \
 	src/tracer/python.c src/tracer/python.h \
 	src/tracer/recorder.c src/tracer/recorder.h \
+	src/tracer/ring.c src/tracer/ring.h \
+	src/tracer/sampled_code.c src/tracer/sampled_code.h \
+	src/tracer/sampler.c src/tracer/sampler.h \
 	src/tracer/space.c src/tracer/space.h \
 	src/tracer/spin.c src/tracer/spin.h \
 	src/tracer/store.c src/tracer/store.h \
 	src/tracer/system.c src/tracer/system.h \
+	src/tracer/tasks.c src/tracer/tasks.h \
 	src/tracer/totals.c src/tracer/totals.h \
 	src/tracer/tracer.c src/tracer/tracer.h \
 	src/tracer/unloads.c src/tracer/unloads.h \

@@ -9,6 +9,7 @@
 
 #include "tracer/clock.h"
 #include "tracer/ids.h"
+#include "tracer/sampler.h"
 #include "tracer/store.h"
 #include "tracer/tracer.h"
 
@@ -128,6 +129,7 @@ static void write_pause(struct recorder *recorder)
 
 void mark_pause(struct recorder *recorder)
 {
+    sampler_switch();
     store_note_omission(OMITTED_PAUSE);
     if (store_is_crowded())
         store_note_omission(OMITTED_EARLY_MARKS);
@@ -137,6 +139,7 @@ void mark_pause(struct recorder *recorder)
 
 void mark_resume(struct recorder *recorder)
 {
+    sampler_switch();
     if (atomic_exchange(&pause_is_written, false))
         put(recorder, MARK_RESUME, 0, 0, 0);
     if (!store_is_crowded())

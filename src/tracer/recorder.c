@@ -56,6 +56,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t owner;
 static struct pooled *pool[MAX_THREADS];
 static uint32_t pool_size;
+static _Atomic pid_t users[MAX_THREADS]; /* the thread that took each recorder last */
 
 static void start_chunk(struct recorder *recorder)
 {
@@ -158,7 +159,16 @@ static struct recorder *take_recorder(void)
     }
     recorder->live->header.in_use = ((struct pooled *)recorder)->in_use = true;
     pthread_setspecific(owner, recorder);
+    users[recorder->thread] = system_tid();
     return recorder_current = recorder;
+}
+
+uint32_t recorder_of_task(pid_t tid)
+{
+    for (uint32_t i = 0; i < MAX_THREADS && users[i]; i++)
+        if (users[i] == tid)
+            return i + 1;
+    return 0;
 }
 
 struct recorder *recorder_acquire(void)

@@ -3,6 +3,8 @@
 #ifndef TRACER_RECORDER_H
 #define TRACER_RECORDER_H
 
+#include <sys/types.h>
+
 #include "format/live.h"
 #include "tracer/batch.h"
 #include "tracer/callers.h"
@@ -56,6 +58,10 @@ bool recorders_setup(void);
 
 /* This thread's own, made if need be. NULL if there cannot be one. */
 struct recorder *recorder_acquire(void);
+
+/* Returns 1 + the number of the recorder that this thread has or had last, or else 0. It takes no
+ * lock. */
+uint32_t recorder_of_task(pid_t tid);
 
 /* Makes what has been encoded part of the trace, whatever happens to the process next. */
 ALWAYS_INLINE void recorder_commit(struct recorder *recorder)

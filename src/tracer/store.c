@@ -173,7 +173,8 @@ static bool can_wait(enum chunk_type type)
 {
     return type == CHUNK_ANCHOR || type == CHUNK_MODULE || type == CHUNK_SITE ||
            type == CHUNK_LINE || type == CHUNK_TEXT || type == CHUNK_GROUP ||
-           type == CHUNK_OBJECT || type == CHUNK_LOSS;
+           type == CHUNK_OBJECT || type == CHUNK_LOSS || type == CHUNK_SAMPLER ||
+           type == CHUNK_AFFINITY || type == CHUNK_SAMPLES;
 }
 
 /* Once there are parts, what must outlast them goes to the events file, by itself and at once. */
@@ -303,11 +304,37 @@ static void begin_first_part(void)
     begin_part();
 }
 
+static bool is_deferred(const struct sealed *chunk)
+{
+    return can_wait(chunk->type) && !outlasts_parts(chunk->type) && defer(chunk);
+}
+
+/* Only calls begin a new part. So the samples of a rank that makes none stop half a part later, and
+ * never push out the events that led there. */
+static bool may_keep_from_sampler(const struct sealed *chunk)
+{
+    uint64_t size = size_with_held(chunk);
+    if (outlasts_parts(chunk->type))
+        return lasting_size + size <= kept_size / NAMES_IN_THE_SIZE;
+    return !parts_begun() || parts_newest_size() + size <= 3 * (kept_size / MAX_PARTS) / 2;
+}
+
+/* The sampler's thread can tell the user nothing, so it leaves any trouble to the others. */
+static bool append_quietly(const struct sealed *chunk)
+{
+    uint64_t size = size_with_held(chunk);
+    return may_keep_from_sampler(chunk) &&
+           (is_deferred(chunk) ||
+            (make_room_in_parts(size) && leaves_room_to_finish(size) && !extend(chunk)));
+}
+
 static bool append(const struct sealed *chunk)
 {
     SHIELDED(&lock);
     if (!events.suffix)
         return hold(chunk, MAX_HELD);
+    if (system_is_apart())
+        return append_quietly(chunk);
     faults_rearm();
     /* A program may give each step's region a name of its own. */
     if (chunk->type == CHUNK_TEXT && parts_begun() &&
@@ -315,7 +342,7 @@ static bool append(const struct sealed *chunk)
         store_note_omission(LIMITED_NAMES);
         return false;
     }
-    if (can_wait(chunk->type) && !outlasts_parts(chunk->type) && defer(chunk))
+    if (is_deferred(chunk))
         return true;
     if (!write_now(chunk))
         return false;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -67,6 +68,36 @@ bool system_can_read(uintptr_t address)
            errno == EAGAIN;
 }
 
+static _Thread_local bool is_apart;
+
+/* Before Linux 5.9 it takes two steps. */
+static bool unshare_and_close(void)
+{
+    DIR *copies = unshare(CLONE_FILES) == 0 ? opendir("/proc/thread-self/fd") : NULL;
+    if (!copies)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(copies));) {
+        long fd = strtol(entry->d_name, NULL, 10);
+        if (fd != dirfd(copies))
+            syscall(SYS_close, fd);
+    }
+    closedir(copies);
+    return true;
+}
+
+/* A library that wraps close() must not take these descriptors for the program's. */
+bool system_go_apart(void)
+{
+    const long close_range = 436; /* on every architecture; older headers lack both names */
+    const unsigned unshare_first = 2;
+    return is_apart = syscall(close_range, 0U, ~0U, unshare_first) == 0 || unshare_and_close();
+}
+
+bool system_is_apart(void)
+{
+    return is_apart;
+}
+
 /* Reads one of the links in /proc that lead to a file. */
 static bool follow(const char *link, char real[PATH_MAX])
 {
@@ -83,8 +114,8 @@ static bool follow(const char *link, char real[PATH_MAX])
 
 bool system_path_of(int fd, char real[PATH_MAX])
 {
-    char link[32];
-    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    char link[48];
+    (void)snprintf(link, sizeof link, "/proc/%sself/fd/%d", is_apart ? "thread-" : "", fd);
     return fd >= 0 && follow(link, real);
 }
 
@@ -123,6 +154,11 @@ bool system_mapped_path(uintptr_t start, uintptr_t end, char real[PATH_MAX])
     if (mappings)
         closedir(mappings);
     return found;
+}
+
+pid_t system_tid(void)
+{
+    return (pid_t)syscall(SYS_gettid);
 }
 
 static char program[PATH_MAX];
@@ -197,5 +233,6 @@ void system_say(const char *format, ...)
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
     struct iovec line[] = {{"mpitrace: ", 10}, {message, strlen(message)}, {"\n", 1}};
-    system_write(STDERR_FILENO, line, 3, -1);
+    if (!is_apart)
+        system_write(STDERR_FILENO, line, 3, -1);
 }

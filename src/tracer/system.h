@@ -41,6 +41,13 @@ enum {
     SMALLEST_PAGE = 4096
 };
 
+/* Gives the calling thread a table of descriptors of its own, which is empty. What it opens from
+ * then on takes no number from the program and reaches no child. False if the kernel refuses. */
+bool system_go_apart(void);
+
+/* Whether the calling thread has gone apart. It then has none of the process's descriptors. */
+bool system_is_apart(void);
+
 /* Give the absolute path, without links, of an open file or of `path`. Unlike realpath() they make
  * no request for each component. False if there is none. */
 bool system_path_of(int fd, char real[PATH_MAX]);
@@ -48,6 +55,9 @@ bool system_real_path(const char *path, char real[PATH_MAX]);
 
 /* Gives the absolute path of the file that a range of memory is mapped from. False if none is. */
 bool system_mapped_path(uintptr_t start, uintptr_t end, char real[PATH_MAX]);
+
+/* The kernel's id of the calling thread. */
+pid_t system_tid(void);
 
 /* The path of this process's executable. */
 const char *system_program(void);

@@ -14,6 +14,7 @@
 #include "tracer/jiffies.h"
 #include "tracer/keep_last.h"
 #include "tracer/recorder.h"
+#include "tracer/sampler.h"
 #include "tracer/store.h"
 #include "tracer/system.h"
 #include "tracer/volume.h"
@@ -139,6 +140,8 @@ void tracer_before_init(void)
     } else if (job_from_launcher(&job)) {
         start(&job);
     }
+    if (!openers)
+        sampler_before_init();
 }
 
 void tracer_after_init(int rank, int size)
@@ -156,7 +159,8 @@ void tracer_after_init(int rank, int size)
         placed = store_define(CHUNK_WORLD, 0, &(struct world_definition){rank, size});
     write_anchor();
     store_note_finalized(false);
-    openers++;
+    if (!openers++ && !(tracer_detours & DETOUR_OFF))
+        sampler_start(settings_sampling_rate(&settings));
 }
 
 static void save_everything(void)
@@ -170,8 +174,10 @@ static void save_everything(void)
 void tracer_after_finalize(void)
 {
     SHIELDED(&lock);
-    if (openers && --openers == 0)
+    if (openers && --openers == 0) {
+        sampler_stop();
         save_everything();
+    }
     if (speaks && !openers)
         counters_report(true);
 }

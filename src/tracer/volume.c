@@ -83,6 +83,8 @@ bool volume_spend(size_t size)
 
 bool volume_admits(enum chunk_type type, const void *definition, size_t size)
 {
+    if (type == CHUNK_SAMPLES && !(tracer_detours & DETOUR_STOPPED))
+        volume_spend(size + CHUNK_HEADER_SIZE);
     if (type != CHUNK_OBJECT && type != CHUNK_GROUP && type != CHUNK_TEXT && type != CHUNK_SITE &&
         type != CHUNK_LINE)
         return true;

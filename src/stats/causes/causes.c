@@ -36,7 +36,6 @@ static void load(void *data, struct byte_reader *in)
     bytes_get(in, (char *)causes + PLAIN_BEGIN, PLAIN_SIZE);
     bytes_get_array(in, causes->list);
     FOR_EACH (struct cause, cause, causes->list) {
-        cause->function = NULL;
         cause->ranks = state_array(&causes->state, sizeof(int));
         bytes_get_array(in, cause->ranks);
     }

@@ -2,6 +2,7 @@
 #ifndef STATS_CAUSES_CAUSES_H
 #define STATS_CAUSES_CAUSES_H
 
+#include "run/symbols.h"
 #include "stats/causes/code.h"
 #include "stats/state.h"
 
@@ -17,6 +18,16 @@ enum difference {
     DIFFERENCE_MORE,    /* they get there more often, and spend `longer` more in all */
     DIFFERENCE_ALONE,   /* they spend `longer` there in all, and no other rank gets there */
     DIFFERENCE_IN_TURN, /* all take about as long, but one after another */
+};
+
+/* What a cause's ranks did in their extra time, as samples show it. */
+enum excess_kind {
+    EXCESS_UNKNOWN,
+    EXCESS_COMPUTING,
+    EXCESS_ASLEEP, /* or waiting for I/O */
+    EXCESS_IN_KERNEL,
+    EXCESS_OFF_CORE, /* nothing else shows, and lack of a core would explain it */
+    EXCESS_KINDS
 };
 
 /* A piece of the program in which some ranks were slow, and all the waiting that followed. */
@@ -37,9 +48,17 @@ struct cause {
     bool can_share;
 
     /* These are not kept with the run. */
-    GArray *ranks;        /* int, ascending */
-    const char *function; /* in which the ranks differ from the others, or NULL */
+    GArray *ranks; /* int, ascending */
+    enum excess_kind activity;
+    const struct location *function; /* in which the ranks differ most from the others, or NULL */
+    bool has_other_functions;        /* which make up a good part of the difference */
 };
+
+/* The extra time of one of its ranks, over the whole run. */
+static inline nanos cause_excess(const struct cause *cause)
+{
+    return cause->longer * (cause->difference == DIFFERENCE_LONGER ? cause->count : 1);
+}
 
 /* A piece of the program on the critical path. */
 struct path_piece {

@@ -30,6 +30,29 @@ const char *call_site_label(const struct run *run, struct call_site call)
                      : function_numbered(run, call.function)->info.name;
 }
 
+const char *activity_name(enum excess_kind activity)
+{
+    static const char *const names[EXCESS_KINDS] = {[EXCESS_COMPUTING] = "computing",
+                                                    [EXCESS_ASLEEP] = "asleep",
+                                                    [EXCESS_IN_KERNEL] = "kernel",
+                                                    [EXCESS_OFF_CORE] = "off_core"};
+    return names[activity];
+}
+
+static void region_append(GString *out, const struct run *run, uint32_t region)
+{
+    if (!region)
+        return;
+    text_append(g_string_append(out, ", in region '"), region_name(run, region));
+    g_string_append_c(out, '\'');
+}
+
+static void owner_append(GString *out, const struct location *at)
+{
+    text_append(out, at->owner);
+    g_string_append(out, at->function ? "()" : "");
+}
+
 /* Where both ends lie in one function, only the second names it. */
 static void stretch_append(GString *out, const struct run *run, const struct code *code)
 {
@@ -56,10 +79,23 @@ void code_append(GString *out, const struct run *run, const struct code *code)
         text_append_at(out, function_numbered(run, code->before.function)->info.name, run,
                        site_numbered(run, code->before.site));
     }
-    if (code->region) {
-        text_append(g_string_append(out, ", in region '"), region_name(run, code->region));
-        g_string_append_c(out, '\'');
-    }
+    region_append(out, run, code->region);
+}
+
+/* Appends "in radiation(), before MPI_Allreduce in pressure() at solver.c:88". */
+static void function_append(GString *out, const struct run *run, const struct cause *cause)
+{
+    struct call_site before = cause->code.before;
+    const struct location *place = place_location(run, site_numbered(run, before.site));
+    g_string_append(out, cause->has_other_functions ? "in several functions, most in " : "in ");
+    owner_append(out, cause->function);
+    text_append(g_string_append(out, ", before "),
+                function_numbered(run, before.function)->info.name);
+    if (place->function)
+        owner_append(g_string_append(out, " in "), place);
+    if (before.site)
+        text_append(g_string_append(out, " at "), place->label);
+    region_append(out, run, cause->code.region);
 }
 
 /* Rounds to two or three digits, as a prediction should be. */
@@ -99,9 +135,10 @@ static void difference_append(GString *out, const struct run *run, const struct 
     const char *subject = is_one ? " It" : " They";
     if (cause->difference == DIFFERENCE_LONGER) {
         g_string_append(out, cause->moves ? " One or another" : subject);
-        g_string_append(out, cause->count == 1        ? " took "
-                             : is_one || cause->moves ? " takes "
-                                                      : " take ");
+        static const char *const verbs[2][3] = {{" took ", " takes ", " take "},
+                                                {" computed ", " computes ", " compute "}};
+        int form = cause->count == 1 ? 0 : is_one || cause->moves ? 1 : 2;
+        g_string_append(out, verbs[cause->activity == EXCESS_COMPUTING][form]);
         about_append(out, cause->longer);
         g_string_append(out, " longer than the others ");
     } else if (cause->difference == DIFFERENCE_IN_TURN) {
@@ -113,8 +150,14 @@ static void difference_append(GString *out, const struct run *run, const struct 
         about_append(out, cause->longer);
         g_string_append(out, cause->difference == DIFFERENCE_MORE ? " more than the others " : " ");
     }
-    code_append(out, run, &cause->code);
+    if (cause->function)
+        function_append(out, run, cause);
+    else
+        code_append(out, run, &cause->code);
     g_string_append(out, cause->caller_is_estimate ? PLACE_ESTIMATE_MARK : "");
+    if (cause->activity == EXCESS_ASLEEP || cause->activity == EXCESS_IN_KERNEL)
+        g_string_append(out, cause->activity == EXCESS_ASLEEP ? ", asleep or in I/O"
+                                                              : ", in the kernel");
     if (cause->difference == DIFFERENCE_MORE)
         g_string_append(out, ", by getting there more often");
     else if (cause->difference == DIFFERENCE_ALONE && cause->code.kind <= CODE_CALL)
@@ -136,10 +179,16 @@ size_t cause_append(GString *out, const struct run *run, const struct causes *ca
         about_append(g_string_append(out, ", "), cause->direct);
         g_string_append(out, " of it directly.");
     }
+    if (cause->activity == EXCESS_OFF_CORE) {
+        code_append(g_string_append(out, " Lack of a core would explain that, so the code "), run,
+                    &cause->code);
+        g_string_append(out, cause->code.region ? ", is not blamed." : " is not blamed.");
+        return first_end;
+    }
     difference_append(out, run, cause);
     if (cause->difference == DIFFERENCE_UNKNOWN || cause->difference == DIFFERENCE_IN_TURN)
         return first_end;
-    nanos excess = cause->longer * (cause->difference == DIFFERENCE_LONGER ? cause->count : 1);
+    nanos excess = cause_excess(cause);
     if (cause->gain > excess / NOTHING_FRACTION)
         gains_append(g_string_append(out, " Without that, "), causes, cause->gain,
                      cause->shared_gain, length);
@@ -154,8 +203,12 @@ void causes_append_together(GString *out, const struct causes *causes, nanos len
 {
     guint count = MIN(causes->list->len, MOST_REPLAYED);
     nanos best = 0;
-    for (guint i = 0; i < count; i++)
-        best = MAX(best, g_array_index(causes->list, struct cause, i).gain);
+    for (guint i = 0; i < count; i++) {
+        const struct cause *cause = &g_array_index(causes->list, struct cause, i);
+        if (cause->activity == EXCESS_OFF_CORE)
+            return;
+        best = MAX(best, cause->gain);
+    }
     if (causes->gain <= best + MAX(best, length / NEWS_FRACTION) / NEWS_FRACTION)
         return;
     if (count == 2)

@@ -7,6 +7,9 @@
 /* A static string: "stretch", "call", "empty_flush" or "write_out". */
 const char *code_kind_name(enum code_kind kind);
 
+/* A static string: "computing", "asleep", "kernel" or "off_core"; NULL if it is unknown. */
+const char *activity_name(enum excess_kind activity);
+
 /* "app.c:31", or the function's name where the site is not known; NULL for no call. It lives as
  * long as the run. */
 const char *call_site_label(const struct run *run, struct call_site call);

@@ -20,9 +20,6 @@ struct accumulator {
 extern const struct accumulator calls_accumulator, ranks_accumulator, regions_accumulator,
     counters_accumulator, traffic_accumulator, windows_accumulator;
 
-/* For a table that only events add to, in a run with OMITTED_TAIL. */
-#define NOTE_STOPPED "This ends where each rank stopped recording events."
-
 /* For figures that only events add to, in a run with OMITTED_FILTER. */
 #define NOTE_FILTERED "The calls that the filter left out count as outside MPI."
 
@@ -42,17 +39,6 @@ static inline const struct operation *started_by(const struct action *action)
     if (action->kind != ACTION_START || op->unrecorded)
         return NULL;
     return op->kind == OP_SEND || is_transfer(op) ? op : NULL;
-}
-
-static inline nanos excess(nanos a, nanos b)
-{
-    return a > b ? a - b : 0;
-}
-
-/* For sorting a list of keyed records. */
-static inline int by_key(gconstpointer a, gconstpointer b)
-{
-    return heavier_first((*(struct entry *const *)b)->key, (*(struct entry *const *)a)->key);
 }
 
 static inline void traffic_add(struct traffic *sum, struct traffic more)

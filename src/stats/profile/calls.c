@@ -1,8 +1,8 @@
 /* Sums calls, time and bytes by function, family, site and stack, and for the call tree. */
 #include "replay/describe.h"
 #include "run/symbols.h"
-#include "stats/profile/spread.h"
 #include "stats/profile/tree.h"
+#include "stats/spread.h"
 
 #define LATER_SITES UINT32_MAX
 

@@ -2,6 +2,7 @@
 #include "run/rank_list.h"
 #include "stats/causes/words.h"
 #include "stats/profile/accumulator.h"
+#include "stats/samples/excess.h"
 
 static const struct column cause_columns[] = {
     {"rank", NULL, COLUMN_INTEGER, false},
@@ -15,7 +16,9 @@ static const struct column cause_columns[] = {
     {"shared_gain_seconds", "if shared", COLUMN_SECONDS, false},
     {"critical_seconds", NULL, COLUMN_SECONDS, false},
     {"estimate", NULL, COLUMN_TEXT, false},
-    {"function", "function", COLUMN_SPARSE, false},
+    {"activity", "activity", COLUMN_SPARSE, false},
+    {"function", NULL, COLUMN_TEXT, false},
+    {NULL, "function", COLUMN_SPARSE, false},
     {"text", NULL, COLUMN_TEXT, false},
 #define CODE_COLUMNS                                                                     \
     {"kind", NULL, COLUMN_TEXT, false}, {"after", NULL, COLUMN_TEXT, false},             \
@@ -69,7 +72,10 @@ static void cause_fill(json_t *cells, const void *item, const void *context)
     cell_seconds_if(cells, cause->can_share, cause->shared_gain);
     cell_seconds(cells, cause->critical);
     cell_text(cells, was_replayed ? causes_doubt(profile->causes) : NULL);
-    cell_text(cells, cause->function);
+    const struct location *function = cause->function;
+    cell_text(cells, activity_name(cause->activity));
+    cell_text(cells, !function ? NULL : function->function ? function->function : function->owner);
+    cell_text(cells, function ? function->owner : NULL);
     cause_append(g_string_truncate(text, 0), profile->run, profile->causes, cause,
                  profile->efficiency.time);
     cell_text(cells, text->str);
@@ -184,6 +190,7 @@ void cause_sheets(struct profile *profile)
     struct causes *causes = profile->causes;
     struct sheet *sheets = profile->sheets;
     split_communication(profile);
+    excess_explain(&profile->sampled, causes);
     sheets[BY_CAUSE] = (struct sheet){"causes",   "Causes", cause_columns,
                                       cause_fill, profile,  .items = list_of(causes->list)};
     if (causes->small + causes->not_followed)

@@ -6,6 +6,7 @@
 #include "run/rank_list.h"
 #include "stats/causes/logger.h"
 #include "stats/profile/accumulator.h"
+#include "stats/samples/sums.h"
 
 /* A checksum of the sources that this build was made from; see local.mk. */
 extern const uint64_t analysis_build;
@@ -23,6 +24,7 @@ enum {
 enum {
     PASS_PROFILE,
     PASS_DIAGNOSIS,
+    PASS_SAMPLES,
     PASS_CAUSES,
     OWN_PASSES
 };
@@ -136,9 +138,15 @@ static void run_passes(const struct reading *reading, struct pass *passes, size_
 {
     const struct run *run = reading->run;
     const struct focus *focus = passes->context;
-    uint64_t identity[] = {
-        run_fingerprint(run), analysis_build, sizeof(void *),
-        focus->from,          focus->to,      focus->region ? focus->region->id + 1 : 0};
+    const GByteArray *functions =
+        ((const struct sample_plan *)passes[PASS_SAMPLES].context)->functions;
+    uint64_t identity[] = {hash_bytes(functions->data, functions->len, 0),
+                           run_fingerprint(run),
+                           analysis_build,
+                           sizeof(void *),
+                           focus->from,
+                           focus->to,
+                           focus->region ? focus->region->id + 1 : 0};
     struct bytes key = {(const uint8_t *)identity, sizeof identity};
     bool is_keepable = run_fingerprint(run) && !reading->view && !reading->until;
     size_t loaded =
@@ -195,6 +203,9 @@ static void finish(struct profile *profile)
     }
     intervals_finish(profile->state->intervals, profile);
     diagnosis_sheets(profile);
+    profile->sheets[BY_FUNCTION] = functions_sheet(&profile->sampled);
+    profile->sheets[BY_CORE] = cores_sheet(&profile->sampled);
+    sampled_facts(&profile->sampled, profile->facts);
     cause_sheets(profile);
     if (run_omissions(run) & OMITTED_OLD)
         note_kept_span(profile);
@@ -210,9 +221,12 @@ struct profile *profile_read(const struct reading *reading, const struct analysi
     passes[PASS_PROFILE] = (struct pass){&profile_pass, &focus, NULL};
     passes[PASS_DIAGNOSIS] = (struct pass){&diagnosis_pass, &focus, NULL};
     passes[PASS_CAUSES] = (struct pass){&logger_pass, NULL, NULL};
+    struct sample_plan plan = sample_plan_new(reading, &focus);
+    passes[PASS_SAMPLES] = (struct pass){&sample_pass, &plan, NULL};
     for (size_t i = 0; i < options->pass_count; i++)
         passes[OWN_PASSES + i] = options->passes[i];
     run_passes(reading, passes, OWN_PASSES + options->pass_count);
+    g_byte_array_unref(plan.functions);
     for (size_t i = 0; i < options->pass_count; i++)
         options->passes[i] = passes[OWN_PASSES + i];
     if (!passes->result)
@@ -225,6 +239,7 @@ struct profile *profile_read(const struct reading *reading, const struct analysi
                                 .state = passes[PASS_PROFILE].result,
                                 .diagnosis = passes[PASS_DIAGNOSIS].result,
                                 .causes = passes[PASS_CAUSES].result,
+                                .sampled = sampled_new(passes[PASS_SAMPLES].result),
                                 .facts = json_object()};
     finish(profile);
     return profile;
@@ -238,6 +253,7 @@ void profile_free(struct profile *profile)
     state_free(profile->state);
     state_free(profile->diagnosis);
     state_free(profile->causes);
+    sampled_clear(&profile->sampled);
     g_clear_pointer(&profile->status, state_free);
     g_strfreev(profile->efficiency.notes);
     g_free(profile->efficiency.unknown);

@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "stats/causes/causes.h"
+#include "stats/samples/sampled.h"
 #include "stats/sheet/sheet.h"
 #include "stats/waits/diagnosis.h"
 
@@ -16,6 +17,8 @@ enum topic {
     BY_SITE,
     BY_STACK,
     BY_TREE,
+    BY_FUNCTION,
+    BY_CORE,
     BY_REGION,
     BY_VALUE,
     BY_COUNTER,
@@ -94,6 +97,7 @@ struct profile {
     struct time_split split;
     struct diagnosis *diagnosis;
     struct causes *causes;
+    struct sampled sampled;
     struct job_status *status; /* only for the report of a run that is unfinished; otherwise NULL */
     struct sheet sheets[TOPICS]; /* one that was not asked for has no `items` */
     struct sheet top_calls;      /* those of BY_CALL that neither start nor end MPI */

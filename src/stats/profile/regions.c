@@ -1,7 +1,8 @@
 /* Sums time by the program's own regions, and its named values, over all ranks and threads. */
 #include <math.h>
 
-#include "stats/profile/spread.h"
+#include "stats/profile/accumulator.h"
+#include "stats/spread.h"
 
 /* Its key is the id of its name. The spread is of the inclusive time. */
 struct row {

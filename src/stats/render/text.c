@@ -1,8 +1,10 @@
 /* The analysis as text: the one screen, the whole verdict, and tables. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "replay/describe.h"
+#include "run/rank_list.h"
 #include "stats/causes/words.h"
 #include "stats/render/render.h"
 #include "stats/sheet/terminal.h"
@@ -196,26 +198,57 @@ static void split_append(GString *out, const struct profile *profile, bool brief
     parts_append(out, text, profile, brief, colour);
 }
 
-/* Appends the causes that have room, and at least the first. Returns how many are not shown. */
+static void threads_append(GString *out, const struct sampled *sampled, bool colour)
+{
+    const struct thread_verdict *threads = &sampled->threads;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!isnan(threads->efficiency)) {
+        percent_append(text, "Thread efficiency ", threads->efficiency, colour);
+        g_string_append_printf(
+            text, ": up to %d threads a rank, at work for that part of the time outside MPI. ",
+            threads->most);
+    }
+    if (threads->unmeasured) {
+        count_append(text, (uint64_t)threads->unmeasured, "thread");
+        g_string_append(text, " went unmeasured, for lack of samples, and may have been idle. ");
+    }
+    g_string_append(text, sampled->refusal ? sampled->refusal : "");
+    if (text->len)
+        paragraph_append(out, g_strchomp(text->str), INDENT);
+}
+
+static bool blames_code(const struct causes *causes)
+{
+    FOR_EACH (const struct cause, cause, causes->list)
+        if (cause->activity != EXCESS_OFF_CORE)
+            return true;
+    return false;
+}
+
+/* Appends the causes that have room, and at least the first. Unless there is room for all, it
+ * leaves out those that lack of a core would explain. Returns how many are not shown. */
 static size_t causes_append(GString *out, const struct profile *profile, size_t room, bool colour)
 {
     const struct causes *causes = profile->causes;
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GString) end = g_string_new(NULL);
     causes_append_together(text, causes, profile->efficiency.time);
-    if (causes->list->len && causes_doubt(causes))
+    if (blames_code(causes) && causes_doubt(causes))
         g_string_append_printf(text, "%sGains are estimates, since %s.", text->len ? " " : "",
                                causes_doubt(causes));
     if (text->len)
         paragraph_append(end, text->str, INDENT);
+    bool is_brief = room != SIZE_MAX;
     room = lines_left(room, lines_in(end));
     guint shown = 0;
-    for (; shown < causes->list->len; shown++) {
-        const struct cause *all = (const void *)causes->list->data;
-        if (room < CAUSE_LINES && all[shown].time < all->time / MINOR_FRACTION)
+    const struct cause *first = (const void *)causes->list->data;
+    FOR_EACH (const struct cause, cause, causes->list) {
+        if (is_brief && cause->activity == EXCESS_OFF_CORE)
+            continue;
+        if (room < CAUSE_LINES && cause->time < first->time / MINOR_FRACTION)
             break;
         g_autoptr(GString) lines = g_string_new(NULL);
-        size_t lead = cause_append(g_string_truncate(text, 0), profile->run, causes, &all[shown],
+        size_t lead = cause_append(g_string_truncate(text, 0), profile->run, causes, cause,
                                    profile->efficiency.time);
         g_autofree char *rest = g_strdup(text->str + lead);
         emphasise(g_string_truncate(text, lead), 0, EMPHASIS_BOLD, colour);
@@ -224,8 +257,10 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
             break;
         g_string_append(out, lines->str);
         room = lines_left(room, lines_in(lines));
+        shown++;
     }
-    g_string_append(g_string_append(out, end->str), shown ? "\n" : "");
+    g_string_append(g_string_append(out, end->str),
+                    shown || profile->sampled.cores.heading ? "\n" : "");
     return causes->list->len - shown;
 }
 
@@ -248,11 +283,32 @@ static void efficiency_append(GString *out, const struct profile *profile, bool 
         }
         notes_append(g_string_append(out, ".\n"), efficiency->notes);
     }
+    threads_append(out, &profile->sampled, colour);
     if (profile->slowdown.text)
         paragraph_append(out, profile->slowdown.text, INDENT);
     g_autofree char *clocks = run_describe_alignment(profile->run);
     if (clocks)
         paragraph_append(out, clocks, 0);
+}
+
+static void advice_append(GString *out, const char *advice, bool colour)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%*sTry: %c%s", INDENT, "", g_ascii_tolower(*advice), advice + 1);
+    emphasise(text, INDENT, EMPHASIS_TINT, colour);
+    paragraph_append(out, text->str, INDENT);
+}
+
+/* Shared cores stretch every other time, so they are the first finding. */
+static void cores_append(GString *out, const struct core_verdict *cores, bool colour)
+{
+    if (!cores->heading)
+        return;
+    g_autoptr(GString) text = g_string_append_c(g_string_new(cores->heading), ':');
+    emphasise(text, 0, EMPHASIS_WARNING, colour);
+    g_string_append_printf(text, " %s. That distorts every other time.", cores->text);
+    paragraph_append(out, text->str, INDENT);
+    advice_append(out, cores->advice, colour);
 }
 
 static void spot_append(GString *out, const struct profile *profile, const struct hot_spot *spot,
@@ -266,11 +322,8 @@ static void spot_append(GString *out, const struct profile *profile, const struc
     emphasise(text, 0, EMPHASIS_BOLD, colour);
     hot_spot_append(g_string_append_c(text, ' '), profile->run, spot);
     paragraph_append(out, g_string_append_c(text, '.')->str, INDENT);
-    if (!advice)
-        return;
-    g_string_printf(text, "%*sTry: %c%s", INDENT, "", g_ascii_tolower(*advice), advice + 1);
-    emphasise(text, INDENT, EMPHASIS_TINT, colour);
-    paragraph_append(out, text->str, INDENT);
+    if (advice)
+        advice_append(out, advice, colour);
 }
 
 /* Appends hot spots, the first even if it has no room, unless a cause has been named. Returns how
@@ -287,14 +340,18 @@ static size_t spots_append(GString *out, const struct profile *profile, size_t m
         time_append(g_string_append(out, " cost "), findings->least);
         g_string_append(out, " or more at one call.\n");
     }
+    bool has_cause = profile->causes->list->len || profile->sampled.cores.heading;
+    /* Advice on the code would mislead, if the waits may all be for ranks without a core. */
+    bool is_of_cores = profile->causes->list->len && !blames_code(profile->causes);
     g_autoptr(GHashTable) advised = g_hash_table_new(NULL, NULL);
     size_t shown = 0;
     for (; shown < MIN(findings->spots->len, most); shown++) {
         const struct hot_spot *spot = findings->spots->pdata[shown];
         g_autoptr(GString) text = g_string_new(NULL);
         gpointer advice = (gpointer)wait_advice(spot->kind, spot->function);
-        spot_append(text, profile, spot, g_hash_table_add(advised, advice) ? advice : NULL, colour);
-        if ((shown || profile->causes->list->len) && lines_in(text) > room)
+        spot_append(text, profile, spot,
+                    !is_of_cores && g_hash_table_add(advised, advice) ? advice : NULL, colour);
+        if ((shown || has_cause) && lines_in(text) > room)
             break;
         g_string_append(out, text->str);
         room = lines_left(room, lines_in(text));
@@ -343,6 +400,7 @@ void render_verdict(GString *out, const struct profile *profile, bool colour)
 {
     run_append(out, profile, colour);
     kept_span_append(out, profile, false, colour);
+    cores_append(out, &profile->sampled.cores, colour);
     causes_append(out, profile, SIZE_MAX, colour);
     efficiency_append(out, profile, false, colour);
     spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
@@ -381,6 +439,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_autoptr(GString) efficiency = g_string_new(NULL);
     run_append(top, profile, colour);
     kept_span_append(top, profile, true, colour);
+    cores_append(top, &profile->sampled.cores, colour);
     efficiency_append(efficiency, profile, true, colour);
     g_string_append_c(efficiency, '\n');
     size_t hidden = warnings_append(warnings, profile, true, colour);
@@ -394,7 +453,13 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     /* The calls' heading and the last line take one each. */
     size_t room = lines_left(SCREEN_LINES, lines_in(warnings) + lines_in(counters) + 2);
     size_t taken = lines_in(top) + lines_in(efficiency) + SPOT_LINES + FEWEST_CALLS;
-    hidden += causes_append(top, profile, MIN(lines_left(room, taken), CAUSE_LINES), colour);
+    g_autoptr(GString) causes = g_string_new(NULL);
+    size_t unnamed =
+        causes_append(causes, profile, MIN(lines_left(room, taken), CAUSE_LINES), colour);
+    bool fits = !profile->sampled.cores.heading ||
+                lines_in(top) + lines_in(causes) + lines_in(efficiency) < room;
+    g_string_append(top, fits ? causes->str : "");
+    hidden += fits ? unnamed : profile->causes->list->len;
     g_string_append(top, efficiency->str);
     hidden += spots_append(top, profile, MOST_SPOTS, lines_left(room, lines_in(top) + FEWEST_CALLS),
                            colour);

@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#include "base/table.h"
 #include "run/run.h"
 
 enum column_type {
@@ -40,6 +41,9 @@ struct sheet {
     bool is_ordered;  /* its first rows are no summary of it, so it is never cut */
     char **notes;     /* sentences, or NULL */
 };
+
+/* For a table that only events add to, in a run with OMITTED_TAIL. */
+#define NOTE_STOPPED "This ends where each rank stopped recording events."
 
 void sheet_clear(struct sheet *sheet);
 
@@ -100,6 +104,17 @@ static inline const char *plural(uint64_t count)
 static inline int heavier_first(uint64_t a, uint64_t b)
 {
     return (a < b) - (a > b);
+}
+
+static inline nanos excess(nanos a, nanos b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* For sorting a list of keyed records. */
+static inline int by_key(gconstpointer a, gconstpointer b)
+{
+    return heavier_first((*(struct entry *const *)b)->key, (*(struct entry *const *)a)->key);
 }
 
 #endif

@@ -1,4 +1,4 @@
-#include "stats/profile/spread.h"
+#include "stats/spread.h"
 
 enum {
     CELLS = 5

@@ -1,8 +1,9 @@
 /* Rows of sums that also know how their time is spread over the ranks. */
-#ifndef STATS_PROFILE_SPREAD_H
-#define STATS_PROFILE_SPREAD_H
+#ifndef STATS_SPREAD_H
+#define STATS_SPREAD_H
 
-#include "stats/profile/accumulator.h"
+#include "stats/sheet/sheet.h"
+#include "stats/state.h"
 
 /* A row begins with this, and otherwise holds only numbers of 64 bits, which merging sums. */
 struct spread {

@@ -1,0 +1,148 @@
+/* Spends known amounts of a core's time in known functions. The first argument is the scenario. */
+#include <mpi.h>
+#include <mpitrace.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static int rank;
+
+static double time_on_core(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* The loop must be the function's own code, and reading the clock a small part of it. */
+#define WORKER(name)                                                       \
+    static void name(double seconds)                                       \
+    {                                                                      \
+        for (double end = time_on_core() + seconds; time_on_core() < end;) \
+            for (volatile int i = 0; i < 100000; i++)                      \
+                ;                                                          \
+    }
+
+WORKER(dynamics)
+WORKER(radiation)
+WORKER(hidden)
+WORKER(helping)
+
+static void pressure(void)
+{
+    int sum;
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+/* Both ranks have 0.3 s of dynamics, and rank 1 has 0.2 s of radiation too. */
+static void uneven(void)
+{
+    for (int step = 0; step < 10; step++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        dynamics(0.03);
+        radiation(rank ? 0.02 : 0);
+        pressure();
+    }
+}
+
+static void sleepy(void)
+{
+    for (int step = 0; step < 5; step++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        usleep(rank ? 100000 : 0);
+        pressure();
+    }
+}
+
+static void even(void)
+{
+    for (int step = 0; step < 100; step++) {
+        dynamics(0.002);
+        pressure();
+    }
+}
+
+static void paused(void)
+{
+    for (int step = 0; step < 4; step++) {
+        dynamics(0.03);
+        MPI_Pcontrol(0);
+        hidden(0.03);
+        MPI_Pcontrol(1);
+    }
+}
+
+static void marked(void)
+{
+    for (int step = 0; step < 4; step++) {
+        dynamics(0.03);
+        mpitrace_region_begin("sky");
+        radiation(0.03);
+        mpitrace_region_end("sky");
+    }
+}
+
+static void layered(void)
+{
+    for (int step = 0; step < 4; step++) {
+        dynamics(rank ? 0.03 : 0);
+        mpitrace_region_begin("sky");
+        radiation(rank ? 0.03 : 0);
+        mpitrace_region_end("sky");
+        pressure();
+    }
+}
+
+/* It sleeps until the first samples have been collected. */
+static void changing(void)
+{
+    dynamics(0.05);
+    usleep(500000);
+    for (int step = 0; step < 200000; step++)
+        pressure();
+    radiation(0.05);
+}
+
+static void *help(void *unused)
+{
+    helping(0.3);
+    return unused;
+}
+
+static void helped(void)
+{
+    pthread_t helper;
+    pthread_create(&helper, NULL, help, NULL);
+    dynamics(0.3);
+    pthread_join(helper, NULL);
+}
+
+/* It makes no further MPI call, and says so each time that it has computed for 0.1 s. */
+static void silent(void)
+{
+    for (;;) {
+        dynamics(0.1);
+        puts("computed");
+        fflush(stdout);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenarios[] = {{"uneven", uneven}, {"sleepy", sleepy},   {"even", even},
+                     {"paused", paused}, {"helped", helped},   {"silent", silent},
+                     {"marked", marked}, {"layered", layered}, {"changing", changing}};
+    int provided;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    usleep(100000); /* the kernel may take a moment to start sampling */
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
+        if (strcmp(argv[1], scenarios[i].name) == 0)
+            scenarios[i].play();
+    return MPI_Finalize();
+}

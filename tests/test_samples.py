@@ -1,0 +1,235 @@
+"""Samples name the functions outside MPI, and say what threads did and whether they had a core.
+
+The programs work for a known time on a core, so their figures hold on a busy machine too."""
+
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import execute
+from viewers import Paraver, Perfetto
+
+CORE = min(os.sched_getaffinity(0))
+SAMPLE, SAMPLED_LINE = 30000000, 30000100
+LLVM_OPENMP = next(Path("/usr/lib").glob("*/libomp.so.5"), None)
+
+pytestmark = pytest.mark.skipif(
+    int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2 and os.geteuid() != 0,
+    reason="needs kernel.perf_event_paranoid=2")
+
+
+def sampled(mpi):
+    return mpi.compile("sampled.c", flags=[f"-I{mpi.prefix}/include"])
+
+
+def stats(run, *options):
+    return json.loads(run.mpi.mpitrace("stats", run.path, "--json", *options).stdout)
+
+
+def screen(run, *options):
+    """As one line."""
+    return " ".join(run.mpi.mpitrace("stats", run.path, *options).stdout.split())
+
+
+def functions(analysis):
+    return {row["name"]: row for row in analysis["functions"]}
+
+
+def function_of(sample):
+    return sample.calling_context.partition("@")[0]
+
+
+def about(seconds):
+    return approx(seconds, rel=0.25, abs=0.03)
+
+
+@pytest.fixture(scope="module")
+def uneven(mpi):
+    return mpi.run(sampled(mpi), "uneven").run
+
+
+def test_functions_have_their_time_and_its_spread_over_ranks(uneven):
+    rows = functions(uneven.stats)
+    assert list(rows)[:2] == ["dynamics", "radiation"]
+    assert rows["dynamics"]["seconds"] == about(0.6)
+    assert rows["dynamics"]["min_seconds"] == about(0.3)
+    radiation = rows["radiation"]
+    assert (radiation["min_seconds"], radiation["max_rank"]) == (0, 1)
+    assert radiation["max_seconds"] == about(0.2)
+    assert sum(row["seconds"] for row in rows.values()) == about(0.8)
+    assert re.search(r"dynamics .* radiation .* estimated from samples",
+                     screen(uneven, "--by", "function"))
+
+
+def test_a_cause_names_the_function_in_which_its_rank_differs(uneven):
+    """Both ranks spend more time in another."""
+    (cause,) = [cause for cause in uneven.stats["causes"] if cause["function"]]
+    assert (cause["function"], cause["activity"]) == ("radiation", "computing")
+    assert 1 in cause["ranks"]
+    assert re.search(r"in radiation\(\), before MPI_Allreduce in pressure\(\) at sampled.c:\d+",
+                     screen(uneven))
+
+
+def test_causes_in_one_stretch_have_the_functions_of_their_own_regions(any_mpi):
+    causes = any_mpi.run(sampled(any_mpi), "layered").run.stats["causes"]
+    assert {(cause["region"], cause["function"]) for cause in causes if cause["function"]} == {
+        (None, "dynamics"), ("sky", "radiation")}
+
+
+def test_every_viewer_gets_the_same_samples(uneven):
+    expected = {name: row["samples"] for name, row in functions(uneven.stats).items()}
+    archive = uneven.archive
+    assert Counter(function_of(sample) for sample in archive.samples) == expected
+    assert {(sample.location.rank, sample.call) for sample in archive.samples
+            if function_of(sample) == "radiation"} == {(1, None)}
+    paraver = Paraver(uneven)
+    assert Counter(paraver.series(SAMPLE)) == expected
+    assert any(line.startswith("sampled.c:") for line in paraver.series(SAMPLED_LINE, rank=1))
+    assert Counter(sample["name"] for sample in Perfetto(uneven).samples) == expected
+
+
+def test_a_span_has_only_its_own_samples(uneven):
+    barriers = uneven.archive.calls("MPI_Barrier", rank=1)
+    (clock,) = uneven.archive.definitions["CLOCK_PROPERTIES"]
+    middle = f"{barriers[5].enter.time - clock['global_offset']}ns"
+    halves = [functions(stats(uneven, edge, middle))["dynamics"] for edge in ("--to", "--from")]
+    assert [half["seconds"] for half in halves] == [about(0.3)] * 2
+    assert sum(half["samples"] for half in halves) == functions(uneven.stats)["dynamics"]["samples"]
+
+
+def test_a_region_has_only_its_own_samples(any_mpi):
+    run = any_mpi.run(sampled(any_mpi), "marked", ranks=1).run
+    rows = functions(stats(run, "--region", "sky"))
+    assert rows["radiation"]["seconds"] == about(0.12) and "dynamics" not in rows
+
+
+def test_a_pause_has_no_samples(any_mpi):
+    rows = functions(any_mpi.run(sampled(any_mpi), "paused", ranks=1).run.stats)
+    assert rows["dynamics"]["seconds"] == about(0.12) and "hidden" not in rows
+
+
+@pytest.mark.parametrize("typed, rate", [("1000", 1000), (" 400Hz ", 400), ("OFF", 0)])
+def test_the_rate_can_be_chosen(any_mpi, typed, rate):
+    job = any_mpi.run(sampled(any_mpi), "even", ranks=1, trace="inside", options=["--sampling", typed])
+    counts = {name: row["samples"] for name, row in functions(job.run.stats).items()}
+    assert counts.get("dynamics", 0) == approx(0.2 * rate, rel=0.3)
+    assert job.run.stats["off_core_share"] is not None
+
+
+@pytest.mark.parametrize("typed", ["fast", "-1", "10001", "1.5", "100 times"])
+def test_a_wrong_rate_is_refused(any_mpi, typed):
+    done = any_mpi.mpitrace("run", "--sampling", typed, "--", "true", status=2)
+    assert "a number from 1 to 10000, or off" in done.stderr
+
+
+def test_a_rank_that_calls_no_mpi_is_profiled_up_to_its_kill(any_mpi):
+    """It computes for longer than the kernel's ring of 170 samples lasts."""
+    with any_mpi.start(sampled(any_mpi), "silent", ranks=1) as job:
+        job.wait_for_output("computed", 21)
+    computed = job.stdout.count("computed") / 10
+    assert job.run.totals("MPI_Comm_rank")["count"] == 1
+    assert computed - 0.5 < functions(job.run.stats)["dynamics"]["seconds"] < computed * 1.2
+
+
+@pytest.mark.parametrize("ending", ["finalize", "exec", "pthread_exit"])
+def test_a_sampled_program_notices_nothing(any_mpi, ending):
+    job = any_mpi.run("undisturbed.c", ending, ranks=1, status=None)
+    assert job.stdout == "ended\n", job.stderr
+
+
+def test_where_the_kernel_refuses_all_else_works_and_one_note_says_why(any_mpi):
+    job = any_mpi.run(any_mpi.compile("without_perf.c"), sampled(any_mpi), "helped")
+    assert job.stderr == ""
+    analysis = job.run.stats
+    assert analysis["complete"] and analysis["functions"] == []
+    assert [row["on_core_seconds"] for row in analysis["cores"]] == [about(0.3)] * 2
+    assert (analysis["threads"]["unmeasured"], analysis["threads"]["efficiency"]) == (2, None)
+    text = screen(job.run)
+    assert text.count("perf_event_open") == 1 and "2 threads went unmeasured" in text
+
+
+def test_without_samples_threads_are_said_to_be_unmeasured(any_mpi):
+    run = any_mpi.run(sampled(any_mpi), "helped", ranks=1, env={"MPITRACE_SAMPLING": "off"}).run
+    assert "1 thread went unmeasured" in screen(run)
+
+
+def test_a_thread_that_never_calls_mpi_is_sampled_and_has_a_row_in_the_viewers(any_mpi):
+    run = any_mpi.run(sampled(any_mpi), "helped", ranks=1).run
+    assert 0.03 < functions(run.stats)["helping"]["seconds"] < 0.4
+    assert {sample.location.thread for sample in run.archive.samples
+            if function_of(sample) == "helping"} == {1}
+    assert "helping" in Paraver(run).series(SAMPLE)
+    perfetto = Perfetto(run)
+    assert {perfetto.tracks[sample["pid"], sample["tid"]] for sample in perfetto.samples
+            if sample["name"] == "helping"} == {"thread 1"}
+
+
+@pytest.mark.parametrize("policy", ["active", "passive"])
+@pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
+def test_waiting_in_openmp_is_idle(any_mpi, runtime, policy):
+    if runtime == "libomp" and not LLVM_OPENMP:
+        pytest.skip("needs LLVM's libomp")
+    flags = ["-fopenmp", *(["-Wl,--as-needed", LLVM_OPENMP] if runtime == "libomp" else [])]
+    program = any_mpi.compile("uneven_threads.c", flags=flags)
+    assert runtime in execute(["ldd", program]).stdout
+    run = any_mpi.run(program, ranks=1, env={"OMP_WAIT_POLICY": policy}).run
+    assert run.stats["threads"]["most"] == 2
+    assert run.stats["threads"]["efficiency"] == approx(0.55, abs=0.1)
+    assert re.search(r"Thread efficiency \d\d%", screen(run))
+
+
+def test_ranks_on_one_core_are_the_first_finding(mpi):
+    run = mpi.run("taskset", "-c", CORE, sampled(mpi), "even").run
+    assert run.stats["off_core_share"] > 0.2
+    assert [row["affinity"] for row in run.stats["cores"]] == [str(CORE)] * 2
+    lines = mpi.mpitrace("stats", run.path).stdout.splitlines()
+    assert len(lines) <= 24
+    first = " ".join(lines[1:])
+    assert first.startswith("The ranks shared a core: ranks 0-1 ")
+    if os.cpu_count() > 1:
+        assert f"pinned to core {CORE} " in first and "--bind-to core" in first
+    assert {cause["activity"] for cause in run.stats["causes"]} == {"off_core"}
+    assert first.count("Try:") == 1 and " caused " not in first
+    assert "is not blamed" in screen(run, "--findings")
+
+
+def test_threads_on_one_core_are_the_first_finding(any_mpi):
+    run = any_mpi.run("taskset", "-c", CORE, sampled(any_mpi), "helped", ranks=1).run
+    assert run.stats["shared_cores"]["text"].startswith("Threads shared a core: 2 threads of rank 0")
+
+
+def test_sleep_is_told_from_computing(any_mpi):
+    analysis = any_mpi.run(sampled(any_mpi), "sleepy").run.stats
+    late, cause = analysis["cores"][1], analysis["causes"][0]
+    assert late["asleep_seconds"] > 0.5 > late["on_core_seconds"]
+    assert (cause["rank"], cause["activity"], cause["function"]) == (1, "asleep", None)
+    assert "asleep or in I/O" in cause["text"]
+
+
+def raw_size(run):
+    return sum(file.stat().st_size for file in run.path.glob("raw/rank-0.*")
+               if file.suffix != ".live")
+
+
+KEEPING = {"MPITRACE_KEEP_LAST": "128K", "MPITRACE_SAMPLING": 10000}
+
+
+def test_old_samples_are_dropped_with_old_events(any_mpi):
+    run = any_mpi.run(sampled(any_mpi), "changing", ranks=1, env=KEEPING).run
+    rows = functions(run.stats)
+    assert "radiation" in rows and "dynamics" not in rows
+    assert raw_size(run) <= 128 << 10
+    assert run.totals("MPI_Allreduce")["count"] == 200000
+    assert {function_of(sample) for sample in run.partial_archive.samples} >= {"radiation"}
+
+
+def test_samples_never_push_out_the_last_events(any_mpi):
+    with any_mpi.start(sampled(any_mpi), "silent", ranks=1, env=KEEPING) as job:
+        job.wait_for_output("computed", 16)
+    assert "mpitrace" not in job.stderr and raw_size(job.run) <= 128 << 10
+    assert job.run.stats["kept"] is None and "dynamics" in functions(job.run.stats)
