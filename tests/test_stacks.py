@@ -74,10 +74,17 @@ def test_the_tree_has_inclusive_time_waiting_and_bytes(layers):
     assert solve["count"] - solve["estimated_count"] <= 20 <= solve["count"]
 
 
+def test_equal_work_between_calls_of_the_same_wrapper_is_not_blamed(layers):
+    caused = defaultdict(float)
+    for cause in layers.stats["causes"]:
+        caused[cause["before"]] += cause["seconds"]
+    assert caused[at("layers.cpp", "smooth")] > caused[at("layers.cpp", "assemble")]
+
+
 def test_what_is_guessed_is_marked_and_totals_stay_exact(layers):
     rows = tree(layers)
     callers = [row for path in rows for row in rows[path] if path[-1] == "MPI_Bcast"]
-    assert sum(row["count"] for row in callers) == 2 * 125000
+    assert sum(row["count"] for row in callers) == 2 * (18 + 125000)
     assert sum(row["bytes_sent"] for row in callers) == layers.totals("MPI_Bcast")["bytes_sent"]
     recorded = sum("MPI_Bcast" in line and " stack=" in line for line in layers.dump)
     assert sum(row["count"] - row["estimated_count"] for row in callers) == recorded
@@ -97,7 +104,7 @@ def test_cxx_names_are_short_on_the_screen_and_whole_in_json(layers):
     assert not re.search("<4>|<double>", text)
     (row,) = tree(layers)["main", "Pressure::solve", "layer::Sum::in_place"]
     assert row["name"] == "layer::Sum<double>::in_place(double*, int)"
-    assert layers.stats["hot_spots"][0]["function"] == "Pressure<4>::solve()"
+    assert "Pressure<4>::solve()" in [spot["function"] for spot in layers.stats["hot_spots"]]
 
 
 def test_a_stripped_program_has_its_dynamic_names_and_else_one_row_a_function(any_mpi, tmp_path):

@@ -1,5 +1,5 @@
-// A solver above a layer of wrappers, on 2 ranks. Rank 1 is late in Pressure::solve. Then two
-// functions call the layer in a tight loop, in which few calls can have a stack.
+// A solver above a layer of wrappers, on 2 ranks. Rank 1 is late in Pressure::solve, and rank 0
+// in smooth. Then two functions call the layer in a tight loop, in which few calls can have a stack.
 #include <unistd.h>
 
 #include <mpi.h>
@@ -39,6 +39,18 @@ static void check()
     layer::Sum<double>::in_place(&residual, 1);
 }
 
+static void assemble()
+{
+    usleep(40000);
+    layer::share(0); /* assemble */
+}
+
+static void smooth()
+{
+    usleep(rank ? 1000 : 25000);
+    layer::share(0); /* smooth */
+}
+
 static void often()
 {
     layer::share(1);
@@ -57,6 +69,12 @@ int main()
     for (int step = 0; step < 10; step++) {
         pressure.solve();
         check();
+    }
+    for (int step = 0; step < 6; step++) {
+        layer::share(0);
+        assemble();
+        smooth();
+        MPI_Barrier(MPI_COMM_WORLD);
     }
     for (int i = 0; i < 100000; i++) {
         often();

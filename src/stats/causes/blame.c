@@ -18,7 +18,7 @@ enum {
     ALL_SEARCHED = 1 << 22,
     SEARCHED_A_STEP = 4,
 
-    MOST_UNEQUAL = 16, /* classes in which two threads differ, for looking for counterparts */
+    MOST_UNEQUAL = 16, /* pieces in which two threads differ, for looking for counterparts */
     CRUMB_FRACTION = 20,
 };
 
@@ -52,8 +52,8 @@ struct follower {
     uint64_t draws;
 
     /* For the wait in hand. */
-    struct tally_sheet late_parts, own_parts, late_classes;
-    int64_t *excess;       /* by class: the late thread's time less the waiter's */
+    struct tally_sheet late_parts, own_parts, late_pieces;
+    int64_t *excess;       /* by piece: the late thread's time less the waiter's */
     uint32_t *counterpart; /* likewise */
 };
 
@@ -142,51 +142,51 @@ static bool share_a_call(const struct code *one, const struct code *other)
 }
 
 /* Two ranks may run the same code and then take different branches, such as to a send and to a
- * receive. So what only the waiter ran is set against the late thread's stretch that has one of the
- * same calls, and the nearest length. */
+ * receive, or reach one wrapper from different callers. So what only the waiter ran is set against
+ * the late thread's stretch that has one of the same calls, and the nearest length. */
 static void find_counterpart(struct follower *follower, uint32_t own)
 {
-    const struct code *classes = (const void *)follower->pieces->classes->data;
-    const struct tally_sheet *late = &follower->late_classes;
+    const struct code *codes = follower->pieces->bare_codes;
+    const struct tally_sheet *late = &follower->late_pieces;
     int64_t *excess = follower->excess;
     const uint32_t *best = NULL;
-    for (const uint32_t *class = late->used; class < late->used + late->count; class ++)
-        if (excess[*class] == late->times[*class] &&
-            share_a_call(&classes[*class], &classes[own]) &&
-            (!best || ABS(excess[*class] + excess[own]) < ABS(excess[*best] + excess[own])))
-            best = class;
+    for (const uint32_t *piece = late->used; piece < late->used + late->count; piece++)
+        if (excess[*piece] == late->times[*piece] &&
+            share_a_call(&codes[*piece], &codes[own]) &&
+            (!best || ABS(excess[*piece] + excess[own]) < ABS(excess[*best] + excess[own])))
+            best = piece;
     if (best) {
         excess[*best] += excess[own];
         follower->counterpart[*best] = own;
     }
 }
 
-/* Fills `excess` for the late thread's classes, and returns the sum of what is positive. */
+/* Fills `excess` for the late thread's pieces, and returns the sum of what is positive. */
 static int64_t compare(struct follower *follower)
 {
-    const uint32_t *class_of = follower->pieces->class_of;
+    const uint32_t *piece_of = follower->pieces->piece_of;
     const struct tally_sheet *late = &follower->late_parts;
     const struct tally_sheet *own = &follower->own_parts;
-    struct tally_sheet *classes = &follower->late_classes;
+    struct tally_sheet *pieces = &follower->late_pieces;
     for (uint32_t i = 0; i < late->count; i++) {
-        uint32_t class = class_of[late->used[i]];
-        tally(classes, class, (nanos)late->times[late->used[i]]);
-        follower->excess[class] = classes->times[class];
-        follower->counterpart[class] = class;
+        uint32_t piece = piece_of[late->used[i]];
+        tally(pieces, piece, (nanos)late->times[late->used[i]]);
+        follower->excess[piece] = pieces->times[piece];
+        follower->counterpart[piece] = piece;
     }
     for (uint32_t i = 0; i < own->count; i++)
-        follower->excess[class_of[own->used[i]]] -= own->times[own->used[i]];
+        follower->excess[piece_of[own->used[i]]] -= own->times[own->used[i]];
     for (uint32_t i = 0, unequal = 0; i < own->count; i++) {
-        uint32_t class = class_of[own->used[i]];
-        if (classes->times[class])
+        uint32_t piece = piece_of[own->used[i]];
+        if (pieces->times[piece])
             continue;
-        if (follower->excess[class] && unequal++ < MOST_UNEQUAL)
-            find_counterpart(follower, class);
-        follower->excess[class] = 0;
+        if (follower->excess[piece] && unequal++ < MOST_UNEQUAL)
+            find_counterpart(follower, piece);
+        follower->excess[piece] = 0;
     }
     int64_t sum = 0;
-    for (uint32_t i = 0; i < classes->count; i++)
-        sum += MAX(follower->excess[classes->used[i]], 0);
+    for (uint32_t i = 0; i < pieces->count; i++)
+        sum += MAX(follower->excess[pieces->used[i]], 0);
     return sum;
 }
 
@@ -208,17 +208,17 @@ static void charge_work(struct follower *follower, int rank, double whole, doubl
 {
     const struct tally_sheet *late = &follower->late_parts;
     for (const uint32_t *part = late->used; part < late->used + late->count; part++) {
-        uint32_t class = follower->pieces->class_of[*part];
-        if (follower->excess[class] <= 0)
+        uint32_t piece = follower->pieces->piece_of[*part];
+        if (follower->excess[piece] <= 0)
             continue;
-        double delay = (double)follower->excess[class];
+        double delay = (double)follower->excess[piece];
         double share = delay / whole * (double)late->times[*part] /
-                       (double)follower->late_classes.times[class];
+                       (double)follower->late_pieces.times[piece];
         struct charge *sum = charge(follower, *part, rank, share, cost, direct);
         sum->delay += share * direct * delay;
         if (share * cost > sum->largest) {
             sum->largest = share * cost;
-            sum->counterpart = follower->counterpart[class];
+            sum->counterpart = follower->counterpart[piece];
         }
     }
 }
@@ -286,11 +286,11 @@ static void follow(struct follower *follower, const struct thread *waiter, doubl
     if (passed_on)
         add_claim(late,
                   (struct claim){from, cost * (double)passed_on / whole / (double)late_waited});
-    for (uint32_t i = 0; i < follower->late_classes.count; i++)
-        follower->excess[follower->late_classes.used[i]] = 0;
+    for (uint32_t i = 0; i < follower->late_pieces.count; i++)
+        follower->excess[follower->late_pieces.used[i]] = 0;
     tally_sheet_clear(&follower->late_parts);
     tally_sheet_clear(&follower->own_parts);
-    tally_sheet_clear(&follower->late_classes);
+    tally_sheet_clear(&follower->late_pieces);
 }
 
 /* Samples are drawn at uneven distances, so that they do not fall in step with the program. */
@@ -335,9 +335,9 @@ struct blame blame_find(const struct wait_log *log, const struct pieces *pieces)
         .sample = (double)log->waiting / SAMPLE_FRACTION,
         .late_parts = tally_sheet_new(parts),
         .own_parts = tally_sheet_new(parts),
-        .late_classes = tally_sheet_new(pieces->classes->len),
-        .excess = g_new0(int64_t, pieces->classes->len),
-        .counterpart = g_new(uint32_t, pieces->classes->len)};
+        .late_pieces = tally_sheet_new(pieces->codes->len),
+        .excess = g_new0(int64_t, pieces->codes->len),
+        .counterpart = g_new(uint32_t, pieces->codes->len)};
     for (uint32_t track = 0; log->waiting && track < log->track_count; track++) {
         struct thread *thread = &follower.threads[track];
         thread->now = thread->before_wait = log_cursor_at_end(log, track);
@@ -356,7 +356,7 @@ struct blame blame_find(const struct wait_log *log, const struct pieces *pieces)
     g_free(follower.heap.heads);
     tally_sheet_free(&follower.late_parts);
     tally_sheet_free(&follower.own_parts);
-    tally_sheet_free(&follower.late_classes);
+    tally_sheet_free(&follower.late_pieces);
     g_free(follower.excess);
     g_free(follower.counterpart);
     return follower.blame;

@@ -8,7 +8,7 @@
 struct charge {
     double time, direct;
     double delay; /* its excess over the waiter's at each wait, weighted by `direct` */
-    /* The class that the waiters ran in its place, at the largest of its waits. */
+    /* The piece that the waiters ran in its place, at the largest of its waits. */
     uint32_t counterpart;
     double largest;
 };

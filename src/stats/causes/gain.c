@@ -14,7 +14,7 @@ enum {
     MAGNITUDES = 64,
 };
 
-/* One rank's visits to a piece, or to one of its class. */
+/* One rank's visits to a piece, or to its counterpart. */
 struct visits {
     double in_piece, time, count;
     double latest; /* how long the last one took, in the replay */
@@ -47,16 +47,16 @@ static void mark_stretches(struct plan *plan, const struct pieces *pieces, const
 {
     const struct fix *fix = &plan->fixes[number];
     guint count = plan->log->stretches->len;
-    g_autofree bool *is_like = g_new0(bool, pieces->classes->len);
+    g_autofree bool *is_like = g_new0(bool, pieces->codes->len);
     is_like[fix->charge->counterpart] = fix->charge->largest > 0;
     for (uint32_t stretch = 0; stretch < count; stretch++) {
         if (cause_of[pieces->piece_of[part_number(stretch, fix->part)]] == number + 1) {
             plan->changes[stretch] |= 1 << number;
-            is_like[pieces->class_of[part_number(stretch, fix->part)]] = true;
+            is_like[pieces->piece_of[part_number(stretch, fix->part)]] = true;
         }
     }
     for (uint32_t stretch = 0; stretch < count; stretch++)
-        if (is_like[pieces->class_of[part_number(stretch, fix->part)]])
+        if (is_like[pieces->piece_of[part_number(stretch, fix->part)]])
             plan->changes[stretch] |= 1 << (MOST_REPLAYED + number);
 }
 

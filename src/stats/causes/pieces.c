@@ -24,34 +24,27 @@ static uint32_t line_of(const struct run *run, uint32_t number, bool with_caller
     return site_number(site ? place_site(run, with_callers ? site : site->bare) : NULL);
 }
 
-static struct numbered *number_of(struct keyed *known, GArray *codes, const struct code *key)
-{
-    struct numbered *numbered = keyed_get(known, code_key(key));
-    if (known->records->len > codes->len) {
-        numbered->number = codes->len;
-        g_array_append_vals(codes, key, 1);
-    }
-    return numbered;
-}
-
 struct pieces pieces_new(const struct wait_log *log)
 {
     const struct run *run = log->focus.run;
     size_t count = (size_t)PARTS * log->stretches->len;
     struct pieces pieces = {g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code)),
                             g_new0(nanos, count),   g_new0(nanos, count),
-                            g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code))};
-    struct keyed known_pieces = keyed_new(sizeof(struct numbered));
-    struct keyed known_classes = keyed_new(sizeof(struct numbered));
+                            g_new(struct code, count)};
+    struct keyed known = keyed_new(sizeof(struct numbered));
     for (uint32_t part = 0; part < count; part++) {
         const struct stretch *stretch = log_stretch(log, part / PARTS);
         const struct code code = code_of(stretch, part % PARTS);
-        struct code key = code;
-        key.after.site = line_of(run, code.after.site, false);
-        key.before.site = line_of(run, code.before.site, false);
-        pieces.class_of[part] = number_of(&known_classes, pieces.classes, &key)->number;
-        key.before.site = line_of(run, code.before.site, true);
-        struct numbered *piece = number_of(&known_pieces, pieces.codes, &key);
+        struct code bare = code;
+        bare.after.site = line_of(run, code.after.site, false);
+        bare.before.site = line_of(run, code.before.site, false);
+        struct numbered *piece =
+            keyed_get(&known, table_key(code_key(&bare), line_of(run, code.before.site, true)));
+        if (known.records->len > pieces.codes->len) {
+            piece->number = pieces.codes->len;
+            pieces.bare_codes[piece->number] = bare;
+            g_array_append_val(pieces.codes, code);
+        }
         nanos time = stretch->times[part % PARTS];
         pieces.piece_of[part] = piece->number;
         pieces.times[piece->number] += time;
@@ -62,8 +55,7 @@ struct pieces pieces_new(const struct wait_log *log)
             g_array_index(pieces.codes, struct code, piece->number) = code;
         }
     }
-    keyed_free(&known_pieces);
-    keyed_free(&known_classes);
+    keyed_free(&known);
     return pieces;
 }
 
@@ -73,6 +65,5 @@ void pieces_free(struct pieces *pieces)
     g_array_unref(pieces->codes);
     g_free(pieces->times);
     g_free(pieces->guessed);
-    g_free(pieces->class_of);
-    g_array_unref(pieces->classes);
+    g_free(pieces->bare_codes);
 }

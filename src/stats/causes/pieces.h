@@ -14,9 +14,7 @@ struct pieces {
     GArray *codes;  /* struct code, by piece */
     nanos *times;   /* by piece: of all threads, in the focus */
     nanos *guessed; /* the part of those in which the caller is a guess */
-    /* Ranks are compared without callers, since only some calls have a stack. */
-    uint32_t *class_of;
-    GArray *classes; /* struct code, by class */
+    struct code *bare_codes; /* by piece: with the lines that make its calls, and no callers */
 };
 
 struct pieces pieces_new(const struct wait_log *log);
