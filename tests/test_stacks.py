@@ -50,6 +50,17 @@ def test_causes_are_told_apart_by_their_caller_too(wrapped):
     assert causes[0, forces]["seconds"] > 0.1 < causes[1, density]["seconds"]
     assert f"between {density} (density) and {forces} (forces)" in causes[0, forces]["text"]
     assert f"between {forces} (forces) and {density} (density)" in causes[1, density]["text"]
+    assert wrapped.run.stats["diffuse_cause"] is None
+
+
+def test_a_rank_that_is_late_in_many_places_is_named_first(any_mpi):
+    run = any_mpi.run("throughout.c").run
+    diffuse = run.stats["diffuse_cause"]
+    assert diffuse["ranks"] == [1] and diffuse["stretches"] >= 10
+    assert 0.2 < diffuse["seconds"] <= run.stats["time_in_mpi"]["waiting_seconds"]
+    assert "came before calls in pressure." in diffuse["text"]
+    text = screen(run, "--findings")
+    assert text.index(diffuse["text"]) < text.index(run.stats["causes"][0]["text"])
 
 
 @pytest.fixture(scope="module")

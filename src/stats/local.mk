@@ -2,6 +2,7 @@ noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
 	src/stats/causes/blame.c src/stats/causes/blame.h \
 	src/stats/causes/causes.c src/stats/causes/causes.h \
+	src/stats/causes/diffuse.c src/stats/causes/diffuse.h \
 	src/stats/causes/gain.c src/stats/causes/gain.h \
 	src/stats/causes/log.c src/stats/causes/log.h \
 	src/stats/causes/logger.c src/stats/causes/logger.h \

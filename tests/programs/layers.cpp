@@ -1,5 +1,6 @@
 // A solver above a layer of wrappers, on 2 ranks. Rank 1 is late in Pressure::solve, and rank 0
-// in smooth. Then two functions call the layer in a tight loop, in which few calls can have a stack.
+// in smooth. Then two functions call the layer in a tight loop, in which few calls can have a
+// stack.
 #include <unistd.h>
 
 #include <mpi.h>

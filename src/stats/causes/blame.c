@@ -151,8 +151,7 @@ static void find_counterpart(struct follower *follower, uint32_t own)
     int64_t *excess = follower->excess;
     const uint32_t *best = NULL;
     for (const uint32_t *piece = late->used; piece < late->used + late->count; piece++)
-        if (excess[*piece] == late->times[*piece] &&
-            share_a_call(&codes[*piece], &codes[own]) &&
+        if (excess[*piece] == late->times[*piece] && share_a_call(&codes[*piece], &codes[own]) &&
             (!best || ABS(excess[*piece] + excess[own]) < ABS(excess[*best] + excess[own])))
             best = piece;
     if (best) {
@@ -212,8 +211,8 @@ static void charge_work(struct follower *follower, int rank, double whole, doubl
         if (follower->excess[piece] <= 0)
             continue;
         double delay = (double)follower->excess[piece];
-        double share = delay / whole * (double)late->times[*part] /
-                       (double)follower->late_pieces.times[piece];
+        double share =
+            delay / whole * (double)late->times[*part] / (double)follower->late_pieces.times[piece];
         struct charge *sum = charge(follower, *part, rank, share, cost, direct);
         sum->delay += share * direct * delay;
         if (share * cost > sum->largest) {

@@ -2,6 +2,7 @@
 
 #include "run/places.h"
 #include "run/rank_list.h"
+#include "stats/causes/diffuse.h"
 #include "stats/causes/gain.h"
 #include "stats/causes/logger.h"
 #include "stats/causes/path.h"
@@ -12,6 +13,7 @@ enum {
      * to a rank. */
     RUN_FRACTION = 100,
     LEAST_CAUSE_NS = 10 * 1000 * 1000,
+    DIFFUSE_LEASTS = 3, /* small causes together must have so many times that */
     RANK_FRACTION = 10, /* of what its slowest rank caused: another rank belongs to it from there */
 };
 
@@ -28,6 +30,7 @@ static void save(void *data, GByteArray *out)
     bytes_put_array(out, causes->pieces);
     bytes_put_array(out, causes->by_rank);
     bytes_put_array(out, causes->segments);
+    bytes_put_array(out, causes->diffuse_ranks);
 }
 
 static void load(void *data, struct byte_reader *in)
@@ -42,6 +45,7 @@ static void load(void *data, struct byte_reader *in)
     bytes_get_array(in, causes->pieces);
     bytes_get_array(in, causes->by_rank);
     bytes_get_array(in, causes->segments);
+    bytes_get_array(in, causes->diffuse_ranks);
 }
 
 struct causes *causes_new(void)
@@ -52,6 +56,7 @@ struct causes *causes_new(void)
     causes->pieces = state_array(&causes->state, sizeof(struct path_piece));
     causes->by_rank = state_array(&causes->state, sizeof(nanos));
     causes->segments = state_array(&causes->state, sizeof(struct path_segment));
+    causes->diffuse_ranks = state_array(&causes->state, sizeof(int));
     state_add_part(&causes->state, causes, save, load);
     return causes;
 }
@@ -168,6 +173,8 @@ static void list_causes(struct analysis *analysis, const struct blame *blame,
     }
     FOR_EACH (struct cause, cause, causes->list)
         rank_list_settle(cause->ranks);
+    diffuse_find(analysis->log->focus.run, &analysis->pieces, blame, DIFFUSE_LEASTS * least,
+                 causes);
 }
 
 /* The two halves share nothing that they change, so two cores can take one each. */

@@ -60,6 +60,14 @@ static inline nanos cause_excess(const struct cause *cause)
     return cause->longer * (cause->difference == DIFFERENCE_LONGER ? cause->count : 1);
 }
 
+/* The waiting that some ranks caused over many stretches. It is in the single causes too. */
+struct diffuse {
+    nanos time;        /* 0 if there are no such ranks */
+    nanos in_function; /* the largest part that came before the calls of one function */
+    uint32_t site;     /* one of those calls */
+    uint32_t stretches;
+};
+
 /* A piece of the program on the critical path. */
 struct path_piece {
     nanos time;
@@ -77,12 +85,15 @@ struct causes {
     nanos path_time, imbalance; /* the latter is the sum of what each piece has above its mean */
     nanos gain, shared_gain;    /* of all replayed causes together */
     unsigned doubts;            /* enum doubt */
+    struct diffuse diffuse;
 
     /* These follow the plain values, which are saved as they lie. */
     GArray *list;     /* struct cause, by falling time */
     GArray *pieces;   /* struct path_piece; also those that are not on the path */
     GArray *by_rank;  /* nanos: each rank's time on the path */
     GArray *segments; /* struct path_segment, in the order of time */
+    const struct location *diffuse_function; /* as of a cause, and likewise not kept */
+    GArray *diffuse_ranks;                   /* int, ascending */
 };
 
 /* Returns empty results, which state_merge() can fill with saved ones. state_free() frees them. */

@@ -29,8 +29,7 @@ struct pieces pieces_new(const struct wait_log *log)
     const struct run *run = log->focus.run;
     size_t count = (size_t)PARTS * log->stretches->len;
     struct pieces pieces = {g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code)),
-                            g_new0(nanos, count),   g_new0(nanos, count),
-                            g_new(struct code, count)};
+                            g_new0(nanos, count), g_new0(nanos, count), g_new(struct code, count)};
     struct keyed known = keyed_new(sizeof(struct numbered));
     for (uint32_t part = 0; part < count; part++) {
         const struct stretch *stretch = log_stretch(log, part / PARTS);

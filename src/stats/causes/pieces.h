@@ -11,9 +11,9 @@ struct pieces {
     /* Parts are one piece if they are the same lines, and the call that ends them has the same
      * caller above any wrappers. A piece has the code of its longest part. */
     uint32_t *piece_of;
-    GArray *codes;  /* struct code, by piece */
-    nanos *times;   /* by piece: of all threads, in the focus */
-    nanos *guessed; /* the part of those in which the caller is a guess */
+    GArray *codes;           /* struct code, by piece */
+    nanos *times;            /* by piece: of all threads, in the focus */
+    nanos *guessed;          /* the part of those in which the caller is a guess */
     struct code *bare_codes; /* by piece: with the lines that make its calls, and no callers */
 };
 

@@ -165,14 +165,20 @@ static void difference_append(GString *out, const struct run *run, const struct 
     g_string_append_c(out, '.');
 }
 
+/* Returns where it ends. */
+static size_t lead_append(GString *out, const GArray *ranks, nanos time)
+{
+    size_t start = out->len;
+    rank_list_append(out, ranks);
+    out->str[start] = g_ascii_toupper(out->str[start]);
+    about_append(g_string_append(out, " caused "), time);
+    return g_string_append(out, " of waiting")->len;
+}
+
 size_t cause_append(GString *out, const struct run *run, const struct causes *causes,
                     const struct cause *cause, nanos length)
 {
-    size_t start = out->len;
-    rank_list_append(out, cause->ranks);
-    out->str[start] = g_ascii_toupper(out->str[start]);
-    about_append(g_string_append(out, " caused "), cause->time);
-    size_t first_end = g_string_append(out, " of waiting")->len;
+    size_t first_end = lead_append(out, cause->ranks, cause->time);
     if (cause->time - cause->direct <= cause->time / NOTHING_FRACTION) {
         g_string_append(out, ".");
     } else {
@@ -196,6 +202,27 @@ size_t cause_append(GString *out, const struct run *run, const struct causes *ca
         g_string_append(out, " That is off the critical path, so fixing it gains nothing.");
     else
         g_string_append(out, " Other ranks are as late, so fixing only that gains nothing.");
+    return first_end;
+}
+
+size_t diffuse_append(GString *out, const struct run *run, const struct causes *causes)
+{
+    const struct diffuse *diffuse = &causes->diffuse;
+    if (!diffuse->time)
+        return 0;
+    size_t first_end = lead_append(out, causes->diffuse_ranks, diffuse->time);
+    g_string_append_printf(out,
+                           " over %" PRIu32 " stretches, so %s more work throughout, or a slower "
+                           "core. Check how the work is divided. The largest part, %.0f%%, came "
+                           "before calls in ",
+                           diffuse->stretches,
+                           causes->diffuse_ranks->len == 1 ? "it has" : "each has",
+                           100 * (double)diffuse->in_function / (double)diffuse->time);
+    text_append(out, place_location(run, site_numbered(run, diffuse->site))->owner);
+    if (causes->diffuse_function)
+        text_append(g_string_append(out, ". The extra computing is largest in "),
+                    causes->diffuse_function->owner);
+    g_string_append_c(out, '.');
     return first_end;
 }
 

@@ -22,6 +22,9 @@ void code_append(GString *out, const struct run *run, const struct code *code);
 size_t cause_append(GString *out, const struct run *run, const struct causes *causes,
                     const struct cause *cause, nanos length);
 
+/* Likewise, of the ranks that are late in many places. It appends nothing if there are none. */
+size_t diffuse_append(GString *out, const struct run *run, const struct causes *causes);
+
 /* Appends a sentence on what all replayed causes would gain together, if that is news. */
 void causes_append_together(GString *out, const struct causes *causes, nanos length);
 

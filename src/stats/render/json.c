@@ -39,6 +39,18 @@ static json_t *all_causes_json(const struct profile *profile)
                      text->len ? text->str : NULL);
 }
 
+static json_t *diffuse_json(const struct profile *profile)
+{
+    const struct causes *causes = profile->causes;
+    const GArray *ranks = causes->diffuse_ranks;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!diffuse_append(text, profile->run, causes))
+        return json_null();
+    return json_pack("{s:o, s:f, s:I, s:s}", "ranks", ranks_json((void *)ranks->data, ranks->len),
+                     "seconds", seconds_of(causes->diffuse.time), "stretches",
+                     (json_int_t)causes->diffuse.stretches, "text", text->str);
+}
+
 static json_t *remainder_json(const struct causes *causes)
 {
     return json_pack("{s:f, s:f, s:f}", "seconds", seconds_of(causes->small + causes->not_followed),
@@ -142,6 +154,7 @@ static json_t *head_json(const struct profile *profile)
     json_object_update(root, profile->facts);
     json_object_set_new(root, "waits", waits_json(profile->diagnosis->findings));
     json_object_set_new(root, "top_causes", all_causes_json(profile));
+    json_object_set_new(root, "diffuse_cause", diffuse_json(profile));
     json_object_set_new(root, "cause_remainder", remainder_json(profile->causes));
     json_object_set_new(root, "critical_path", path_json(profile));
     json_object_set_new(root, "not_judged", texts_json(unjudged));

@@ -225,6 +225,16 @@ static bool blames_code(const struct causes *causes)
     return false;
 }
 
+/* Appends a paragraph whose first `lead` bytes are bold, and returns its number of lines. */
+static size_t led_append(GString *out, GString *text, size_t lead, bool colour)
+{
+    size_t before = lines_in(out);
+    g_autofree char *rest = g_strdup(text->str + lead);
+    emphasise(g_string_truncate(text, lead), 0, EMPHASIS_BOLD, colour);
+    paragraph_append(out, g_string_append(text, rest)->str, INDENT);
+    return lines_in(out) - before;
+}
+
 /* Appends the causes that have room, and at least the first. Unless there is room for all, it
  * leaves out those that lack of a core would explain. Returns how many are not shown. */
 static size_t causes_append(GString *out, const struct profile *profile, size_t room, bool colour)
@@ -240,6 +250,9 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
         paragraph_append(end, text->str, INDENT);
     bool is_brief = room != SIZE_MAX;
     room = lines_left(room, lines_in(end));
+    size_t diffuse = diffuse_append(g_string_truncate(text, 0), profile->run, causes);
+    if (diffuse && !(is_brief && profile->sampled.cores.heading))
+        room = lines_left(room, led_append(out, text, diffuse, colour));
     guint shown = 0;
     const struct cause *first = (const void *)causes->list->data;
     FOR_EACH (const struct cause, cause, causes->list) {
@@ -250,9 +263,7 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
         g_autoptr(GString) lines = g_string_new(NULL);
         size_t lead = cause_append(g_string_truncate(text, 0), profile->run, causes, cause,
                                    profile->efficiency.time);
-        g_autofree char *rest = g_strdup(text->str + lead);
-        emphasise(g_string_truncate(text, lead), 0, EMPHASIS_BOLD, colour);
-        paragraph_append(lines, g_string_append(text, rest)->str, INDENT);
+        led_append(lines, text, lead, colour);
         if (shown && lines_in(lines) > room)
             break;
         g_string_append(out, lines->str);
@@ -260,7 +271,7 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
         shown++;
     }
     g_string_append(g_string_append(out, end->str),
-                    shown || profile->sampled.cores.heading ? "\n" : "");
+                    shown || diffuse || profile->sampled.cores.heading ? "\n" : "");
     return causes->list->len - shown;
 }
 

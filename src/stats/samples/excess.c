@@ -156,8 +156,9 @@ static void name_function(struct cause *cause, const struct comparison *comparis
     cause->has_other_functions = most->time < comparison->computing.time * 2 / 3;
 }
 
-/* Where every rank is late at times, the one that caused most is held against the rest. */
-static void explain_stretch(struct cause *cause, const struct sample_sums *sums, GHashTable *index)
+/* `items` holds struct indexed. Where every rank is late at times, the one that caused most is held
+ * against the rest. */
+static void explain(struct cause *cause, const struct sample_sums *sums, const GArray *items)
 {
     const struct run *run = sums->focus.run;
     g_autoptr(GArray) one = g_array_append_val(rank_list_new(), cause->rank);
@@ -165,9 +166,6 @@ static void explain_stretch(struct cause *cause, const struct sample_sums *sums,
     struct comparison comparison = {sums, .late = is_all ? one : cause->ranks};
     if (!prepare(&comparison))
         return;
-    const struct code *code = &cause->code;
-    const GArray *items = g_hash_table_lookup(
-        index, stretch_key(run, code->after.site, code->before.site, code->region));
     comparison.functions = keyed_new(sizeof(struct gap));
     FOR_EACH (const struct indexed, item, items)
         if (main_task(&sums->ranks[item->rank]).sampled)
@@ -190,14 +188,30 @@ static bool may_be_lack_of_core(const struct cause *cause, const struct sample_s
     return lacks_core(off_core, watched) && off_core >= cause_excess(cause) / 2;
 }
 
+static const struct location *function_throughout(const struct sample_sums *sums, GArray *ranks)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct indexed));
+    for (int rank = 0; rank < sums->focus.run->rank_count; rank++)
+        FOR_EACH_ITEM (const struct stretch_sum, sum, sums->ranks[rank].stretches.records)
+            g_array_append_vals(all, &(struct indexed){rank, sum}, 1);
+    struct cause whole = {.ranks = ranks};
+    explain(&whole, sums, all);
+    return whole.function;
+}
+
 void excess_explain(const struct sampled *sampled, struct causes *causes)
 {
+    if (causes->diffuse.time)
+        causes->diffuse_function = function_throughout(sampled->sums, causes->diffuse_ranks);
     if (!causes->list->len)
         return;
     g_autoptr(GHashTable) index = index_stretches(sampled->sums);
     FOR_EACH (struct cause, cause, causes->list) {
-        if (cause->code.kind == CODE_STRETCH)
-            explain_stretch(cause, sampled->sums, index);
+        const struct code *code = &cause->code;
+        gpointer key = stretch_key(sampled->sums->focus.run, code->after.site, code->before.site,
+                                   code->region);
+        if (code->kind == CODE_STRETCH)
+            explain(cause, sampled->sums, g_hash_table_lookup(index, key));
         if (!cause->activity && sampled->cores.heading && may_be_lack_of_core(cause, sampled->sums))
             cause->activity = EXCESS_OFF_CORE;
     }
