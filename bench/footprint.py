@@ -16,7 +16,7 @@ def start_and_end(options: Options, tool: Tool = OURS) -> float:
     """In ms. The tracer's own work lies outside the two calls as it records them."""
     with scratch_folder(options) as folder:
         sample = time_in(folder, PUTS, tool, 10000)
-        calls = recorded(folder)
+        calls = recorded(folder, tool)
         inside = sum(float(calls[name]["seconds"]) for name in ("MPI_Init_thread", "MPI_Finalize"))
         return 1e3 * (sample.init_finalize - inside)
 

@@ -29,6 +29,7 @@ class Tool:
     prefix: tuple[str, ...] = ()  # between mpirun and the program; it writes in the job's folder
     blind_to: str = "^$"  # the patterns of which it does not record every call
     timer: Path = BUILD / "timer"
+    reader: str = MPITRACE  # of its runs, if it is an mpitrace
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Options:
     extrae: Path | None
     plot: Path | None
     watch: Watch
+    before: Path | None
 
 
 class Unavailable(Exception):
@@ -124,9 +126,9 @@ def stored_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def recorded(folder: Path) -> dict[str, Any]:
+def recorded(folder: Path, tool: Tool = OURS) -> dict[str, Any]:
     """Each function's entry in the stats. A figure is worth nothing unless the run is whole."""
-    stats = json.loads(output_of([MPITRACE, "stats", "run", "--json"], folder))
+    stats = json.loads(output_of([tool.reader, "stats", "run", "--json"], folder))
     if not stats["complete"]:
         sys.exit(f"mpitrace: a trace is incomplete: {stats['left_out']}")
     return {call["name"]: call for call in stats["calls"]}

@@ -15,6 +15,7 @@ import features
 import footprint
 import keeping
 import merging
+import naming
 import polls
 import programs
 import sampling
@@ -40,7 +41,7 @@ PARTS: dict[str, Callable[[Options], None]] = {
     "calls": calls.report, "features": features.report, "footprint": footprint.report,
     "keep-last": keeping.report_cost, "long-job": keeping.report_length,
     "polls": polls.report, "programs": programs.report, "samples": sampling.report,
-    "merge": merge_rates}
+    "naming": naming.report, "merge": merge_rates}
 
 
 def peers(extrae: Path | None, scorep: Path | None) -> Iterator[Tool]:
@@ -79,6 +80,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="jobs for a figure (default: 5)")
     parser.add_argument("--extrae", type=folder, metavar="PREFIX", help="where Extrae is installed")
     parser.add_argument("--scorep", type=folder, metavar="PREFIX", help="likewise, Score-P")
+    parser.add_argument("--before", type=folder, metavar="PREFIX",
+                        help="for naming: an earlier mpitrace to compare with")
     parser.add_argument("--no-peers", action="store_true", help="measure mpitrace alone")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the added times, as SVG")
     parser.add_argument("--scratch", type=folder, default=BUILD, metavar="FOLDER",
@@ -92,7 +95,8 @@ def main() -> None:
     build_timer(UNTRACED.timer)
     tools = [] if given.no_peers else list(peers(given.extrae, given.scorep))
     options = Options(given.calls, given.rounds, given.scratch, tools,
-                      None if given.no_peers else given.extrae, given.plot, Watch(BUILD))
+                      None if given.no_peers else given.extrae, given.plot, Watch(BUILD),
+                      given.before)
     print(f"{machine()}.")
     for name in given.parts or PARTS:
         print(f"mpitrace: measuring {name}", file=sys.stderr)

@@ -39,7 +39,7 @@ def run(prepare: Callable[[Path], list[str]], tool: Tool, options: Options,
         begin = time.monotonic()
         output_of(command, folder)
         seconds = time.monotonic() - begin
-        calls = sum(call["count"] for call in recorded(folder).values()) if check else 0
+        calls = sum(call["count"] for call in recorded(folder, tool).values()) if check else 0
         return seconds, calls, stored_bytes(folder / "run/raw")
 
 

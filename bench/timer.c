@@ -68,7 +68,8 @@ static double run(const struct pattern *which, struct context *c, long count)
     return (double)(nanoseconds() - begin);
 }
 
-static void *time_loop(void *argument)
+/* naming.py counts the instructions in here. */
+__attribute__((noinline)) static void *time_loop(void *argument)
 {
     struct thread *thread = argument;
     run(pattern, &thread->context, warm_up);
