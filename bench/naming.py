@@ -40,7 +40,9 @@ def instruction_rows(options: Options) -> Iterator[list[str]]:
     for pattern in REGULAR:
         plain, before, now = (instructions(pattern, tool, options)
                               for tool in (UNTRACED, baseline(options), OURS))
-        yield [pattern.name, f"{before - plain:.1f}", f"{now - plain:.1f}",
+        # Under Valgrind no loop is quick enough for its polls to be timed in batches.
+        name = pattern.name + ", outside a batch" * ("failed" in pattern.name)
+        yield [name, f"{before - plain:.1f}", f"{now - plain:.1f}",
                at_most(100 * (now - before) / (before - plain), 10)]
 
 

@@ -154,7 +154,7 @@ def test_a_component_may_load_libraries_of_its_own(any_mpi, tmp_path):
     assert readings(job, "MPI_Init", "sensor") == [(5, 10)]
 
 
-def test_the_library_links_neither_papi_nor_libunwind(mpi):
+def test_the_library_links_neither_papi_nor_an_unwinder(mpi):
     assert not re.search("papi|unwind", execute(["readelf", "--dynamic", mpi.tracer]).stdout)
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from harness import PROGRAMS, execute
 from test_callers import at
+from test_samples import pytestmark as needs_samples
 
 
 def tree(run):
@@ -90,6 +91,13 @@ def test_equal_work_between_calls_of_the_same_wrapper_is_not_blamed(layers):
     for cause in layers.stats["causes"]:
         caused[cause["before"]] += cause["seconds"]
     assert caused[at("layers.cpp", "smooth")] > caused[at("layers.cpp", "assemble")]
+
+
+@needs_samples
+def test_a_cause_above_a_wrapper_names_the_function_that_computed(layers):
+    place = at("layers.cpp", "smooth")
+    cause = next(cause for cause in layers.stats["causes"] if cause["before"] == place)
+    assert f"in relax(), before MPI_Bcast in smooth() at {place}" in cause["text"]
 
 
 def test_what_is_guessed_is_marked_and_totals_stay_exact(layers):

@@ -1,6 +1,7 @@
 // A solver above a layer of wrappers, on 2 ranks. Rank 1 is late in Pressure::solve, and rank 0
 // in smooth. Then two functions call the layer in a tight loop, in which few calls can have a
 // stack.
+#include <ctime>
 #include <unistd.h>
 
 #include <mpi.h>
@@ -42,13 +43,20 @@ static void check()
 
 static void assemble()
 {
-    usleep(40000);
+    usleep(60000);
     layer::share(0); /* assemble */
+}
+
+static void relax(clock_t duration)
+{
+    for (clock_t end = clock() + duration; clock() < end;)
+        for (volatile int i = 0; i < 100000; i++) {
+        }
 }
 
 static void smooth()
 {
-    usleep(rank ? 1000 : 25000);
+    relax(rank ? 0 : CLOCKS_PER_SEC / 25);
     layer::share(0); /* smooth */
 }
 

@@ -193,7 +193,7 @@ record_stretch(struct sample_sums *sums, struct thread *thread, const struct eve
 {
     FOR_EACH (struct stretch_sum, pending, thread->pending) {
         pending->after = thread->after;
-        pending->before = event->call ? site_number(event->call->site) : 0;
+        pending->before = event->call ? site_number(event->call->stack) : 0;
         add_to_stretch(sums->focus.run, &open_rank(sums, event->rank)->stretches, *pending);
     }
     g_clear_pointer(&thread->pending, g_array_unref);
