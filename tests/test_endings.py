@@ -12,7 +12,7 @@ from harness import is_alive, wait_until
 def counting(mpi):
     job = mpi.launch([mpi.command, "run", mpi.compile("signal_counter.c")])
     job.wait_for_output("started")
-    wait_until(lambda: len(job.processes()) == 3)  # the command, the job, and the witness
+    wait_until(lambda: len(job.processes()) == 4)  # the command, job, watchdog and witness
     return job
 
 

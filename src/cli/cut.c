@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "settings/duration.h"
+
 enum {
     MOST_NAMES = 10 /* in a message */
 };
@@ -18,24 +20,7 @@ bool cut_take_option(struct cut_options *options, int option)
 /* Leaves `time` as it is if there is no text. */
 static bool parse_time(const char *text, nanos *time)
 {
-    static const struct {
-        const char *name;
-        double size;
-    } units[] = {{"", 1e9},   {"s", 1e9}, {"sec", 1e9}, {"ms", 1e6},   {"us", 1e3},
-                 {"µs", 1e3}, {"ns", 1},  {"m", 60e9},  {"min", 60e9}, {"h", 3600e9}};
-    const double longest = 0x1p63;
-    if (!text)
-        return true;
-    char *rest;
-    double number = g_ascii_strtod(text, &rest);
-    g_autofree char *unit = g_strstrip(g_strdup(rest));
-    for (size_t i = 0; i < G_N_ELEMENTS(units) && rest > text && number >= 0; i++) {
-        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && number * units[i].size < longest) {
-            *time = (nanos)(number * units[i].size + 0.5);
-            return true;
-        }
-    }
-    return false;
+    return !text || duration_parse(text, time);
 }
 
 static bool parse_rank(const char *text, guint64 *rank)

@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/process.h"
 #include "cli/witness.h"
 
 enum {
+    STATUS_TIMED_OUT = 124,
     STATUS_NOT_EXECUTABLE = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNALLED = 128
@@ -63,10 +65,15 @@ static void discard_pending(const sigset_t *signals)
         ;
 }
 
-static int wait_passing_signals(pid_t job, const sigset_t *signals, struct witness *witness)
+static struct job_end wait_passing_signals(pid_t job, const sigset_t *signals,
+                                           struct witness *witness, struct watchdog *watchdog)
 {
-    int status = 0;
-    while (waitpid(job, &status, WNOHANG) == 0) {
+    struct job_end end = {0};
+    while (waitpid(job, &end.status, WNOHANG) == 0) {
+        if (watchdog && watchdog_has_found_hang(watchdog)) {
+            process_end_tree(job);
+            end.hung = true;
+        }
         int number = sigwaitinfo(signals, NULL);
         if (number <= 0 || number == SIGCHLD)
             continue;
@@ -82,10 +89,12 @@ static int wait_passing_signals(pid_t job, const sigset_t *signals, struct witne
     }
     /* What came while the job was ending was meant for the job. */
     discard_pending(signals);
-    return status;
+    if (end.hung)
+        end.status = W_EXITCODE(STATUS_TIMED_OUT, 0);
+    return end;
 }
 
-bool job_run(char **argv, int *status)
+bool job_run(char **argv, struct watchdog *watchdog, struct job_end *end)
 {
     sigset_t signals = awaited_signals();
     struct birth birth = {.parent = getpid()};
@@ -99,13 +108,18 @@ bool job_run(char **argv, int *status)
                                      G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
                                  prepare_job, &birth, &job, &error);
     if (started) {
+        if (watchdog)
+            watchdog_start(watchdog, job);
         struct witness witness = witness_start();
-        *status = wait_passing_signals(job, &signals, &witness);
+        *end = wait_passing_signals(job, &signals, &witness, watchdog);
         witness_stop(&witness);
+        if (watchdog)
+            watchdog_stop(watchdog);
     } else {
         const char *reason =
             error->code == G_SPAWN_ERROR_ACCES ? g_strerror(EACCES) : error->message;
-        *status = W_EXITCODE(not_started(argv[0], error->code != G_SPAWN_ERROR_NOENT, reason), 0);
+        end->status =
+            W_EXITCODE(not_started(argv[0], error->code != G_SPAWN_ERROR_NOENT, reason), 0);
     }
     sigprocmask(SIG_SETMASK, &birth.mask, NULL);
     return started;

@@ -34,7 +34,13 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void add_runs(GPtrArray *runs, const char *token, const char *parent, const char *prefix)
+char *launch_mark(const struct launch *launch, const char *path)
+{
+    return g_strconcat(path, "/" RAW_FOLDER "/" LAUNCH_MARK, launch->token, NULL);
+}
+
+static void add_runs(GPtrArray *runs, const struct launch *launch, const char *parent,
+                     const char *prefix)
 {
     g_autofree char *here = g_get_current_dir();
     g_autoptr(GDir) folder = g_dir_open(parent, 0, NULL);
@@ -42,7 +48,7 @@ static void add_runs(GPtrArray *runs, const char *token, const char *parent, con
         if (!g_str_has_prefix(name, prefix))
             continue;
         g_autofree char *path = g_build_filename(parent, name, NULL);
-        g_autofree char *mark = g_strconcat(path, "/" RAW_FOLDER "/" LAUNCH_MARK, token, NULL);
+        g_autofree char *mark = launch_mark(launch, path);
         bool near = strcmp(here, parent) == 0 && name[0] != '-';
         if (g_file_test(mark, G_FILE_TEST_EXISTS))
             g_ptr_array_add(runs, g_strdup(near ? name : path));
@@ -53,12 +59,12 @@ GPtrArray *launch_runs(const struct launch *launch)
 {
     GPtrArray *runs = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *here = g_get_current_dir();
-    add_runs(runs, launch->token, launch->folder, launch->prefix);
+    add_runs(runs, launch, launch->folder, launch->prefix);
     /* The ranks may have been given another name, or the run may have been renamed. */
     if (!runs->len)
-        add_runs(runs, launch->token, launch->folder, "");
+        add_runs(runs, launch, launch->folder, "");
     if (!runs->len && strcmp(here, launch->folder) != 0)
-        add_runs(runs, launch->token, here, "");
+        add_runs(runs, launch, here, "");
     g_ptr_array_sort(runs, compare_paths);
     return runs;
 }

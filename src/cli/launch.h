@@ -17,6 +17,9 @@ struct launch launch_prepare(const char *dir);
 /* The paths of the runs that carry the launch's mark, relative for those in the working folder. */
 GPtrArray *launch_runs(const struct launch *launch);
 
+/* The path of the launch's mark in the run at `path`, for g_free(). */
+char *launch_mark(const struct launch *launch, const char *path);
+
 /* The cause that a rank gave for being untraced, or NULL; for g_free(). Removes the rank's note. */
 char *launch_take_cause(void);
 

@@ -16,9 +16,12 @@ mpitrace_SOURCES = \
 	src/cli/merge.c \
 	src/cli/no_run.c src/cli/no_run.h \
 	src/cli/preload.c src/cli/preload.h \
+	src/cli/process.c src/cli/process.h \
 	src/cli/run.c \
 	src/cli/stats.c \
 	src/cli/status.c \
+	src/cli/watch.c src/cli/watch.h \
+	src/cli/watchdog.c src/cli/watchdog.h \
 	src/cli/witness.c src/cli/witness.h
 mpitrace_LDADD = libcli.a libmerger.a libstats.a libreader.a libbuilds.a libsettings.a \
 	libformat.a $(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

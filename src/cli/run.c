@@ -167,8 +167,10 @@ static void conclude(const struct launch *launch, char **job, int status,
     }
 }
 
-static int run_as_rank(char **job, int rank)
+static int run_as_rank(char **job, int rank, const struct settings *settings)
 {
+    if (rank == 0 && settings->hang_timeout && !g_getenv(LAUNCH_VARIABLE))
+        cli_note("--hang-timeout has no effect here: put 'mpitrace run' before the launcher");
     if (rank == 0)
         no_run_name_static_program((char *[]){job[0], NULL});
     return job_exec(job);
@@ -192,15 +194,17 @@ static int run_main(int argc, char **argv)
     /* A script that a launcher started has a rank's variables, and may yet start a job itself. */
     struct placement placement;
     if (launcher_place(&placement) && launcher_of_command(job[0]) == LAUNCHER_COUNT)
-        return run_as_rank(job, placement.rank);
+        return run_as_rank(job, placement.rank, &settings);
 
     struct launch launch = launch_prepare(settings.dir);
     environment_forward(job);
-    int status = 0;
-    if (job_run(job, &status) && settings.mode != TRACE_OFF)
-        conclude(&launch, job, status, &choices);
+    struct watchdog watchdog = {.launch = &launch, .timeout = settings.hang_timeout};
+    struct job_end end = {0};
+    bool is_traced = settings.mode != TRACE_OFF;
+    if (job_run(job, is_traced ? &watchdog : NULL, &end) && is_traced)
+        conclude(&launch, job, end.status, &choices);
     launch_clear(&launch);
-    return job_exit_status(status);
+    return job_exit_status(end.status);
 }
 
 const struct command run_command = {"run", "trace a job", help, run_main};

@@ -16,6 +16,9 @@
 #define JOB_MARK "job-"
 /* ...and, under `mpitrace run`, this with the token by which that command finds its runs. */
 #define LAUNCH_MARK "launch-"
+/* This one is followed by the latest moment at which `mpitrace run` saw the job stand still, in
+ * nanoseconds since 1970. */
+#define ALIVE_MARK "alive-"
 
 #define CHUNK_MAGIC "MPTr"
 

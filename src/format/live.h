@@ -71,6 +71,9 @@ struct live_header {
     /* In the first buffer only: where the events file will end once it has the pending chunks.
      * There are none unless this is past `events_size`, so the store to that also drops them. */
     _Atomic uint64_t pending_end;
+
+    /* When the latest call returned that was not a failed poll, whether it is an event or not. */
+    uint64_t last_completed;
 };
 
 struct live {

@@ -46,6 +46,8 @@ void clocks_set_spans(struct run *run)
         rank->finalized = source->closed ? clock_time(source->clock, source->finalized) : rank->end;
         if (rank->state == RANK_RUNNING && now > run->realtime)
             rank->end = MAX(rank->end, now - run->realtime);
+        if (rank->state == RANK_DEAD && run->alive > run->realtime)
+            rank->end = MAX(rank->end, MIN(run->alive - run->realtime, LATEST_TIME));
         run->end = MAX(run->end, rank->end);
         run->kept_from = MIN(run->kept_from, rank->kept_from);
         run->all_kept_from = MAX(run->all_kept_from, rank->kept_from);

@@ -49,21 +49,22 @@ bool live_still_holds(const struct raw_file *file, const struct segment *segment
     return raw_read(file, &sequence, sizeof sequence, at) && sequence == segment->sequence;
 }
 
-static uint64_t last_time(const uint8_t *records, size_t size)
+static void find_last_record(struct snapshot *snapshot, const uint8_t *records, size_t size)
 {
     struct decoder decoder = {0};
     struct record record;
-    uint64_t latest = 0;
     if (!decoder_start(&decoder))
-        return 0;
+        return;
     for (const uint8_t *at = records; at < records + size;) {
         enum record_kind kind = decoder_next(&decoder, &at, &record);
         if (kind == RECORD_MALFORMED || at > records + size)
             break;
-        latest = MAX(latest, kind == RECORD_WRITE_OUT ? record.a + record.b : decoder.time);
+        snapshot->latest =
+            MAX(snapshot->latest, kind == RECORD_WRITE_OUT ? record.a + record.b : decoder.time);
+        if (kind == RECORD_BEGIN || kind == RECORD_END || kind == RECORD_ABANDON)
+            snapshot->is_in_call = kind == RECORD_BEGIN;
     }
     decoder_free(&decoder);
-    return latest;
 }
 
 static void take_poll_runs(struct snapshot *snapshot, const struct polls *polls, unsigned count)
@@ -110,7 +111,7 @@ static void take_records(struct source *source, const struct raw_file *file,
     } else if (!live_still_holds(file, records)) {
         records->size = 0; /* they have just been written out */
     }
-    snapshot->latest = last_time(bytes, records->size);
+    find_last_record(snapshot, bytes, records->size);
     if (source->process.alive) {
         records->place = IN_MEMORY;
         records->bytes = g_steal_pointer(&bytes);
@@ -150,6 +151,7 @@ static struct snapshot *take_buffer(struct source *source, const struct raw_file
     snapshot->unrecorded = header.unrecorded;
     snapshot->latest = MAX(snapshot->latest, header.unrecorded.begin);
     snapshot->latest = MAX(snapshot->latest, header.last_counted);
+    snapshot->is_in_call |= header.unrecorded.begin != 0;
     snapshot->exited = !header.in_use;
     snapshot->awaited_count = header.awaited_count;
     memcpy(snapshot->awaited, header.awaited, sizeof header.awaited);

@@ -17,6 +17,7 @@ libreader_a_SOURCES += \
 	src/run/objects.c src/run/objects.h \
 	src/run/opening.h \
 	src/run/places.c src/run/places.h \
+	src/run/pulse.c src/run/pulse.h \
 	src/run/rank_list.c src/run/rank_list.h \
 	src/run/raw.c src/run/raw.h \
 	src/run/resolver.c \

@@ -1,6 +1,8 @@
 #include "run/raw.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -52,6 +54,17 @@ void raw_close(struct raw_file *file)
 bool raw_read(const struct raw_file *file, void *bytes, size_t size, uint64_t offset)
 {
     return file_read(file->fd, bytes, size, offset);
+}
+
+void raw_drop_cache(const struct raw_file *file)
+{
+    posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+void raw_move_mark(const struct raw *raw, const char *old, const char *new)
+{
+    if (!old || renameat(raw->folder, old, raw->folder, new) != 0)
+        mknodat(raw->folder, new, S_IFREG | 0666, 0);
 }
 
 enum raw_lock raw_lock(const struct raw_file *file, pid_t *holder)

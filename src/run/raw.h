@@ -29,6 +29,12 @@ void raw_close(struct raw_file *file);
 /* False, with errno set, unless all of the bytes could be read. */
 bool raw_read(const struct raw_file *file, void *bytes, size_t size, uint64_t offset);
 
+/* Has the next read ask the file system's server, for a file that another host writes. */
+void raw_drop_cache(const struct raw_file *file);
+
+/* Renames the empty file `old`, or else creates one. */
+void raw_move_mark(const struct raw *raw, const char *old, const char *new);
+
 enum raw_lock {
     RAW_LOCK_UNKNOWN,
     RAW_LOCK_FREE,

@@ -253,10 +253,13 @@ bool opening_begin(struct opening *opening, const char *path, GError **error)
     catalog_open(run);
     run->private_->raw = raw;
     opening->sources = g_ptr_array_new();
-    for (guint i = 0; i < opening->names->len; i++)
-        if (folder_is_rank_file(opening->names->pdata[i], EVENTS_SUFFIX))
-            g_ptr_array_add(opening->sources,
-                            source_new(run, opening->names->pdata[i], opening->sources->len));
+    for (guint i = 0; i < opening->names->len; i++) {
+        const char *name = opening->names->pdata[i];
+        if (folder_is_rank_file(name, EVENTS_SUFFIX))
+            g_ptr_array_add(opening->sources, source_new(run, name, opening->sources->len));
+        else if (g_str_has_prefix(name, ALIVE_MARK))
+            run->alive = g_ascii_strtoull(name + strlen(ALIVE_MARK), NULL, 10);
+    }
     return true;
 }
 

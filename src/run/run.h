@@ -212,6 +212,7 @@ struct run {
     /* Where the first and the last of the ranks' kept spans begin; 0 if nothing was dropped. */
     nanos kept_from, all_kept_from;
     uint64_t opened; /* like `realtime`: each rank was looked at after this */
+    uint64_t alive;  /* like `realtime`: the job is known to have run until then; or 0 */
     uint64_t raw_bytes, fingerprint;
     /* Each process had a world of its own. They are numbered as by their launcher, and the world of
      * each is `self`. */

@@ -32,7 +32,7 @@ struct snapshot {
     uint64_t latest; /* the ticks of its last record */
     GArray *totals;  /* struct total */
     struct unrecorded_call unrecorded;
-    bool exited;
+    bool exited, is_in_call;
     uint64_t awaited_count; /* the requests of the thread's latest Wait or Test */
     uint64_t awaited[MAX_AWAITED];
 };
@@ -85,7 +85,7 @@ struct source {
         int64_t rank, size;   /* as the launcher gave them */
         uint64_t local_size;
         struct process_id reach;
-        bool alive;
+        bool alive, is_on_this_host;
     } process;
     struct limits_definition limits;
     const char *bypassed_by; /* with OMITTED_BYPASS */
@@ -146,6 +146,9 @@ struct source *source_new(struct run *run, const char *events_name, guint index)
  * second verifies every chunk. */
 void source_look(struct source *source);
 void source_check(struct source *source);
+
+/* The first part of source_look(), which reads only the events file. */
+void source_identify(struct source *source);
 
 /* The size of such a rank's events file need not be taken at the same moment as its live file. */
 bool source_has_exited(const struct source *source);

@@ -15,11 +15,11 @@ static bool is_this_boot(const char *boot_id)
 }
 
 /* Whether the process's id means another process to the user, here or logged in on its host. */
-static bool has_foreign_pid(const struct process_definition *process)
+static bool has_foreign_pid(const struct process_definition *process, bool is_here)
 {
     const uint64_t initial_namespace = 0xeffffffc; /* the kernel's constant */
     struct stat own = {.st_ino = initial_namespace};
-    if (process->pid_namespace && is_this_boot(process->boot_id))
+    if (process->pid_namespace && is_here)
         stat("/proc/self/ns/pid", &own);
     return process->pid_namespace && process->pid_namespace != own.st_ino;
 }
@@ -29,20 +29,20 @@ static bool has_foreign_pid(const struct process_definition *process)
 static void find_process(struct source *source, const struct raw_file *file,
                          const struct process_definition *process)
 {
-    bool foreign = has_foreign_pid(process);
+    bool is_here = source->process.is_on_this_host = is_this_boot(process->boot_id);
+    bool foreign = has_foreign_pid(process, is_here);
     source->process.reach =
         (struct process_id){process->pid, foreign ? process->pid_namespace : 0, false};
     pid_t holder = 0;
     enum raw_lock lock = process->locked ? raw_lock(file, &holder) : RAW_LOCK_UNKNOWN;
     if (lock != RAW_LOCK_UNKNOWN) {
         source->process.alive = lock == RAW_LOCK_HELD;
-        if (source->process.alive && foreign && holder > 0 && is_this_boot(process->boot_id))
+        if (source->process.alive && foreign && holder > 0 && is_here)
             source->process.reach =
                 (struct process_id){.pid = (uint64_t)holder, .is_translated = true};
     } else {
         source->process.alive = process->pid > 0 && process->pid <= INT_MAX && !foreign &&
-                                is_this_boot(process->boot_id) &&
-                                (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
+                                is_here && (kill((pid_t)process->pid, 0) == 0 || errno == EPERM);
     }
 }
 
@@ -111,7 +111,7 @@ bool source_has_exited(const struct source *source)
     return source->has_world && !source->process.alive && !source->live.present;
 }
 
-void source_look(struct source *source)
+void source_identify(struct source *source)
 {
     struct raw_file file;
     if (!source_open(source, source->events_name, &file)) {
@@ -121,9 +121,15 @@ void source_look(struct source *source)
     source->size = file.size;
     identify(source, &file);
     raw_close(&file);
+}
+
+void source_look(struct source *source)
+{
+    source_identify(source);
     if (source->fault)
         return;
     live_look(source);
+    struct raw_file file;
     if (!source_has_exited(source) && source_open(source, source->events_name, &file)) {
         source->size = file.size;
         raw_close(&file);

@@ -9,6 +9,7 @@
 
 #include "format/definitions.h"
 #include "settings/c_locale.h"
+#include "settings/duration.h"
 #include "settings/folder_name.h"
 #include "settings/nearest.h"
 
@@ -138,6 +139,12 @@ static bool parse_keep_last(const char *text, struct settings *settings)
     return parse_size(text, 64000, &settings->keep_last);
 }
 
+static bool parse_hang_timeout(const char *text, struct settings *settings)
+{
+    bool is_off = word_index(text, (const char *const[]){"off", NULL}) == 0;
+    return duration_parse(is_off ? "0" : text, &settings->hang_timeout);
+}
+
 const struct setting setting_table[] = {
     {"MPITRACE_DIR", "dir", "FOLDER", "the run's folder (default: mpitrace-PROGRAM-JOB)",
      "a folder", parse_dir},
@@ -165,6 +172,9 @@ const struct setting setting_table[] = {
     {"MPITRACE_SAMPLING", "sampling", "RATE",
      "samples a second of each thread, or off (default: 100)", "a number from 1 to 10000, or off",
      parse_sampling},
+    {"MPITRACE_HANG_TIMEOUT", "hang-timeout", "TIME",
+     "end a job in which no rank completes a call for so long (default: off)",
+     "a time, such as 90s, 10m or 1.5h, or off", parse_hang_timeout},
 };
 const size_t setting_count = sizeof setting_table / sizeof *setting_table;
 

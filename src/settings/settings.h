@@ -27,8 +27,9 @@ struct settings {
     unsigned callers;     /* frames for each call; 0 takes stacks by time */
     const char *calls;    /* for selection_apply(), which alone can check it */
     uint64_t max_size, keep_last;
-    unsigned sampling;   /* samples a second; see settings_sampling_rate() */
-    const char *formats; /* for `mpitrace run`, which alone knows the names */
+    unsigned sampling;     /* samples a second; see settings_sampling_rate() */
+    const char *formats;   /* for `mpitrace run`, which alone knows the names */
+    uint64_t hang_timeout; /* in nanoseconds, for `mpitrace run`; 0 for none */
 };
 
 enum {

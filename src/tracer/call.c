@@ -101,19 +101,6 @@ void call_resume_untimed_poll(struct call *call)
     call->begin = call->recorder == recorder ? call->poll_run->begin : clock_ticks();
 }
 
-void call_end_single_poll(struct call *call)
-{
-    call_make_event(call);
-    if (call->route == ROUTE_EVENT) {
-        if (tracer_detours & DETOUR_COUNTERS)
-            counters_record(call->recorder);
-        encoder_repeat(&call->recorder->encoder, 1, call_duration(call));
-        call_end(call, NULL, 0);
-    } else {
-        call_end_unrecorded(call, (struct traffic){0, 0});
-    }
-}
-
 ALWAYS_INLINE void count(struct call *call, int peer)
 {
     struct recorder *recorder = call->recorder;
@@ -130,7 +117,7 @@ void call_begin_query(struct call *call)
     call->begin = clock_ticks();
 }
 
-void call_end_query(struct call *call)
+ALWAYS_INLINE void end_counted(struct call *call)
 {
     call->recorder->depth = call->depth;
     if (call->has_own_time)
@@ -138,6 +125,12 @@ void call_end_query(struct call *call)
     /* The next poll must not count this call's time again. */
     if (call->recorder->spin.last_end <= call->begin)
         call->recorder->spin.last_end += call_duration(call);
+}
+
+void call_end_query(struct call *call)
+{
+    end_counted(call);
+    call_note_completed(call);
 }
 
 void call_begin_unrecorded(struct call *call, int peer)
@@ -156,12 +149,31 @@ void call_begin_unrecorded(struct call *call, int peer)
     atomic_store_explicit(&open->begin, call->begin, memory_order_release);
 }
 
-void call_end_unrecorded(struct call *call, struct traffic traffic)
+ALWAYS_INLINE void end_unrecorded(struct call *call)
 {
     struct recorder *recorder = call->recorder;
-    call_end_query(call);
+    end_counted(call);
     recorder->live->header.last_counted = call->end;
+    atomic_store_explicit(&recorder->live->header.unrecorded.begin, 0, memory_order_release);
+}
+
+void call_end_unrecorded(struct call *call, struct traffic traffic)
+{
     call->total->traffic.sent += traffic.sent;
     call->total->traffic.received += traffic.received;
-    atomic_store_explicit(&recorder->live->header.unrecorded.begin, 0, memory_order_release);
+    end_unrecorded(call);
+    call_note_completed(call);
+}
+
+void call_end_single_poll(struct call *call)
+{
+    call_make_event(call);
+    if (call->route == ROUTE_EVENT) {
+        if (tracer_detours & DETOUR_COUNTERS)
+            counters_record(call->recorder);
+        encoder_repeat(&call->recorder->encoder, 1, call_duration(call));
+        call_write_end(call, NULL, 0);
+    } else {
+        end_unrecorded(call);
+    }
 }

@@ -179,13 +179,25 @@ ALWAYS_INLINE bool call_needs_stack(const struct call *call)
 
 void call_record_stack(struct call *call);
 
-/* Ends a call on ROUTE_EVENT. */
-ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned result_count)
+/* Shows the watchdog that the job makes progress. A failed poll must not do this. */
+ALWAYS_INLINE void call_note_completed(const struct call *call)
+{
+    call->recorder->live->header.last_completed = call->end;
+}
+
+ALWAYS_INLINE void call_write_end(struct call *call, const int64_t *results, unsigned result_count)
 {
     struct recorder *recorder = call->recorder;
     encoder_end(&recorder->encoder, call->end, results, result_count);
     recorder_commit(recorder);
     recorder->depth = call->depth;
+}
+
+/* Ends a call on ROUTE_EVENT. */
+ALWAYS_INLINE void call_end(struct call *call, const int64_t *results, unsigned result_count)
+{
+    call_write_end(call, results, result_count);
+    call_note_completed(call);
 }
 
 ALWAYS_INLINE uint64_t call_duration(const struct call *call)

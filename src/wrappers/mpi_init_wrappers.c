@@ -26,8 +26,10 @@ static void record_any_bypass(void)
 {
     static _Atomic bool is_recorded;
     const char *object = is_recorded ? NULL : lookup_bypass();
-    if (object)
-        is_recorded = store_define(CHUNK_BYPASS, 0, &(struct bypass_definition){object});
+    if (!object)
+        return;
+    is_recorded = store_define(CHUNK_BYPASS, 0, &(struct bypass_definition){object});
+    store_note_omission(OMITTED_BYPASS);
 }
 
 static void opened(void)

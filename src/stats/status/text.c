@@ -21,11 +21,12 @@ static void summary_append(GString *out, const struct job_status *status)
             separator = ",";
         }
     }
-    g_string_append(out, status->live        ? ". The job began "
-                         : counts[RANK_DEAD] ? ". The job has ended; its last record is from "
-                                             : ". The job took ");
+    bool knows_end = !counts[RANK_DEAD] || run->alive >= run->realtime + run->end;
+    g_string_append(out, status->live ? ". The job began "
+                         : knows_end  ? ". The job took "
+                                      : ". The job has ended; its last record is from ");
     duration_append(out, run->end);
-    g_string_append(out, status->live ? " ago.\n" : counts[RANK_DEAD] ? " into the run.\n" : ".\n");
+    g_string_append(out, status->live ? " ago.\n" : knows_end ? ".\n" : " into the run.\n");
 }
 
 static void lines_append(GString *out, char **lines)
