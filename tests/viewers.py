@@ -186,9 +186,14 @@ class Perfetto:
         assert done.stdout == f"{path}\n"
         self.json = json.loads(path.read_text(), parse_float=Decimal, parse_constant=not_json)
         self.phases = defaultdict(list)
+        path_pid = next((event["pid"] for event in self.json["traceEvents"]
+                         if event.get("args") == {"name": "critical path"}), None)
         for event in self.json["traceEvents"]:
             event["ts"] = int(event["ts"] * 1000)
-            self.phases[event["ph"]].append(event)
+            self.phases[event["ph"] if event["pid"] != path_pid else "path"].append(event)
+        self.path = [(int(event["name"].removeprefix("rank ")), event["ts"],
+                      event["ts"] + int(event["dur"] * 1000))
+                     for event in self.phases["path"] if event["ph"] == "X"]
         self.processes = {event["pid"] - 1: event["args"]["name"] for event in self.phases["M"]
                           if event["name"] == "process_name"}
         self.tracks = {(event["pid"], event["tid"]): event["args"]["name"]
@@ -196,6 +201,7 @@ class Perfetto:
         assert len({tid for _, tid in self.tracks} - {0}) == len(self.tracks)
         self.samples = [event for event in self.phases["i"] if event.get("cat") == "sample"]
         self.phases["i"] = [event for event in self.phases["i"] if event.get("cat") != "sample"]
+        assert path_pid not in {tid for _, tid in self.tracks}
         self._find_slices()
         self._find_flows()
         self._find_epochs()

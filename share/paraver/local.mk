@@ -1,6 +1,7 @@
 paraverdir = $(pkgdatadir)/paraver
 dist_paraver_DATA = \
 	share/paraver/connectivity.cfg \
+	share/paraver/critical_path.cfg \
 	share/paraver/lock_epochs.cfg \
 	share/paraver/mpi_profile.cfg \
 	share/paraver/mpi_timeline.cfg \

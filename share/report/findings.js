@@ -1,6 +1,7 @@
 // The verdict, why ranks waited, what the program misused, and where a killed job stood.
 "use strict";
 
+const FIRST_CAUSES = 2;
 const FIRST_SPOTS = 3;
 
 const kindName = (kind) => capital(kind.replaceAll("_", " "));
@@ -32,6 +33,18 @@ function splitFigures(analysis) {
         figure("In MPI, not judged", shareOf(analysis, time.not_judged_seconds), "it may have been either"));
 }
 
+// A cause's first sentence says who it was, and is set in bold.
+function causeElement({ text }) {
+    const [, who, rest] = text.match(/^(.*? of waiting)(.*)$/s);
+    return element("p.verdict.cause", element("b", who), prose(rest));
+}
+
+function causeElements({ causes = [], top_causes: together }) {
+    const doubt = causes[0]?.estimate;
+    return [firstOf(causes.map(causeElement), FIRST_CAUSES), together.text && element("p", together.text),
+        doubt && note(`Gains are estimates, since ${doubt}.`)];
+}
+
 function verdictSection({ analysis, status, remarks }) {
     const { efficiency, hot_spots: [worst] = [] } = analysis;
     const { unexplained } = analysis.time_in_mpi;
@@ -42,6 +55,7 @@ function verdictSection({ analysis, status, remarks }) {
         unmeasured > 0 ? `${counted(unmeasured, "thread")} went unmeasured, for lack of samples` : null,
         remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
+        causeElements(analysis),
         element("p.verdict",
             analysis.focus && element("b", `This is only the part of the run ${analysis.focus.text}. `),
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
@@ -59,8 +73,10 @@ function verdictSection({ analysis, status, remarks }) {
             figure("Parallel efficiency", efficiency.parallel, "balance × communication"),
             figure("Load balance", efficiency.load_balance, "mean work over the busiest rank's"),
             figure("Communication efficiency", efficiency.communication, "the busiest rank's work over the run"),
+            figure("Serialisation", efficiency.serialization, "what ranks that take turns leave of it"),
+            figure("Transfer", efficiency.transfer, "what the network and MPI leave of it"),
             figure("Thread efficiency", ofThreads, "threads at work, of the time outside MPI")),
-        mixesSpans && element("p", "The four figures above, and the tables of calls, sites, ranks and peers, are of the whole job. ",
+        mixesSpans && element("p", "The first four figures, and the tables of calls, sites, ranks and peers, are of the whole job. ",
             `All waits and causes, and the timeline, are of the kept span, from ${analysis.kept.from.toFixed(3)} s on.`),
         splitFigures(analysis),
         caveats.map((line) => note(/^\w+ /.test(line) ? sentence(line) : line)),

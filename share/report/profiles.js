@@ -20,6 +20,16 @@ function countersTable({ counters, instructions_per_cycle: ratio }) {
         ratio && column("Instructions a cycle", (row) => row.of(ratio), (value) => value.toFixed(2))]));
 }
 
+function pathPanel({ stretches, ranks, regions }) {
+    const onPath = [timeColumn("On the path", "seconds"), column("Of it", "share", withBar)];
+    const imbalance = [timeColumn("On a mean rank", "mean_seconds"), timeColumn("Imbalance", "imbalance_seconds")];
+    const code = [column("After", "after"), column("Before or in", "before"), column("Call", "before_call"), column("Region", "region")];
+    const tables = [[stretches, [column("Kind", "kind"), code, onPath, imbalance]],
+        [regions, [column("Region", "region"), onPath, imbalance]], [ranks, [rankColumn("Rank", "rank"), onPath]]];
+    return stretches.length > 0 &&
+        (() => tables.map(([rows, columns]) => rows.length > 0 && table(rows, present(columns), "On the path")));
+}
+
 function profileSection(analysis) {
     const of = (...rest) => tableOf(analysis, ...rest);
     const panels = tabs("Profiles", {
@@ -38,6 +48,7 @@ function profileSection(analysis) {
             timeColumn("Exclusive", "exclusive_seconds"), timeColumn("In MPI", "mpi_seconds"),
             timeColumn("Exclusive in MPI", "exclusive_mpi_seconds"), timeColumn("Waiting", "waiting_seconds"),
             efficiencyColumns(), countColumn("Visits", "visits"), spreadColumns()], "Time"),
+        "Critical path": pathPanel(analysis.critical_path),
         "Over time": of("intervals", [timeColumn("From", "from"), timeColumn("To", "to"), efficiencyColumns(),
             column("Communication", "communication", asPercent)]),
         Values: of("values", [column("Value", "name"), countColumn("Count", "count"),

@@ -42,6 +42,11 @@ void keyed_remove(struct keyed *keyed, guint index);
     for (type **name##_at = (list) && (list)->len ? (void *)(list)->pdata : NULL, *name;       \
          name##_at && name##_at < (type **)(list)->pdata + (list)->len && (name = *name##_at); \
          name##_at++)
+
+/* Likewise, a GArray. */
+#define FOR_EACH(type, name, array)                                           \
+    for (type *name = (array) && (array)->len ? (void *)(array)->data : NULL; \
+         name && name < (type *)(void *)(array)->data + (array)->len; name++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A new list of the same items, which it does not own. */

@@ -2,7 +2,7 @@
 
 #include <sys/statvfs.h>
 
-#include "merger/merger.h"
+#include "stats/profile/profile.h"
 
 void formats_list(GString *out)
 {
@@ -57,4 +57,28 @@ bool formats_otf2_is_small(struct run *run, const char *path)
              "mpitrace merge %s",
              size_text, limit, quoted);
     return false;
+}
+
+/* The part of the whole run's critical path that lies in the view. */
+static GArray *critical_path(const struct run *run, const struct view *view)
+{
+    struct profile *profile =
+        profile_read(&(struct reading){.run = run}, &(struct analysis_options){0});
+    GArray *path = g_array_new(FALSE, FALSE, sizeof(struct path_segment));
+    FOR_EACH (struct path_segment, segment, profile->causes->segments) {
+        segment->begin = view_clip(view, segment->begin);
+        segment->end = view_clip(view, segment->end);
+        if (segment->begin < segment->end && view_shows(run, view, segment->rank))
+            g_array_append_val(path, *segment);
+    }
+    profile_free(profile);
+    return path;
+}
+
+char *formats_write(struct reading reading, const struct writer *writer, const char *folder,
+                    GError **error)
+{
+    g_autoptr(GArray) path = writer->shows_path ? critical_path(reading.run, reading.view) : NULL;
+    reading.path = path;
+    return merger_write(&reading, writer, folder, error);
 }

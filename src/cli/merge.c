@@ -37,7 +37,7 @@ static void help(GString *out)
 static bool merge(const struct reading *reading, const struct writer *writer, const char *folder)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *path = merger_write(reading, writer, folder, &error);
+    g_autofree char *path = formats_write(*reading, writer, folder, &error);
     if (!path) {
         cli_note("%s", error->message);
         return false;

@@ -116,7 +116,7 @@ static char *sum_up(struct run *run, const char *path)
 static void write_trace(struct run *run, const char *path, const struct writer *writer)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *trace = merger_write(&(struct reading){.run = run}, writer, run->path, &error);
+    g_autofree char *trace = formats_write((struct reading){.run = run}, writer, run->path, &error);
     g_autofree char *quoted = g_shell_quote(path);
     if (trace)
         cli_note("wrote %s", trace);

@@ -60,6 +60,7 @@ struct reading {
     const struct view *view;    /* that events pass through, or NULL */
     nanos until;                /* unless it is 0, later events are not read */
     struct exchange *processes; /* each is one worker; with NULL, the workers are threads */
+    const GArray *path;         /* struct path_segment: the critical path, for a writer */
 };
 
 /* If no pass needs edges or slices, each rank is read from its begin to its end in one turn. */

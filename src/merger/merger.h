@@ -12,6 +12,7 @@ struct writer {
     const char *help;           /* "for Vampir" */
     const char *entry;          /* the file that a viewer opens, from the output folder */
     const char *const *outputs; /* all that it makes directly in that folder; NULL ends them */
+    bool shows_path;            /* it needs the reading's critical path */
 
     /* Makes the outputs in `folder`, which is empty. The reading always has a view. An error gives
      * the bare reason. */

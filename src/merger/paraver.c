@@ -188,6 +188,7 @@ const struct writer paraver_writer = {
     .help = "with its .pcf and .row, for Paraver",
     .entry = "trace.prv",
     .outputs = (const char *const[]){"trace.pcf", "trace.row", "trace.prv", NULL},
+    .shows_path = true,
     .write = write_trace,
     .wrote = wrote_file,
 };

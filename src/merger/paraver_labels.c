@@ -33,6 +33,7 @@ static const struct type_label {
     {TYPE_APPLICATION, "Application", "0 End\n1 Begin\n"},
     {TYPE_WRITE_OUT, "Write-out of the tracer's buffer", "0 End\n1 Begin\n"},
     {TYPE_TRACING, "Tracing", "0 Paused\n1 Resumed\n"},
+    {TYPE_CRITICAL_PATH, "Critical path", "0 Off the path\n1 On the path\n"},
     {TYPE_CALL_COUNT, "Calls that this entry stands for, if not 1", NULL},
     {TYPE_UNFINISHED, "Call that never returned", NULL},
     {TYPE_FAILED_PROBES, "Failed MPI_Iprobe calls", NULL},

@@ -69,6 +69,7 @@ enum prv_type {
     TYPE_EPOCH_WINDOW = 50900032,
     TYPE_EPOCH_TARGET = 50900033,
     TYPE_EXPOSED_WINDOW = 50900034,
+    TYPE_CRITICAL_PATH = 50900041,
     TYPE_VALUE = 90000000, /* plus twice the id of its name; the next type has it in millionths */
 };
 

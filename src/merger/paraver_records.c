@@ -48,6 +48,7 @@ struct records {
     nanos origin; /* Paraver's time starts at 0, also where a run is cut; others count from here */
     nanos duration;
     struct time_text now; /* of the lines in hand */
+    guint path_events;    /* how many the first worker has written: two for each segment */
 };
 
 static inline struct task *task_of(const struct records *records, int rank)
@@ -329,12 +330,32 @@ static void collect(void *first, void *other)
     sorter_absorb(&((struct records *)first)->sorter, &((struct records *)other)->sorter);
 }
 
+static void write_path_until(struct records *records, nanos due)
+{
+    const GArray *path = records->paraver->reading->path;
+    for (; records->path_events < 2 * path->len; records->path_events++) {
+        const struct path_segment *segment =
+            &g_array_index(path, struct path_segment, records->path_events / 2);
+        bool begins = records->path_events % 2 == 0;
+        nanos time = (begins ? segment->begin : segment->end) - records->origin;
+        if (time >= due)
+            return;
+        struct prv_place place =
+            paraver_place(records->paraver, segment->rank, (int)segment->thread);
+        time_text_set(&records->now, time);
+        end_line(records, put_pair(begin_line(records, '2', &place), TYPE_CRITICAL_PATH, begins));
+    }
+}
+
 static bool end_slice(void *state, nanos horizon)
 {
     struct records *records = state;
     nanos due = horizon == NO_MORE_EVENTS ? UINT64_MAX : horizon - records->origin;
-    if (!records->overlay.worker.number && sorter_release(&records->sorter, due))
-        records->paraver->sorted = horizon;
+    if (!records->overlay.worker.number) {
+        write_path_until(records, due);
+        if (sorter_release(&records->sorter, due))
+            records->paraver->sorted = horizon;
+    }
     return !records->paraver->out->file.error;
 }
 

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/keyed.h"
 #include "merger/merger.h"
 #include "merger/overlay.h"
 #include "replay/describe.h"
@@ -416,6 +417,22 @@ static void write_opening(struct json_trace *trace)
             name_process(trace, &trace->run->ranks[rank]);
 }
 
+/* The critical path is a process of its own, above the ranks, with an id that no thread has. */
+static void write_path(struct json_trace *trace, int pid)
+{
+    begin_event(trace, 'M', pid - 1, 0, 0);
+    add(trace, "\"process_name\",\"args\":{\"name\":\"critical path\"}}");
+    begin_event(trace, 'M', pid - 1, 0, 0);
+    add(trace, "\"process_sort_index\",\"args\":{\"sort_index\":-1}}");
+    FOR_EACH (const struct path_segment, segment, trace->reading->path) {
+        begin_event(trace, 'X', pid - 1, 0, segment->begin);
+        add_number(trace, "\"rank ", segment->rank);
+        add_microseconds(trace, "\",\"cat\":\"path\",\"dur\":", segment->end - segment->begin);
+        add_number(trace, ",\"args\":{\"thread\":", segment->thread);
+        add(trace, "}}");
+    }
+}
+
 static void write_closing(struct json_trace *trace)
 {
     for (int rank = 0; rank < trace->run->rank_count; rank++) {
@@ -478,7 +495,8 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
         .event_bytes = bytes_of_an_event};
     const struct run *run = reading->run;
     g_autofree struct process *processes = g_new0(struct process, run->rank_count);
-    for (int rank = 0, tid = run->rank_count + 1; rank < run->rank_count; rank++) {
+    int tid = run->rank_count + 1;
+    for (int rank = 0; rank < run->rank_count; rank++) {
         processes[rank].first_tid = tid;
         tid += view_row_count(run, reading->view, rank);
     }
@@ -487,6 +505,8 @@ static bool write_trace(const struct reading *reading, const char *folder, GErro
     struct pass pass = {.type = &type, .context = &shared};
     engine_run(reading, &pass, 1);
     struct json_trace *trace = pass.result;
+    if (reading->path->len)
+        write_path(trace, tid);
     write_closing(trace);
     bool done = output_close(&trace->out, error);
     close_trace(trace);
@@ -503,6 +523,7 @@ const struct writer perfetto_writer = {
     .help = "Trace Event JSON, for Perfetto",
     .entry = NAME,
     .outputs = (const char *const[]){NAME, NULL},
+    .shows_path = true,
     .write = write_trace,
     .wrote = wrote_trace,
 };

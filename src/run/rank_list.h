@@ -2,14 +2,8 @@
 #ifndef RUN_RANK_LIST_H
 #define RUN_RANK_LIST_H
 
+#include "base/keyed.h"
 #include "run/run.h"
-
-/* Walks a GArray, which may be NULL and must not grow meanwhile. */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define FOR_EACH(type, name, array)                                           \
-    for (type *name = (array) && (array)->len ? (void *)(array)->data : NULL; \
-         name && name < (type *)(void *)(array)->data + (array)->len; name++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
     FEW_RANGES = 4 /* as many as suit a sentence */

@@ -177,14 +177,15 @@ static void write_everything(struct run *run)
         }
     }
     render_json(out, profile);
-    profile_free(profile);
     profile_free(report_append(out, &reading, NULL));
 
+    reading.path = profile->causes->segments;
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
         g_autoptr(GError) error = NULL;
-        g_free(merger_write(&(struct reading){.run = run}, *writer, RUN, &error));
+        g_free(merger_write(&reading, *writer, RUN, &error));
         g_assert_no_error(error);
     }
+    profile_free(profile);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -48,6 +48,7 @@ static const struct pattern *read_options(int argc, char **argv, struct plan *pl
         {"counters", 0, 0, G_OPTION_ARG_NONE, &counters, "count steps and calls", NULL},
         {"killed", 0, 0, G_OPTION_ARG_NONE, &killed, "end as SIGKILL would", NULL},
         {"deadlocked", 0, 0, G_OPTION_ARG_NONE, &deadlocked, "killed in a ring of receives", NULL},
+        {"script", 0, 0, G_OPTION_ARG_FILENAME, &plan->script, "for that pattern", "FILE"},
         {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("PATTERN FOLDER");
     g_autofree char *description = list_patterns();

@@ -1,5 +1,8 @@
 #include "patterns.h"
 
+#include <err.h>
+#include <glib.h>
+
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(Init,             OTHER,      INIT,            BLOCKING,    NONE) \
@@ -354,6 +357,58 @@ static void hasty(struct writer *w, int64_t round)
     collectives(w, round);
 }
 
+static void scripted_call(struct writer *w, enum function function, int peer)
+{
+    switch (functions[function].shape) {
+    case SHAPE_SEND:
+        call(w, function, WORLD, OF(peer, 0, BLOCK), OF(0));
+        break;
+    case SHAPE_RECEIVE:
+        call(w, function, WORLD, OF(peer, 0), OF(0, 0, BLOCK, peer, 0));
+        break;
+    case SHAPE_COLLECTIVE:
+        call(w, function, WORLD, OF(peer), OF([RESULT_RECEIVED] = BLOCK, BLOCK));
+        break;
+    case SHAPE_EXPOSURE_BEGIN:
+    case SHAPE_ACCESS_BEGIN:
+        call(w, function, WINDOW, OF((int64_t)writer_group(w, peer, 0, 1)), OF(0));
+        break;
+    case SHAPE_LOCK:
+        call(w, function, WINDOW, OF([ARG_PEER] = peer, [ARG_EXCLUSIVE] = 1), OF(0));
+        break;
+    case SHAPE_PUT:
+        call(w, function, WINDOW, OF(peer, 0, BLOCK), OF(0));
+        break;
+    default:
+        call(w, function, functions[function].family == FAMILY_RMA ? WINDOW : NONE,
+             OF(MAX(peer, 0)), OF(0));
+    }
+}
+
+static void scripted(struct writer *w, int64_t round)
+{
+    (void)round;
+    g_autofree char *text = NULL;
+    if (!w->plan->script || !g_file_get_contents(w->plan->script, &text, NULL, NULL))
+        errx(2, "this pattern needs a --script that can be read");
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+    for (char **line = lines; *line; line++) {
+        if (g_ascii_strtoll(*line, NULL, 10) != w->rank)
+            continue;
+        g_auto(GStrv) words = g_strsplit(*line, " ", -1);
+        enum function function = 0;
+        while (function < FUNCTION_COUNT && g_strcmp0(functions[function].name, words[1]) != 0)
+            function++;
+        if (function == FUNCTION_COUNT || g_strv_length(words) != 5)
+            errx(2, "cannot read '%s'", *line);
+        w->begin = g_ascii_strtoull(words[2], NULL, 10);
+        w->end = g_ascii_strtoull(words[3], NULL, 10);
+        scripted_call(w, function, (int)g_ascii_strtoll(words[4], NULL, 10));
+    }
+    w->begin = w->end;
+    w->calls += w->plan->calls;
+}
+
 const struct pattern patterns[] = {
     {"ring", "Irecv, Isend to the next rank, Waitall", ring},
     {"pipeline", "Send to the next rank, Recv from the previous; the ends do not meet", pipeline},
@@ -372,6 +427,7 @@ const struct pattern patterns[] = {
     {"comms", "Comm_dup that is never freed, and a Barrier on an earlier one", communicators},
     {"windows", "Win_allocate likewise, and Put and fence on an earlier one", windows},
     {"mixed", "all of those and every other kind of record, in 45 calls", mixed},
+    {"scripted", "the lines of --script: RANK FUNCTION BEGIN END PEER, in nanoseconds", scripted},
     {0},
 };
 
@@ -395,7 +451,7 @@ void pattern_write(const struct pattern *pattern, const struct plan *plan, int r
         pattern->round(w, round);
     }
     w->thread = 0;
-    if (plan->bare) {
+    if (plan->bare || (plan->script && !plan->killed)) {
         writer_pass_step(w);
     } else if (!plan->killed) {
         destroy(w, Win_free, OBJECT_WINDOW, WINDOW);

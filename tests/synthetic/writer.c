@@ -49,6 +49,8 @@ static struct anchor_definition host_clocks(const struct writer *writer, uint64_
 /* The true time in a fifth of the current step. It varies, as real times do. */
 static uint64_t time_in(const struct writer *writer, unsigned fifth)
 {
+    if (writer->begin)
+        return fifth ? writer->end : writer->begin;
     uint64_t length = writer->plan->step / 5;
     uint64_t noise =
         (writer->steps * 5 + fifth + (uint64_t)writer->rank * 7919) * 0x9e3779b97f4a7c15;

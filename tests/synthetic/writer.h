@@ -11,6 +11,7 @@
 
 struct plan {
     const char *folder;
+    const char *script; /* the file that the pattern of that name reads */
     uint64_t job;
     int ranks, hosts, threads;
     uint64_t calls; /* of each rank, at least */
@@ -41,6 +42,7 @@ struct writer {
     const struct plan *plan;
     int rank;
     uint64_t steps, calls;
+    uint64_t begin, end; /* of the call in hand, if a script gives them; otherwise 0 */
     uint64_t last_anchor, last_ids[CHUNK_TYPE_COUNT];
     struct known_group {
         int first, stride, size;

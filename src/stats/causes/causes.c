@@ -88,17 +88,24 @@ struct candidate {
     uint8_t place;               /* in the list, from 1 */
 };
 
+static bool has_rank(const struct blame *blame, const struct candidate *candidate, int rank)
+{
+    const struct share *share =
+        keyed_find(&blame->shares, share_key(candidate->largest->piece, rank));
+    return share && share->time >= candidate->largest->time / RANK_FRACTION;
+}
+
 /* Stretches that reach one call from different ones are the same cause if the same rank is about as
- * late in them. The first round of a loop is such a stretch. */
-static bool is_same_cause(const struct run *run, const struct candidate *one,
-                          const struct candidate *other)
+ * late in them. The first round of a loop is such a stretch. `one` is the larger. */
+static bool is_same_cause(const struct run *run, const struct blame *blame,
+                          const struct candidate *one, const struct candidate *other)
 {
     const struct code *a = &one->cause.code;
     const struct code *b = &other->cause.code;
     double delays[] = {one->charge->delay * other->charge->direct,
                        other->charge->delay * one->charge->direct};
     return a->kind == CODE_STRETCH && b->kind == CODE_STRETCH && a->region == b->region &&
-           one->largest && other->largest && one->largest->rank == other->largest->rank &&
+           one->largest && other->largest && has_rank(blame, one, other->largest->rank) &&
            delays[0] < 2 * delays[1] && delays[1] < 2 * delays[0] &&
            place_site(run, site_numbered(run, a->before.site)) ==
                place_site(run, site_numbered(run, b->before.site));
@@ -132,7 +139,7 @@ static GPtrArray *rank_candidates(const struct analysis *analysis, const struct 
         guint same = 0;
         guint end = MIN(ranked->len, MOST_CAUSES);
         while (same < end &&
-               !is_same_cause(analysis->log->focus.run, ranked->pdata[same], candidate))
+               !is_same_cause(analysis->log->focus.run, blame, ranked->pdata[same], candidate))
             same++;
         if (same == end) {
             g_ptr_array_add(ranked, candidate);
@@ -145,9 +152,7 @@ static GPtrArray *rank_candidates(const struct analysis *analysis, const struct 
     return list_sort_falling(ranked, 0);
 }
 
-/* Sets `charges` to that of each listed cause's largest piece. */
-static void list_causes(struct analysis *analysis, const struct blame *blame,
-                        const struct charge **charges)
+static void list_causes(struct analysis *analysis, const struct blame *blame)
 {
     struct causes *causes = analysis->causes;
     g_autofree struct candidate *all = g_new(struct candidate, analysis->pieces.codes->len);
@@ -161,7 +166,6 @@ static void list_causes(struct analysis *analysis, const struct blame *blame,
         }
         candidate->cause.rank = candidate->largest->rank;
         candidate->cause.ranks = state_array(&causes->state, sizeof(int));
-        charges[causes->list->len] = candidate->charge;
         candidate->place = (uint8_t)g_array_append_val(causes->list, candidate->cause)->len;
     }
     for (uint32_t piece = 0; piece < analysis->pieces.codes->len; piece++)
@@ -185,10 +189,9 @@ static void analyse(struct exchange *exchange, void *context)
     struct causes *causes = analysis->causes;
     if (exchange->worker == 0) {
         struct blame blame = blame_find(log, &analysis->pieces);
-        const struct charge *charges[MOST_CAUSES];
-        list_causes(analysis, &blame, charges);
+        list_causes(analysis, &blame);
         if (causes->list->len)
-            gain_find(log, &analysis->pieces, analysis->cause_of, charges, causes);
+            gain_find(log, &analysis->pieces, analysis->cause_of, blame.charges, causes);
         blame_free(&blame);
     }
     if (exchange->worker == exchange->workers - 1) {

@@ -23,8 +23,8 @@ struct visits {
 
 struct fix {
     struct cause *cause;
-    const struct charge *charge;
     enum part part;
+    double delay, direct; /* as in struct charge, of all its pieces */
     struct visits *ranks;
     double peers, peers_latest, peers_count; /* the number of peers, and sums over them */
     double kept_share;                       /* of what is cut, if all ranks share it */
@@ -43,12 +43,18 @@ struct plan {
 _Static_assert(2 * MOST_REPLAYED <= 8, "the bits of a stretch fit a byte");
 
 static void mark_stretches(struct plan *plan, const struct pieces *pieces, const uint8_t *cause_of,
-                           size_t number)
+                           const struct charge *charges, size_t number)
 {
-    const struct fix *fix = &plan->fixes[number];
+    struct fix *fix = &plan->fixes[number];
     guint count = plan->log->stretches->len;
     g_autofree bool *is_like = g_new0(bool, pieces->codes->len);
-    is_like[fix->charge->counterpart] = fix->charge->largest > 0;
+    for (uint32_t piece = 0; piece < pieces->codes->len; piece++) {
+        if (cause_of[piece] == number + 1 && charges[piece].largest > 0) {
+            is_like[charges[piece].counterpart] = true;
+            fix->delay += charges[piece].delay;
+            fix->direct += charges[piece].direct;
+        }
+    }
     for (uint32_t stretch = 0; stretch < count; stretch++) {
         if (cause_of[pieces->piece_of[part_number(stretch, fix->part)]] == number + 1) {
             plan->changes[stretch] |= 1 << number;
@@ -181,7 +187,7 @@ static void describe(const struct fix *fix)
     const struct visits *slowest = &fix->ranks[cause->rank];
     if (slowest->count <= 0)
         return;
-    double delay = fix->charge->direct > 0 ? fix->charge->delay / fix->charge->direct : 0;
+    double delay = fix->direct > 0 ? fix->delay / fix->direct : 0;
     if (fix->peers <= slowest->is_peer)
         cause->difference = DIFFERENCE_ALONE;
     else if (100 * frequency_of(fix, slowest) < MORE_OFTEN_PERCENT)
@@ -197,7 +203,7 @@ static void describe(const struct fix *fix)
 }
 
 void gain_find(const struct wait_log *log, const struct pieces *pieces, const uint8_t *cause_of,
-               const struct charge *const *charges, struct causes *causes)
+               const struct charge *charges, struct causes *causes)
 {
     size_t count = MIN(causes->list->len, MOST_REPLAYED);
     const struct run *run = log->focus.run;
@@ -207,9 +213,8 @@ void gain_find(const struct wait_log *log, const struct pieces *pieces, const ui
         enum part part = cause->code.kind == CODE_CALL    ? PART_INSIDE
                          : cause->code.kind == CODE_FLUSH ? PART_FLUSH
                                                           : PART_OUTSIDE;
-        plan.fixes[i] =
-            (struct fix){cause, charges[i], part, .ranks = g_new0(struct visits, run->rank_count)};
-        mark_stretches(&plan, pieces, cause_of, i);
+        plan.fixes[i] = (struct fix){cause, part, .ranks = g_new0(struct visits, run->rank_count)};
+        mark_stretches(&plan, pieces, cause_of, charges, i);
     }
     for (uint32_t track = 0; track < log->track_count; track++)
         count_visits(&plan, track);

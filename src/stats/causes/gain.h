@@ -7,8 +7,8 @@
 
 /* Fills in the first MOST_REPLAYED causes, and adds to each the ranks that are as slow as its own
  * but that nobody had to wait for. `cause_of` has 1 + the place of each piece's cause, or 0, and
- * `charges` has each cause's. */
+ * `charges` has each piece's. */
 void gain_find(const struct wait_log *log, const struct pieces *pieces, const uint8_t *cause_of,
-               const struct charge *const *charges, struct causes *causes);
+               const struct charge *charges, struct causes *causes);
 
 #endif
