@@ -88,7 +88,7 @@ struct candidate {
     uint8_t place;               /* in the list, from 1 */
 };
 
-static bool has_rank(const struct blame *blame, const struct candidate *candidate, int rank)
+static bool has_rank(struct blame *blame, const struct candidate *candidate, int rank)
 {
     const struct share *share =
         keyed_find(&blame->shares, share_key(candidate->largest->piece, rank));
@@ -97,8 +97,8 @@ static bool has_rank(const struct blame *blame, const struct candidate *candidat
 
 /* Stretches that reach one call from different ones are the same cause if the same rank is about as
  * late in them. The first round of a loop is such a stretch. `one` is the larger. */
-static bool is_same_cause(const struct run *run, const struct blame *blame,
-                          const struct candidate *one, const struct candidate *other)
+static bool is_same_cause(const struct run *run, struct blame *blame, const struct candidate *one,
+                          const struct candidate *other)
 {
     const struct code *a = &one->cause.code;
     const struct code *b = &other->cause.code;
@@ -113,7 +113,7 @@ static bool is_same_cause(const struct run *run, const struct blame *blame,
 
 /* Fills `all`, by piece. Returns those that were not joined to a larger one, the costliest first.
  * What was charged to a pause is not followed. */
-static GPtrArray *rank_candidates(const struct analysis *analysis, const struct blame *blame,
+static GPtrArray *rank_candidates(const struct analysis *analysis, struct blame *blame,
                                   struct candidate *all)
 {
     nanos *left = &analysis->causes->not_followed;
@@ -152,7 +152,7 @@ static GPtrArray *rank_candidates(const struct analysis *analysis, const struct 
     return list_sort_falling(ranked, 0);
 }
 
-static void list_causes(struct analysis *analysis, const struct blame *blame)
+static void list_causes(struct analysis *analysis, struct blame *blame)
 {
     struct causes *causes = analysis->causes;
     g_autofree struct candidate *all = g_new(struct candidate, analysis->pieces.codes->len);
