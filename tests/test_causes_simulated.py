@@ -229,7 +229,7 @@ def path_in_paraver(trace):
 
 def test_both_viewers_get_the_critical_path_whether_or_not_the_run_was_analysed(two_causes):
     path = Perfetto(two_causes).path
-    assert [rank for rank, _, _ in path][:2 * ROUNDS] == [2, 6] * ROUNDS
+    assert [rank for rank, begin, end in path if end - begin > MILLISECOND] == [2, 6] * ROUNDS
     assert all(one[2] == other[1] for one, other in zip(path, path[1:]))
     assert path_in_paraver(Paraver(two_causes)) == path == Perfetto(two_causes).path
 

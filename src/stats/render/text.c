@@ -242,12 +242,8 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
     const struct causes *causes = profile->causes;
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GString) end = g_string_new(NULL);
-    causes_append_together(text, causes, profile->efficiency.time);
     if (blames_code(causes) && causes_doubt(causes))
-        g_string_append_printf(text, "%sGains are estimates, since %s.", text->len ? " " : "",
-                               causes_doubt(causes));
-    if (text->len)
-        paragraph_append(end, text->str, INDENT);
+        g_string_printf(end, "Gains are estimates, since %s.\n", causes_doubt(causes));
     bool is_brief = room != SIZE_MAX;
     room = lines_left(room, lines_in(end));
     size_t diffuse = diffuse_append(g_string_truncate(text, 0), profile->run, causes);
@@ -270,6 +266,11 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
         room = lines_left(room, lines_in(lines));
         shown++;
     }
+    g_autoptr(GString) together = g_string_new(NULL);
+    causes_append_together(g_string_truncate(text, 0), causes, profile->efficiency.time);
+    if (text->len)
+        paragraph_append(together, text->str, INDENT);
+    g_string_append(out, lines_in(together) <= room ? together->str : "");
     g_string_append(g_string_append(out, end->str),
                     shown || diffuse || profile->sampled.cores.heading ? "\n" : "");
     return causes->list->len - shown;
