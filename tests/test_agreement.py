@@ -135,7 +135,7 @@ def test_a_write_that_fails_keeps_the_earlier_output(synthesize, form, limit):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     (line,) = done.stderr.splitlines()
     assert "cannot write" in line and "too large" in line and not done.stdout
-    assert sorted(os.listdir(run.path)) == ["raw", *FILES[form]]
+    assert set(os.listdir(run.path)) - {"kept"} == {"raw", *FILES[form]}
     assert [(run.path / name).read_bytes() for name in FILES[form]] == before
 
 

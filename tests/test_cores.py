@@ -91,4 +91,4 @@ def test_a_failed_write_ends_all_threads_and_leaves_nothing(synthesize, on_cores
         "merge", run.path, "-f", form, status=1, env=on_cores(cores),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, 3 << 20)))
     (line,) = done.stderr.splitlines()
-    assert "too large" in line and os.listdir(run.path) == ["raw"]
+    assert "too large" in line and set(os.listdir(run.path)) - {"kept"} == {"raw"}

@@ -62,7 +62,7 @@ def test_only_the_two_ways_to_initialize_share_a_number():
 
 
 def test_every_function_of_the_mpi_has_a_number_in_the_table(mpi):
-    wrapped = re.findall(rb"\0MPI_(\w+?)(?:_c)?_C_Wrapper\0", mpi.tracer.read_bytes())
+    wrapped = re.findall(rb"\0MPI_(\w+?)(?:_c|_Timed)?_C_Wrapper\0", mpi.tracer.read_bytes())
     assert b"Win_sync" in wrapped
     assert {name.decode() for name in wrapped} - set(dict(numbered_calls())) == set()
 

@@ -10,6 +10,7 @@ import pytest
 
 from browser import Browser
 from harness import execute
+from simulation import MILLISECOND, Simulation
 
 NAMES = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "<!--<script>",
          "\"quoted\" 'too' \\ &amp; @DATA@ ${x}", "größe 名前"]
@@ -211,6 +212,18 @@ def test_a_killed_run_says_who_waited_for_whom(browser, synthesize):
     assert "Load balance" not in browser.text("#verdict")
 
 
+def test_the_page_leads_with_the_causes_in_the_words_of_stats(browser, synthesize, tmp_path):
+    job = Simulation(4)
+    for _ in range(10):
+        for slow, name in (3, "Barrier"), (1, "Allreduce"):
+            job.work(slow, slow * 5 * MILLISECOND)
+            job.collective(name)
+    run = job.run(synthesize, tmp_path)
+    browser.open(report_of(run))
+    assert [cause["rank"] for cause in run.stats["causes"]] == [3, 1]
+    assert browser.each("#verdict p")[:2] == [cause["text"] for cause in run.stats["causes"]]
+
+
 def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
     run = synthesize("mixed", ranks=3, calls=90, counters=True, killed=True)
     for path in (run.path / "raw").glob("rank-1.*"):
@@ -218,7 +231,7 @@ def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
     browser.open(report_of(run))
     assert "rank 1" in browser.text("#verdict").lower()
     assert "Not in the run" in tip_at(browser, CANVAS, 0.5, 0.55)
-    for section, count in ("#traffic", 3), ("#profile", 9), ("#windows", 5):
+    for section, count in ("#traffic", 3), ("#profile", 10), ("#windows", 5):
         tabs = browser.each(f"{section} div:not(.matrix) > .tools button")
         assert len(tabs) == count
         for tab in tabs:

@@ -39,9 +39,9 @@ function causeElement({ text }) {
     return element("p.verdict.cause", element("b", who), prose(rest));
 }
 
-function causeElements({ causes = [], top_causes: together }) {
+function causeElements({ causes = [], diffuse_cause: diffuse, top_causes: together }) {
     const doubt = causes[0]?.estimate;
-    return [firstOf(causes.map(causeElement), FIRST_CAUSES), together.text && element("p", together.text),
+    return [firstOf([diffuse ?? [], causes].flat().map(causeElement), FIRST_CAUSES), together.text && element("p", together.text),
         doubt && note(`Gains are estimates, since ${doubt}.`)];
 }
 
@@ -55,12 +55,13 @@ function verdictSection({ analysis, status, remarks }) {
         unmeasured > 0 ? `${counted(unmeasured, "thread")} went unmeasured, for lack of samples` : null,
         remarks.lines].flatMap((lines) => lines ?? []);
     return element("div.card",
-        causeElements(analysis),
-        element("p.verdict",
+        (analysis.focus || status || analysis.shared_cores) && element("p.verdict",
             analysis.focus && element("b", `This is only the part of the run ${analysis.focus.text}. `),
             status && element("b", status.live ? "The job was still running. " : "The job did not finish. "),
             status?.hangs.length > 0 && [prose(status.hangs[0].lines[0]), " "],
-            analysis.shared_cores && [element("b", sentence(analysis.shared_cores.text)), " "],
+            analysis.shared_cores && [element("b", sentence(analysis.shared_cores.text)), " "]),
+        causeElements(analysis),
+        element("p.verdict",
             efficiency ? `Ranks spent ${asPercent(mpiShare)} of the time in MPI. ` : `${analysis.no_efficiency} `,
             worst
                 ? [`The largest loss, ${asPercent(shareOf(analysis, worst.seconds))}, is `, element("b", kindName(worst.kind).toLowerCase()),
