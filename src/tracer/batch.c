@@ -8,8 +8,9 @@
 enum {
     WARM_UP = 4, /* timed polls before a batch: so many for each site of the loop, and once more */
     SHORTEST = 4,
-    LONGEST = 128,
+    LONGEST = 256,
     PACE_BITS = 8,
+    MEMORY = 64,          /* successful polls over which a slow one is forgotten */
     EXACT_PER_ERROR = 64, /* ticks of exact timing for each by which a guess may be wrong */
 };
 
@@ -115,7 +116,6 @@ ALWAYS_INLINE void close_batch(struct recorder *recorder, struct tally *tally)
     tally->in_one_jiffy = batch->jiffy == jiffy_now();
     tally->polls = tally->cost = 0;
     tally->open = NULL;
-    batch->left = 0;
     batch->is_open = false;
     batch->jiffy = NO_JIFFY;
     for (unsigned i = 0; i < recorder->poll_run_count; i++) {
@@ -163,8 +163,7 @@ void batch_end_before_poll(struct recorder *recorder)
     } else {
         charge(recorder, &tally, tally.explained);
     }
-    /* Measuring the costs anew in each jiffy keeps work that grows slowly from passing for polls.
-     */
+    /* Costs are measured anew in each jiffy, or work that grows slowly would pass for polls. */
     if (!is_explained || !tally.in_one_jiffy || !tally.cost) {
         batch->warm_up = WARM_UP;
         return;
@@ -177,16 +176,28 @@ void batch_end_before_poll(struct recorder *recorder)
 
 void batch_end(struct recorder *recorder)
 {
+    struct poll_batch *batch = &recorder->batch;
     struct tally tally;
     close_batch(recorder, &tally);
     charge(recorder, &tally, tally.explained);
-    recorder->batch.warm_up = 0;
-    if (tally.open)
-        tally.open->begin = recorder->spin.last_end;
-    /* The excess is taken to be work, or else to belong to the poll that has found something. Such
-     * a poll is expected to take longer than those that failed. */
+    batch->warm_up = 0;
+    /* The excess is taken to be work, or else to belong to the poll that is under way. That is a
+     * guess as far as it is more than a successful poll has been seen to take. */
     uint64_t excess = tally.passed - tally.explained;
-    if (tally.in_one_jiffy && tally.polls &&
-        excess >= (tally.open ? ticks_in(recorder, BATCH_TIME) : recorder->spin.limit))
+    if (tally.open) {
+        tally.open->begin = batch->guessed_begin = recorder->spin.last_end;
+        excess -= MIN(excess, batch->success);
+    }
+    if (tally.in_one_jiffy && tally.polls && excess >= recorder->spin.limit &&
+        !(tally.open && spin_lost_core(&recorder->spin, excess)))
         make_up_for(recorder, tally.now, excess);
+}
+
+void batch_follow_success(const struct call *call)
+{
+    struct poll_batch *batch = &call->recorder->batch;
+    uint64_t most = 2 * batch->success + ticks_in(call->recorder, BATCH_TIME);
+    batch->success -= batch->success / MEMORY;
+    if (call->begin != batch->guessed_begin)
+        batch->success = MAX(batch->success, MIN(call_duration(call), most));
 }

@@ -23,19 +23,24 @@ struct batch_run {
 
 /* One thread's. It starts zeroed. */
 struct poll_batch {
-    uint32_t left; /* polls that the open batch may still take */
+    int64_t left; /* polls that the open batch may still take */
     bool is_open;
     uint64_t jiffy;    /* in which it was opened; NO_JIFFY once it has ended */
     uint32_t length;   /* of the latest batch, or of the next */
     uint32_t warm_up;  /* timed polls in the loop so far, up to what a batch needs before it */
     uint64_t loop_end; /* a poll that begins at this time goes on with the loop */
     uint64_t pace;     /* 256 times the ticks that an untimed poll takes for each of its `cost` */
-    uint64_t exact_until; /* no batch opens before this time */
+    uint64_t exact_until;   /* no batch opens before this time */
+    uint64_t success;       /* the ticks that successful polls have lately been timed at, at most */
+    uint64_t guessed_begin; /* of the latest poll that was under way when its batch ended */
     struct batch_run runs[MAX_POLL_RUNS];
 };
 
 /* Takes note of a timed poll that has failed and is the thread's only call. It may open a batch. */
 void batch_follow(const struct call *call);
+
+/* Takes note of a poll that has returned and not failed, whether it began timed or not. */
+void batch_follow_success(const struct call *call);
 
 /* These end the open batch, and add its time to the poll runs: before a timed poll, and at any
  * other moment. If an untimed poll is under way, the second also gives that its begin. */

@@ -234,6 +234,7 @@ void call_end_unrecorded(struct call *call, struct traffic traffic);
 ALWAYS_INLINE void call_make_event(struct call *call)
 {
     if (unlikely(call->route == ROUTE_POLL)) {
+        batch_follow_success(call);
         recorder_settle(call->recorder);
         call->route = ROUTE_EVENT;
     }

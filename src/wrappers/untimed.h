@@ -29,7 +29,7 @@ ALWAYS_INLINE bool untimed_find_run(struct untimed *poll)
 {
     struct recorder *recorder = poll->recorder = recorder_current;
     if (unlikely((recorder->depth | atomic_load_explicit(&tracer_detours, memory_order_relaxed)) ||
-                 !recorder->batch.left || recorder->batch.jiffy != jiffy_now()))
+                 recorder->batch.jiffy != jiffy_now() || --recorder->batch.left < 0))
         return false;
     struct poll_run *runs = poll->run = recorder->live->header.polls.runs;
     bool has_handle = !__builtin_constant_p(poll->handle);
@@ -43,7 +43,6 @@ ALWAYS_INLINE bool untimed_find_run(struct untimed *poll)
 ALWAYS_INLINE bool untimed_open(struct untimed *poll)
 {
     struct call *call = &poll->call->base;
-    poll->recorder->batch.left--;
     call->recorder = poll->recorder;
     call->function = (uint16_t)poll->function;
     call->depth = 0;

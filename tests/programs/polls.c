@@ -134,6 +134,11 @@ static void in_turn(void)
     }
 }
 
+static void pass_delay_awake(void)
+{
+    pass_time(delay);
+}
+
 static void pass_delay(void)
 {
     pass_time(delay);
@@ -206,6 +211,30 @@ static void work_before_success(void)
             PROBE(0);
         MPI_Recv(received, 3, MPI_INT, 0, TAG, comm, ignored);
     }
+}
+
+static void succeed(uint64_t work, uint64_t slow)
+{
+    loop(1, 1001, 0, 0);
+    send_unseen();
+    pass_time(work);
+    delay = slow;
+    inside_next_probe = pass_delay_awake;
+    for (flag = 0; !flag;)
+        PROBE(50);
+    MPI_Recv(received, 3, MPI_INT, 0, TAG, comm, ignored);
+}
+
+static void slow_successes(void)
+{
+    for (int round = 0; round < 2000; round++)
+        succeed(0, 10 * US);
+}
+
+static void a_little_work_before_success(void)
+{
+    for (int round = 0; round < 1000; round++)
+        succeed(round < 100 ? 0 : 3 * US, 0);
 }
 
 static void one_long_poll(void)
@@ -311,6 +340,8 @@ int main(int argc, char **argv)
     MEASURE(work_that_grows);
     MEASURE(work_before_other_calls);
     MEASURE(work_before_success);
+    MEASURE(slow_successes);
+    MEASURE(a_little_work_before_success);
     MEASURE(one_long_poll);
     MEASURE(one_long_work);
     MEASURE(one_long_success);
