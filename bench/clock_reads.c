@@ -24,14 +24,14 @@ static bool is_in_tracer(void *address)
     return entry->answer;
 }
 
-int clock_gettime(clockid_t clock, struct timespec *time)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     static int (*real)(clockid_t, struct timespec *);
     if (!real)
         real = dlsym(RTLD_NEXT, __func__);
     if (is_in_tracer(__builtin_return_address(0)))
         reads++;
-    return real(clock, time);
+    return real(clock_id, tp);
 }
 
 __attribute__((destructor)) static void report(void)

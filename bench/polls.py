@@ -47,7 +47,8 @@ def run_hpcc(options: Options) -> tuple[float, int, int]:
 def hpcc_rows(options: Options) -> Iterator[list[str]]:
     """A call that is timed is taken to cost what a flush does."""
     yield ["Untraced s", "Calls", "Timed, %", "Added ns: timed; untimed", "Slower, %"]
-    slow, quick = (median(added(Pattern(name), options)) for name in ("flush_all", "failed_testany"))
+    slow = median(added(Pattern("flush_all"), options))
+    quick = median(added(Pattern("failed_testany"), options))
     for _ in range(options.rounds):
         seconds, calls, timed = run_hpcc(options)
         lost = (timed * slow + (calls - timed) * quick) / RANKS / 1e9

@@ -23,7 +23,8 @@ def pytest_generate_tests(metafunc):
 
 def at(source, mark):
     lines = (PROGRAMS / source).read_text().splitlines()
-    (number,) = [i for i, line in enumerate(lines, 1) if re.search(rf"(#|/\*) {mark}( \*/)?$", line)]
+    marked = rf"(#|/\*) {mark}( \*/)?$"
+    (number,) = [i for i, line in enumerate(lines, 1) if re.search(marked, line)]
     return f"{source}:{number}"
 
 

@@ -101,6 +101,7 @@ void batch_follow(const struct call *call)
 /* What an open batch has come to. */
 struct tally {
     uint64_t now, passed;
+    unsigned run_count;
     uint64_t polls;
     uint64_t cost, costs[MAX_POLL_RUNS]; /* of those polls, and of each run's */
     uint64_t explained;                  /* the part of `passed` that they would usually take */
@@ -116,9 +117,10 @@ ALWAYS_INLINE void close_batch(struct recorder *recorder, struct tally *tally)
     tally->in_one_jiffy = batch->jiffy == jiffy_now();
     tally->polls = tally->cost = 0;
     tally->open = NULL;
+    tally->run_count = recorder->poll_run_count;
     batch->is_open = false;
     batch->jiffy = NO_JIFFY;
-    for (unsigned i = 0; i < recorder->poll_run_count; i++) {
+    for (unsigned i = 0; i < tally->run_count; i++) {
         struct poll_run *run = &recorder->live->header.polls.runs[i];
         uint64_t steps = run->steps;
         uint64_t polls = steps / 2 - MIN(steps / 2, batch->runs[i].failed);
@@ -136,7 +138,7 @@ ALWAYS_INLINE void charge(struct recorder *recorder, const struct tally *tally, 
     if (!tally->cost)
         return;
     recorder->batch.loop_end = recorder->spin.last_end += ticks;
-    for (unsigned i = 0; i < recorder->poll_run_count; i++) {
+    for (unsigned i = 0; i < tally->run_count; i++) {
         struct poll_run *run = &recorder->live->header.polls.runs[i];
         if (!tally->costs[i])
             continue;

@@ -42,7 +42,7 @@ static void send_unseen(void)
     flag = 0;                     \
     for (int i = 0; !flag; i++) { \
         if (i == POLLS)           \
-            act;                  \
+            (act);                \
         POLL(50, call);           \
     }
 

@@ -8,17 +8,17 @@
 static _Thread_local uint64_t now, reads;
 void (*inside_next_probe)(void);
 
-int clock_gettime(clockid_t clock, struct timespec *time)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     static int (*_Atomic real)(clockid_t, struct timespec *);
     if (!real)
         real = dlsym(RTLD_NEXT, __func__);
-    if (clock == CLOCK_REALTIME_COARSE && !getenv("REAL_JIFFIES"))
+    if (clock_id == CLOCK_REALTIME_COARSE && !getenv("REAL_JIFFIES"))
         return -1;
-    if (clock != CLOCK_MONOTONIC || !now)
-        return real(clock, time);
+    if (clock_id != CLOCK_MONOTONIC || !now)
+        return real(clock_id, tp);
     reads++;
-    *time = (struct timespec){(time_t)(now / 1000000000), (long)(now % 1000000000)};
+    *tp = (struct timespec){(time_t)(now / 1000000000), (long)(now % 1000000000)};
     return 0;
 }
 

@@ -46,11 +46,13 @@ def entry_point(call: Call) -> str:
     text = ""
     if call.row.poll:
         timed = f"{prototype.name}_Timed_C_Wrapper"
-        text = body.function(f"TIMED_POLL int {timed}({prototype.signature}, uint64_t origin)", steps)
+        text = body.function(f"TIMED_POLL int {timed}({prototype.signature}, uint64_t origin)",
+                             steps)
         steps = [*body.untimed(call, C(), [f"return {timed}({arguments(call)}, RETURN_ADDRESS);"],
                                ["int result;", f"FORWARD_UNTIMED(&call, result = {real});"],
                                "result", "return MPI_SUCCESS;"), "return result;"]
-    return text + body.function(head, steps) + f"#undef {prototype.name}\n" + body.alias(prototype.name, wrapper)
+    return (text + body.function(head, steps) + f"#undef {prototype.name}\n"
+            + body.alias(prototype.name, wrapper))
 
 
 def source(calls: list[Call]) -> str:
