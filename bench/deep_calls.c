@@ -1,5 +1,6 @@
-/* Calls MPI every few microseconds, so many frames down: deep_calls DEPTH. It prints the share of
- * its time that the calls took, without any moment in which it lost its core. */
+/* Calls MPI every few microseconds, so many frames down: deep_calls DEPTH. It prints the
+ * nanoseconds of the calls in which it kept its core, and those of the whole loop. */
+#include <inttypes.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ enum {
     CALLS = 300 * 1000,
 };
 
-static uint64_t in_calls, in_all;
+static uint64_t in_calls;
 static volatile int after; /* keeps calls from becoming jumps */
 
 /* Frames have a few hundred bytes, as a real program's do. */
@@ -32,20 +33,19 @@ __attribute__((noinline)) static void descend(long depth)
         begin = nanoseconds();
     MPI_Barrier(MPI_COMM_SELF);
     uint64_t end = nanoseconds();
-    if (end - first < LOST_CORE_NS) {
-        in_calls += end - begin;
-        in_all += end - first;
-    }
+    in_calls += end - begin < LOST_CORE_NS ? end - begin : 0;
 }
 
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    for (int i = -WARM_UP; i < CALLS; i++) {
-        if (!i)
-            in_calls = in_all = 0;
-        descend(argc > 1 ? strtol(argv[1], NULL, 10) : 0);
-    }
-    printf("%.9f\n", (double)in_calls / (double)in_all);
+    long depth = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+    for (int i = 0; i < WARM_UP; i++)
+        descend(depth);
+    in_calls = 0;
+    uint64_t begin = nanoseconds();
+    for (int i = 0; i < CALLS; i++)
+        descend(depth);
+    printf("%" PRIu64 " %" PRIu64 "\n", in_calls, nanoseconds() - begin);
     return MPI_Finalize();
 }

@@ -48,13 +48,16 @@ def instruction_rows(options: Options) -> Iterator[list[str]]:
 
 def stacks_share(depth: int, options: Options) -> float:
     """In percent of the run time."""
-    def in_calls(tool: Tool) -> float:
+    def times(tool: Tool) -> list[int]:
         with scratch_folder(options) as folder:
-            return float(output_of([*MPIRUN, "-n", "1", *tool.prefix, BUILD / "deep_calls",
-                                    str(depth)], folder))
+            command = [*MPIRUN, "-n", "1", *tool.prefix, str(BUILD / "deep_calls"), str(depth)]
+            return [int(word) for word in output_of(command, folder).split()]
 
-    return 100 * median(in_calls(OURS) - in_calls(given(OURS, "MPITRACE_CALLERS=1"))
-                        for _ in range(options.rounds))
+    shares = []
+    for _ in range(options.rounds):
+        (in_calls, whole), (without, _) = times(OURS), times(given(OURS, "MPITRACE_CALLERS=1"))
+        shares.append(100 * (in_calls - without) / whole)
+    return median(shares)
 
 
 def rows(options: Options) -> Iterator[list[str]]:

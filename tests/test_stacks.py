@@ -64,6 +64,12 @@ def test_a_rank_that_is_late_in_many_places_is_named_first(any_mpi):
     assert text.index(diffuse["text"]) < text.index(run.stats["causes"][0]["text"])
 
 
+def test_ranks_are_compared_though_a_wrapper_sends_on_one_and_receives_on_the_other(any_mpi):
+    cause = any_mpi.run("rooted.c").run.stats["causes"][0]
+    assert (cause["rank"], cause["before"]) == (1, at("rooted.c", "read_mesh"))
+    assert "longer than the others" in cause["text"]
+
+
 @pytest.fixture(scope="module")
 def layers(mpi):
     return mpi.run("layers.cpp").run

@@ -105,6 +105,15 @@ static const struct location *above_wrappers(struct keyed *counts, const struct 
     return place;
 }
 
+/* A stripped library still names what it exports, which says more than an offset in its helpers. */
+static const struct location *with_a_name(const struct location *place)
+{
+    const struct location *at = place;
+    while (at->is_stripped && at->caller && at->caller->module == place->module)
+        at = at->caller;
+    return at->function ? at : place;
+}
+
 static struct place_of_site *find_places(const struct run *run)
 {
     struct first {
@@ -125,7 +134,7 @@ static struct place_of_site *find_places(const struct run *run)
         places[site->id] = (struct place_of_site){site_location(run, site), site};
         if (!site->innermost)
             continue;
-        const struct location *at = above_wrappers(&counts, site_location(run, site));
+        const struct location *at = with_a_name(above_wrappers(&counts, site_location(run, site)));
         struct first *first =
             keyed_get(&firsts, table_key((uintptr_t)at->label, (uintptr_t)at->file));
         first->site = first->site ? first->site : site;
@@ -176,6 +185,9 @@ char *places_unnamed(const struct run *run)
         return NULL;
     FOR_EACH_ITEM (const struct site, site, run->sites) {
         const struct location *at = site->innermost ? place_location(run, site) : NULL;
+        const struct location *wrapper = at ? place_wrapper(run, site) : NULL;
+        if (wrapper && wrapper->is_stripped && wrapper->module == at->module)
+            at = wrapper;
         if (at && at->is_stripped) {
             first = first ? first : at->module;
             has_more |= first->key != at->module->key;

@@ -146,12 +146,15 @@ static bool share_a_call(const struct code *one, const struct code *other)
  * the late thread's stretch that has one of the same calls, and the nearest length. */
 static void find_counterpart(struct follower *follower, uint32_t own)
 {
-    const struct code *codes = follower->pieces->bare_codes;
+    const struct code *bare = follower->pieces->bare_codes;
+    const struct code *outer = follower->pieces->outer_codes;
     const struct tally_sheet *late = &follower->late_pieces;
     int64_t *excess = follower->excess;
     const uint32_t *best = NULL;
     for (const uint32_t *piece = late->used; piece < late->used + late->count; piece++)
-        if (excess[*piece] == late->times[*piece] && share_a_call(&codes[*piece], &codes[own]) &&
+        if (excess[*piece] == late->times[*piece] &&
+            (share_a_call(&bare[*piece], &bare[own]) ||
+             share_a_call(&outer[*piece], &outer[own])) &&
             (!best || ABS(excess[*piece] + excess[own]) < ABS(excess[*best] + excess[own])))
             best = piece;
     if (best) {

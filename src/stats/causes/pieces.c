@@ -24,12 +24,20 @@ static uint32_t line_of(const struct run *run, uint32_t number, bool with_caller
     return site_number(site ? place_site(run, with_callers ? site : site->bare) : NULL);
 }
 
+static struct call_site outer_call(const struct run *run, struct call_site call)
+{
+    bool is_wrapped = place_wrapper(run, site_numbered(run, call.site));
+    return (struct call_site){is_wrapped ? 0 : call.function, line_of(run, call.site, true)};
+}
+
 struct pieces pieces_new(const struct wait_log *log)
 {
     const struct run *run = log->focus.run;
     size_t count = (size_t)PARTS * log->stretches->len;
-    struct pieces pieces = {g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code)),
-                            g_new0(nanos, count), g_new0(nanos, count), g_new(struct code, count)};
+    struct pieces pieces = {
+        g_new(uint32_t, count),    g_array_new(FALSE, FALSE, sizeof(struct code)),
+        g_new0(nanos, count),      g_new0(nanos, count),
+        g_new(struct code, count), g_new(struct code, count)};
     struct keyed known = keyed_new(sizeof(struct numbered));
     for (uint32_t part = 0; part < count; part++) {
         const struct stretch *stretch = log_stretch(log, part / PARTS);
@@ -42,6 +50,8 @@ struct pieces pieces_new(const struct wait_log *log)
         if (known.records->len > pieces.codes->len) {
             piece->number = pieces.codes->len;
             pieces.bare_codes[piece->number] = bare;
+            pieces.outer_codes[piece->number] = (struct code){
+                outer_call(run, code.after), outer_call(run, code.before), code.region, code.kind};
             g_array_append_val(pieces.codes, code);
         }
         nanos time = stretch->times[part % PARTS];
@@ -65,4 +75,5 @@ void pieces_free(struct pieces *pieces)
     g_free(pieces->times);
     g_free(pieces->guessed);
     g_free(pieces->bare_codes);
+    g_free(pieces->outer_codes);
 }

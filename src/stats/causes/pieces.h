@@ -11,10 +11,12 @@ struct pieces {
     /* Parts are one piece if they are the same lines, and the call that ends them has the same
      * caller above any wrappers. A piece has the code of its longest part. */
     uint32_t *piece_of;
-    GArray *codes;           /* struct code, by piece */
-    nanos *times;            /* by piece: of all threads, in the focus */
-    nanos *guessed;          /* the part of those in which the caller is a guess */
-    struct code *bare_codes; /* by piece: with the lines that make its calls, and no callers */
+    GArray *codes;  /* struct code, by piece */
+    nanos *times;   /* by piece: of all threads, in the focus */
+    nanos *guessed; /* the part of those in which the caller is a guess */
+    /* By piece, for finding its like: with the lines that make its calls, and with the lines that
+     * call their wrappers, whichever MPI function those choose. */
+    struct code *bare_codes, *outer_codes;
 };
 
 struct pieces pieces_new(const struct wait_log *log);
