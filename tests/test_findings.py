@@ -101,7 +101,7 @@ def test_ranks_that_hold_each_other_up_are_said_to(synthesize):
 
 
 def test_flushes_with_nothing_outstanding_cost_all_of_their_time(mpi):
-    run = mpi.run("planted.c", ranks=1).run
+    run = mpi.run("planted.c", ranks=1).run.unsampled
     (found,) = [finding for finding in run.stats["findings"]
                 if finding["site"] == site("waits", "flushing_nothing")
                 and finding["kind"] == "empty_flush"]

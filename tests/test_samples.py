@@ -5,13 +5,14 @@ The programs work for a known time on a core, so their figures hold on a busy ma
 import json
 import os
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import execute
+from harness import Run, execute
 from viewers import Paraver, Perfetto
 
 CORE = min(os.sched_getaffinity(0))
@@ -91,6 +92,15 @@ def test_every_viewer_gets_the_same_samples(uneven):
     assert Counter(paraver.series(SAMPLE)) == expected
     assert any(line.startswith("sampled.c:") for line in paraver.series(SAMPLED_LINE, rank=1))
     assert Counter(sample["name"] for sample in Perfetto(uneven).samples) == expected
+
+
+def test_the_analysis_as_an_mpi_job_finds_the_same(uneven, tmp_path):
+    copy = Run(uneven.mpi, tmp_path / "run")
+    shutil.copytree(uneven.path / "raw", copy.path / "raw", symlinks=True)
+    mpi = uneven.mpi
+    mpi.launch([*mpi.mpirun(2), mpi.prefix / "bin/mpitrace-merge", copy.path, "--stats"]).wait()
+    for key in "functions", "cores", "causes", "threads", "off_core_share":
+        assert copy.stats[key] == uneven.stats[key]
 
 
 def test_a_span_has_only_its_own_samples(uneven):
@@ -196,6 +206,13 @@ def test_ranks_on_one_core_are_the_first_finding(mpi):
     assert {cause["activity"] for cause in run.stats["causes"]} == {"off_core"}
     assert first.count("Try:") == 1 and " caused " not in first
     assert "is not blamed" in screen(run, "--findings")
+
+
+def test_flushes_that_yield_a_shared_core_are_not_blamed(debian_openmpi):
+    """This MPI yields in each, and the other rank then runs."""
+    mpi = debian_openmpi
+    run = mpi.run("taskset", "-c", CORE, sampled(mpi), "flushing").run
+    assert run.stats["waits"]["empty_flush"] < run.unsampled.stats["waits"]["empty_flush"] / 4
 
 
 def test_threads_on_one_core_are_the_first_finding(any_mpi):

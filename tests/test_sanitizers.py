@@ -9,6 +9,7 @@ import pytest
 from harness import ROOT, execute
 from manual import commands_of
 from test_cores import BAD_CLOCKS
+from test_samples import sampled
 from victim import victim
 
 FINDING = 66
@@ -75,6 +76,12 @@ def test_a_job_and_its_reading_have_no_memory_error_or_undefined_behaviour(
     assert [call["count"] for call in stats["calls"] if call["name"] == "MPI_Finalize"] == [ranks]
 
 
+def test_nor_has_one_with_many_samples(asan):
+    job = asan.run(sampled(asan), "layered", env=IN_JOBS | {"MPITRACE_SAMPLING": 5000})
+    stats = read_in_every_way(asan, job.run.path, ENVIRONMENT)
+    assert stats["no_samples"] or "radiation" in [row["name"] for row in stats["functions"]]
+
+
 def test_nor_has_a_job_that_is_killed(asan):
     job = asan.run(*victim(asan, rounds=50, end="kill"), ranks=1, env=IN_JOBS, status=128 + 9)
     stats = read_in_every_way(asan, job.run.path, ENVIRONMENT)
@@ -96,7 +103,7 @@ def test_nor_have_run_inside_the_launcher_and_the_distributed_merge(asan, tmp_pa
 
 
 @pytest.mark.parametrize("settings", [
-    {}, {"MPITRACE_CALLERS": 4}, {"MPITRACE_MODE": "summary"},
+    {"MPITRACE_SAMPLING": 5000}, {"MPITRACE_CALLERS": 4}, {"MPITRACE_MODE": "summary"},
     {"MPITRACE_CALLS": "-Isend", "MPITRACE_MAX_SIZE": "16K"}], ids=" ".join)
 def test_a_job_s_threads_do_not_race_in_the_library(tsan, debian_openmpi, settings):
     run = tsan.run("threads.c", env=IN_JOBS | settings).run

@@ -158,7 +158,7 @@ def wait_for_calls(job, name, count):
 
 
 def test_a_hang_counts_while_its_job_runs_and_afterwards_leaves_no_efficiency(any_mpi):
-    with any_mpi.start("profiled.c", "deadlock") as job:
+    with any_mpi.start("profiled.c", "deadlock", env={"MPITRACE_SAMPLING": "off"}) as job:
         wait_for_calls(job, "MPI_Recv", 2)
         job.kill(signal.SIGSTOP)
         wait_until(lambda: figures(job.run)["efficiency"]["parallel"] < 0.25)
@@ -170,6 +170,15 @@ def test_a_hang_counts_while_its_job_runs_and_afterwards_leaves_no_efficiency(an
     screen = text(job.run)
     assert "ranks 0-1 never returned" in job.run.stats["no_efficiency"] in screen
     assert "Parallel efficiency" not in screen and len(screen.splitlines()) < 24
+
+
+def test_samples_show_how_long_a_killed_job_had_hung(any_mpi):
+    with any_mpi.start("profiled.c", "deadlock") as job:
+        wait_for_calls(job, "MPI_Recv", 2)
+        began = figures(job.run)["seconds"]
+        wait_until(lambda: any(row["on_core_seconds"] + row["off_core_seconds"] > 2 * began
+                               for row in figures(job.run)["cores"]))
+    assert job.run.stats["efficiency"]["parallel"] < 0.6
 
 
 def test_a_killed_job_counts_its_hang_as_far_as_other_ranks_went_on(any_mpi):

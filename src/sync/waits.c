@@ -7,9 +7,9 @@
 
 enum {
     GIVING_UP_FRACTION = 4,
-    LOST_CORE_NS = 50 * 1000, /* a needless flush that lasts so long has given its core away */
-    MOST_ALIKE = 16,          /* holders, and absences, that one call is charged to */
-    MOST_IN_EPOCHS = 64 /* calls of a rank's open access epochs that are judged: the longest */
+    LOST_CORE_NS = 2000, /* on a shared core, a needless flush so long has yielded that */
+    MOST_ALIKE = 16,     /* holders, and absences, that one call is charged to */
+    MOST_IN_EPOCHS = 64  /* calls of a rank's open access epochs that are judged: the longest */
 };
 
 /* In the order in which they take a call's time. */

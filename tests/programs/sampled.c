@@ -105,6 +105,19 @@ static void changing(void)
     radiation(0.05);
 }
 
+static void flushing(void)
+{
+    MPI_Win window;
+    MPI_Win_create(&rank, sizeof rank, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_lock_all(0, window);
+    for (double end = MPI_Wtime() + 0.3; MPI_Wtime() < end;) {
+        MPI_Win_flush_all(window);
+        dynamics(1e-6);
+    }
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+}
+
 static void *help(void *unused)
 {
     helping(0.3);
@@ -134,9 +147,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenarios[] = {{"uneven", uneven}, {"sleepy", sleepy},   {"even", even},
-                     {"paused", paused}, {"helped", helped},   {"silent", silent},
-                     {"marked", marked}, {"layered", layered}, {"changing", changing}};
+    } scenarios[] = {{"uneven", uneven},    {"sleepy", sleepy},     {"even", even},
+                     {"paused", paused},    {"helped", helped},     {"silent", silent},
+                     {"marked", marked},    {"flushing", flushing}, {"layered", layered},
+                     {"changing", changing}};
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -23,9 +23,9 @@ int main(int argc, char **argv)
 {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    for (int step = 0; step < 10; step++) {
+    for (int step = 0; step < 2; step++) {
 #pragma omp parallel num_threads(2)
-        work(omp_get_thread_num() ? 0.006 : 0.06);
+        work(omp_get_thread_num() ? 0.025 : 0.25);
         MPI_Barrier(MPI_COMM_WORLD);
     }
     return MPI_Finalize();

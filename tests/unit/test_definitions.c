@@ -18,6 +18,15 @@ union definition {
     struct limits_definition limits;
     struct loss_definition loss;
     struct bypass_definition bypass;
+    struct part_definition part;
+    struct dropped_definition dropped;
+    struct sampler_definition sampler;
+    struct affinity_definition affinity;
+    struct samples_definition samples;
+};
+
+enum {
+    ROOM_FOR_SAMPLES = 256
 };
 
 /* A definition, with room for the lists that it points to. */
@@ -25,6 +34,8 @@ struct sample {
     union definition as;
     struct function_info functions[MAX_FUNCTIONS];
     struct total totals[MAX_TOTALS];
+    struct task_times rows[ROOM_FOR_SAMPLES];
+    struct raw_sample samples[ROOM_FOR_SAMPLES];
 };
 
 static struct sample original, decoded;
@@ -217,6 +228,63 @@ static void visit_loss(void)
     ANY(as.loss.nanoseconds);
 }
 
+static void visit_part(void)
+{
+    ANY(as.part.job);
+    ANY(as.part.pid);
+    ANY(as.part.number);
+    NUMBER(as.part.offset, random_below(UINT32_MAX));
+    NUMBER(as.part.checkpoint_size, random_below(UINT32_MAX));
+    ANY(as.part.events_size);
+    ANY(as.part.kept_size);
+}
+
+static void visit_dropped(void)
+{
+    ANY(as.dropped.time);
+    ANY(as.dropped.sequence);
+    NUMBER(as.dropped.offset, random_below(CHUNK_MAX_SIZE));
+    ANY(as.dropped.writing);
+    BYTES(as.dropped.records);
+}
+
+static void visit_sampler(void)
+{
+    ANY(as.sampler.rate);
+    ANY(as.sampler.refusal);
+    ANY(as.sampler.paranoia);
+    ANY(as.sampler.cores);
+}
+
+static void visit_affinity(void)
+{
+    NUMBER(as.affinity.task, random_below(MAX_THREADS));
+    BYTES(as.affinity.cores);
+}
+
+static void visit_samples(void)
+{
+    ANY(as.samples.begin);
+    ANY(as.samples.end);
+    NUMBER(as.samples.period, random_below(UINT32_MAX));
+    NUMBER(as.samples.unseen, random_below(UINT32_MAX));
+    NUMBER(as.samples.row_count, 1 + random_below(3));
+    for (size_t i = 0; i < original.as.samples.row_count; i++) {
+        NUMBER(rows[i].task, random_below(MAX_THREADS));
+        ANY(rows[i].flags);
+        NUMBER(rows[i].thread, random_below(MAX_THREADS + 1));
+        NUMBER(rows[i].on_core, random_below(UINT32_MAX));
+        NUMBER(rows[i].off_core, random_below(UINT32_MAX));
+    }
+    NUMBER(as.samples.sample_count, random_below(6));
+    for (size_t i = 0; i < original.as.samples.sample_count; i++) {
+        ANY(samples[i].ticks);
+        NUMBER(samples[i].row, random_below(original.as.samples.row_count));
+        ANY(samples[i].module);
+        ANY(samples[i].address);
+    }
+}
+
 enum {
     DEFINITION_TYPES = CHUNK_TYPE_COUNT - 1
 };
@@ -230,14 +298,28 @@ static enum chunk_type definition_type(int round)
 static void visit(enum chunk_type type, bool compare)
 {
     static void (*const visits[CHUNK_TYPE_COUNT])(void) = {
-        [CHUNK_PROCESS] = visit_process, [CHUNK_FUNCTIONS] = visit_functions,
-        [CHUNK_WORLD] = visit_world,     [CHUNK_ANCHOR] = visit_anchor,
-        [CHUNK_MODULE] = visit_module,   [CHUNK_SITE] = visit_site,
-        [CHUNK_TEXT] = visit_text,       [CHUNK_GROUP] = visit_group,
-        [CHUNK_OBJECT] = visit_object,   [CHUNK_COUNTERS] = visit_counters,
-        [CHUNK_TOTALS] = visit_totals,   [CHUNK_CLOSE] = visit_close,
-        [CHUNK_LIMITS] = visit_limits,   [CHUNK_LOSS] = visit_loss,
-        [CHUNK_BYPASS] = visit_bypass,   [CHUNK_LINE] = visit_line,
+        [CHUNK_PROCESS] = visit_process,
+        [CHUNK_FUNCTIONS] = visit_functions,
+        [CHUNK_WORLD] = visit_world,
+        [CHUNK_ANCHOR] = visit_anchor,
+        [CHUNK_MODULE] = visit_module,
+        [CHUNK_SITE] = visit_site,
+        [CHUNK_TEXT] = visit_text,
+        [CHUNK_GROUP] = visit_group,
+        [CHUNK_OBJECT] = visit_object,
+        [CHUNK_COUNTERS] = visit_counters,
+        [CHUNK_TOTALS] = visit_totals,
+        [CHUNK_CLOSE] = visit_close,
+        [CHUNK_LIMITS] = visit_limits,
+        [CHUNK_LOSS] = visit_loss,
+        [CHUNK_BYPASS] = visit_bypass,
+        [CHUNK_LINE] = visit_line,
+        [CHUNK_PART] = visit_part,
+        [CHUNK_DROPPED] = visit_dropped,
+        [CHUNK_DROPPED_TOTALS] = visit_totals,
+        [CHUNK_SAMPLER] = visit_sampler,
+        [CHUNK_AFFINITY] = visit_affinity,
+        [CHUNK_SAMPLES] = visit_samples,
     };
     assert_non_null(visits[type]);
     comparing = compare;
@@ -249,8 +331,11 @@ static void clear(struct sample *sample, enum chunk_type type)
     memset(&sample->as, 0, sizeof sample->as);
     if (type == CHUNK_FUNCTIONS)
         sample->as.functions.list = sample->functions;
-    if (type == CHUNK_TOTALS)
+    if (type == CHUNK_TOTALS || type == CHUNK_DROPPED_TOTALS)
         sample->as.totals.list = sample->totals;
+    if (type == CHUNK_SAMPLES)
+        sample->as.samples =
+            (struct samples_definition){.rows = sample->rows, .samples = sample->samples};
 }
 
 static uint8_t payload[1 << 16];
@@ -289,6 +374,7 @@ TEST(a_definition_that_is_cut_short_or_too_long_is_refused)
         size_t size = encode_random(type);
         for (size_t cut = 0; cut < size; cut++)
             assert_false(decode(type, payload, cut));
+        payload[size] = 0x80; /* a whole number could be an object's identity */
         assert_false(decode(type, payload, size + 1));
     }
 }

@@ -123,7 +123,7 @@ static void ranks_step(void *sums, const struct step *step)
 }
 
 /* The length of a hang is known only while the job runs, if the watchdog saw it, if MPI_Abort ended
- * it, or as far as other ranks went on. Returns a sentence if it is not. */
+ * it, or as far as samples or other ranks went on. Returns a sentence if it is not. */
 static char *describe_unknown_hang(const struct row *rows, const struct run *run, nanos span)
 {
     g_autoptr(GArray) stuck = rank_list_new();

@@ -29,7 +29,9 @@ static char *describe_unexplained(const struct profile *profile, nanos *rest, na
         g_string_append_c(text, ')');
         rest[most] = 0;
     }
-    return g_string_free(g_string_append_c(text, '.'), FALSE);
+    const struct core_verdict *cores = &profile->sampled.cores;
+    bool is_of_cores = cores->heading && cores->off_core >= all / 2;
+    return g_string_free(g_string_append(text, is_of_cores ? ". Lack of a core may." : "."), FALSE);
 }
 
 void split_time(struct profile *profile, const nanos *times, nanos only_counted)

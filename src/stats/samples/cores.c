@@ -115,8 +115,8 @@ static char *advice_for(const struct crowd *crowd, bool is_pinned)
     if (!is_pinned)
         return g_strdup("Start no more ranks and threads on a host than it has cores.");
     if (each == 1)
-        return g_strdup("Give each rank a core of its own: mpirun --bind-to core, or srun "
-                        "--cpu-bind=cores.");
+        return g_strdup("Give each rank its own core (mpirun --bind-to core, srun "
+                        "--cpu-bind=cores), or start fewer.");
     return g_strdup_printf("Give each thread a core: --map-by slot:PE=%d (Open MPI), -bind-to "
                            "core:%d (MPICH) or srun -c %d.",
                            each, each, each);

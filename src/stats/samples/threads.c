@@ -41,8 +41,8 @@ static void add_rank(struct thread_totals *totals, const struct rank_sums *rank)
     if (!main.sampled || unmeasured)
         return;
     /* Time in which there was no core to be had is not held against the threads. */
-    nanos offered =
-        threads * scaled(rank->times.outside, main.on_core, main.on_core + main.off_core);
+    nanos offered = threads * scaled(MIN(rank->times.outside, rank->times.watched), main.on_core,
+                                     main.on_core + main.off_core);
     totals->offered += offered;
     totals->useful += MIN(useful, offered);
 }
