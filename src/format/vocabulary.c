@@ -30,29 +30,3 @@ const char *error_name(unsigned error)
     static const char *const names[] = {"MPI_SUCCESS", ERROR_CLASSES(MPI_ERROR_NAME)};
     return NAME_AT(names, error);
 }
-
-struct traffic traffic_at_start(const struct function_info *function, const int64_t *args,
-                                const int64_t *results)
-{
-    if (function->shape == SHAPE_COLLECTIVE)
-        return (struct traffic){(uint64_t)results[RESULT_SENT], (uint64_t)results[RESULT_RECEIVED]};
-    if (args[ARG_PEER] == PEER_NULL)
-        return (struct traffic){0, 0};
-    switch (function->shape) {
-    case SHAPE_SEND:
-    case SHAPE_SENDRECV:
-    case SHAPE_PUT:
-        return (struct traffic){(uint64_t)args[ARG_BYTES], 0};
-    case SHAPE_GET:
-        return (struct traffic){0, (uint64_t)args[ARG_BYTES]};
-    case SHAPE_ATOMIC:
-        return (struct traffic){(uint64_t)args[ARG_BYTES], (uint64_t)args[ARG_FETCHED]};
-    default:
-        return (struct traffic){0, 0};
-    }
-}
-
-struct traffic traffic_at_finish(enum shape shape, uint64_t bytes)
-{
-    return shape == SHAPE_FILE_WRITE ? (struct traffic){bytes, 0} : (struct traffic){0, bytes};
-}

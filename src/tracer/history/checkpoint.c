@@ -76,7 +76,7 @@ static void note_operation(struct history *history, const struct past_operation 
         operation->order->written++;
         operation->order->written_with = first;
     }
-    int64_t dropped[FIELD_COUNT] = {[DROPPED_WAS_EVENT] = operation->was_event,
+    int64_t dropped[FIELD_COUNT] = {[DROPPED_WAS_EVENT] = operation->traffic != NULL,
                                     [DROPPED_IS_OVERTAKEN] =
                                         operation->is_active &&
                                         operation_is_overtaken(history, operation)};

@@ -94,6 +94,8 @@ static struct past_object *subject_of(struct history *history, const struct past
 
 static void look_up(struct history *history, const struct past_call *call, struct slot_memo *memo)
 {
+    if (call->function >= history->function_count)
+        history_fail(history);
     const struct function_info *info = info_of(history, call);
     struct past_object *object = subject_of(history, call);
     int64_t peer = call->args[ARG_PEER];
@@ -101,8 +103,12 @@ static void look_up(struct history *history, const struct past_call *call, struc
     bool lasts = object ? !STAILQ_NEXT(object, of_handle)
                         : shape_traits[info->shape].subject == OBJECT_KIND_COUNT;
     *memo = (struct slot_memo){
-        lasts ? history->generation : 0, object, peer,
-        total_of(history, call, sends_to_peer(info) ? object_world_peer(object, peer) : PEER_NONE)};
+        lasts ? history->generation : 0,
+        object,
+        peer,
+        total_of(history, call, sends_to_peer(info) ? object_world_peer(object, peer) : PEER_NONE),
+        info,
+        operations_follower(info)};
 }
 
 ALWAYS_INLINE void charge(struct past_thread *thread, uint64_t time)
@@ -124,28 +130,42 @@ static void charge_write_out(struct past_thread *thread)
     thread->write_out_end = 0;
 }
 
-ALWAYS_INLINE void begin_call(struct history *history, struct past_thread *thread, uint64_t time)
+/* Fills in the call that has just been decoded. */
+ALWAYS_INLINE const struct slot_memo *read_call(struct history *history, struct past_thread *thread,
+                                                const struct decoder *decoder,
+                                                struct past_call *call)
 {
-    const struct decoded_slot *slot = thread->next.slot;
-    if (unlikely(thread->depth == MAX_DEPTH || slot->function >= history->function_count))
-        history_fail(history);
-    struct past_frame *frame = &thread->frames[thread->depth++];
-    struct past_call *call = &frame->call;
+    const struct decoded_slot *slot = &decoder->slots[decoder->last];
     call->function = slot->function;
     call->site = slot->site;
     call->thread = thread->number;
-    call->time = time;
+    call->time = decoder->time;
     call->handle = slot->handle;
     values_copy(call->args, slot->args);
-
-    struct slot_memo *memo = &thread->memos[thread->decoder.last];
+    struct slot_memo *memo = &thread->memos[decoder->last];
     if (unlikely(memo->generation != history->generation || memo->peer != call->args[ARG_PEER]))
         look_up(history, call, memo);
+    return memo;
+}
+
+/* The frame's call has been read. */
+static struct past_frame *open_frame(struct past_thread *thread, const struct slot_memo *memo)
+{
+    struct past_frame *frame = &thread->frames[thread->depth++];
     frame->object = object_hold(memo->object);
     frame->total = memo->total;
     frame->ticks = 0;
     frame->items.count = 0;
-    if (unlikely(thread->items.count)) {
+    return frame;
+}
+
+static void begin_call(struct history *history, struct past_thread *thread)
+{
+    if (thread->depth == MAX_DEPTH)
+        history_fail(history);
+    struct past_frame *frame = open_frame(
+        thread, read_call(history, thread, &thread->decoder, &thread->frames[thread->depth].call));
+    if (thread->items.count) {
         struct past_items spare = frame->items;
         frame->items = thread->items;
         thread->items = spare;
@@ -160,7 +180,7 @@ static bool takes_effect_despite(enum error_class error, const struct function_i
             info->shape == SHAPE_RECEIVE_MATCHED);
 }
 
-ALWAYS_INLINE void end_call(struct history *history, struct past_thread *thread, bool has_returned)
+static void end_call(struct history *history, struct past_thread *thread, bool has_returned)
 {
     if (unlikely(!thread->depth))
         history_fail(history);
@@ -179,11 +199,10 @@ ALWAYS_INLINE void end_call(struct history *history, struct past_thread *thread,
 
     if (likely(has_returned))
         values_copy(frame->call.results, thread->next.slot->results);
-    struct ended_call ended = {&frame->call, frame->object, &thread->items, &total->traffic,
+    struct ended_call ended = {&frame->call, frame->object, &frame->items, &total->traffic,
                                has_returned};
     if (thread->items.count && !(thread->error && info->shape == SHAPE_REQUEST_FREE))
-        operations_complete(history, &ended);
-    ended.items = &frame->items;
+        operations_complete(history, &frame->call, &thread->items, true);
     if (takes_effect)
         operations_follow(history, &ended);
     object_release(history, frame->object);
@@ -211,7 +230,7 @@ static void follow_unrecorded(struct history *history, struct past_thread *threa
     if (thread->next.value > 0) {
         operations_skip(history, &ended, (uint64_t)thread->next.value);
     } else {
-        operations_complete(history, &ended);
+        operations_complete(history, &call, &thread->items, false);
         operations_follow(history, &ended);
     }
 }
@@ -287,42 +306,106 @@ static bool take_escape(struct history *history, struct past_thread *thread, enu
     return kind == RECORD_MARK || kind == RECORD_ABANDON;
 }
 
+/* Decodes items, and then a begin or an end. Returns RECORD_NOTHING before any other record. */
+ALWAYS_INLINE enum record_kind decode_plain(struct history *history, struct past_thread *thread,
+                                            struct decoder *decoder, const uint8_t **at,
+                                            const uint8_t *end, struct record *record)
+{
+    while (likely(*at < end && **at)) {
+        enum record_kind kind = decoder_plain(decoder, at, record);
+        if (unlikely(kind == RECORD_MALFORMED))
+            history_fail(history);
+        if (kind != RECORD_ITEM)
+            return kind;
+        add_item(history, &thread->items, record->slot);
+    }
+    return RECORD_NOTHING;
+}
+
 /* Decodes up to the next record that has a time. False if the thread has shown none. */
-ALWAYS_INLINE bool decode_next(struct history *history, struct past_thread *thread)
+static bool decode_next(struct history *history, struct past_thread *thread)
 {
     const uint8_t *at = thread->records.data + thread->decoded;
     const uint8_t *end = thread->records.data + thread->records.size;
     enum record_kind found = thread->next_kind;
     while (found == RECORD_NOTHING && at < end) {
-        enum record_kind kind = RECORD_NOTHING;
-        if (likely(*at)) {
-            kind = decoder_plain(&thread->decoder, &at, &thread->next);
+        if (*at) {
+            found = decode_plain(history, thread, &thread->decoder, &at, end, &thread->next);
         } else {
-            const uint8_t *rest = at + 1;
-            kind = decoder_escape(&thread->decoder, &rest, &thread->next);
-            at = rest;
+            enum record_kind kind = decoder_next(&thread->decoder, &at, &thread->next);
+            found = take_escape(history, thread, kind) ? kind : found;
         }
-        if (kind == RECORD_ITEM)
-            add_item(history, &thread->items, thread->next.slot);
-        else if (kind == RECORD_BEGIN || kind == RECORD_END || take_escape(history, thread, kind))
-            found = kind;
     }
     thread->decoded = (size_t)(at - thread->records.data);
     thread->next_kind = found;
     return found != RECORD_NOTHING;
 }
 
+/* The fast path. From an outermost begin that has been decoded, it follows calls for as long as
+ * they have nothing inside but items, and end by `until`. No object may be forgotten by then. */
+__attribute__((noinline)) static void follow_plain_calls(struct history *history,
+                                                         struct past_thread *thread, uint64_t until)
+{
+    static const struct past_items no_items;
+    struct decoder decoder = thread->decoder;
+    const uint8_t *at = thread->records.data + thread->decoded;
+    const uint8_t *end = thread->records.data + thread->records.size;
+    const uint8_t *followed;
+    struct past_call *call = &thread->frames[0].call;
+    struct ended_call ended = {call, .items = &no_items, .has_returned = true};
+    struct record record = {0};
+    enum record_kind kind;
+    do {
+        const struct slot_memo *memo = read_call(history, thread, &decoder, call);
+        followed = at;
+        kind = decode_plain(history, thread, &decoder, &at, end, &record);
+        if (unlikely(kind != RECORD_END || decoder.time > until)) {
+            thread->charged = call->time;
+            open_frame(thread, memo);
+            break;
+        }
+        followed = at;
+        thread->charged = decoder.time;
+        struct total *total = &memo->total->total;
+        total->count++;
+        total->ticks += decoder.time - call->time;
+        ended.object = memo->object;
+        ended.traffic = &total->traffic;
+        if (thread->items.count) {
+            operations_complete(history, call, &thread->items, true);
+            thread->items.count = 0;
+        }
+        if (memo->follow) {
+            values_copy(call->results, record.slot->results);
+            memo->follow(history, &ended, memo->info);
+        }
+        kind = decode_plain(history, thread, &decoder, &at, end, &record);
+    } while (likely(kind == RECORD_BEGIN && decoder.time <= until && !thread->items.count));
+    thread->decoder.time = decoder.time;
+    thread->decoder.last = decoder.last;
+    thread->decoded = (size_t)(at - thread->records.data);
+    thread->followed = (size_t)(followed - thread->records.data);
+    thread->next_kind = kind;
+    thread->next.slot = record.slot;
+}
+
 static void follow_thread(struct history *history, struct past_thread *thread, uint64_t until)
 {
     for (uint64_t time; decode_next(history, thread) && (time = thread->decoder.time) <= until;) {
-        if (unlikely(thread->write_out_end) && thread->write_out_begin < time)
+        if (thread->write_out_end && thread->write_out_begin < time)
             charge_write_out(thread);
-        if (unlikely(!STAILQ_EMPTY(&history->freed)))
-            objects_forget_freed(history, time);
+        objects_forget_freed(history, time);
         charge(thread, time);
+        if (thread->next_kind == RECORD_BEGIN && !thread->depth && !thread->items.count &&
+            !thread->write_out_end && thread->charged == time) {
+            const struct past_object *freed = STAILQ_FIRST(&history->freed);
+            follow_plain_calls(history, thread,
+                               freed && freed->freed < until ? freed->freed : until);
+            continue;
+        }
         if (thread->next_kind == RECORD_BEGIN)
-            begin_call(history, thread, time);
-        else if (likely(thread->next_kind != RECORD_MARK))
+            begin_call(history, thread);
+        else if (thread->next_kind != RECORD_MARK)
             end_call(history, thread, thread->next_kind == RECORD_END);
         else
             follow_mark(history, thread, time);

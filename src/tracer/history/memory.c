@@ -39,7 +39,7 @@ void *history_grow(struct history *history, void *list, size_t *room, size_t cou
     return larger;
 }
 
-static void enlarge(struct history *history, struct table *table)
+void table_enlarge(struct history *history, struct table *table)
 {
     size_t size = table->buckets ? 4 * (table->mask + 1) : FIRST_BUCKETS;
     struct bucket *buckets = history_allocate(history, size * sizeof *buckets);
@@ -54,13 +54,4 @@ static void enlarge(struct history *history, struct table *table)
     free(table->buckets);
     table->buckets = buckets;
     table->mask = size - 1;
-}
-
-void table_add(struct history *history, struct table *table, struct entry *entry, uint64_t key)
-{
-    if (unlikely(table->count >= table->mask / 2))
-        enlarge(history, table);
-    entry->key = key;
-    TAILQ_INSERT_TAIL(&table->buckets[key & table->mask], entry, link);
-    table->count++;
 }

@@ -147,7 +147,7 @@ ALWAYS_INLINE struct past_operation *open_operation(struct history *history,
     operation->order = NULL;
     operation->starts = 0;
     operation->is_active = info_of(history, ended->call)->mode != MODE_PERSISTENT;
-    operation->was_event = ended->traffic;
+    operation->traffic = ended->traffic;
     operation->has_second = false;
     operation->first = *ended->call;
     return operation;
@@ -192,23 +192,18 @@ ALWAYS_INLINE void finish(struct history *history, struct past_operation *operat
     enum shape shape = info_of(history, first)->shape;
     if (!operation->order)
         tally_call(history, first, operation->object, status, operation->serial);
-    if (status && is_event && operation->was_event && operation->object) {
-        const struct past_call *starter = operation->has_second ? &operation->second : first;
-        int peer = shape == SHAPE_SENDRECV
-                       ? object_world_peer(operation->object, first->args[ARG_PEER])
-                       : PEER_NONE;
-        add_traffic(&total_of(history, starter, peer)->total.traffic,
-                    traffic_of_status(shape, status));
-    }
+    if (status && is_event && operation->object)
+        add_traffic(operation->traffic, traffic_of_status(shape, status));
     operation->is_active = false;
 }
 
-void operations_complete(struct history *history, const struct ended_call *ended)
+void operations_complete(struct history *history, const struct past_call *call,
+                         const struct past_items *items, bool is_event)
 {
-    const struct function_info *info = info_of(history, ended->call);
+    const struct function_info *info = info_of(history, call);
     bool peeks = info->variant == VARIANT_PEEK;
-    for (size_t i = 0; i < ended->items->count; i++) {
-        const struct past_item *item = &ended->items->list[i];
+    for (const struct past_item *item = items->list, *end = item + items->count; item < end;
+         item++) {
         struct past_operation *request = item->kind >= ITEM_DONE && item->kind <= ITEM_FAILED
                                              ? find_request(history, item->values)
                                              : NULL;
@@ -219,8 +214,7 @@ void operations_complete(struct history *history, const struct ended_call *ended
         if (unlikely(peeks) && item->kind == ITEM_DONE && shape_receives(made->shape))
             continue;
         if (request->is_active && item->kind < ITEM_CANCELLED)
-            finish(history, request, item->kind == ITEM_RECEIVED ? item->values : NULL,
-                   ended->traffic);
+            finish(history, request, item->kind == ITEM_RECEIVED ? item->values : NULL, is_event);
         request->is_active = false;
         if (info->shape == SHAPE_REQUEST_FREE || (!peeks && made->mode != MODE_PERSISTENT))
             close_operation(history, request);
@@ -266,7 +260,7 @@ static void start_requests(struct history *history, const struct ended_call *end
         request->starts += skipped ? skipped : 1;
         request->serial = ++history->serial;
         request->is_active = !skipped;
-        request->was_event = ended->traffic;
+        request->traffic = ended->traffic;
         request->has_second = true;
         request->second = *ended->call;
         if (ended->traffic)
@@ -286,8 +280,8 @@ static void take_place(struct past_operation *request, struct tally *order)
     order->count++;
 }
 
-ALWAYS_INLINE void follow_message(struct history *history, const struct ended_call *ended,
-                                  const struct function_info *info)
+static void follow_message(struct history *history, const struct ended_call *ended,
+                           const struct function_info *info)
 {
     const struct past_call *call = ended->call;
     if (shape_sends(info->shape) && info->mode != MODE_PERSISTENT &&
@@ -308,17 +302,18 @@ ALWAYS_INLINE void follow_message(struct history *history, const struct ended_ca
                                      call->args[ARG_TAG]));
 }
 
-static void follow_matched_receive(struct history *history, const struct ended_call *ended)
+static void follow_matched_receive(struct history *history, const struct ended_call *ended,
+                                   const struct function_info *info)
 {
     const struct past_call *call = ended->call;
     struct past_operation *message =
         table_find(&history->operations, held_key((uint64_t)call->args[ARG_MESSAGE], HELD_MESSAGE));
     if (!message)
         return;
-    message->was_event = ended->traffic;
+    message->traffic = ended->traffic;
     message->has_second = true;
     message->second = *call;
-    if (info_of(history, call)->mode == MODE_BLOCKING || !ended->has_returned) {
+    if (info->mode == MODE_BLOCKING || !ended->has_returned) {
         finish(history, message, ended->has_returned ? call->results : NULL, true);
         close_operation(history, message);
         return;
@@ -336,7 +331,7 @@ static struct past_object *made_by(struct history *history, const struct ended_c
     const struct past_call *call = ended->call;
     struct past_object *made =
         ended->has_returned ? object_at(history, kind, (uint64_t)call->results[RESULT_CREATED],
-                                        history->threads[call->thread]->decoder.time)
+                                        history->threads[call->thread]->charged)
                             : NULL;
     return made && made->created.time >= call->time ? made : NULL;
 }
@@ -372,7 +367,7 @@ ALWAYS_INLINE void follow_collective(struct history *history, const struct ended
 }
 
 /* Another thread may begin the next epoch before the call that ends this one has returned. */
-static void end_epoch(struct history *history, const struct ended_call *ended, int64_t held)
+ALWAYS_INLINE void end_epoch(struct history *history, const struct ended_call *ended, int64_t held)
 {
     struct past_operation *epoch =
         ended->object->epochs
@@ -388,7 +383,8 @@ static void end_epoch(struct history *history, const struct ended_call *ended, i
     close_operation(history, epoch);
 }
 
-static void begin_epoch(struct history *history, const struct ended_call *ended, int64_t held)
+ALWAYS_INLINE void begin_epoch(struct history *history, const struct ended_call *ended,
+                               int64_t held)
 {
     end_epoch(history, ended, held);
     open_operation(history, ended, held_key((uintptr_t)ended->object, held));
@@ -408,27 +404,33 @@ static void end_all_epochs(struct history *history, struct past_object *object)
     }
 }
 
-static int64_t lock_of(const struct ended_call *ended, const struct function_info *info)
+static void follow_lock(struct history *history, const struct ended_call *ended,
+                        const struct function_info *info)
 {
-    return HELD_LOCK + (info->variant == VARIANT_ALL ? 0 : 1 + ended->call->args[ARG_PEER]);
+    bool is_all = info->variant == VARIANT_ALL;
+    int64_t target = ended->call->args[ARG_PEER];
+    if (!ended->has_returned ||
+        !(is_all ? ended->object != NULL : object_has(ended->object, target)))
+        return;
+    int64_t held = HELD_LOCK + (is_all ? 0 : 1 + target);
+    if (info->shape == SHAPE_LOCK) {
+        end_epoch(history, ended, HELD_FENCE);
+        begin_epoch(history, ended, held);
+    } else {
+        end_epoch(history, ended, held);
+    }
 }
 
 static void follow_synchronisation(struct history *history, const struct ended_call *ended,
                                    const struct function_info *info)
 {
     const struct past_call *call = ended->call;
-    if (info->variant != VARIANT_ALL &&
-        (info->shape == SHAPE_LOCK || info->shape == SHAPE_UNLOCK) &&
-        !object_has(ended->object, call->args[ARG_PEER]))
+    if (!ended->object || !ended->has_returned)
         return;
     switch (info->shape) {
-    case SHAPE_LOCK:
     case SHAPE_ACCESS_BEGIN:
         end_epoch(history, ended, HELD_FENCE);
-        begin_epoch(history, ended, info->shape == SHAPE_LOCK ? lock_of(ended, info) : HELD_ACCESS);
-        break;
-    case SHAPE_UNLOCK:
-        end_epoch(history, ended, lock_of(ended, info));
+        begin_epoch(history, ended, HELD_ACCESS);
         break;
     case SHAPE_ACCESS_END:
         end_epoch(history, ended, HELD_ACCESS);
@@ -450,6 +452,8 @@ static void follow_file_access(struct history *history, const struct ended_call 
                                const struct function_info *info)
 {
     const int64_t *status = ended->call->results;
+    if (!ended->object || !ended->has_returned)
+        return;
     if (info->shape == SHAPE_FILE_SPLIT_END) {
         struct past_operation *access =
             table_find(&history->operations, held_key((uintptr_t)ended->object, HELD_SPLIT));
@@ -465,69 +469,92 @@ static void follow_file_access(struct history *history, const struct ended_call 
     }
 }
 
+static void follow_match(struct history *history, const struct ended_call *ended,
+                         const struct function_info *info)
+{
+    (void)info;
+    const int64_t *results = ended->call->results;
+    if (ended->has_returned && object_has(ended->object, results[RESULT_SOURCE]))
+        open_operation(history, ended, held_key((uint64_t)results[RESULT_HANDLE], HELD_MESSAGE));
+}
+
+static void follow_start(struct history *history, const struct ended_call *ended,
+                         const struct function_info *info)
+{
+    (void)info;
+    start_requests(history, ended, 0);
+}
+
+static void follow_transfer(struct history *history, const struct ended_call *ended,
+                            const struct function_info *info)
+{
+    (void)history;
+    if (object_has(ended->object, ended->call->args[ARG_PEER]))
+        add_traffic(ended->traffic, traffic_of_start(info, ended->call));
+}
+
+static void follow_one_collective(struct history *history, const struct ended_call *ended,
+                                  const struct function_info *info)
+{
+    follow_collective(history, ended, info, 1);
+}
+
+/* The mark of an unrecorded fence takes no place: a tally has that. */
+static void follow_fence(struct history *history, const struct ended_call *ended,
+                         const struct function_info *info)
+{
+    if (ended->traffic)
+        follow_one_collective(history, ended, info);
+    follow_synchronisation(history, ended, info);
+}
+
+static void follow_window_free(struct history *history, const struct ended_call *ended,
+                               const struct function_info *info)
+{
+    if (ended->object && ended->has_returned)
+        end_all_epochs(history, ended->object);
+    follow_one_collective(history, ended, info);
+}
+
+follower *operations_follower(const struct function_info *info)
+{
+    static follower *const followers[SHAPE_COUNT] = {
+        [SHAPE_SEND] = follow_message,
+        [SHAPE_RECEIVE] = follow_message,
+        [SHAPE_SENDRECV] = follow_message,
+        [SHAPE_MATCH] = follow_match,
+        [SHAPE_RECEIVE_MATCHED] = follow_matched_receive,
+        [SHAPE_START] = follow_start,
+        [SHAPE_PUT] = follow_transfer,
+        [SHAPE_GET] = follow_transfer,
+        [SHAPE_ATOMIC] = follow_transfer,
+        [SHAPE_FENCE] = follow_fence,
+        [SHAPE_LOCK] = follow_lock,
+        [SHAPE_UNLOCK] = follow_lock,
+        [SHAPE_ACCESS_BEGIN] = follow_synchronisation,
+        [SHAPE_ACCESS_END] = follow_synchronisation,
+        [SHAPE_EXPOSURE_BEGIN] = follow_synchronisation,
+        [SHAPE_EXPOSURE_END] = follow_synchronisation,
+        [SHAPE_FILE_READ] = follow_file_access,
+        [SHAPE_FILE_WRITE] = follow_file_access,
+        [SHAPE_FILE_SPLIT_END] = follow_file_access,
+        [SHAPE_WIN_FREE] = follow_window_free,
+        [SHAPE_INIT] = follow_one_collective,
+        [SHAPE_FINALIZE] = follow_one_collective,
+        [SHAPE_COLLECTIVE] = follow_one_collective,
+        [SHAPE_COMM_CREATE] = follow_one_collective,
+        [SHAPE_COMM_FREE] = follow_one_collective,
+        [SHAPE_WIN_CREATE] = follow_one_collective,
+    };
+    return followers[info->shape];
+}
+
 void operations_follow(struct history *history, const struct ended_call *ended)
 {
-    const struct past_call *call = ended->call;
-    const struct function_info *info = info_of(history, call);
-    bool is_whole = ended->object && ended->has_returned;
-    switch (info->shape) {
-    case SHAPE_SEND:
-    case SHAPE_RECEIVE:
-    case SHAPE_SENDRECV:
-        follow_message(history, ended, info);
-        break;
-    case SHAPE_MATCH:
-        if (is_whole && object_has(ended->object, call->results[RESULT_SOURCE]))
-            open_operation(history, ended,
-                           held_key((uint64_t)call->results[RESULT_HANDLE], HELD_MESSAGE));
-        break;
-    case SHAPE_RECEIVE_MATCHED:
-        follow_matched_receive(history, ended);
-        break;
-    case SHAPE_START:
-        start_requests(history, ended, 0);
-        break;
-    case SHAPE_PUT:
-    case SHAPE_GET:
-    case SHAPE_ATOMIC:
-        if (object_has(ended->object, call->args[ARG_PEER]))
-            add_traffic(ended->traffic, traffic_of_start(info, call));
-        break;
-    case SHAPE_FENCE:
-        /* The mark of an unrecorded fence takes no place: a tally has that. */
-        if (ended->traffic)
-            follow_collective(history, ended, info, 1);
-        /* fall through */
-    case SHAPE_LOCK:
-    case SHAPE_UNLOCK:
-    case SHAPE_ACCESS_BEGIN:
-    case SHAPE_ACCESS_END:
-    case SHAPE_EXPOSURE_BEGIN:
-    case SHAPE_EXPOSURE_END:
-        if (is_whole)
-            follow_synchronisation(history, ended, info);
-        break;
-    case SHAPE_FILE_READ:
-    case SHAPE_FILE_WRITE:
-    case SHAPE_FILE_SPLIT_END:
-        if (is_whole)
-            follow_file_access(history, ended, info);
-        break;
-    case SHAPE_WIN_FREE:
-        if (is_whole)
-            end_all_epochs(history, ended->object);
-        /* fall through */
-    case SHAPE_INIT:
-    case SHAPE_FINALIZE:
-    case SHAPE_COLLECTIVE:
-    case SHAPE_COMM_CREATE:
-    case SHAPE_COMM_FREE:
-    case SHAPE_WIN_CREATE:
-        follow_collective(history, ended, info, 1);
-        break;
-    default:
-        break;
-    }
+    const struct function_info *info = info_of(history, ended->call);
+    follower *follow = operations_follower(info);
+    if (follow)
+        follow(history, ended, info);
 }
 
 void operations_skip(struct history *history, const struct ended_call *ended, uint64_t count)

@@ -93,8 +93,10 @@ struct past_operation {
     struct tally *order;              /* of a collective or a partitioned message, or NULL... */
     uint64_t place;                   /* ...and how many came before it there */
     uint64_t starts;                  /* of a persistent request */
+    /* Of the total of the call that started it, which its end adds to; NULL if that was no event.
+     */
+    struct traffic *traffic;
     bool is_active;
-    bool was_event;  /* the call that started it; then its end brings its bytes */
     bool has_second; /* MPI_Start after the init call, or MPI_Imrecv after the probe */
     struct past_call first, second;
 };
@@ -112,12 +114,20 @@ struct past_region {
     uint32_t text, depth;
 };
 
+struct ended_call;
+
+/* Follows a call that took effect. */
+typedef void follower(struct history *history, const struct ended_call *ended,
+                      const struct function_info *info);
+
 /* What was looked up for a slot's last call. It holds while the history's `generation` does. */
 struct slot_memo {
     uint64_t generation;
     struct past_object *object;
     int64_t peer;
     struct past_total *total;
+    const struct function_info *info;
+    follower *follow; /* or NULL */
 };
 
 struct past_thread {
@@ -185,7 +195,17 @@ _Noreturn void history_fail(struct history *history);
 void *history_allocate(struct history *history, size_t size);
 /* Returns a list that has room for `count` items, and sets `*room`. */
 void *history_grow(struct history *history, void *list, size_t *room, size_t count, size_t size);
-void table_add(struct history *history, struct table *table, struct entry *entry, uint64_t key);
+void table_enlarge(struct history *history, struct table *table);
+
+static inline void table_add(struct history *history, struct table *table, struct entry *entry,
+                             uint64_t key)
+{
+    if (unlikely(table->count >= table->mask / 2))
+        table_enlarge(history, table);
+    entry->key = key;
+    TAILQ_INSERT_TAIL(&table->buckets[key & table->mask], entry, link);
+    table->count++;
+}
 
 static inline uint64_t key_with(uint64_t key, uint64_t value)
 {
@@ -253,17 +273,21 @@ static inline void object_release(struct history *history, struct past_object *o
 struct ended_call {
     const struct past_call *call;
     struct past_object *object;     /* or NULL */
-    const struct past_items *items; /* of its begin for MPI_Start, and otherwise of its end */
+    const struct past_items *items; /* the requests that it starts */
     struct traffic *traffic;        /* of its total; NULL if the call was unrecorded */
     bool has_returned;
 };
+
+/* NULL if calls of this function start and end nothing but through their items. */
+follower *operations_follower(const struct function_info *info);
 
 /* Follows a call that took effect, or a mark that stands for `count` calls of a pause. */
 void operations_follow(struct history *history, const struct ended_call *ended);
 void operations_skip(struct history *history, const struct ended_call *ended, uint64_t count);
 
 /* Ends the requests that the items name. */
-void operations_complete(struct history *history, const struct ended_call *ended);
+void operations_complete(struct history *history, const struct past_call *call,
+                         const struct past_items *items, bool is_event);
 
 /* Whether a later message that has ended may be on the channel of this open one. */
 bool operation_is_overtaken(const struct history *history, const struct past_operation *operation);
