@@ -5,7 +5,8 @@ SUBDIRS += src/wrappers src/cli/mpi
 endif
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
-	$(XXHASH_CFLAGS) $(OTF2_CFLAGS) $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBDW_CFLAGS) $(PAPI_CFLAGS)
+	$(XXHASH_CFLAGS) $(OTF2_CFLAGS) $(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(LIBDW_CFLAGS) \
+	$(ZSTD_CFLAGS) $(PAPI_CFLAGS)
 AM_CFLAGS = $(WARNING_CFLAGS) -pthread -fPIC -fvisibility=hidden $(HOT_CFLAGS)
 ARFLAGS = cr
 
@@ -18,7 +19,7 @@ CLEANFILES =
 # tests/test_install.py holds what is distributed against what Git tracks.
 EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 .gitignore .shellcheckrc pytest.ini \
 	docs examples bench scripts \
-	$(wildcard $(srcdir)/tests/*.py) tests/fixtures tests/fuzz/pack.py tests/programs tests/workloads
+	$(wildcard $(srcdir)/tests/*.py) tests/fixtures tests/fuzz/to_input.py tests/programs tests/workloads
 dist-hook:
 	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
 

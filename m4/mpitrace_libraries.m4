@@ -75,6 +75,7 @@ AC_DEFUN([MPITRACE_LIBRARIES], [
   MPITRACE_REQUIRE([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
   MPITRACE_REQUIRE([LIBDW], [libdw], [libdw-dev], [elfutils-devel])
   MPITRACE_REQUIRE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel])
+  MPITRACE_REQUIRE([ZSTD], [libzstd >= 1.4], [libzstd-dev], [libzstd-devel])
   PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
   AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
 ])

@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT, Run, wait_until
 from slurm import NODES, PLUGINS
-from victim import notes
+from victim import assert_totals, ledgers, notes, victim
 
 ORDERS = ["outside", "inside"]
 
@@ -154,6 +154,26 @@ def test_an_export_option_inside_a_script_is_named(slurm, any_mpi, tmp_path):
     (tmp_path / "steps.sh").write_text("# --export=HOME\nsrun --export=NONE /bin/true\n")
     job = slurm.run(any_mpi, [any_mpi.command, "run", "sh", "steps.sh"], folder=tmp_path)
     assert "nothing was traced: '--export=NONE' keeps LD_PRELOAD from the ranks" in job.stderr
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["finished", "killed"])
+def test_the_recipe_for_node_local_disks_gives_one_whole_pack(slurm, mpi, is_killed, tmp_path):
+    recipe = re.search(r"```sh\n(#!.*?)```", (ROOT / "docs/scale.md").read_text(), re.S)[1]
+    program = " ".join(map(str, victim(mpi, rounds=10**9, nanoseconds=10**6, timer=100, signal=9)))
+    recipe = (recipe.replace("--mpi=pmix", f"--mpi={PLUGINS[mpi.flavour]} --kill-on-bad-exit")
+              .replace("/tmp/", f"{slurm.local}/")
+              .replace("./app", program if is_killed else str(mpi.compile("ring.c"))))
+    batch = slurm.submit(mpi, recipe, folder=tmp_path).wait()
+    (path,) = tmp_path.glob("*.tar.zst")
+    run = Run(mpi, path)
+    assert hosts_of(run) == sorted(2 * NODES) and batch.output.count("holds 2 of the run's 6") == 3
+    if is_killed:
+        assert_totals(run, ledgers(tmp_path))
+    else:
+        assert_whole(run, 6)
+        assert "ring.c:" in mpi.mpitrace("stats", path, "--by", "site").stdout
+    for node in NODES:
+        slurm.execute("test", "!", "-e", slurm.local / f"mpitrace-{batch.number}", host=node)
 
 
 def test_the_template_of_the_manual_runs(slurm, mpi, tmp_path):

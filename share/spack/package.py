@@ -27,6 +27,7 @@ class Mpitrace(AutotoolsPackage):  # type: ignore[misc]
     depends_on("elfutils")
     depends_on("glib@2.56:")
     depends_on("jansson")
+    depends_on("zstd@1.4:")
     depends_on("otf2@3:")
     depends_on("xxhash@0.8:")
     depends_on("zlib-api")

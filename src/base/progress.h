@@ -13,6 +13,11 @@ void progress_show(const char *program, bool always);
 /* From here on, this process is one of so many, and expects its share of the bytes of a task. */
 void progress_divide(int count);
 
+/* From here on, `give_up` is called once the pace of a task shows that it will end after
+ * `deadline`, a g_get_monotonic_time(). Any thread may call it, and it must not return. NULL lifts
+ * the limit. */
+void progress_limit(int64_t deadline, void (*give_up)(void));
+
 /* `task` must last until progress_end(). */
 void progress_begin(const char *task, uint64_t bytes);
 void progress_advance(uint64_t bytes);

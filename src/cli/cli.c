@@ -135,16 +135,22 @@ const char *cli_run_operand(const struct command *command, int argc, char **argv
     return argv[optind];
 }
 
-struct run *cli_open_run(const char *path)
+struct run *cli_open_parts(char *const *paths)
 {
     progress_show("mpitrace", false);
     cli_survive_write_errors();
     g_autoptr(GError) error = NULL;
-    struct run *run = engine_open(path, NULL, &error);
+    struct run *run = engine_open_parts(paths, &error);
     if (!run)
         cli_note("%s", error->message);
     else if (binaries)
         symbols_search(run, (char **)binaries->pdata);
+    return run;
+}
+
+struct run *cli_open_run(const char *path)
+{
+    struct run *run = cli_open_parts((char *[]){(char *)path, NULL});
     if (run)
         clocks_align(run, NULL);
     return run;

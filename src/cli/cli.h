@@ -20,7 +20,7 @@ struct command {
 };
 
 extern const struct command run_command, merge_command, stats_command, report_command,
-    status_command, dump_command, info_command;
+    status_command, pack_command, dump_command, info_command;
 
 extern const char *cli_program; /* the name that begins each message */
 
@@ -69,6 +69,9 @@ const char *cli_run_operand(const struct command *command, int argc, char **argv
 
 /* NULL, after saying why. */
 struct run *cli_open_run(const char *path);
+
+/* Likewise for the parts of one run, whose clocks stay unaligned. `paths` ends in NULL. */
+struct run *cli_open_parts(char *const *paths);
 
 /* Only resolves the sites of a run and keeps their names with it. It prints nothing. */
 void cli_keep_names(const char *path);

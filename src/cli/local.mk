@@ -15,7 +15,9 @@ mpitrace_SOURCES = \
 	src/cli/main.c \
 	src/cli/merge.c \
 	src/cli/no_run.c src/cli/no_run.h \
+	src/cli/pack.c \
 	src/cli/preload.c src/cli/preload.h \
+	src/cli/present.c src/cli/present.h \
 	src/cli/process.c src/cli/process.h \
 	src/cli/run.c \
 	src/cli/stats.c \
@@ -24,4 +26,4 @@ mpitrace_SOURCES = \
 	src/cli/watchdog.c src/cli/watchdog.h \
 	src/cli/witness.c src/cli/witness.h
 mpitrace_LDADD = libcli.a libmerger.a libstats.a libreader.a libbuilds.a libsettings.a \
-	libformat.a $(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)
+	libformat.a $(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(ZSTD_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

@@ -6,8 +6,8 @@
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {&run_command,    &merge_command,  &stats_command,
-                                                 &report_command, &status_command, &dump_command,
-                                                 &info_command};
+                                                 &report_command, &status_command, &pack_command,
+                                                 &dump_command,   &info_command};
 
 static void help(GString *out)
 {

@@ -88,7 +88,7 @@ static int merge_main(int argc, char **argv)
     const struct reading reading = {.run = run, .view = view};
     bool done = true;
     for (guint i = 0; i < chosen->len && done; i++)
-        done = merge(&reading, chosen->pdata[i], folder ? folder : run->path);
+        done = merge(&reading, chosen->pdata[i], folder ? folder : run->folder);
     view_free(run, view);
     int status = cli_close_cut_run(run, &part, done ? STATUS_DONE : STATUS_FAILED);
     g_free((bool *)part.ranks);

@@ -142,7 +142,8 @@ static int report_main(int argc, char **argv)
     struct focus focus;
     if (!cut_choose_focus(&part, run, &focus))
         return cli_close_run(run, STATUS_USAGE);
-    return cli_close_run(run, write_report(&focus, output ? output : run->path));
+    g_autofree char *folder = g_strconcat(run->folder, "/", NULL);
+    return cli_close_run(run, write_report(&focus, output ? output : folder));
 }
 
 const struct command report_command = {"report", "write an HTML page with findings and a timeline",

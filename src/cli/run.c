@@ -1,7 +1,6 @@
 /* `mpitrace run`: traces a job, then merges and sums up the runs that it made. */
 #include "config.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,13 +11,8 @@
 #include "cli/launch.h"
 #include "cli/no_run.h"
 #include "cli/preload.h"
-#include "cli/report.h"
-#include "merger/merger.h"
+#include "cli/present.h"
 #include "settings/launchers.h"
-#include "stats/render/render.h"
-#include "stats/report/report.h"
-#include "stats/sheet/terminal.h"
-#include "stats/status/words.h"
 
 enum {
     OPTION_NO_MERGE = 256,
@@ -40,7 +34,8 @@ static void help(GString *out)
              "  or:  LAUNCHER... mpitrace run [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
              "Trace an MPI job. The first form then prints a summary on standard error, and\n"
              "writes report.html, and OTF2 if that takes under 1 GiB and a tenth of the free\n"
-             "space. The second only traces. Both exit as the job did.\n"
+             "space. If the analysis would take over a minute, it prints only the totals.\n"
+             "The second form only traces. Both exit as the job did.\n"
              "\n"
              "Options, each with the variable that does the same:\n");
     for (const struct setting *s = setting_table; s < setting_table + setting_count; s++) {
@@ -98,59 +93,11 @@ static struct choices read_options(int argc, char **argv)
     return choices;
 }
 
-/* Returns the report's path, or NULL. */
-static char *sum_up(struct run *run, const char *path)
-{
-    g_autoptr(GString) page = g_string_new(NULL);
-    struct profile *profile = report_append(page, &(struct reading){.run = run}, NULL);
-    char *report = report_save_in(run->path, page);
-    g_autoptr(GString) screen = g_string_new("\n");
-    render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));
-    if (profile->status)
-        status_render_hangs(screen, profile->status, false);
-    profile_free(profile);
-    (void)fprintf(stderr, "%s\n", screen->str);
-    return report;
-}
-
-static void write_trace(struct run *run, const char *path, const struct writer *writer)
-{
-    g_autoptr(GError) error = NULL;
-    g_autofree char *trace = formats_write((struct reading){.run = run}, writer, run->path, &error);
-    g_autofree char *quoted = g_shell_quote(path);
-    if (trace)
-        cli_note("wrote %s", trace);
-    else
-        cli_note("%s; the run is kept: mpitrace merge %s --format %s", error->message, quoted,
-                 writer->name);
-}
-
-/* The summary and the report come first, since a time limit or a full disk may stop a trace. */
-static void present(const char *path, char **job, const GPtrArray *formats)
-{
-    struct run *run = cli_open_run(path);
-    if (!run)
-        return;
-    g_autofree char *report = sum_up(run, path);
-    if (report)
-        cli_note("wrote %s", report);
-    if (!formats && formats_otf2_is_small(run, path))
-        write_trace(run, path, merger_writers[0]);
-    for (guint i = 0; formats && i < formats->len; i++)
-        write_trace(run, path, formats->pdata[i]);
-    bool lacks_ranks = false;
-    for (int rank = 0; rank < run->rank_count; rank++)
-        lacks_ranks |= run->ranks[rank].state == RANK_MISSING;
-    cli_close_run(run, STATUS_DONE);
-    if (lacks_ranks)
-        no_run_name_static_program(job);
-}
-
 static void conclude(const struct launch *launch, char **job, int status,
                      const struct choices *choices)
 {
     cli_survive_write_errors();
-    merger_tidy_on_interrupt();
+    struct presentation presentation = {job, choices->formats, g_get_monotonic_time()};
     g_autofree char *cause = launch_take_cause();
     g_autoptr(GPtrArray) runs = launch_runs(launch);
     if (!runs->len)
@@ -159,7 +106,7 @@ static void conclude(const struct launch *launch, char **job, int status,
         if (no_run_explain_full_disk(runs->pdata[i]))
             continue;
         if (choices->merge) {
-            present(runs->pdata[i], job, choices->formats);
+            present(&presentation, runs->pdata[i]);
         } else {
             cli_keep_names(runs->pdata[i]);
             cli_note("the run is in %s", (const char *)runs->pdata[i]);

@@ -5,7 +5,7 @@
 #include "base/progress.h"
 #include "run/catalog.h"
 #include "run/folder.h"
-#include "run/opening.h"
+#include "run/join.h"
 
 enum {
     BATCH = 512 /* so many files are checked, or told of, ahead of the one that is being loaded */
@@ -179,6 +179,15 @@ struct run *engine_open(const char *path, struct exchange *processes, GError **e
         read_files(&opening, processes, error);
     if (processes && opening.run->rank_count)
         processes->first_blocks = first_blocks(&opening, processes->workers);
+    return opening_end(&opening);
+}
+
+struct run *engine_open_parts(char *const *paths, GError **error)
+{
+    struct opening opening;
+    if (!opening_join(&opening, paths, error))
+        return NULL;
+    read_files(&opening, NULL, error);
     return opening_end(&opening);
 }
 

@@ -205,6 +205,13 @@ void merger_tidy_on_interrupt(void)
         pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
+void merger_tidy_file(const char *draft)
+{
+    g_mutex_lock(&staging);
+    stage_in_use = draft;
+    g_mutex_unlock(&staging);
+}
+
 void merger_linger_on_interrupt(void)
 {
     lingers = true;

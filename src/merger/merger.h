@@ -41,6 +41,9 @@ uint64_t otf2_size_estimate(const struct run *run);
  * before other threads exist, and after any job has ended. */
 void merger_tidy_on_interrupt(void);
 
+/* Has such an interrupt remove this file, outside merger_write(). NULL undoes that. */
+void merger_tidy_file(const char *draft);
+
 /* For a process whose output another one tidies: such a signal ends it only after a while, since a
  * launcher kills all processes once one has ended. */
 void merger_linger_on_interrupt(void);

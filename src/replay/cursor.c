@@ -21,10 +21,19 @@ static const struct segment *current_segment(const struct cursor *cursor)
     return segment_at(cursor, cursor->next_segment - 1);
 }
 
+void cursor_start_at(struct cursor *cursor, struct source *source, int thread, guint segment)
+{
+    *cursor = (struct cursor){.source = source,
+                              .thread = source_thread(source, thread),
+                              .function_count = source->functions->len,
+                              .next_segment = segment,
+                              .read = UINT32_MAX, /* of the segment before */
+                              .buffer_size = LOOKAHEAD_BUFFER};
+}
+
 void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t buffer_size)
 {
-    *cursor = (struct cursor){.source = source, .thread = source_thread(source, thread)};
-    cursor->function_count = source->functions->len;
+    cursor_start_at(cursor, source, thread, 0);
     uint32_t largest = 0;
     for (guint i = 0; segment_at(cursor, i); i++)
         largest = MAX(largest, segment_at(cursor, i)->size);

@@ -70,6 +70,8 @@ struct cursor {
 };
 
 void cursor_start(struct cursor *cursor, struct source *source, int thread, size_t buffer_size);
+/* Likewise at one of the thread's segments, for a reader that will go little beyond that. */
+void cursor_start_at(struct cursor *cursor, struct source *source, int thread, guint segment);
 void cursor_finish(struct cursor *cursor);
 
 /* Starts `lookahead` where `cursor` is. The cursor must not move until the lookahead is finished.

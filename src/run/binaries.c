@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "format/binaries.h"
+#include "run/catalog.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -163,9 +164,9 @@ static struct binary load(const char *recorded, const char *path, int fd, char *
     return binary;
 }
 
-static char *saved_path(const struct run *run, uint64_t key, const char *suffix)
+static char *saved_path(const char *run, uint64_t key, const char *suffix)
 {
-    return g_strdup_printf("%s/" BINARIES_FOLDER "/%016" PRIx64 "%s", run->path, key, suffix);
+    return g_strdup_printf("%s/" BINARIES_FOLDER "/%016" PRIx64 "%s", run, key, suffix);
 }
 
 static bool is_sound_copy(int fd, uint64_t key)
@@ -221,10 +222,10 @@ static void consider(struct search *search, const char *path, bool moved)
         close(fd);
 }
 
-static void consider_saved(struct search *search, uint64_t key)
+static void consider_saved_in(struct search *search, const char *part, uint64_t key)
 {
-    g_autofree char *copy = saved_path(search->run, key, "");
-    g_autofree char *link = saved_path(search->run, key, LINK_SUFFIX);
+    g_autofree char *copy = saved_path(part, key, "");
+    g_autofree char *link = saved_path(part, key, LINK_SUFFIX);
     int fd = open_candidate(search, copy);
     if (fd < 0)
         consider(search, link, true);
@@ -232,6 +233,12 @@ static void consider_saved(struct search *search, uint64_t key)
         take_if_better(search, copy, fd);
     else
         close(fd);
+}
+
+static void consider_saved(struct search *search, uint64_t key)
+{
+    FOR_EACH_ITEM (const struct raw, part, raw_parts(search->run->private_->raw))
+        consider_saved_in(search, raw_path(part), key);
 }
 
 struct binary binary_open(const struct run *run, const GPtrArray *modules, char **places)
@@ -264,8 +271,8 @@ void binary_close(struct binary *binary)
 
 static void remove_saved(const struct run *run, uint64_t key)
 {
-    g_autofree char *copy = saved_path(run, key, "");
-    g_autofree char *link = saved_path(run, key, LINK_SUFFIX);
+    g_autofree char *copy = saved_path(run->path, key, "");
+    g_autofree char *link = saved_path(run->path, key, LINK_SUFFIX);
     g_autofree char *folder = g_path_get_dirname(copy);
     unlink(link);
     if (unlink(copy) == 0)

@@ -322,14 +322,10 @@ static void insert_in_order(GPtrArray *lines, char *line)
     g_ptr_array_insert(lines, (int)low, line);
 }
 
-void catalog_damage(const struct run *run, const char *file, const char *format, ...)
+/* Takes over `what`. Only the first that is said of a file counts. */
+static void add_damage(const struct run *run, const char *file, const char *path, char *what)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *what = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *line = g_strdup_printf("%s/" RAW_FOLDER "/%s %s", run->path, file, what);
-
+    g_autofree char *line = g_strconcat(path, " ", what, NULL);
     struct run_private *own = run->private_;
     g_mutex_lock(&own->lock);
     if (!g_hash_table_contains(own->damaged_files, file)) {
@@ -337,4 +333,19 @@ void catalog_damage(const struct run *run, const char *file, const char *format,
         insert_in_order(own->damage, g_utf8_make_valid(line, -1));
     }
     g_mutex_unlock(&own->lock);
+    g_free(what);
+}
+
+void catalog_damage(const struct run *run, const char *file, const char *format, ...)
+{
+    g_autofree char *path = raw_path_of(run->private_->raw, file);
+    va_list arguments;
+    va_start(arguments, format);
+    add_damage(run, file, path, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+void catalog_damage_pack(const struct run *run, const struct raw *part, const char *what)
+{
+    add_damage(run, raw_path(part), raw_path(part), g_strdup(what));
 }

@@ -36,6 +36,7 @@ struct script_line {
 
 struct run_private {
     struct raw *raw;
+    GPtrArray *exported;                    /* see cache_export() */
     bool trusts_events;                     /* see struct chunks */
     struct keyed known[DEFINITION_KINDS];   /* by a hash of what makes two of them the same */
     struct keyed series[OBJECT_KIND_COUNT]; /* what catalog_next_object() keeps... */
@@ -100,6 +101,8 @@ const struct group *catalog_range(struct run *run, int first, int size);
 /* Adds a line about a file of RUN/raw, unless it has one. Any thread may call. */
 void catalog_damage(const struct run *run, const char *file, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* Likewise for a pack as a whole. */
+void catalog_damage_pack(const struct run *run, const struct raw *part, const char *what);
 
 void symbols_free(struct symbols *symbols);
 

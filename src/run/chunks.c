@@ -30,6 +30,12 @@ void chunks_finish(struct chunks *chunks)
     g_clear_pointer(&chunks->window, g_free);
 }
 
+/* A pack would decompress records that are to be passed over. */
+static uint64_t read_ahead(const struct chunks *c)
+{
+    return !c->trusts_events ? READ_AHEAD : c->file->packed ? 0 : SHORT_READ_AHEAD;
+}
+
 /* NULL if the file does not have these bytes. */
 static const uint8_t *view(struct chunks *c, uint64_t offset, uint64_t size)
 {
@@ -37,13 +43,13 @@ static const uint8_t *view(struct chunks *c, uint64_t offset, uint64_t size)
         return NULL;
     if (offset < c->window_offset || offset + size > c->window_offset + c->window_size) {
         c->window_offset = offset;
-        c->window_size =
-            MIN(size + (c->trusts_events ? SHORT_READ_AHEAD : READ_AHEAD), c->size - offset);
+        c->window_size = MIN(size + read_ahead(c), c->size - offset);
         if (c->window_size > c->capacity) {
             g_free(c->window);
             c->window = g_malloc(c->capacity = c->window_size);
         }
-        if (!raw_read(c->file, c->window, c->window_size, offset)) {
+        /* Checksums tell what damage to a pack has spared. */
+        if (!raw_read(c->file, c->window, c->window_size, offset) && !c->file->packed) {
             c->error = errno;
             return NULL;
         }

@@ -17,8 +17,9 @@ struct chunks {
     unsigned newer_version;          /* of the file, if this build cannot read it */
     int error;                       /* of a read that failed */
 
-    /* Nobody will read the records, so they are passed over and have no `payload.data`. The last
-     * chunk is verified all the same: a kill may have torn it, which is no damage. */
+    /* Nobody will read the records, or a pack vouches for them, so they are passed over and have no
+     * `payload.data`. The last chunk is verified all the same: a kill may have torn it, which is no
+     * damage. */
     bool trusts_events;
 
     const struct raw_file *file; /* NULL if the chunks are in memory */

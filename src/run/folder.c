@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "format/layout.h"
+#include "run/pack.h"
 
 static bool is_run(const char *path)
 {
@@ -44,7 +45,7 @@ char *folder_find(const char *path, GError **error)
                     g_strerror(errno));
         return NULL;
     }
-    if (is_run(path)) {
+    if (is_run(path) || pack_is_at(path)) {
         size_t length = strlen(path);
         while (length > 1 && path[length - 1] == '/')
             length--;
@@ -63,7 +64,7 @@ char *folder_find(const char *path, GError **error)
     }
     g_set_error(error, RUN_ERROR, 0,
                 "'%s' is not a run: give a folder that holds " RAW_FOLDER "/" RANK_PREFIX
-                "N" EVENTS_SUFFIX ", as 'mpitrace run' makes",
+                "N" EVENTS_SUFFIX ", as 'mpitrace run' makes, or a pack",
                 path);
     return NULL;
 }
@@ -71,6 +72,11 @@ char *folder_find(const char *path, GError **error)
 static int compare_names(gconstpointer a, gconstpointer b)
 {
     return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void folder_sort(GPtrArray *names)
+{
+    g_ptr_array_sort(names, compare_names);
 }
 
 static void add_subfolder(GPtrArray *names, const char *raw, const char *subfolder)
@@ -97,7 +103,6 @@ GPtrArray *folder_list(const char *run_path, GError **error)
             g_ptr_array_add(names, g_strdup(entry->d_name));
     }
     closedir(folder);
-    g_ptr_array_sort(names, compare_names);
     return names;
 }
 

@@ -4,12 +4,15 @@
 
 #include "run/run.h"
 
-/* The run's folder, for g_free(), or NULL with a message that says what `path` is instead. */
+/* The run's folder or pack, for g_free(), or NULL with a message that says what `path` is instead.
+ */
 char *folder_find(const char *path, GError **error);
 
-/* The files in RUN/raw and its subfolders, as paths from there, in the order of their numbers. NULL
- * if it cannot be read. */
+/* The files in RUN/raw and its subfolders, as paths from there. NULL if it cannot be read. */
 GPtrArray *folder_list(const char *run_path, GError **error);
+
+/* Puts such paths in the order of their numbers. */
+void folder_sort(GPtrArray *names);
 
 /* Whether one of those paths is a rank's file with this suffix. */
 bool folder_is_rank_file(const char *name, const char *suffix);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/keyed.h"
 #include "base/sorted.h"
 #include "run/cache.h"
 
@@ -79,13 +80,10 @@ static uint64_t next_number(const char **next, const char *end)
     return g_ascii_strtoull(next_field(next, end), NULL, 10);
 }
 
-struct frame_table *frame_table_load(const struct run *run, const struct module *module)
+static struct frame_table *decode(GBytes *entry)
 {
-    g_autofree char *name = name_of(module);
-    g_autofree char *key = key_of(run, module);
-    g_autoptr(GBytes) entry = cache_load(run, name, bytes_of(key));
     size_t size = 0;
-    const char *next = entry ? g_bytes_get_data(entry, &size) : NULL;
+    const char *next = g_bytes_get_data(entry, &size);
     if (!size || next[size - 1])
         return frame_table_new(0);
     const char *end = next + size;
@@ -101,6 +99,36 @@ struct frame_table *frame_table_load(const struct run *run, const struct module 
         }
         frame_table_add(table, frame);
     }
+    return table;
+}
+
+/* Takes over both. Where both have an address, the more detailed table speaks. */
+static struct frame_table *unite(struct frame_table *one, struct frame_table *other)
+{
+    struct frame_table *best = other->detail > one->detail ? other : one;
+    struct frame_table *rest = best == one ? other : one;
+    g_autoptr(GArray) added = g_array_new(FALSE, FALSE, sizeof(struct frame));
+    FOR_EACH (const struct frame, frame, rest->frames)
+        if (!frame_table_find(best, frame->address, &(const struct frame *){NULL}))
+            g_array_append_vals(added, frame, 1);
+    FOR_EACH (const struct frame, frame, added)
+        frame_table_add(best, *frame);
+    if (added->len) {
+        g_array_sort(best->frames, sorted_compare); /* which is stable */
+        best->detail = rest->detail;
+    }
+    frame_table_free(rest);
+    return best;
+}
+
+struct frame_table *frame_table_load(const struct run *run, const struct module *module)
+{
+    g_autofree char *name = name_of(module);
+    g_autofree char *key = key_of(run, module);
+    g_autoptr(GPtrArray) entries = cache_load_all(run, name, bytes_of(key));
+    struct frame_table *table = frame_table_new(0);
+    FOR_EACH_ITEM (GBytes, entry, entries)
+        table = unite(decode(entry), table);
     return table;
 }
 

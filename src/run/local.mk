@@ -9,6 +9,7 @@ libreader_a_SOURCES += \
 	src/run/folder.c src/run/folder.h \
 	src/run/frames.c src/run/frames.h \
 	src/run/gaps.c \
+	src/run/join.c src/run/join.h \
 	src/run/launch.c \
 	src/run/live.c \
 	src/run/losses.c \
@@ -16,6 +17,9 @@ libreader_a_SOURCES += \
 	src/run/names.c src/run/names.h \
 	src/run/objects.c src/run/objects.h \
 	src/run/opening.h \
+	src/run/pack.c src/run/pack.h \
+	src/run/pack_label.c src/run/pack_label.h \
+	src/run/packer.c src/run/packer.h \
 	src/run/places.c src/run/places.h \
 	src/run/pulse.c src/run/pulse.h \
 	src/run/rank_list.c src/run/rank_list.h \

@@ -12,6 +12,8 @@ struct opening {
 
 /* Lists the run's folder, and opens no rank's file. After a failure there is nothing to end. */
 bool opening_begin(struct opening *opening, const char *path, GError **error);
+/* Likewise for files that have been listed. It takes `raw` over. */
+void opening_begin_with(struct opening *opening, struct raw *raw);
 
 /* Each source must have been looked at. `check` is called just before one is loaded, and must see
  * to it that it is checked, so only a few ranks' findings need be in memory at once. This reads no

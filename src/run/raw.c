@@ -1,26 +1,67 @@
 #include "run/raw.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/keyed.h"
+#include "format/chunk.h"
 #include "run/folder.h"
+#include "run/pack.h"
+
+#define OUTPUT_SUFFIX ".out"
 
 struct raw {
+    char *path, *output;
+    GPtrArray *names, *parts;
+
+    /* One of these is set. */
     int folder; /* a descriptor of RUN/raw */
-    GPtrArray *names;
+    struct pack *pack;
+    GHashTable *owners; /* the part that has each name */
 };
 
 struct raw *raw_new(const char *path, GError **error)
 {
-    GPtrArray *names = folder_list(path, error);
+    bool is_pack = g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    struct pack *pack = is_pack ? pack_open(path, error) : NULL;
+    GPtrArray *names = pack      ? pack_list(pack, RAW_FOLDER)
+                       : is_pack ? NULL
+                                 : folder_list(path, error);
     if (!names)
         return NULL;
+    folder_sort(names);
     g_autofree char *folder = g_build_filename(path, RAW_FOLDER, NULL);
     struct raw *raw = g_new(struct raw, 1);
-    *raw = (struct raw){open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), names};
+    *raw = (struct raw){.path = g_strdup(path),
+                        .output = g_strconcat(path, pack ? OUTPUT_SUFFIX : "", NULL),
+                        .names = names,
+                        .parts = g_ptr_array_new(),
+                        .folder = pack ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                        .pack = pack};
+    g_ptr_array_add(raw->parts, raw);
+    return raw;
+}
+
+struct raw *raw_join(GPtrArray *parts)
+{
+    struct raw *raw = g_new(struct raw, 1);
+    *raw = (struct raw){.names = g_ptr_array_new(),
+                        .parts = parts,
+                        .folder = -1,
+                        .owners = g_hash_table_new(g_str_hash, g_str_equal)};
+    FOR_EACH_ITEM (struct raw, part, parts) {
+        FOR_EACH_ITEM (char, name, part->names) {
+            if (g_hash_table_contains(raw->owners, name))
+                continue;
+            g_hash_table_insert(raw->owners, name, part);
+            g_ptr_array_add(raw->names, name);
+        }
+    }
+    folder_sort(raw->names);
     return raw;
 }
 
@@ -28,8 +69,33 @@ void raw_free(struct raw *raw)
 {
     if (raw->folder >= 0)
         close(raw->folder);
+    g_clear_pointer(&raw->pack, pack_close);
+    g_clear_pointer(&raw->owners, g_hash_table_unref);
     g_ptr_array_unref(raw->names);
+    g_ptr_array_unref(raw->parts);
+    g_free(raw->output);
+    g_free(raw->path);
     g_free(raw);
+}
+
+const GPtrArray *raw_parts(const struct raw *raw)
+{
+    return raw->parts;
+}
+
+const char *raw_path(const struct raw *raw)
+{
+    return ((const struct raw *)raw->parts->pdata[0])->path;
+}
+
+const char *raw_folder(const struct raw *raw)
+{
+    return ((const struct raw *)raw->parts->pdata[0])->output;
+}
+
+const char *raw_fault(const struct raw *part)
+{
+    return part->pack ? pack_fault(part->pack) : NULL;
 }
 
 const GPtrArray *raw_names(const struct raw *raw)
@@ -37,10 +103,33 @@ const GPtrArray *raw_names(const struct raw *raw)
     return raw->names;
 }
 
+static const struct raw *part_with(const struct raw *raw, const char *name)
+{
+    const struct raw *owner = raw->owners ? g_hash_table_lookup(raw->owners, name) : NULL;
+    return owner ? owner : raw->parts->pdata[0];
+}
+
+char *raw_path_of(const struct raw *raw, const char *name)
+{
+    return g_strconcat(part_with(raw, name)->path, "/" RAW_FOLDER "/", name, NULL);
+}
+
+bool raw_open_packed(const struct raw *part, const char *folder, const char *name,
+                     struct raw_file *file)
+{
+    struct packed_file *packed = part->pack ? pack_find(part->pack, folder, name) : NULL;
+    *file = (struct raw_file){packed ? packed_file_size(packed) : 0, -1, packed};
+    errno = packed ? errno : ENOENT;
+    return packed;
+}
+
 bool raw_open(const struct raw *raw, const char *name, struct raw_file *file)
 {
+    const struct raw *part = part_with(raw, name);
+    if (part->pack)
+        return raw_open_packed(part, RAW_FOLDER, name, file);
     *file = (struct raw_file){0};
-    file->fd = file_open(raw->folder, name, &file->size);
+    file->fd = file_open(part->folder, name, &file->size);
     return file->fd >= 0;
 }
 
@@ -53,7 +142,14 @@ void raw_close(struct raw_file *file)
 
 bool raw_read(const struct raw_file *file, void *bytes, size_t size, uint64_t offset)
 {
-    return file_read(file->fd, bytes, size, offset);
+    return file->packed ? packed_file_read(file->packed, bytes, size, offset)
+                        : file_read(file->fd, bytes, size, offset);
+}
+
+bool raw_is_verified(const struct raw_file *file)
+{
+    return file->packed && packed_file_had_sound_chunks(file->packed) &&
+           packed_file_is_intact(file->packed);
 }
 
 void raw_drop_cache(const struct raw_file *file)
@@ -70,6 +166,8 @@ void raw_move_mark(const struct raw *raw, const char *old, const char *new)
 enum raw_lock raw_lock(const struct raw_file *file, pid_t *holder)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    if (file->packed)
+        return RAW_LOCK_FREE;
     if (fcntl(file->fd, F_GETLK, &lock) != 0)
         return RAW_LOCK_UNKNOWN;
     *holder = lock.l_pid;

@@ -244,11 +244,17 @@ bool opening_begin(struct opening *opening, const char *path, GError **error)
 {
     g_autofree char *folder = folder_find(path, error);
     struct raw *raw = folder ? raw_new(folder, error) : NULL;
-    *opening = (struct opening){.names = raw ? raw_names(raw) : NULL};
-    if (!raw)
-        return false;
-    struct run *run = opening->run = g_new0(struct run, 1);
-    run->path = g_steal_pointer(&folder);
+    if (raw)
+        opening_begin_with(opening, raw);
+    return raw;
+}
+
+void opening_begin_with(struct opening *opening, struct raw *raw)
+{
+    struct run *run = g_new0(struct run, 1);
+    *opening = (struct opening){.run = run, .names = raw_names(raw)};
+    run->path = g_strdup(raw_path(raw));
+    run->folder = raw_folder(raw);
     run->opened = (uint64_t)g_get_real_time() * 1000;
     catalog_open(run);
     run->private_->raw = raw;
@@ -258,9 +264,11 @@ bool opening_begin(struct opening *opening, const char *path, GError **error)
         if (folder_is_rank_file(name, EVENTS_SUFFIX))
             g_ptr_array_add(opening->sources, source_new(run, name, opening->sources->len));
         else if (g_str_has_prefix(name, ALIVE_MARK))
-            run->alive = g_ascii_strtoull(name + strlen(ALIVE_MARK), NULL, 10);
+            run->alive = MAX(run->alive, g_ascii_strtoull(name + strlen(ALIVE_MARK), NULL, 10));
     }
-    return true;
+    FOR_EACH_ITEM (const struct raw, part, raw_parts(raw))
+        if (raw_fault(part))
+            catalog_damage_pack(run, part, raw_fault(part));
 }
 
 struct run *opening_end(struct opening *opening)
@@ -308,6 +316,16 @@ void run_close(struct run *run)
     g_free(run->ranks);
     g_free(run->path);
     g_free(run);
+}
+
+const char *run_program(const struct run *run)
+{
+    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        const char *slash = rank->state != RANK_MISSING ? strrchr(rank->program, '/') : NULL;
+        if (rank->state != RANK_MISSING)
+            return slash ? slash + 1 : rank->program;
+    }
+    return NULL;
 }
 
 uint64_t rank_event_bytes(const struct rank *rank)

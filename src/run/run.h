@@ -205,7 +205,8 @@ struct alignment {
 };
 
 struct run {
-    char *path; /* its folder, without a trailing slash */
+    char *path;         /* its folder, without a trailing slash, or its pack */
+    const char *folder; /* where reports and traces go by default */
     const char *mpi;
     uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
     nanos end;         /* of the last event */
@@ -263,6 +264,9 @@ uint64_t rank_event_bytes(const struct rank *rank);
 
 /* How long the tracer took to write those of a thread's events that it has dropped since. */
 nanos rank_dropped_writing(const struct rank *rank, int thread);
+
+/* The name of the first traced rank's program, without its folder; or NULL. */
+const char *run_program(const struct run *run);
 
 /* Those of all ranks together. */
 unsigned run_omissions(const struct run *run);

@@ -44,7 +44,7 @@ static void note_loss(struct source *source, const struct raw_file *file, uint64
 static void check_file(struct source *source, struct chunks *chunks, uint64_t start, bool drops_old)
 {
     struct run *run = source->run;
-    chunks->trusts_events = run->private_->trusts_events;
+    chunks->trusts_events = run->private_->trusts_events || raw_is_verified(chunks->file);
     for (uint64_t end = chunks->sound_end; chunks_next(chunks); end = chunks->sound_end) {
         enum chunk_type type = chunks->chunk.type;
         uint64_t begin = chunks->payload_offset - CHUNK_HEADER_SIZE;

@@ -34,7 +34,8 @@ static void find_process(struct source *source, const struct raw_file *file,
     source->process.reach =
         (struct process_id){process->pid, foreign ? process->pid_namespace : 0, false};
     pid_t holder = 0;
-    enum raw_lock lock = process->locked ? raw_lock(file, &holder) : RAW_LOCK_UNKNOWN;
+    enum raw_lock lock =
+        process->locked || file->packed ? raw_lock(file, &holder) : RAW_LOCK_UNKNOWN;
     if (lock != RAW_LOCK_UNKNOWN) {
         source->process.alive = lock == RAW_LOCK_HELD;
         if (source->process.alive && foreign && holder > 0 && is_here)

@@ -342,3 +342,10 @@ void symbols_keep(const struct run *run)
             binary_remove_saved(run, module);
     }
 }
+
+void symbols_save_all(const struct run *run)
+{
+    struct symbols *symbols = symbols_of(run);
+    FOR_EACH_ITEM (struct resolved_binary, binary, symbols->binaries.records)
+        frame_table_save(table_of(run, symbols, binary), run, binary->modules->pdata[0]);
+}

@@ -52,4 +52,7 @@ char **symbols_missing(const struct run *run);
  * the run, and after symbols_missing(). */
 void symbols_keep(const struct run *run);
 
+/* Resolves every site and saves the result, for cache_export(). */
+void symbols_save_all(const struct run *run);
+
 #endif

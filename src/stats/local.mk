@@ -14,6 +14,7 @@ libstats_a_SOURCES = \
 	src/stats/profile/cause_sheets.c \
 	src/stats/focus.c src/stats/focus.h \
 	src/stats/profile/accumulator.h \
+	src/stats/profile/call_counts.c src/stats/profile/call_counts.h \
 	src/stats/profile/calls.c \
 	src/stats/profile/counters.c \
 	src/stats/profile/hottest.c src/stats/profile/hottest.h \

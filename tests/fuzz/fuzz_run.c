@@ -1,5 +1,6 @@
-/* A libFuzzer target: reads any input as a run, holds the reader to what its headers promise, and
- * gives the run to the statistics and to every writer. It works in the current folder. */
+/* A libFuzzer target: reads any input as a run or a pack, holds the reader to what its headers
+ * promise, and gives the run to the statistics and to every writer. It works in the current folder.
+ */
 #include <err.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include "merger/merger.h"
 #include "replay/describe.h"
 #include "replay/rank.h"
+#include "run/pack_label.h"
+#include "run/packer.h"
 #include "run/symbols.h"
 #include "stats/render/render.h"
 #include "stats/report/report.h"
@@ -16,6 +19,7 @@
 #include "unpack.h"
 
 #define RUN "run"
+#define PACK "pack"
 
 struct rank_check {
     GHashTable *open;    /* the ids of operations */
@@ -135,7 +139,8 @@ static void merge_count(void *state, struct byte_reader *in)
     ((struct slice_check *)state)->count += bytes_get_number(in);
 }
 
-static void check_events(const struct run *run)
+/* Returns their number. */
+static uint64_t check_events(const struct run *run)
 {
     static const struct pass_type type = {.open = open_check,
                                           .close = g_free,
@@ -152,6 +157,7 @@ static void check_events(const struct run *run)
     engine_run(&(struct reading){.run = run}, &pass, 1);
     g_autofree struct slice_check *sliced = pass.result;
     g_assert(sliced->count == count && run_damage(run)->len == damage);
+    return count;
 }
 
 static void show_status(struct run *run)
@@ -188,27 +194,59 @@ static void write_everything(struct run *run)
     profile_free(profile);
 }
 
+/* However damaged a run is, its pack has the same events and the same damage. */
+static void check_packed(struct run *run, uint64_t events)
+{
+    FILE *file = fopen(PACK, "w");
+    g_assert(file && packer_write(run, RUN, file, NULL) && fclose(file) == 0);
+    struct run *packed = engine_open(PACK, NULL, NULL);
+    g_assert(packed && run_fingerprint(packed) == run_fingerprint(run));
+    clocks_align(packed, NULL);
+    g_assert(check_events(packed) == events);
+    run_close(packed);
+}
+
+/* Each label gets its true checksum, so that changes to it are read. */
+static void write_pack(const uint8_t *data, size_t size)
+{
+    g_autofree uint8_t *copy = memcpy(g_malloc(size), data, size);
+    for (size_t at = 0; at + LABEL_HEADER_SIZE <= size; at++) {
+        size_t length = pack_label_size(copy + at);
+        if (length && length <= size - at)
+            pack_label_seal(copy + at, length);
+    }
+    FILE *file = fopen(PACK, "w");
+    if (!file || fwrite(copy, size, 1, file) != 1 || fclose(file) != 0)
+        err(1, PACK);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static int raw = -1;
     if (raw < 0 && (g_mkdir_with_parents(RUN "/" RAW_FOLDER, 0777) != 0 ||
                     (raw = open(RUN "/" RAW_FOLDER, O_RDONLY | O_DIRECTORY)) < 0))
         err(1, RUN);
-    unpack(raw, data, size);
+    bool is_pack = memmem(data, size, PACK_MAGIC, strlen(PACK_MAGIC));
+    if (is_pack)
+        write_pack(data, size);
+    else
+        unpack(raw, data, size);
     /* Inputs may differ only in a live file, which has no checksum for these to be keyed by. */
     unlink(RUN "/kept/analysis");
     unlink(RUN "/kept/clocks");
 
     g_autoptr(GError) error = NULL;
-    struct run *run = engine_open(RUN, NULL, &error);
+    struct run *run = engine_open(is_pack ? PACK : RUN, NULL, &error);
     g_assert(!run == !!error);
     if (run) {
         clocks_align(run, NULL);
-        check_events(run);
+        uint64_t events = check_events(run);
         show_status(run);
         /* The writers take ten times as long as the rest. */
         if (hash_bytes(data, size, 0) % 4 == 0)
             write_everything(run);
+        if (hash_bytes(data, size, 0) % 8 == 1 && !is_pack && run_fingerprint(run))
+            check_packed(run, events);
         run_close(run);
     }
     return 0;

@@ -1,4 +1,4 @@
-/* Makes the files of a run from a fuzzer's input, which pack.py makes from a run.
+/* Makes the files of a run from a fuzzer's input, which to_input.py makes from a run.
  *
  * An input is a series of pieces: PIECE_MARK, a byte that is 2 * rank + 1 for a live file, three
  * bytes of offset for a live file, and the contents. In an events file, a chunk reaches from one

@@ -4,20 +4,28 @@
  * target is a number of seconds. Such sleep takes no real time. The link is removed once they have
  * passed, and the watchdog has done all that they gave it to do.
  *
- * Reading takes SECONDS_A_BYTE, if that variable is set. */
+ * Reading takes SECONDS_A_BYTE, if that variable is set. Once an analysis has been given up, it
+ * takes the second number there. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    STATUS_TOO_SLOW = 10
+};
+
 static pid_t first_process;
+static char *costs;
 static _Atomic int64_t slept, spent_reading; /* in microseconds */
 
 __attribute__((constructor)) static void start(void)
 {
     first_process = getpid();
+    costs = getenv("SECONDS_A_BYTE");
 }
 
 void g_usleep(unsigned long microseconds)
@@ -50,12 +58,19 @@ int64_t g_get_real_time(void)
     return now.tv_sec * INT64_C(1000000) + now.tv_usec + slept;
 }
 
+pid_t waitpid(pid_t pid, int *status, int options)
+{
+    pid_t ended = wait4(pid, status, options, NULL);
+    if (costs && ended > 0 && status && WEXITSTATUS(*status) == STATUS_TOO_SLOW)
+        strtod(costs, &costs);
+    return ended;
+}
+
 ssize_t pread(int fd, void *bytes, size_t size, off_t offset)
 {
     ssize_t (*real)(int, void *, size_t, off_t) = dlsym(RTLD_NEXT, "pread64");
-    const char *cost = getenv("SECONDS_A_BYTE");
-    if (cost)
-        spent_reading += (int64_t)(atof(cost) * 1e6 * (double)size);
+    if (costs)
+        spent_reading += (int64_t)(atof(costs) * 1e6 * (double)size);
     return real(fd, bytes, size, offset);
 }
 

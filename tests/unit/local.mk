@@ -24,7 +24,7 @@ TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
 
 # Each is built from the source of its own name, and linked with these.
-LDADD = libmerger.a libreader.a libsettings.a libformat.a $(LIBDW_LIBS) $(GLIB_LIBS) \
+LDADD = libmerger.a libreader.a libsettings.a libformat.a $(LIBDW_LIBS) $(ZSTD_LIBS) $(GLIB_LIBS) \
 	$(XXHASH_LIBS) $(CMOCKA_LIBS)
 
 tests_unit_test_unwind_SOURCES = tests/unit/test_unwind.c src/tracer/frame_rules.c \

@@ -3,17 +3,23 @@
 #include <unistd.h>
 
 #include "run/cache.h"
+#include "run/catalog.h"
 #include "unit.h"
 
 #define TEXT(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 #define IN_A_RUN(test) cmocka_unit_test_setup_teardown(test, make_run, remove_run)
 
-static struct run run;
+static struct run_private private_;
+static struct run run = {.private_ = &private_};
 static char *folder, *entry;
 
 static int make_run(void **state)
 {
-    run.path = g_dir_make_tmp(NULL, NULL);
+    run.folder = run.path = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *raw = g_build_filename(run.path, "raw", NULL);
+    g_mkdir_with_parents(raw, 0700);
+    private_.raw = raw_new(run.path, NULL);
+    rmdir(raw);
     folder = g_build_filename(run.path, CACHE_FOLDER, NULL);
     entry = g_build_filename(folder, "entry", NULL);
     return seed(state);
@@ -24,6 +30,7 @@ static int remove_run(void **state __attribute__((unused)))
 {
     unlink(entry);
     int status = rmdir(folder) || rmdir(run.path);
+    raw_free(private_.raw);
     g_free(entry);
     g_free(folder);
     g_free(run.path);

@@ -10,4 +10,4 @@ mpitrace_merge_SOURCES = main.c processes.c processes.h
 mpitrace_merge_LDADD = $(top_builddir)/libcli.a $(top_builddir)/libmerger.a \
 	$(top_builddir)/libstats.a $(top_builddir)/libreader.a \
 	$(top_builddir)/libsettings.a $(top_builddir)/libformat.a \
-	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)
+	$(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(ZSTD_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)

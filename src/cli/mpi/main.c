@@ -139,7 +139,7 @@ static char *obstacle_in(const struct run *run, const struct options *options)
 
 static enum status work(struct run *run, const struct options *options)
 {
-    const char *folder = options->output ? options->output : run->path;
+    const char *folder = options->output ? options->output : run->folder;
     if (any_fault(obstacle_in(run, options)) ||
         (options->stats && !first_says(!is_first() || report_prepare_in(folder))))
         return STATUS_FAILED;

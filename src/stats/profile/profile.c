@@ -188,12 +188,7 @@ static void note_kept_span(struct profile *profile)
 static void finish(struct profile *profile)
 {
     const struct run *run = profile->run;
-    for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        if (rank->state != RANK_MISSING && !profile->program) {
-            const char *slash = strrchr(rank->program, '/');
-            profile->program = slash ? slash + 1 : rank->program;
-        }
-    }
+    profile->program = run_program(run);
     for (size_t i = 0; i < ACCUMULATORS; i++) {
         accumulators[i]->finish(profile->state->sums[i], profile);
         if (!i)

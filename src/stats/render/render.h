@@ -2,10 +2,14 @@
 #ifndef STATS_RENDER_RENDER_H
 #define STATS_RENDER_RENDER_H
 
+#include "stats/profile/call_counts.h"
 #include "stats/profile/profile.h"
 
 /* One screen: the verdict, the top calls, and how to see more of the run at `path`. */
 void render_screen(GString *out, const struct profile *profile, const char *path, bool colour);
+
+/* The first line and the top calls of that screen, for a run that was not analysed. */
+void render_counts(GString *out, const struct call_counts *counts, bool colour);
 
 /* The verdict alone, with nothing left out. */
 void render_verdict(GString *out, const struct profile *profile, bool colour);

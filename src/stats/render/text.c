@@ -481,6 +481,21 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     more_append(g_string_append(out, counters->str), &profile->focus, path, hidden, colour);
 }
 
+void render_counts(GString *out, const struct call_counts *counts, bool colour)
+{
+    const struct run *run = counts->run;
+    struct profile known = {.run = run,
+                            .focus = focus_on_all(run),
+                            .program = run_program(run),
+                            .call_count = counts->call_count};
+    run_append(out, &known, colour);
+    if (counts->share_read < 1)
+        g_string_append_printf(out, "Counts and times are estimated from %.2g%% of the events.\n",
+                               MIN(100 * counts->share_read, 99));
+    sheet_text(g_string_append_c(out, '\n'), &counts->top_calls, MOST_CALLS,
+               (struct text_style){colour, .brief = true});
+}
+
 void render_table(GString *out, const struct sheet *sheet, bool colour)
 {
     size_t start = g_string_append(out, out->len ? "\n" : "")->len;

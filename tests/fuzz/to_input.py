@@ -1,7 +1,7 @@
 #!/usr/bin/python3
-"""Packs a raw run of at most four ranks as one input for the fuzzer; see unpack.h.
+"""Turns a raw run of at most four ranks into one input for the fuzzer; see unpack.h.
 
-Usage: pack.py RUN >INPUT
+Usage: to_input.py RUN >INPUT
 """
 
 import re
