@@ -1,5 +1,5 @@
-"""What stacks and samples cost together: against the installed mpitrace that --before names, or else
-against this one with both turned off."""
+"""What stacks and samples cost together: against the installed mpitrace that --before names, or
+else against this one with both turned off."""
 
 import re
 from collections.abc import Iterator

@@ -70,6 +70,11 @@ def test_ranks_are_compared_though_a_wrapper_sends_on_one_and_receives_on_the_ot
     assert "longer than the others" in cause["text"]
 
 
+def test_needless_flushes_are_put_down_to_the_wrapper_that_makes_them(any_mpi):
+    (spot,) = any_mpi.run("flushing.c", ranks=1).run.stats["hot_spots"]
+    assert (spot["kind"], spot["site"]) == ("empty_flush", at("flushing.c", "fence"))
+
+
 @pytest.fixture(scope="module")
 def layers(mpi):
     return mpi.run("layers.cpp").run

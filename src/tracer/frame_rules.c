@@ -85,7 +85,7 @@ __attribute__((no_sanitize_address)) static uint64_t get_fixed(struct reader *in
             return 0;
         }
         in->page = at / SMALLEST_PAGE;
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the tables give addresses as numbers */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr, *.NullDereference): it has been probed */
         value = value << 8 | *(const uint8_t *)at;
     }
     return value;

@@ -62,7 +62,7 @@ word_at(struct walk *walk, uintptr_t base, int64_t words)
 {
     uintptr_t address = (base + (uintptr_t)words * WORD) & -(uintptr_t)WORD;
     bool is_known = address >= walk->readable && address < walk->readable_end;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): registers hold addresses as numbers */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr, *.NullDereference): it is known to be readable */
     return likely(is_known) || can_read(walk, address) ? *(const uintptr_t *)address : 0;
 }
 

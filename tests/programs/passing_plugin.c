@@ -1,5 +1,9 @@
 /* Built twice, with the same code at the same addresses, but frames of different sizes. It is only
  * ever in the middle of a stack. */
+#ifndef SECOND
+#define SECOND 0
+#endif
+
 static volatile char kept;
 
 void plugin(void (*function)(void))

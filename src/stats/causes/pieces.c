@@ -41,7 +41,10 @@ struct pieces pieces_new(const struct wait_log *log)
     struct keyed known = keyed_new(sizeof(struct numbered));
     for (uint32_t part = 0; part < count; part++) {
         const struct stretch *stretch = log_stretch(log, part / PARTS);
-        const struct code code = code_of(stretch, part % PARTS);
+        struct code code = code_of(stretch, part % PARTS);
+        /* A needless flush is a wrapper's own doing, whoever calls that. */
+        if (code.kind == CODE_FLUSH)
+            code.before.site = line_of(run, code.before.site, false);
         struct code bare = code;
         bare.after.site = line_of(run, code.after.site, false);
         bare.before.site = line_of(run, code.before.site, false);

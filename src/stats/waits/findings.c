@@ -33,6 +33,13 @@ struct blame {
     nanos time;
 };
 
+/* The waits of one kind at one caller; or, for the line that makes the call, its largest caller's.
+ */
+struct weight {
+    struct entry entry;
+    nanos time;
+};
+
 struct wait_sums {
     struct state *state;
     const struct run *run;
@@ -41,6 +48,8 @@ struct wait_sums {
 
     /* For ranking. */
     struct keyed *by_stack;
+    struct keyed weights; /* struct weight */
+    nanos least;
     struct keyed spots, findings; /* all of them, whether they matter or not */
     nanos length;
 };
@@ -190,10 +199,12 @@ void findings_add(struct findings *findings, const struct wait *wait, nanos time
     sum->count++;
 }
 
-static struct place place_of(const struct run *run, int rank, uint32_t function, uint32_t site)
+static struct place place_of(const struct run *run, int rank, uint32_t function, uint32_t site,
+                             bool with_callers)
 {
+    const struct site *stack = site_numbered(run, site);
     return (struct place){rank, function_numbered(run, function),
-                          place_site(run, site_numbered(run, site))};
+                          place_site(run, stack && !with_callers ? stack->bare : stack)};
 }
 
 static uint64_t place_key(uint64_t seed, const struct place *place)
@@ -201,9 +212,32 @@ static uint64_t place_key(uint64_t seed, const struct place *place)
     return call_key(seed, place->function->id, site_number(place->site));
 }
 
+static nanos *weight_of(struct wait_sums *sums, const struct sum *sum, bool with_callers)
+{
+    struct place place = place_of(sums->run, 0, sum->function, sum->site, with_callers);
+    uint64_t key = place_key(2 * sum->kind + with_callers, &place);
+    return &((struct weight *)keyed_get(&sums->weights, key))->time;
+}
+
+static void weigh(struct wait_sums *sums, const struct keyed *table)
+{
+    FOR_EACH_ITEM (const struct sum, sum, table->records) {
+        nanos time = *weight_of(sums, sum, true) += sum->time;
+        nanos *largest = weight_of(sums, sum, false);
+        *largest = MAX(*largest, time);
+    }
+}
+
+/* A wrapper is named itself if its waits are spread so thinly over callers that none would be
+ * listed. A needless flush is the wrapper's own doing. */
+static bool names_caller(struct wait_sums *sums, const struct sum *sum)
+{
+    return sum->kind != EMPTY_FLUSH && *weight_of(sums, sum, false) >= sums->least;
+}
+
 static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *sum)
 {
-    struct place place = place_of(sums->run, 0, sum->function, sum->site);
+    struct place place = place_of(sums->run, 0, sum->function, sum->site, names_caller(sums, sum));
     struct hot_spot *spot = keyed_get(&sums->spots, place_key(sum->kind, &place));
     if (!spot->ranks) {
         *spot = (struct hot_spot){spot->entry, sum->kind, place.function, .site = place.site};
@@ -213,7 +247,7 @@ static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *su
     spot->time += sum->time;
     spot->count += sum->count;
     const struct site *stack = site_numbered(sums->run, sum->site);
-    spot->guessed += place_wrapper(sums->run, stack) ? sum->guessed : 0;
+    spot->guessed += place_wrapper(sums->run, place.site) ? sum->guessed : 0;
 
     struct waiting_at *at = keyed_get(sums->by_stack, call_key(0, sum->function, sum->site));
     *at = (struct waiting_at){at->entry, place.function, stack, at->time + sum->time};
@@ -224,7 +258,8 @@ static struct hot_spot *add_to_spot(struct wait_sums *sums, const struct sum *su
 static void add_to_finding(struct wait_sums *sums, int rank, const struct sum *sum)
 {
     struct hot_spot *spot = add_to_spot(sums, sum);
-    struct place cause = place_of(sums->run, sum->cause_rank, sum->cause_function, sum->cause_site);
+    struct place cause = place_of(sums->run, sum->cause_rank, sum->cause_function, sum->cause_site,
+                                  names_caller(sums, sum));
     uint64_t key = table_key(place_key(table_key(spot->entry.key, sum->region), &cause),
                              (uint64_t)rank << 32 | (uint32_t)cause.rank);
     struct finding *finding = keyed_get(&sums->findings, key);
@@ -281,7 +316,12 @@ void findings_rank(struct findings *findings, nanos length)
 {
     struct wait_sums *sums = findings->sums;
     sums->length = length;
-    findings->least = MAX(length / RUN_FRACTION, LEAST_WAIT_NS);
+    sums->least = findings->least = MAX(length / RUN_FRACTION, LEAST_WAIT_NS);
+    sums->weights = keyed_new(sizeof(struct weight));
+    for (int rank = 0; rank < sums->run->rank_count; rank++)
+        if (sums->by_rank[rank])
+            weigh(sums, sums->by_rank[rank]);
+    weigh(sums, &sums->dropped);
     for (int rank = 0; rank < sums->run->rank_count; rank++) {
         if (sums->by_rank[rank])
             FOR_EACH_ITEM (const struct sum, sum, sums->by_rank[rank]->records)
@@ -290,6 +330,7 @@ void findings_rank(struct findings *findings, nanos length)
     }
     FOR_EACH_ITEM (const struct sum, sum, sums->dropped.records)
         add_to_spot(sums, sum);
+    keyed_free(&sums->weights);
     find_regions(sums);
 
     g_autoptr(GPtrArray) ranked = g_ptr_array_new();
