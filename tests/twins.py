@@ -22,9 +22,10 @@ def compile_fortran(mpi, binding, *sources, flags=(), **options):
 
 
 def timeless_dump(run):
-    """Without times, sites and failed polls."""
+    """Without times, sites, stacks and failed polls."""
     lines = [line.split(maxsplit=4) for line in run.dump if "failed_polls=" not in line]
-    return [f"{rank} " + re.sub(r' site=("[^"]*"|\S+)', "", call) for rank, *_, call in lines]
+    return [f"{rank} " + re.sub(r' (site|stack)=("[^"]*"|\S+)', "", call)
+            for rank, *_, call in lines]
 
 
 def timeless_totals(run):
