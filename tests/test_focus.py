@@ -48,9 +48,9 @@ def assert_efficiency(found, job, *stages):
     assert found["load_balance"] == pytest.approx(sum(useful) / 2 / max(useful), abs=0.05)
 
 
-def imposed(job):
-    """How long rank 0 had to wait in the slow stage."""
-    _, useful = measured(job, SLOW)
+def imposed(job, stage=SLOW):
+    """How long rank 0 had to wait in a slow stage."""
+    _, useful = measured(job, stage)
     return useful[1] - useful[0]
 
 
@@ -126,6 +126,54 @@ def test_a_span_has_its_own_efficiency_and_findings(job):
     screen = text(job.run, *options).splitlines()
     assert f"from {begin} s to {end} s" in screen[0] and len(screen) < 24
     assert screen[-1].endswith(f"--from {begin} --to {end} --all")
+
+
+@pytest.fixture(scope="module")
+def twice(any_mpi):
+    """The same code is slow in two regions, with an even one between."""
+    return staged(any_mpi, "first/slow", "even", "second/slow")
+
+
+def assert_causes_add_up(stats):
+    assert sum(cause["seconds"] for cause in stats["causes"]) + stats["cause_remainder"][
+        "seconds"] == pytest.approx(stats["time_in_mpi"]["waiting_seconds"])
+
+
+@pytest.mark.parametrize("by", ["region", "span"])
+def test_a_part_has_its_own_cause_gain_and_critical_path(twice, by):
+    begin, end = span_of(twice.run, "second")
+    options = ["--region", "second"] if by == "region" else ["--from", begin, "--to", end]
+    stats = figures(twice.run, *options)
+    cause = stats["causes"][0]
+    assert (cause["rank"], cause["region"]) == (1, "slow")
+    assert cause["seconds"] == pytest.approx(imposed(twice, "second/slow"), rel=0.3)
+    assert cause["gain_seconds"] == pytest.approx(imposed(twice, "second/slow"), rel=0.3)
+    assert_causes_add_up(stats)
+    share = int(re.search(r"\((\d+)%\) sooner", cause["text"])[1]) / 100
+    assert share == pytest.approx(
+        cause["gain_seconds"] / twice.run.stats["efficiency"]["seconds"], abs=0.011)
+
+    seconds, useful = measured(twice, "second/slow")
+    path = stats["critical_path"]
+    assert path["seconds"] == pytest.approx(max(seconds), rel=0.15)
+    assert path["ranks"][0]["rank"] == 1
+    assert {row["region"] for row in path["stretches"] if row["seconds"] > 0.1} <= {"slow", "sum"}
+    assert stats["efficiency"]["transfer"] == pytest.approx(max(useful) / max(seconds), abs=0.05)
+
+
+def test_a_part_has_no_cause_of_another(twice):
+    stats = figures(twice.run, "--region", "even")
+    assert sum(cause["seconds"] for cause in stats["causes"]
+               if cause["region"] == "slow") < imposed(twice, "first/slow") / 10
+    assert_causes_add_up(stats)
+
+
+def test_a_cause_may_lie_outside_the_region_that_waits_for_it(twice):
+    stats = figures(twice.run, "--region", "sum")
+    cause, whole = stats["causes"][0], twice.run.stats["causes"][0]
+    assert (cause["rank"], cause["region"]) == (1, "slow")
+    assert cause["gain_seconds"] == pytest.approx(whole["gain_seconds"], rel=0.05)
+    assert_causes_add_up(stats)
 
 
 def test_a_wait_that_crosses_both_edges_counts_between_them(job):

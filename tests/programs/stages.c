@@ -1,6 +1,7 @@
 /* A paused set-up in which only rank 0 works, and then one region of the same loop for each
- * argument. In one whose name begins with "slow", the last rank works five times as long. Each rank
- * prints "name rank seconds useful" for each. */
+ * argument. In one whose name begins with "slow", the last rank works five times as long. An
+ * argument "outer/name" has that region inside another. Each rank prints "argument rank seconds
+ * useful" for each. */
 #include <mpi.h>
 #include <mpitrace.h>
 #include <stdio.h>
@@ -11,7 +12,8 @@ enum {
     SET_UP_MS = 400,
     STAGE_MS = 600,
     STEP_MS = 10,
-    SLOWING = 5
+    SLOWING = 5,
+    LONGEST_NAME = 64
 };
 
 static double work(long ms)
@@ -21,8 +23,15 @@ static double work(long ms)
     return MPI_Wtime() - begin;
 }
 
-static void stage(const char *name, int rank, int size)
+static void stage(const char *argument, int rank, int size)
 {
+    const char *slash = strchr(argument, '/');
+    const char *name = slash ? slash + 1 : argument;
+    char outer[LONGEST_NAME] = "";
+    if (slash) {
+        (void)snprintf(outer, sizeof outer, "%.*s", (int)(slash - argument), argument);
+        mpitrace_region_begin(outer);
+    }
     int slowing = strncmp(name, "slow", strlen("slow")) == 0 ? SLOWING : 1;
     double useful = 0;
     mpitrace_region_begin(name);
@@ -36,7 +45,9 @@ static void stage(const char *name, int rank, int size)
     }
     double seconds = MPI_Wtime() - begin;
     mpitrace_region_end(name);
-    printf("%s %d %.6f %.6f\n", name, rank, seconds, useful);
+    if (slash)
+        mpitrace_region_end(outer);
+    printf("%s %d %.6f %.6f\n", argument, rank, seconds, useful);
 }
 
 int main(int argc, char **argv)

@@ -205,8 +205,10 @@ static void sum_path(struct analysis *analysis)
     const struct wait_log *log = analysis->log;
     struct causes *causes = analysis->causes;
     nanos ranks = 0;
-    for (uint32_t track = 0; track < log->track_count; track++)
-        ranks += log->tracks[track].is_main;
+    for (const struct track *track = log->tracks; track < log->tracks + log->track_count; track++) {
+        ranks += track->is_main;
+        causes->job_time = MAX(causes->job_time, track->is_main ? track->end - track->begin : 0);
+    }
     g_autofree nanos *by_piece = g_new0(nanos, analysis->pieces.codes->len);
     g_autofree nanos *by_rank = g_new0(nanos, log->focus.run->rank_count);
     FOR_EACH_ITEM (const struct share, share, analysis->on_path.records) {

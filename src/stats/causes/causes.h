@@ -81,6 +81,7 @@ struct causes {
     nanos small;        /* of causes that are too small to list */
     nanos not_followed; /* in a pause, before MPI_Init returned, or with a partner that came too
                            late */
+    nanos job_time;     /* of the longest main thread, whatever the focus */
     nanos ideal_time;   /* on an ideal network; 0 if that is not known */
     nanos path_time, imbalance; /* the latter is the sum of what each piece has above its mean */
     nanos gain, shared_gain;    /* of all replayed causes together */

@@ -47,6 +47,7 @@ static void mark_stretches(struct plan *plan, const struct pieces *pieces, const
 {
     struct fix *fix = &plan->fixes[number];
     guint count = plan->log->stretches->len;
+    bool in_region = false; /* If the focus's region has the piece, only its visits there count. */
     g_autofree bool *is_like = g_new0(bool, pieces->codes->len);
     for (uint32_t piece = 0; piece < pieces->codes->len; piece++) {
         if (cause_of[piece] == number + 1 && charges[piece].largest > 0) {
@@ -58,11 +59,13 @@ static void mark_stretches(struct plan *plan, const struct pieces *pieces, const
     for (uint32_t stretch = 0; stretch < count; stretch++) {
         if (cause_of[pieces->piece_of[part_number(stretch, fix->part)]] == number + 1) {
             plan->changes[stretch] |= 1 << number;
+            in_region |= log_stretch(plan->log, stretch)->in_region;
             is_like[pieces->piece_of[part_number(stretch, fix->part)]] = true;
         }
     }
     for (uint32_t stretch = 0; stretch < count; stretch++)
-        if (is_like[pieces->piece_of[part_number(stretch, fix->part)]])
+        if (is_like[pieces->piece_of[part_number(stretch, fix->part)]] &&
+            (!in_region || log_stretch(plan->log, stretch)->in_region))
             plan->changes[stretch] |= 1 << (MOST_REPLAYED + number);
 }
 

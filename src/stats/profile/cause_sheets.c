@@ -77,7 +77,7 @@ static void cause_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, !function ? NULL : function->function ? function->function : function->owner);
     cell_text(cells, function ? function->owner : NULL);
     cause_append(g_string_truncate(text, 0), profile->run, profile->causes, cause,
-                 profile->efficiency.time);
+                 profile_job_time(profile));
     cell_text(cells, text->str);
     code_cells(cells, profile->run, &cause->code);
 }

@@ -105,6 +105,12 @@ struct profile {
     struct profile_state *state;
 };
 
+/* What a gain is a share of. It is the whole job that ends sooner, whatever the focus. */
+static inline nanos profile_job_time(const struct profile *profile)
+{
+    return focus_is_all(&profile->focus) ? profile->efficiency.time : profile->causes->job_time;
+}
+
 /* Analyses the run, which must outlive the result. What it finds is kept with the run,
  * and spares a later call the events. All processes of a reading must call it, and all but the
  * first get NULL. */

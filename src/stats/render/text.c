@@ -258,7 +258,7 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
             break;
         g_autoptr(GString) lines = g_string_new(NULL);
         size_t lead = cause_append(g_string_truncate(text, 0), profile->run, causes, cause,
-                                   profile->efficiency.time);
+                                   profile_job_time(profile));
         led_append(lines, text, lead, colour);
         if (shown && lines_in(lines) > room)
             break;
@@ -267,7 +267,7 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
         shown++;
     }
     g_autoptr(GString) together = g_string_new(NULL);
-    causes_append_together(g_string_truncate(text, 0), causes, profile->efficiency.time);
+    causes_append_together(g_string_truncate(text, 0), causes, profile_job_time(profile));
     if (text->len)
         paragraph_append(together, text->str, INDENT);
     g_string_append(out, lines_in(together) <= room ? together->str : "");
