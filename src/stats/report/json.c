@@ -19,9 +19,29 @@ static int append_escaped(const char *text, size_t length, void *out)
     return 0;
 }
 
+/* Jansson decodes each character of a string. That would take longer than making the timeline does,
+ * whose base64 needs no escapes. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as objects nest */
 void report_json_append(GString *out, const json_t *value)
 {
-    json_dump_callback(value, append_escaped, out, DUMP_FLAGS);
+    const char *text = json_string_value(value);
+    if (text && !text[strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+/=")]) {
+        g_string_append_c(g_string_append(g_string_append_c(out, '"'), text), '"');
+    } else if (json_object_size(value)) {
+        char separator = '{';
+        const char *key = NULL;
+        json_t *member = NULL;
+        json_object_foreach((json_t *)value, key, member)
+        {
+            json_auto_t *name = json_string(key);
+            report_json_append(g_string_append_c(out, separator), name);
+            report_json_append(g_string_append_c(out, ':'), member);
+            separator = ',';
+        }
+        g_string_append_c(out, '}');
+    } else {
+        json_dump_callback(value, append_escaped, out, DUMP_FLAGS);
+    }
 }
 
 size_t report_json_size(const json_t *value)

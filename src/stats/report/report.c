@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/progress.h"
 #include "run/places.h"
 #include "stats/render/render.h"
 #include "stats/report/json.h"
@@ -25,6 +26,10 @@ enum {
     MOST_PAIRS = 128 * 128,
     MOST_TABLE_ROWS = 1000,
     MOST_LINES = 200,
+
+    /* The analysis has all ranks open at once. Beyond so many, the timeline is not in memory with
+     * them, but reads the ranks again, one after another. */
+    MOST_RANKS_IN_ONE_READING = 2 * MOST_ROWS,
 };
 
 static json_t *status_json(const struct job_status *status)
@@ -124,14 +129,21 @@ struct profile *report_append(GString *out, const struct reading *reading,
     struct focus drawn = focus ? *focus : focus_on_all(reading->run);
     struct pass passes[] = {{&timeline_pass, &drawn, NULL},
                             {&status_pass, (void *)reading->run, NULL}};
+    bool draws_later = reading->run->rank_count > MOST_RANKS_IN_ONE_READING;
     struct analysis_options options = {.focus = focus,
                                        .sites = true,
                                        .tree = true,
                                        .most_rows = MOST_TABLE_ROWS,
                                        .most_pairs = MOST_PAIRS,
-                                       .passes = passes,
-                                       .pass_count = run_is_unfinished(reading->run) ? 2 : 1};
+                                       .passes = passes + draws_later,
+                                       .pass_count =
+                                           !draws_later + run_is_unfinished(reading->run)};
     struct profile *profile = profile_read(reading, &options);
+    if (draws_later) {
+        progress_begin("drawing", run_event_bytes(reading->run));
+        engine_run(reading, passes, 1);
+        progress_end();
+    }
     if (!profile)
         return NULL;
     profile->status = passes[1].result ? status_finish(passes[1].result) : NULL;

@@ -1,6 +1,7 @@
 /* Packs a timeline for share/report/timeline_data.js, which unpacks it. */
 #include "format/varint.h"
 #include "replay/describe.h"
+#include "run/rank_list.h"
 #include "run/symbols.h"
 #include "stats/report/json.h"
 
@@ -9,6 +10,7 @@
 enum {
     REPEAT = 1 << HUES, /* in place of a bin's mask: a count of bins like the one before */
     FULL = 255,
+    LONGEST_CALL = 5 * VARINT_MAX,
     USUAL_BIN = 4,   /* bytes of the page */
     OTHER_KEYS = 80, /* likewise */
 };
@@ -140,11 +142,23 @@ static size_t place_number(const struct timeline *timeline, struct keyed *known,
     return place->number - 1;
 }
 
-static int by_thread(gconstpointer left, gconstpointer right)
+/* Groups the calls by thread, and keeps the order of each thread's. */
+static void sort_calls(struct timeline *timeline)
 {
-    const struct kept_call *a = left;
-    const struct kept_call *b = right;
-    return a->rank != b->rank ? a->rank - b->rank : a->thread - b->thread;
+    const struct run *run = timeline->run;
+    g_autofree guint *first_threads = g_new0(guint, run->rank_count + 1);
+    for (int rank = 0; rank < run->rank_count; rank++)
+        first_threads[rank + 1] = first_threads[rank] + (guint)run->ranks[rank].thread_count;
+    g_autofree guint *places = g_new0(guint, first_threads[run->rank_count] + 1);
+    FOR_EACH (const struct kept_call, call, timeline->calls)
+        places[first_threads[call->rank] + call->thread + 1]++;
+    for (guint thread = 1; thread < first_threads[run->rank_count]; thread++)
+        places[thread] += places[thread - 1];
+    g_autofree struct kept_call *sorted = g_new(struct kept_call, timeline->calls->len);
+    FOR_EACH (const struct kept_call, call, timeline->calls)
+        sorted[places[first_threads[call->rank] + call->thread]++] = *call;
+    if (sorted)
+        memcpy(timeline->calls->data, sorted, timeline->calls->len * sizeof *sorted);
 }
 
 /* Writes for each thread its rank, its number, its lane in the row, and how many calls follow. */
@@ -156,21 +170,25 @@ static json_t *pack_calls(const struct timeline *timeline)
     const struct kept_call *calls = (void *)timeline->calls->data;
     for (guint first = 0, end = 0; first < timeline->calls->len; first = end) {
         const struct kept_call *call = &calls[first];
-        while (end < timeline->calls->len && by_thread(call, &calls[end]) == 0)
+        while (end < timeline->calls->len && calls[end].rank == call->rank &&
+               calls[end].thread == call->thread)
             end++;
         put(out, call->rank);
         put(out, call->thread);
         put(out, threads_before(timeline, call->rank / timeline->ranks_per_row, call->rank) +
                      call->thread);
         put(out, end - first);
+        guint used = out->len;
+        uint8_t *at = g_byte_array_set_size(out, used + (end - first) * LONGEST_CALL)->data + used;
         for (nanos now = 0; call < calls + end; now = call->begin + call->length, call++) {
-            put(out, place_number(timeline, &known, places, call->place) << 2 |
-                         call->is_poll_run << 1 | call->unfinished);
-            put(out, call->begin - now);
-            put(out, call->length);
-            put(out, call->amount);
-            put(out, MAX(call->peer, -1) + 1);
+            at = varint_put(at, place_number(timeline, &known, places, call->place) << 2 |
+                                    call->is_poll_run << 1 | call->unfinished);
+            at = varint_put(at, call->begin - now);
+            at = varint_put(at, call->length);
+            at = varint_put(at, call->amount);
+            at = varint_put(at, MAX(call->peer, -1) + 1);
         }
+        g_byte_array_set_size(out, (guint)(at - out->data));
     }
     keyed_free(&known);
     return json_pack("{s:o, s:o}", "places", places, "packed", as_base64(out));
@@ -220,7 +238,7 @@ static json_t *pack_rows(const struct timeline *timeline)
 
 json_t *timeline_json(struct timeline *timeline, size_t budget)
 {
-    g_array_sort(timeline->calls, by_thread); /* stable, so each thread's stay in order */
+    sort_calls(timeline);
     json_t *calls = timeline->shortest ? NULL : calls_within(timeline, budget);
     json_t *bins = NULL;
     if (timeline->shortest) {
