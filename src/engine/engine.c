@@ -9,6 +9,9 @@ enum {
      * to pay for bringing its state into the cache, unless that makes the slice too large. */
     USUAL_SLICE = 1 << 17,
     LARGEST_SLICE = 1 << 20,
+    /* Each communicator, window and file takes about as much of a rank's memory as an event of the
+     * slice does. Shorter turns make up for so many. */
+    MOST_OBJECTS = 48,
     SHORTEST_TURN = 16,
     USUAL_TURN = 64,
     LONGEST_TURN = 8192,
@@ -213,6 +216,8 @@ static size_t turn_for(const struct engine *engine, uint64_t ranks)
     size_t usual = MIN(USUAL_SLICE, USUAL_HELD / held) / MAX(ranks, 1);
     size_t stretch = engine->takes_waits || engine->event_bytes ? 1 : STRETCH;
     size_t largest = MIN(stretch * LARGEST_SLICE, MOST_HELD / held) / MAX(ranks, 1);
+    size_t objects = engine->run->comms->len + engine->run->windows->len + engine->run->files->len;
+    largest -= MIN(largest, MIN(objects, MOST_OBJECTS));
     size_t longest = MAX(LONGEST_TURN, (size_t)engine->run->rank_count / MAX(ranks, 1));
     return CLAMP(usual, CLAMP(largest, SHORTEST_TURN, stretch * USUAL_TURN), longest);
 }

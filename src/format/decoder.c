@@ -8,7 +8,7 @@ static bool add_slot(struct decoder *decoder, struct decoded_slot slot)
     if (decoder->slot_count == MAX_SLOTS)
         return false;
     if (decoder->slot_count == decoder->capacity) {
-        uint32_t capacity = decoder->capacity + decoder->capacity / 4 + 8;
+        uint32_t capacity = decoder->capacity + decoder->capacity / 16 + 4;
         struct decoded_slot *slots = realloc(decoder->slots, capacity * sizeof *slots);
         if (!slots)
             return false;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/heap.h"
+#include "base/sorted.h"
 
 enum {
     BATCH = 1 << 16,
@@ -15,7 +16,7 @@ enum {
 };
 
 struct patch {
-    uint64_t offset;
+    uint64_t offset; /* first, for sorting */
     uint8_t length;
     char text[MAX_HOLE];
 };
@@ -50,13 +51,6 @@ bool patches_add(struct patches *patches, uint64_t offset, const char *text, siz
     struct patch patch = {.offset = offset, .length = (uint8_t)length};
     memcpy(patch.text, text, length);
     return g_array_append_val(patches->gathered, patch)->len == BATCH;
-}
-
-static int by_offset(const void *left, const void *right)
-{
-    const struct patch *a = left;
-    const struct patch *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 /* `sorted` is emptied. Patches that lie close together share one read and one write. */
@@ -94,7 +88,7 @@ static void spill_batch(struct patches *patches)
 
 void patches_flush(struct patches *patches, struct text_file *file, uint64_t recent)
 {
-    g_array_sort(patches->gathered, by_offset);
+    g_array_sort(patches->gathered, sorted_compare);
     if (patches->gathered->len == BATCH &&
         g_array_index(patches->gathered, struct patch, 0).offset < recent)
         spill_batch(patches);

@@ -9,9 +9,11 @@ static inline void find_subject(struct open_call *open_call, struct source *sour
     open_call->subject = open_call->created = NULL;
     if (kind == OBJECT_KIND_COUNT)
         return;
-    const struct binding *subject = open_call->recent;
+    const struct binding **recent =
+        &open_call->recent[handle * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+    const struct binding *subject = *recent;
     if (!subject || !binding_is(subject, kind, handle, ticks))
-        subject = open_call->recent = objects_find(source->objects, kind, handle, ticks);
+        subject = *recent = objects_find(source->objects, kind, handle, ticks);
     open_call->subject = subject;
     if (unlikely(!subject)) {
         if (open_call->has_results && !shape_has(call->function->info.shape, TRAIT_ANY_SUBJECT))

@@ -1,4 +1,5 @@
 /* One rank's events in a view: what is open at an edge of the span begins or ends there. */
+#include "base/sorted.h"
 #include "replay/view.h"
 
 /* A call, a region or a pause that is open. */
@@ -38,12 +39,9 @@ struct clipper {
     GArray *actions;
 };
 
-static gint compare_ids(gconstpointer left, gconstpointer right, gpointer unused)
+static gint compare_ids(gconstpointer left, gconstpointer right, gpointer unused G_GNUC_UNUSED)
 {
-    (void)unused;
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return sorted_compare(left, right);
 }
 
 struct clipper *clipper_new(const struct run *run, const struct view *view, int rank,

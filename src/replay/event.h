@@ -53,7 +53,8 @@ struct call_epoch {
     };
 };
 
-/* One MPI call, whole: even at its enter event the outcome is known. Ranks are world ranks. */
+/* One MPI call, whole: even at its enter event the outcome is known. Ranks are world ranks.
+ * stats/status/status.c saves calls and operations, and must know of each pointer in them. */
 struct call {
     const struct function *function;
     const struct site *site;       /* or NULL; it has callers only if every call was given some */

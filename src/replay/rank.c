@@ -6,8 +6,8 @@
 
 enum {
     BUFFERS_OF_A_RANK = 4 << 20,
-    BUFFERS_OF_ALL = 32 << 20,
-    SMALL_BUFFER = 2 << 10
+    BUFFERS_OF_ALL = 16 << 20,
+    SMALL_BUFFER = 1 << 10
 };
 
 struct rank_reader {

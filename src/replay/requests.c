@@ -35,7 +35,8 @@ static inline struct request *find(const struct tracker *tracker, const int64_t 
 {
     struct entry *oldest = table_first(&tracker->requests, (uint64_t)values[RESULT_HANDLE]);
     struct entry *entry = oldest;
-    for (int i = 0; entry && i < VARIABLE_SEARCH; i++, entry = table_next(entry))
+    for (int i = 0; entry && i < VARIABLE_SEARCH;
+         i++, entry = table_next(&tracker->requests, entry))
         if (((struct request *)entry)->variable == (uint64_t)values[RESULT_VARIABLE])
             return (struct request *)entry;
     return (struct request *)oldest;
@@ -144,16 +145,6 @@ void requests_complete(struct tracker *tracker, const struct raw_event *raw)
     }
 }
 
-static GPtrArray *list_requests(const struct table *table)
-{
-    GPtrArray *requests = g_ptr_array_new();
-    struct entry *entry;
-    for (size_t i = 0; table->count && i < table->size; i++)
-        TAILQ_FOREACH (entry, &table->buckets[i], link)
-            g_ptr_array_add(requests, entry);
-    return requests;
-}
-
 static void mark(struct request *request, unsigned awaiter)
 {
     for (int i = 0; i < 2; i++) {
@@ -166,7 +157,7 @@ static void mark(struct request *request, unsigned awaiter)
 
 void requests_at_end(struct tracker *tracker, struct event *event)
 {
-    g_autoptr(GPtrArray) requests = list_requests(&tracker->requests);
+    g_autoptr(GPtrArray) requests = table_list(&tracker->requests);
     uint64_t active = 0;
     tracker->unfreed = g_ptr_array_new();
     for (guint i = 0; i < requests->len; i++) {
@@ -189,14 +180,14 @@ void requests_at_end(struct tracker *tracker, struct event *event)
                 mark(requests->pdata[i], thread + 1);
         for (uint64_t i = 0; i < MIN(count, MAX_AWAITED); i++)
             for (struct entry *entry = table_first(&tracker->requests, last->awaited[i]); entry;
-                 entry = table_next(entry))
+                 entry = table_next(&tracker->requests, entry))
                 mark((struct request *)entry, thread + 1);
     }
 }
 
 static void forget(struct tracker *tracker, struct table *table)
 {
-    g_autoptr(GPtrArray) requests = list_requests(table);
+    g_autoptr(GPtrArray) requests = table_list(table);
     for (guint i = 0; i < requests->len; i++)
         if (!((struct request *)requests->pdata[i])->persistent)
             drop(tracker, table, requests->pdata[i]);

@@ -8,7 +8,7 @@
 #include "format/varint.h"
 
 enum {
-    BLOCK = 4 << 10,
+    BLOCK = 2 << 10,
     WORDS = sizeof(struct operation) / sizeof(int64_t),
     MOST_BYTES = (1 + WORDS) * VARINT_MAX
 };

@@ -35,7 +35,7 @@ struct thread_reader {
     const struct nesting **recent_nestings; /* by key; they spare most regions the run's lock */
     unsigned depth;
     struct open_call *open_calls[MAX_DEPTH]; /* each is made when calls first nest so deep */
-    struct open_call unrecorded;
+    struct open_call *unrecorded;            /* NULL until a call has been left out */
     struct guesser guesser;
 };
 
@@ -63,6 +63,7 @@ void thread_reader_close(struct thread_reader *reader)
     g_free(reader->records[1].items);
     for (unsigned depth = 0; depth < MAX_DEPTH; depth++)
         g_free(reader->open_calls[depth]);
+    g_free(reader->unrecorded);
     g_array_unref(reader->write_outs);
     g_array_unref(reader->regions);
     g_free(reader->recent_nestings);
@@ -293,7 +294,9 @@ static struct raw_event *unrecorded_call(struct thread_reader *reader)
         return NULL;
     }
     struct raw_event *raw = consume(reader, EVENT_UNRECORDED);
-    struct open_call *open_call = raw->open_call = &reader->unrecorded;
+    if (!reader->unrecorded)
+        reader->unrecorded = g_new(struct open_call, 1);
+    struct open_call *open_call = raw->open_call = reader->unrecorded;
     *open_call = (struct open_call){.call = {.function = functions->pdata[timed->text],
                                              .nesting = raw->event.nesting,
                                              .begin = reader->now,

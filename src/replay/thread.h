@@ -7,6 +7,10 @@
 #include "replay/event.h"
 #include "run/objects.h"
 
+enum {
+    RECENT_BITS = 2
+};
+
 /* A call that has been entered and not yet left, with its raw values. */
 struct open_call {
     struct call call;
@@ -15,8 +19,8 @@ struct open_call {
     uint64_t skipped;             /* if not 0, it stands for so many calls that a pause left out */
     int64_t dropped[FIELD_COUNT]; /* of a mark in a checkpoint; see enum dropped_field */
     bool has_results;             /* it is effective, and has returned */
-    const struct binding *subject, *created; /* or NULL */
-    const struct binding *recent;            /* the subject of an earlier call, likely to recur */
+    const struct binding *subject, *created;        /* or NULL */
+    const struct binding *recent[1 << RECENT_BITS]; /* earlier subjects, by a hash of the handle */
 
     /* The tracker sets these. */
     const struct family_of_calls *family; /* NULL if none sees the call */

@@ -3,23 +3,21 @@
  * older ones has counted them itself, into an identity. */
 #include "run/objects.h"
 
-#include "base/sorted.h"
 #include "run/catalog.h"
 
-/* The bindings of one handle. */
+/* While a rank's changes are taken: the latest binding of one handle, and the one before. */
 struct lives {
     struct entry entry;
-    struct binding *last;
-    GPtrArray *all; /* NULL if it has only that; once settled, in order of time */
+    guint last, before; /* 1 + a place in `made`, or 0 */
 };
 
 struct objects {
     struct source *source;
     struct binding world;
-    uint32_t count;                        /* of bindings, with that */
-    struct table lives[OBJECT_KIND_COUNT]; /* by handle */
-    struct pool binding_pool, lives_pool;
-    GSList *reused; /* each `all` */
+    GArray *made; /* struct binding, in the order of the changes; NULL once settled */
+    struct keyed lives;
+    struct binding *bindings; /* once settled, by handle and then by time */
+    uint32_t count;
 };
 
 void objects_predefine(struct run *run)
@@ -39,8 +37,9 @@ struct objects *objects_new(struct source *source)
     struct objects *objects = g_new(struct objects, 1);
     *objects = (struct objects){
         .source = source,
-        .world = {.comm = world, .own = world->group, .peers = world->group},
-        .count = 1,
+        .world = {.comm = world, .peers = world->group},
+        .made = g_array_new(FALSE, FALSE, sizeof(struct binding)),
+        .lives = keyed_new(sizeof(struct lives)),
     };
     if (source->run->is_task_farm)
         objects->world = (struct binding){.comm = source->run->comms->pdata[source->run->self->id]};
@@ -49,42 +48,23 @@ struct objects *objects_new(struct source *source)
 
 void objects_free(struct objects *objects)
 {
-    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
-        table_free(&objects->lives[kind]);
-    pool_free(&objects->binding_pool);
-    pool_free(&objects->lives_pool);
-    g_slist_free_full(objects->reused, (GDestroyNotify)g_ptr_array_unref);
+    g_free(objects->bindings);
     g_free(objects);
 }
 
-static struct lives *lives_of(const struct objects *objects, uint64_t kind, uint64_t handle)
+static struct lives *lives_of(struct objects *objects, uint64_t kind, uint64_t handle)
 {
-    return (struct lives *)table_first(&objects->lives[kind], handle);
+    return keyed_get(&objects->lives, table_key(kind, handle));
 }
 
-static struct binding *latest(const struct objects *objects, uint64_t kind, uint64_t handle)
+static struct binding *made_at(const struct objects *objects, guint place)
 {
-    const struct lives *lives = lives_of(objects, kind, handle);
-    return lives ? lives->last : NULL;
+    return place ? &g_array_index(objects->made, struct binding, place - 1) : NULL;
 }
 
-static void add_binding(struct objects *objects, struct binding *binding)
+static struct binding *latest(struct objects *objects, uint64_t kind, uint64_t handle)
 {
-    struct lives *lives = lives_of(objects, binding->kind, binding->handle);
-    if (!lives) {
-        lives = pool_take(&objects->lives_pool, sizeof *lives);
-        lives->all = NULL;
-        table_add(&objects->lives[binding->kind], &lives->entry, binding->handle);
-    } else {
-        if (!lives->all) {
-            lives->all = g_ptr_array_new();
-            g_ptr_array_add(lives->all, lives->last);
-            objects->reused = g_slist_prepend(objects->reused, lives->all);
-        }
-        g_ptr_array_add(lives->all, binding);
-    }
-    lives->last = binding;
-    objects->count++;
+    return made_at(objects, lives_of(objects, kind, handle)->last);
 }
 
 static bool is_foreign(const struct group *group)
@@ -95,6 +75,14 @@ static bool is_foreign(const struct group *group)
     return false;
 }
 
+static const struct group *own_side(const struct source *source, const struct binding *binding)
+{
+    const struct comm *comm = binding->comm;
+    if (!binding->peers)
+        return catalog_range(source->run, source->rank->number, 1);
+    return comm->other && binding->peers == comm->group ? comm->other : comm->group;
+}
+
 static void bind_comm(struct objects *objects, const struct object_definition *change,
                       const struct binding *parent, struct binding *binding)
 {
@@ -102,7 +90,7 @@ static void bind_comm(struct objects *objects, const struct object_definition *c
     const struct group *own = source_lookup(source->groups, change->group);
     const struct group *remote = source_lookup(source->groups, change->remote);
     if (change->change == OBJECT_COPIED && parent) {
-        own = parent->own ? parent->own : catalog_range(source->run, source->rank->number, 1);
+        own = own_side(source, parent);
         remote = parent->comm->other ? parent->peers : NULL;
     } else if (!own || (change->remote && !remote)) {
         return;
@@ -127,7 +115,6 @@ static void bind_comm(struct objects *objects, const struct object_definition *c
                             : is_foreign(first) || is_foreign(second);
     }
     binding->comm = *known;
-    binding->own = own;
     binding->peers = remote ? remote : own;
 }
 
@@ -138,7 +125,7 @@ static void bind_resource(struct objects *objects, const struct object_definitio
         return;
     struct run *run = objects->source->run;
     int rank = objects->source->rank->number;
-    uint64_t key = table_key((uintptr_t)parent->comm, parent->own ? 0 : (uint64_t)rank);
+    uint64_t key = table_key((uintptr_t)parent->comm, parent->peers ? 0 : (uint64_t)rank);
     key += change->identity;
     void **known = catalog_next_object(run, rank, (enum object_kind)change->kind, key);
     if (!*known && change->kind == OBJECT_WINDOW) {
@@ -157,7 +144,6 @@ static void bind_resource(struct objects *objects, const struct object_definitio
         binding->window = *known;
     else
         binding->file = *known;
-    binding->own = parent->own;
     binding->peers = parent->peers;
 }
 
@@ -165,12 +151,11 @@ static void bind_resource(struct objects *objects, const struct object_definitio
 static void unbind(struct objects *objects, const struct object_definition *change)
 {
     const struct lives *lives = lives_of(objects, change->kind, change->handle);
-    if (!lives)
-        return;
-    struct binding *binding = lives->all ? lives->all->pdata[lives->all->len - 2] : NULL;
+    struct binding *binding = made_at(objects, lives->before);
     if (!binding || binding->freed != UINT64_MAX)
-        binding = lives->last;
-    binding->freed = MIN(binding->freed, change->time);
+        binding = made_at(objects, lives->last);
+    if (binding)
+        binding->freed = MIN(binding->freed, change->time);
 }
 
 /* An object has the last name that the lowest of the ranks that name it gives it. */
@@ -197,8 +182,7 @@ static void create(struct objects *objects, const struct object_definition *chan
     if (parent && (!parent->comm || parent->freed < change->time))
         parent = NULL;
 
-    struct binding *binding = pool_take(&objects->binding_pool, sizeof *binding);
-    *binding = (struct binding){.number = objects->count};
+    struct binding *binding = &(struct binding){.number = objects->made->len + 1};
     if (change->kind != OBJECT_COMM)
         bind_resource(objects, change, parent, binding);
     else if (change->change == OBJECT_WORLD)
@@ -211,7 +195,9 @@ static void create(struct objects *objects, const struct object_definition *chan
     binding->handle = change->handle;
     binding->created = change->time;
     binding->freed = UINT64_MAX;
-    add_binding(objects, binding);
+    struct lives *lives = lives_of(objects, change->kind, change->handle);
+    lives->before = lives->last;
+    lives->last = g_array_append_vals(objects->made, binding, 1)->len;
     give_name(objects, change);
 }
 
@@ -225,49 +211,42 @@ void objects_change(struct objects *objects, const struct object_definition *cha
         create(objects, change);
 }
 
-static int compare_lives(gconstpointer left, gconstpointer right)
+static inline bool is_after(const struct binding *binding, uint32_t kind, uint64_t handle,
+                            uint64_t ticks)
 {
-    const struct binding *a = *(const struct binding *const *)left;
-    const struct binding *b = *(const struct binding *const *)right;
-    return sorted_compare(&a->created, &b->created);
+    if (binding->handle != handle)
+        return binding->handle > handle;
+    return binding->kind != kind ? binding->kind > kind : binding->created > ticks;
+}
+
+static int compare_bindings(gconstpointer left, gconstpointer right)
+{
+    const struct binding *a = left;
+    const struct binding *b = right;
+    return is_after(a, b->kind, b->handle, b->created) -
+           is_after(b, a->kind, a->handle, a->created);
 }
 
 void objects_settle(struct objects *objects)
 {
-    for (const GSList *handle = objects->reused; handle; handle = handle->next) {
-        GPtrArray *all = handle->data;
-        g_ptr_array_sort(all, compare_lives);
-        for (guint i = 1; i < all->len; i++) {
-            struct binding *before = all->pdata[i - 1];
-            const struct binding *after = all->pdata[i];
-            if (before->freed >= after->created)
-                before->freed = MAX(after->created, 1) - 1;
-        }
+    g_autoptr(GArray) made = g_steal_pointer(&objects->made);
+    keyed_free(&objects->lives);
+    g_array_sort(made, compare_bindings);
+    struct binding *all = objects->bindings = g_new(struct binding, objects->count = made->len);
+    for (guint i = 0; i < made->len; i++) {
+        all[i] = g_array_index(made, struct binding, i);
+        if (i && all[i - 1].handle == all[i].handle && all[i - 1].kind == all[i].kind)
+            all[i - 1].freed = MIN(all[i - 1].freed, MAX(all[i].created, 1) - 1);
     }
-}
-
-/* The last that was created by then, or else the first. */
-static const struct binding *life_then(const GPtrArray *all, uint64_t ticks)
-{
-    guint low = 0;
-    for (guint high = all->len - 1; low < high;) {
-        guint middle = high - (high - low) / 2;
-        if (((const struct binding *)all->pdata[middle])->created > ticks)
-            high = middle - 1;
-        else
-            low = middle;
-    }
-    return all->pdata[low];
 }
 
 const struct binding *objects_find(const struct objects *objects, enum object_kind kind,
                                    uint64_t handle, uint64_t ticks)
 {
-    const struct lives *lives = lives_of(objects, kind, handle);
-    if (!lives)
-        return NULL;
-    const struct binding *found = lives->all ? life_then(lives->all, ticks) : lives->last;
-    return found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
+    const struct binding *found = objects->bindings;
+    for (uint32_t left = objects->count; left > 1; left -= left / 2)
+        found += is_after(&found[left / 2], kind, handle, ticks) ? 0 : left / 2;
+    return found && found->comm && binding_is(found, kind, handle, ticks) ? found : NULL;
 }
 
 const struct binding *objects_world(const struct objects *objects)
@@ -277,5 +256,5 @@ const struct binding *objects_world(const struct objects *objects)
 
 uint32_t objects_count(const struct objects *objects)
 {
-    return objects->count;
+    return objects->count + 1;
 }

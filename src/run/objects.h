@@ -15,8 +15,7 @@ struct binding {
         struct window *window;
         struct file *file;
     };
-    /* The rank's own side, and the one that its peers are ranks of. NULL for the rank alone. */
-    const struct group *own, *peers;
+    const struct group *peers; /* the side that its peers are ranks of; NULL for the rank alone */
 };
 
 /* Defines the run's predefined communicators. */

@@ -1,5 +1,6 @@
 #include "run/samples.h"
 
+#include "base/sorted.h"
 #include "run/catalog.h"
 #include "run/rank_list.h"
 #include "run/source.h"
@@ -54,16 +55,9 @@ static uint64_t packed(const struct raw_sample *sample)
     return fits ? sample->module << ADDRESS_BITS | sample->address : 0;
 }
 
-static int ascending(gconstpointer left, gconstpointer right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static void drop_repeats(struct sample_survey *survey)
 {
-    g_array_sort(survey->addresses, ascending);
+    g_array_sort(survey->addresses, sorted_compare);
     uint64_t *addresses = (void *)survey->addresses->data;
     guint kept = 0;
     for (guint i = 0; i < survey->addresses->len; i++)

@@ -326,6 +326,24 @@ static bool take_checked_chunks(struct source *source, uint64_t *senseless)
     }
 }
 
+/* Ranks that run the same code mostly number its places alike, and then share one list. */
+static void share_list(GPtrArray **own, GPtrArray *other)
+{
+    if ((*own)->len != other->len ||
+        (other->len && memcmp((*own)->pdata, other->pdata, other->len * sizeof(void *)) != 0))
+        return;
+    g_ptr_array_unref(*own);
+    *own = g_ptr_array_ref(other);
+}
+
+static void share_lists(struct source *source, const struct source *other)
+{
+    share_list(&source->modules, other->modules);
+    share_list(&source->lines, other->lines);
+    share_list(&source->sites, other->sites);
+    share_list(&source->texts, other->texts);
+}
+
 void source_load(struct source *source, struct rank *rank)
 {
     struct run *run = source->run;
@@ -361,6 +379,8 @@ void source_load(struct source *source, struct rank *rank)
     if (rank->state == RANK_DEAD && source->process.alive)
         rank->state = RANK_RUNNING;
     rank->thread_count = (int)source->threads->len;
+    if (rank->number && rank[-1].source)
+        share_lists(source, rank[-1].source);
 }
 
 static void add_totals(struct source *source, guint number, const GArray *totals, bool dropped)

@@ -62,7 +62,7 @@ static inline struct channel *find(const struct own_block *block, const struct a
 {
     struct entry *entry = table_first(&block->channel_table, key_of(address));
     while (entry && memcmp(&((struct channel *)entry)->address, address, sizeof *address) != 0)
-        entry = table_next(entry);
+        entry = table_next(&block->channel_table, entry);
     return (struct channel *)entry;
 }
 

@@ -62,13 +62,13 @@ void collectives_free(struct sync *sync)
     g_hash_table_unref(sync->file_sequences);
 }
 
-static inline void mail_member(struct sync *sync, const struct comm *comm, const struct half *half)
+/* Returns the place of a member's half in the mail. */
+static inline struct half *mail_member(struct sync *sync, const struct comm *comm, uint64_t key)
 {
     int size_bits = comm->group ? (int)g_bit_storage((gulong)comm->group->size) : 0;
     size_bits = comm->other ? MEMBERS_OF_AN_OWNER_BITS : MIN(size_bits, MEMBERS_OF_AN_OWNER_BITS);
-    mail_half(sync,
-              owner_by_hash(sync, collective_key(half) >> (MEMBERS_OF_AN_OWNER_BITS - size_bits)),
-              half);
+    int owner = owner_by_hash(sync, key >> (MEMBERS_OF_AN_OWNER_BITS - size_bits));
+    return mail_add(sync->plan.halves, owner >> sync->block_bits, sizeof(struct half));
 }
 
 void collectives_act(struct sync *sync, const struct event *event, const struct action *action)
@@ -76,17 +76,21 @@ void collectives_act(struct sync *sync, const struct event *event, const struct 
     const struct operation *op = action->operation;
     if (!op->comm && !op->window)
         return;
-    struct half half =
-        half_of(event, action, HALF_COLLECTIVE, op->window ? op->window->id : op->comm->id);
+    struct half name = {.sequence = op->sequence,
+                        .round = op->round,
+                        .scope = op->window ? op->window->id : op->comm->id,
+                        .scope_kind = op->window ? SCOPE_WINDOW : SCOPE_COMM};
+    struct half *half =
+        mail_member(sync, op->window ? op->window->comm : op->comm, collective_key(&name));
     enum shape shape = op->function->info.shape;
-    half.scope_kind = op->window ? SCOPE_WINDOW : SCOPE_COMM;
-    half.round = op->round;
-    half.neighbors = op->group ? op->group->id + 1 : 0;
-    half.no_precede =
+    half_make(half, event, action, HALF_COLLECTIVE, name.scope);
+    half->scope_kind = name.scope_kind;
+    half->round = name.round;
+    half->neighbors = op->group ? op->group->id + 1 : 0;
+    half->no_precede =
         shape == SHAPE_FENCE && event->call && event->call->assertion & ASSERT_NOPRECEDE;
-    if (action->kind == ACTION_DONE && !shape_has(shape, TRAIT_LIFETIME))
-        half.token = waits_expect(sync, event);
-    mail_member(sync, op->window ? op->window->comm : op->comm, &half);
+    if (sync->judges && action->kind == ACTION_DONE && !shape_has(shape, TRAIT_LIFETIME))
+        half->token = waits_expect(sync, event);
 }
 
 static uint64_t next_on_file(struct sync *sync, int rank, const struct file *file)
@@ -102,27 +106,31 @@ static void mail_file_half(struct sync *sync, const struct event *event, struct 
     half.scope_kind = SCOPE_FILE;
     half.peer = PEER_NONE;
     half.token = half.ending.outcome == ACTION_DONE ? waits_expect(sync, event) : NULL;
-    mail_member(sync, ((const struct file *)sync->run->files->pdata[half.scope])->comm, &half);
+    const struct file *file = sync->run->files->pdata[half.scope];
+    *mail_member(sync, file->comm, collective_key(&half)) = half;
 }
 
-/* Reads and writes are operations, which may end in a later call. The other collective file calls
- * have none, and end where they begin. The begin of a split access is both, since MPI may wait for
- * the other ranks there or in its end. */
-void collectives_file_event(struct sync *sync, const struct event *event)
+/* Reads and writes are operations, which may end in a later call. */
+void collectives_file_act(struct sync *sync, const struct event *event, const struct action *action)
 {
-    for (size_t i = 0; i < event->action_count; i++) {
-        const struct action *action = &event->actions[i];
-        struct operation *op = (struct operation *)action->operation;
-        if (!op || !op->file || !is_file_collective(&op->function->info))
-            continue;
-        if (action->kind == ACTION_START)
-            op->sequence = next_on_file(sync, op->rank, op->file);
-        else if (action->last)
-            mail_file_half(sync, event, half_of(event, action, HALF_COLLECTIVE, op->file->id));
+    struct operation *op = (struct operation *)action->operation;
+    if (!is_file_collective(&op->function->info))
+        return;
+    if (action->kind == ACTION_START) {
+        op->sequence = next_on_file(sync, op->rank, op->file);
+    } else if (action->last) {
+        struct half half;
+        half_make(&half, event, action, HALF_COLLECTIVE, op->file->id);
+        mail_file_half(sync, event, half);
     }
+}
+
+/* The other collective file calls have no operation, and end where they begin. The begin of a split
+ * access is both, since MPI may wait for the other ranks there or in its end. */
+void collectives_file_call(struct sync *sync, const struct event *event)
+{
     const struct call *call = event->call;
-    if (event->kind != EVENT_LEAVE || !call->file || call->error ||
-        !is_file_collective(&call->function->info))
+    if (call->error || !is_file_collective(&call->function->info))
         return;
     enum mode mode = call->function->info.mode;
     bool has_operation = event->action_count && event->actions->operation;

@@ -32,7 +32,8 @@ void epochs_act(struct sync *sync, const struct event *event, const struct actio
     if (!op->window || !op->group || (!action->last && action->kind != ACTION_SKIPPED))
         return;
     bool access = op->kind == OP_ACCESS;
-    struct half half = half_of(event, action, access ? HALF_ACCESS : HALF_EXPOSURE, op->window->id);
+    struct half half;
+    half_make(&half, event, action, access ? HALF_ACCESS : HALF_EXPOSURE, op->window->id);
     half.tag = 0;
     if (access) {
         half.unrecorded = action->kind != ACTION_DONE || !event->call;

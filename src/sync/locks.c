@@ -6,6 +6,7 @@
  *
  * MPI_Win_lock_all has no one target. Every worker keeps the unlocks of those, and an owner of the
  * window keeps a copy of the exclusive unlocks of all its targets. */
+#include "base/sorted.h"
 #include "sync/state.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 };
 
 struct unlock {
-    struct point holder;
+    struct point holder; /* first, for sorting by its time */
     nanos asked, end;
 };
 
@@ -109,13 +110,6 @@ void locks_take_unlock(struct sync *sync, struct own_block *block, const struct 
     history->busy = true;
 }
 
-static int compare_begins(gconstpointer left, gconstpointer right)
-{
-    nanos a = ((const struct unlock *)left)->holder.time;
-    nanos b = ((const struct unlock *)right)->holder.time;
-    return (a > b) - (a < b);
-}
-
 /* Other ranks' unlocks, in the order of their begins. */
 struct rivals {
     const struct unlock *list[3 * KEPT];
@@ -125,18 +119,11 @@ struct rivals {
 static void add_rivals(struct history *history, const struct half *query, struct rivals *rivals)
 {
     if (!history->sorted)
-        g_array_sort(history->unlocks, compare_begins);
+        g_array_sort(history->unlocks, sorted_compare);
     history->sorted = true;
     const struct unlock *unlocks = (const void *)history->unlocks->data;
     const struct ending *call = &query->ending;
-    guint end = 0;
-    for (guint high = history->unlocks->len; end < high;) {
-        guint middle = end + (high - end) / 2;
-        if (unlocks[middle].holder.time <= call->end)
-            end = middle + 1;
-        else
-            high = middle;
-    }
+    size_t end = sorted_search(unlocks, history->unlocks->len, sizeof *unlocks, call->end + 1);
     for (const struct unlock *unlock = unlocks + end - MIN(end, KEPT); unlock < unlocks + end;
          unlock++) {
         /* One that asked later and finished later was itself waiting, inside its unlock. */
@@ -145,7 +132,7 @@ static void add_rivals(struct history *history, const struct half *query, struct
              unlock->holder.time < call->begin + (call->end - call->begin) / 2))
             continue;
         size_t at = rivals->count++;
-        for (; at && compare_begins(rivals->list[at - 1], unlock) > 0; at--)
+        for (; at && rivals->list[at - 1]->holder.time > unlock->holder.time; at--)
             rivals->list[at] = rivals->list[at - 1];
         rivals->list[at] = unlock;
     }

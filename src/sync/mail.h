@@ -12,7 +12,7 @@
 #include "base/table.h"
 
 enum {
-    PAGE_BYTES = 8 << 10,
+    PAGE_BYTES = 2 << 10,
     USUAL_BLOCKS = 1024,
     LARGEST_BLOCK_BITS = 6
 };

@@ -63,7 +63,7 @@ static inline void describe_end(struct posted *posted, const struct event *event
     const struct operation *op = action->operation;
     bool sends = op->kind == OP_SEND;
     struct point ready = posted->half.start;
-    posted->half = half_of(event, action, sends ? HALF_SEND : HALF_RECEIVE, op->comm->id);
+    half_make(&posted->half, event, action, sends ? HALF_SEND : HALF_RECEIVE, op->comm->id);
     posted->is_void = action_is_void(action);
     if (G_UNLIKELY(is_partitioned(op)) && sends) {
         posted->half.unrecorded = !ready.time;

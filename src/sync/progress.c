@@ -3,6 +3,7 @@
  * A trace cannot show that MPI needed that rank. It is inferred from a call that ends only after
  * the rank has returned, unless most calls like it ended while the rank was away. Each rank keeps
  * its own absences and that evidence, and answers the queries of the others. */
+#include "base/sorted.h"
 #include "sync/state.h"
 
 enum {
@@ -35,8 +36,8 @@ struct evidence {
 };
 
 struct absence {
+    struct point back; /* first, for searching by its time */
     nanos from;
-    struct point back;
 };
 
 /* Failed polls are one event at the time of the last, but the rank was back at the first. */
@@ -46,7 +47,7 @@ static inline void come_back(struct own_rank *rank, const struct event *enter)
     rank->away_since = NO_MORE_EVENTS;
     if (since == NO_MORE_EVENTS || enter->call->first < since + SHORTEST_ABSENCE_NS)
         return;
-    struct absence absence = {since, point_of_call(enter)};
+    struct absence absence = {point_of_call(enter), since};
     absence.back.time = enter->call->first;
     if (!rank->absences)
         rank->absences = g_array_new(FALSE, FALSE, sizeof absence);
@@ -237,17 +238,9 @@ static const struct absence *absences_after(const struct own_rank *rank, nanos t
     static const struct absence none;
     const struct absence *all =
         rank->absences && rank->absences->len ? (void *)rank->absences->data : &none;
-    guint low = 0;
     guint count = rank->absences ? rank->absences->len : 0;
-    for (guint high = count; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (all[middle].back.time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     *end = all + count;
-    return all + low;
+    return all + sorted_search(all, count, sizeof *all, time + 1);
 }
 
 static struct evidence *evidence_for(struct sync *sync, const struct half *query)

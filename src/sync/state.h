@@ -105,28 +105,30 @@ static inline struct ending ending_of(const struct event *event, enum action_kin
                            (uint16_t)event->thread, outcome, call != NULL};
 }
 
-/* The half of an operation that the action ends or skips. */
-static inline struct half half_of(const struct event *event, const struct action *action,
-                                  enum half_kind kind, uint32_t scope)
+/* Makes the half of an operation that the action ends or skips. It is made in its place, since a
+ * copy would stall on the narrow fields that have just been stored. */
+static inline void half_make(struct half *restrict half, const struct event *event,
+                             const struct action *action, enum half_kind kind, uint32_t scope)
 {
     const struct operation *op = action->operation;
-    return (struct half){.start = point_of_start(op),
-                         .ending = ending_of(event, action->kind),
-                         .id = action->kind == ACTION_SKIPPED ? op->tag_mix : op->id,
-                         .sequence = op->sequence,
-                         .skipped = action->kind == ACTION_SKIPPED ? action->count : 0,
-                         .function = op->function->id,
-                         .scope = scope,
-                         .peer = op->peer,
-                         .tag = op->tag,
-                         .kind = kind,
-                         .unrecorded = op->unrecorded,
-                         .after_data_loss = op->after_data_loss,
-                         .before_span = op->before_span,
-                         .out_of_order = op->overtaken,
-                         .blocking = op->blocking,
-                         .sends = op->sent,
-                         .receives = op->received};
+    clear_quickly(half, sizeof *half);
+    half->start = point_of_start(op);
+    half->ending = ending_of(event, action->kind);
+    half->id = action->kind == ACTION_SKIPPED ? op->tag_mix : op->id;
+    half->sequence = op->sequence;
+    half->skipped = action->kind == ACTION_SKIPPED ? action->count : 0;
+    half->function = op->function->id;
+    half->scope = scope;
+    half->peer = op->peer;
+    half->tag = op->tag;
+    half->kind = kind;
+    half->unrecorded = op->unrecorded;
+    half->after_data_loss = op->after_data_loss;
+    half->before_span = op->before_span;
+    half->out_of_order = op->overtaken;
+    half->blocking = op->blocking;
+    half->sends = op->sent;
+    half->receives = op->received;
 }
 
 /* The half of a call that has no operation. A call that is only in the totals has no known place.
@@ -222,7 +224,9 @@ void channels_give_up(struct sync *sync, const struct half *half);
 
 /* collectives.c */
 void collectives_act(struct sync *sync, const struct event *event, const struct action *action);
-void collectives_file_event(struct sync *sync, const struct event *event);
+void collectives_file_act(struct sync *sync, const struct event *event,
+                          const struct action *action);
+void collectives_file_call(struct sync *sync, const struct event *event);
 void collectives_take(struct sync *sync, struct own_block *block, const struct half *half);
 void collectives_end_slice(struct sync *sync, struct own_block *block);
 void collectives_open(struct sync *sync);

@@ -92,6 +92,8 @@ static void take_actions(struct sync *sync, const struct event *event)
             collectives_act(sync, event, action);
         else if ((op->kind == OP_ACCESS || op->kind == OP_EXPOSURE) && sync->topics & SYNC_EPOCHS)
             epochs_act(sync, event, action);
+        else if (op->file && sync->topics & SYNC_FILES)
+            collectives_file_act(sync, event, action);
     }
 }
 
@@ -106,8 +108,8 @@ void sync_event(struct sync *sync, const struct event *event)
     }
     if (event->action_count)
         take_actions(sync, event);
-    if (sync->topics & SYNC_FILES)
-        collectives_file_event(sync, event);
+    if (event->kind == EVENT_LEAVE && call->file && sync->topics & SYNC_FILES)
+        collectives_file_call(sync, event);
     if (sync->has_ended)
         messages_post(sync, event->rank, event->time, false);
     if (sync->judges)

@@ -98,7 +98,7 @@ static inline bool ends_polling(const struct function_info *info)
 static inline uint64_t collective_key(const struct half *half)
 {
     uint64_t scope = (uint64_t)half->scope_kind << 32 | half->scope;
-    return table_key(table_key(scope, half->round), half->sequence);
+    return table_key(scope + half->round * 0xff51afd7ed558ccd, half->sequence);
 }
 
 /* Whether two ranks' locks exclude each other. A target of PEER_ALL is MPI_Win_lock_all's. */

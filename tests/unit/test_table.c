@@ -20,7 +20,7 @@ static void assert_finds_oldest_first(const struct table *table, const struct it
     for (int i = 0; i < ENTRIES; i++)
         expected += items[i].added && items[i].entry.key == key;
     int before = 0;
-    for (struct entry *entry = table_first(table, key); entry; entry = table_next(entry)) {
+    for (struct entry *entry = table_first(table, key); entry; entry = table_next(table, entry)) {
         assert_int_equal(entry->key, key);
         assert_true(((struct item *)entry)->added > before);
         before = ((struct item *)entry)->added;
@@ -42,6 +42,10 @@ TEST(a_key_has_what_was_added_and_not_removed_oldest_first)
         item->added = item->added ? 0 : step;
         assert_finds_oldest_first(&table, items, item->entry.key);
     }
+    g_autoptr(GPtrArray) all = table_list(&table);
+    for (int i = 0; i < ENTRIES; i++)
+        assert_int_equal(g_ptr_array_remove(all, &items[i]), items[i].added > 0);
+    assert_int_equal(all->len, 0);
     table_free(&table);
 }
 
@@ -55,9 +59,10 @@ TEST(keys_with_any_stride_spread_over_the_buckets)
             table_add(&table, &items[i].entry, i << bits);
         size_t steps = 0;
         for (int i = 0; i < ENTRIES; i++)
-            for (struct entry *entry = &items[i].entry; entry; entry = TAILQ_NEXT(entry, link))
+            for (struct entry *other = items[i].entry.next; other != &items[i].entry;
+                 other = other->next)
                 steps++;
-        assert_in_range(steps, ENTRIES, 4 * ENTRIES);
+        assert_in_range(steps, 0, 6 * ENTRIES);
         table_free(&table);
     }
 }

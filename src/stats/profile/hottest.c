@@ -27,6 +27,7 @@ void hottest_add(struct hottest *hottest, const struct operation *transfer)
     if (G_UNLIKELY(!table)) {
         table = hottest->origins[transfer->rank] = g_new(struct place_table, 1);
         *table = (struct place_table){keyed_new(sizeof(struct hot_place)), 0};
+        pool_reserve(&table->places.pool, sizeof(struct hot_place), FEWEST_PLACES);
     }
     uint64_t key = table_key((uint64_t)transfer->window->id << 32 | (uint32_t)transfer->peer,
                              (uint64_t)transfer->displacement);

@@ -177,6 +177,8 @@ static void convert_rank(const struct run *run, struct rank_status *rank, bool t
         struct call *call = &thread->call;
         call->function = convert(call->function, run->functions, to_ids);
         call->site = convert(call->site, run->sites, to_ids);
+        call->stack = convert(call->stack, run->sites, to_ids);
+        call->nesting = NULL; /* It has no id, and a status names no regions. */
         call->comm = convert(call->comm, run->comms, to_ids);
         call->new_comm = convert(call->new_comm, run->comms, to_ids);
         call->window = convert(call->window, run->windows, to_ids);
@@ -190,6 +192,7 @@ static void convert_rank(const struct run *run, struct rank_status *rank, bool t
         op->function = convert(op->function, run->functions, to_ids);
         op->starter = convert(op->starter, run->functions, to_ids);
         op->site = convert(op->site, run->sites, to_ids);
+        op->stack = convert(op->stack, run->sites, to_ids);
         op->comm = convert(op->comm, run->comms, to_ids);
         op->window = convert(op->window, run->windows, to_ids);
         op->file = convert(op->file, run->files, to_ids);

@@ -75,6 +75,7 @@ static struct keyed *sums_of(struct wait_sums *sums, int rank)
     if (!sums->by_rank[rank]) {
         sums->by_rank[rank] = g_new(struct keyed, 1);
         *sums->by_rank[rank] = keyed_new(sizeof(struct sum));
+        pool_reserve(&sums->by_rank[rank]->pool, sizeof(struct sum), LEAST_PAIRS);
     }
     return sums->by_rank[rank];
 }
