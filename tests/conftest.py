@@ -30,7 +30,7 @@ def pytest_addoption(parser):
     group = parser.getgroup("mpitrace")
     group.addoption("--mpi", action="append", choices=DEBIAN, help="test only this Debian MPI")
     group.addoption("--prefix", help="test the mpitrace installed here, with the tools below")
-    group.addoption("--kills", type=int, default=12, help="jobs to kill at random moments")
+    group.addoption("--kills", type=int, default=9, help="random kills in each such test")
     group.addoption("--python", action="append", default=[],
                     help="also test the sites of scripts under this interpreter, which has mpi4py")
     for option, default in TOOLS.items():

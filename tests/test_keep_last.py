@@ -10,7 +10,8 @@ import pytest
 from harness import Run, wait_until
 from test_clocks import start_on_hosts
 from test_status import findings, status, status_when
-from victim import assert_newest_events, counted, ledgers, victim, wait_for_ranks_to_die
+from victim import (assert_newest_events, counted, ledgers, size_on_disk, victim,
+                    wait_for_ranks_to_die)
 from viewers import Paraver, Perfetto
 
 SIZE = 96 << 10
@@ -32,11 +33,6 @@ def start(mpi, *words, size=SIZE, env=None, **options):
 
 def play(mpi, *words, status=0, **options):
     return start(mpi, *words, **options).wait(status)
-
-
-def size_on_disk(run, rank):
-    return sum(path.stat().st_size for path in (run.path / "raw").glob(f"rank-{rank}.*")
-               if path.suffix != ".live")
 
 
 def tables(run):

@@ -1,11 +1,12 @@
 """A job that dies, however and whenever, leaves every call that it had begun.
 
-The suite makes a dozen random kills. For more: pytest tests/test_kills.py -k random --kills 240
+The suite makes a few random kills. For more: pytest tests/test_kills.py -k random --kills 240
 """
 
 import ctypes
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -14,8 +15,8 @@ import psutil
 import pytest
 
 from harness import Run, wait_until
-from victim import (ROUNDS_A_BUFFER, assert_events, assert_totals, counted, ledgers, notes, victim,
-                    wait_for_ranks_to_die)
+from victim import (ROUNDS_A_BUFFER, assert_events, assert_newest_events, assert_totals, counted,
+                    ledgers, notes, size_on_disk, victim, wait_for_ranks_to_die)
 
 IN_A_WRITE_OUT = {"file": ".events", "least": 100_000}
 
@@ -111,6 +112,50 @@ def test_a_kill_at_a_random_moment_loses_no_call_and_doubles_none(mpis, seed):
     printed = subprocess.run(["otf2-print", "-Werror", job.run.path / "otf2/traces.otf2"],
                              check=True, capture_output=True).stdout
     assert printed.count(b'Region: "MPI_Send"') == 2 * counted(job.run, "MPI_Send")
+    shutil.rmtree(job.folder)
+
+
+@pytest.fixture(scope="module")
+def counters(any_mpi):
+    has_papi = not re.search(r"^PAPI: +no", any_mpi.mpitrace("info").stdout, re.M)
+    return "perf::PAGE-FAULTS" if has_papi else ""
+
+
+def test_a_random_kill_with_everything_on_loses_no_call_and_doubles_none(mpis, counters, seed):
+    """Old events are dropped, threads are sampled, and long runs of polls are timed in batches. A
+    third of the kills fall in a write to a part or just after a part was removed."""
+    mpi = list(mpis.values())[seed % len(mpis)]
+    dice = random.Random(seed)
+    if seed % 3:
+        timer = dice.randrange(30_000)
+        moment = {"rounds": timer + 20_000, "timer": timer,
+                  "nanoseconds": dice.randint(1, dice.choice([200_000, 2_000_000])),
+                  "signal": int(dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))}
+    else:
+        write = {"file": ".part", "write": dice.randint(3, 40),
+                 "percent": dice.choice([0, 100, *dice.sample(range(100), 3)])}
+        moment = dice.choice([write, write, {"removal": dice.randint(1, 6)}]) | {
+            "rounds": 80_000, "signal": int(signal.SIGKILL)}
+    ranks, threads = dice.choice([(1, 0), (1, 1), (1, 2), (2, 0), (2, 1)])
+    size = dice.randint(64 << 10, 128 << 10)
+    settings = {"MPITRACE_KEEP_LAST": size, "MPITRACE_SAMPLING": dice.choice([100, 1000]),
+                "MPITRACE_HANG_TIMEOUT": "10m",
+                "MPITRACE_CALLERS": dice.choice(["", "", 4]),
+                "MPITRACE_COUNTERS": dice.choice([counters, *[""] * 7])}
+    spin = 100 if settings["MPITRACE_COUNTERS"] else dice.choice([100, 20_000])
+    job = mpi.run(*victim(mpi, threads=threads, spin=spin, end="sleep", **moment), ranks=ranks,
+                  trace="run", options=["--no-merge"], env=settings, status=None)
+    wait_for_ranks_to_die(job.folder)
+    assert job.status != 0 and "only counts" not in job.stderr
+    assert "damaged" not in " ".join(job.run.stats["left_out"])
+    sends = assert_newest_events(job.run, ledgers(job.folder))
+    for rank in range(ranks):
+        assert size_on_disk(job.run, rank) <= size
+
+    mpi.mpitrace("merge", job.run.path)
+    printed = subprocess.run(["otf2-print", "-Werror", job.run.path / "otf2/traces.otf2"],
+                             check=True, capture_output=True).stdout
+    assert printed.count(b'Region: "MPI_Send"') == 2 * sends
     shutil.rmtree(job.folder)
 
 

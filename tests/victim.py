@@ -85,15 +85,24 @@ def assert_events(run, books):
 
 
 def assert_newest_events(run, books):
-    """The totals are right, and each thread's newest sends are events, in order, once each."""
+    """The totals are right, and each thread's newest sends are events, in order, once each.
+    Returns how many those are."""
     assert_totals(run, books)
+    kept = 0
     for rank, ledger in enumerate(books):
         sends = SEND.findall(run.mpi.mpitrace("dump", run.path, "--rank", rank).stdout)
+        kept += len(sends)
         assert sends or not any(count.sends_returned for count in ledger.threads)
         for thread, count in enumerate(ledger.threads):
             tags = [int(tag) % TAGS for tag, _ in sends if int(tag) // TAGS == thread]
             assert any(tags == [i * 4099 % TAGS for i in range(end - len(tags), end)]
                        for end in (count.sends_returned, count.sends_begun) if end >= len(tags))
+    return kept
+
+
+def size_on_disk(run, rank):
+    return sum(path.stat().st_size for path in (run.path / "raw").glob(f"rank-{rank}.*")
+               if path.suffix != ".live")
 
 
 def notes(job):

@@ -22,7 +22,8 @@
 
 enum {
     MAX_THREADS = 4,
-    TAGS = 8191 /* of each thread */
+    TAGS = 8191,         /* of each thread */
+    ROUNDS_A_SPIN = 4000 /* after so many, it makes `spin` polls in a row */
 };
 
 struct count {
@@ -139,6 +140,7 @@ static void *work(void *own)
     struct count *sends = &ledger->threads[thread].sends;
     struct count *polls = &ledger->threads[thread].polls;
     long rounds = rounds_of(rank);
+    long spin = option("spin");
     long truncating_round =
         thread == 0 && rank == 0 && option("truncate") ? option("truncate") : -1;
     long timer_round = thread == 0 && option("nanoseconds") ? option("timer") : -1;
@@ -151,7 +153,8 @@ static void *work(void *own)
         MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, thread * TAGS + (int)(round * 4099 % TAGS),
                  MPI_COMM_WORLD);
         sends->returned++;
-        for (int i = 0, flag; i < round % 3; i++) {
+        for (long left = spin && round % ROUNDS_A_SPIN == 0 ? spin : round % 3; left; left--) {
+            int flag;
             polls->begun++;
             MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
             polls->returned++;
