@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import programs
@@ -23,6 +24,7 @@ COMMANDS = ["stats", "report", "status"]
 FEW_RANKS, CALLS_OF_FEW = 4, 2_000_000  # of all ranks together
 MANY_RANKS, CALLS_OF_MANY = 16384, 16384 * 500
 MOST_SLOWING, MOST_MEBIBYTES, LEAST_GAIN, MOST_GROWTH = 2.5, 512, 1.6, 15
+MOST_OVER_READING = 2.5
 
 
 @dataclass
@@ -109,6 +111,24 @@ def real(bench: Analyses) -> None:
                 compare(bench, name, command, run)
 
 
+def reading(bench: Analyses) -> None:
+    """All of `stats`, beside merely reading the same run's OTF2 archive."""
+    runs: dict[str, Callable[[], AbstractContextManager[Path]]] = {
+        "NWChem": partial(bench.traced, 2, programs.nwchem),
+        "LAMMPS": partial(bench.traced, 2, programs.lammps),
+        **{pattern: partial(bench.run, pattern, ranks=FEW_RANKS, calls=CALLS_OF_FEW // FEW_RANKS)
+           for pattern in bench.patterns}}
+    for name, make in runs.items():
+        with make() as run:
+            archive = output_of([BIN / "mpitrace", "merge", run], run).strip()
+            peer = min(bench.measure(lambda _: ["otf2-print", "--silent", archive]).user
+                       for _ in range(bench.tries))
+            own = bench.cost("stats", run).user
+            bench.report(f"stats beside otf2-print, {name}",
+                         f"{own:.2f} s and {peer:.2f} s: {own / peer:.2f} times",
+                         own <= MOST_OVER_READING * peer)
+
+
 def wildcards(mode: str, count: int) -> Callable[[Path], list[str]]:
     def prepare(folder: Path) -> list[str]:
         output_of(["mpicc.openmpi", "-O2", BENCH.parent / "tests/programs/wildcards.c"], folder)
@@ -165,8 +185,8 @@ def largest(bench: Analyses) -> None:
 
 
 PARTS: dict[str, Callable[[Analyses], None]] = {
-    "ranks": ranks, "cores": cores, "real": real, "growth": growth, "again": again,
-    "largest": largest}
+    "ranks": ranks, "cores": cores, "real": real, "reading": reading, "growth": growth,
+    "again": again, "largest": largest}
 
 
 def main() -> int:

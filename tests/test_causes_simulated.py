@@ -145,6 +145,19 @@ def test_a_gain_ends_where_the_next_rank_becomes_the_last(run_of):
     assert run_of(job).stats["causes"][0]["gain_seconds"] == approx(0.18 - 0.12, rel=0.01)
 
 
+def test_ranks_that_work_under_one_lock_would_gain_all_their_waiting_for_it(run_of):
+    job = Simulation(4)
+    free = 0
+    for rank in [*job.ranks] * ROUNDS:
+        job.call(rank, "Win_lock", 0, needs=free)
+        job.work(rank, 5 * MILLISECOND)
+        job.call(rank, "Win_unlock", 0)
+        free = job.now[rank]
+    (cause,) = run_of(job).stats["causes"]
+    assert cause["ranks"] == [0, 1, 2, 3] and "each holds a lock between" in cause["text"]
+    assert cause["gain_seconds"] == approx(3 * ROUNDS * 0.005, rel=0.01)
+
+
 def test_a_killed_run_has_its_causes(run_of):
     stats = run_of(chain("late_sender", 7, 10 * MILLISECOND), killed=True).stats
     assert not stats["complete"] and stats["causes"][0]["ranks"] == [0]

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import TESTS, execute
+from simulation import MILLISECOND, Simulation
 from test_marks import build
 
 BAD_CLOCKS = {"drift": 50e-6, "skew": 3, "gap": 10**8}
@@ -86,6 +87,16 @@ def assert_analysis_is_that_of_one_process(mpi, path, *jobs, status=0):
 def test_the_analysis_is_that_of_one_process(mpi, synthesize, pattern, options, processes):
     run = synthesize(pattern, **{"calls": 150, "chunk": 400, **options})
     assert_analysis_is_that_of_one_process(mpi, run.path, *processes)
+
+
+def test_so_are_the_causes_of_a_run_whose_wait_log_fills_many_blocks(any_mpi, synthesize, tmp_path):
+    job = Simulation(5)
+    for _ in range(3000):
+        job.work(3, MILLISECOND)
+        job.halo()
+    run = job.run(synthesize, tmp_path)
+    assert_analysis_is_that_of_one_process(any_mpi, run.path, 2, 3)
+    assert run.stats["causes"][0]["ranks"] == [3]
 
 
 def test_so_is_that_of_a_run_with_every_kind_of_damage(any_mpi, synthesize):

@@ -4,6 +4,8 @@ import os
 import pty
 import re
 
+import shutil
+
 import pytest
 
 from harm import EVENTS, Copy
@@ -51,6 +53,13 @@ def test_all_calls_of_many_ranks_are_read(many_ranks):
 def test_memory_does_not_grow_with_the_calls(short_and_long, form, tmp_path):
     short, long = (peak_of_merge(run, form, tmp_path) for run in short_and_long)
     assert long < short + 8 * MIB < 64 * MIB
+
+
+def test_nor_does_that_of_the_analysis(short_and_long):
+    for run in short_and_long:
+        shutil.rmtree(run.path / "kept", ignore_errors=True)
+    short, long = (peak_of(run, "stats") for run in short_and_long)
+    assert long < short + 8 * MIB
 
 
 def test_nor_does_it_with_the_calls_behind_an_open_wildcard(any_mpi):

@@ -18,7 +18,8 @@ unit_programs = \
 	tests/unit/test_table \
 	tests/unit/test_time_text \
 	tests/unit/test_unwind \
-	tests/unit/test_varint
+	tests/unit/test_varint \
+	tests/unit/test_wait_log
 check_PROGRAMS += $(unit_programs)
 TESTS = $(unit_programs)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
@@ -29,6 +30,8 @@ LDADD = libmerger.a libreader.a libsettings.a libformat.a $(LIBDW_LIBS) $(ZSTD_L
 
 tests_unit_test_unwind_SOURCES = tests/unit/test_unwind.c src/tracer/frame_rules.c \
 	src/tracer/memo.c src/tracer/modules.c src/tracer/system.c src/tracer/unwind.c
+
+tests_unit_test_wait_log_LDADD = libstats.a $(LDADD)
 
 # scripts/test reads this, to run the programs and count their tests.
 unit-programs.list: $(unit_programs) Makefile

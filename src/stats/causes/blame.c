@@ -206,7 +206,7 @@ static struct charge *charge(struct follower *follower, uint32_t part, int rank,
 
 /* `whole` is the time that shares the cost. */
 static void charge_work(struct follower *follower, int rank, double whole, double cost,
-                        double direct)
+                        double direct, bool holds_lock)
 {
     const struct tally_sheet *late = &follower->late_parts;
     for (const uint32_t *part = late->used; part < late->used + late->count; part++) {
@@ -218,6 +218,7 @@ static void charge_work(struct follower *follower, int rank, double whole, doubl
             delay / whole * (double)late->times[*part] / (double)follower->late_pieces.times[piece];
         struct charge *sum = charge(follower, *part, rank, share, cost, direct);
         sum->delay += share * direct * delay;
+        sum->under_lock += holds_lock ? share * direct : 0;
         if (share * cost > sum->largest) {
             sum->largest = share * cost;
             sum->counterpart = follower->counterpart[piece];
@@ -284,7 +285,7 @@ static void follow(struct follower *follower, const struct thread *waiter, doubl
     nanos unknown =
         wait->release - from - overlap_of(from, wait->release, track->begin, track->end);
     double whole = (double)compare(follower) + (double)(passed_on + unknown);
-    charge_work(follower, track->rank, whole, cost, direct);
+    charge_work(follower, track->rank, whole, cost, direct, wait->kind == LOCK_CONTENTION);
     if (passed_on)
         add_claim(late,
                   (struct claim){from, cost * (double)passed_on / whole / (double)late_waited});

@@ -7,7 +7,8 @@
 /* The waiting that one piece caused, on any rank. */
 struct charge {
     double time, direct;
-    double delay; /* its excess over the waiter's at each wait, weighted by `direct` */
+    double under_lock; /* the part of `direct` that was for a lock which its rank held */
+    double delay;      /* its excess over the waiter's at each wait, weighted by `direct` */
     /* The piece that the waiters ran in its place, at the largest of its waits. */
     uint32_t counterpart;
     double largest;

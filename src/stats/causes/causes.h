@@ -18,6 +18,7 @@ enum difference {
     DIFFERENCE_MORE,    /* they get there more often, and spend `longer` more in all */
     DIFFERENCE_ALONE,   /* they spend `longer` there in all, and no other rank gets there */
     DIFFERENCE_IN_TURN, /* all take about as long, but one after another */
+    DIFFERENCE_LOCKED,  /* likewise, since they hold a lock; the gain is that of all lock waits */
 };
 
 /* What a cause's ranks did in their extra time, as samples show it. */

@@ -24,7 +24,7 @@ struct visits {
 struct fix {
     struct cause *cause;
     enum part part;
-    double delay, direct; /* as in struct charge, of all its pieces */
+    double delay, direct, under_lock; /* as in struct charge, of all its pieces */
     struct visits *ranks;
     double peers, peers_latest, peers_count; /* the number of peers, and sums over them */
     double kept_share;                       /* of what is cut, if all ranks share it */
@@ -54,6 +54,7 @@ static void mark_stretches(struct plan *plan, const struct pieces *pieces, const
             is_like[charges[piece].counterpart] = true;
             fix->delay += charges[piece].delay;
             fix->direct += charges[piece].direct;
+            fix->under_lock += charges[piece].under_lock;
         }
     }
     for (uint32_t stretch = 0; stretch < count; stretch++) {
@@ -143,7 +144,8 @@ static double cut_of(const struct fix *fix, const struct visits *own, double tim
     return time - CLAMP(usual, 0, time) * frequency_of(fix, own);
 }
 
-/* Each fix has two what-ifs, as in struct cause. Two more have all fixes together. */
+/* Each fix has two what-ifs, as in struct cause. Two more have all fixes together, and the
+ * last has no waits for locks. */
 static void shorten(void *context, uint32_t track, const struct log_step *step, bool in_call,
                     int64_t *leads)
 {
@@ -193,6 +195,8 @@ static void describe(const struct fix *fix)
     double delay = fix->direct > 0 ? fix->delay / fix->direct : 0;
     if (fix->peers <= slowest->is_peer)
         cause->difference = DIFFERENCE_ALONE;
+    else if (slowest->is_peer && fix->under_lock > fix->direct / 2)
+        cause->difference = DIFFERENCE_LOCKED;
     else if (100 * frequency_of(fix, slowest) < MORE_OFTEN_PERCENT)
         cause->difference = DIFFERENCE_MORE;
     else if (slowest->is_peer && time / count < delay / IN_TURN_FRACTION)
@@ -224,12 +228,15 @@ void gain_find(const struct wait_log *log, const struct pieces *pieces, const ui
     for (size_t i = 0; i < count; i++)
         choose_ranks(run, &plan.fixes[i]);
 
-    nanos gains[2 * (MOST_REPLAYED + 1)];
-    rerun_what_ifs(log, &(struct what_ifs){2 * (count + 1), plan.changes, shorten, &plan}, gains);
+    nanos gains[2 * (MOST_REPLAYED + 1) + 1];
+    rerun_what_ifs(log, &(struct what_ifs){2 * (count + 1) + 1, plan.changes, shorten, &plan},
+                   gains);
     for (size_t i = 0; i < count; i++) {
         describe(&plan.fixes[i]);
-        plan.fixes[i].cause->gain = gains[2 * i];
-        plan.fixes[i].cause->shared_gain = gains[2 * i + 1];
+        struct cause *cause = plan.fixes[i].cause;
+        bool is_locked = cause->difference == DIFFERENCE_LOCKED;
+        cause->gain = gains[is_locked ? 2 * (count + 1) : 2 * i];
+        cause->shared_gain = is_locked ? cause->gain : gains[2 * i + 1];
         g_free(plan.fixes[i].ranks);
     }
     causes->gain = gains[2 * count];

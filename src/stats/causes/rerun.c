@@ -157,8 +157,9 @@ ALWAYS_INLINE void leave(struct rerun *rerun, uint32_t track, bool ideal, size_t
     } else if (is_bound(step, ideal)) {
         const int64_t *source = leads_at(rerun, step->source, step->ready, width);
         int64_t slack = ideal || !waited ? (int64_t)(step->release - step->ready) : 0;
+        size_t bound = width - (!ideal && step->kind == LOCK_CONTENTION);
         for (size_t i = 0; i < width; i++)
-            leads[i] = MIN(leads[i] + waited, source[i] + slack);
+            leads[i] = i < bound ? MIN(leads[i] + waited, source[i] + slack) : leads[i] + waited;
     } else if (ideal) {
         *leads += waited;
     }

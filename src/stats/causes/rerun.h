@@ -6,7 +6,7 @@
 
 #include "stats/causes/log.h"
 
-/* Any number of what-ifs are replayed side by side. */
+/* Any number of what-ifs are replayed side by side. In the last, nobody waits for a lock. */
 struct what_ifs {
     size_t count;
     const uint8_t *changes; /* by stretch: not 0 if `shorten` must see its steps */

@@ -143,6 +143,8 @@ static void difference_append(GString *out, const struct run *run, const struct 
         g_string_append(out, " longer than the others ");
     } else if (cause->difference == DIFFERENCE_IN_TURN) {
         g_string_append(out, " They are equally quick, but take turns ");
+    } else if (cause->difference == DIFFERENCE_LOCKED) {
+        g_string_append(out, " They take turns, since each holds a lock ");
     } else if (cause->difference == DIFFERENCE_UNKNOWN) {
         g_string_append_printf(out, "%s %s slow ", subject, is_one ? "is" : "are");
     } else {
@@ -195,9 +197,11 @@ size_t cause_append(GString *out, const struct run *run, const struct causes *ca
     if (cause->difference == DIFFERENCE_UNKNOWN || cause->difference == DIFFERENCE_IN_TURN)
         return first_end;
     nanos excess = cause_excess(cause);
-    if (cause->gain > excess / NOTHING_FRACTION)
-        gains_append(g_string_append(out, " Without that, "), causes, cause->gain,
-                     cause->shared_gain, length);
+    bool is_locked = cause->difference == DIFFERENCE_LOCKED;
+    if (is_locked || cause->gain > excess / NOTHING_FRACTION)
+        gains_append(
+            g_string_append(out, is_locked ? " Without waits for locks, " : " Without that, "),
+            causes, cause->gain, cause->shared_gain, length);
     else if (cause->critical <= excess / NOTHING_FRACTION)
         g_string_append(out, " That is off the critical path, so fixing it gains nothing.");
     else
