@@ -12,8 +12,8 @@
 
 /* How many of its latest transfers a rank keeps in memory; up to as many again may gather. */
 enum {
-    KEPT_BY_ALL_RANKS = 1 << 17,
-    FEWEST_KEPT = 8,
+    KEPT_BY_ALL_RANKS = 1 << 16,
+    FEWEST_KEPT = 4,
     MOST_KEPT = 1024
 };
 
