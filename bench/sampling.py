@@ -51,9 +51,9 @@ def bytes_a_call(prepare: Callable[[Path], list[str]], options: Options) -> floa
 
 def rows(options: Options) -> Iterator[list[str]]:
     yield ["Cost of samples", "Measured"]
-    without, sampled = map(median, zip(*([start_and_end(options, tool) for tool in (UNSAMPLED, OURS)]
-                                         for _ in range(options.rounds))))
-    yield ["Added to MPI_Init and MPI_Finalize, ms", at_most(sampled - without, 5)]
+    added = median(start_and_end(options) - start_and_end(options, UNSAMPLED)
+                   for _ in range(options.rounds))
+    yield ["Added to MPI_Init and MPI_Finalize, ms", at_most(added, 5)]
     kernel, thread = run_time(options)
     yield [f"Run time, %: {kernel:.2f} in the kernel, {thread:.2f} in the library's thread",
            at_most(kernel + thread, 0.5)]

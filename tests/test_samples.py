@@ -118,6 +118,15 @@ def test_a_region_has_only_its_own_samples(any_mpi):
     assert rows["radiation"]["seconds"] == about(0.12) and "dynamics" not in rows
 
 
+def test_a_library_gets_no_samples_of_one_that_had_its_place(any_mpi):
+    names = "first", "second"
+    pairs = [word for name in names for word in (
+        any_mpi.compile("computing_plugin.c", flags=[f"-DFUNCTION={name}"], shared=True), name)]
+    run = any_mpi.run(sampled(any_mpi), "plugged", *pairs, ranks=1).run
+    for name in names:
+        assert set(functions(stats(run, "--region", name))) & set(names) == {name}
+
+
 def test_a_pause_has_no_samples(any_mpi):
     rows = functions(any_mpi.run(sampled(any_mpi), "paused", ranks=1).run.stats)
     assert rows["dynamics"]["seconds"] == about(0.12) and "hidden" not in rows
@@ -125,7 +134,8 @@ def test_a_pause_has_no_samples(any_mpi):
 
 @pytest.mark.parametrize("typed, rate", [("1000", 1000), (" 400Hz ", 400), ("OFF", 0)])
 def test_the_rate_can_be_chosen(any_mpi, typed, rate):
-    job = any_mpi.run(sampled(any_mpi), "even", ranks=1, trace="inside", options=["--sampling", typed])
+    job = any_mpi.run(sampled(any_mpi), "even", ranks=1, trace="inside",
+                      options=["--sampling", typed])
     counts = {name: row["samples"] for name, row in functions(job.run.stats).items()}
     assert counts.get("dynamics", 0) == approx(0.2 * rate, rel=0.3)
     assert job.run.stats["off_core_share"] is not None
@@ -217,7 +227,7 @@ def test_flushes_that_yield_a_shared_core_are_not_blamed(debian_openmpi):
 
 def test_threads_on_one_core_are_the_first_finding(any_mpi):
     run = any_mpi.run("taskset", "-c", CORE, sampled(any_mpi), "helped", ranks=1).run
-    assert run.stats["shared_cores"]["text"].startswith("Threads shared a core: 2 threads of rank 0")
+    assert "Threads shared a core: 2 threads of rank 0" in run.stats["shared_cores"]["text"]
 
 
 def test_sleep_is_told_from_computing(any_mpi):

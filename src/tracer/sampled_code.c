@@ -15,7 +15,8 @@ enum {
 struct segment {
     uintptr_t start, end, bias;
     uint32_t module;
-    bool is_checked; /* since a library was last unloaded */
+    bool is_checked;  /* since a library was last unloaded */
+    bool was_checked; /* until then */
 };
 
 static struct segment segments[MOST_SEGMENTS];
@@ -81,8 +82,9 @@ static int copy_module(struct dl_phdr_info *info, size_t size, void *context)
 
 /* If libraries have been both unloaded and loaded, another may have been at the address when the
  * sample was taken. Only the program, and a library that was there before too, are sure. */
-static const struct segment *segment_at(uintptr_t address, bool may_be_replaced)
+static const struct segment *segment_at(uintptr_t address, struct changes recent)
 {
+    bool may_be_replaced = recent.unloads && recent.loads;
     struct segment *known = segments;
     while (known < segments + segment_count && (address < known->start || address >= known->end))
         known++;
@@ -91,7 +93,7 @@ static const struct segment *segment_at(uintptr_t address, bool may_be_replaced)
         return known;
     search.address = address;
     if (ask_loader(copy_module, NULL) < 0)
-        return !is_new && may_be_replaced ? known : NULL;
+        return !is_new && known->was_checked && recent.unloads && !recent.loads ? known : NULL;
     const struct module *module = &search.module;
     if (is_new && may_be_replaced && module->name[0])
         return NULL;
@@ -100,7 +102,7 @@ static const struct segment *segment_at(uintptr_t address, bool may_be_replaced)
         return NULL;
     if (is_new)
         known = &segments[segment_count < MOST_SEGMENTS ? segment_count++ : MOST_SEGMENTS - 1];
-    *known = (struct segment){module->start, module->end, module->bias, id, true};
+    *known = (struct segment){module->start, module->end, module->bias, id, .is_checked = true};
     return known;
 }
 
@@ -109,12 +111,14 @@ void sampled_code_locate(struct raw_sample *samples, size_t count)
     static struct changes before;
     struct changes now = before;
     ask_loader(count_changes, &now);
-    for (unsigned i = 0; now.unloads != before.unloads && i < segment_count; i++)
+    struct changes recent = {now.loads - before.loads, now.unloads - before.unloads};
+    for (unsigned i = 0; recent.unloads && i < segment_count; i++) {
+        segments[i].was_checked = segments[i].is_checked;
         segments[i].is_checked = false;
-    bool may_be_replaced = now.unloads != before.unloads && now.loads != before.loads;
+    }
     before = now;
     for (struct raw_sample *sample = samples; sample < samples + count; sample++) {
-        const struct segment *segment = segment_at(sample->address, may_be_replaced);
+        const struct segment *segment = segment_at(sample->address, recent);
         sample->module = segment ? segment->module : 0;
         sample->address = sample->module ? sample->address - segment->bias : 0;
     }

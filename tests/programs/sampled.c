@@ -1,4 +1,5 @@
 /* Spends known amounts of a core's time in known functions. The first argument is the scenario. */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <mpitrace.h>
 #include <pthread.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 static int rank;
+static char **arguments;
 
 static double time_on_core(void)
 {
@@ -118,6 +120,21 @@ static void flushing(void)
     MPI_Win_free(&window);
 }
 
+/* The arguments are pairs of a library and its function, which is called in a region of that name.
+ * Each library is unloaded before the next takes its place. */
+static void plugged(void)
+{
+    for (char **pair = arguments; *pair; pair += 2) {
+        void *library = dlopen(pair[0], RTLD_NOW);
+        void (*function)(double) = (void (*)(double))dlsym(library, pair[1]);
+        usleep(300000);
+        mpitrace_region_begin(pair[1]);
+        function(0.3);
+        mpitrace_region_end(pair[1]);
+        dlclose(library);
+    }
+}
+
 static void *help(void *unused)
 {
     helping(0.3);
@@ -147,13 +164,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenarios[] = {{"uneven", uneven},    {"sleepy", sleepy},     {"even", even},
-                     {"paused", paused},    {"helped", helped},     {"silent", silent},
-                     {"marked", marked},    {"flushing", flushing}, {"layered", layered},
-                     {"changing", changing}};
+    } scenarios[] = {{"uneven", uneven},   {"sleepy", sleepy},    {"even", even},
+                     {"paused", paused},   {"helped", helped},    {"silent", silent},
+                     {"marked", marked},   {"plugged", plugged},  {"flushing", flushing},
+                     {"layered", layered}, {"changing", changing}};
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    arguments = argv + 2;
     usleep(100000); /* the kernel may take a moment to start sampling */
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(argv[1], scenarios[i].name) == 0)
