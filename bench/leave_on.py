@@ -20,7 +20,7 @@ from jobs import BUILD, MPITRACE, output_of, stored_bytes
 from scale import Cost
 
 MOST_BYTES_A_CALL, MOST_CPU, MOST_WATCHING = 1.7, 1.3, 0.005
-WATCHED_RANKS, WATCHED_SECONDS = 10_000, 60
+WATCHED_RANKS, WATCHED_SECONDS = 10_000, 30
 LAST_COMPLETED = 3128  # in a live file
 
 
@@ -33,8 +33,8 @@ def least(bench: Analyses, words: list[str], run: Path, keeps: bool) -> Cost:
     def command(output: Path) -> list[str | Path]:
         if run.is_dir() and not keeps:
             forget_analysis(run)
-        writes = words[0] in ("report", "merge")
-        return [MPITRACE, words[0], run, *words[1:], *(["-o", output] if writes else [])]
+        start: list[str | Path] = [MPITRACE, *words, run]
+        return [*start, "-o", output] if words[0] in ("report", "merge") else start
     return min((bench.measure(command) for _ in range(bench.tries)), key=lambda cost: cost.cpu)
 
 
@@ -72,7 +72,8 @@ def many(bench: Analyses) -> None:
 def play_healthy_job(run: Path) -> None:
     """Has every rank of a synthetic run complete a call each second, and then prints the CPU time
     of the watchdog, which is a sibling of this process."""
-    (run / "raw" / f"launch-{os.environ['MPITRACE_LAUNCH']}").touch()
+    token = os.environ["MPITRACE_LAUNCH"].partition(":")[0]
+    (run / "raw" / f"launch-{token}").touch()
     files = list(run.rglob("*.live"))
     for second in range(1, WATCHED_SECONDS + 1):
         for path in files:

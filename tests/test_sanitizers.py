@@ -9,6 +9,7 @@ import pytest
 from harness import ROOT, execute
 from manual import commands_of
 from test_cores import BAD_CLOCKS
+from test_pack import part_of
 from test_samples import sampled
 from victim import victim
 
@@ -88,6 +89,14 @@ def test_nor_has_a_job_that_is_killed(asan):
     assert [call["count"] for call in stats["calls"] if call["name"] == "MPI_Send"] == [50]
 
 
+def test_nor_has_a_pack_of_parts(asan, debian_openmpi, tmp_path):
+    run = debian_openmpi.run("ring.c").run
+    first, second = (part_of(run, tmp_path / str(rank), rank).path for rank in range(2))
+    asan.mpitrace("pack", first, env=ENVIRONMENT)
+    asan.mpitrace("pack", f"{first}.tar.zst", second, "-o", tmp_path / "pack", env=ENVIRONMENT)
+    assert read_in_every_way(asan, tmp_path / "pack", ENVIRONMENT)["complete"]
+
+
 def test_nor_has_run_around_a_job(asan):
     """There is no launcher: only an instrumented program can load the instrumented library."""
     job = asan.launch([asan.command, "run", "--", asan.compile("stacks.c")],
@@ -126,6 +135,12 @@ def test_the_commands_do_not_race_on_several_cores(tsan, on_four_cores, synthesi
                                                    options):
     run = synthesize(pattern, **options)
     assert read_in_every_way(tsan, run.path, on_four_cores)["ranks"] == options["ranks"]
+
+
+def test_nor_do_they_in_a_pack(tsan, on_four_cores, synthesize, tmp_path):
+    run = synthesize("mixed", ranks=6, threads=2, calls=1500, chunk=1000)
+    tsan.mpitrace("pack", run.path, "-o", tmp_path / "pack", env=on_four_cores)
+    assert read_in_every_way(tsan, tmp_path / "pack", on_four_cores)["ranks"] == 6
 
 
 def test_nor_do_they_when_they_resolve_names(tsan, on_four_cores, debian_openmpi):
