@@ -268,7 +268,7 @@ def test_bins_and_exact_calls_both_add_up_to_the_time_in_mpi(browser, synthesize
         assert drawn / 1e9 == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.parametrize("ranks, rows", [(4096, 4096), (5000, 2500)])
+@pytest.mark.parametrize("ranks, rows", [(4096, 4096), (8196, 2732)])
 def test_a_wide_run_stays_under_five_megabytes_and_says_what_is_binned(
         browser, synthesize, ranks, rows):
     path = report_of(synthesize("mixed", ranks=ranks, calls=90))
@@ -276,7 +276,7 @@ def test_a_wide_run_stays_under_five_megabytes_and_says_what_is_binned(
     browser.open(path)
     assert browser.value("timeline.view.rows") == rows
     assert "Binned" in browser.text("#timeline") and "Binned" in browser.text(".matrix")
-    assert ("Each row averages 2 ranks" in browser.text("#timeline")) == (rows < ranks)
+    assert ("Each row averages 3 ranks" in browser.text("#timeline")) == (rows < ranks)
     browser.press("#timeline", "Fewer ranks")
     assert browser.value("timeline.view.rows") == rows / 2 and not browser.troubles
 
