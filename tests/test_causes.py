@@ -43,3 +43,11 @@ def test_a_killed_job_has_its_cause(mpi):
     stats = Run(mpi, job.folder / "run").stats
     assert not stats["complete"]
     assert_is_the_work_of_rank_0(stats["causes"][0])
+
+
+def test_the_same_work_between_different_calls_is_compared(mpi):
+    job = mpi.run("swapped.c", ranks=2)
+    cause = job.run.stats["causes"][0]
+    assert cause["rank"] == 0
+    assert "longer than" in cause["text"]
+    assert cause["longer_seconds"] == pytest.approx(float(job.stdout), rel=0.2)

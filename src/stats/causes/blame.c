@@ -133,34 +133,43 @@ static nanos tally_steps(const struct wait_log *log, struct log_cursor cursor, n
     return waited;
 }
 
-static bool share_a_call(const struct code *one, const struct code *other)
+/* How far a length is from the one sought. Those under half of it come after all others. */
+static int64_t misfit(int64_t length, int64_t sought)
 {
-    return one->kind == CODE_STRETCH && other->kind == CODE_STRETCH &&
-           one->region == other->region &&
-           (!memcmp(&one->after, &other->after, sizeof one->after) ||
-            !memcmp(&one->before, &other->before, sizeof one->before));
+    return ABS(length - sought) + (2 * length < sought ? INT64_MAX / 2 : 0);
 }
 
-/* Two ranks may run the same code and then take different branches, such as to a send and to a
- * receive, or reach one wrapper from different callers. So what only the waiter ran is set against
- * the late thread's stretch that has one of the same calls, and the nearest length. */
+/* What only the waiter ran is set against the late thread's stretch that is like it, and has the
+ * nearest length. */
 static void find_counterpart(struct follower *follower, uint32_t own)
 {
-    const struct code *bare = follower->pieces->bare_codes;
-    const struct code *outer = follower->pieces->outer_codes;
     const struct tally_sheet *late = &follower->late_pieces;
     int64_t *excess = follower->excess;
     const uint32_t *best = NULL;
     for (const uint32_t *piece = late->used; piece < late->used + late->count; piece++)
         if (excess[*piece] == late->times[*piece] &&
-            (share_a_call(&bare[*piece], &bare[own]) ||
-             share_a_call(&outer[*piece], &outer[own])) &&
-            (!best || ABS(excess[*piece] + excess[own]) < ABS(excess[*best] + excess[own])))
+            (!best || misfit(excess[*piece], -excess[own]) < misfit(excess[*best], -excess[own])) &&
+            pieces_are_alike(follower->pieces, *piece, own))
             best = piece;
     if (best) {
         excess[*best] += excess[own];
         follower->counterpart[*best] = own;
     }
+    excess[own] = 0;
+}
+
+/* The longest piece that only the waiter ran and that is not dealt with yet, or NULL. */
+static const uint32_t *longest_unequal(const struct follower *follower)
+{
+    const struct tally_sheet *own = &follower->own_parts;
+    const uint32_t *longest = NULL;
+    for (uint32_t i = 0; i < own->count; i++) {
+        const uint32_t *piece = &follower->pieces->piece_of[own->used[i]];
+        if (!follower->late_pieces.times[*piece] &&
+            follower->excess[*piece] < (longest ? follower->excess[*longest] : 0))
+            longest = piece;
+    }
+    return longest;
 }
 
 /* Fills `excess` for the late thread's pieces, and returns the sum of what is positive. */
@@ -178,14 +187,12 @@ static int64_t compare(struct follower *follower)
     }
     for (uint32_t i = 0; i < own->count; i++)
         follower->excess[piece_of[own->used[i]]] -= own->times[own->used[i]];
-    for (uint32_t i = 0, unequal = 0; i < own->count; i++) {
-        uint32_t piece = piece_of[own->used[i]];
-        if (pieces->times[piece])
-            continue;
-        if (follower->excess[piece] && unequal++ < MOST_UNEQUAL)
-            find_counterpart(follower, piece);
-        follower->excess[piece] = 0;
-    }
+    const uint32_t *unequal;
+    for (int left = MOST_UNEQUAL; left && (unequal = longest_unequal(follower)); left--)
+        find_counterpart(follower, *unequal);
+    for (uint32_t i = 0; i < own->count; i++)
+        if (!pieces->times[piece_of[own->used[i]]])
+            follower->excess[piece_of[own->used[i]]] = 0;
     int64_t sum = 0;
     for (uint32_t i = 0; i < pieces->count; i++)
         sum += MAX(follower->excess[pieces->used[i]], 0);
@@ -219,7 +226,7 @@ static void charge_work(struct follower *follower, int rank, double whole, doubl
         struct charge *sum = charge(follower, *part, rank, share, cost, direct);
         sum->delay += share * direct * delay;
         sum->under_lock += holds_lock ? share * direct : 0;
-        if (share * cost > sum->largest) {
+        if (follower->own_parts.count && share * cost > sum->largest) {
             sum->largest = share * cost;
             sum->counterpart = follower->counterpart[piece];
         }

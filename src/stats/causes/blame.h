@@ -9,7 +9,7 @@ struct charge {
     double time, direct;
     double under_lock; /* the part of `direct` that was for a lock which its rank held */
     double delay;      /* its excess over the waiter's at each wait, weighted by `direct` */
-    /* The piece that the waiters ran in its place, at the largest of its waits. */
+    /* The piece that the waiter ran in its place, at the largest wait in which that ran any. */
     uint32_t counterpart;
     double largest;
 };

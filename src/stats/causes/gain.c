@@ -50,8 +50,8 @@ static void mark_stretches(struct plan *plan, const struct pieces *pieces, const
     bool in_region = false; /* If the focus's region has the piece, only its visits there count. */
     g_autofree bool *is_like = g_new0(bool, pieces->codes->len);
     for (uint32_t piece = 0; piece < pieces->codes->len; piece++) {
-        if (cause_of[piece] == number + 1 && charges[piece].largest > 0) {
-            is_like[charges[piece].counterpart] = true;
+        if (cause_of[piece] == number + 1) {
+            is_like[charges[piece].counterpart] |= charges[piece].largest > 0;
             fix->delay += charges[piece].delay;
             fix->direct += charges[piece].direct;
             fix->under_lock += charges[piece].under_lock;

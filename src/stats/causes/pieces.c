@@ -8,6 +8,12 @@ struct numbered {
     nanos longest;
 };
 
+struct likeness {
+    struct code bare;  /* with the lines that make its calls */
+    struct code outer; /* with the lines that call their wrappers, whichever call those choose */
+    const char *from, *to; /* the functions of those lines */
+};
+
 static struct code code_of(const struct stretch *stretch, enum part part)
 {
     const struct call_site none = {NO_FUNCTION, 0};
@@ -30,14 +36,22 @@ static struct call_site outer_call(const struct run *run, struct call_site call)
     return (struct call_site){is_wrapped ? 0 : call.function, line_of(run, call.site, true)};
 }
 
+static struct likeness likeness_of(const struct run *run, struct code code, struct code bare)
+{
+    return (struct likeness){
+        bare,
+        {outer_call(run, code.after), outer_call(run, code.before), code.region, code.kind},
+        place_location(run, site_numbered(run, code.after.site))->owner,
+        place_location(run, site_numbered(run, code.before.site))->owner};
+}
+
 struct pieces pieces_new(const struct wait_log *log)
 {
     const struct run *run = log->focus.run;
     size_t count = (size_t)PARTS * log->stretches->len;
-    struct pieces pieces = {
-        g_new(uint32_t, count),    g_array_new(FALSE, FALSE, sizeof(struct code)),
-        g_new0(nanos, count),      g_new0(nanos, count),
-        g_new(struct code, count), g_new(struct code, count)};
+    struct pieces pieces = {g_new(uint32_t, count), g_array_new(FALSE, FALSE, sizeof(struct code)),
+                            g_new0(nanos, count), g_new0(nanos, count),
+                            g_new(struct likeness, count)};
     struct keyed known = keyed_new(sizeof(struct numbered));
     for (uint32_t part = 0; part < count; part++) {
         const struct stretch *stretch = log_stretch(log, part / PARTS);
@@ -52,9 +66,7 @@ struct pieces pieces_new(const struct wait_log *log)
             keyed_get(&known, table_key(code_key(&bare), line_of(run, code.before.site, true)));
         if (known.records->len > pieces.codes->len) {
             piece->number = pieces.codes->len;
-            pieces.bare_codes[piece->number] = bare;
-            pieces.outer_codes[piece->number] = (struct code){
-                outer_call(run, code.after), outer_call(run, code.before), code.region, code.kind};
+            pieces.likenesses[piece->number] = likeness_of(run, code, bare);
             g_array_append_val(pieces.codes, code);
         }
         nanos time = stretch->times[part % PARTS];
@@ -77,6 +89,23 @@ void pieces_free(struct pieces *pieces)
     g_array_unref(pieces->codes);
     g_free(pieces->times);
     g_free(pieces->guessed);
-    g_free(pieces->bare_codes);
-    g_free(pieces->outer_codes);
+    g_free(pieces->likenesses);
+}
+
+static bool share_a_call(const struct code *one, const struct code *other)
+{
+    return !memcmp(&one->after, &other->after, sizeof one->after) ||
+           !memcmp(&one->before, &other->before, sizeof one->before);
+}
+
+/* They share a call, or lead from the same function to the same other one. */
+bool pieces_are_alike(const struct pieces *pieces, uint32_t one, uint32_t other)
+{
+    const struct likeness *a = &pieces->likenesses[one];
+    const struct likeness *b = &pieces->likenesses[other];
+    return a->bare.kind == CODE_STRETCH && b->bare.kind == CODE_STRETCH &&
+           a->bare.region == b->bare.region &&
+           (share_a_call(&a->bare, &b->bare) || share_a_call(&a->outer, &b->outer) ||
+            (g_str_equal(a->from, b->from) && g_str_equal(a->to, b->to) &&
+             !g_str_equal(a->from, a->to)));
 }

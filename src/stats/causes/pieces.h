@@ -11,16 +11,19 @@ struct pieces {
     /* Parts are one piece if they are the same lines, and the call that ends them has the same
      * caller above any wrappers. A piece has the code of its longest part. */
     uint32_t *piece_of;
-    GArray *codes;  /* struct code, by piece */
-    nanos *times;   /* by piece: of all threads, in the focus */
-    nanos *guessed; /* the part of those in which the caller is a guess */
-    /* By piece, for finding its like: with the lines that make its calls, and with the lines that
-     * call their wrappers, whichever MPI function those choose. */
-    struct code *bare_codes, *outer_codes;
+    GArray *codes;               /* struct code, by piece */
+    nanos *times;                /* by piece: of all threads, in the focus */
+    nanos *guessed;              /* the part of those in which the caller is a guess */
+    struct likeness *likenesses; /* by piece */
 };
 
 struct pieces pieces_new(const struct wait_log *log);
 void pieces_free(struct pieces *pieces);
+
+/* Whether two stretches may be the same code, although they lie between different calls. Two ranks
+ * may run it and then take different branches, such as to a send and to a receive, or reach one
+ * wrapper from different callers. */
+bool pieces_are_alike(const struct pieces *pieces, uint32_t one, uint32_t other);
 
 static inline const struct code *piece_code(const struct pieces *pieces, uint32_t piece)
 {
