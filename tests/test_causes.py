@@ -35,7 +35,8 @@ def test_waits_are_followed_back_to_the_slow_rank(mpi, link):
 def test_a_killed_job_has_its_cause(mpi):
     def calls():
         done = mpi.mpitrace("stats", job.folder / "run", "--json", status=None)
-        return {row["name"]: row["count"] for row in json.loads(done.stdout or "{}").get("calls", [])}
+        rows = json.loads(done.stdout or "{}").get("calls", [])
+        return {row["name"]: row["count"] for row in rows}
 
     with mpi.start("relayed.c", "complete", 10**6, EXTRA_MS, ranks=RANKS,
                    env={"MPITRACE_DIR": "run"}) as job:
