@@ -9,7 +9,7 @@ report_scripts = \
 	share/report/findings.js \
 	share/report/profiles.js share/report/tree.js \
 	share/report/page.js
-report_files = share/report/page.html share/report/style.css $(report_scripts)
+report_files = share/report/page.html share/report/style.css share/report/compare.css $(report_scripts)
 EXTRA_DIST += $(report_files)
 CLEANFILES += report_page.c
 nodist_libstats_a_SOURCES += report_page.c
@@ -22,5 +22,6 @@ report_page.c: $(report_files)
 	}; { \
 		embed html share/report/page.html; \
 		embed style share/report/style.css; \
+		embed compare_style share/report/compare.css; \
 		embed script $(report_scripts); \
 	} >$@.new && mv $@.new $@

@@ -14,6 +14,7 @@
 #include "run/places.h"
 
 const char *cli_program = "mpitrace";
+const char *cli_subject;
 
 static int output_errno;
 static GPtrArray *binaries; /* where they are now */
@@ -26,6 +27,10 @@ void cli_note(const char *format, ...)
     va_end(arguments);
 
     g_autoptr(GString) line = g_string_new(NULL);
+    if (cli_subject) {
+        text_append(line, cli_subject);
+        g_string_append(line, ": ");
+    }
     text_append(line, message);
     (void)fprintf(stderr, "%s: %s\n", cli_program, line->str);
 }
@@ -93,6 +98,14 @@ const char *cli_list(int argc, char **argv)
     return g_intern_string(list->str);
 }
 
+size_t cli_rows(const struct command *command)
+{
+    guint64 rows = 0;
+    if (!g_ascii_string_to_unsigned(g_strstrip(optarg), 10, 1, G_MAXINT, &rows, NULL))
+        cli_refuse(command, "--top '%s': expected a number of rows, from 1", optarg);
+    return rows;
+}
+
 bool cli_write(GString *text)
 {
     if (!output_errno && fwrite(text->str, 1, text->len, stdout) < text->len)
@@ -107,7 +120,7 @@ void cli_survive_write_errors(void)
     (void)signal(SIGXFSZ, SIG_IGN);
 }
 
-static void flush_output(void)
+void cli_flush(void)
 {
     if (!output_errno && fflush(stdout) != 0)
         output_errno = errno;
@@ -115,7 +128,7 @@ static void flush_output(void)
 
 int cli_finish(int status)
 {
-    flush_output();
+    cli_flush();
     if (!output_errno || output_errno == EPIPE)
         return status;
     cli_note("cannot write to standard output: %s; send it elsewhere", g_strerror(output_errno));
@@ -167,7 +180,7 @@ void cli_keep_names(const char *path)
 
 static int close_run(struct run *run, int status, char **gaps)
 {
-    flush_output();
+    cli_flush();
     const GPtrArray *damage = run_damage(run);
     for (guint i = 0; i < damage->len; i++) {
         cli_note("%s", (const char *)damage->pdata[i]);
@@ -206,4 +219,9 @@ int cli_close_cut_run(struct run *run, const struct cut *cut, int status)
 int cli_close_run_with_states_shown(struct run *run, int status)
 {
     return close_run(run, status, run_gaps_in_recording(run));
+}
+
+int cli_close_run_with_gaps_shown(struct run *run, int status)
+{
+    return close_run(run, status, g_new0(char *, 1));
 }

@@ -10,6 +10,7 @@ enum status {
     STATUS_DONE,
     STATUS_FAILED, /* or met damaged data */
     STATUS_USAGE,
+    STATUS_SLOWER, /* than `compare --fail-above` allows */
 };
 
 struct command {
@@ -20,9 +21,10 @@ struct command {
 };
 
 extern const struct command run_command, merge_command, stats_command, report_command,
-    status_command, pack_command, dump_command, info_command;
+    compare_command, status_command, pack_command, dump_command, info_command;
 
 extern const char *cli_program; /* the name that begins each message */
+extern const char *cli_subject; /* the run that messages are about, if there are several; or NULL */
 
 /* One line on standard error, with control characters escaped. */
 void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
@@ -53,8 +55,14 @@ int cli_option(const struct command *command, int argc, char **argv, const char 
  * after a final comma this takes the next word too, unless that is an option. Never freed. */
 const char *cli_list(int argc, char **argv);
 
+/* The value of --top, which was just read. Refuses anything but a number from 1. */
+size_t cli_rows(const struct command *command);
+
 /* Writes `text` to standard output and empties it. False once nothing more can be written. */
 bool cli_write(GString *text);
+
+/* Makes what was written come before any later message. */
+void cli_flush(void);
 
 /* From here on, a closed pipe or a file-size limit is a failed write and not a signal. A job would
  * inherit that, so it must have ended. */
@@ -85,5 +93,8 @@ int cli_close_cut_run(struct run *run, const struct cut *cut, int status);
 
 /* Likewise, after output that already says which ranks are running or dead. */
 int cli_close_run_with_states_shown(struct run *run, int status);
+
+/* Likewise, if the output says all that the run lacks. */
+int cli_close_run_with_gaps_shown(struct run *run, int status);
 
 #endif

@@ -6,6 +6,7 @@ libcli_a_SOURCES = src/cli/cli.c src/cli/cli.h src/cli/cut.c src/cli/cut.h \
 bin_PROGRAMS += mpitrace
 mpitrace_SOURCES = \
 	src/cli/calls.c src/cli/calls.h \
+	src/cli/compare.c \
 	src/cli/dump.c \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/formats.c src/cli/formats.h \
@@ -26,4 +27,4 @@ mpitrace_SOURCES = \
 	src/cli/watchdog.c src/cli/watchdog.h \
 	src/cli/witness.c src/cli/witness.h
 mpitrace_LDADD = libcli.a libmerger.a libstats.a libreader.a libbuilds.a libsettings.a \
-	libformat.a $(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(ZSTD_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS)
+	libformat.a $(OTF2_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(ZSTD_LIBS) $(GLIB_LIBS) $(XXHASH_LIBS) -lm

@@ -5,9 +5,9 @@
 
 #include "cli/cli.h"
 
-static const struct command *const commands[] = {&run_command,    &merge_command,  &stats_command,
-                                                 &report_command, &status_command, &pack_command,
-                                                 &dump_command,   &info_command};
+static const struct command *const commands[] = {&run_command,    &merge_command,   &stats_command,
+                                                 &report_command, &compare_command, &status_command,
+                                                 &pack_command,   &dump_command,    &info_command};
 
 static void help(GString *out)
 {
@@ -17,16 +17,18 @@ static void help(GString *out)
                          "Commands:\n");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         g_string_append_printf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    g_string_append(out, "\n"
-                         "Options:\n"
-                         "  -h, --help     show this help; after a command, that command's\n"
-                         "  -V, --version  show the version\n"
-                         "\n"
-                         "Exit status: 0 done, 1 failed or met damaged data, 2 wrong usage.\n"
-                         "\n"
-                         "Example:\n"
-                         "  mpitrace run --dir first -- mpirun -n 4 ./app\n"
-                         "  mpitrace stats first\n");
+    g_string_append(
+        out, "\n"
+             "Options:\n"
+             "  -h, --help     show this help; after a command, that command's\n"
+             "  -V, --version  show the version\n"
+             "\n"
+             "Exit status: 0 done, 1 failed or met damaged data, 2 wrong usage, 3 slower than\n"
+             "'compare --fail-above' allows.\n"
+             "\n"
+             "Example:\n"
+             "  mpitrace run --dir first -- mpirun -n 4 ./app\n"
+             "  mpitrace stats first\n");
 }
 
 /* `name` is NULL if there is none. */

@@ -29,10 +29,11 @@ static void help(GString *out)
              "  mpitrace report first -o first.html\n");
 }
 
+static const char *retry = "mpitrace report RUN -o FILE";
+
 static bool refuse(const char *path, const char *reason)
 {
-    cli_note("cannot write %s: %s; choose another place with 'mpitrace report RUN -o FILE'", path,
-             reason);
+    cli_note("cannot write %s: %s; choose another place with '%s'", path, reason, retry);
     return false;
 }
 
@@ -81,6 +82,12 @@ static bool save(const char *path, const GString *page)
     /* GLib's message names its temporary file, and ends with the cause. */
     const char *colon = g_strrstr(error->message, ": ");
     return refuse(path, colon ? colon + 2 : error->message);
+}
+
+bool report_save_as(const char *path, const GString *page, const char *command)
+{
+    retry = command;
+    return prepare(path) && save(path, page);
 }
 
 bool report_prepare_in(const char *folder)

@@ -11,4 +11,7 @@ bool report_prepare_in(const char *folder);
  * its path, for g_free(), or NULL after saying why. */
 char *report_save_in(const char *folder, const GString *page);
 
+/* Likewise for any page, at a path that the user has given to `command`. False after saying why. */
+bool report_save_as(const char *path, const GString *page, const char *command);
+
 #endif

@@ -111,14 +111,6 @@ static unsigned topics_named(const char *list)
     cli_refuse(&stats_command, "--by '%s': expected one or more of %s", list, expected->str);
 }
 
-static size_t rows_named(char *text)
-{
-    guint64 rows = 0;
-    if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 1, G_MAXINT, &rows, NULL))
-        cli_refuse(&stats_command, "--top '%s': expected a number of rows, from 1", text);
-    return rows;
-}
-
 static struct request read_options(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
@@ -138,7 +130,7 @@ static struct request read_options(int argc, char **argv)
         request.all |= option == 'a';
         request.findings |= option == 'f';
         request.named |= option == 'b' ? topics_named(cli_list(argc, argv)) : 0;
-        request.most_rows = option == 't' ? rows_named(optarg) : request.most_rows;
+        request.most_rows = option == 't' ? cli_rows(&stats_command) : request.most_rows;
         cut_take_option(&request.part, option);
     }
     cut_check(&stats_command, &request.part);

@@ -11,6 +11,15 @@ libstats_a_SOURCES = \
 	src/stats/causes/rerun.c src/stats/causes/rerun.h \
 	src/stats/causes/words.c src/stats/causes/words.h \
 	src/stats/causes/code.h \
+	src/stats/compare/comparison.c src/stats/compare/comparison.h \
+	src/stats/compare/digest.c src/stats/compare/digest.h \
+	src/stats/compare/json.c \
+	src/stats/compare/page.c \
+	src/stats/compare/plots.c src/stats/compare/plots.h \
+	src/stats/compare/render.h \
+	src/stats/compare/tables.c src/stats/compare/tables.h \
+	src/stats/compare/text.c \
+	src/stats/compare/verdict.c src/stats/compare/verdict.h \
 	src/stats/profile/cause_sheets.c \
 	src/stats/focus.c src/stats/focus.h \
 	src/stats/profile/accumulator.h \

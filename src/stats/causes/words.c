@@ -98,6 +98,14 @@ static void function_append(GString *out, const struct run *run, const struct ca
     region_append(out, run, cause->code.region);
 }
 
+void cause_place_append(GString *out, const struct run *run, const struct cause *cause)
+{
+    if (cause->function)
+        function_append(out, run, cause);
+    else
+        code_append(out, run, &cause->code);
+}
+
 /* Rounds to two or three digits, as a prediction should be. */
 static void about_append(GString *out, nanos time)
 {
@@ -152,10 +160,7 @@ static void difference_append(GString *out, const struct run *run, const struct 
         about_append(out, cause->longer);
         g_string_append(out, cause->difference == DIFFERENCE_MORE ? " more than the others " : " ");
     }
-    if (cause->function)
-        function_append(out, run, cause);
-    else
-        code_append(out, run, &cause->code);
+    cause_place_append(out, run, cause);
     g_string_append(out, cause->caller_is_estimate ? PLACE_ESTIMATE_MARK : "");
     if (cause->activity == EXCESS_ASLEEP || cause->activity == EXCESS_IN_KERNEL)
         g_string_append(out, cause->activity == EXCESS_ASLEEP ? ", asleep or in I/O"

@@ -17,6 +17,9 @@ const char *call_site_label(const struct run *run, struct call_site call);
 /* Appends "between app.c:25 and app.c:16" or "in MPI_Send at app.c:31", and the region. */
 void code_append(GString *out, const struct run *run, const struct code *code);
 
+/* Likewise, but by the cause's function if samples have named one. */
+void cause_place_append(GString *out, const struct run *run, const struct cause *cause);
+
 /* Appends the cause's sentences. The first, on the waiting, ends at the offset that is returned.
  * Gains are given as shares of `length`, unless that is 0. */
 size_t cause_append(GString *out, const struct run *run, const struct causes *causes,

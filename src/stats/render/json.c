@@ -3,10 +3,6 @@
 #include "stats/render/render.h"
 #include "stats/waits/words.h"
 
-enum {
-    SCHEMA = 1 /* it rises when a key goes, or changes its meaning */
-};
-
 static json_t *factor_json(double factor)
 {
     return factor > 0 ? json_real(factor) : json_null();
@@ -133,18 +129,25 @@ static bool is_in_json(const struct sheet *sheet)
     return sheet->items && sheet->key;
 }
 
+json_t *run_json(const struct run *run)
+{
+    g_auto(GStrv) gaps = run_gaps(run, NULL);
+    return json_pack("{s:s?, s:i, s:i, s:f, s:b, s:o}", "program", run_program(run), "ranks",
+                     run->rank_count, "host_count", (int)run->hosts->len, "seconds",
+                     seconds_of(run->end), "complete", run_is_complete(run), "left_out",
+                     texts_json(gaps));
+}
+
 /* Returns all keys but those of the tables. */
 static json_t *head_json(const struct profile *profile)
 {
     const struct run *run = profile->run;
-    g_auto(GStrv) gaps = run_gaps(run, NULL);
     g_auto(GStrv) unjudged = diagnosis_unjudged(profile->diagnosis);
-    json_t *root = json_pack(
-        "{s:i, s:s?, s:i, s:i, s:f, s:b, s:o, s:I, s:f, s:o}", "schema", SCHEMA, "program",
-        profile->program, "ranks", run->rank_count, "host_count", (int)run->hosts->len, "seconds",
-        seconds_of(run->end), "complete", run_is_complete(run), "left_out", texts_json(gaps),
-        "call_count", (json_int_t)profile->call_count, "mpi_seconds", seconds_of(profile->mpi_time),
-        "efficiency", efficiency_json(&profile->efficiency));
+    json_t *root = json_pack("{s:i}", "schema", JSON_SCHEMA);
+    json_object_update_new(root, run_json(run));
+    json_object_set_new(root, "call_count", json_integer((json_int_t)profile->call_count));
+    json_object_set_new(root, "mpi_seconds", json_real(seconds_of(profile->mpi_time)));
+    json_object_set_new(root, "efficiency", efficiency_json(&profile->efficiency));
     json_object_set_new(root, "no_efficiency", json_pack("s?", profile->efficiency.unknown));
     json_object_set_new(root, "focus", focus_json(&profile->focus));
     json_object_set_new(root, "kept", kept_json(run));

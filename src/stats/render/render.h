@@ -5,6 +5,10 @@
 #include "stats/profile/call_counts.h"
 #include "stats/profile/profile.h"
 
+enum {
+    JSON_SCHEMA = 1 /* it rises when a key goes, or changes its meaning */
+};
+
 /* One screen: the verdict, the top calls, and how to see more of the run at `path`. */
 void render_screen(GString *out, const struct profile *profile, const char *path, bool colour);
 
@@ -16,6 +20,9 @@ void render_verdict(GString *out, const struct profile *profile, bool colour);
 
 /* A table with its title and notes, after a blank line unless `out` is empty. */
 void render_table(GString *out, const struct sheet *sheet, bool colour);
+
+/* The keys that say which run this is, and whether it is complete. The caller owns the object. */
+json_t *run_json(const struct run *run);
 
 /* One object, whose keys docs/stats.md describes. The caller owns it. */
 json_t *profile_json(const struct profile *profile);

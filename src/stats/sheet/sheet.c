@@ -86,10 +86,21 @@ static int append_piece(const char *piece, size_t size, void *out)
     return 0;
 }
 
+static void append_with(GString *out, json_t *value, size_t flags)
+{
+    json_dump_callback(value, append_piece, out, flags | JSON_REAL_PRECISION(15));
+    json_decref(value);
+}
+
 void json_append(GString *out, json_t *value)
 {
-    json_dump_callback(value, append_piece, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    json_decref(value);
+    append_with(out, value, JSON_ENCODE_ANY);
+}
+
+void json_append_indented(GString *out, json_t *value)
+{
+    append_with(out, value, JSON_INDENT(2));
+    g_string_append_c(out, '\n');
 }
 
 json_t *sheet_cells(const struct sheet *sheet, size_t row)

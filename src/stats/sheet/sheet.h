@@ -22,6 +22,7 @@ enum column_type {
     COLUMN_REAL,
     COLUMN_NESTED,   /* for JSON alone */
     COLUMN_OPTIONAL, /* text that JSON has no key for where it is unknown */
+    COLUMN_FIGURE,   /* a number that is text already */
 };
 
 struct column {
@@ -68,6 +69,9 @@ json_t *ranks_json(const int *ranks, size_t count);
 
 /* Appends the value on one line, and releases it. */
 void json_append(GString *out, json_t *value);
+
+/* Likewise, as a whole document for people to read too. */
+void json_append_indented(GString *out, json_t *value);
 
 /* One row, as a list of cells or as an object. The caller owns it. */
 json_t *sheet_cells(const struct sheet *sheet, size_t row);

@@ -34,7 +34,7 @@ static void cell_append(GString *out, enum column_type type, const json_t *cell)
         g_string_append_c(out, '-');
     else if (type == COLUMN_TEXT || type == COLUMN_SPARSE)
         text_append(out, json_string_value(cell));
-    else if (type == COLUMN_LINES)
+    else if (type == COLUMN_LINES || type == COLUMN_FIGURE)
         g_string_append(out, json_string_value(cell));
     else if (type == COLUMN_INTEGER)
         g_string_append_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(cell));
@@ -85,13 +85,17 @@ static void line_append(GString *out, struct layout *layout, const json_t *cells
         size_t width = text_width(layout->cell->str, layout->cell->len);
         size_t padding = layout->widths[i] - MIN(width, layout->widths[i]);
         bool is_left = layout->columns[i].type <= COLUMN_LINES;
-        g_string_append_printf(out, "%*s", (int)(owed + (is_left ? 0 : padding)), "");
+        owed += is_left ? 0 : padding;
+        if (layout->cell->len) {
+            g_string_append_printf(out, "%*s", (int)owed, "");
+            owed = 0;
+        }
         for (const char *at = layout->cell->str; *at; at++) {
             g_string_append_c(out, *at);
             if (*at == '\n')
                 g_string_append_printf(out, "%*s", (int)edge, "");
         }
-        owed = GAP + (is_left ? padding : 0);
+        owed += GAP + (is_left ? padding : 0);
         edge += layout->widths[i] + GAP;
     }
     emphasise(out, start, EMPHASIS_BOLD, layout->style.colour && !cells);
