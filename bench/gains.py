@@ -51,7 +51,7 @@ def traced(folder: Path, launch: Sequence[str], program: Sequence[str]) -> tuple
 
 def report(bench: Bench, label: str, tries: list[tuple[float, float, float]]) -> None:
     """Each try has the predicted gain, and the times before and after the fix."""
-    predicted, before, after = map(median, zip(*tries))
+    predicted, before, after = (float(median(times)) for times in zip(*tries))
     error = predicted / (before - after) - 1
     bench.report(label, f"{before:.3f} s; predicted {predicted:.3f} s sooner, really "
                  f"{before - after:.3f} s: {100 * error:+.1f}%", abs(error) <= MOST_ERROR)

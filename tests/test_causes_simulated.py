@@ -76,7 +76,7 @@ def test_only_the_first_wait_of_a_chain_is_direct(run_of):
 
 
 def phases(*extras, ranks=8, rounds=ROUNDS):
-    """Each phase has a collective of its own, and a function (round, rank) of extra milliseconds."""
+    """Each phase has its own collective, and a function (round, rank) of extra milliseconds."""
     job = Simulation(ranks)
     for number in range(rounds):
         for extra, ending in zip(extras, ["Allreduce", "Barrier"]):

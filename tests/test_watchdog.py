@@ -181,8 +181,7 @@ def test_each_launch_of_a_script_is_watched_and_the_time_between_them_is_not(mpi
     with watched(mpi, ["sh", "-c", script], ["--dir", "run", *TIMEOUT]) as job:
         job.wait_for_output("ready", 2)
         advance(job, 20)
-        for rank in ranks_of(job):
-            rank.kill()
+        ranks_of(job)[0].kill()  # The launcher ends the other.
         job.wait_for_output("between")
         advance(job, 600)
         (job.folder / "next").touch()

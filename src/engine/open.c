@@ -142,11 +142,8 @@ static void read_files(const struct opening *opening, struct exchange *processes
  * first file tells apart two runs that have the same names. */
 static char *difference_from_first(const struct opening *opening, struct exchange *processes)
 {
-    struct raw_file file = {0};
-    const struct source *first = opening->sources->len ? source_at(opening, 0) : NULL;
-    if (first && source_open(first, first->events_name, &file))
-        raw_close(&file);
-    uint64_t hash = file.size;
+    const struct raw *raw = opening->run->private_->raw;
+    uint64_t hash = opening->sources->len ? raw_size(raw, source_at(opening, 0)->events_name) : 0;
     for (guint i = 0; i < opening->names->len; i++)
         hash = hash_bytes(opening->names->pdata[i], strlen(opening->names->pdata[i]), hash);
     g_autoptr(GByteArray) firsts = g_byte_array_new();

@@ -140,6 +140,16 @@ void raw_close(struct raw_file *file)
     file->fd = -1;
 }
 
+uint64_t raw_size(const struct raw *raw, const char *name)
+{
+    const struct raw *part = part_with(raw, name);
+    struct raw_file file;
+    struct stat status;
+    if (part->pack)
+        return raw_open_packed(part, RAW_FOLDER, name, &file) ? file.size : 0;
+    return fstatat(part->folder, name, &status, 0) ? 0 : (uint64_t)status.st_size;
+}
+
 bool raw_read(const struct raw_file *file, void *bytes, size_t size, uint64_t offset)
 {
     return file->packed ? packed_file_read(file->packed, bytes, size, offset)

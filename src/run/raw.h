@@ -45,7 +45,10 @@ const GPtrArray *raw_names(const struct raw *raw);
 bool raw_open(const struct raw *raw, const char *name, struct raw_file *file);
 void raw_close(struct raw_file *file);
 
-/* Likewise for a file that a pack has in another of the run's folders. A folder has none. */
+/* The size of a file, found without opening it; 0 if there is none. */
+uint64_t raw_size(const struct raw *raw, const char *name);
+
+/* As raw_open(), for a file that a pack has in another of the run's folders. A folder has none. */
 bool raw_open_packed(const struct raw *part, const char *folder, const char *name,
                      struct raw_file *file);
 

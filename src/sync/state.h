@@ -216,7 +216,7 @@ void channels_end_slice(struct sync *sync, struct own_block *block);
 
 /* Where old events were dropped, tags.c holds a message's half back until its place is known. It
  * then gives it to one of the last two. */
-void tags_take(struct sync *sync, struct own_block *block, const struct half *half);
+void tags_take(struct sync *sync, struct own_block *block, const struct half *arrived);
 void tags_settle(struct sync *sync, struct own_block *block);
 void tags_free(struct own_block *block);
 void channels_pair(struct sync *sync, struct own_block *block, const struct half *half);

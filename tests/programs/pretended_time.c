@@ -58,6 +58,7 @@ int64_t g_get_real_time(void)
     return now.tv_sec * INT64_C(1000000) + now.tv_usec + slept;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 pid_t waitpid(pid_t pid, int *status, int options)
 {
     pid_t ended = wait4(pid, status, options, NULL);
@@ -78,3 +79,4 @@ ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset)
 {
     return pread(fd, bytes, size, offset);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -48,7 +48,7 @@ static void assert_same_step(const struct log_step *found, const struct log_step
 static void check_track(const struct wait_log *log, uint32_t track)
 {
     const struct log_step *added = steps[track];
-    struct log_step step;
+    struct log_step step = {0};
     struct log_cursor cursor = log_cursor_at_begin(log, track);
     for (int i = 0; i < STEPS; i++) {
         assert_true(log_next(log, &cursor, &step));

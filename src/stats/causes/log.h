@@ -82,8 +82,9 @@ struct wait_log {
 struct wait_log *log_new(const struct focus *focus);
 void log_free(struct wait_log *log);
 
-/* The step must begin where the track ends. Threads may add to different tracks at once. */
-void log_add(struct wait_log *log, uint32_t track, const struct log_step *step);
+/* The step must begin where the track of that number ends. Threads may add to different tracks at
+ * once. */
+void log_add(struct wait_log *log, uint32_t number, const struct log_step *step);
 
 /* Brings all tracks to the first process, which alone may then read them, on any of its threads.
  * `processes` is NULL if there is only one. False if the log cannot be read here. */

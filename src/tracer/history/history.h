@@ -18,14 +18,15 @@ struct history *history_new(const struct function_info *functions, size_t count)
 void history_add_group(struct history *history, const struct group_definition *group);
 void history_add_object(struct history *history, struct object_definition *change);
 
-/* Shows the records that the thread has in its current chunk so far. They must stay in place. */
-void history_show(struct history *history, uint32_t thread, struct bytes records);
+/* Shows the records that thread `number` has in its current chunk so far. They must stay in place.
+ */
+void history_show(struct history *history, uint32_t number, struct bytes records);
 
 /* Follows the records of all threads in order of time, up to the time `until`. */
 void history_follow(struct history *history, uint64_t until);
 
 /* The thread's current chunk has been followed to its end, and its next one begins. */
-void history_end_chunk(struct history *history, uint32_t thread);
+void history_end_chunk(struct history *history, uint32_t number);
 
 /* Some records cannot be followed, so there will be no more checkpoints. */
 void history_give_up(struct history *history);
