@@ -51,7 +51,8 @@ def test_runs_of_every_earlier_format_are_stored(any_mpi):
 
 def test_every_command_opens_it_and_meets_no_damage(run):
     for command in set(commands_of(run.mpi)) - {"run", "info"}:
-        done = run.mpi.mpitrace(command, run.path, "--binaries", run.path.parent / "debug")
+        runs = [run.path] * (2 if command == "compare" else 1)
+        done = run.mpi.mpitrace(command, *runs, "--binaries", run.path.parent / "debug")
         assert "damage" not in done.stderr
     page = (run.path / "report.html").read_text()
     assert all(word in page for word in ["MPI_Win_flush", "halo", "step", "exchange.c"])

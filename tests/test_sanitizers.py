@@ -53,6 +53,8 @@ def read_in_every_way(mpi, path, env):
     """Returns the statistics."""
     for command in sorted(set(commands_of(mpi)) & {"dump", "merge", "report", "status"}):
         mpi.mpitrace(command, path, *FORMATS * (command == "merge"), env=env)
+    mpi.mpitrace("dump", path, "--csv", "--all", env=env)
+    mpi.mpitrace("compare", path, path, "--html", "-", env=env)
     return json.loads(mpi.mpitrace("stats", path, "--json", "--by", "site,stack", env=env).stdout)
 
 

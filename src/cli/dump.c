@@ -1,9 +1,10 @@
 /* `mpitrace dump`: one line for each call. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "cli/cli.h"
 #include "cli/cut.h"
-#include "replay/describe.h"
+#include "cli/dump_line.h"
 #include "replay/rank.h"
 #include "run/symbols.h"
 
@@ -18,10 +19,12 @@ static void help(GString *out)
         "  -r, --ranks LIST\n"
         "                only these world ranks, such as 0-3,8\n" SPAN_HELP
         "  -a, --all     also what is no call: region_enter, region_leave, value, pause, resume,\n"
-        "                write_out, unseen (a call that was left out) and end\n" BINARIES_HELP
+        "                write_out, unseen (a call that was left out) and end\n"
+        "      --csv     print the same as CSV, with a line of headings\n"
+        "      --json    print the same as JSON, with one object on each line\n" BINARIES_HELP
         "  -h, --help    show this help\n"
         "\n"
-        "Fields are separated by spaces:\n"
+        "In the text, fields are separated by spaces:\n"
         "  RANK THREAD BEGIN DURATION NAME KEY=VALUE...\n"
         "Times are in seconds, and ranks are world ranks. A value with spaces or quotes stands in\n"
         "double quotes, with backslash escapes. The call's arguments come first, then site= "
@@ -69,7 +72,10 @@ struct dump {
     const struct run *run;
     const struct cut *cut;
     bool all;
-    GString *line;
+    enum dump_format format;
+    struct dump_writer *writer;
+    GString *out;
+    GArray *fields;                            /* struct dump_field, of the next line */
     GString *lists[G_N_ELEMENTS(action_keys)]; /* for the next line that has any */
     /* From the thread and depth of an open call to its struct beginning. */
     GHashTable *open;
@@ -111,24 +117,29 @@ static void list_actions(struct dump *dump, const struct event *event)
             operations_append(dump->lists[kind], event, kind);
 }
 
-static void actions_append(struct dump *dump, const struct event *event, const char *started)
+/* A field without a text is left out. */
+static void add_text(struct dump *dump, const char *name, const char *text)
 {
-    g_string_assign(dump->lists[ACTION_START], started);
-    list_actions(dump, event);
-    for (unsigned kind = 0; kind < G_N_ELEMENTS(action_keys); kind++) {
-        if (dump->lists[kind]->len)
-            g_string_append_printf(dump->line, " %s=%s", action_keys[kind], dump->lists[kind]->str);
-        g_string_truncate(dump->lists[kind], 0);
-    }
+    if (text)
+        g_array_append_vals(dump->fields, &(struct dump_field){.argument = {name, .text = text}},
+                            1);
 }
 
-static void columns_append(GString *line, const struct event *event, nanos begin, nanos end,
-                           const char *name)
+/* Adds the event's actions to the fields, and writes the line. False once nothing more can be
+ * written. */
+static bool write_line(struct dump *dump, const struct event *event, struct dump_line line)
 {
-    const nanos second = 1000000000;
-    g_string_append_printf(line, "%3d %2d %4" PRIu64 ".%09" PRIu64 " %2" PRIu64 ".%09" PRIu64 " %s",
-                           event->rank, event->thread, begin / second, begin % second,
-                           (end - begin) / second, (end - begin) % second, name);
+    list_actions(dump, event);
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(action_keys); kind++)
+        add_text(dump, action_keys[kind], dump->lists[kind]->len ? dump->lists[kind]->str : NULL);
+    line.rank = event->rank;
+    line.thread = event->thread;
+    line.fields = dump->fields;
+    dump_line_append(dump->out, dump->writer, &line);
+    g_array_set_size(dump->fields, 0);
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(action_keys); kind++)
+        g_string_truncate(dump->lists[kind], 0);
+    return cli_write(dump->out);
 }
 
 static struct beginning *beginning_of(struct dump *dump, const struct event *event)
@@ -152,44 +163,52 @@ static void begin_call(struct dump *dump, const struct event *event)
         beginning->counters[i] = event->counters[i];
 }
 
-static void counters_append(struct dump *dump, const struct beginning *beginning,
-                            const int64_t *at_end)
-{
-    for (guint i = 0; beginning->has_counters && i < dump->run->counters->len; i++) {
-        const struct text *name = dump->run->counters->pdata[i];
-        text_append(g_string_append_c(dump->line, ' '), name->text);
-        g_string_append_printf(dump->line, "=%" PRId64 "..", beginning->counters[i]);
-        if (at_end)
-            g_string_append_printf(dump->line, "%" PRId64, at_end[i]);
-    }
-}
-
-static void call_append(struct dump *dump, const struct event *event)
+static bool write_call(struct dump *dump, const struct event *event)
 {
     const struct call *call = event->call;
-    columns_append(dump->line, event, call->begin, call->end, call->function->info.name);
-    call_append_arguments(dump->line, dump->run, call);
+    struct argument arguments[MAX_ARGUMENTS];
+    for (size_t i = 0, count = call_arguments(dump->run, call, arguments); i < count; i++)
+        g_array_append_vals(dump->fields, &(struct dump_field){.argument = arguments[i]}, 1);
     const struct location *at = site_location(dump->run, call_recorded_stack(call));
-    field_append(dump->line, "site", at->label);
+    add_text(dump, "site", at->label);
+    if (dump->format != DUMP_TEXT) {
+        add_text(dump, "function", at->function);
+        add_text(dump, "region", region_name(dump->run, region_number(call->nesting)));
+    }
     if (at->caller)
-        field_append(dump->line, "stack", site_stack(dump->run, call_recorded_stack(call)));
+        add_text(dump, "stack", site_stack(dump->run, call_recorded_stack(call)));
     const struct beginning *beginning = beginning_of(dump, event);
-    actions_append(dump, event, beginning->started->str);
-    counters_append(dump, beginning, event->counters);
+    g_string_assign(dump->lists[ACTION_START], beginning->started->str);
+    return write_line(
+        dump, event,
+        (struct dump_line){.begin = call->begin,
+                           .end = call->end,
+                           .name = call->function->info.name,
+                           .at_begin = beginning->has_counters ? beginning->counters : NULL,
+                           .at_end = event->counters});
 }
 
-static void mark_append(struct dump *dump, const struct event *event)
+static bool write_mark(struct dump *dump, const struct event *event)
 {
-    nanos end = event->kind == EVENT_WRITE_OUT ? event->end : event->time;
-    columns_append(dump->line, event, event->time, end, event_names[event->kind]);
+    char value[G_ASCII_DTOSTR_BUF_SIZE];
     if (event->kind == EVENT_REGION_ENTER || event->kind == EVENT_REGION_LEAVE ||
         event->kind == EVENT_VALUE)
-        field_append(dump->line, "name", event->text->text);
-    if (event->kind == EVENT_VALUE)
-        g_string_append_printf(dump->line, " value=%.17g", event->value);
+        add_text(dump, "name", event->text->text);
+    if (event->kind == EVENT_VALUE) {
+        g_ascii_formatd(value, sizeof value, "%.17g", event->value);
+        g_array_append_vals(dump->fields,
+                            &(struct dump_field){{"value", .text = value}, isfinite(event->value)},
+                            1);
+    }
     if (event->kind == EVENT_REGION_LEAVE && event->unbalanced)
-        g_string_append(dump->line, " unbalanced=1");
-    actions_append(dump, event, "");
+        g_array_append_vals(dump->fields,
+                            &(struct dump_field){.argument = {"unbalanced", .number = 1}}, 1);
+    g_string_truncate(dump->lists[ACTION_START], 0);
+    return write_line(
+        dump, event,
+        (struct dump_line){.begin = event->time,
+                           .end = event->kind == EVENT_WRITE_OUT ? event->end : event->time,
+                           .name = event_names[event->kind]});
 }
 
 /* A call that reaches into the span is shown whole. */
@@ -216,12 +235,8 @@ static bool dump_event(struct dump *dump, const struct event *event)
         return true;
     }
     if (event->kind == EVENT_LEAVE)
-        call_append(dump, event);
-    else if (dump->all)
-        mark_append(dump, event);
-    else
-        return true;
-    return cli_write(g_string_append_c(dump->line, '\n'));
+        return write_call(dump, event);
+    return !dump->all || write_mark(dump, event);
 }
 
 static void free_beginning(gpointer beginning)
@@ -230,15 +245,18 @@ static void free_beginning(gpointer beginning)
     g_free(beginning);
 }
 
-static void dump_ranks(const struct run *run, const struct cut *cut, bool all)
+static void dump_ranks(const struct run *run, const struct cut *cut, bool all,
+                       enum dump_format format)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(struct dump_field));
     g_autoptr(GHashTable) open = g_hash_table_new_full(NULL, NULL, NULL, free_beginning);
-    struct dump dump = {.run = run, .cut = cut, .all = all, .line = line, .open = open};
+    struct dump dump = {run, cut,    all,         format, dump_writer_open(out, run, format, all),
+                        out, fields, .open = open};
     for (size_t kind = 0; kind < G_N_ELEMENTS(dump.lists); kind++)
         dump.lists[kind] = g_string_new(NULL);
 
-    bool writable = true;
+    bool writable = cli_write(out);
     for (int rank = 0; rank < run->rank_count && writable; rank++) {
         if (!cut_keeps(cut, rank))
             continue;
@@ -254,12 +272,15 @@ static void dump_ranks(const struct run *run, const struct cut *cut, bool all)
     }
     for (size_t kind = 0; kind < G_N_ELEMENTS(dump.lists); kind++)
         g_string_free(dump.lists[kind], TRUE);
+    dump_writer_close(dump.writer);
 }
 
 static int dump_main(int argc, char **argv)
 {
     static const struct option options[] = {{"ranks", required_argument, NULL, 'r'},
                                             {"all", no_argument, NULL, 'a'},
+                                            {"csv", no_argument, NULL, 'c'},
+                                            {"json", no_argument, NULL, 'j'},
                                             SPAN_OPTIONS,
                                             BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
@@ -267,9 +288,13 @@ static int dump_main(int argc, char **argv)
     g_autoptr(GString) ranks = g_string_new(NULL);
     struct cut_options part = {0};
     bool all = false;
+    bool csv = false;
+    bool json = false;
     for (int option; (option = cli_option(&dump_command, argc, argv, ":r:ah", options)) != -1;) {
         all |= option == 'a';
-        if (option == 'a' || cut_take_option(&part, option))
+        csv |= option == 'c';
+        json |= option == 'j';
+        if (cut_take_option(&part, option) || option != 'r')
             continue;
         const char *list = cli_list(argc, argv);
         cut_check(&dump_command, &(struct cut_options){.ranks = list});
@@ -277,6 +302,8 @@ static int dump_main(int argc, char **argv)
     }
     part.ranks = ranks->len ? ranks->str : NULL;
     cut_check(&dump_command, &part);
+    if (csv && json)
+        cli_refuse(&dump_command, "choose one of --json and --csv");
 
     struct run *run = cli_open_run(cli_run_operand(&dump_command, argc, argv));
     if (!run)
@@ -284,7 +311,7 @@ static int dump_main(int argc, char **argv)
     struct cut cut;
     if (!cut_choose(&part, run, &cut))
         return cli_close_run(run, STATUS_USAGE);
-    dump_ranks(run, &cut, all);
+    dump_ranks(run, &cut, all, csv ? DUMP_CSV : json ? DUMP_JSON : DUMP_TEXT);
     g_free((bool *)cut.ranks);
     return cli_close_run(run, STATUS_DONE);
 }

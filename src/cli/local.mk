@@ -7,7 +7,7 @@ bin_PROGRAMS += mpitrace
 mpitrace_SOURCES = \
 	src/cli/calls.c src/cli/calls.h \
 	src/cli/compare.c \
-	src/cli/dump.c \
+	src/cli/dump.c src/cli/dump_line.c src/cli/dump_line.h \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/formats.c src/cli/formats.h \
 	src/cli/info.c \

@@ -131,6 +131,7 @@ static void walk_process(struct codec *codec, void *definition)
     string(codec, &process->launcher);
     number(codec, &process->local_size);
     number(codec, &process->pid_namespace);
+    string(codec, &process->batch_job);
 }
 
 static void walk_functions(struct codec *codec, void *definition)

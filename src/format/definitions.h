@@ -38,6 +38,7 @@ struct process_definition {
     const char *launcher;   /* in words; empty if none was recognised */
     uint64_t local_size;    /* how many ranks the launcher started on this host; 0: not known */
     uint64_t pid_namespace; /* the inode of the one in which `pid` holds; 0: not known */
+    const char *batch_job;  /* the scheduler's id of the job; empty outside one */
 };
 
 struct functions_definition {

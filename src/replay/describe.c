@@ -207,16 +207,12 @@ void field_append(GString *out, const char *name, const char *text)
     g_string_append(out, quote);
 }
 
-void call_append_arguments(GString *out, const struct run *run, const struct call *call)
+void argument_append(GString *out, const struct argument *argument)
 {
-    struct argument arguments[MAX_ARGUMENTS];
-    size_t count = call_arguments(run, call, arguments);
-    for (const struct argument *argument = arguments; argument < arguments + count; argument++) {
-        if (argument->text)
-            field_append(out, argument->name, argument->text);
-        else
-            g_string_append_printf(out, " %s=%" PRId64, argument->name, argument->number);
-    }
+    if (argument->text)
+        field_append(out, argument->name, argument->text);
+    else
+        g_string_append_printf(out, " %s=%" PRId64, argument->name, argument->number);
 }
 
 void aside_append(GString *out, const char *text)

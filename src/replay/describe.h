@@ -21,11 +21,8 @@ size_t call_arguments(const struct run *run, const struct call *call,
 
 struct argument window_argument(const struct run *run, const struct window *window);
 
-/* Appends a call's arguments as ` name=value`, on one line: texts are quoted and escaped where
- * needed. */
-void call_append_arguments(GString *out, const struct run *run, const struct call *call);
-
-/* Appends one such ` name=value`. */
+/* These append ` name=value`, on one line: a text is quoted and escaped where needed. */
+void argument_append(GString *out, const struct argument *argument);
 void field_append(GString *out, const char *name, const char *text);
 
 /* Appends the user's text with control characters escaped, so that it is safe on a terminal. */

@@ -151,6 +151,7 @@ static void seat_all(struct run *run, const GPtrArray *sources, const struct sou
     run->rank_count = count_ranks(sources, speaker);
     run->ranks = g_new0(struct rank, run->rank_count);
     run->mpi = speaker->process.mpi;
+    run->batch_job = *speaker->process.batch_job ? speaker->process.batch_job : NULL;
     for (int placed_by_mpi = 1; placed_by_mpi >= 0; placed_by_mpi--)
         for (guint i = 0; i < sources->len; i++)
             if (((struct source *)sources->pdata[i])->has_world == placed_by_mpi)

@@ -208,8 +208,9 @@ struct run {
     char *path;         /* its folder, without a trailing slash, or its pack */
     const char *folder; /* where reports and traces go by default */
     const char *mpi;
-    uint64_t realtime; /* of time 0, in nanoseconds since 1970 */
-    nanos end;         /* of the last event */
+    const char *batch_job; /* the scheduler's id of the job, or NULL */
+    uint64_t realtime;     /* of time 0, in nanoseconds since 1970 */
+    nanos end;             /* of the last event */
     /* Where the first and the last of the ranks' kept spans begin; 0 if nothing was dropped. */
     nanos kept_from, all_kept_from;
     uint64_t opened; /* like `realtime`: each rank was looked at after this */

@@ -25,7 +25,7 @@ struct source *source_new(struct run *run, const char *events_name, guint index)
     source->run = run;
     source->index = index;
     source->number = -1;
-    source->process.launcher = "";
+    source->process.launcher = source->process.batch_job = "";
     source->events_name = g_strdup(events_name);
     source->live_name = g_strconcat(stem, LIVE_SUFFIX, NULL);
     source->process.host = source->process.program = source->process.mpi = UNKNOWN;

@@ -81,8 +81,9 @@ struct source {
     struct {
         uint64_t job, pid;
         const char *host, *program, *mpi;
-        const char *launcher; /* in words, or empty */
-        int64_t rank, size;   /* as the launcher gave them */
+        const char *launcher;  /* in words, or empty */
+        const char *batch_job; /* or empty */
+        int64_t rank, size;    /* as the launcher gave them */
         uint64_t local_size;
         struct process_id reach;
         bool alive, is_on_this_host;

@@ -94,7 +94,8 @@ void source_copy_look(struct source_copy *copy, struct source *source)
         COPY(copy, source->process);
         COPY(copy, source->anchors);
         const char **names[] = {&source->process.host, &source->process.program,
-                                &source->process.mpi, &source->process.launcher};
+                                &source->process.mpi, &source->process.launcher,
+                                &source->process.batch_job};
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
             *names[i] = copy_name(copy, source->run, *names[i]);
     }

@@ -49,7 +49,8 @@ static void find_process(struct source *source, const struct raw_file *file,
 
 static void take_process(struct source *source, const struct chunks *chunks)
 {
-    struct process_definition process = {.is_format_1 = chunks->chunk.version == 1, .launcher = ""};
+    struct process_definition process = {
+        .is_format_1 = chunks->chunk.version == 1, .launcher = "", .batch_job = ""};
     if (source->has_process || !chunks_decode(chunks, &process))
         return;
     struct run *run = source->run;
@@ -60,6 +61,7 @@ static void take_process(struct source *source, const struct chunks *chunks)
     source->world_size = source->process.size = process.size;
     source->process.local_size = process.local_size;
     source->process.launcher = catalog_string(run, process.launcher);
+    source->process.batch_job = catalog_string(run, process.batch_job);
     source->process.host = catalog_string(run, process.host);
     source->process.program = catalog_string(run, process.program);
     source->process.mpi = catalog_string(run, process.mpi);

@@ -29,7 +29,7 @@ uint64_t job_pid_namespace(void)
     return namespace.st_ino;
 }
 
-/* Of what identifies a job, only a hash is ever stored. */
+/* Of what identifies a job, only a hash and the scheduler's id are ever stored. */
 static uint64_t hash_text(const char *text, uint64_t seed)
 {
     return text ? hash_bytes(text, strlen(text) + 1, seed) : seed;
@@ -132,7 +132,10 @@ static const char *srun_plugin(void)
 
 static struct job job_of(uint64_t key, int rank, int size)
 {
-    return (struct job){.key = hash_bytes(&size, sizeof size, key), .rank = rank, .size = size};
+    struct job job = {.key = hash_bytes(&size, sizeof size, key), .rank = rank, .size = size};
+    const char *batch_id = launcher_batch_job();
+    (void)snprintf(job.batch_id, sizeof job.batch_id, "%s", batch_id ? batch_id : "");
+    return job;
 }
 
 bool job_from_launcher(struct job *job)

@@ -6,11 +6,12 @@
 #include <stdint.h>
 
 struct job {
-    uint64_t key;      /* the same on all ranks, and different for any job that runs beside it */
-    char label[48];    /* for the folder's name */
-    int rank, size;    /* size 0: not known */
-    int local_size;    /* how many of the ranks are on this host; 0: not known */
-    char launcher[40]; /* as the user would know it, such as "srun --mpi=pmix"; or empty */
+    uint64_t key;       /* the same on all ranks, and different for any job that runs beside it */
+    char label[48];     /* for the folder's name */
+    int rank, size;     /* size 0: not known */
+    int local_size;     /* how many of the ranks are on this host; 0: not known */
+    char launcher[40];  /* as the user would know it, such as "srun --mpi=pmix"; or empty */
+    char batch_id[128]; /* the scheduler's id of the job, or empty */
 };
 
 /* False if no launcher is recognised. Ask before MPI starts, which may change the environment. */

@@ -109,6 +109,7 @@ static void start(const struct job *job)
     whole.boot_id = job_boot_id();
     whole.program = system_program();
     whole.launcher = job->launcher;
+    whole.batch_job = job->batch_id;
     whole.local_size = (uint64_t)job->local_size;
     whole.pid_namespace = job_pid_namespace();
 

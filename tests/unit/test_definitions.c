@@ -90,6 +90,7 @@ static void visit_process(void)
     ANY(as.process.local_size);
     ANY(as.process.pid_namespace);
     STRING(as.process.launcher);
+    STRING(as.process.batch_job);
     STRING(as.process.host);
     STRING(as.process.boot_id);
     STRING(as.process.program);

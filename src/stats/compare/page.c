@@ -49,9 +49,15 @@ static const char *cell_class(const struct html *page, const struct sheet *sheet
                                      : "number";
 }
 
-static bool is_shown(const struct html *page, const struct column *column)
+static bool is_shown(const struct sheet *sheet, size_t column)
 {
-    return column->type != COLUMN_SPARSE || page->comparison->has_letters;
+    bool has_text = sheet->columns[column].type != COLUMN_SPARSE;
+    for (guint row = 0; !has_text && row < sheet->items->len; row++) {
+        json_t *cells = sheet_cells(sheet, row);
+        has_text = json_is_string(json_array_get(cells, column));
+        json_decref(cells);
+    }
+    return has_text;
 }
 
 /* In a sheet of changes, a bar stands before the name, which is the last column. */
@@ -61,7 +67,7 @@ static void row_append(const struct html *page, const struct sheet *sheet, guint
     json_t *cells = sheet_cells(sheet, row);
     for (guint i = 0; is_column(&sheet->columns[i]); i++) {
         const char *text = json_string_value(json_array_get(cells, i));
-        if (!is_shown(page, &sheet->columns[i]))
+        if (!is_shown(sheet, i))
             continue;
         if (has_bar && !is_column(&sheet->columns[i + 1])) {
             const struct change *change = sheet->items->pdata[row];
@@ -81,7 +87,7 @@ static void table_append(const struct html *page, const struct sheet *sheet, boo
 {
     GString *out = g_string_append(page->out, "<div class=\"scroll\"><table>\n<thead><tr>");
     for (const struct column *column = sheet->columns; is_column(column); column++) {
-        if (!is_shown(page, column))
+        if (!is_shown(sheet, column - sheet->columns))
             continue;
         g_string_append(out, has_bars && !is_column(column + 1) ? "<th></th>" : "");
         g_string_append(out, column->type == COLUMN_FIGURE ? "<th class=\"number\">" : "<th>");

@@ -98,7 +98,8 @@ static void change_fill(json_t *cells, const void *item, const void *context)
 static const struct column run_columns[] = {
     {NULL, "as", COLUMN_SPARSE, false},    {NULL, "run", COLUMN_TEXT, false},
     {NULL, "program", COLUMN_TEXT, false}, {NULL, "ranks", COLUMN_FIGURE, false},
-    {NULL, "hosts", COLUMN_FIGURE, false}, {0},
+    {NULL, "hosts", COLUMN_FIGURE, false}, {NULL, "date", COLUMN_TEXT, false},
+    {NULL, "job", COLUMN_SPARSE, false},   {0},
 };
 
 /* The item is the run's place in the comparison's list. */
@@ -113,6 +114,8 @@ static void run_fill(json_t *cells, const void *item, const void *context)
     cell_text(cells, run->program);
     cell_number(cells, run->ranks, 0, false, "");
     cell_number(cells, run->hosts, 0, false, "");
+    json_array_append(cells, json_object_get(run->facts, "date"));
+    json_array_append(cells, json_object_get(run->facts, "job_id"));
 }
 
 static void *own(struct tables *tables, void *memory)

@@ -129,13 +129,22 @@ static bool is_in_json(const struct sheet *sheet)
     return sheet->items && sheet->key;
 }
 
+/* In UTC, as ISO 8601 has it. */
+static json_t *date_json(const struct run *run)
+{
+    g_autoptr(GDateTime) began =
+        g_date_time_new_from_unix_utc((gint64)(run->realtime / 1000000000));
+    g_autofree char *text = run->realtime ? g_date_time_format(began, "%Y-%m-%dT%H:%M:%SZ") : NULL;
+    return text_json(text);
+}
+
 json_t *run_json(const struct run *run)
 {
     g_auto(GStrv) gaps = run_gaps(run, NULL);
-    return json_pack("{s:s?, s:i, s:i, s:f, s:b, s:o}", "program", run_program(run), "ranks",
-                     run->rank_count, "host_count", (int)run->hosts->len, "seconds",
-                     seconds_of(run->end), "complete", run_is_complete(run), "left_out",
-                     texts_json(gaps));
+    return json_pack("{s:s?, s:o, s:s?, s:i, s:i, s:f, s:b, s:o}", "program", run_program(run),
+                     "date", date_json(run), "job_id", run->batch_job, "ranks", run->rank_count,
+                     "host_count", (int)run->hosts->len, "seconds", seconds_of(run->end),
+                     "complete", run_is_complete(run), "left_out", texts_json(gaps));
 }
 
 /* Returns all keys but those of the tables. */

@@ -33,10 +33,15 @@ void cell_unknown(json_t *row)
     json_array_append_new(row, json_null());
 }
 
-void cell_text(json_t *row, const char *text)
+json_t *text_json(const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    json_array_append_new(row, valid ? json_string_nocheck(valid) : json_null());
+    return valid ? json_string_nocheck(valid) : json_null();
+}
+
+void cell_text(json_t *row, const char *text)
+{
+    json_array_append_new(row, text_json(text));
 }
 
 void cell_count(json_t *row, uint64_t count)
@@ -123,7 +128,7 @@ json_t *sheet_object(const struct sheet *sheet, size_t row)
     return object;
 }
 
-static void csv_text(GString *out, const char *text)
+void csv_text_append(GString *out, const char *text)
 {
     char first = text[strspn(text, " \t\r\n")];
     bool is_formula = (first && strchr("=+-@", first)) || *text == '\t' || *text == '\r';
@@ -140,7 +145,7 @@ static void csv_cell(GString *out, const json_t *cell)
 {
     char real[G_ASCII_DTOSTR_BUF_SIZE];
     if (json_is_string(cell))
-        csv_text(out, json_string_value(cell));
+        csv_text_append(out, json_string_value(cell));
     else if (json_is_integer(cell))
         g_string_append_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(cell));
     else if (json_is_real(cell))
@@ -159,9 +164,9 @@ static void csv_line(GString *out, const struct column *columns, const json_t *c
         if (cells)
             csv_cell(out, json_array_get(cells, i));
         else
-            csv_text(out, columns[i].key);
+            csv_text_append(out, columns[i].key);
     }
-    g_string_append(out, "\r\n");
+    g_string_append(out, CSV_LINE_END);
 }
 
 void sheet_csv(GString *out, const struct sheet *sheet)

@@ -63,6 +63,9 @@ void cell_seconds(json_t *row, nanos time);
 void cell_ratio(json_t *row, uint64_t part, uint64_t whole);
 void cell_unknown(json_t *row);
 
+/* Any bytes as a new JSON string; or null, for NULL. */
+json_t *text_json(const char *text);
+
 /* New JSON lists. `texts` ends in NULL, or is NULL. */
 json_t *texts_json(char *const *texts);
 json_t *ranks_json(const int *ranks, size_t count);
@@ -79,6 +82,8 @@ json_t *sheet_object(const struct sheet *sheet, size_t row);
 
 /* RFC 4180. A text that a spreadsheet would take for a formula gets an apostrophe in front. */
 void sheet_csv(GString *out, const struct sheet *sheet);
+void csv_text_append(GString *out, const char *text);
+#define CSV_LINE_END "\r\n"
 
 struct text_style {
     bool colour;
