@@ -115,6 +115,11 @@ class Browser:
             self.send("Input.dispatchKeyEvent", type="keyDown", key=key)
         self.value(FRAME)
 
+    def pdf(self):
+        """On A4."""
+        return base64.b64decode(
+            self.send("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)["data"])
+
     def picture(self):
         """Of the window, as PNG."""
         return base64.b64decode(self.send("Page.captureScreenshot")["data"])

@@ -10,12 +10,14 @@ An empty --mpicxx or --mpifc skips the tests in that language.
 
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness", "scenarios", "slurm", "twins", "victim")
 
+from browser import Browser  # noqa: E402
 from harness import ROOT, Mpi, Run, execute  # noqa: E402
 from slurm import Cluster  # noqa: E402
 
@@ -124,6 +126,15 @@ def synthesize(any_mpi, synthetic_writer, tmp_path_factory):
             for name, value in options.items())])
         return Run(any_mpi, folder)
     return write
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium: run scripts/install-packages test")
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
 
 
 @pytest.fixture(scope="session")

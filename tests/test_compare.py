@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from browser import Browser
 from simulation import MILLISECOND, Simulation
 
 STEPS = 10
@@ -253,15 +252,6 @@ def test_what_a_run_did_not_record_is_not_taken_for_a_gain(compare, figures, job
     ("slow fixed --json -o -", 2, "both print"), ("slow fixed -o script/x", 1, "cannot write")])
 def test_a_mistake_is_named(compare, pair, arguments, status, message):
     assert message in compare(*arguments.split(), status=status).stderr
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium: run scripts/install-packages test")
-    opened = Browser(tmp_path_factory.mktemp("browser"))
-    yield opened
-    opened.close()
 
 
 def test_the_page_says_what_the_text_does_and_keeps_names_as_text(compare, jobs, folder, browser):

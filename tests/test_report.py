@@ -4,12 +4,11 @@ import os
 import re
 import resource
 import shutil
-from pathlib import Path
 
 import pytest
 
-from browser import Browser
 from harness import execute
+from pages import CANVAS, cells, enter, plain, report_of, shown_table, tip_at
 from simulation import MILLISECOND, Simulation
 
 NAMES = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "<!--<script>",
@@ -18,20 +17,6 @@ INVALID = os.fsdecode(b"bad\xff\xfebytes")
 LONG = "<" * 5000
 HOSTILE_SITE = "<img src=x onerror=alert(1)>.c:100"
 LIMIT = 5_000_000
-CANVAS = "#timeline canvas"
-
-
-def report_of(run):
-    return Path(run.mpi.mpitrace("report", run.path).stdout.rstrip("\n"))
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium: run scripts/install-packages test")
-    browser = Browser(tmp_path_factory.mktemp("chromium"))
-    yield browser
-    browser.close()
 
 
 @pytest.fixture(scope="module")
@@ -53,22 +38,9 @@ def small(synthesize):
     return synthesize("ring", calls=30)
 
 
-def cells(page, section, title):
-    """A column of the table that a section shows."""
-    index = page.each(f"{section} th").index(title) + 1
-    return [text.replace("\N{NO-BREAK SPACE}", " ")
-            for text in page.each(f"{section} td:nth-child({index})")]
-
-
 def view(page):
     """The first moment that the timeline shows, and how much time."""
     return page.value("[timeline.view.from, timeline.view.to - timeline.view.from]")
-
-
-def tip_at(page, selector, across, down):
-    box = page.box(selector)
-    page.mouse("Moved", box["x"] + across * box["width"], box["y"] + down * box["height"])
-    return page.text("#tip")
 
 
 def test_run_writes_the_same_report_as_a_lone_copy_of_the_command(job, tmp_path):
@@ -117,39 +89,42 @@ def test_the_page_loads_nothing_and_its_policy_refuses_other_files_and_scripts(p
 
 def test_a_finding_names_both_ranks_both_lines_and_what_to_try(page):
     (spot,) = [text for text in page.each(".spot") if "sender.c:200" in text]
-    assert "Late sender" in spot and "Try: Send earlier" in spot
-    assert f"Rank 0 in MPI_Recv at {HOSTILE_SITE} waited for rank 1" in spot
-    assert "never freed" in page.text("#findings .alarm")
+    assert "Late senders" in spot and "Try: send earlier" in spot
+    assert f"rank 0 in MPI_Recv at {HOSTILE_SITE} waited for rank 1" in spot
+    assert "never freed" in page.text("#findings .warnings")
     assert re.search(r"Load balance\s+\d+%", page.text("#verdict"))
-
-
-def test_the_verdict_splits_the_time_in_mpi(page, job):
-    time = job.run.stats["time_in_mpi"]
-    shown = [float(text.rstrip("%")) for text in page.each("#verdict .split b")]
-    assert shown == pytest.approx([100 * time[f"{part}_seconds"] / time["base_seconds"]
-                                   for part in ("waiting", "not_waiting", "not_judged")], abs=0.51)
-    assert re.search(r"late sender [\d.]+%", page.text("#verdict .split"))
 
 
 def test_names_stay_text(page):
     page.press("#profile", "Regions")
-    for section, title in ("#profile", "Region"), ("#windows", "Window"):
+    for section, title in ("#profile", "region"), ("#windows", "window"):
         names = cells(page, section, title)
         assert set(NAMES) <= set(names)
         assert any(re.fullmatch("bad.+bytes", name) for name in names)
         assert any(name.startswith(LONG[:60]) for name in names)
+    assert set(NAMES) & set(page.each("#timeline .legend code"))
     assert page.each("img, script", "it.tagName") == ["SCRIPT", "SCRIPT"]
 
 
 def test_tables_sort_by_value_in_both_directions(page):
-    page.press("#profile", "Sent")
-    assert cells(page, "#profile", "Call")[:2] == ["MPI_Send", "MPI_Put"]
-    assert cells(page, "#profile", "Sent")[:2] == ["2.93 KiB", "56 B"]
-    page.press("#profile thead", "Calls")
-    assert cells(page, "#profile", "Calls")[:2] == ["28", "14"]
-    page.press("#profile thead", "Calls")
-    assert cells(page, "#profile", "Calls")[0] == "1"
-    assert page.each("#profile [aria-sort=ascending]") == ["Calls"]
+    page.press("#profile", "sent")
+    assert cells(page, "#profile", "call")[:2] == ["MPI_Send", "MPI_Put"]
+    assert cells(page, "#profile", "sent")[:2] == ["2.9 KiB", "56 B"]
+    page.press("#profile", "count")
+    assert cells(page, "#profile", "count")[:2] == ["28", "14"]
+    page.press("#profile", "count")
+    assert cells(page, "#profile", "count")[0] == "1"
+    assert page.each("#profile [aria-sort=ascending]") == ["count"]
+
+
+def test_the_call_tree_folds_and_filters(page):
+    names = "function, and where it is called"
+    page.press("#profile", "Call tree")
+    assert f"MPI_Recv at {HOSTILE_SITE}" in cells(page, "#profile", names)
+    page.press("#profile", "Calls of main")
+    assert not any("MPI_" in name for name in cells(page, "#profile", names))
+    enter(page, shown_table("#profile") + " input", "mpi_SEND")
+    assert cells(page, "#profile", names) == ["main", "MPI_Send at sender.c:200"]
 
 
 def test_the_timeline_zooms_and_pans_by_key_wheel_and_drag(page):
@@ -172,18 +147,19 @@ def test_the_timeline_zooms_and_pans_by_key_wheel_and_drag(page):
     assert page.each(CANVAS, "it.toDataURL()") == whole
 
 
-def test_a_finding_leads_to_its_exact_call_in_the_timeline(page):
+def test_a_finding_leads_to_its_wait_from_any_view(page):
+    page.each(CANVAS, "it.focus()")
+    page.keys(*"+" * 12, *["ArrowRight"] * 3)
     page.each(".spot", "it.textContent.includes('sender.c:200') && it.lastChild.click()")
-    page.press("#timeline", "Go to the longest")
-    assert "1 call of MPI_Recv" in page.text(".marks")
-    tip = tip_at(page, CANVAS, 0.5, 0.35)
-    assert f"MPI_Recv at {HOSTILE_SITE}" in tip and "2.93 KiB · with rank 1" in tip
+    tip = tip_at(page, CANVAS, 0.5, 0.5)
+    assert f"MPI_Recv at {HOSTILE_SITE} in main" in tip and "2.9 KiB · from rank 1" in tip
+    assert "for rank 1 to reach MPI_Send at sender.c:200" in page.text(".chain")
 
 
 def test_the_matrix_tells_two_sided_from_one_sided(page):
     assert re.fullmatch(r"Rank 0 to rank 1\s+1 message, 0 B\s+7 one-sided transfers, 56 B",
                         tip_at(page, ".matrix canvas", 0.8, 0.3))
-    assert "2.93 KiB" in page.text(".matrix .legend")
+    assert "2.9 KiB" in page.text(".matrix .legend")
     page.press(".matrix", "One-sided")
     page.press(".matrix", "Count")
     assert page.text(".matrix .legend").split() == ["0", "7"]
@@ -221,7 +197,8 @@ def test_the_page_leads_with_the_causes_in_the_words_of_stats(browser, synthesiz
     run = job.run(synthesize, tmp_path)
     browser.open(report_of(run))
     assert [cause["rank"] for cause in run.stats["causes"]] == [3, 1]
-    assert browser.each("#verdict p")[:2] == [cause["text"] for cause in run.stats["causes"]]
+    assert [plain(text) for text in browser.each("#verdict p")[:2]] == [
+        cause["text"] for cause in run.stats["causes"]]
 
 
 def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
@@ -230,30 +207,39 @@ def test_every_table_opens_for_a_run_that_lacks_a_rank(browser, synthesize):
         path.unlink()
     browser.open(report_of(run))
     assert "rank 1" in browser.text("#verdict").lower()
-    assert "Not in the run" in tip_at(browser, CANVAS, 0.5, 0.55)
-    for section, count in ("#traffic", 3), ("#profile", 10), ("#windows", 5):
-        tabs = browser.each(f"{section} div:not(.matrix) > .tools button")
+    assert "Not in the run" in tip_at(browser, CANVAS, 0.5, 0.65)
+    for section, count in ("#findings", 5), ("#traffic", 3), ("#profile", 10), ("#windows", 5):
+        tabs = browser.each(f"{section} .tabs > .tools button")
         assert len(tabs) == count
         for tab in tabs:
             browser.press(section, tab)
-            assert browser.each(f"{section} td")
+            assert browser.each(f"{shown_table(section)} :is(td, p)")
             assert not re.search(r"NaN|undefined|null|\[object", browser.text("body"))
     assert not browser.troubles
 
 
-def test_a_long_table_is_cut_and_says_so(browser, synthesize):
+def test_a_long_table_is_cut_and_shows_a_page_at_a_time_under_its_headings(browser, synthesize):
     browser.open(report_of(synthesize("objects", calls=10_000)))
     assert "the first 1000 of" in browser.text("#windows")
-    browser.press("#windows", "Show all 1,000")
-    assert len(browser.each("#windows tbody tr")) == 1000
+    browser.press("#windows", "Show more")
+    first = cells(browser, "#windows", "window")
+    browser.press("#windows", "Next")
+    assert "Rows 101 to 200 of 1,000" in browser.text("#windows")
+    assert len({*first, *cells(browser, "#windows", "window")}) == 200
+    assert browser.each("#windows .scroll", "(it.scrollTop = 900, it.scrollTop)") == [900]
+    assert browser.box("#windows .scroll")["y"] == pytest.approx(
+        browser.each("#windows th", "it.getBoundingClientRect().y")[0], abs=1)
 
 
 def test_a_run_of_totals_has_a_profile_and_no_timeline(browser, any_mpi):
     job = any_mpi.run("greeting.c", trace="run", options=["--mode", "summary"])
     browser.open(job.run.path / "report.html")
-    assert "MPI_Send" in cells(browser, "#profile", "Call")
+    assert "MPI_Send" in cells(browser, "#profile", "call")
     assert "no recorded calls" in browser.text("#timeline")
-    assert "No wait stands out" not in browser.text("#verdict")
+    assert "(totals only)" in browser.text("#about")
+    assert "run again with --mode trace" in browser.text("#findings")
+    browser.press("#profile", "Efficiency over time")
+    assert "Summary mode does not record when" in browser.text("#profile")
 
 
 def test_bins_and_exact_calls_both_add_up_to_the_time_in_mpi(browser, synthesize):
@@ -261,24 +247,50 @@ def test_bins_and_exact_calls_both_add_up_to_the_time_in_mpi(browser, synthesize
         run = synthesize("collectives", calls=calls, threads=2)
         browser.open(report_of(run))
         assert words in browser.text("#timeline")
-        drawn = browser.value("""sum(recorded.rows.map(row =>
-            recorded.shares([row], 0, 1e12)[1] * row.threads * 1e12))""")
+        drawn = browser.value("""recorded.shares({ first: 0, end: 2 }, new Columns(1, 0, 1e10),
+            {})[COLLECTIVE] * sum(recorded.threads) * 1e10""")
         expected = sum(run.totals(name)["seconds"]
                        for name in ("MPI_Allreduce", "MPI_Bcast", "MPI_Barrier"))
         assert drawn / 1e9 == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.parametrize("ranks, rows", [(4096, 4096), (8196, 2732)])
-def test_a_wide_run_stays_under_five_megabytes_and_says_what_is_binned(
-        browser, synthesize, ranks, rows):
-    path = report_of(synthesize("mixed", ranks=ranks, calls=90))
+@pytest.mark.parametrize("ranks, together", [(1024, 1), (16384, 4)])
+def test_a_wide_run_stays_under_five_megabytes_and_each_rank_can_be_read(
+        browser, synthesize, ranks, together):
+    rounds = 100_000 // ranks
+    path = report_of(synthesize("ring", ranks=ranks, calls=3 * rounds))
     assert path.stat().st_size < LIMIT
     browser.open(path)
-    assert browser.value("timeline.view.rows") == rows
+    assert browser.value("[timeline.view.rows, recorded.ranksPerRow]") == [ranks, together]
     assert "Binned" in browser.text("#timeline") and "Binned" in browser.text(".matrix")
-    assert ("Each row averages 3 ranks" in browser.text("#timeline")) == (rows < ranks)
-    browser.press("#timeline", "Fewer ranks")
-    assert browser.value("timeline.view.rows") == rows / 2 and not browser.troubles
+
+    rank = ranks - 23
+    enter(browser, "#rank input", f" Rank {rank:,} ")
+    figures = plain(browser.text(".figures-of-rank"))
+    assert figures.startswith(f"Rank {rank} on node0") and f"sent {8 * rounds} B" in figures
+    assert [text.split()[:3] for text in browser.each(".partners tbody tr", "it.innerText")] == [
+        [str(sender), str(sender + 1), str(rounds)] for sender in (rank - 1, rank)]
+    assert f"Rank {rank} at" in tip_at(browser, CANVAS, 0.5, 0.59)
+    assert f"Rank {rank} to rank {rank + 1} {rounds} messages" in tip_at(
+        browser, ".matrix canvas", 0.603, 0.575)
+
+    browser.press("#profile", "Ranks")
+    enter(browser, shown_table("#profile") + " input", f"{rank}-{rank + 1}")
+    assert cells(browser, "#profile", "rank") == [str(rank), str(rank + 1)]
+    enter(browser, "#rank input", str(ranks))
+    assert f"this run has ranks 0 to {ranks - 1}" in browser.text("#rank")
+    assert not browser.troubles
+
+
+def test_the_matrix_zooms_from_blocks_to_single_ranks(browser, synthesize):
+    browser.open(report_of(synthesize("ring", ranks=512, calls=3)))
+    assert "Ranks 0-3 to ranks 0-3 3 messages" in tip_at(browser, ".matrix canvas", 0.123, 0.123)
+    browser.each(".matrix canvas", "it.focus()")
+    browser.keys("+", "+", "+", "ArrowRight")
+    assert re.match(r"Rank \d to rank \d\s+1 message", browser.text("#tip"))
+    assert "Binned" not in browser.text(".matrix")
+    browser.press(".matrix", "Show all")
+    assert "each cell sums 4 by 4 ranks" in browser.text(".matrix")
 
 
 def test_a_report_of_a_part_says_so_and_draws_only_that(browser, synthesize):
@@ -287,8 +299,8 @@ def test_a_report_of_a_part_says_so_and_draws_only_that(browser, synthesize):
     browser.open(run.path / "report.html")
     assert "only the part of the run from 0.01 s to 0.025 s" in browser.text(".verdict")
     assert browser.value("[recorded.origin, recorded.span]") == [10**7, 15 * 10**6]
-    ends = browser.value("recorded.rows[0].lanes[0].calls.map((call) => call.end)")
+    ends = browser.value("recorded.lanes[0][0].calls.list.map((call) => call.end)")
     assert ends and max(ends) <= 15 * 10**6
-    browser.press("#profile", "Over time")
-    assert cells(browser, "#profile", "From")[0].startswith("10")
+    browser.press("#profile", "Efficiency over time")
+    assert cells(browser, "#profile", "from")[0] == "0.010000"
     assert not browser.troubles

@@ -6,21 +6,41 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 
-function scaled(value, step, units) {
+// Rounds as C's printf does, which takes an exact half to the even neighbour.
+function fixed(value, digits) {
+    const [, kept] = value.toFixed(digits + 30).match(/^(.*[02468])\.?50{29}$/) ?? [];
+    return kept ?? value.toFixed(digits);
+}
+
+function asBytes(bytes) {
     let unit = 0;
-    for (; value >= 999.5 && unit < units.length - 1; unit++)
-        value /= step;
-    const digits = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return `${value.toFixed(digits)}\u00a0${units[unit]}`;
+    for (; bytes >= 1024; unit++)
+        bytes /= 1024;
+    return `${fixed(bytes, unit ? 1 : 0)}\u00a0${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit]}`;
+}
+
+const TIME_UNITS = ["ns", "µs", "ms", "s"];
+
+// The length of one call or wait, to three digits.
+function asNanos(time) {
+    let unit = 0;
+    for (; time >= 999.5 && unit < TIME_UNITS.length - 1; unit++)
+        time /= 1000;
+    return `${time.toFixed(!unit || time >= 99.95 ? 0 : time >= 9.995 ? 1 : 2)}\u00a0${TIME_UNITS[unit]}`;
+}
+
+// A moment, with enough digits to tell it from one that is `step` later.
+function asMoment(time, step, latest = time) {
+    const power = clamp(Math.floor(Math.log10(Math.max(latest, 1)) / 3), 0, 3);
+    const digits = clamp(Math.ceil(3 * power - Math.log10(step) - 1e-9), 0, 3 * power);
+    return `${(time / 1000 ** power).toFixed(digits)}\u00a0${TIME_UNITS[power]}`;
 }
 
 const asCount = (count) => Math.round(count).toLocaleString("en-US");
-const asNanos = (nanos) => (nanos ? scaled(nanos, 1000, ["ns", "µs", "ms", "s"]) : "0");
-const asSeconds = (seconds) => asNanos(seconds * 1e9);
-const asBytes = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
-const asPercent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
+const asPercent = (share) => `${fixed(100 * share, share < 0.0995 ? 1 : 0)}%`;
 const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const heaviest = (items, weight) => items.reduce((a, b) => (weight(b) > weight(a) ? b : a), items[0]);
 const sentence = (text) => capital(text).replace(/\.?$/, ".");
 
 // "rank 3", or "ranks 8-11" for the group of that number.
@@ -47,6 +67,7 @@ function withAttributes(target, attributes) {
 }
 
 const code = (text) => element("code", text);
+const fill = (target, ...children) => target.replaceChildren(...present(children));
 const note = (...children) => element("p.note", children);
 const callAt = (call, site) => [code(call), site !== "unknown" && [" at ", code(site)]];
 const group = (label, ...children) =>
@@ -81,79 +102,30 @@ function swatch(variable) {
     return made;
 }
 
-// A colour of the style sheet as [red, green, blue], for a canvas.
-function colour(variable) {
-    const probe = document.body.appendChild(swatch(variable));
-    const channels = getComputedStyle(probe).backgroundColor.match(/[\d.]+/g).slice(0, 3);
-    probe.remove();
-    return channels.map(Number);
+// A button that is pressed at first, and that each click turns over.
+function toggle(text, change) {
+    const made = button(text, () => {
+        made.ariaPressed = made.ariaPressed !== "true";
+        change(made.ariaPressed === "true");
+    });
+    made.ariaPressed = true;
+    return made;
 }
 
-const mix = (from, to, share) => from.map((channel, i) => channel + (to[i] - channel) * share);
-const rgb = (channels) => `rgb(${channels.join(" ")})`;
-
-// Clears a canvas, and returns a context that draws in CSS pixels and is sharp on any screen.
-function freshContext(canvas) {
-    canvas.width = Math.max(1, Math.round(canvas.clientWidth * devicePixelRatio));
-    canvas.height = Math.max(1, Math.round(canvas.clientHeight * devicePixelRatio));
-    const context = canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
-    context.textBaseline = "middle";
-    return context;
+// The first of some elements, and the rest on request.
+function firstOf(elements, count) {
+    const rest = elements.slice(count);
+    return [elements.slice(0, count),
+        rest.length > 0 && element("details", element("summary", `${asCount(rest.length)} more`), rest)];
 }
 
-// Makes a canvas that takes keys, and calls `draw` whenever its size or the colours change.
-function chart(label, draw) {
-    const canvas = withAttributes(element("canvas"),
-        { tabindex: 0, role: "application", "aria-label": label });
-    new ResizeObserver(draw).observe(canvas);
-    addEventListener("themechange", draw);
-    canvas.addEventListener("pointerleave", hideTip);
-    canvas.addEventListener("blur", hideTip);
-    return canvas;
-}
+// Parts of the page tell each other of the chosen rank, of new colours and of printing.
+const announce = (name, detail) => dispatchEvent(new CustomEvent(name, { detail }));
+const onAnnounced = (name, handle) => addEventListener(name, (event) => handle(event.detail));
+const isPrinting = () => "printing" in document.documentElement.dataset;
 
-// Shows lines beside a point of a canvas.
-function showTip(canvas, x, y, lines) {
-    const tip = document.getElementById("tip");
-    const box = canvas.getBoundingClientRect();
-    const gap = 14;
-    tip.replaceChildren(...present(lines));
-    tip.hidden = !tip.firstChild;
-    tip.style.left = "0";
-    const room = document.documentElement.clientWidth - tip.offsetWidth - 4;
-    const below = box.top + y + gap;
-    tip.style.left = `${clamp(box.left + x + gap, 0, room)}px`;
-    tip.style.top =
-        `${below + tip.offsetHeight < innerHeight ? below : below - tip.offsetHeight - 2 * gap}px`;
-}
-
-function hideTip() {
-    document.getElementById("tip").hidden = true;
-}
-
-// Reads the bytes and varints of base64 text.
-class Unpacker {
-    constructor(text) {
-        this.bytes = atob(text);
-        this.at = 0;
-    }
-
-    get more() {
-        return this.at < this.bytes.length;
-    }
-
-    byte() {
-        return this.bytes.charCodeAt(this.at++);
-    }
-
-    number() {
-        for (let value = 0, scale = 1; ; scale *= 128) {
-            const byte = this.byte();
-            value += (byte & 127) * scale;
-            if (!(byte & 128))
-                return value;
-        }
-    }
+function rankLink(rank, text = String(rank)) {
+    const link = withAttributes(element("a", text), { href: "#rank" });
+    link.addEventListener("click", () => announce("rankchosen", rank));
+    return link;
 }

@@ -1,13 +1,21 @@
 # The page is compiled into the command, which then needs no file beside it.
 report_scripts = \
 	share/report/elements.js \
+	share/report/chart.js \
+	share/report/packed.js \
+	share/report/sheets.js \
 	share/report/table.js \
+	share/report/tree.js \
 	share/report/timeline_data.js \
 	share/report/timeline_paint.js \
+	share/report/timeline_marks.js \
+	share/report/timeline_tips.js \
 	share/report/timeline.js \
+	share/report/chain.js \
 	share/report/matrix.js \
+	share/report/rank.js \
 	share/report/findings.js \
-	share/report/profiles.js share/report/tree.js \
+	share/report/print.js \
 	share/report/page.js
 report_files = share/report/page.html share/report/style.css share/report/compare.css $(report_scripts)
 EXTRA_DIST += $(report_files)

@@ -22,7 +22,7 @@ function addSection(id, label, title, content) {
 function themeButton() {
     const system = matchMedia("(prefers-color-scheme: dark)");
     const settings = document.documentElement.dataset;
-    const repaint = () => dispatchEvent(new Event("themechange"));
+    const repaint = () => announce("themechange");
     system.addEventListener("change", repaint);
     return button("Light / dark", () => {
         settings.theme = (settings.theme ? settings.theme === "dark" : system.matches) ? "light" : "dark";
@@ -30,28 +30,42 @@ function themeButton() {
     });
 }
 
-function describeRun({ analysis, mpi, began, writer }) {
+function describeRun({ analysis, verdict, mpi, began, writer }) {
     const date = new Date(began).toISOString().slice(0, 16).replace("T", " ");
     document.title = `${analysis.program ?? "Run"}: mpitrace report`;
     document.querySelector("h1").textContent = analysis.program ?? "mpitrace report";
-    document.getElementById("about").textContent = [
-        `${counted(analysis.ranks, "rank")} on ${counted(analysis.host_count, "host")}`,
-        asSeconds(analysis.seconds), `${counted(analysis.call_count, "MPI call")} ${analysis.focus?.text ?? ""}`.trim()].join(" · ");
+    document.getElementById("about").textContent = verdict.run.join(" ");
     document.querySelector("footer").textContent = `Run on ${date} UTC with ${mpi}. Report by ${writer}.`;
 }
 
+// The profile has every sheet that is not named here. Misuse is among the findings, in words.
+const SHEETS_OF = {
+    findings: ["causes", "Critical path", "Critical path by rank", "Critical path by region", "All waits, however short",
+        "hot_spots", "findings"],
+    traffic: ["sizes", "peers", "locality"],
+    windows: ["windows", "epochs", "atomics", "targets", "displacements"],
+    elsewhere: ["misuse"],
+};
+
 const report = JSON.parse(document.getElementById("data").textContent, asRows);
-const recorded = new TimelineData(report.timeline, report.analysis.ranks);
-const timeline = recorded.hues.size ? new Timeline(recorded) : null;
+const sheets = readSheets(report);
+const recorded = new TimelineData(report);
+const timeline = recorded.hues.size ? new Timeline(recorded, sheets) : null;
+const matrix = sheets.peers.rows.length ? new Matrix(sheets.peers.rows, report.analysis.ranks, report.analysis.peer_block) : null;
+const tablesOf = (section) => tabs(`Tables of ${section}`, SHEETS_OF[section].map((name) => sheets[name]));
+const card = (content) => content && element("div.card", content);
+sheets.tree.layOut = treeTable;
+SHEETS_OF.profile = Object.keys(sheets).filter((name) => !Object.values(SHEETS_OF).flat().includes(name));
 
 describeRun(report);
-addSection("verdict", "Verdict", null, verdictSection(report));
-addSection("status", "Ranks", `What each rank was doing${report.status?.live ? "" : " at the end"}`, statusSection(report.status));
-addSection("findings", "Findings", "Why ranks waited", findingsSection(report.analysis, timeline));
-addSection("timeline", "Timeline", "Timeline",
-    timeline?.element ?? element("p.card", "This run has no recorded calls to draw."));
-addSection("traffic", "Traffic", "Who sends to whom", trafficSection(report.analysis, report.matrix.peers));
-addSection("profile", "Profile", "Profile", profileSection(report.analysis));
-addSection("windows", "Windows", "Windows", windowsSection(report.analysis));
+addSection("verdict", "Verdict", null, verdictSection(report, sheets, timeline));
+addSection("status", "Status", `What each rank was doing${report.status?.live ? "" : " at the end"}`, statusSection(report.status));
+addSection("timeline", "Timeline", "Timeline", timeline?.element ?? card("This run has no recorded calls to draw."));
+addSection("findings", "Waits", "Where ranks waited", findingsSection(report, sheets, timeline, tablesOf("findings")));
+addSection("rank", "Ranks", "Rank by rank", rankSection(report, sheets, Boolean(timeline)));
+addSection("traffic", "Traffic", "Who sends to whom", card(matrix ? element("div.beside", matrix.element, tablesOf("traffic")) : tablesOf("traffic")));
+addSection("profile", "Profile", "Profile", card(tablesOf("profile")));
+addSection("windows", "Windows", "Windows", card(tablesOf("windows")));
 document.querySelector("nav").append(themeButton());
 addEventListener("scroll", hideTip);
+preparePrinting();

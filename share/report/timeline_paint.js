@@ -1,53 +1,33 @@
 // Draws a view of the timeline. Where a pixel holds many calls, its height is shared among them as
-// its time is; where rows are thinner than that needs, it takes the commonest hue.
+// its time is; where rows are thinner than that needs, it takes the commonest colour.
 "use strict";
 
 const AXIS_HEIGHT = 22;
-const MARK_HEIGHT = 6;
+const EFFICIENCY_HEIGHT = 52;
+const LEAST_STACKED = 6; // pixels of a row's height
+const LEAST_LABELLED = 13;
 
-// Steps of 1, 2 or 5 times a power of ten.
-function roundStep(least) {
-    const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
-    return [1, 2, 5, 10].map((n) => n * power).find((step) => step >= least);
-}
+// From the bottom of a row to its top.
+const STACKED = [WAITING, ...HUES.keys()];
 
-// A moment, with enough digits to tell it from one that is `step` later.
-function asMoment(time, step, latest = time) {
-    const power = clamp(Math.floor(Math.log10(Math.max(latest, 1)) / 3), 0, 3);
-    const digits = clamp(Math.ceil(3 * power - Math.log10(step) - 1e-9), 0, 3 * power);
-    return `${(time / 1000 ** power).toFixed(digits)} ${["ns", "µs", "ms", "s"][power]}`;
-}
-
-// Time spread over columns of pixels, for each of some kinds.
-class Columns {
-    constructor(count, kinds, from, to) {
-        Object.assign(this, { count, kinds, from, scale: count / (to - from) });
-        this.shares = new Float32Array(count * kinds);
-    }
-
-    add(kind, begin, end, share) {
-        const right = Math.min((end - this.from) * this.scale, this.count);
-        for (let x = Math.max((begin - this.from) * this.scale, 0); x < right;) {
-            const column = Math.floor(x);
-            const next = Math.min(column + 1, right);
-            this.shares[column * this.kinds + kind] += share * (next - x);
-            x = next;
-        }
-    }
-}
+// The style sheet's colour for each hue, for waiting, and for the tints of regions.
+const VARIABLES = ["hue-0", "hue-1", "hue-2", "hue-7", "hue-4", "hue-5", "hue-6", "polling", "between-polls", "waiting"];
+const variableOf = (kind) => VARIABLES[kind] ?? (kind >= FIRST_TINT ? `region-${kind - FIRST_TINT}` : "idle");
 
 class TimelinePainter {
-    // `view` has the stretch of time, the first row and the number of rows, and what is marked.
-    constructor(canvas, data, view) {
-        Object.assign(this, { data, view, context: freshContext(canvas) });
-        this.colours = Object.fromEntries(["card", "idle", "ink", "faint", "line"].map((n) => [n, colour(n)]));
-        this.hues = HUES.map((_, hue) => colour(`hue-${hue}`));
-        const widest = `rank ${data.rows.length * data.ranksPerRow}`;
-        this.left = Math.ceil(this.context.measureText(widest).width) + 10;
+    // `view` has the stretch of time, the first rank and the number of ranks.
+    constructor({ canvas, data, view, layers, intervals }) {
+        Object.assign(this, { data, view, layers, intervals, context: freshContext(canvas) });
+        this.left = Math.ceil(largest([`rank ${data.ranks}`, "efficiency"].map((text) => this.context.measureText(text).width))) + 10;
         this.width = Math.max(canvas.clientWidth - this.left, 1);
-        this.height = canvas.clientHeight - AXIS_HEIGHT;
+        this.top = TimelinePainter.topFor(intervals);
+        this.height = Math.max(canvas.clientHeight - this.top, 1);
         this.rowHeight = this.height / view.rows;
-        this.gap = this.rowHeight >= 24 ? MARK_HEIGHT + 2 : this.rowHeight >= 6 ? 1 : 0;
+        this.gap = this.rowHeight >= 24 ? 6 : this.rowHeight >= LEAST_STACKED ? 1 : 0;
+    }
+
+    static topFor(intervals) {
+        return AXIS_HEIGHT + (intervals.length ? EFFICIENCY_HEIGHT : 0);
     }
 
     xOf(time) {
@@ -58,158 +38,194 @@ class TimelinePainter {
         return this.view.from + (x - this.left) / this.width * (this.view.to - this.view.from);
     }
 
-    yOf(row) {
-        return AXIS_HEIGHT + (row - this.view.top) * this.rowHeight;
+    yOf(rank) {
+        return this.top + (rank - this.view.top) * this.rowHeight;
     }
 
-    rowAt(y) {
-        return this.view.top + (y - AXIS_HEIGHT) / this.rowHeight;
+    rankAt(y) {
+        return this.view.top + (y - this.top) / this.rowHeight;
     }
 
-    // Rows of many threads have room for single calls only when they are tall.
-    laneHeight(row) {
-        return (this.rowHeight - this.gap) / row.threads;
+    shows(rank) {
+        return rank >= this.view.top && rank < this.view.top + this.view.rows;
+    }
+
+    // A rank's threads get a lane each if there is room, unless bins hold a visible part of its calls.
+    isSplit(rank) {
+        const { data, view } = this;
+        return data.threads[rank] > 1 && (this.rowHeight - this.gap) / data.threads[rank] >= 4 &&
+            (!data.bins || view.to - view.from < 8 * data.bins.width);
+    }
+
+    // The top and the height of what a thread is drawn in.
+    laneOf({ rank, thread }) {
+        const lanes = this.isSplit(rank) ? this.data.threads[rank] : 1;
+        const height = (this.rowHeight - this.gap) / lanes;
+        return [this.yOf(rank) + (lanes > 1 ? thread * height : 0), height];
+    }
+
+    // The left edge and the width of a span, cut to the plot.
+    extentOf(begin, end) {
+        const x = Math.max(this.xOf(begin), this.left - 4);
+        return [x, Math.min(this.xOf(end), this.left + this.width + 4) - x];
     }
 
     paint() {
+        const { context, view, data } = this;
         this.paintShares();
         this.paintAxes();
-        const { context, view } = this;
         context.beginPath();
-        context.rect(this.left, AXIS_HEIGHT, this.width, this.height);
+        context.rect(this.left, 0, this.width, this.top + this.height);
         context.clip();
-        if (this.rowHeight >= 6)
-            this.eachRow((row, y) => this.paintCalls(row, y));
-        if (view.marked)
-            this.eachRow((row, y) => this.paintMarks(row, y));
-        this.eachRow((row, y) => this.paintEnd(row, y));
+        this.paintEfficiency();
+        context.beginPath();
+        context.rect(this.left, this.top, this.width, this.height);
+        context.clip();
+        context.textAlign = "left";
+        for (let rank = view.top; this.gap && this.shows(rank); rank++) {
+            if (data.threads[rank] === 1 || this.isSplit(rank))
+                data.lanes[rank].forEach((lane) => this.paintNames(lane));
+        }
     }
 
-    eachRow(visit) {
-        for (let index = this.view.top; index < this.view.top + this.view.rows; index++)
-            visit(this.data.rows[index], this.yOf(index));
+    // What is drawn as one: a thread, a rank, or as many ranks as a pixel has.
+    *bands() {
+        const { view, data } = this;
+        const together = Math.ceil(1 / (this.rowHeight * pixelRatio()));
+        for (let first = view.top; this.shows(first); first += together) {
+            const end = Math.min(first + together, view.top + view.rows);
+            if (!this.isSplit(first))
+                yield { first, end, top: this.yOf(first), bottom: this.yOf(end) - this.gap };
+            for (let thread = 0; this.isSplit(first) && thread < data.threads[first]; thread++) {
+                const [top, height] = this.laneOf({ rank: first, thread });
+                yield { first, end, thread, top, bottom: top + height - (height > 8) };
+            }
+        }
     }
 
     paintShares() {
         const { view, data } = this;
-        const ratio = devicePixelRatio;
+        const ratio = pixelRatio();
         const image = new ImageData(Math.ceil(this.width * ratio), Math.ceil(this.height * ratio));
-        const together = Math.ceil(1 / (this.rowHeight * ratio));
-        const lived = HUES.length;
-        for (let first = 0; first < view.rows; first += together) {
-            const rows = data.rows.slice(view.top + first, view.top + Math.min(first + together, view.rows));
-            const columns = new Columns(image.width, lived + 1, view.from, view.to);
-            for (const row of rows) {
-                columns.add(lived, row.begin, row.end, 1 / rows.length);
-                data.eachPiece(row, view.from, view.to,
-                    (hue, begin, end, share) => columns.add(hue, begin, end, share / rows.length));
-            }
-            const top = Math.round(first * this.rowHeight * ratio);
-            const bottom = Math.round(((first + rows.length) * this.rowHeight - this.gap) * ratio);
+        const columns = new Columns(image.width, view.from, view.to);
+        this.colours = Array.from({ length: KINDS }, (_, kind) => colour(variableOf(kind)));
+        this.blank = colour("card");
+        for (const band of this.bands()) {
+            columns.shares.fill(0);
+            const shares = data.shares(band, columns, this.layers);
+            const [top, bottom] = [band.top, band.bottom].map((y) => Math.round((y - this.top) * ratio));
             for (let x = 0; x < image.width; x++)
-                this.paintColumn(image, x, top, bottom, columns.shares, x * columns.kinds);
+                this.paintColumn(image, x, top, bottom, shares, x * KINDS);
         }
-        this.context.putImageData(image, Math.round(this.left * ratio), Math.round(AXIS_HEIGHT * ratio));
+        this.context.putImageData(image, Math.round(this.left * ratio), Math.round(this.top * ratio));
     }
 
+    // Time outside MPI has the tint of the region that most of it is in.
     paintColumn({ data: pixels, width }, x, top, bottom, shares, at) {
-        const fill = (from, to, base, over, share) => {
-            for (let y = from; y < to; y++) {
-                const pixel = 4 * (y * width + x);
+        const { colours } = this;
+        function cover(from, to, base, over, share) {
+            for (let pixel = 4 * (from * width + x); pixel < 4 * to * width; pixel += 4 * width) {
                 for (let i = 0; i < 3; i++)
                     pixels[pixel + i] = base[i] + (over[i] - base[i]) * share;
                 pixels[pixel + 3] = 255;
             }
-        };
-        const { idle, card } = this.colours;
-        fill(top, bottom, card, idle, shares[at + HUES.length]);
-        let total = 0;
-        let commonest = 0;
-        for (let hue = 0; hue < HUES.length; hue++) {
+        }
+        let [tint, tinted] = [FIRST_TINT, 0];
+        for (let kind = FIRST_TINT; kind < KINDS; kind++) {
+            tinted += shares[at + kind];
+            tint = shares[at + kind] > shares[at + tint] ? kind : tint;
+        }
+        const ground = colours[tinted && 2 * tinted >= shares[at + RECORDED] ? tint : RECORDED];
+        cover(top, bottom, this.blank, ground, Math.min(shares[at + RECORDED], 1));
+        let [total, commonest] = [0, WAITING];
+        for (const kind of STACKED) {
+            if (!shares[at + kind])
+                continue;
             const lower = bottom - Math.round(total * (bottom - top));
-            total = Math.min(total + shares[at + hue], 1);
+            total = Math.min(total + shares[at + kind], 1);
             if (this.gap)
-                fill(bottom - Math.round(total * (bottom - top)), lower, idle, this.hues[hue], 1);
-            else if (shares[at + hue] > shares[at + commonest])
-                commonest = hue;
+                cover(bottom - Math.round(total * (bottom - top)), lower, ground, colours[kind], 1);
+            else if (shares[at + kind] > shares[at + commonest])
+                commonest = kind;
         }
         if (!this.gap && total)
-            fill(top, bottom, idle, this.hues[commonest], total);
+            cover(top, bottom, ground, colours[commonest], total);
     }
 
-    // Calls that are wide enough get their exact ends, and their names. Threads get a lane each.
-    paintCalls(row, top) {
-        const { context, view } = this;
-        const height = this.laneHeight(row);
-        const lanesOnly = row.threads > 1 && view.to - view.from < (row.bins ? 8 * this.data.binWidth : this.data.span / 20);
-        if (height < 3 || (row.threads > 1 && !lanesOnly))
-            return;
-        if (lanesOnly) {
-            context.fillStyle = rgb(this.colours.idle);
-            context.fillRect(this.xOf(row.begin), top, this.xOf(row.end) - this.xOf(row.begin), height * row.threads);
-        }
-        context.textAlign = "left";
-        for (const lane of row.lanes) {
-            const y = top + lane.index * height;
-            this.data.eachCall(lane, view.from, view.to, ({ begin, end, place }) => {
-                const x = Math.max(this.xOf(begin), this.left - 1);
-                const width = Math.min(this.xOf(end), this.left + this.width + 1) - x;
-                if (width < 4 && !lanesOnly)
-                    return;
-                const hue = this.hues[place.hue];
-                context.fillStyle = rgb(hue);
-                context.fillRect(x, y, width, height);
-                if (width < 4)
-                    return;
-                context.fillStyle = rgb(this.colours.card);
-                context.fillRect(x + width - 0.5, y, 0.5, height);
-                const name = place.call.replace("MPI_", "");
-                if (height >= 13 && width > 24 && context.measureText(name).width + 8 < width) {
-                    context.fillStyle = 0.3 * hue[0] + 0.6 * hue[1] + 0.1 * hue[2] < 112 ? "#fff" : "#000";
-                    context.fillText(name, x + 5, y + height / 2);
-                }
-            });
-        }
+    // The first of some texts that fits a width, if any does.
+    fitting(texts, width) {
+        return width > 20 && texts.find((text) => this.context.measureText(text).width + 8 < width);
     }
 
-    // A bar under each call of the chosen finding.
-    paintMarks(row, top) {
-        const { context, view } = this;
-        const columns = new Columns(this.width, 1, view.from, view.to);
-        for (const lane of row.lanes) {
-            this.data.eachCall(lane, view.from, view.to, (call) => {
-                if (view.marked.has(call.place))
-                    columns.add(0, call.begin, call.end, 1);
-            });
-        }
-        const height = Math.min(MARK_HEIGHT - 1, this.rowHeight >= 6 ? this.rowHeight / 3 : this.rowHeight);
-        const y = top + this.rowHeight - height - (this.gap > 1 ? 2 : 0);
-        context.fillStyle = rgb(this.colours.ink);
-        columns.shares.forEach((share, x) => {
-            if (share) {
-                context.globalAlpha = clamp(Math.sqrt(share), 0.2, 1);
-                context.fillRect(this.left + x, y, 1, height);
-            }
-        });
-        context.globalAlpha = 1;
+    label(text, x, y, ink) {
+        this.context.fillStyle = ink;
+        this.context.fillText(text, x + 5, y);
     }
 
-    paintEnd(row, top) {
+    // A call that is wide enough gets an edge and a name, and keeps its hue along the top where it waits.
+    paintCall(call, lane, top, height) {
         const { context } = this;
-        const height = this.rowHeight - this.gap;
-        context.fillStyle = rgb(this.colours.ink);
-        context.textAlign = "left";
-        if (row.state === "dead")
-            context.fillRect(this.xOf(row.end) - 3, top, 3, height);
-        if (row.state === "missing" && height >= 12)
-            context.fillText("not in the run", this.left + 5, top + height / 2);
+        const [x, width] = this.extentOf(call.begin, call.end);
+        if (width < 8)
+            return;
+        const isPolling = call.flags & IS_POLL_RUN;
+        const hue = colour(variableOf(isPolling ? POLL : call.place.hue));
+        context.fillStyle = rgb(hue);
+        context.fillRect(x, top, width, clamp(Math.round(height / (isPolling ? 4 : 8)), 2, isPolling ? 12 : 4));
+        context.fillStyle = paint("card");
+        context.fillRect(x + width - 0.5, top, 0.5, height);
+        const name = call.place.call.replace("MPI_", "");
+        const text = this.fitting(present([isPolling && `${name}, ${counted(call.amount, "poll")}`, name]), width);
+        if (!text || height < LEAST_LABELLED || call.flags & UNFINISHED)
+            return;
+        const start = this.timeAt(x + 15);
+        const waits = this.layers.waiting && lane.waits.within(start, start).some((wait) => 2 * wait.time > wait.end - wait.begin);
+        const ground = waits ? colour("waiting") : 2 * call.polled < call.end - call.begin ? colour(variableOf(BETWEEN_POLLS)) : hue;
+        this.label(text, x, top + height / 2, inkOn(ground));
+    }
+
+    // A region is named only where calls leave room for that.
+    paintRegion({ begin, end, region }, { rank, thread }, y) {
+        const [x, width] = this.extentOf(begin, end);
+        const name = this.fitting([region.kind.name], width);
+        if (!name)
+            return;
+        const under = new Columns(1, this.timeAt(x + 4), this.timeAt(x + 6 + this.context.measureText(name).width));
+        const shares = this.data.shares({ first: rank, end: rank + 1, thread: this.isSplit(rank) ? thread : undefined }, under, {});
+        if (sum(shares.subarray(0, WAITING)) < 0.1)
+            this.label(name, x, y, paint("ink"));
+    }
+
+    paintNames(lane) {
+        const { from, to } = this.view;
+        const [top, height] = this.laneOf(lane);
+        lane.calls.each(from, to, (call) => this.paintCall(call, lane, top, height));
+        if (this.layers.regions && height >= LEAST_LABELLED)
+            lane.regions.each(from, to, (piece) => this.paintRegion(piece, lane, top + height / 2));
+    }
+
+    paintEfficiency() {
+        const { context, data } = this;
+        const [bottom, height] = [this.top - 8, EFFICIENCY_HEIGHT - 10];
+        for (const { from, to, parallel, load_balance: balance } of this.intervals) {
+            const [x, width] = this.extentOf(from * 1e9 - data.origin, to * 1e9 - data.origin);
+            if (width <= 0)
+                continue;
+            const bar = (variable, share, thickness = share * height) => {
+                context.fillStyle = paint(variable);
+                context.fillRect(Math.round(x), bottom - share * height, Math.round(x + width) - Math.round(x), thickness);
+            };
+            bar("page", 1);
+            bar("efficiency", parallel);
+            bar("accent", balance, 1.5);
+        }
     }
 
     paintAxes() {
         const { context, view, data } = this;
         const [from, to] = [view.from + data.origin, view.to + data.origin];
         const step = roundStep((to - from) * 100 / this.width);
-        context.fillStyle = rgb(this.colours.faint);
+        context.fillStyle = paint("faint");
         context.textAlign = "left";
         for (let tick = Math.ceil(from / step); tick * step <= to; tick++) {
             const x = Math.round(this.xOf(tick * step - data.origin));
@@ -220,9 +236,11 @@ class TimelinePainter {
         }
         const every = roundStep(15 / this.rowHeight);
         context.textAlign = "right";
-        for (let row = Math.ceil(view.top / every) * every; row < view.top + view.rows; row += every) {
-            const y = Math.min(this.yOf(row) + (this.rowHeight - this.gap) / 2, AXIS_HEIGHT + this.height - 6);
-            context.fillText(`rank ${row * data.ranksPerRow}`, this.left - 8, y);
+        if (this.intervals.length)
+            context.fillText("efficiency", this.left - 8, AXIS_HEIGHT + EFFICIENCY_HEIGHT / 2 - 3);
+        for (let rank = Math.ceil(view.top / every) * every; this.shows(rank); rank += every) {
+            const y = Math.min(this.yOf(rank) + (this.rowHeight - this.gap) / 2, this.top + this.height - 6);
+            context.fillText(`rank ${rank}`, this.left - 8, y);
         }
     }
 }

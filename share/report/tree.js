@@ -3,42 +3,50 @@
 
 const OPEN_FROM = 0.1; // a row starts open if it has this part of the heaviest one's time
 
-function treeTable(rows) {
-    const heaviest = largest(rows.map((row) => row.seconds));
-    const isParent = (i) => rows[i + 1]?.depth > rows[i].depth;
-    const open = rows.map((row) => row.seconds >= OPEN_FROM * heaviest);
-    const columns = [timeColumn("Time", "seconds"), column("Of MPI time", "share", withBar),
-        timeColumn("Waiting", "waiting_seconds"), countColumn("Calls", "count"), ...byteColumns(),
-        column("Estimated", (row) => (row.estimated_count ? row.estimated_seconds / (row.seconds || 1) : null), asPercent)];
-    const body = element("tbody");
-
-    function toggle(i) {
-        open[i] = !open[i];
-        fill();
-        body.querySelector(`[data-row="${i}"]`).focus();
+class Tree extends Table {
+    constructor(columns, rows) {
+        super(namesFirst(columns), rows);
+        const most = largest(rows.map((row) => row.seconds));
+        const path = [];
+        for (const row of rows) {
+            path[row.depth] = Object.assign(row, { parent: path[row.depth - 1], isOpen: row.seconds >= OPEN_FROM * most });
+            if (row.parent)
+                row.parent.hasChildren = true;
+        }
     }
 
-    function nameCell(row, i) {
-        const fold = isParent(i) && withAttributes(button(open[i] ? "−" : "+", () => toggle(i), `Calls of ${row.short_name}`),
-            { "aria-expanded": open[i], "data-row": i });
-        const cell = element("td.node", element("span.fold", fold), withAttributes(code(row.short_name), { title: row.name }),
-            row.site && element("span.note", " at ", code(row.site)));
-        cell.style.paddingLeft = `${0.6 + 0.7 * row.depth}rem`;
-        return cell;
+    headContent(column) {
+        return column.title;
     }
 
-    function fill() {
-        let deepest = Infinity;
-        body.replaceChildren(...rows.flatMap((row, i) => {
-            if (row.depth > deepest)
-                return [];
-            deepest = open[i] ? Infinity : row.depth;
-            return element("tr", nameCell(row, i), columns.map((c) => tableCell(c, row)));
-        }));
+    // A filter shows the rows that match, under their callers.
+    matches() {
+        const isUnfolded = (row) => !row || (row.isOpen && isUnfolded(row.parent));
+        if (!this.query.trim())
+            return this.rows.filter((row) => isUnfolded(row.parent));
+        const found = new Set();
+        for (let row of super.matches()) {
+            for (; row; row = row.parent)
+                found.add(row);
+        }
+        return this.rows.filter((row) => found.has(row));
     }
 
-    fill();
-    const heads = [element("th", "Function, and where it is called"), ...columns.map((c) => element("th.number", c.title))];
-    return element("div.scroll", element("table",
-        element("thead", element("tr", heads.map((head) => withAttributes(head, { scope: "col" })))), body));
+    fold(row) {
+        row.isOpen = !row.isOpen;
+        this.isOpen = true;
+        this.select(this.first);
+        this.body.rows[this.matching.indexOf(row) - this.first].querySelector("button").focus();
+    }
+
+    cells(row) {
+        const fold = row.hasChildren && !this.query.trim() && withAttributes(
+            button(row.isOpen ? "−" : "+", () => this.fold(row), `Calls of ${row.short_name}`), { "aria-expanded": row.isOpen });
+        const name = element("div.node", element("span.folder", fold),
+            element("span", withAttributes(code(row.short_name), { title: row.name }), row.site && element("span.note", row.hasChildren ? ", from " : " at ", code(row.site))));
+        name.style.paddingLeft = `${0.7 * Math.min(row.depth, 20)}em`;
+        return [element("td", name), super.cells(row).slice(1)];
+    }
 }
+
+const treeTable = (columns, rows) => new Tree(columns, rows).select().element;

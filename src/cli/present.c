@@ -41,7 +41,7 @@ static void begin_task(void)
 static void sum_up(struct run *run, const char *path)
 {
     g_autoptr(GString) page = g_string_new(NULL);
-    struct profile *profile = report_append(page, &(struct reading){.run = run}, NULL);
+    struct profile *profile = report_append(page, &(struct reading){.run = run}, NULL, false);
     g_autofree char *report = report_save_in(run->path, page);
     g_autoptr(GString) screen = g_string_new("\n");
     render_screen(screen, profile, path, terminal_has_colour(STDERR_FILENO));

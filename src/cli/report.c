@@ -15,18 +15,20 @@
 
 static void help(GString *out)
 {
-    g_string_append(
-        out, "Usage: mpitrace report RUN [OPTION]...\n"
-             "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
-             "profiles, and print its path. It needs no network, and is under 5 MB.\n"
-             "\n"
-             "Options:\n"
-             "  -o, --output FILE\n"
-             "              instead of RUN/" REPORT_NAME
-             "; '-' is standard output\n" FOCUS_HELP BINARIES_HELP "  -h, --help  show this help\n"
-             "\n"
-             "Example:\n"
-             "  mpitrace report first -o first.html\n");
+    g_string_append(out,
+                    "Usage: mpitrace report RUN [OPTION]...\n"
+                    "Write one HTML file with the findings, a timeline, who sends to whom and the\n"
+                    "profiles, and print its path. It needs no network, and is under 5 MB.\n"
+                    "\n"
+                    "Options:\n"
+                    "  -o, --output FILE\n"
+                    "              instead of RUN/" REPORT_NAME "; '-' is standard output\n"
+                    "      --source\n"
+                    "              include the lines of source around the top findings\n" FOCUS_HELP
+                        BINARIES_HELP "  -h, --help  show this help\n"
+                    "\n"
+                    "Example:\n"
+                    "  mpitrace report first -o first.html\n");
 }
 
 static const char *retry = "mpitrace report RUN -o FILE";
@@ -102,7 +104,7 @@ char *report_save_in(const char *folder, const GString *page)
     return is_free(path) && save(path, page) ? g_steal_pointer(&path) : NULL;
 }
 
-static enum status write_report(const struct focus *focus, const char *output)
+static enum status write_report(const struct focus *focus, const char *output, bool with_sources)
 {
     bool printed = g_str_equal(output, "-");
     bool in_folder = g_str_has_suffix(output, "/") || g_file_test(output, G_FILE_TEST_IS_DIR);
@@ -111,7 +113,8 @@ static enum status write_report(const struct focus *focus, const char *output)
         return STATUS_FAILED;
 
     g_autoptr(GString) out = g_string_new(NULL);
-    struct profile *profile = report_append(out, &(struct reading){.run = focus->run}, focus);
+    struct profile *profile =
+        report_append(out, &(struct reading){.run = focus->run}, focus, with_sources);
     bool was_found = cut_was_found(profile);
     profile_free(profile);
     if (!was_found)
@@ -130,14 +133,18 @@ static enum status write_report(const struct focus *focus, const char *output)
 static int report_main(int argc, char **argv)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            {"source", no_argument, NULL, 's'},
                                             FOCUS_OPTIONS,
                                             BINARIES_OPTION,
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     const char *output = NULL;
+    bool with_sources = false;
     struct cut_options part = {0};
     for (int option; (option = cli_option(&report_command, argc, argv, ":o:h", options)) != -1;)
-        if (!cut_take_option(&part, option))
+        if (option == 's')
+            with_sources = true;
+        else if (!cut_take_option(&part, option))
             output = optarg;
     cut_check(&report_command, &part);
     if (output && !*output)
@@ -150,7 +157,7 @@ static int report_main(int argc, char **argv)
     if (!cut_choose_focus(&part, run, &focus))
         return cli_close_run(run, STATUS_USAGE);
     g_autofree char *folder = g_strconcat(run->folder, "/", NULL);
-    return cli_close_run(run, write_report(&focus, output ? output : folder));
+    return cli_close_run(run, write_report(&focus, output ? output : folder, with_sources));
 }
 
 const struct command report_command = {"report", "write an HTML page with findings and a timeline",

@@ -20,11 +20,6 @@ static struct arrow_end end_at_target(const struct operation *op, nanos time)
     return (struct arrow_end){op->peer, THREAD_OF_TARGET, time, false, time};
 }
 
-static bool only_fetches(const struct operation *op)
-{
-    return op->kind == OP_GET || (op->kind == OP_ATOMIC && !op->sent && op->received);
-}
-
 /* `call` is where the operation was started. */
 static inline void describe(struct arrow *arrow, const struct operation *op, struct arrow_end call)
 {

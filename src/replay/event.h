@@ -184,6 +184,12 @@ static inline bool is_epoch(const struct operation *op)
     return op && (op->kind == OP_LOCK || op->kind == OP_ACCESS || op->kind == OP_EXPOSURE);
 }
 
+/* Whether a transfer's data goes only from the target to the origin. */
+static inline bool only_fetches(const struct operation *op)
+{
+    return op->kind == OP_GET || (op->kind == OP_ATOMIC && !op->sent && op->received);
+}
+
 enum action_kind {
     /* Of an operation. It begins with START, or with MATCHED, and is gone after the action that has
      * `last` set. Starts are on the enter event, except those of non-blocking receives and of

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libstats.a
 libstats_a_SOURCES = \
+	src/stats/bins.c src/stats/bins.h \
 	src/stats/causes/blame.c src/stats/causes/blame.h \
 	src/stats/causes/causes.c src/stats/causes/causes.h \
 	src/stats/causes/diffuse.c src/stats/causes/diffuse.h \
@@ -51,8 +52,11 @@ libstats_a_SOURCES = \
 	src/stats/render/text.c \
 	src/stats/report/json.c src/stats/report/json.h \
 	src/stats/report/report.c src/stats/report/report.h \
+	src/stats/report/sources.c src/stats/report/sources.h \
+	src/stats/report/tables.c src/stats/report/tables.h \
 	src/stats/report/timeline.c src/stats/report/timeline.h \
 	src/stats/report/timeline_json.c \
+	src/stats/sieve.c src/stats/sieve.h \
 	src/stats/spread.c src/stats/spread.h \
 	src/stats/state.c src/stats/state.h \
 	src/stats/status/classes.c \
@@ -69,6 +73,7 @@ libstats_a_SOURCES = \
 	src/stats/status/words.c src/stats/status/words.h \
 	src/stats/waits/diagnosis.c src/stats/waits/diagnosis.h \
 	src/stats/waits/findings.c src/stats/waits/findings.h \
+	src/stats/waits/longest.c src/stats/waits/longest.h \
 	src/stats/waits/misuse.c src/stats/waits/misuse.h \
 	src/stats/waits/words.c src/stats/waits/words.h
 

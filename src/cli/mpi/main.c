@@ -117,7 +117,7 @@ static enum status write_report(const struct run *run, struct cut_options part, 
     cut_choose_focus(&part, run, &focus);
     g_autoptr(GString) page = g_string_new(NULL);
     struct profile *profile =
-        report_append(page, &(struct reading){.run = run, .processes = processes}, &focus);
+        report_append(page, &(struct reading){.run = run, .processes = processes}, &focus, false);
     bool was_found = first_says(!profile || cut_was_found(profile));
     g_clear_pointer(&profile, profile_free);
     if (!was_found)

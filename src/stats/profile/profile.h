@@ -74,7 +74,7 @@ struct analysis_options {
     bool sites, stacks;        /* also sum by these, which looks up every call site */
     bool tree, brief_tree;     /* likewise; a brief one has only its heavy rows */
     size_t most_rows;          /* of each table that is sorted by weight; 0 for all */
-    size_t most_pairs; /* in "peers", where ranks are joined in blocks to fit; 0 for the default */
+    size_t pair_bytes; /* of "peers" as varints; ranks are joined in blocks to fit. 0 for any */
     /* Further passes, which share the one reading of the events. */
     struct pass *passes;
     size_t pass_count;

@@ -230,6 +230,19 @@ static GPtrArray *used(struct flow *list, size_t count)
     return items;
 }
 
+/* At most what the pairs take as varints that have a bit to spare, in the order of their keys. */
+static size_t packed_size(const struct flows *flows)
+{
+    size_t size = 0;
+    FOR_EACH_ITEM (const struct pair, pair, flows->pairs.records) {
+        size += 2 + g_bit_storage((gulong)flows->rank_count) / 7;
+        for (int side = 0; side < SIDEDNESSES; side++)
+            size += 2 + g_bit_storage(pair->flow.count[side] + 1) / 7 +
+                    g_bit_storage(pair->flow.bytes[side] + 1) / 7;
+    }
+    return size;
+}
+
 static void traffic_finish(void *sums, struct profile *profile)
 {
     static const struct sheet blanks[] = {
@@ -245,8 +258,10 @@ static void traffic_finish(void *sums, struct profile *profile)
         sheets[topic].context = flows;
         sheets[topic].is_ordered = true;
     }
-    size_t most_pairs = profile->options.most_pairs ? profile->options.most_pairs : MOST_PAIRS;
-    widen_blocks(flows, most_pairs, 0);
+    size_t most_pairs = MOST_PAIRS;
+    size_t room = profile->options.pair_bytes;
+    while (room && packed_size(flows) > room)
+        widen_blocks(flows, most_pairs = flows->pairs.records->len - 1, 0);
     sheets[BY_SIZE].items = used(flows->sums.sizes, SIZE_CLASSES);
     sheets[BY_LOCALITY].items = used(flows->sums.localities, LOCALITIES);
     sheets[BY_PEER].items = keyed_sorted(&flows->pairs, by_key);

@@ -18,6 +18,20 @@ void render_counts(GString *out, const struct call_counts *counts, bool colour);
 /* The verdict alone, with nothing left out. */
 void render_verdict(GString *out, const struct profile *profile, bool colour);
 
+/* Its parts, in their order. */
+enum verdict_part {
+    VERDICT_RUN,
+    VERDICT_PREFACE, /* what bears on all the rest */
+    VERDICT_CAUSES,
+    VERDICT_EFFICIENCY,
+    VERDICT_SPOTS,
+    VERDICT_WARNINGS,
+    VERDICT_PARTS
+};
+
+void render_verdict_part(GString *out, const struct profile *profile, enum verdict_part part,
+                         bool colour);
+
 /* A table with its title and notes, after a blank line unless `out` is empty. */
 void render_table(GString *out, const struct sheet *sheet, bool colour);
 

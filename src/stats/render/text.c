@@ -408,15 +408,35 @@ static size_t warnings_append(GString *out, const struct profile *profile, bool 
                                     EMPHASIS_BOLD, colour);
 }
 
+void render_verdict_part(GString *out, const struct profile *profile, enum verdict_part part,
+                         bool colour)
+{
+    switch (part) {
+    case VERDICT_RUN:
+        run_append(out, profile, colour);
+        break;
+    case VERDICT_PREFACE:
+        kept_span_append(out, profile, false, colour);
+        cores_append(out, &profile->sampled.cores, colour);
+        break;
+    case VERDICT_CAUSES:
+        causes_append(out, profile, SIZE_MAX, colour);
+        break;
+    case VERDICT_EFFICIENCY:
+        efficiency_append(out, profile, false, colour);
+        break;
+    case VERDICT_SPOTS:
+        spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
+        break;
+    default:
+        warnings_append(out, profile, false, colour);
+    }
+}
+
 void render_verdict(GString *out, const struct profile *profile, bool colour)
 {
-    run_append(out, profile, colour);
-    kept_span_append(out, profile, false, colour);
-    cores_append(out, &profile->sampled.cores, colour);
-    causes_append(out, profile, SIZE_MAX, colour);
-    efficiency_append(out, profile, false, colour);
-    spots_append(g_string_append_c(out, '\n'), profile, SIZE_MAX, SIZE_MAX, colour);
-    warnings_append(out, profile, false, colour);
+    for (int part = 0; part < VERDICT_PARTS; part++)
+        render_verdict_part(out, profile, part, colour);
 }
 
 /* The path is quoted only where a shell needs that. */

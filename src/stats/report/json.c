@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "format/varint.h"
+
 enum {
     LONGEST_NAME = 200,
     LONGEST_SENTENCE = 1000,
-    DUMP_FLAGS = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9),
+    DUMP_FLAGS = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15),
 };
 
 static int append_escaped(const char *text, size_t length, void *out)
@@ -128,4 +130,21 @@ json_t *report_json_within(json_t *value, size_t most, size_t budget)
         }
         json_decref(copy);
     }
+}
+
+void report_put(GByteArray *out, uint64_t number)
+{
+    uint8_t bytes[VARINT_MAX];
+    g_byte_array_append(out, bytes, (guint)(varint_put(bytes, number) - bytes));
+}
+
+json_t *report_packed(const GByteArray *bytes)
+{
+    g_autofree char *text = g_base64_encode(bytes->data, bytes->len);
+    return json_string_nocheck(text);
+}
+
+size_t report_packed_size(const GByteArray *bytes)
+{
+    return ((size_t)bytes->len + 2) / 3 * 4;
 }

@@ -2,8 +2,7 @@
 #ifndef STATS_REPORT_JSON_H
 #define STATS_REPORT_JSON_H
 
-#include <glib.h>
-#include <jansson.h>
+#include "stats/sheet/sheet.h"
 
 /* Appends the value so that it can stand in a script element: it holds no '<'. */
 void report_json_append(GString *out, const json_t *value);
@@ -18,5 +17,10 @@ json_t *report_name(const char *text);
  * or to as many as fit. If the list under "calls" is cut, "calls_cut" says by how many. A list of
  * objects becomes {"length": N, "columns": {KEY: [VALUE...]}}. */
 json_t *report_json_within(json_t *value, size_t most, size_t budget);
+
+/* Numbers are packed as varints. These append one, and give such bytes as text and its length. */
+void report_put(GByteArray *out, uint64_t number);
+json_t *report_packed(const GByteArray *bytes);
+size_t report_packed_size(const GByteArray *bytes);
 
 #endif

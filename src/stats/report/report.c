@@ -8,28 +8,29 @@
 #include "run/places.h"
 #include "stats/render/render.h"
 #include "stats/report/json.h"
+#include "stats/report/sources.h"
+#include "stats/report/tables.h"
 #include "stats/report/timeline.h"
 #include "stats/status/words.h"
+#include "stats/waits/words.h"
 
 /* The files of share/report. */
 extern const unsigned char report_html[], report_style[], report_script[];
 
-/* These are in bytes. The timeline gets what the others leave, which is over 1 MB. */
+/* These are in bytes. The timeline gets what these and the tables leave, which is over 0.3 MB. */
 enum {
-    DATA_BUDGET = 4600000,
-    TABLES_BUDGET = 1200000,
-    PEERS_BUDGET = 1800000, /* more than MOST_PAIRS can take */
+    DATA_BUDGET = 4850000,
     STATUS_BUDGET = 300000,
+    VERDICT_BUDGET = 150000,
     REMARKS_BUDGET = 50000,
-    TIMELINE_BUDGET = 3000000,
+    TIMELINE_BUDGET = 3600000,
 
-    MOST_PAIRS = 128 * 128,
     MOST_TABLE_ROWS = 1000,
     MOST_LINES = 200,
 
     /* The analysis has all ranks open at once. Beyond so many, the timeline is not in memory with
      * them, but reads the ranks again, one after another. */
-    MOST_RANKS_IN_ONE_READING = 2 * MOST_ROWS,
+    MOST_RANKS_IN_ONE_READING = 2 * MOST_BIN_ROWS,
 };
 
 static json_t *status_json(const struct job_status *status)
@@ -74,20 +75,61 @@ static json_t *remarks_json(const struct run *run)
     return report_json_within(json_pack("{s:o}", "lines", lines), MOST_LINES, REMARKS_BUDGET);
 }
 
-static json_t *page_data(const struct profile *profile, struct timeline *timeline)
+/* Joins the lines that were broken to fit a terminal: those that are indented, or go on with a
+ * sentence. */
+static json_t *paragraphs_json(const char *text)
+{
+    json_t *paragraphs = json_array();
+    g_autoptr(GString) paragraph = g_string_new(NULL);
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
+        text += strspn(text, " ");
+        g_string_append_len(g_string_append(paragraph, paragraph->len ? " " : ""), text,
+                            end - text);
+        bool ends_sentence =
+            g_str_has_suffix(paragraph->str, ".") || g_str_has_suffix(paragraph->str, ".\033[0m");
+        if (paragraph->len && (!end[1] || (end[1] != ' ' && ends_sentence))) {
+            cell_text(paragraphs, paragraph->str);
+            g_string_truncate(paragraph, 0);
+        }
+    }
+    return paragraphs;
+}
+
+/* The verdict as `stats` words it for a terminal. The page reads the codes of emphasis. */
+static json_t *verdict_json(const struct profile *profile)
+{
+    static const char *const keys[VERDICT_PARTS] = {"run",        "preface", "causes",
+                                                    "efficiency", "spots",   "warnings"};
+    json_t *parts = json_object();
+    for (int part = 0; part < VERDICT_PARTS; part++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        render_verdict_part(text, profile, part, part != VERDICT_RUN);
+        json_object_set_new(parts, keys[part], paragraphs_json(text->str));
+    }
+    return report_json_within(parts, MOST_LINES, VERDICT_BUDGET);
+}
+
+static json_t *wait_kinds_json(void)
+{
+    json_t *kinds = json_array();
+    for (int kind = 0; kind < WAIT_KINDS; kind++)
+        cell_text(kinds, wait_kind_name(kind));
+    return kinds;
+}
+
+static json_t *page_data(const struct profile *profile, struct timeline *timeline,
+                         bool with_sources)
 {
     const struct run *run = profile->run;
-    json_t *tables = profile_json(profile);
-    json_t *matrix = json_pack("{s:O*}", "peers", json_object_get(tables, "peers"));
-    json_object_del(tables, "peers");
-    json_t *data = json_pack("{s:s, s:o, s:I, s:o, s:o, s:o?}", "writer", PACKAGE_STRING, "mpi",
-                             report_name(run->mpi ? run->mpi : ""), "began",
-                             (json_int_t)(run->realtime / 1000000), "analysis",
-                             report_json_within(tables, MOST_ROWS, TABLES_BUDGET), "matrix",
-                             report_json_within(matrix, MOST_PAIRS, PEERS_BUDGET), "status",
-                             status_json(profile->status));
+    json_t *data = json_pack(
+        "{s:s, s:o, s:I, s:o, s:o, s:o?, s:o?}", "writer", PACKAGE_STRING, "mpi",
+        report_name(run->mpi ? run->mpi : ""), "began", (json_int_t)(run->realtime / 1000000),
+        "verdict", verdict_json(profile), "wait_kinds", wait_kinds_json(), "status",
+        status_json(profile->status), "sources", with_sources ? sources_json(profile) : NULL);
+    json_object_update_new(data, tables_json(profile));
     size_t left = DATA_BUDGET - REMARKS_BUDGET - report_json_size(data);
-    json_object_set_new(data, "timeline", timeline_json(timeline, MIN(left, TIMELINE_BUDGET)));
+    json_object_set_new(data, "timeline",
+                        timeline_json(timeline, profile, MIN(left, TIMELINE_BUDGET)));
     json_object_set_new(data, "remarks", remarks_json(run));
     return data;
 }
@@ -124,7 +166,7 @@ static void page_append(GString *out, const json_t *data)
 }
 
 struct profile *report_append(GString *out, const struct reading *reading,
-                              const struct focus *focus)
+                              const struct focus *focus, bool with_sources)
 {
     struct focus drawn = focus ? *focus : focus_on_all(reading->run);
     struct pass passes[] = {{&timeline_pass, &drawn, NULL},
@@ -134,7 +176,7 @@ struct profile *report_append(GString *out, const struct reading *reading,
                                        .sites = true,
                                        .tree = true,
                                        .most_rows = MOST_TABLE_ROWS,
-                                       .most_pairs = MOST_PAIRS,
+                                       .pair_bytes = (size_t)PEERS_BUDGET / 4 * 3,
                                        .passes = passes + draws_later,
                                        .pass_count =
                                            !draws_later + run_is_unfinished(reading->run)};
@@ -147,7 +189,7 @@ struct profile *report_append(GString *out, const struct reading *reading,
     if (!profile)
         return NULL;
     profile->status = passes[1].result ? status_finish(passes[1].result) : NULL;
-    json_t *data = page_data(profile, passes[0].result);
+    json_t *data = page_data(profile, passes[0].result, with_sources);
     state_free(passes[0].result);
     page_append(out, data);
     json_decref(data);

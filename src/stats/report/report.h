@@ -9,8 +9,8 @@
 
 /* Reads every event, and appends the page. Returns what it shows, for profile_free(). All processes
  * of a reading must call it, and all but the first get NULL and no page. `focus` is NULL for the
- * whole run. */
+ * whole run. `with_sources` adds lines of the program's source. */
 struct profile *report_append(GString *out, const struct reading *reading,
-                              const struct focus *focus);
+                              const struct focus *focus, bool with_sources);
 
 #endif

@@ -1,12 +1,10 @@
 #include "stats/report/timeline.h"
 
-#include "run/rank_list.h"
-
 enum {
-    MOST_CELLS = 1 << 20,
-    MOST_BINS = 1 << 16,
-    MOST_CALLS = 1 << 18,
-    RUNG_BITS = 3,
+    MOST_BINS = 1 << 20,
+    MOST_CALLS = 3 << 16,
+    MOST_REGIONS = 1 << 16,
+    MOST_TRANSFERS = 1 << 15,
 };
 
 static enum hue one_sided_hue(enum shape shape)
@@ -37,77 +35,113 @@ static enum hue hue_of(const struct function_info *info)
     }
 }
 
-static inline void add_to_bins(struct timeline *timeline, int rank, uint32_t function, nanos begin,
-                               nanos length)
+/* The polls of a run are put in one piece, at its end. */
+static void drop_call(void *context, const struct span *span)
 {
-    int row = timeline->ranks_per_row == 1 ? rank : rank / timeline->ranks_per_row;
-    struct strip *strip =
-        keyed_get(&timeline->strips, (uint64_t)row * HUES + timeline->hues[function]);
-    nanos end = begin + length;
-    size_t last = MIN(end >> timeline->shift, timeline->bins - 1);
-    for (size_t bin = begin >> timeline->shift; bin < last; bin++) {
-        nanos next = (bin + 1) << timeline->shift;
-        strip->times[bin] += next - begin;
-        begin = next;
-    }
-    strip->times[last] += end - begin;
-}
-
-/* Moves the calls that are shorter than `shortest` into the bins. */
-static void raise_shortest(struct timeline *timeline, nanos shortest)
-{
-    struct kept_call *all = (void *)timeline->calls->data;
-    timeline->shortest = MAX(timeline->shortest, shortest);
-    guint kept = 0;
-    for (guint i = 0; i < timeline->calls->len; i++) {
-        if (all[i].length >= timeline->shortest)
-            all[kept++] = all[i];
-        else
-            add_to_bins(timeline, all[i].rank, all[i].place.function, all[i].begin, all[i].length);
-    }
-    g_array_set_size(timeline->calls, kept);
-}
-
-/* `shortest` climbs a fixed ladder, of the numbers with three significant bits. So it ends on the
- * lowest rung with which the calls fit, in whatever order they come. */
-void timeline_thin(struct timeline *timeline, size_t most)
-{
-    while (timeline->calls->len > most) {
-        nanos least = UINT64_MAX;
-        FOR_EACH (const struct kept_call, call, timeline->calls)
-            least = MIN(least, call->length);
-        unsigned low_bits = MAX(g_bit_storage(least), RUNG_BITS) - RUNG_BITS;
-        raise_shortest(timeline, ((least >> low_bits) + 1) << low_bits);
+    struct timeline *timeline = context;
+    const struct kept_call *call = (const void *)span;
+    nanos end = span->begin + span->length;
+    if (span->flags & CALL_IS_POLL_RUN) {
+        bins_add(&timeline->bins, span->rank, HUE_BETWEEN_POLLS, span->begin, end - call->polled);
+        bins_add(&timeline->bins, span->rank, HUE_POLL, end - call->polled, end);
+    } else {
+        bins_add(&timeline->bins, span->rank, timeline->hues[call->place.function], span->begin,
+                 end);
     }
 }
 
-__attribute__((noinline)) static void keep(struct timeline *timeline, const struct event *event,
-                                           nanos begin, nanos length)
+/* The one rank of the messages of that kind which the call ended, or PEER_NONE. */
+static int only_peer(const struct event *event, enum operation_kind kind)
+{
+    int peer = PEER_NONE;
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+        if (!a->operation || a->operation->kind != kind || action_is_void(a))
+            continue;
+        if (peer != PEER_NONE && peer != a->operation->peer)
+            return PEER_NONE;
+        peer = a->operation->peer;
+    }
+    return peer;
+}
+
+static void set_peers(struct kept_call *kept, const struct event *event)
 {
     const struct call *call = event->call;
-    bool receives = call->has & HAS_SOURCE && call->function->info.shape != SHAPE_SENDRECV;
-    bool has_peer = call->has & (HAS_PEER | HAS_ROOT | HAS_TARGET);
+    enum shape shape = call->function->info.shape;
+    kept->peer = call->has & (HAS_PEER | HAS_ROOT | HAS_TARGET) ? call->peer : PEER_NONE;
+    kept->source = call->has & HAS_SOURCE ? call->source : PEER_NONE;
+    if (shape == SHAPE_COMPLETE) {
+        kept->peer = only_peer(event, OP_SEND);
+        kept->source = only_peer(event, OP_RECEIVE);
+    } else if (shape == SHAPE_RECEIVE || shape_has(shape, TRAIT_PROBE)) {
+        kept->source = call->has & HAS_SOURCE ? call->source : kept->peer;
+        kept->peer = PEER_NONE;
+    }
+    kept->span.flags |= kept->peer >= 0 || kept->source >= 0 ? CALL_HAS_PEERS : 0;
+}
+
+/* A call that never returned may have no known length, and is the last to be dropped. */
+__attribute__((noinline)) static void keep_call(struct timeline *timeline,
+                                                const struct event *event)
+{
+    const struct call *call = event->call;
+    bool is_poll_run = call->failed_poll && call->count;
+    nanos begin = is_poll_run ? MIN(call->first, call->begin) : call->begin;
+    if (!bins_touch(&timeline->bins, begin, call->end))
+        return;
     struct kept_call kept = {
-        .begin = begin,
-        .length = MIN(length, INT64_MAX), /* there is a rung above that */
-        .place = {call->function->id, site_number(call->site),
+        {begin, call->end - begin, event->rank, (uint16_t)event->thread,
+         .flags = (call->unfinished ? CALL_UNFINISHED : 0) | (is_poll_run ? CALL_IS_POLL_RUN : 0)},
+        .place = {call->function->id, site_number(call->stack),
                   call->window ? call->window->id : NO_WINDOW},
-        .rank = event->rank,
-        .thread = (uint16_t)event->thread,
-        .peer = has_peer ? call->peer : PEER_NONE,
-        .is_poll_run = call->failed_poll && call->count,
-        .unfinished = call->unfinished,
     };
-    if (receives)
-        kept.peer = call->source;
-    if (kept.is_poll_run)
+    if (is_poll_run) {
         kept.amount = call->count;
-    else if (call->has & HAS_BYTES && call->bytes)
-        kept.amount = call->bytes;
-    else if (call->has & HAS_RECEIVED)
-        kept.amount = call->received;
-    g_array_append_val(timeline->calls, kept);
-    timeline_thin(timeline, MOST_CALLS);
+        kept.polled = call->end - call->begin;
+    } else {
+        set_peers(&kept, event);
+        kept.amount = call->has & HAS_BYTES && call->bytes ? call->bytes
+                      : call->has & HAS_RECEIVED           ? call->received
+                                                           : 0;
+    }
+    nanos weight = call->unfinished ? HEAVIEST : kept.span.length;
+    if (weight >= timeline->calls.least)
+        sieve_add(&timeline->calls, &kept.span, weight);
+    else
+        drop_call(timeline, &kept.span);
+}
+
+__attribute__((noinline)) static void keep_transfers(struct timeline *timeline,
+                                                     const struct event *event)
+{
+    const struct event *ending = event->kind == EVENT_BACKLOG ? event->of : event;
+    nanos length = ending->call ? ending->call->end - ending->call->begin : 0;
+    for (const struct action *a = event->actions; a < event->actions + event->action_count; a++) {
+        const struct operation *op = a->operation;
+        if (!a->last || !is_transfer(op))
+            continue;
+        nanos weight = MAX(length, excess(op->returned, op->started));
+        if (weight < timeline->transfers.least || op->peer < 0 || op->unrecorded ||
+            (a->kind != ACTION_DONE && a->kind != ACTION_DONE_REMOTE) ||
+            !bins_touch(&timeline->bins, op->started, ending->time))
+            continue;
+        struct kept_arrow kept = {{op->started, excess(ending->time, op->started), op->rank,
+                                   (uint16_t)op->thread,
+                                   .flags = only_fetches(op) ? TRANSFER_FETCHES : 0},
+                                  .peer = op->peer};
+        sieve_add(&timeline->transfers, &kept.span, weight);
+    }
+}
+
+__attribute__((noinline)) static void keep_region(struct timeline *timeline,
+                                                  const struct event *event)
+{
+    struct kept_region kept = {{event->entered, event->time - event->entered, event->rank,
+                                .thread = (uint16_t)event->thread},
+                               event->text->id + 1};
+    if (kept.span.length >= timeline->regions.least &&
+        bins_touch(&timeline->bins, event->entered, event->time))
+        sieve_add(&timeline->regions, &kept.span, kept.span.length);
 }
 
 /* Calls inside other calls are drawn as the outermost. */
@@ -115,54 +149,35 @@ static void take_event(void *state, const struct event *event)
 {
     struct timeline *timeline = state;
     const struct call *call = event->call;
+    if (event->kind == EVENT_ENTER)
+        return;
+    if (event->action_count && timeline->run->windows->len)
+        keep_transfers(timeline, event);
+    if (event->kind == EVENT_REGION_LEAVE)
+        keep_region(timeline, event);
     if (event->kind != EVENT_LEAVE || call->depth)
         return;
-    nanos begin = MAX(call->begin, timeline->origin);
-    nanos end = MIN(call->end, timeline->origin + timeline->span);
-    if (end < begin)
-        return;
-    if (end - begin >= timeline->shortest)
-        keep(timeline, event, begin - timeline->origin, end - begin);
+    if (call->end - call->begin >= timeline->calls.least || call->failed_poll || call->unfinished)
+        keep_call(timeline, event);
     else
-        add_to_bins(timeline, event->rank, call->function->id, begin - timeline->origin,
-                    end - begin);
-}
-
-static void save_calls(void *state, GByteArray *out)
-{
-    const struct timeline *timeline = state;
-    bytes_put_array(out, timeline->calls);
-    bytes_put_number(out, timeline->shortest);
-}
-
-static void merge_calls(void *state, struct byte_reader *in)
-{
-    struct timeline *timeline = state;
-    bytes_get_array(in, timeline->calls);
-    raise_shortest(timeline, bytes_get_number(in));
-    timeline_thin(timeline, MOST_CALLS);
+        bins_add(&timeline->bins, event->rank, timeline->hues[call->function->id], call->begin,
+                 call->end);
 }
 
 static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED)
 {
     const struct focus *focus = context;
     const struct run *run = focus->run;
-    nanos span = focus_end(focus) - focus_begin(focus);
-    int ranks_per_row = (run->rank_count - 1) / MOST_ROWS + 1;
-    int rows = (run->rank_count - 1) / ranks_per_row + 1;
-    unsigned shift = 0;
-    while (span >> shift >= (nanos)MIN(MOST_CELLS / rows, MOST_BINS))
-        shift++;
-    size_t bins = (span >> shift) + 1;
     struct timeline *timeline = g_new(struct timeline, 1);
     *timeline = (struct timeline){
-        state_new(), run,  focus_begin(focus), span, .ranks_per_row = ranks_per_row, rows,
-        bins,        shift};
+        state_new(), run, .calls = {.most = MOST_CALLS, .drop = drop_call, .context = timeline},
+        .regions.most = MOST_REGIONS, .transfers.most = MOST_TRANSFERS};
     struct state *state = &timeline->state;
     timeline->hues = state_alloc(state, run->functions->len);
-    timeline->calls = state_array(state, sizeof(struct kept_call));
-    state_add_table(state, &timeline->strips, sizeof(struct strip) + bins * sizeof(nanos), NULL);
-    state_add_part(state, timeline, save_calls, merge_calls);
+    bins_open(&timeline->bins, state, focus, MOST_BINS);
+    sieve_open(&timeline->calls, state, sizeof(struct kept_call));
+    sieve_open(&timeline->regions, state, sizeof(struct kept_region));
+    sieve_open(&timeline->transfers, state, sizeof(struct kept_arrow));
     for (guint id = 0; id < run->functions->len; id++)
         timeline->hues[id] = hue_of(&function_numbered(run, id)->info);
     return timeline;

@@ -1,14 +1,13 @@
-/* The pass that finds what each rank did when, in bounded memory. It keeps every call of a small
- * run. Of a large one it keeps the longest calls, and the time of the others in equal bins. */
+/* The pass that finds what each rank did when, in bounded memory. It keeps every call, region and
+ * transfer of a small run. Of a large one it keeps the longest, and the other calls' time in bins.
+ */
 #ifndef STATS_REPORT_TIMELINE_H
 #define STATS_REPORT_TIMELINE_H
 
-#include <jansson.h>
+#include "stats/profile/profile.h"
+#include "stats/waits/longest.h"
 
-#include "stats/focus.h"
-#include "stats/state.h"
-
-/* What a call is drawn as. share/report/timeline_data.js has the same order. */
+/* share/report/timeline_data.js has these enums too. The first says what a call is drawn as. */
 enum hue {
     HUE_MESSAGE,
     HUE_COLLECTIVE,
@@ -17,53 +16,57 @@ enum hue {
     HUE_ACTIVE,  /* fences, post, start, complete and wait */
     HUE_FILE,
     HUE_OTHER,
+    HUE_POLL,
+    HUE_BETWEEN_POLLS, /* of one poll run; it is outside MPI */
     HUES
 };
 
-enum {
-    MOST_ROWS = 4096 /* beyond that, neighbouring ranks share a row */
+enum span_flag {
+    CALL_UNFINISHED = 1 << 0,
+    CALL_IS_POLL_RUN = 1 << 1,
+    CALL_HAS_PEERS = 1 << 2,
+    TRANSFER_FETCHES = 1 << 0, /* its data goes from the target to the origin */
 };
 
 #define NO_WINDOW UINT32_MAX
 
-struct kept_call {
-    nanos begin, length; /* from the timeline's `origin` */
-    uint64_t amount;     /* of bytes, or of polls */
-    struct call_place {
-        uint32_t function, site, window; /* as in a point, and an id or NO_WINDOW */
-    } place;
-    int rank, peer; /* the peer is negative if there is none */
-    uint16_t thread;
-    bool is_poll_run, unfinished;
+struct call_place {
+    uint32_t function, site, window; /* as in a point, and an id or NO_WINDOW */
 };
 
-/* The time of one hue in each bin of one row. Its key is the row times HUES, plus the hue. */
-struct strip {
-    struct entry entry;
-    nanos times[];
+/* The span of a poll run is from its first poll to its last. */
+struct kept_call {
+    struct span span;
+    uint64_t amount; /* of bytes, or of polls */
+    union {
+        nanos polled; /* the time in a run's polls */
+        struct {
+            int peer, source; /* negative if there is none, or there are several */
+        };
+    };
+    struct call_place place;
+};
+
+struct kept_region {
+    struct span span;
+    uint64_t number; /* as from region_number() */
 };
 
 struct timeline {
     struct state state;
     const struct run *run;
-    nanos origin, span; /* of the focus; calls are clipped to that */
-    uint8_t *hues;      /* by function */
-    int ranks_per_row, rows;
-    size_t bins;    /* in each row */
-    unsigned shift; /* a bin lasts 1 << shift nanoseconds */
-    nanos shortest;
-    GArray *calls;       /* struct kept_call: all that lasted `shortest` or more */
-    struct keyed strips; /* the time of the others */
+    uint8_t *hues;          /* by function */
+    struct sieve calls;     /* struct kept_call */
+    struct sieve regions;   /* struct kept_region */
+    struct sieve transfers; /* struct kept_arrow, on the origin; weighed by their longer call */
+    struct bins bins;       /* the time of the other calls, by hue */
 };
 
 /* Its context is a struct focus, whose region it ignores, and its state a struct timeline. */
 extern const struct pass_type timeline_pass;
 
-/* Raises `shortest` until at most `most` calls are left. */
-void timeline_thin(struct timeline *timeline, size_t most);
-
-/* Returns the timeline for the page. It takes at most `budget` bytes there, and 40 more for each
- * row: calls go into bins, and bins are joined, to fit. */
-json_t *timeline_json(struct timeline *timeline, size_t budget);
+/* Returns the timeline for the page, with the profile's waits, messages and critical path. It takes
+ * at most `budget` bytes there: sieves are thinned, and bins are joined, to fit. */
+json_t *timeline_json(struct timeline *timeline, const struct profile *profile, size_t budget);
 
 #endif

@@ -90,6 +90,9 @@ struct text_style {
     bool brief; /* leaves out details */
 };
 
+/* Appends a cell as text shows it. */
+void cell_append(GString *out, enum column_type type, const json_t *cell);
+
 /* The headings and the first `most_rows` rows, in columns as wide as they need. */
 void sheet_text(GString *out, const struct sheet *sheet, size_t most_rows, struct text_style style);
 

@@ -1,4 +1,5 @@
 /* Writes a sheet in aligned columns. */
+#include <math.h>
 #include <string.h>
 
 #include "replay/describe.h"
@@ -27,7 +28,7 @@ static void bytes_append(GString *out, double bytes)
     g_string_append_printf(out, "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
 }
 
-static void cell_append(GString *out, enum column_type type, const json_t *cell)
+void cell_append(GString *out, enum column_type type, const json_t *cell)
 {
     double number = json_number_value(cell);
     if (json_is_null(cell) || (type == COLUMN_BYTES && number == 0))
@@ -44,8 +45,11 @@ static void cell_append(GString *out, enum column_type type, const json_t *cell)
         g_string_append_printf(out, "%.6f", number);
     else if (type == COLUMN_SHARE)
         g_string_append_printf(out, "%.1f%%", 100 * number);
+    else if (type == COLUMN_RATIO)
+        g_string_append_printf(out, "%.2f", number);
     else
-        g_string_append_printf(out, type == COLUMN_RATIO ? "%.2f" : "%.6g", number);
+        g_string_append_printf(out, fabs(number) >= 1e5 && fabs(number) < 1e15 ? "%.0f" : "%.6g",
+                               number);
 }
 
 /* Puts a cell, or without cells the heading, in layout->cell. False if the column is not shown. */

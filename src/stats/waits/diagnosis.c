@@ -7,6 +7,7 @@ static void *open_state(void *context, const struct worker *worker G_GNUC_UNUSED
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
     *diagnosis = (struct diagnosis){state_new(), run, .focus = *focus};
     diagnosis->findings = findings_new(&diagnosis->state, run);
+    diagnosis->longest = longest_new(&diagnosis->state, focus);
     diagnosis->misuse_sums = misuses_new(&diagnosis->state, run);
     state_add_sums(&diagnosis->state, &diagnosis->unjudged, sizeof diagnosis->unjudged);
     return diagnosis;
@@ -39,6 +40,8 @@ static void take_pairing(void *state, const struct pairing *pairing)
 {
     struct diagnosis *diagnosis = state;
     const struct half *half = pairing->from ? pairing->from : pairing->to;
+    if (G_LIKELY(pairing->match == MATCH_FOUND && pairing->from && pairing->to))
+        longest_take_pairing(diagnosis->longest, pairing);
     if (G_LIKELY(pairing->match == MATCH_FOUND) || half->kind == HALF_PROBE)
         return;
     if (pairing->match == MATCH_NONE && half->kind == HALF_SEND)
@@ -70,6 +73,7 @@ static void take_wait(void *state, const struct wait *wait)
         diagnosis->unjudged.polling += time;
     if (time)
         findings_add(diagnosis->findings, wait, time);
+    longest_take_wait(diagnosis->longest, wait);
 }
 
 const struct pass_type diagnosis_pass = {

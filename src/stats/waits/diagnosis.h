@@ -3,6 +3,7 @@
 #define STATS_WAITS_DIAGNOSIS_H
 
 #include "stats/focus.h"
+#include "stats/waits/longest.h"
 #include "stats/waits/misuse.h"
 
 struct diagnosis {
@@ -10,6 +11,7 @@ struct diagnosis {
     const struct run *run;
     struct focus focus;
     struct findings *findings;
+    struct longest *longest;
     GPtrArray *misuses; /* struct misuse */
     /* What could not be judged, since a partner or an end is not in the run. */
     struct {
