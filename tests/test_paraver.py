@@ -189,3 +189,18 @@ def test_the_installed_views_select_only_types_that_traces_have(any_mpi, trace):
     selected = re.findall(r"^window_filter_module evt_type \d (.*)", "".join(views.values()), re.M)
     assert selected and set(map(int, " ".join(selected).split())) <= set(trace.types)
     assert "Analyzer2D.Maximum: 2000\n" in views["mpi_profile"]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "share/paraver").glob("*.cfg")),
+                         ids=lambda path: path.stem)
+def test_a_view_opens_with_labelled_tables_and_with_its_calls_in_sight(path):
+    head, *parts = path.read_text().split("\n< NEW ")
+    tables = [part for part in parts if part.startswith("ANALYZER2D")]
+    timelines = [dict(line.split(" ", 1) for line in part.splitlines()[1:])
+                 for part in parts if part not in tables]
+    assert f"NumWindows: {len(timelines)}\n" in head
+    assert all("Analyzer2D.Zoom: Disabled\n" in table for table in tables)
+    assert timelines[0]["window_comm_lines_enabled"] == "false"
+    assert len(timelines) == 1 or {one["window_synchronize"] for one in timelines} == {"1"}
+    # Paraver draws a larger value as nothing, and a lock's target may be any of 65,535 rows.
+    assert all(int(one["window_maximum_y"]) > 65_536 for one in timelines)
