@@ -13,7 +13,8 @@ AC_DEFUN([MPITRACE_MPI], [
     [have_mpi=1
      MPITRACE_PYTHON
      MPITRACE_MPICC
-     MPITRACE_FORTRAN])
+     MPITRACE_FORTRAN
+     MPITRACE_OPENSHMEM])
   AC_SUBST([mpi_name])
   # src/loader/builds.h describes this folder. "Open MPI 4.1.4" becomes openmpi-4.1.4.
   build_name=$(AS_ECHO(["$mpi_name"]) | sed 's/ \([[^ ]]*\)$/-\1/; s/[[^A-Za-z0-9.-]]//g' | tr A-Z a-z)
@@ -22,6 +23,7 @@ AC_DEFUN([MPITRACE_MPI], [
   AC_DEFINE_UNQUOTED([BUILT_FOR_MPI], ["$mpi_name"], [The MPI that the library is built for.])
   AM_CONDITIONAL([HAVE_MPI], [test $have_mpi = 1])
   AM_CONDITIONAL([FORTRAN], [test -n "$MPIFC"])
+  AM_CONDITIONAL([OPENSHMEM], [test -n "$openshmem_soname"])
 ])
 
 # Where python3 is too old, as on RHEL 8, a newer one often stands beside it.
@@ -69,4 +71,27 @@ AC_DEFUN([MPITRACE_FORTRAN], [
        MPIFC=])
     rm -f conftest conftest.f90])
   MPITRACE_FOUND([Fortran], [${MPIFC:-no: Fortran programs will not be traced}])
+])
+
+# It is the one that comes with Open MPI, so MPICC finds its header and its library.
+AC_DEFUN([MPITRACE_OPENSHMEM], [
+  AC_ARG_WITH([openshmem], [AS_HELP_STRING([--without-openshmem],
+    [do not trace the OpenSHMEM that comes with the MPI (default: if it has one)])])
+  AC_SUBST([OPENSHMEM_LIBS], [-loshmem])
+  AC_SUBST([openshmem_soname], [])
+  AS_IF([test "x$with_openshmem" != xno], [
+    AC_MSG_CHECKING([for the MPI's OpenSHMEM])
+    mpitrace_cc=$CC mpitrace_libs=$LIBS
+    CC=$MPICC LIBS=$OPENSHMEM_LIBS
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>
+      #include <shmemx.h>
+      #include <pshmem.h>]], [[return OPEN_MPI + pshmem_my_pe();]])],
+      [openshmem_soname=$($PYTHON -B "$srcdir/src/wrappers/generator" soname \
+         --mpicc "$MPICC $CPPFLAGS" --openshmem="$OPENSHMEM_LIBS")])
+    CC=$mpitrace_cc LIBS=$mpitrace_libs
+    AC_MSG_RESULT([${openshmem_soname:-no}])
+    AS_IF([test -z "$openshmem_soname" && test "x$with_openshmem" = xyes],
+      [MPITRACE_MISSING([an Open MPI with OpenSHMEM (shmem.h and liboshmem.so)], [libopenmpi-dev],
+         [openmpi-devel], [give MPICC=COMMAND or --without-openshmem])])])
+  MPITRACE_FOUND([OpenSHMEM], [${openshmem_soname:-no: its calls will not be traced}])
 ])

@@ -8,6 +8,7 @@ once, by all their members.
 """
 
 import argparse
+import re
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from archive import Archive, Record, Unreadable
 
 COMPLETES_REMOTELY = {"MPI_Win_flush", "MPI_Win_flush_all", "MPI_Win_unlock", "MPI_Win_unlock_all",
                       "MPI_Win_fence"}
+# Of OpenSHMEM's calls, these complete the transfers of a context, which an archive does not show.
+QUIETS = re.compile(
+    r"shmem_(ctx_)?(quiet|destroy|barrier.*|clear_lock|finalize|.*alloc|align|free)")
 COMPLETES_LOCALLY = {"MPI_Win_flush_local", "MPI_Win_flush_local_all", "MPI_Win_complete"}
 COMPLETES_ONE_TARGET = {"MPI_Win_flush", "MPI_Win_flush_local", "MPI_Win_unlock"}
 COMPLETES_REQUESTS = ("MPI_Wait", "MPI_Test", "MPI_Request_get_status")
@@ -219,7 +223,7 @@ class Collectives(Check):
             self.fault(parts[0], f"the members of {owner} disagree on the operation: {operations}")
         elif len(roots) > 1:
             self.fault(parts[0], f"the members of {owner} disagree on the root: {roots}")
-        elif sent != received:
+        elif sent != received and not call_name(parts[0]).startswith("shmem_collect"):
             self.fault(parts[0], f"the members of {owner} send {sent} bytes and receive {received}")
 
     def root(self, record, comm):
@@ -256,6 +260,9 @@ class Transfers(Check):
             self.fault(record, f"transfer {record.matching} completes but is not open")
         elif call_name(record) in COMPLETES_REMOTELY or call_name(record) in COMPLETES_LOCALLY:
             self.cover(record, transfer.target)
+        elif call_name(transfer.start).startswith("shmem"):
+            if record.call is not transfer.start.call and not QUIETS.fullmatch(call_name(record)):
+                self.gap(record, f"this call cannot complete {call_name(transfer.start)}")
         elif not (call_name(record).startswith(COMPLETES_REQUESTS)
                   and call_name(transfer.start).startswith("MPI_R")):
             self.gap(record, f"this call cannot complete {call_name(transfer.start)}")
@@ -274,11 +281,16 @@ class Transfers(Check):
                 self.fault(record, f"transfer {record.matching} completes locally twice")
             transfer.local = True
 
+    on_rma_op_complete_blocking = on_rma_op_complete_non_blocking
+
     def on_rma_op_complete_remote(self, record):
         if transfer := self.completed(record):
             if not transfer.local:
                 self.fault(record, f"transfer {record.matching} completes remotely first")
-            if transfer.start.kind != "RMA_GET" and call_name(record) not in COMPLETES_REMOTELY:
+            name = call_name(record)
+            has_fetched = name.startswith("shmem") and transfer.start.fields.get("received")
+            if transfer.start.kind != "RMA_GET" and not (
+                    name in COMPLETES_REMOTELY or QUIETS.fullmatch(name) or has_fetched):
                 self.gap(record, f"transfer {record.matching} cannot complete remotely here")
             del self.open[record.location.rank, record.window][record.matching]
 
@@ -331,10 +343,17 @@ class Epochs(Check):
             self.fault(record, f"{what} on {record.window} had another group")
 
     def on_rma_request_lock(self, record):
-        self.begin(record, f"the lock of {'all' if record.remote is None else record.remote}")
+        self.begin(record, self.lock_of(record))
+
+    on_rma_try_lock = on_rma_request_lock
 
     def on_rma_release_lock(self, record):
-        self.end(record, f"the lock of {'all' if record.remote is None else record.remote}")
+        self.end(record, self.lock_of(record))
+
+    @staticmethod
+    def lock_of(record):
+        name = f"lock {record.lock}" if record.lock else "lock"
+        return f"the {name} of {'all' if record.remote is None else record.remote}"
 
     def on_rma_group_sync(self, record):
         name = call_name(record)

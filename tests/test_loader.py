@@ -131,13 +131,6 @@ def test_a_program_that_ends_before_mpi_init_is_named_only_by_run(mpi):
         "mpitrace: nothing was traced: loading_host ended without calling MPI_Init"]
 
 
-def test_a_program_of_openshmem_is_told_so(debian_openmpi):
-    program = replace(debian_openmpi, cc=["oshcc"]).compile("with_openshmem.c")
-    note = assert_untraced(debian_openmpi.run(program, trace="run"),
-                           "with_openshmem uses OpenSHMEM")
-    assert "whose calls are not traced" in note
-
-
 def sanitized(mpi, compiler, *flags):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")

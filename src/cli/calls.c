@@ -43,13 +43,25 @@ static void add_wrapped_functions(GArray *functions, const char *build)
     dwfl_end(dwfl);
 }
 
+/* The tracer for OpenSHMEM is in a folder of its own. */
+static void add_build(GArray *functions, const char *build)
+{
+    add_wrapped_functions(functions, build);
+    g_autoptr(GDir) folder = g_dir_open(build, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(build, name, NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_DIR))
+            add_wrapped_functions(functions, path);
+    }
+}
+
 bool calls_check(const char *selection)
 {
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct function_info));
     g_array_set_clear_func(functions, free_name);
     struct builds builds = preload_builds();
     for (size_t i = 0; i < builds.count; i++)
-        add_wrapped_functions(functions, builds.folders[i]);
+        add_build(functions, builds.folders[i]);
     builds_free(&builds);
     g_autofree bool *left_out = g_new(bool, functions->len);
     char message[SELECTION_MESSAGE_SIZE];

@@ -54,6 +54,7 @@ enum chunk_type {
     CHUNK_SAMPLER,
     CHUNK_AFFINITY,
     CHUNK_SAMPLES,
+    CHUNK_SYMMETRIC,
     CHUNK_TYPE_COUNT
 };
 

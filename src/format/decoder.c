@@ -41,7 +41,7 @@ void decoder_free(struct decoder *decoder)
 
 static enum record_kind get_slot(struct decoder *decoder, const uint8_t **at)
 {
-    uint64_t function = varint_get(at);
+    uint64_t function = slot_function_read(varint_get(at));
     uint64_t site = varint_get(at);
     struct decoded_slot slot = {
         .function = (uint32_t)function, .site = (uint32_t)site, .handle = varint_get(at)};

@@ -276,6 +276,16 @@ static void walk_bypass(struct codec *codec, void *definition)
     string(codec, &bypass->object);
 }
 
+static void walk_symmetric(struct codec *codec, void *definition)
+{
+    struct symmetric_definition *symmetric = definition;
+    number(codec, &symmetric->module);
+    number(codec, &symmetric->bias);
+    number(codec, &symmetric->begin);
+    number(codec, &symmetric->end);
+    number(codec, &symmetric->heap);
+}
+
 static void walk_part(struct codec *codec, void *definition)
 {
     struct part_definition *part = definition;
@@ -371,6 +381,7 @@ static void (*const walks[CHUNK_TYPE_COUNT])(struct codec *, void *) = {
     [CHUNK_SAMPLER] = walk_sampler,
     [CHUNK_AFFINITY] = walk_affinity,
     [CHUNK_SAMPLES] = walk_samples,
+    [CHUNK_SYMMETRIC] = walk_symmetric,
 };
 
 size_t definition_encode(enum chunk_type type, const void *definition, uint8_t *payload)

@@ -180,6 +180,13 @@ struct bypass_definition {
     const char *object; /* the file name of the library or program whose calls are missing */
 };
 
+/* Where a PE has its symmetric memory. The latest replaces the others. */
+struct symmetric_definition {
+    uint64_t module, bias; /* of the program */
+    uint64_t begin, end;   /* of its variables */
+    uint64_t heap;         /* the first block that was allocated, or 0 */
+};
+
 /* A thread's buffer lost its contents while the rank ran: its records, and its totals so far. */
 struct loss_definition {
     uint64_t sequence;    /* of the thread's next event chunk */

@@ -38,7 +38,7 @@ struct slot *encoder_define(struct encoder *encoder, uint32_t function, uint64_t
         forget_slots(encoder);
     }
     escape(encoder, ESCAPE_SLOT);
-    put(encoder, function);
+    put(encoder, slot_function_stored(function));
     put(encoder, site);
     put(encoder, handle);
 

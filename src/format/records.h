@@ -47,6 +47,30 @@ enum item {
     ITEM_LIMIT
 };
 
+/* In a record, the items have their numbers between those of the first functions and the rest. */
+enum {
+    FIRST_STORED_ITEM = 1024,
+    STORED_ITEMS = 64
+};
+
+static inline uint64_t slot_function_stored(uint32_t function)
+{
+    if (function < FIRST_STORED_ITEM)
+        return function;
+    return function < MAX_FUNCTIONS ? function + STORED_ITEMS
+                                    : function - MAX_FUNCTIONS + FIRST_STORED_ITEM;
+}
+
+/* Returns ITEM_LIMIT or more if the number stands for nothing. */
+static inline uint64_t slot_function_read(uint64_t stored)
+{
+    if (stored < FIRST_STORED_ITEM)
+        return stored;
+    if (stored < FIRST_STORED_ITEM + STORED_ITEMS)
+        return stored - FIRST_STORED_ITEM + MAX_FUNCTIONS;
+    return stored - STORED_ITEMS < MAX_FUNCTIONS ? stored - STORED_ITEMS : ITEM_LIMIT;
+}
+
 enum dropped_field {
     DROPPED_WAS_EVENT,    /* so the bytes that it receives are not in the totals */
     DROPPED_IS_OVERTAKEN, /* a later message of its channel may be in a tally that precedes it */

@@ -3,19 +3,23 @@
 #ifndef FORMAT_TRAITS_H
 #define FORMAT_TRAITS_H
 
+#include <string.h>
+
 #include "format/definitions.h"
 
 enum trait {
-    TRAIT_MESSAGE = 1 << 0,     /* it sends, receives or probes on a communicator */
-    TRAIT_PROBE = 1 << 1,       /* it finds a message without receiving it */
-    TRAIT_COLLECTIVE = 1 << 2,  /* all ranks of a communicator, window or file call it */
-    TRAIT_LIFETIME = 1 << 3,    /* it starts or ends MPI */
-    TRAIT_TRANSFER = 1 << 4,    /* a put, a get or an atomic */
-    TRAIT_PASSIVE = 1 << 5,     /* passive-target synchronisation */
-    TRAIT_FLUSH = 1 << 6,       /* local or remote */
-    TRAIT_ACTIVE = 1 << 7,      /* active-target synchronisation */
-    TRAIT_GROUP_EPOCH = 1 << 8, /* post, start, complete or wait */
-    TRAIT_ANY_SUBJECT = 1 << 9, /* no operation is lost if its handle is not known */
+    TRAIT_MESSAGE = 1 << 0,      /* it sends, receives or probes on a communicator */
+    TRAIT_PROBE = 1 << 1,        /* it finds a message without receiving it */
+    TRAIT_COLLECTIVE = 1 << 2,   /* all ranks of a communicator, window or file call it */
+    TRAIT_LIFETIME = 1 << 3,     /* it starts or ends MPI */
+    TRAIT_TRANSFER = 1 << 4,     /* a put, a get or an atomic */
+    TRAIT_PASSIVE = 1 << 5,      /* passive-target synchronisation */
+    TRAIT_FLUSH = 1 << 6,        /* local or remote */
+    TRAIT_ACTIVE = 1 << 7,       /* active-target synchronisation */
+    TRAIT_GROUP_EPOCH = 1 << 8,  /* post, start, complete or wait */
+    TRAIT_ANY_SUBJECT = 1 << 9,  /* no operation is lost if its handle is not known */
+    TRAIT_ON_VARIABLE = 1 << 10, /* it synchronises through a symmetric variable */
+    TRAIT_LOCKING = 1 << 11,     /* it takes or releases a lock */
 };
 
 struct shape_traits {
@@ -36,6 +40,17 @@ static inline bool is_file_collective(const struct function_info *info)
 {
     return info->family == FAMILY_IO && info->shape != SHAPE_FILE_SPLIT_END &&
            (info->variant == VARIANT_COLLECTIVE || shape_has(info->shape, TRAIT_COLLECTIVE));
+}
+
+static inline bool is_of_openshmem(const struct function_info *info)
+{
+    return strncmp(info->name, "MPI_", strlen("MPI_")) != 0;
+}
+
+/* Whether it makes or frees a block of the symmetric heap. */
+static inline bool is_on_heap(const struct function_info *info)
+{
+    return info->variant == VARIANT_ALLOCATE || info->variant == VARIANT_DEALLOCATE;
 }
 
 /* Whose arrival a member of a collective needs before it can have its result. */

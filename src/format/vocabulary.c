@@ -2,7 +2,9 @@
 
 #include <stddef.h>
 
-#define NAME_AT(names, index) ((names)[(index) < sizeof(names) / sizeof *(names) ? (index) : 0])
+#define NAME_AT(names, index) \
+    ((names)[(index) < sizeof(names) / sizeof *(names) && (names)[index] ? (index) : 0])
+#define ATOMIC_NAME(name, text) [ATOMIC_##name] = (text),
 #define MPI_NAME(name) "MPI_" #name,
 #define MPI_ERROR_NAME(name) "MPI_ERR_" #name,
 
@@ -15,13 +17,13 @@ const char *family_name(unsigned family)
 
 const char *operator_name(unsigned op)
 {
-    static const char *const names[] = {"other", OPERATORS(MPI_NAME)};
+    static const char *const names[] = {"other", OPERATORS(MPI_NAME) ATOMIC_OPERATORS(ATOMIC_NAME)};
     return NAME_AT(names, op);
 }
 
 const char *datatype_name(unsigned datatype)
 {
-    static const char *const names[] = {"derived", DATATYPES(MPI_NAME)};
+    static const char *const names[] = {"derived", DATATYPES(MPI_NAME) ATOMIC_TYPES(ATOMIC_NAME)};
     return NAME_AT(names, datatype);
 }
 

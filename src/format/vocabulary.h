@@ -68,6 +68,9 @@ enum shape {
     SHAPE_FILE_SYNC,       /* file */
     SHAPE_FILE_OTHER,      /* file */
     SHAPE_READY,           /* none; REQUEST: partitions of its send are ready */
+    SHAPE_SET_LOCK,        /* window; ADDRESS: this and the following are OpenSHMEM's */
+    SHAPE_CLEAR_LOCK,      /* window; ADDRESS */
+    SHAPE_WAIT_UNTIL,      /* window; ADDRESS */
     SHAPE_COUNT
 };
 
@@ -77,6 +80,7 @@ enum mode {
     MODE_PERSISTENT,  /* returns a request that MPI_Start starts */
     MODE_POLL,        /* returns a flag; a run of failures is one record */
     MODE_SPLIT,       /* starts file access that a SHAPE_FILE_SPLIT_END call ends */
+    MODE_IMPLICIT,    /* starts a transfer that has no request, and that the next quiet completes */
     MODE_COUNT
 };
 
@@ -130,6 +134,13 @@ enum variant {
     VARIANT_COLLECTIVE,
     /* MPI_Session_init and MPI_Session_finalize */
     VARIANT_SESSION,
+    /* the start and the end of OpenSHMEM, and its windows */
+    VARIANT_SYMMETRIC,
+    /* its strided transfers; STRIDE */
+    VARIANT_STRIDED,
+    /* its collectives on the symmetric heap; ADDRESS (that is freed) BYTES -> ADDRESS */
+    VARIANT_ALLOCATE,
+    VARIANT_DEALLOCATE,
     VARIANT_COUNT
 };
 
@@ -140,7 +151,12 @@ struct function_info {
 };
 
 enum {
-    MAX_FUNCTIONS = 1024
+    MAX_FUNCTIONS = 4096
+};
+
+/* The handle of the communicator of all PEs, and of the window of OpenSHMEM's default context. */
+enum {
+    HANDLE_OF_PES = 1
 };
 
 /* Where each argument stands among a call's recorded values. */
@@ -158,16 +174,20 @@ enum argument_field {
     ARG_ASSERTION = 1,
     ARG_OFFSET = 1,
     ARG_UNIT = 1,
+    ARG_ADDRESS = 1,
     ARG_BYTES = 2,
     ARG_EXCLUSIVE = 2,
     ARG_SOURCE = 3,
     ARG_FETCHED = 3,
+    ARG_STRIDE = 3,
+    ARG_QUIETS = 3, /* 1 if a collective completes the transfers of the default context */
     ARG_RECEIVE_TAG = 4,
     ARG_OPERATION = 4, /* enum rma_operator + 256 * enum datatype */
 };
 
 enum result_field {
     RESULT_HANDLE = 0,
+    RESULT_ADDRESS = 0,
     RESULT_VARIABLE = 1, /* the request's address, which tells equal handles apart */
     RESULT_RECEIVED = 2,
     RESULT_CREATED = 2,
@@ -236,6 +256,17 @@ enum whence {
     X(2DOUBLE_PRECISION) X(INTEGER1) X(INTEGER2) X(INTEGER4) X(INTEGER8) X(REAL4) X(REAL8) \
     X(COMPLEX8) X(COMPLEX16)
 
+/* OpenSHMEM's are numbered from 32 and from 96 on, which leaves MPI's lists room to grow. */
+#define ATOMIC_OPERATORS(X) \
+    X(FETCH, "fetch") X(SET, "set") X(SWAP, "swap") X(COMPARE_SWAP, "compare_swap") X(INC, "inc") \
+    X(ADD, "add") X(AND, "and") X(OR, "or") X(XOR, "xor")
+
+#define ATOMIC_TYPES(X) \
+    X(INT, "int") X(LONG, "long") X(LONG_LONG, "long long") X(UNSIGNED_INT, "unsigned int") \
+    X(UNSIGNED_LONG, "unsigned long") X(UNSIGNED_LONG_LONG, "unsigned long long") \
+    X(INT32_T, "int32_t") X(INT64_T, "int64_t") X(UINT32_T, "uint32_t") X(UINT64_T, "uint64_t") \
+    X(SIZE_T, "size_t") X(PTRDIFF_T, "ptrdiff_t") X(FLOAT, "float") X(DOUBLE, "double")
+
 #define ERROR_CLASSES(X) \
     X(OTHER) X(BUFFER) X(COUNT) X(TYPE) X(TAG) X(COMM) X(RANK) X(REQUEST) X(ROOT) X(GROUP) X(OP) \
     X(TOPOLOGY) X(DIMS) X(ARG) X(UNKNOWN) X(TRUNCATE) X(INTERN) X(IN_STATUS) X(PENDING) \
@@ -249,8 +280,15 @@ enum whence {
 #define AS_OPERATOR(name) OPERATOR_##name,
 #define AS_DATATYPE(name) DATATYPE_##name,
 #define AS_ERROR(name) ERROR_##name,
-enum rma_operator { OPERATOR_OTHER, OPERATORS(AS_OPERATOR) OPERATOR_LIMIT };
-enum datatype { DATATYPE_DERIVED, DATATYPES(AS_DATATYPE) DATATYPE_LIMIT };
+#define AS_ATOMIC(name, text) ATOMIC_##name,
+enum rma_operator {
+    OPERATOR_OTHER, OPERATORS(AS_OPERATOR)
+    OPERATOR_LAST_OF_MPI = 31, ATOMIC_OPERATORS(AS_ATOMIC) OPERATOR_LIMIT
+};
+enum datatype {
+    DATATYPE_DERIVED, DATATYPES(AS_DATATYPE)
+    DATATYPE_LAST_OF_MPI = 95, ATOMIC_TYPES(AS_ATOMIC) DATATYPE_LIMIT
+};
 enum error_class { ERROR_NONE, ERROR_CLASSES(AS_ERROR) ERROR_LIMIT };
 /* clang-format on */
 

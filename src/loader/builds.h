@@ -1,7 +1,9 @@
 /* The builds that are installed in a prefix, one for each MPI.
  *
  * A build is the folder LIBDIR/mpitrace/SONAME/NAME, such as libmpi.so.40/openmpi-4.1.4. The soname
- * of an MPI library stands for its binary interface, so a process looks into only one folder. */
+ * of an MPI library stands for its binary interface, so a process looks into only one folder. If
+ * the MPI comes with an OpenSHMEM, a folder with that library's soname in the build has a tracer
+ * for both. */
 #ifndef LOADER_BUILDS_H
 #define LOADER_BUILDS_H
 

@@ -123,30 +123,12 @@ void causes_tell_unpatched(const struct object *object, int error)
          object_name(object), strerror(error), PROGRAM);
 }
 
-static void find_shmem_init(const char *name, void *word, void *found)
+void causes_tell_openshmem(const char *reason)
 {
-    (void)word;
-    if (!strcmp(name, "shmem_init") || !strcmp(name, "shmem_init_thread") ||
-        !strcmp(name, "shmem_init_") || !strcmp(name, "start_pes") || !strcmp(name, "start_pes_"))
-        *(bool *)found = true;
-}
-
-static bool starts_openshmem(const struct object *object, void *library)
-{
-    bool found = false;
-    if (object->dynamic != ((const struct object *)library)->dynamic)
-        object_visit_references(object, find_shmem_init, &found);
-    return found;
-}
-
-void causes_check_openshmem(const struct object *object)
-{
-    struct object library = *object;
-    if (object_address(&library, "shmem_init") && objects_visit(starts_openshmem, &library))
-        tell("uses OpenSHMEM",
-             "%s uses OpenSHMEM, whose calls are not traced; it leaves a run only if it calls "
-             "MPI_Init too",
-             PROGRAM);
+    tell("uses OpenSHMEM",
+         "%s uses OpenSHMEM, whose calls are not traced %s; it leaves a run only if it calls "
+         "MPI_Init too",
+         PROGRAM, reason);
 }
 
 void causes_check_layer(void)

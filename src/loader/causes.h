@@ -17,8 +17,8 @@ void causes_tell_unloadable(const char *reason);
 void causes_tell_static_mpi(void);
 void causes_tell_unpatched(const struct object *object, int error);
 
-/* Speaks if `object` is an OpenSHMEM library that the program starts. */
-void causes_check_openshmem(const struct object *object);
+/* `reason` continues "its calls are not traced". */
+void causes_tell_openshmem(const char *reason);
 
 /* Speaks if a PMPI layer comes ahead of the loader. */
 void causes_check_layer(void);

@@ -14,6 +14,8 @@ __asm__(".pushsection .mpitrace.link_names, \"\", %progbits\n"
         LINK_NAME(mpi_init_thread_)
         LINK_NAME(mpi_init_f08_)
         LINK_NAME(mpi_init_thread_f08_)
+        LINK_NAME(shmem_init)
+        LINK_NAME(shmem_init_thread)
         ".byte 0\n"
         ".popsection");
 /* clang-format on */

@@ -17,6 +17,7 @@
 #include "loader/handle.h"
 #include "loader/marks.h"
 #include "loader/mpi_library.h"
+#include "loader/openshmem.h"
 #include "loader/patch.h"
 #include "loader/redirect.h"
 #include "loader/signals.h"
@@ -40,6 +41,7 @@ static char libdir[PATH_MAX];
 static struct redirect_scope scope;
 static void *tracer;
 static const struct plugin *plugin;
+static bool traces_openshmem;
 
 /* The path may be relative to a folder that the program is going to leave. */
 static void find_libdir(bool follow_links)
@@ -84,7 +86,9 @@ static struct builds find_builds(const char *soname)
 static void load_tracer(const char *build)
 {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/" BUILD_TRACER, build);
+    traces_openshmem = openshmem_find_tracer(build, scope.below, path);
+    if (!traces_openshmem)
+        (void)snprintf(path, sizeof path, "%s/" BUILD_TRACER, build);
     tracer = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     plugin = tracer ? dlsym(tracer, NAME_OF(PLUGIN_SYMBOL)) : NULL;
     if (!plugin)
@@ -162,9 +166,10 @@ static void load_hook(void)
         prepare();
     if (state == PASSIVE || state == ATTACHING || !object_at(__builtin_return_address(0), &object))
         return;
-    causes_check_openshmem(&object);
     if (state != ATTACHED && mpi_library_has_appeared() && mpi_is_ready(&object, &mpi))
         attach(&mpi);
+    if (!traces_openshmem)
+        openshmem_explain(&object, &scope);
     if (state != ATTACHED)
         return;
     redirect_new_objects();

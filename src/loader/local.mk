@@ -19,6 +19,7 @@ loader_sources = \
 	src/loader/marks.c src/loader/marks.h \
 	src/loader/mpi_library.c src/loader/mpi_library.h \
 	src/loader/object.c src/loader/object.h \
+	src/loader/openshmem.c src/loader/openshmem.h \
 	src/loader/patch.c src/loader/patch.h \
 	src/loader/plugin.h \
 	src/loader/redirect.c src/loader/redirect.h \

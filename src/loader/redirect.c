@@ -1,5 +1,6 @@
 #include "loader/redirect.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,8 +21,18 @@ static struct hiding_layer hiding_layer;
 static _Atomic bool has_layer; /* that wrappers forward to */
 static const char *_Atomic bypassing_object;
 
+/* A bit for the second letter of each name that is redirected, by the first. That turns away nearly
+ * all of a process's other names at once. */
+static uint32_t beginnings[UCHAR_MAX + 1];
+
+static uint32_t second_letter_of(const char *name)
+{
+    return name[0] ? UINT32_C(1) << (unsigned char)name[1] % 32 : 0;
+}
+
 static void add(const char *name, const struct entry_point *entry_point)
 {
+    beginnings[(unsigned char)name[0]] |= second_letter_of(name);
     redirections[redirection_count++] = (struct redirection){symbol_key(name), entry_point, NULL};
 }
 
@@ -55,8 +66,7 @@ static int compare_name(const void *name, const void *redirection)
 
 static struct redirection *redirection_of(const char *name)
 {
-    const char *stem = name + (name[0] == 'P');
-    if ((stem[0] | ' ') != 'm' || (stem[1] | ' ') != 'p')
+    if (!(beginnings[(unsigned char)name[0]] & second_letter_of(name)))
         return NULL;
     return bsearch(name, redirections, redirection_count, sizeof *redirections, compare_name);
 }

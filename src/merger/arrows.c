@@ -121,23 +121,33 @@ static void end_spilled(struct overlay *overlay, const struct event *event,
     end_transfer(overlay, &arrow, event, action);
 }
 
+/* A program of OpenSHMEM may learn only at its end that a put has arrived, long after the target
+ * has used it. So there an arrow ends with the local completion. */
+static inline bool ends_arrow(const struct action *action)
+{
+    if (G_LIKELY(!is_symmetric(action->operation->window)))
+        return action->last;
+    return action->kind == ACTION_DONE || (action->last && action->kind != ACTION_DONE_REMOTE);
+}
+
 void arrows_take_action(struct overlay *overlay, const struct event *event,
                         const struct action *action)
 {
     const struct operation *op = action->operation;
     if (action->kind == ACTION_START && can_arrive(overlay->reading, op))
         start(overlay, event, op);
-    if (!action->last && action->kind != ACTION_SPILLED)
+    bool ends = ends_arrow(action);
+    if (!ends && action->kind != ACTION_SPILLED)
         return;
     struct open_arrow *open = find(overlay, op->rank, op->id);
     if (!open) {
-        if (action->last && is_transfer(op) && op->note)
+        if (ends && is_transfer(op) && op->note)
             end_spilled(overlay, event, action);
     } else if (op->kind == OP_SEND) {
         open->send_ended = true;
         open->has_edge |= action_is_void(action); /* It gets none. */
         end_message(overlay, open);
-    } else if (action->last) {
+    } else if (ends) {
         end_transfer(overlay, &open->arrow, event, action);
         forget(overlay, op->rank, open);
     } else if ((*action->note = note_of(overlay, &open->arrow))) {

@@ -60,7 +60,7 @@ static enum epoch_kind kind_of(const struct operation *op)
 {
     if (op->kind != OP_LOCK)
         return op->kind == OP_ACCESS ? EPOCH_ACCESS : EPOCH_EXPOSURE;
-    if (op->peer == PEER_ALL)
+    if (op->peer == PEER_ALL && !op->exclusive)
         return EPOCH_LOCK_ALL;
     return op->exclusive ? EPOCH_EXCLUSIVE_LOCK : EPOCH_SHARED_LOCK;
 }

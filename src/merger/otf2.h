@@ -52,6 +52,7 @@ enum attribute {
     ATTRIBUTE_FAILED,
     ATTRIBUTE_UNFINISHED,
     ATTRIBUTE_POLLS,
+    ATTRIBUTE_ADDRESS,
     ATTRIBUTE_COUNT
 };
 
@@ -84,6 +85,7 @@ struct archive {
         assertions[ASSERT_LIMIT];
     OTF2_StringRef *programs; /* of each rank */
     OTF2_StringRef *stacks;   /* of each site that has a caller */
+    GHashTable *addresses;    /* from each of symmetric_names() to its string */
 
     /* What writing the events finds out. */
     uint64_t **event_counts;                /* by rank and thread */
@@ -113,24 +115,28 @@ static inline uint32_t otf2_text_ref(const struct run *run, enum text_use use, u
     return use == TEXT_VALUE && run->counters->len ? METRIC_COUNTERS + 1 + text : text;
 }
 
-/* Whether making and freeing it are recorded: they must stand inside a collective that is. */
+/* Whether making and freeing it are recorded: they must stand inside a collective that is.
+ * OpenSHMEM makes its active sets in none, and starts and ends MPI out of sight. */
 static inline bool otf2_has_lifetime(const struct archive *archive, const struct comm *comm)
 {
+    const struct run *run = archive->run;
     return archive->view->shows_lifetimes[OBJECT_COMM] && comm && !comm->foreign &&
-           !(comm->parent && comm->parent->foreign);
+           !(comm->parent && comm->parent->foreign) && !comm->symmetric &&
+           !(run->all_pes && (comm == run->world || comm == run->self));
 }
 
 static inline bool otf2_window_has_lifetime(const struct archive *archive,
                                             const struct window *window)
 {
-    return archive->view->shows_lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign;
+    return archive->view->shows_lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign &&
+           !is_symmetric(window);
 }
 
 /* From the run's vocabulary to OTF2's. The second and third take an OP_COLLECTIVE. */
 OTF2_RegionRole otf2_region_role(const struct function_info *function);
 OTF2_CollectiveOp otf2_collective_op(const struct operation *operation);
 uint32_t otf2_collective_root(const struct operation *operation);
-OTF2_RmaAtomicType otf2_atomic_type(const struct function_info *function);
+OTF2_RmaAtomicType otf2_atomic_type(const struct operation *operation);
 
 struct io_mode {
     OTF2_IoAccessMode access;

@@ -2,8 +2,7 @@
 #include "merger/otf2_events.h"
 
 enum {
-    SYNC_ALL = OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY,
-    LOCK_ID = 0 /* MPI has one lock for each window and target */
+    SYNC_ALL = OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY
 };
 
 void otf2_add_flag(struct timeline *timeline, enum attribute flag)
@@ -95,29 +94,41 @@ void otf2_end_collective(struct timeline *t)
     t->collective_count--;
     if (!open->done)
         otf2_add_flag(t, ATTRIBUTE_UNFINISHED);
+    struct traffic traffic = open->done ? open->traffic : (struct traffic){0, 0};
     if (open->on_window)
-        OTF2_EvtWriter_RmaCollectiveEnd(AT(t), open->op, open->level, open->scope,
-                                        OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+        OTF2_EvtWriter_RmaCollectiveEnd(AT(t), open->op, open->level, open->scope, open->root,
+                                        traffic.sent, traffic.received);
     else
-        OTF2_EvtWriter_MpiCollectiveEnd(AT(t), open->op, open->scope, open->root,
-                                        open->done ? open->traffic.sent : 0,
-                                        open->done ? open->traffic.received : 0);
+        OTF2_EvtWriter_MpiCollectiveEnd(AT(t), open->op, open->scope, open->root, traffic.sent,
+                                        traffic.received);
+}
+
+/* OpenSHMEM's collectives are one-sided ones, on the window of their active set. */
+static const struct window *window_of_collective(const struct timeline *t,
+                                                 const struct operation *op)
+{
+    if (op->function->info.variant == VARIANT_SYMMETRIC)
+        return t->archive->run->all_pes;
+    return op->window ? op->window : op->comm->symmetric;
 }
 
 /* A call has at most one blocking collective. */
 static void begin_collective(struct timeline *t, const struct operation *op)
 {
     otf2_end_collective(t);
-    bool fence = op->function->info.shape == SHAPE_FENCE;
+    const struct window *window = window_of_collective(t, op);
+    if (!window && op->function->info.variant == VARIANT_SYMMETRIC)
+        return; /* No PE has returned from its start. */
+    bool fence = op->function->info.shape == SHAPE_FENCE || op->quiets;
     t->collectives[t->collective_count++] =
         (struct open_collective){.depth = t->depth,
-                                 .on_window = op->window,
+                                 .on_window = window,
                                  .op = otf2_collective_op(op),
                                  .level = fence ? SYNC_ALL : OTF2_RMA_SYNC_LEVEL_PROCESS,
-                                 .scope = op->window ? op->window->id : op->comm->id,
+                                 .scope = window ? window->id : op->comm->id,
                                  .root = otf2_collective_root(op),
                                  .traffic = {op->sent, op->received}};
-    if (op->window)
+    if (window)
         OTF2_EvtWriter_RmaCollectiveBegin(AT(t));
     else
         OTF2_EvtWriter_MpiCollectiveBegin(AT(t));
@@ -150,16 +161,16 @@ static void write_collective(struct timeline *t, const struct action *action)
 __attribute__((noinline)) static void start_transfer(struct timeline *t, const struct operation *op)
 {
     OTF2_RmaWinRef window = op->window->id;
-    OTF2_AttributeList_AddInt64(t->attributes, ATTRIBUTE_DISPLACEMENT, op->displacement);
+    if (!is_symmetric(op->window))
+        OTF2_AttributeList_AddInt64(t->attributes, ATTRIBUTE_DISPLACEMENT, op->displacement);
     if (op->kind == OP_PUT) {
         OTF2_EvtWriter_RmaPut(AT(t), window, op->local_peer, op->sent, op->id);
     } else if (op->kind == OP_GET) {
         OTF2_EvtWriter_RmaGet(AT(t), window, op->local_peer, op->received, op->id);
     } else {
         otf2_add_atomic(t, op->op, op->datatype);
-        OTF2_EvtWriter_RmaAtomic(AT(t), window, op->local_peer,
-                                 otf2_atomic_type(&op->function->info), op->sent, op->received,
-                                 op->id);
+        OTF2_EvtWriter_RmaAtomic(AT(t), window, op->local_peer, otf2_atomic_type(op), op->sent,
+                                 op->received, op->id);
     }
 }
 
@@ -170,6 +181,9 @@ static void write_transfer(struct timeline *t, const struct action *action)
         leave_out(t);
     } else if (action->kind == ACTION_START) {
         start_transfer(t, op);
+    } else if (action->kind == ACTION_DONE && is_symmetric(op->window) &&
+               op->function->info.mode == MODE_BLOCKING) {
+        OTF2_EvtWriter_RmaOpCompleteBlocking(AT(t), op->window->id, op->id);
     } else if (action->kind == ACTION_DONE) {
         OTF2_EvtWriter_RmaOpCompleteNonBlocking(AT(t), op->window->id, op->id);
     } else if (action->kind == ACTION_DONE_REMOTE) {
@@ -184,13 +198,17 @@ static void write_lock(struct timeline *t, const struct action *action)
 {
     const struct operation *op = action->operation;
     uint32_t target = op->peer == PEER_ALL ? OTF2_UNDEFINED_UINT32 : (uint32_t)op->local_peer;
+    /* MPI has one lock for each window and target, so its displacement is 0. */
+    uint64_t lock = (uint64_t)op->displacement;
     if (!has_local_window(op) || (op->peer < 0 && op->peer != PEER_ALL))
         leave_out(t);
+    else if (action->kind == ACTION_START && op->function->info.mode == MODE_POLL)
+        OTF2_EvtWriter_RmaTryLock(AT(t), op->window->id, target, lock, OTF2_LOCK_EXCLUSIVE);
     else if (action->kind == ACTION_START)
-        OTF2_EvtWriter_RmaRequestLock(AT(t), op->window->id, target, LOCK_ID,
+        OTF2_EvtWriter_RmaRequestLock(AT(t), op->window->id, target, lock,
                                       op->exclusive ? OTF2_LOCK_EXCLUSIVE : OTF2_LOCK_SHARED);
     else if (action->kind == ACTION_DONE)
-        OTF2_EvtWriter_RmaReleaseLock(AT(t), op->window->id, target, LOCK_ID);
+        OTF2_EvtWriter_RmaReleaseLock(AT(t), op->window->id, target, lock);
 }
 
 static void write_epoch(struct timeline *t, const struct action *action)

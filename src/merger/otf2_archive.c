@@ -171,6 +171,7 @@ static struct archive *archive_new(const struct reading *reading)
     archive->end_rank = run->rank_count;
     archive->strings = numbering_new();
     archive->programs = g_new(OTF2_StringRef, run->rank_count);
+    archive->addresses = g_hash_table_new(g_str_hash, g_str_equal);
     archive->stacks = g_new0(OTF2_StringRef, run->sites->len);
     archive->event_counts = g_new(uint64_t *, run->rank_count);
     for (int rank = 0; rank < run->rank_count; rank++)
@@ -194,6 +195,7 @@ static void archive_free(struct archive *archive)
     g_free(archive->event_counts);
     g_free(archive->programs);
     g_free(archive->stacks);
+    g_hash_table_unref(archive->addresses);
     numbering_free(&archive->strings);
     g_free(archive);
 }

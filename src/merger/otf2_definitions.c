@@ -1,6 +1,7 @@
 /* An archive's definitions: everything that its events refer to. */
 #include <string.h>
 
+#include "base/keyed.h"
 #include "merger/otf2.h"
 #include "replay/describe.h"
 #include "run/samples.h"
@@ -35,6 +36,9 @@ void otf2_name_strings(struct archive *archive)
         const char *program = archive->run->ranks[rank].program;
         archive->programs[rank] = number_text(strings, program ? program : "");
     }
+    g_autoptr(GPtrArray) addresses = symmetric_names(archive->run);
+    FOR_EACH_ITEM (char, name, addresses)
+        g_hash_table_insert(archive->addresses, name, GUINT_TO_POINTER(number_text(strings, name)));
     bool is_first = exchange_is_first(archive->reading->processes);
     for (guint id = 0; is_first && id < archive->run->sites->len; id++) {
         const struct site *site = archive->run->sites->pdata[id];
@@ -71,6 +75,9 @@ static void define_paradigms(struct definitions *d)
     OTF2_GlobalDefWriter_WriteParadigmProperty(
         d->writer, OTF2_PARADIGM_MPI, OTF2_PARADIGM_PROPERTY_RMA_WIN_NAME_TEMPLATE,
         OTF2_TYPE_STRING, (OTF2_AttributeValue){.stringRef = string(d, "Win ${id}")});
+    if (d->run->all_pes)
+        OTF2_GlobalDefWriter_WriteParadigm(d->writer, OTF2_PARADIGM_SHMEM, string(d, "SHMEM"),
+                                           OTF2_PARADIGM_CLASS_PROCESS);
     OTF2_StringRef io = string(d, "MPI-IO");
     OTF2_GlobalDefWriter_WriteIoParadigm(d->writer, IO_PARADIGM_MPI, io, io,
                                          OTF2_IO_PARADIGM_CLASS_PARALLEL,
@@ -156,7 +163,8 @@ static OTF2_RegionRef define_regions(struct definitions *d)
     for (; next < run->functions->len; next++) {
         const struct function *function = run->functions->pdata[next];
         define_region(d, next, function->info.name, function->info.name,
-                      otf2_region_role(&function->info), OTF2_PARADIGM_MPI);
+                      otf2_region_role(&function->info),
+                      is_of_openshmem(&function->info) ? OTF2_PARADIGM_SHMEM : OTF2_PARADIGM_MPI);
     }
     for (guint id = 0; id < run->texts->len; id++) {
         const char *name = used_text(d, TEXT_REGION, id);

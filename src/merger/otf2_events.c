@@ -63,6 +63,15 @@ __attribute__((cold)) static void add_intent(struct timeline *t, const struct ca
         otf2_add_atomic(t, call->op, call->datatype);
 }
 
+__attribute__((noinline)) static void add_address(struct timeline *t, const struct call *call)
+{
+    struct symmetric_name address =
+        symmetric_name(t->archive->run, call->displacement, call->block);
+    gpointer string = g_hash_table_lookup(t->archive->addresses, address.name);
+    OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_ADDRESS, GPOINTER_TO_UINT(string));
+    OTF2_AttributeList_AddInt64(t->attributes, ATTRIBUTE_DISPLACEMENT, address.offset);
+}
+
 static void add_arguments(struct timeline *t, const struct call *call)
 {
     unsigned shape = call->function->info.shape;
@@ -81,12 +90,15 @@ static void add_arguments(struct timeline *t, const struct call *call)
              shape == SHAPE_WIN_DETACH || shape == SHAPE_WIN_OTHER)
         add_window_and_target(t, call);
 
-    if (!(call->has & (HAS_ASSERTION | HAS_UNIT | HAS_CODE)) && shape != SHAPE_WIN_ATTACH)
+    bool has_size = shape == SHAPE_WIN_ATTACH || call->function->info.variant == VARIANT_ALLOCATE;
+    if (!(call->has & (HAS_ASSERTION | HAS_UNIT | HAS_CODE | HAS_ADDRESS)) && !has_size)
         return;
+    if (call->has & HAS_ADDRESS)
+        add_address(t, call);
     if (call->has & HAS_ASSERTION)
         OTF2_AttributeList_AddStringRef(t->attributes, ATTRIBUTE_ASSERTION,
                                         t->archive->assertions[call->assertion % ASSERT_LIMIT]);
-    if (call->has & HAS_BYTES && (shape == SHAPE_WIN_CREATE || shape == SHAPE_WIN_ATTACH))
+    if (call->has & HAS_BYTES && (shape == SHAPE_WIN_CREATE || has_size))
         OTF2_AttributeList_AddUint64(t->attributes, ATTRIBUTE_SIZE, call->bytes);
     if (call->has & HAS_UNIT)
         OTF2_AttributeList_AddInt32(t->attributes, ATTRIBUTE_UNIT, call->unit);
@@ -128,6 +140,11 @@ static void write_effect(struct rank_writer *writer, struct timeline *t, const s
     if (shape == SHAPE_WIN_SYNC && call->window && !call->window->comm->foreign)
         OTF2_EvtWriter_RmaSync(AT(t), call->window->id, place_in(writer, call->window->comm->group),
                                OTF2_RMA_SYNC_TYPE_MEMORY);
+    else if (shape == SHAPE_SET_LOCK && call->window && !call->failed_poll)
+        OTF2_EvtWriter_RmaAcquireLock(AT(t), call->window->id, OTF2_UNDEFINED_UINT32,
+                                      (uint64_t)call->displacement, OTF2_LOCK_EXCLUSIVE);
+    else if (shape == SHAPE_WAIT_UNTIL && call->window && !call->failed_poll)
+        OTF2_EvtWriter_RmaWaitChange(AT(t), call->window->id);
     else if (shape == SHAPE_FILE_SEEK && call->file)
         OTF2_EvtWriter_IoSeek(AT(t), call->file->id, call->displacement, whences[call->whence],
                               call->position);

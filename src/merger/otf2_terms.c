@@ -23,6 +23,8 @@ const struct attribute_info otf2_attributes[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_FAILED] = {"Failed", "The operation ended in an error", OTF2_TYPE_UINT8},
     [ATTRIBUTE_UNFINISHED] = {"Unfinished", "It never ended; the merge closed it", OTF2_TYPE_UINT8},
     [ATTRIBUTE_POLLS] = {"Count", "Failed polls that this call stands for", OTF2_TYPE_UINT64},
+    [ATTRIBUTE_ADDRESS] = {"Address", "The variable or block that the displacement is in",
+                           OTF2_TYPE_STRING},
 };
 
 static const struct {
@@ -32,6 +34,8 @@ static const struct {
 #define COLLECTIVE(variant, op, role) \
     [VARIANT_##variant] = {OTF2_COLLECTIVE_OP_##op, OTF2_REGION_ROLE_##role}
     COLLECTIVE(BARRIER, BARRIER, BARRIER),
+    COLLECTIVE(ALLOCATE, ALLOCATE, ALLOCATE),
+    COLLECTIVE(DEALLOCATE, DEALLOCATE, DEALLOCATE),
     COLLECTIVE(BCAST, BCAST, COLL_ONE2ALL),
     COLLECTIVE(GATHER, GATHER, COLL_ALL2ONE),
     COLLECTIVE(GATHERV, GATHERV, COLL_ALL2ONE),
@@ -121,12 +125,18 @@ uint32_t otf2_collective_root(const struct operation *operation)
     return operation->peer < 0 ? OTF2_COLLECTIVE_ROOT_NONE : (uint32_t)operation->local_peer;
 }
 
-OTF2_RmaAtomicType otf2_atomic_type(const struct function_info *function)
+OTF2_RmaAtomicType otf2_atomic_type(const struct operation *operation)
 {
+    const struct function_info *function = &operation->function->info;
+    bool fetches = function->variant == VARIANT_FETCH;
+    if (operation->op == ATOMIC_INC)
+        return fetches ? OTF2_RMA_ATOMIC_TYPE_FETCH_AND_INCREMENT : OTF2_RMA_ATOMIC_TYPE_INCREMENT;
+    if (operation->op == ATOMIC_SWAP || (operation->op == ATOMIC_ADD && fetches))
+        return operation->op == ATOMIC_SWAP ? OTF2_RMA_ATOMIC_TYPE_SWAP
+                                            : OTF2_RMA_ATOMIC_TYPE_FETCH_AND_ADD;
     if (function->variant == VARIANT_COMPARE_AND_SWAP)
         return OTF2_RMA_ATOMIC_TYPE_COMPARE_AND_SWAP;
-    return function->variant == VARIANT_FETCH ? OTF2_RMA_ATOMIC_TYPE_FETCH_AND_ACCUMULATE
-                                              : OTF2_RMA_ATOMIC_TYPE_ACCUMULATE;
+    return fetches ? OTF2_RMA_ATOMIC_TYPE_FETCH_AND_ACCUMULATE : OTF2_RMA_ATOMIC_TYPE_ACCUMULATE;
 }
 
 struct io_mode otf2_io_mode(unsigned file_mode)

@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "format/traits.h"
+
 enum {
     FIRST_UNKNOWN = 1000,
     UNKNOWN_VALUES = 1000,
+    FIRST_OF_OPENSHMEM = 10000, /* its many names are hashed into more values */
+    VALUES_OF_OPENSHMEM = 89989,
     NATIVE_TYPES = 1000000
 };
 
@@ -165,6 +169,7 @@ static enum prv_state state_of(const struct function_info *info)
         return STATE_PROBE;
     case SHAPE_COMPLETE:
     case SHAPE_EXPOSURE_END:
+    case SHAPE_WAIT_UNTIL:
         return STATE_WAIT;
     case SHAPE_COLLECTIVE:
         return info->variant == VARIANT_BARRIER ? STATE_BARRIER : STATE_COLLECTIVE;
@@ -219,7 +224,9 @@ static struct prv_call number_call(const struct function_info *info)
         name[strlen(name) - strlen("_c")] = '\0';
 
     struct prv_call call = {.type = types[info->family],
-                            .value = FIRST_UNKNOWN + hash_of(name) % UNKNOWN_VALUES,
+                            .value = is_of_openshmem(info)
+                                         ? FIRST_OF_OPENSHMEM + hash_of(name) % VALUES_OF_OPENSHMEM
+                                         : FIRST_UNKNOWN + hash_of(name) % UNKNOWN_VALUES,
                             .state = state_of(info),
                             .failed_polls = failed_polls_of(info)};
     for (const struct series *series = calls; series < calls + G_N_ELEMENTS(calls); series++) {

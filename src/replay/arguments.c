@@ -63,6 +63,13 @@ static inline void set_displacement(struct open_call *open_call, enum call_field
     open_call->call.displacement = open_call->args[ARG_DISPLACEMENT];
 }
 
+static void set_address(struct open_call *open_call, const struct source *source)
+{
+    open_call->call.has |= HAS_ADDRESS;
+    open_call->call.displacement =
+        symmetric_displacement(&source->symmetric, (uint64_t)open_call->args[ARG_ADDRESS]);
+}
+
 static inline void set_assertion(struct open_call *open_call)
 {
     open_call->call.has |= HAS_ASSERTION;
@@ -111,7 +118,9 @@ static inline void resolve_collective(struct open_call *open_call, int rank)
     unsigned variant = open_call->call.function->info.variant;
     if (collective_has_root(variant))
         set_peer(open_call, rank, HAS_ROOT, open_call->args[ARG_PEER]);
-    if (open_call->has_results && variant != VARIANT_BARRIER) {
+    if (variant == VARIANT_ALLOCATE) {
+        set_bytes(open_call);
+    } else if (open_call->has_results && collective_flows[variant] != FLOW_BARRIER) {
         open_call->call.has |= HAS_BYTES;
         open_call->call.bytes = (uint64_t)open_call->results[RESULT_SENT];
         set_received(open_call, open_call->results[RESULT_RECEIVED]);
@@ -125,7 +134,7 @@ static inline void resolve_atomic(struct open_call *open_call)
     uint64_t datatype = (uint64_t)open_call->args[ARG_OPERATION] / 256;
     call->has |= HAS_DATATYPE;
     call->datatype = datatype < DATATYPE_LIMIT ? datatype : DATATYPE_DERIVED;
-    if (call->function->info.variant != VARIANT_COMPARE_AND_SWAP) {
+    if (call->function->info.variant != VARIANT_COMPARE_AND_SWAP || op == ATOMIC_COMPARE_SWAP) {
         call->has |= HAS_OPERATOR;
         call->op = op < OPERATOR_LIMIT ? op : OPERATOR_OTHER;
     }
@@ -215,8 +224,22 @@ void call_resolve(struct open_call *open_call, struct source *source, uint64_t h
     case SHAPE_PUT:
     case SHAPE_GET:
         set_peer(open_call, rank, HAS_TARGET, args[ARG_PEER]);
-        set_displacement(open_call, HAS_DISPLACEMENT);
         set_bytes(open_call);
+        if (likely(!is_symmetric(call->window))) {
+            set_displacement(open_call, HAS_DISPLACEMENT);
+            break;
+        }
+        set_address(open_call, source);
+        call->has |= info->variant == VARIANT_STRIDED ? HAS_STRIDE : 0;
+        call->stride = call->has & HAS_STRIDE ? (int)CLAMP(args[ARG_STRIDE], INT_MIN, INT_MAX) : 1;
+        break;
+    case SHAPE_SET_LOCK:
+    case SHAPE_CLEAR_LOCK:
+        call->exclusive = true;
+        call->peer = call->local_peer = PEER_ALL;
+        /* fall through */
+    case SHAPE_WAIT_UNTIL:
+        set_address(open_call, source);
         break;
     case SHAPE_LOCK:
         set_assertion(open_call);

@@ -12,6 +12,14 @@ static const struct binding *scope_of(const struct tracker *tracker,
     return by_members ? open_call->created : open_call->subject;
 }
 
+static bool implies_quiet(const struct open_call *open_call)
+{
+    const struct function_info *info = &open_call->call.function->info;
+    if (info->shape == SHAPE_COLLECTIVE)
+        return unlikely(open_call->args[ARG_QUIETS]);
+    return info->shape == SHAPE_FINALIZE && info->variant == VARIANT_SYMMETRIC;
+}
+
 void collectives_enter(struct tracker *tracker, struct open_call *open_call)
 {
     const struct binding *scope = scope_of(tracker, open_call);
@@ -20,10 +28,13 @@ void collectives_enter(struct tracker *tracker, struct open_call *open_call)
     struct pending *pending = tracker_draft(tracker, OP_COLLECTIVE, open_call);
     struct operation *op = &pending->operation;
     op->sequence = tracker_object(tracker, scope)->collectives++;
+    op->quiets = implies_quiet(open_call);
+    if (op->quiets)
+        rma_quiet_begins(tracker, open_call);
     if (scope->kind == OBJECT_COMM)
         op->comm = scope->comm;
     if (op->function->info.shape == SHAPE_COLLECTIVE) {
-        op->sent = open_call->call.bytes;
+        op->sent = is_on_heap(&op->function->info) ? 0 : open_call->call.bytes;
         op->received = open_call->call.received;
         op->group = open_call->call.group;
     } else if (op->function->info.shape == SHAPE_WIN_CREATE && open_call->created) {
@@ -37,7 +48,7 @@ void collective_finish(struct tracker *tracker, struct pending *collective)
 {
     const struct operation *op = &collective->operation;
     enum shape shape = op->function->info.shape;
-    if (shape == SHAPE_INIT || shape == SHAPE_FINALIZE) {
+    if (shape_has(shape, TRAIT_LIFETIME) && op->function->info.variant != VARIANT_SYMMETRIC) {
         enum action_kind kind = shape == SHAPE_INIT ? ACTION_CREATE : ACTION_DESTROY;
         tracker_act(tracker, kind, NULL)->comm = tracker->source->run->world;
         tracker_act(tracker, kind, NULL)->comm = tracker->source->run->self;
@@ -55,6 +66,10 @@ void collective_finish(struct tracker *tracker, struct pending *collective)
 
 void collectives_leave(struct tracker *tracker, struct open_call *open_call)
 {
+    if (implies_quiet(open_call))
+        rma_quiet(tracker, open_call);
+    if (unlikely(is_on_heap(&open_call->call.function->info)))
+        heap_change(tracker, open_call);
     if (open_call->operations[0] && open_call->operations[0]->operation.blocking)
         collective_finish(tracker, open_call->operations[0]);
 }
@@ -64,6 +79,10 @@ void collectives_skip(struct tracker *tracker, const struct open_call *open_call
     const struct binding *scope = scope_of(tracker, open_call);
     if (scope)
         tracker_object(tracker, scope)->collectives += open_call->skipped;
+    if (implies_quiet(open_call))
+        rma_quiet(tracker, open_call);
+    if (is_on_heap(&open_call->call.function->info))
+        heap_change(tracker, open_call);
     if (open_call->call.function->info.shape == SHAPE_WIN_CREATE && open_call->created)
         tracker_object(tracker, open_call->created)->collectives++;
 }

@@ -117,7 +117,7 @@ static void add_objects(struct list *list, const struct run *run, const struct c
         add_comm(list, "comm", run, call->comm);
     if (call->new_comm)
         add_comm(list, "new_comm", run, call->new_comm);
-    if (call->window)
+    if (call->window && !is_symmetric(call->window))
         add(list, window_argument(run, call->window));
     if (call->file || call->path)
         add_text(list, "file", call->file ? call->file->name : call->path->text);
@@ -125,7 +125,16 @@ static void add_objects(struct list *list, const struct run *run, const struct c
         add_text(list, "group", group_label(run, call->group));
 }
 
-static void add_values(struct list *list, const struct call *call)
+static void add_address(struct list *list, const struct run *run, const struct call *call)
+{
+    struct symmetric_name address = symmetric_name(run, call->displacement, call->block);
+    add_text(list, "address", address.name);
+    add_number(list, "offset", address.offset);
+    if (call->has & HAS_STRIDE)
+        add_number(list, "stride", call->stride);
+}
+
+static void add_values(struct list *list, const struct run *run, const struct call *call)
 {
     static const char *const whences[] = {"MPI_SEEK_SET", "MPI_SEEK_CUR", "MPI_SEEK_END"};
     unsigned has = call->has;
@@ -135,6 +144,8 @@ static void add_values(struct list *list, const struct call *call)
         add_tag(list, "tag", call->tag);
     if (has & (HAS_DISPLACEMENT | HAS_OFFSET))
         add_number(list, has & HAS_OFFSET ? "offset" : "displacement", call->displacement);
+    if (has & HAS_ADDRESS)
+        add_address(list, run, call);
     if (has & HAS_WHENCE)
         add_word(list, "whence", whences[call->whence]);
     if (has & HAS_WHENCE && !call->error && !call->unfinished)
@@ -166,7 +177,7 @@ size_t call_arguments(const struct run *run, const struct call *call,
 {
     struct list list = {out, 0};
     add_objects(&list, run, call);
-    add_values(&list, call);
+    add_values(&list, run, call);
     if (call->failed_poll)
         add_number(&list, "failed_polls", (int64_t)call->count);
     if (call->error)

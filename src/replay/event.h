@@ -6,6 +6,7 @@
 
 #include "format/traits.h"
 #include "run/nesting.h"
+#include "run/symmetric.h"
 
 /* Compilers clear a struct the size of a call or an operation with an instruction that is slow to
  * start, and smaller pieces with plain stores. */
@@ -34,7 +35,9 @@ enum call_field {
     HAS_LOCK_TYPE = 1 << 12,
     HAS_UNIT = 1 << 13,
     HAS_CODE = 1 << 14,
-    HAS_WHENCE = 1 << 15, /* and `position`, if it succeeded */
+    HAS_WHENCE = 1 << 15,  /* and `position`, if it succeeded */
+    HAS_ADDRESS = 1 << 16, /* a symmetric one, in `displacement` and `block` */
+    HAS_STRIDE = 1 << 17,
 };
 
 /* The epoch that a one-sided call is made in, opens or closes. */
@@ -43,7 +46,8 @@ struct call_epoch {
         EPOCH_NONE,
         EPOCH_OF_FENCE,
         EPOCH_OF_GROUP,
-        EPOCH_OF_LOCK
+        EPOCH_OF_LOCK,
+        EPOCH_SYMMETRIC /* OpenSHMEM needs none */
     } kind;
     int target;                /* of the lock, or PEER_ALL */
     bool exclusive, unchecked; /* the latter is MPI_MODE_NOCHECK */
@@ -86,12 +90,16 @@ struct call {
     uint64_t bytes;          /* sent, put, asked for; the size of a window or of attached memory */
     int source, receive_tag; /* what a receive or probe found; until then, a Sendrecv's arguments */
     uint64_t received;
-    int64_t displacement, position;
+    int64_t displacement;
+    union {
+        int64_t position;
+        struct in_block block;
+    };
     enum rma_operator op;
     enum datatype datatype;
     unsigned assertion; /* enum assertion */
     bool exclusive;
-    int unit, code;
+    int unit, code, stride;
     enum whence whence;
 };
 
@@ -142,7 +150,8 @@ struct operation {
     const struct group *group; /* of an access or exposure epoch; or a collective's neighbours */
 
     /* The other side or the root, as a world rank and as a rank of the communicator or window. A
-     * receive has its wildcards until it is done. A lock of every target has PEER_ALL. */
+     * receive has its wildcards until it is done. A lock of every target has PEER_ALL, and so
+     * has one of OpenSHMEM. */
     int peer, local_peer, tag;
     uint64_t sent, received; /* for files, `sent` is what was asked and `received` what was done */
     union {
@@ -152,6 +161,7 @@ struct operation {
     enum rma_operator op;
     enum datatype datatype;
     bool exclusive, unchecked; /* of a lock; the latter is MPI_MODE_NOCHECK */
+    bool quiets;               /* it is a collective of OpenSHMEM that completes transfers */
 
     /* Set only where EVENT_END leaves it open. */
     bool has_request;
@@ -163,7 +173,8 @@ struct operation {
         struct {
             uint64_t sequence, round;
         };
-        uint64_t note; /* of a transfer: what was left in it at ACTION_SPILLED, or 0 */
+        uint64_t note;         /* of a transfer: what was left in it at ACTION_SPILLED, or 0 */
+        struct in_block block; /* of a lock of OpenSHMEM, whose `displacement` says which it is */
     };
     void *pairing; /* src/sync keeps its record of a message here; it is NULL at first */
 };

@@ -8,6 +8,7 @@ libreader_a_SOURCES += \
 	src/replay/event.h \
 	src/replay/files.c \
 	src/replay/guesser.c src/replay/guesser.h \
+	src/replay/heap.c \
 	src/replay/messages.c \
 	src/replay/rank.c src/replay/rank.h \
 	src/replay/requests.c \

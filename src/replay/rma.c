@@ -9,7 +9,7 @@ static const enum completion {
 } completions[SHAPE_COUNT] = {
     [SHAPE_FLUSH_LOCAL] = COMPLETES_LOCALLY, [SHAPE_ACCESS_END] = COMPLETES_LOCALLY,
     [SHAPE_FLUSH] = COMPLETES_REMOTELY,      [SHAPE_UNLOCK] = COMPLETES_REMOTELY,
-    [SHAPE_FENCE] = COMPLETES_REMOTELY,
+    [SHAPE_FENCE] = COMPLETES_REMOTELY,      [SHAPE_CLEAR_LOCK] = COMPLETES_REMOTELY,
 };
 
 static const enum operation_kind transfer_kinds[SHAPE_COUNT] = {
@@ -26,7 +26,8 @@ static inline struct epochs *need_epochs(struct tracker *tracker, const struct o
     struct object_state *object = tracker_object(tracker, open_call->subject);
     if (unlikely(!object->epochs)) {
         struct epochs *epochs = object->epochs = pool_take(&tracker->epochs_pool, sizeof *epochs);
-        *epochs = (struct epochs){.object = object};
+        *epochs =
+            (struct epochs){.object = object, .symmetric = is_symmetric(open_call->call.window)};
         TAILQ_INIT(&epochs->transfers.list);
         TAILQ_INSERT_TAIL(&tracker->windows, epochs, link);
     }
@@ -35,6 +36,8 @@ static inline struct epochs *need_epochs(struct tracker *tracker, const struct o
 
 static inline uint64_t target_key(const struct open_call *open_call)
 {
+    if (unlikely((open_call->call.has & (HAS_ADDRESS | HAS_TARGET)) == HAS_ADDRESS))
+        return ~(uint64_t)open_call->call.displacement;
     return (uint64_t)open_call->subject->number << 32 | (uint32_t)open_call->call.local_peer;
 }
 
@@ -98,8 +101,10 @@ static void start_transfer(struct tracker *tracker, struct open_call *open_call,
         window->due = transfer;
     if (!target->transfers.due)
         target->transfers.due = transfer;
-    bool has_request = call->function->info.mode == MODE_NONBLOCKING;
-    tracker_begin(tracker, transfer, ACTION_START, has_request ? &open_call->operations[0] : NULL);
+    /* The call keeps it for its request, or in OpenSHMEM to complete it as it returns. */
+    bool is_kept =
+        call->function->info.mode == (target->epochs->symmetric ? MODE_BLOCKING : MODE_NONBLOCKING);
+    tracker_begin(tracker, transfer, ACTION_START, is_kept ? &open_call->operations[0] : NULL);
     if (unlikely(++tracker->transfers > tracker->most_transfers))
         backlog_make_room(tracker, call->begin);
 }
@@ -163,6 +168,30 @@ static void complete_all(struct tracker *tracker, struct epochs *epochs,
         else if (!transfers->due)
             transfers->due = transfer;
     }
+}
+
+static const struct binding *default_context(const struct tracker *tracker)
+{
+    return objects_find(tracker->source->objects, OBJECT_WINDOW, HANDLE_OF_PES, UINT64_MAX);
+}
+
+void rma_quiet_begins(struct tracker *tracker, const struct open_call *open_call)
+{
+    tracker->completing[tracker->thread] =
+        (struct completing){default_context(tracker), open_call->call.begin, open_call->call.end};
+}
+
+/* Only the end of OpenSHMEM completes the transfers of other contexts than the default one. */
+void rma_quiet(struct tracker *tracker, const struct open_call *open_call)
+{
+    const struct binding *context = default_context(tracker);
+    struct epochs *epochs = context ? tracker_object(tracker, context)->epochs : NULL;
+    if (epochs)
+        complete_all(tracker, epochs, open_call, true);
+    if (open_call->call.function->info.shape == SHAPE_FINALIZE)
+        TAILQ_FOREACH (epochs, &tracker->windows, link)
+            if (epochs->symmetric)
+                complete_all(tracker, epochs, open_call, true);
 }
 
 /* `epoch` may be NULL. */
@@ -268,6 +297,23 @@ static inline void find_epoch(struct tracker *tracker, struct open_call *open_ca
         call->epoch.kind = EPOCH_OF_FENCE;
 }
 
+/* A lock of OpenSHMEM guards nothing but what the program says, so no transfer is under it. */
+static void enter_symmetric(struct tracker *tracker, struct open_call *open_call, enum shape shape)
+{
+    struct call *call = &open_call->call;
+    call->epoch = (struct call_epoch){.kind = EPOCH_SYMMETRIC, .since = call->begin};
+    if (shape == SHAPE_SET_LOCK) {
+        struct target *target = need_target(tracker, open_call);
+        open_epoch(tracker, open_call, OP_LOCK, &target->lock);
+        target->lock->operation.displacement = call->displacement;
+        target->lock->operation.block = call->block;
+    } else if (shape == SHAPE_CLEAR_LOCK) {
+        claim_lock(tracker, open_call);
+        if (open_call->operations[0])
+            call->epoch.since = open_call->operations[0]->operation.started;
+    }
+}
+
 void rma_enter(struct tracker *tracker, struct open_call *open_call)
 {
     const struct call *call = &open_call->call;
@@ -276,7 +322,10 @@ void rma_enter(struct tracker *tracker, struct open_call *open_call)
         return;
     if (shape == SHAPE_LOCK)
         start_lock(tracker, open_call);
-    find_epoch(tracker, open_call, shape);
+    if (unlikely(is_symmetric(call->window)))
+        enter_symmetric(tracker, open_call, shape);
+    else
+        find_epoch(tracker, open_call, shape);
     if (shape_has(shape, TRAIT_TRANSFER))
         start_transfer(tracker, open_call, transfer_kinds[shape]);
     else if (shape == SHAPE_UNLOCK)
@@ -291,12 +340,19 @@ void rma_enter(struct tracker *tracker, struct open_call *open_call)
 void rma_leave(struct tracker *tracker, struct open_call *open_call)
 {
     enum shape shape = open_call->call.function->info.shape;
-    if (!open_call->subject || shape_has(shape, TRAIT_TRANSFER))
+    if (!open_call->subject)
         return;
+    if (shape_has(shape, TRAIT_TRANSFER)) {
+        struct pending *transfer = open_call->operations[0];
+        /* What has fetched a value has been to the target. */
+        if (transfer && open_call->call.function->info.mode == MODE_BLOCKING)
+            complete(tracker, transfer, transfer->operation.received);
+        return;
+    }
     struct epochs *epochs = epochs_of(tracker, open_call);
     if (epochs && completions[shape])
         complete_all(tracker, epochs, open_call, completions[shape] == COMPLETES_REMOTELY);
-    if (shape == SHAPE_UNLOCK) {
+    if (shape == SHAPE_UNLOCK || shape == SHAPE_CLEAR_LOCK) {
         close_epoch(tracker, open_call->operations[0], ACTION_DONE);
     } else if (shape == SHAPE_FENCE) {
         need_epochs(tracker, open_call)->fenced = !(open_call->call.assertion & ASSERT_NOSUCCEED);

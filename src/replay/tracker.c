@@ -27,6 +27,7 @@ void tracker_close(struct tracker *tracker)
     pool_free(&tracker->request_pool);
     pool_free(&tracker->target_pool);
     pool_free(&tracker->epochs_pool);
+    g_clear_pointer(&tracker->blocks, g_array_unref);
     g_clear_pointer(&tracker->unfreed, g_ptr_array_unref);
     g_clear_pointer(&tracker->partitioned, g_hash_table_unref);
     g_free(tracker->completing);
@@ -71,6 +72,9 @@ static const struct family_of_calls *const families[SHAPE_COUNT] = {
     [SHAPE_ACCESS_END] = &rma,
     [SHAPE_EXPOSURE_BEGIN] = &rma,
     [SHAPE_EXPOSURE_END] = &rma,
+    [SHAPE_SET_LOCK] = &rma,
+    [SHAPE_CLEAR_LOCK] = &rma,
+    [SHAPE_WAIT_UNTIL] = &rma,
     [SHAPE_FILE_OPEN] = &files,
     [SHAPE_FILE_CLOSE] = &files,
     [SHAPE_FILE_READ] = &files,
@@ -94,6 +98,8 @@ static inline void enter(struct tracker *tracker, struct raw_event *raw)
 {
     struct open_call *open_call = raw->open_call;
     open_call->family = family_of(open_call);
+    if (unlikely(open_call->call.has & HAS_ADDRESS))
+        heap_locate(tracker, &open_call->call);
     if (open_call->family)
         open_call->family->enter(tracker, open_call);
     else if (raw->item_count && open_call->effective)

@@ -61,6 +61,7 @@ struct tracker {
     bool has_backlog;                 /* an EVENT_BACKLOG must come before the current event */
     const struct event *held;         /* the current event, while those are given out */
 
+    GArray *blocks; /* of the symmetric heap, by address; NULL before the first */
     GPtrArray *unfreed;
     GHashTable *partitioned; /* how many init calls each channel has had; NULL before the first */
     struct table requests, messages, targets;
@@ -241,6 +242,15 @@ void transfer_finish(struct tracker *tracker, struct pending *transfer, enum act
 
 /* Notes that an MPI_Win_test found its exposure epoch still open. */
 void rma_tested(struct tracker *tracker, const struct open_call *open_call);
+
+/* Takes the enter, and then the leave, of a call of OpenSHMEM that implies a quiet. */
+void rma_quiet_begins(struct tracker *tracker, const struct open_call *open_call);
+void rma_quiet(struct tracker *tracker, const struct open_call *open_call);
+
+/* The first takes a call that has made or freed a block of the symmetric heap. The second finds the
+ * block that holds the address of a call. */
+void heap_change(struct tracker *tracker, const struct open_call *open_call);
+void heap_locate(const struct tracker *tracker, struct call *call);
 
 /* Ends the transfers, locks and epochs of all windows with ACTION_LEFT_OPEN. */
 void rma_abandon(struct tracker *tracker);

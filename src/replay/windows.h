@@ -11,7 +11,8 @@ struct transfers {
     struct pending *due;
 };
 
-/* A target exists while it has a transfer or a lock. MPI_Win_lock_all has the target PEER_ALL. */
+/* A target exists while it has a transfer or a lock. MPI_Win_lock_all has the target PEER_ALL, and
+ * each lock of OpenSHMEM has one of its own. */
 struct target {
     struct entry entry;
     LIST_ENTRY(target) in_window;
@@ -28,6 +29,7 @@ struct epochs {
     struct pending *access, *exposure;
     struct target *all; /* MPI_Win_lock_all's, or NULL */
     bool fenced;        /* the latest fence opened an epoch, and no other has been opened since */
+    bool symmetric;     /* it is a context of OpenSHMEM */
 };
 
 static inline void transfer_unlist(struct tracker *tracker, struct pending *transfer)

@@ -14,6 +14,10 @@ struct frame {
     int offset;
 };
 
+/* Asking for this address adds the binary's variables to a table. Each has a frame with its name at
+ * this plus its start, and a blank one at its end. */
+#define FRAMES_OF_VARIABLES (UINT64_C(1) << 63)
+
 struct frame_table {
     uint64_t detail; /* of the file that it was made from: see struct binary. 0 if there was none */
     GArray *frames;  /* by address; at one address the innermost comes first */

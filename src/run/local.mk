@@ -33,4 +33,5 @@ libreader_a_SOURCES += \
 	src/run/source_load.c \
 	src/run/source_look.c \
 	src/run/source_parts.c \
-	src/run/symbols.c src/run/symbols.h
+	src/run/symbols.c src/run/symbols.h \
+	src/run/symmetric.c src/run/symmetric.h

@@ -118,6 +118,20 @@ static void bind_comm(struct objects *objects, const struct object_definition *c
     binding->peers = remote ? remote : own;
 }
 
+/* All contexts are handles for one window. Each has a binding, and so transfers, of its own. */
+static void bind_symmetric(struct run *run, const struct binding *parent, struct binding *binding)
+{
+    if (!parent->comm->symmetric) {
+        struct window *window = catalog_append(run->windows, sizeof *window);
+        window->comm = parent->comm;
+        window->flavor = VARIANT_SYMMETRIC;
+        parent->comm->symmetric = window;
+        run->all_pes = run->all_pes ? run->all_pes : window; /* Every PE defines it first. */
+    }
+    binding->window = run->windows->pdata[parent->comm->symmetric->id];
+    binding->peers = parent->peers;
+}
+
 static void bind_resource(struct objects *objects, const struct object_definition *change,
                           const struct binding *parent, struct binding *binding)
 {
@@ -183,7 +197,9 @@ static void create(struct objects *objects, const struct object_definition *chan
         parent = NULL;
 
     struct binding *binding = &(struct binding){.number = objects->made->len + 1};
-    if (change->kind != OBJECT_COMM)
+    if (change->kind == OBJECT_WINDOW && change->flavor == VARIANT_SYMMETRIC && parent)
+        bind_symmetric(run, parent, binding);
+    else if (change->kind != OBJECT_COMM)
         bind_resource(objects, change, parent, binding);
     else if (change->change == OBJECT_WORLD)
         *binding = objects->world;

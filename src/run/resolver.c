@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/keyed.h"
 #include "base/sorted.h"
 #include "run/frames.h"
 
@@ -221,22 +222,8 @@ static void add_frames(struct frame_table *table, struct query *query, Dwarf_Add
     }
 }
 
-struct frame_table *frame_table_resolve(const struct binary *binary, GArray *return_addresses)
+static void add_code(struct frame_table *table, const struct binary *binary, GArray *list)
 {
-    struct frame_table *table = frame_table_new(binary->detail);
-    g_array_sort(return_addresses, sorted_compare);
-    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct query));
-    for (guint i = 0; i < return_addresses->len; i++) {
-        uint64_t address = g_array_index(return_addresses, uint64_t, i);
-        if (i && address == g_array_index(return_addresses, uint64_t, i - 1))
-            continue;
-        if (address)
-            g_array_append_vals(list, &(struct query){.address = address - 1}, 1);
-        else
-            frame_table_add(table, (struct frame){0});
-    }
-    if (!list->len)
-        return table;
     struct queries queries = {.first = &g_array_index(list, struct query, 0),
                               .end = &g_array_index(list, struct query, list->len)};
     find_symbols(binary->module, &queries);
@@ -246,5 +233,68 @@ struct frame_table *frame_table_resolve(const struct binary *binary, GArray *ret
         add_frames(table, query, queries.bias);
         g_clear_pointer(&query->functions, g_array_unref);
     }
+}
+
+struct variable {
+    uint64_t start, end; /* first, for sorting */
+    const char *symbol;
+};
+
+/* A compiler tells the static variables of functions apart by a suffix, as in "count.0". */
+static char *variable_name(const char *symbol)
+{
+    char *decoded = decode_symbol(symbol);
+    return decoded ? decoded : g_strndup(symbol, 1 + strcspn(symbol + 1, ".@"));
+}
+
+static void add_variables(struct frame_table *table, Dwfl_Module *module)
+{
+    g_autoptr(GArray) variables = g_array_new(FALSE, FALSE, sizeof(struct variable));
+    for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start = 0;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
+        if (name && *name && symbol.st_shndx != SHN_UNDEF && symbol.st_size &&
+            GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+            (start | symbol.st_size) < FRAMES_OF_VARIABLES / 2)
+            g_array_append_vals(variables, &(struct variable){start, start + symbol.st_size, name},
+                                1);
+    }
+    g_array_sort(variables, sorted_compare);
+    frame_table_add(table, (struct frame){.address = FRAMES_OF_VARIABLES});
+    uint64_t reached = 0;
+    FOR_EACH (const struct variable, variable, variables) {
+        if (variable->start < reached)
+            continue;
+        g_autofree char *name = variable_name(variable->symbol);
+        frame_table_add(table, (struct frame){.address = FRAMES_OF_VARIABLES + variable->start,
+                                              .function = name});
+        frame_table_add(table, (struct frame){.address = FRAMES_OF_VARIABLES + variable->end});
+        reached = variable->end;
+    }
+}
+
+struct frame_table *frame_table_resolve(const struct binary *binary, GArray *return_addresses)
+{
+    struct frame_table *table = frame_table_new(binary->detail);
+    g_array_sort(return_addresses, sorted_compare);
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct query));
+    bool wants_variables = false;
+    for (guint i = 0; i < return_addresses->len; i++) {
+        uint64_t address = g_array_index(return_addresses, uint64_t, i);
+        wants_variables = address >= FRAMES_OF_VARIABLES;
+        if (wants_variables)
+            break;
+        if (i && address == g_array_index(return_addresses, uint64_t, i - 1))
+            continue;
+        if (address)
+            g_array_append_vals(list, &(struct query){.address = address - 1}, 1);
+        else
+            frame_table_add(table, (struct frame){0});
+    }
+    if (list->len)
+        add_code(table, binary, list);
+    if (wants_variables)
+        add_variables(table, binary->module);
     return table;
 }

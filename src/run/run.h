@@ -51,23 +51,29 @@ struct group {
 
 struct comm {
     uint32_t id;
-    const char *name;          /* NULL unless it is predefined or was named */
-    const struct comm *parent; /* or NULL; it has a lower id */
-    const struct group *group; /* NULL for MPI_COMM_SELF, which all ranks share */
-    const struct group *other; /* the second side of an intercommunicator, or NULL */
-    bool foreign;              /* it has members in another job */
-    int named_by;              /* 1 + the rank that gave it its name, or 0 */
-    const char *label;         /* comm_label()'s own */
+    const char *name;               /* NULL unless it is predefined or was named */
+    const struct comm *parent;      /* or NULL; it has a lower id */
+    const struct group *group;      /* NULL for MPI_COMM_SELF, which all ranks share */
+    const struct group *other;      /* the second side of an intercommunicator, or NULL */
+    bool foreign;                   /* it has members in another job */
+    int named_by;                   /* 1 + the rank that gave it its name, or 0 */
+    const char *label;              /* comm_label()'s own */
+    const struct window *symmetric; /* of an active set of OpenSHMEM; otherwise NULL */
 };
 
 struct window {
     uint32_t id;
     const char *name; /* or NULL */
     const struct comm *comm;
-    enum variant flavor; /* VARIANT_NONE, ALLOCATED, SHARED or DYNAMIC */
+    enum variant flavor; /* VARIANT_NONE, ALLOCATED, SHARED, DYNAMIC or SYMMETRIC */
     int named_by;        /* as of a communicator */
     const char *label;   /* window_label()'s own */
 };
+
+static inline bool is_symmetric(const struct window *window)
+{
+    return window && window->flavor == VARIANT_SYMMETRIC;
+}
 
 struct file {
     uint32_t id;
@@ -226,6 +232,8 @@ struct run {
     GPtrArray *clocks, *sampled_code, *core_sets;
     GPtrArray *counters; /* struct text: the names, in the order of every event's counters */
     const struct comm *world, *self;
+    const struct window *all_pes;           /* OpenSHMEM's symmetric memory; or NULL */
+    const struct module *symmetric_program; /* whose variables OpenSHMEM reaches; or NULL */
     struct run_private *private_;
 };
 

@@ -89,6 +89,7 @@ struct source {
         bool alive, is_on_this_host;
     } process;
     struct limits_definition limits;
+    struct symmetric_definition symmetric;
     const char *bypassed_by; /* with OMITTED_BYPASS */
     bool has_started; /* MPI_Init has returned on some rank, so this one has made its files */
 

@@ -131,6 +131,7 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
         struct counters_definition counters;
         struct bypass_definition bypass;
         struct limits_definition limits;
+        struct symmetric_definition symmetric;
         struct loss_definition loss;
         struct close_definition close;
         struct dropped_definition dropped;
@@ -175,6 +176,11 @@ static bool take_definition(struct source *source, const struct chunks *chunks)
         break;
     case CHUNK_LIMITS:
         source->limits = as.limits;
+        break;
+    case CHUNK_SYMMETRIC:
+        source->symmetric = as.symmetric;
+        if (!run->symmetric_program)
+            run->symmetric_program = source_lookup(source->modules, as.symmetric.module);
         break;
     case CHUNK_CLOSE:
         take_close(source, &as.close);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/sorted.h"
 #include "run/binaries.h"
 #include "run/catalog.h"
 #include "run/frames.h"
@@ -84,6 +85,9 @@ static struct symbols *symbols_new(const struct run *run)
     FOR_EACH_ITEM (const struct sampled_code, code, run->sampled_code)
         if (code->address)
             g_array_append_val(binary_of(symbols, code->module)->addresses, code->address);
+    if (run->symmetric_program)
+        g_array_append_vals(binary_of(symbols, run->symmetric_program)->addresses,
+                            &(uint64_t){FRAMES_OF_VARIABLES}, 1);
     return symbols;
 }
 
@@ -234,6 +238,38 @@ const struct location *address_function(const struct run *run, const struct modu
            (g_str_has_prefix(at->file, "/usr/include/") || strstr(at->file, "/include/c++/")))
         at = at->caller;
     return at;
+}
+
+/* Call it with the lock held. */
+static const GArray *frames_of_program(const struct run *run, struct symbols *symbols)
+{
+    return table_of(run, symbols, binary_of(symbols, run->symmetric_program))->frames;
+}
+
+const char *variable_at(const struct run *run, uint64_t address, uint64_t *start)
+{
+    struct symbols *symbols = symbols_of(run);
+    g_mutex_lock(&symbols->lock);
+    const GArray *table = frames_of_program(run, symbols);
+    const struct frame *frames = (const void *)table->data;
+    size_t end =
+        sorted_search(frames, table->len, sizeof *frames, FRAMES_OF_VARIABLES + address + 1);
+    bool found = end && frames[end - 1].address >= FRAMES_OF_VARIABLES && frames[end - 1].function;
+    *start = found ? frames[end - 1].address - FRAMES_OF_VARIABLES : 0;
+    const char *name = found ? catalog_string(run, frames[end - 1].function) : NULL;
+    g_mutex_unlock(&symbols->lock);
+    return name;
+}
+
+void variables_list(const struct run *run, GPtrArray *names)
+{
+    struct symbols *symbols = symbols_of(run);
+    g_mutex_lock(&symbols->lock);
+    const GArray *table = frames_of_program(run, symbols);
+    FOR_EACH (const struct frame, frame, table)
+        if (frame->address >= FRAMES_OF_VARIABLES && frame->function)
+            g_ptr_array_add(names, (gpointer)catalog_string(run, frame->function));
+    g_mutex_unlock(&symbols->lock);
 }
 
 /* What the tracer could not tell from the program: inlined C++ bindings, and linked-in wrappers. */

@@ -40,6 +40,12 @@ const struct location *address_location(const struct run *run, const struct modu
 const struct location *address_function(const struct run *run, const struct module *module,
                                         uint64_t address);
 
+/* These are for a run that has a `symmetric_program`. The first returns the name of the variable
+ * that holds an address of its file, or NULL, and sets `*start`. The second appends all such names.
+ */
+const char *variable_at(const struct run *run, uint64_t address, uint64_t *start);
+void variables_list(const struct run *run, GPtrArray *names);
+
 /* Says where binaries and debug files are now: a list of folders or files that ends in NULL. Call
  * it before any site is resolved. */
 void symbols_search(struct run *run, char **places);

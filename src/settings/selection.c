@@ -86,7 +86,8 @@ static void explain(const char *word, const struct function_info *functions, siz
                        family_name(family));
     }
     for (size_t i = 0; i < count; i++)
-        nearest_offer(&nearest, functions[i].name, PREFIX_LENGTH);
+        nearest_offer(&nearest, functions[i].name,
+                      (size_t)(without_prefix(functions[i].name) - functions[i].name));
     char hint[NAME_SIZE] = "";
     if (nearest.name)
         (void)snprintf(hint, sizeof hint, " (did you mean %s?)", nearest.name);

@@ -69,6 +69,7 @@ libstats_a_SOURCES = \
 	src/stats/status/status.c src/stats/status/status.h \
 	src/stats/status/template.c \
 	src/stats/status/text.c \
+	src/stats/status/variables.c \
 	src/stats/status/windows.c \
 	src/stats/status/words.c src/stats/status/words.h \
 	src/stats/waits/diagnosis.c src/stats/waits/diagnosis.h \

@@ -76,6 +76,8 @@ enum half_kind {
     HALF_UNLOCK,
     HALF_LOCK_QUERY,
     HALF_PROGRESS_QUERY,
+    HALF_UPDATE,
+    HALF_UPDATE_QUERY,
 };
 
 /* What the `scope` of a collective's half is the id of. */
@@ -100,6 +102,7 @@ struct half {
     uint64_t sequence; /* as in the operation */
     union {
         uint64_t round;   /* of a collective */
+        uint64_t address; /* a displacement in symmetric memory, of those that passes never see */
         uint64_t skipped; /* of any other: if not 0, it stands for so many that were not recorded */
     };
     void *token; /* comes back in its edge; it means something only to the rank's own worker */
@@ -157,6 +160,7 @@ enum wait_kind {
     LOCK_CONTENTION,
     WAIT_FOR_PROGRESS,
     EMPTY_FLUSH,
+    LATE_UPDATE,
     WAIT_KINDS,
     NOT_JUDGED = WAIT_KINDS /* time in MPI that may or may not have been waiting */
 };

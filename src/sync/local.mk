@@ -12,4 +12,5 @@ libreader_a_SOURCES += \
 	src/sync/state.h \
 	src/sync/sync.c src/sync/sync.h \
 	src/sync/tags.c \
+	src/sync/updates.c \
 	src/sync/waits.c

@@ -5,7 +5,10 @@
  * that fell within it, which its target keeps.
  *
  * MPI_Win_lock_all has no one target. Every worker keeps the unlocks of those, and an owner of the
- * window keeps a copy of the exclusive unlocks of all its targets. */
+ * window keeps a copy of the exclusive unlocks of all its targets.
+ *
+ * A lock of OpenSHMEM is an exclusive one that goes by its address, which also chooses its owner.
+ */
 #include "base/sorted.h"
 #include "sync/state.h"
 
@@ -41,6 +44,21 @@ static struct half half_under_lock(const struct event *event, enum half_kind kin
                          .kind = kind};
 }
 
+void locks_follow_variable(struct sync *sync, const struct event *event)
+{
+    uint64_t address = (uint64_t)event->call->displacement;
+    bool asks = event->call->function->info.shape == SHAPE_SET_LOCK;
+    struct half half =
+        half_under_lock(event, asks ? HALF_LOCK_QUERY : HALF_UNLOCK, owner_by_hash(sync, address));
+    half.address = address;
+    half.tag = true;
+    if (asks) {
+        half.sequence = half.ending.begin = waits_begin(sync, event);
+        half.token = waits_expect(sync, event);
+    }
+    mail_half(sync, half.peer, &half);
+}
+
 void locks_unlock(struct sync *sync, const struct event *event)
 {
     struct half half = half_under_lock(event, HALF_UNLOCK, event->call->epoch.target);
@@ -67,9 +85,10 @@ void locks_ask(struct sync *sync, const struct event *event)
     mail_half(sync, target < 0 ? owner_by_hash(sync, half.scope) : target, &half);
 }
 
-static uint64_t key_of(uint32_t window, int target, bool exclusive)
+static uint64_t key_of(const struct half *half, int target, bool exclusive)
 {
-    return table_key(2 * (uint64_t)window + exclusive, (uint64_t)target);
+    return table_key(2 * (uint64_t)half->scope + exclusive,
+                     half->address ? half->address : (uint64_t)target);
 }
 
 static struct table *table_of(struct sync *sync, struct own_block *block, int target)
@@ -86,7 +105,7 @@ static void history_free(gpointer history)
 void locks_take_unlock(struct sync *sync, struct own_block *block, const struct half *half)
 {
     struct table *table = table_of(sync, block, half->peer);
-    uint64_t key = key_of(half->scope, half->peer, half->tag);
+    uint64_t key = key_of(half, half->peer, half->tag);
     struct history *history = (struct history *)table_first(table, key);
     if (!history) {
         history = g_new0(struct history, 1);
@@ -149,9 +168,8 @@ static void answer_query(struct sync *sync, struct own_block *block, const struc
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (!locks_conflict(query->peer, query->tag, kinds[i].target, kinds[i].exclusive))
             continue;
-        struct entry *history =
-            table_first(table_of(sync, block, kinds[i].target),
-                        key_of(query->scope, kinds[i].target, kinds[i].exclusive));
+        struct entry *history = table_first(table_of(sync, block, kinds[i].target),
+                                            key_of(query, kinds[i].target, kinds[i].exclusive));
         if (history)
             add_rivals((struct history *)history, query, &rivals);
     }

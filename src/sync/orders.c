@@ -44,6 +44,8 @@ struct collective_order collective_order(const struct run *run, const struct hal
     case SHAPE_FENCE:
         return (struct collective_order){!member->no_precede, false, ORDER_FENCE};
     case SHAPE_COLLECTIVE:
+        if (is_on_heap(info))
+            return (struct collective_order){true, false, ORDER_CREATION};
         return (struct collective_order){flow == FLOW_BARRIER || flow == FLOW_ALL_TO_ALL ||
                                              collective_has_root(info->variant),
                                          flow != FLOW_BARRIER, ORDER_CERTAIN};

@@ -50,6 +50,10 @@ struct own_rank {
     unsigned observations;
     struct evidence *evidence;
 
+    /* updates.c */
+    GArray *updates; /* of its memory; NULL before the first */
+    bool updates_are_sorted;
+
     /* waits.c */
     struct thread_state *threads;
     struct blocked_call *in_access_epochs;
@@ -64,7 +68,8 @@ struct own_block {
     size_t queued, patterns;  /* halves in channels, and channels of wildcards */
     struct keyed tag_classes; /* zeroed until there is one */
     GPtrArray *busy_locks;
-    GArray *lock_queries, *progress_queries; /* struct half; NULL until there is one */
+    GArray *lock_queries, *progress_queries,
+        *update_queries; /* struct half; NULL until there is one */
 };
 
 struct sync {
@@ -235,8 +240,17 @@ void collectives_free(struct sync *sync);
 /* locks.c */
 void locks_unlock(struct sync *sync, const struct event *event);
 void locks_ask(struct sync *sync, const struct event *event);
+/* Takes the leave of a call that has set a lock of OpenSHMEM, or the enter of one that clears it.
+ */
+void locks_follow_variable(struct sync *sync, const struct event *event);
 void locks_take_unlock(struct sync *sync, struct own_block *block, const struct half *half);
 void locks_end_slice(struct sync *sync, struct own_block *block);
+
+/* updates.c */
+void updates_tell(struct sync *sync, const struct event *event);
+void updates_ask(struct sync *sync, const struct event *event);
+void updates_take(struct sync *sync, const struct half *half);
+void updates_end_slice(struct sync *sync, struct own_block *block, int first_rank);
 
 /* progress.c */
 void progress_follow(struct sync *sync, const struct event *event);

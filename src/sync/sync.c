@@ -51,6 +51,7 @@ void sync_free(struct sync *sync)
         struct own_rank *rank = own_rank(sync, number);
         messages_free(rank);
         g_clear_pointer(&rank->absences, g_array_unref);
+        g_clear_pointer(&rank->updates, g_array_unref);
         g_free(rank->open_probes);
         g_free(rank->evidence);
         g_free(rank->threads);
@@ -65,6 +66,7 @@ void sync_free(struct sync *sync)
         g_clear_pointer(&block->busy_locks, g_ptr_array_unref);
         g_clear_pointer(&block->lock_queries, g_array_unref);
         g_clear_pointer(&block->progress_queries, g_array_unref);
+        g_clear_pointer(&block->update_queries, g_array_unref);
     }
     table_free(&sync->unlock_alls);
     g_clear_pointer(&sync->lock_histories, g_ptr_array_unref);
@@ -138,6 +140,10 @@ void sync_take_halves(struct sync *sync, int block_number, const struct page *pa
                 keep_query(&block->lock_queries, half);
             else if (half->kind == HALF_PROGRESS_QUERY)
                 keep_query(&block->progress_queries, half);
+            else if (half->kind == HALF_UPDATE)
+                updates_take(sync, half);
+            else if (half->kind == HALF_UPDATE_QUERY)
+                keep_query(&block->update_queries, half);
             else
                 channels_take(sync, block, half);
         }
@@ -153,6 +159,8 @@ void sync_end_block(struct sync *sync, int block_number, nanos horizon)
     collectives_end_slice(sync, block);
     locks_end_slice(sync, block);
     progress_end_slice(sync, block);
+    if (sync->run->all_pes)
+        updates_end_slice(sync, block, block_number << sync->block_bits);
     block->slice++;
 }
 

@@ -90,7 +90,8 @@ void sync_take_edges(struct sync *sync, const struct page *pages);
 static inline bool ends_polling(const struct function_info *info)
 {
     return info->mode == MODE_POLL || info->shape == SHAPE_COMPLETE ||
-           info->shape == SHAPE_EXPOSURE_END || shape_has(info->shape, TRAIT_PROBE) ||
+           info->shape == SHAPE_EXPOSURE_END || info->shape == SHAPE_WAIT_UNTIL ||
+           info->shape == SHAPE_SET_LOCK || shape_has(info->shape, TRAIT_PROBE) ||
            (info->shape == SHAPE_RECEIVE && info->mode == MODE_BLOCKING);
 }
 

@@ -307,6 +307,27 @@ static void judge_one_sided(struct sync *sync, const struct event *event)
     }
 }
 
+static void judge_symmetric(struct sync *sync, const struct event *event)
+{
+    enum shape shape = event->call->function->info.shape;
+    if (event->call->end - waits_begin(sync, event) < SHORTEST_INFERRED_NS)
+        return;
+    if (shape == SHAPE_SET_LOCK)
+        locks_follow_variable(sync, event);
+    else if (shape == SHAPE_WAIT_UNTIL)
+        updates_ask(sync, event);
+}
+
+/* Others may wait for these calls. */
+static void announce_symmetric(struct sync *sync, const struct event *event)
+{
+    enum shape shape = event->call->function->info.shape;
+    if (shape == SHAPE_CLEAR_LOCK)
+        locks_follow_variable(sync, event);
+    else if (shape == SHAPE_PUT || shape == SHAPE_ATOMIC)
+        updates_tell(sync, event);
+}
+
 static void leave_unjudged(struct sync *sync, struct point call, nanos end, nanos time)
 {
     struct wait wait = {
@@ -350,6 +371,8 @@ static void leave(struct sync *sync, const struct event *event)
         nanos end = thread->callback > call->begin ? thread->callback : call->end;
         if (!shape_has(call->function->info.shape, TRAIT_LIFETIME))
             leave_unjudged(sync, point_of_call(event), end, end - call->begin);
+    } else if (G_UNLIKELY(call->epoch.kind == EPOCH_SYMMETRIC)) {
+        judge_symmetric(sync, event);
     } else if (call->failed_poll ||
                (call->function->info.mode == MODE_POLL && !event->action_count && !sync->current)) {
         thread->nesting = call->nesting;
@@ -389,6 +412,8 @@ void waits_follow(struct sync *sync, const struct event *event)
         if (call->function->info.shape == SHAPE_UNLOCK && call->epoch.kind == EPOCH_OF_LOCK &&
             !call->epoch.unchecked)
             locks_unlock(sync, event);
+        else if (G_UNLIKELY(call->epoch.kind == EPOCH_SYMMETRIC))
+            announce_symmetric(sync, event);
     } else if (event->kind == EVENT_END || event->kind == EVENT_PAUSE) {
         end_epoch(sync, event->rank, NULL, NULL);
         for (int thread = 0; thread < sync->run->ranks[event->rank].thread_count; thread++)

@@ -71,6 +71,12 @@ uint32_t id_of_sampled_module(const struct module *module)
     return id_of_module(module, CHUNK_SAMPLES);
 }
 
+uint32_t id_of_saved_module(const struct module *module)
+{
+    SHIELDED(NULL);
+    return id_of_module(module, CHUNK_SITE);
+}
+
 /* Stacks share most of their frames, and finding a module takes long. */
 static struct frame_definition frame_at(uintptr_t address)
 {

@@ -22,6 +22,9 @@ uint32_t id_of_stack(void *const *frames, unsigned count);
 /* A module that a sample fell into. Its binary is not saved for that: it may be any library. */
 uint32_t id_of_sampled_module(const struct module *module);
 
+/* A module whose binary is saved with the run. */
+uint32_t id_of_saved_module(const struct module *module);
+
 /* `text` need not be terminated. */
 uint32_t id_of_text(const char *text, size_t length);
 

@@ -3,9 +3,9 @@
 #include "tracer/callers.h"
 #include "tracer/store.h"
 
-/* The last MAX_FUNCTIONS places are kept for sums by function alone. */
+/* The last places are kept for sums by function alone. No MPI has more functions than those. */
 enum {
-    ROOM_FOR_SITES = MAX_TOTALS - MAX_FUNCTIONS,
+    ROOM_FOR_SITES = MAX_TOTALS / 2,
     ROOM_FOR_PEERS = ROOM_FOR_SITES * 3 / 4,
     INDEX_SIZE = 1 << TOTALS_INDEX_BITS,
 };
@@ -65,7 +65,11 @@ find_slowly(struct totals *totals, struct live *live, uint32_t function, uint64_
     if (of_site)
         return of_site;
     note_limit(totals, LIMITED_SITES);
-    return find_or_add(totals, live, function, 0, PEER_NONE, MAX_TOTALS);
+    struct total *of_function = find_or_add(totals, live, function, 0, PEER_NONE, MAX_TOTALS);
+    if (of_function)
+        return of_function;
+    note_limit(totals, OMITTED_THREADS);
+    return &totals->discarded;
 }
 
 struct total *totals_find(struct totals *totals, struct live *live, uint32_t function,

@@ -12,7 +12,8 @@ enum {
 struct totals {
     uint16_t index[1 << TOTALS_INDEX_BITS]; /* open addressing: a total's position + 1 */
     uint64_t origins[MAX_TOTALS];
-    unsigned limits_hit; /* enum omission */
+    unsigned limits_hit;    /* enum omission */
+    struct total discarded; /* once a thread has used every place, with OpenSHMEM's functions too */
 };
 
 /* Returns the sum for these calls, and never fails. As the table fills up, new sums lose their peer

@@ -25,12 +25,15 @@
 struct cache datatype_cache;
 
 #define AS_HANDLE(name) MPI_##name,
-static const MPI_Datatype predefined[DATATYPE_LIMIT] = {MPI_DATATYPE_NULL, DATATYPES(AS_HANDLE)};
+static const MPI_Datatype predefined[] = {MPI_DATATYPE_NULL, DATATYPES(AS_HANDLE)};
+enum {
+    PREDEFINED_COUNT = sizeof predefined / sizeof(MPI_Datatype)
+};
 
 uint64_t datatype_ask(MPI_Datatype type)
 {
     unsigned name = DATATYPE_DERIVED;
-    for (unsigned i = DATATYPE_LIMIT - 1; i > DATATYPE_DERIVED; i--)
+    for (unsigned i = PREDEFINED_COUNT - 1; i > DATATYPE_DERIVED; i--)
         name = predefined[i] == type ? i : name;
     MPI_Count size = 0;
     if (type != MPI_DATATYPE_NULL)
@@ -42,7 +45,7 @@ uint64_t datatype_ask(MPI_Datatype type)
 
 void datatypes_setup(void)
 {
-    for (int i = 0; i < DATATYPE_LIMIT; i++)
+    for (int i = 0; i < PREDEFINED_COUNT; i++)
         datatype_learn(predefined[i]);
 }
 

@@ -104,14 +104,14 @@ uint32_t group_define(const int *list, int size)
     return id;
 }
 
-static struct members *members_of(MPI_Group group, int size)
+static struct members *members_with_room(int size)
 {
-    KEEP_ERRNO;
-    struct members *members = calloc(1, sizeof *members + ((size_t)size + 2) * sizeof(int));
-    if (!members || !translate(group, size, members->list)) {
-        free(members);
-        return NULL;
-    }
+    return calloc(1, sizeof(struct members) + ((size_t)size + 2) * sizeof(int));
+}
+
+/* Completes members that have only their list. */
+static struct members *members_define(struct members *members, int size)
+{
     const int *list = members->list;
     members->users = 1;
     members->id = group_define(list, size);
@@ -122,6 +122,24 @@ static struct members *members_of(MPI_Group group, int size)
         members->listed |= list[i] - list[i - 1] != members->stride;
     struct members *shrunk = members->listed ? NULL : realloc(members, sizeof *members);
     return shrunk ? shrunk : members;
+}
+
+static struct members *members_of(MPI_Group group, int size)
+{
+    KEEP_ERRNO;
+    struct members *members = members_with_room(size);
+    if (members && translate(group, size, members->list))
+        return members_define(members, size);
+    free(members);
+    return NULL;
+}
+
+struct members *members_in_steps(int first, int stride, int size)
+{
+    struct members *members = members_with_room(size);
+    for (int i = 0; members && i < size; i++)
+        members->list[i] = first + i * stride;
+    return members ? members_define(members, size) : NULL;
 }
 
 struct members *members_take(MPI_Group group, int size)

@@ -18,6 +18,9 @@ struct members {
  * memory. */
 struct members *members_take(MPI_Group group, int size);
 
+/* Likewise for evenly spaced world ranks. */
+struct members *members_in_steps(int first, int stride, int size);
+
 /* These count references. Both accept NULL. */
 struct members *members_share(struct members *members);
 void members_release(struct members *members);

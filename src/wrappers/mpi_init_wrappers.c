@@ -49,8 +49,13 @@ static void add_predefined(struct mpi_call *call, MPI_Comm comm, enum object_cha
         object_add_comm(comm, (struct object_definition){.change = change, .time = call->base.end});
 }
 
+static bool has_world; /* MPI_Init and shmem_init both open it, and a program may call both */
+
 void world_opened(struct mpi_call *call)
 {
+    if (has_world)
+        return;
+    has_world = true;
     int level = MPI_THREAD_SINGLE;
     MPI_Comm parent = MPI_COMM_NULL;
     real.Query_thread(&level);
@@ -63,12 +68,17 @@ void world_opened(struct mpi_call *call)
     add_predefined(call, parent, OBJECT_BY_MEMBERS);
 }
 
+void world_closed(void)
+{
+    record_any_bypass();
+    tracer_after_finalize();
+}
+
 void finalize_end(struct mpi_call *call)
 {
     plain_end(call);
-    record_any_bypass();
     if (!call->error)
-        tracer_after_finalize();
+        world_closed();
 }
 
 void abort_begin(struct mpi_call *call, MPI_Comm comm, int code)

@@ -4,12 +4,13 @@
 
 #include "wrappers/wrapper.h"
 
-/* Whether MPI_Init, MPI_Init_thread or MPI_Session_init has reached the tracer. */
+/* Whether a call that starts MPI or OpenSHMEM has reached the tracer. */
 extern bool init_was_called;
 
 void init_begin(struct mpi_call *call);
 void world_opened(struct mpi_call *call);
 void finalize_end(struct mpi_call *call);
+void world_closed(void);
 void control_begin(struct mpi_call *call, int level);
 void abort_begin(struct mpi_call *call, MPI_Comm comm, int code);
 

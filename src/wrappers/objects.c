@@ -119,14 +119,29 @@ const struct object *object_of_collective(const struct mpi_call *call)
     return likely(comm) ? comm : adopt(call);
 }
 
+void object_add_set(struct members *members, int rank, struct object_definition what,
+                    struct text name)
+{
+    what.kind = OBJECT_COMM;
+    what.change = OBJECT_BY_MEMBERS;
+    what.tag = UINT32_MAX - 1; /* Neither a program nor adopt() gives this one. */
+    add((struct object){.local = members, .rank = rank}, &what, name);
+}
+
 void object_add_copy(struct mpi_call *call, struct object_definition what, struct text name)
 {
-    const struct object *parent = object_of_collective(call);
+    what.time = call->base.end;
+    if (object_of_collective(call))
+        object_add_copy_of(call->base.handle, what, name);
+}
+
+void object_add_copy_of(uint64_t comm, struct object_definition what, struct text name)
+{
+    const struct object *parent = find(OBJECT_COMM, comm);
     if (!parent)
         return;
     what.change = OBJECT_COPIED;
-    what.time = call->base.end;
-    what.parent = call->base.handle;
+    what.parent = comm;
     add((struct object){.local = members_share(parent->local),
                         .remote = members_share(parent->remote),
                         .rank = parent->rank},

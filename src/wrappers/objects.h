@@ -33,6 +33,13 @@ const struct object *object_add_comm(MPI_Comm comm, struct object_definition how
 /* Adds an object that has the members of the call's communicator. `what` has its other fields. */
 void object_add_copy(struct mpi_call *call, struct object_definition what, struct text name);
 
+/* Likewise for any communicator. `what` has the time too. */
+void object_add_copy_of(uint64_t comm, struct object_definition what, struct text name);
+
+/* Adds a communicator that MPI does not know, which takes over `members`. That may be NULL. */
+void object_add_set(struct members *members, int rank, struct object_definition what,
+                    struct text name);
+
 /* The communicator of a call that all its members make, once that has succeeded. NULL if there is
  * no memory. */
 const struct object *object_of_collective(const struct mpi_call *call);

@@ -3,16 +3,12 @@
 
 #include "loader/signals.h"
 #include "wrappers/lookup.h"
-#include "wrappers/mpi_init_wrappers.h"
 
 /* A linker drops a dependency that nothing refers to. This one keeps MPI loaded, and loads it for a
  * program that opens libmpitrace.so in its place. */
 __attribute__((used)) static double (*const depend_on_mpi)(void) = PMPI_Wtick;
 
-static const struct loader_services *loader;
-
-EXPORT const struct plugin PLUGIN_SYMBOL = {entry_points, ENTRY_POINT_COUNT, &mpitrace_entry,
-                                            &init_was_called, &loader};
+const struct loader_services *loader;
 
 EXPORT const struct faults_hooks SIGNALS_SYMBOL = {&faults_set_action, faults_hide, faults_changed};
 

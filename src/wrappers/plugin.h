@@ -1,10 +1,15 @@
-/* The generated table by which the loader finds the wrappers. */
+/* What the loader finds in tracer.so. The generated table of entry points defines it. */
 #ifndef WRAPPERS_PLUGIN_H
 #define WRAPPERS_PLUGIN_H
 
-#include "functions.h"
 #include "loader/plugin.h"
+#include "wrappers/mpi_init_wrappers.h"
 
-extern const struct entry_point entry_points[ENTRY_POINT_COUNT];
+extern const struct loader_services *loader;
+
+#define DEFINE_PLUGIN(entry_points)                                                            \
+    EXPORT const struct plugin PLUGIN_SYMBOL = {entry_points,                                  \
+                                                sizeof(entry_points) / sizeof *(entry_points), \
+                                                &mpitrace_entry, &init_was_called, &loader}
 
 #endif

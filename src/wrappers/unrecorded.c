@@ -1,5 +1,6 @@
 #include "wrappers/unrecorded.h"
 
+#include "format/traits.h"
 #include "tracer/volume.h"
 #include "wrappers/deferred.h"
 
@@ -127,6 +128,11 @@ static void close_epoch(const struct mpi_call *call, enum open_kind kind, const 
         end_on_window(call, it);
 }
 
+static struct opened open_variable_lock(const struct stand_in *it)
+{
+    return (struct opened){OPEN_LOCK, it->handle, it->args[ARG_ADDRESS]};
+}
+
 /* Follows what the reader would have learnt from the begin of the call's event. */
 static void follow_begin(const struct mpi_call *call, const struct stand_in *it)
 {
@@ -136,7 +142,11 @@ static void follow_begin(const struct mpi_call *call, const struct stand_in *it)
         tally(call, FUNCTION_Send, it->handle, it->args[ARG_PEER], it->args[ARG_TAG]);
         break;
     case SHAPE_COLLECTIVE:
-        tally(call, FUNCTION_Barrier, it->handle, 0, 0);
+        /* Later events take their names from the blocks of the symmetric heap. */
+        if (is_on_heap(function_of(call)) && !volume_filters(it->function))
+            stand_in_write(call->base.recorder, it, 1, call->base.end);
+        else
+            tally(call, FUNCTION_Barrier, it->handle, 0, 0);
         break;
     case SHAPE_FENCE:
         tally(call, FUNCTION_Win_fence, it->handle, 0, 0);
@@ -155,6 +165,9 @@ static void follow_begin(const struct mpi_call *call, const struct stand_in *it)
         break;
     case SHAPE_LOCK:
         deferred_open(call, open_epoch(OPEN_LOCK, it), it);
+        break;
+    case SHAPE_SET_LOCK:
+        deferred_open(call, open_variable_lock(it), it);
         break;
     case SHAPE_ACCESS_BEGIN:
         deferred_open(call, open_epoch(OPEN_ACCESS, it), it);
@@ -191,6 +204,10 @@ static void follow_end(const struct mpi_call *call, struct stand_in *it)
         break;
     case SHAPE_UNLOCK:
         close_epoch(call, OPEN_LOCK, it);
+        break;
+    case SHAPE_CLEAR_LOCK:
+        if (deferred_close(call, open_variable_lock(it), PEER_NONE, 0) != CLOSED_FORGOTTEN)
+            stand_in_write(call->base.recorder, it, 0, call->base.end);
         break;
     case SHAPE_ACCESS_END:
         close_epoch(call, OPEN_ACCESS, it);

@@ -20,11 +20,11 @@ static void set_up(void)
 {
     KEEP_ERRNO;
     lookup_start();
-    for (unsigned i = 0; i < FUNCTION_COUNT; i++) {
+    for (unsigned i = 0; i < function_count; i++) {
         real.all[i] = lookup_c(i);
         modules_add_mpi((uintptr_t)real.all[i]);
     }
-    tracer_setup(function_table, FUNCTION_COUNT, BUILT_FOR_MPI);
+    tracer_setup(function_table, function_count, BUILT_FOR_MPI);
     is_set_up = true;
 }
 

@@ -18,6 +18,7 @@ union definition {
     struct limits_definition limits;
     struct loss_definition loss;
     struct bypass_definition bypass;
+    struct symmetric_definition symmetric;
     struct part_definition part;
     struct dropped_definition dropped;
     struct sampler_definition sampler;
@@ -223,6 +224,15 @@ static void visit_bypass(void)
     STRING(as.bypass.object);
 }
 
+static void visit_symmetric(void)
+{
+    NUMBER(as.symmetric.module, random_number());
+    NUMBER(as.symmetric.bias, random_number());
+    NUMBER(as.symmetric.begin, random_number());
+    NUMBER(as.symmetric.end, random_number());
+    NUMBER(as.symmetric.heap, random_number());
+}
+
 static void visit_loss(void)
 {
     ANY(as.loss.sequence);
@@ -321,6 +331,7 @@ static void visit(enum chunk_type type, bool compare)
         [CHUNK_SAMPLER] = visit_sampler,
         [CHUNK_AFFINITY] = visit_affinity,
         [CHUNK_SAMPLES] = visit_samples,
+        [CHUNK_SYMMETRIC] = visit_symmetric,
     };
     assert_non_null(visits[type]);
     comparing = compare;

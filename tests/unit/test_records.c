@@ -249,7 +249,8 @@ TEST(malformed_records_are_refused)
         {TAG_USE_CHANGED},         /* slot 0 */
         {TAG_END_CHANGED, 1 << FIELD_COUNT},
         {0, 127},
-        {0, ESCAPE_SLOT, 0x80 | ITEM_LIMIT % 128, ITEM_LIMIT / 128},
+        {0, ESCAPE_SLOT, 0x80 | (ITEM_LIMIT - MAX_FUNCTIONS), FIRST_STORED_ITEM / 128},
+        {0, ESCAPE_SLOT, 0x80 | STORED_ITEMS, MAX_FUNCTIONS / 128},
         {0, ESCAPE_ERROR, ERROR_LIMIT},
         {0, ESCAPE_AMEND, FIELD_COUNT},
         {0, ESCAPE_REPEAT, 0},

@@ -21,7 +21,7 @@ static void forget_coldest(struct place_table *table, guint capacity)
     }
 }
 
-void hottest_add(struct hottest *hottest, const struct operation *transfer)
+void hottest_add(struct hottest *hottest, const struct operation *transfer, struct in_block block)
 {
     struct place_table *table = hottest->origins[transfer->rank];
     if (G_UNLIKELY(!table)) {
@@ -31,12 +31,15 @@ void hottest_add(struct hottest *hottest, const struct operation *transfer)
     }
     uint64_t key = table_key((uint64_t)transfer->window->id << 32 | (uint32_t)transfer->peer,
                              (uint64_t)transfer->displacement);
+    if (block.site)
+        key = table_key(table_key(key, block.site), (uint64_t)block.offset);
     struct hot_place *place = keyed_find(&table->places, key);
     if (!place) {
         forget_coldest(table, hottest->capacity);
         place = keyed_add(&table->places, key);
-        *place = (struct hot_place){place->entry, transfer->window->id, transfer->peer,
-                                    transfer->displacement, .counted = table->forgotten};
+        *place = (struct hot_place){place->entry,   transfer->window->id,
+                                    transfer->peer, transfer->displacement,
+                                    block,          .counted = table->forgotten};
     }
     place->transfers++;
     place->bytes += transfer->sent + transfer->received;

@@ -14,6 +14,7 @@ struct hot_place {
     uint32_t window;
     int target;
     int64_t displacement;
+    struct in_block block;
     uint64_t transfers, bytes;
     uint64_t counted; /* in the sum: the part of `forgotten` that cannot have been this place's */
 };
@@ -31,7 +32,7 @@ struct hottest {
 
 /* Makes it a part of the state. Each origin must have ended before that is saved or freed. */
 void hottest_open(struct hottest *hottest, struct state *state, const struct run *run);
-void hottest_add(struct hottest *hottest, const struct operation *transfer);
+void hottest_add(struct hottest *hottest, const struct operation *transfer, struct in_block block);
 void hottest_end_origin(struct hottest *hottest, int rank);
 
 /* Returns a new list of struct hot_place, without those whose count is mostly doubt. */

@@ -78,7 +78,8 @@ static void add_atomic(struct windows *windows, const struct operation *op, uint
                               op->datatype,  atomic->count + 1, atomic->bytes + bytes};
 }
 
-static void add_transfer(struct windows *windows, const struct operation *op)
+static void add_transfer(struct windows *windows, const struct operation *op,
+                         const struct call *call)
 {
     struct row *row = row_of(windows, op->window);
     uint64_t bytes = op->sent + op->received;
@@ -92,10 +93,10 @@ static void add_transfer(struct windows *windows, const struct operation *op)
         keyed_get(&windows->targets, (uint64_t)op->window->id << 32 | (uint32_t)op->peer);
     target->transfers++;
     target->bytes += bytes;
-    hottest_add(&windows->displacements, op);
+    hottest_add(&windows->displacements, op, call ? call->block : (struct in_block){0});
 }
 
-static void add_start(struct windows *windows, const struct action *action)
+static void add_start(struct windows *windows, const struct action *action, const struct call *call)
 {
     const struct operation *op = action->operation;
     struct row *row = row_of(windows, op->window);
@@ -104,7 +105,7 @@ static void add_start(struct windows *windows, const struct action *action)
     row->shared_locks += op->kind == OP_LOCK && !op->exclusive;
     row->exclusive_locks += op->kind == OP_LOCK && op->exclusive;
     if (started_by(action))
-        add_transfer(windows, op);
+        add_transfer(windows, op, call);
 }
 
 /* A lock belongs to the regions of its unlock. */
@@ -142,7 +143,7 @@ static void windows_step(void *sums, const struct step *step)
         struct row *row = row_of(windows, step->inside->window);
         enum shape shape = step->inside->function->info.shape;
         row->time += step->own;
-        row->locking += shape == SHAPE_LOCK || shape == SHAPE_UNLOCK ? step->own : 0;
+        row->locking += shape_has(shape, TRAIT_LOCKING) ? step->own : 0;
         if (step->in_focus && event->kind == EVENT_LEAVE && !event->call->error)
             add_call(row, event);
         else if (step->in_focus && event->kind == EVENT_BACKLOG && event->of->kind == EVENT_LEAVE &&
@@ -154,7 +155,7 @@ static void windows_step(void *sums, const struct step *step)
         if (!op || !op->window)
             continue;
         if (a->kind == ACTION_START && !op->unrecorded && step->in_focus)
-            add_start(windows, a);
+            add_start(windows, a, event->call);
         else if (a->last && op->kind == OP_LOCK)
             add_held(windows, step, op);
     }
@@ -261,7 +262,8 @@ static void atomic_fill(json_t *cells, const void *item, const void *windows)
         &function_numbered(((const struct windows *)windows)->run, atomic->function)->info;
     window_cells(cells, windows, atomic->window);
     cell_text(cells, info->name);
-    cell_text(cells, info->variant == VARIANT_COMPARE_AND_SWAP ? NULL : operator_name(atomic->op));
+    bool has_operator = info->variant != VARIANT_COMPARE_AND_SWAP || atomic->op != OPERATOR_OTHER;
+    cell_text(cells, has_operator ? operator_name(atomic->op) : NULL);
     cell_text(cells, datatype_name(atomic->datatype));
     cell_count(cells, atomic->count);
     cell_count(cells, atomic->bytes);
@@ -272,6 +274,14 @@ static const struct column target_columns[] = {
 static const struct column displacement_columns[] = {
     WINDOW_COLUMNS,
     {"target", "target", COLUMN_INTEGER, false},
+    {"displacement", "displacement", COLUMN_INTEGER, false},
+    HEAT_COLUMNS,
+    {0}};
+/* In a run with OpenSHMEM. A displacement then counts from the start of what the address names. */
+static const struct column address_columns[] = {
+    WINDOW_COLUMNS,
+    {"target", "target", COLUMN_INTEGER, false},
+    {"address", "address", COLUMN_TEXT, false},
     {"displacement", "displacement", COLUMN_INTEGER, false},
     HEAT_COLUMNS,
     {0}};
@@ -298,9 +308,13 @@ static void displacement_fill(json_t *cells, const void *item, const void *conte
 {
     const struct windows *windows = context;
     const struct hot_place *place = item;
-    window_cells(cells, windows, place->window);
+    struct symmetric_name address = {NULL, place->displacement};
+    if (is_symmetric(window_cells(cells, windows, place->window)))
+        address = symmetric_name(windows->run, place->displacement, place->block);
     cell_rank(cells, place->target);
-    json_array_append_new(cells, json_integer(place->displacement));
+    if (windows->run->all_pes)
+        cell_text(cells, address.name);
+    json_array_append_new(cells, json_integer(address.offset));
     heat_cells(cells, windows, place->window, place->transfers, place->bytes,
                hottest_uncounted(&windows->displacements, place));
 }
@@ -321,7 +335,9 @@ static int places_by_heat(gconstpointer left, gconstpointer right)
         return heavier_first(b->window, a->window);
     if (a->target != b->target)
         return a->target < b->target ? -1 : 1;
-    return (a->displacement > b->displacement) - (a->displacement < b->displacement);
+    if (a->displacement != b->displacement)
+        return a->displacement < b->displacement ? -1 : 1;
+    return heavier_first(b->entry.key, a->entry.key);
 }
 
 static void windows_finish(void *sums, struct profile *profile)
@@ -345,6 +361,8 @@ static void windows_finish(void *sums, struct profile *profile)
                          "This lacks %" PRIu64 " one-sided calls that were only counted.",
                          windows->unrecorded);
     }
+    if (windows->run->all_pes)
+        sheets[BY_DISPLACEMENT].columns = address_columns;
     struct hottest *hottest = &windows->displacements;
     sheets[BY_WINDOW].items = heaviest(&windows->rows, offsetof(struct row, time));
     sheets[BY_EPOCH].items = list_copy(sheets[BY_WINDOW].items);

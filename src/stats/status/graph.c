@@ -142,6 +142,8 @@ static void add_blockers(struct graph *graph, const struct operation *op)
     guint before = graph->blockers->len;
     if (op ? is_message(op) && halves : shape_has(shape, TRAIT_MESSAGE))
         blocker = message_blocker(graph, &call, halves);
+    else if (call.window && shape_has(shape, TRAIT_ON_VARIABLE))
+        blocker = variable_blocker(graph, &call);
     else if (call.window && shape_has(shape, TRAIT_TRANSFER | TRAIT_PASSIVE | TRAIT_GROUP_EPOCH))
         add_window_blockers(graph, call.window, call.has & HAS_TARGET ? call.peer : PEER_ALL);
     else
@@ -222,7 +224,9 @@ static void index_all(struct graph *graph)
     }
     for (int rank = 0; rank < graph->run->rank_count; rank++)
         FOR_EACH (const struct operation, op, graph->status->ranks[rank].unfinished)
-            if (is_epoch(op))
+            if (is_epoch(op) && is_symmetric(op->window))
+                variables_index(graph, op);
+            else if (is_epoch(op))
                 windows_index(graph, op);
 }
 

@@ -40,6 +40,7 @@ enum list {
     LIST_RECEIVES,   /* int: their sources, by rank, comm and whether they are wildcards */
     LIST_EPOCHS,     /* struct operation, by rank and window */
     LIST_HOLDERS,    /* int, by window, target and whether the lock is exclusive */
+    LIST_SETTERS,    /* int, by the displacement of a lock of OpenSHMEM: those that have it */
     LIST_CALLS,      /* struct collective_call: the different ones, by collective instance */
     LIST_CALLERS,    /* int, by instance and the place of their call */
     LIST_MAKERS,     /* int, by comm and that rank: it has returned from making a window */
@@ -108,6 +109,9 @@ struct blocker collective_blocker(struct graph *graph, const struct call *call,
 void windows_index(struct graph *graph, const struct operation *epoch);
 /* Adds all that stands between the thread and the target, which may be PEER_ALL. */
 void add_window_blockers(struct graph *graph, const struct window *window, int target);
+
+void variables_index(struct graph *graph, const struct operation *lock);
+struct blocker variable_blocker(struct graph *graph, const struct call *call);
 
 /* Gives each thread its waits. */
 void graph_build(struct job_status *status);

@@ -27,7 +27,7 @@ static void wait_append(GString *out, const struct job_status *status,
     condition_open(out, condition);
     rank_list_append(out, ranks);
     condition_close(out, condition);
-    if (condition->kind != MUST_UNLOCK)
+    if (condition->kind != MUST_UNLOCK || condition->variable)
         return;
     text_append(g_string_append_c(out, ' '), window_label(status->run, condition->window));
     if (condition->target >= 0 && !plural)

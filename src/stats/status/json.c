@@ -32,9 +32,9 @@ static json_t *arguments_json(const struct run *run, const struct call *call)
 static json_t *waits_json(const struct thread_status *thread)
 {
     static const char *const conditions[] = {
-        [MUST_SEND] = "send",        [MUST_RECEIVE] = "receive", [MUST_JOIN] = "join",
-        [MUST_UNLOCK] = "unlock",    [MUST_POST] = "post",       [MUST_COMPLETE] = "complete",
-        [MUST_PROGRESS] = "progress"};
+        [MUST_SEND] = "send",         [MUST_RECEIVE] = "receive", [MUST_JOIN] = "join",
+        [MUST_UNLOCK] = "unlock",     [MUST_POST] = "post",       [MUST_COMPLETE] = "complete",
+        [MUST_PROGRESS] = "progress", [MUST_UPDATE] = "update"};
     json_t *list = json_array();
     FOR_EACH (const struct dependency, wait, thread->waits) {
         const struct condition *condition = wait->condition;
@@ -80,7 +80,10 @@ static json_t *epoch_json(const struct run *run, const struct rank_status *rank,
             object, json_pack("{s:o, s:b, s:b}", "target",
                               op->peer == PEER_ALL ? json_string("all") : json_integer(op->peer),
                               "exclusive", op->exclusive, "awaited", lock_is_awaited(rank, op)));
-    else if (op->group)
+    if (is_symmetric(op->window))
+        json_object_set_new(object, "address",
+                            json_string(symmetric_label(run, op->displacement, op->block)));
+    if (op->group)
         json_object_update_new(
             object,
             json_pack("{s:o, s:i}", "ranks",

@@ -40,7 +40,7 @@ static struct window_use *use_of(struct job_status *status, int rank, const stru
 
 static bool allows_threads(const struct function_info *init)
 {
-    return strcmp(init->name, "MPI_Init") != 0;
+    return strstr(init->name, "_thread") || init->variant == VARIANT_SESSION;
 }
 
 __attribute__((noinline)) static void take_call(struct job_status *status,

@@ -25,6 +25,7 @@ enum condition_kind {
     MUST_POST,
     MUST_COMPLETE,
     MUST_PROGRESS, /* any call of MPI will do */
+    MUST_UPDATE,   /* a symmetric variable */
 };
 
 /* Something that other ranks have to do. Threads that wait for the same thing may share one. */
@@ -34,11 +35,12 @@ struct condition {
     bool any;                    /* one of them may be enough */
     const struct window *window; /* with `target`: the lock of MUST_UNLOCK */
     int target;
-    const char *note; /* a likely cause, as a sentence that is safe to print; or NULL */
-    GArray *waits;    /* struct dependency */
-    guint lacks;      /* hangs.c: how many more of its ranks must go on */
-    int stuck[2];     /* hangs.c: the first two of its ranks that are stuck, or -1 */
-    bool followed;    /* hangs.c: all that wait for it are in a hang already */
+    const char *variable; /* in OpenSHMEM, that lock or what is to be updated; otherwise NULL */
+    const char *note;     /* a likely cause, as a sentence that is safe to print; or NULL */
+    GArray *waits;        /* struct dependency */
+    guint lacks;          /* hangs.c: how many more of its ranks must go on */
+    int stuck[2];         /* hangs.c: the first two of its ranks that are stuck, or -1 */
+    bool followed;        /* hangs.c: all that wait for it are in a hang already */
 };
 
 /* How sure it is that a thread cannot go on until a condition is met. */

@@ -144,9 +144,12 @@ static void put_epoch(const struct writer *writer, const struct operation *op)
 {
     GString *text = writer->text;
     bool live = writer->run->ranks[op->rank].state == RANK_RUNNING;
-    if (op->kind == OP_LOCK) {
-        static const char *const verbs[][2] = {{"held", "holds"}, {"asked for", "asks for"}};
-        bool awaited = lock_is_awaited(writer->rank, op);
+    static const char *const verbs[][2] = {{"held", "holds"}, {"asked for", "asks for"}};
+    bool awaited = op->kind == OP_LOCK && lock_is_awaited(writer->rank, op);
+    if (is_symmetric(op->window)) {
+        g_string_append_printf(text, "\n%s the lock ", verbs[awaited][live]);
+        text_append(text, symmetric_label(writer->run, op->displacement, op->block));
+    } else if (op->kind == OP_LOCK) {
         g_string_append_printf(text, "\n%s %s lock", verbs[awaited][live],
                                op->exclusive ? "an exclusive" : "a shared");
         put_window(writer, " of ", op->window);

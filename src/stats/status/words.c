@@ -37,8 +37,11 @@ void condition_close(GString *out, const struct condition *condition)
                                            [MUST_UNLOCK] = " to unlock",
                                            [MUST_POST] = " to call MPI_Win_post",
                                            [MUST_COMPLETE] = " to call MPI_Win_complete",
-                                           [MUST_PROGRESS] = " to make progress in MPI"};
+                                           [MUST_PROGRESS] = " to make progress in MPI",
+                                           [MUST_UPDATE] = " to update"};
     g_string_append(out, closings[condition->kind]);
+    if (condition->variable)
+        text_append(g_string_append_c(out, ' '), condition->variable);
 }
 
 const char *wait_verb(const struct job_status *status, enum certainty certainty, bool plural)
@@ -53,7 +56,9 @@ bool lock_is_awaited(const struct rank_status *rank, const struct operation *loc
     FOR_EACH (const struct thread_status, thread, rank->threads)
         if (is_in_mpi(thread) && thread->call.window == lock->window &&
             thread->call.peer == lock->peer &&
+            (!is_symmetric(lock->window) || thread->call.displacement == lock->displacement) &&
             (thread->call.function->info.shape == SHAPE_LOCK ||
+             thread->call.function->info.shape == SHAPE_SET_LOCK ||
              (thread->waits &&
               g_array_index(thread->waits, struct dependency, 0).condition->kind == MUST_UNLOCK)))
             return true;

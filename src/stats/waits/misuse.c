@@ -83,7 +83,8 @@ static void check_call(struct misuse_sums *misuses, const struct event *event)
     if (call->error)
         add(misuses, MISUSE_ERROR, point_of_call(event), call->error);
     if (call->error || !call->window || call->epoch.kind == EPOCH_OF_LOCK ||
-        call->peer == PEER_NULL || rank_is_lossy(&misuses->run->ranks[event->rank]))
+        is_symmetric(call->window) || call->peer == PEER_NULL ||
+        rank_is_lossy(&misuses->run->ranks[event->rank]))
         return;
     if (shape_has(shape, TRAIT_TRANSFER) && call->epoch.kind == EPOCH_NONE)
         add(misuses, MISUSE_TRANSFER_OUTSIDE_EPOCH, point_of_call(event), ERROR_NONE);

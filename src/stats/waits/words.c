@@ -20,10 +20,12 @@ static const struct {
     [LOCK_CONTENTION] = {"lock_contention", "lock contention"},
     [WAIT_FOR_PROGRESS] = {"wait_for_progress", "waits for progress"},
     [EMPTY_FLUSH] = {"empty_flush", "empty flushes"},
+    [LATE_UPDATE] = {"late_update", "late updates"},
 };
 
 enum {
     ANY_CALL = -1,
+    ANY_OF_OPENSHMEM = -2, /* in place of a shape */
     NEGLIGIBLE_FRACTION = 20
 };
 
@@ -47,6 +49,8 @@ static const struct {
      "Post the receive earlier, or split the exchange into MPI_Irecv and MPI_Isend."},
     {LATE_RECEIVER, ANY_CALL, ANY_CALL,
      "Post the receive earlier, or do more work before waiting for the send."},
+    {WAIT_AT_COLLECTIVE, ANY_OF_OPENSHMEM, ANY_CALL,
+     "Even out the work before it, or synchronise only the PEs that need it, with a flag."},
     {WAIT_AT_COLLECTIVE, SHAPE_COLLECTIVE, MODE_BLOCKING,
      "Even out the work before the collective, or use its non-blocking form and work meanwhile."},
     {WAIT_AT_COLLECTIVE, SHAPE_COMPLETE, ANY_CALL,
@@ -63,6 +67,8 @@ static const struct {
     {LATE_COMPLETE, ANY_CALL, ANY_CALL,
      "Call MPI_Win_complete right after the last transfer, or let the target work and poll with "
      "MPI_Win_test."},
+    {LOCK_CONTENTION, ANY_OF_OPENSHMEM, ANY_CALL,
+     "Hold the lock for less time, split it into several, or use atomics instead."},
     {LOCK_CONTENTION, ANY_CALL, ANY_CALL,
      "Hold the lock for less time, or use atomics under a shared lock."},
     {WAIT_FOR_PROGRESS, SHAPE_SEND, ANY_CALL,
@@ -74,6 +80,8 @@ static const struct {
      "Turn on asynchronous progress (a progress thread, or Casper for one-sided calls), or let the "
      "other rank call MPI more often."},
     {EMPTY_FLUSH, ANY_CALL, ANY_CALL, "Flush only after a transfer, and only its target."},
+    {LATE_UPDATE, ANY_CALL, ANY_CALL,
+     "Update the variable earlier, even out the work before that, or do more work before waiting."},
 };
 
 static const struct {
@@ -101,11 +109,16 @@ const char *wait_kind_words(enum wait_kind kind)
     return waits[kind].words;
 }
 
+static bool has_shape(const struct function_info *info, int shape)
+{
+    return shape == ANY_OF_OPENSHMEM ? is_of_openshmem(info)
+                                     : shape == ANY_CALL || shape == info->shape;
+}
+
 const char *wait_advice(enum wait_kind kind, const struct function *waiter)
 {
     size_t row = 0;
-    while (advice[row].kind != kind ||
-           (advice[row].shape != ANY_CALL && advice[row].shape != waiter->info.shape) ||
+    while (advice[row].kind != kind || !has_shape(&waiter->info, advice[row].shape) ||
            (advice[row].mode != ANY_CALL && advice[row].mode != waiter->info.mode))
         row++;
     return advice[row].text;
@@ -152,6 +165,8 @@ void hot_spot_append(GString *out, const struct run *run, const struct hot_spot 
     }
     g_string_append(out, spot->kind == WAIT_FOR_PROGRESS ? " to return to MPI, in " : " to reach ");
     text_append_at(out, spot->cause.function->info.name, run, spot->cause.site);
+    if (spot->kind == LATE_UPDATE)
+        g_string_append(out, " (inferred from the address)");
 }
 
 const char *misuse_kind_name(enum misuse_kind kind)

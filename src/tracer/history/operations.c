@@ -421,6 +421,19 @@ static void follow_lock(struct history *history, const struct ended_call *ended,
     }
 }
 
+/* OpenSHMEM's locks go by their addresses, where MPI's go by their targets. */
+static void follow_variable_lock(struct history *history, const struct ended_call *ended,
+                                 const struct function_info *info)
+{
+    int64_t held = HELD_LOCK + ended->call->args[ARG_ADDRESS];
+    if (!ended->has_returned || !ended->object)
+        return;
+    if (info->shape == SHAPE_SET_LOCK)
+        begin_epoch(history, ended, held);
+    else
+        end_epoch(history, ended, held);
+}
+
 static void follow_synchronisation(struct history *history, const struct ended_call *ended,
                                    const struct function_info *info)
 {
@@ -531,6 +544,8 @@ follower *operations_follower(const struct function_info *info)
         [SHAPE_FENCE] = follow_fence,
         [SHAPE_LOCK] = follow_lock,
         [SHAPE_UNLOCK] = follow_lock,
+        [SHAPE_SET_LOCK] = follow_variable_lock,
+        [SHAPE_CLEAR_LOCK] = follow_variable_lock,
         [SHAPE_ACCESS_BEGIN] = follow_synchronisation,
         [SHAPE_ACCESS_END] = follow_synchronisation,
         [SHAPE_EXPOSURE_BEGIN] = follow_synchronisation,

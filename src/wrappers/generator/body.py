@@ -69,7 +69,8 @@ def usual_end(call: Call) -> str:
     if call.request:
         return "tracked_end($request)" if call.mode == "persistent" else "nonblocking_end($request)"
     # Only the calls that programs make by the million are worth the code of an inline end.
-    return "quick_end()" if call.row.family in ("rma", "p2p") and call.row.before else "plain_end()"
+    is_hot = call.is_of_mpi and call.row.family in ("rma", "p2p") and call.row.before
+    return "quick_end()" if is_hot else "plain_end()"
 
 
 def before(call: Call, binding: Binding) -> list[str]:
@@ -93,9 +94,10 @@ def untimed(call: Call, binding: Binding, timed: list[str], forward: list[str], 
             leave: str) -> list[str]:
     """The entry point of a poll. It runs `timed` instead if the poll joins no batch."""
     begin = expand("untimed_" + (call.row.before or "plain_begin()"), call, binding, False, "&poll")
-    flag = re.search(r"\(\$(\d+)", call.row.after)
-    if not flag:
+    first = re.match(r"\w+\((?:\$(\d+)|(flag_of\(!?result\)))", call.row.after)
+    if not first:
         raise TableError(f"the end hook of a poll takes its flag first: {call.row.after}")
+    flag = first[2] or call.prototype.parameters[int(first[1]) - 1].name
     return [
         "struct mpi_call call;",
         f"struct untimed poll = {{.call = &call, .function = FUNCTION_{call.name}, "
@@ -103,8 +105,7 @@ def untimed(call: Call, binding: Binding, timed: list[str], forward: list[str], 
         f"if (!{begin[:-1]}) {{", *("    " + line for line in timed), "}",
         *fill_status(call, binding, untimed=True),
         *forward,
-        f"if (untimed_end_if_failed(&poll, {error}, "
-        f"{call.prototype.parameters[int(flag[1]) - 1].name}))",
+        f"if (untimed_end_if_failed(&poll, {error}, {flag}))",
         f"    {leave}",
         "untimed_resume(&poll);",
         f"if (returned(&call, {error}))",

@@ -16,8 +16,7 @@ def each(macro: str, names: Iterable[str]) -> str:
     return " \\\n    ".join([f"#define {macro}(X)", *(f"X({name})" for name in names)])
 
 
-def header(calls: list[Call], fortran: Library, profiling_names: list[str],
-           entry_point_count: int) -> str:
+def header(calls: list[Call], fortran: Library, profiling_names: list[str]) -> str:
     pointers = "\n".join(
         wrap(f"{call.prototype.result} (*{call.name})({call.prototype.signature});", " " * 8)
         for call in calls)
@@ -29,7 +28,6 @@ def header(calls: list[Call], fortran: Library, profiling_names: list[str],
 #include "wrappers/mpi_api.h"
 
 #define HAVE_FORTRAN {int(bool(fortran.symbols))}
-#define ENTRY_POINT_COUNT {entry_point_count}
 
 {each("EACH_FUNCTION", (call.name for call in calls))}
 
@@ -38,23 +36,30 @@ def header(calls: list[Call], fortran: Library, profiling_names: list[str],
 #define AS_FUNCTION(name) FUNCTION_##name,
 enum function {{
     EACH_FUNCTION(AS_FUNCTION)
-    FUNCTION_COUNT
+    MPI_FUNCTION_COUNT
 }};
-_Static_assert((int)FUNCTION_COUNT <= MAX_FUNCTIONS, "the format has a number for each");
 
+/* In the tracer for OpenSHMEM, its functions follow MPI's. */
 extern const struct function_info function_table[] __attribute__((visibility("hidden")));
+extern const unsigned function_count __attribute__((visibility("hidden")));
 
 /* What calls are forwarded to, and what the wrappers ask their own questions of. */
 union real_functions {{
     struct {{
 {pointers}
     }};
-    void *all[FUNCTION_COUNT];
+    void *all[MAX_FUNCTIONS];
 }};
 extern union real_functions real __attribute__((visibility("hidden")));
 
 #endif
 """
+
+
+def openshmem_header(calls: list[Call]) -> str:
+    numbers = "\n".join(f"#define FUNCTION_{call.name} (MPI_FUNCTION_COUNT + {place})"
+                        for place, call in enumerate(calls))
+    return f'#include "functions.h"\n\n{numbers}\n'
 
 
 def info(call: Call) -> str:
@@ -65,4 +70,5 @@ def info(call: Call) -> str:
 
 def source(calls: list[Call]) -> str:
     return "\n".join(['#include "functions.h"\n', "const struct function_info function_table[] = {",
-                      *map(info, calls), "};\n"])
+                      *map(info, calls), "};", f"const unsigned function_count = {len(calls)};",
+                      f'_Static_assert({len(calls)} <= MAX_FUNCTIONS, "each has a number");\n'])

@@ -15,7 +15,7 @@ class Row(NamedTuple):
 def rows(calls: list[Call], fortran: list[Entry]) -> list[Row]:
     """In the order of strcmp()."""
     return sorted([
-        *(Row(call.prototype.name, "P" + call.prototype.name) for call in calls),
+        *(Row(call.prototype.name, call.profiling_name) for call in calls),
         *(Row(entry.name, entry.profiling_name) for entry in fortran),
         *(Row(other, entry.profiling_name, entry.name)
           for entry in fortran for other in entry.other_names)])
@@ -32,5 +32,5 @@ def source(table: list[Row]) -> str:
     declarations = [f'extern char address_of_{row.name}[] __asm__("{row.name}");'
                     for row in table if not row.alias_of]
     return "\n".join(['#include "wrappers/plugin.h"\n', *declarations,
-                      "\nconst struct entry_point entry_points[] = {",
-                      *map(initializer, table), "};\n"])
+                      "\nstatic const struct entry_point entry_points[] = {",
+                      *map(initializer, table), "};\n", "DEFINE_PLUGIN(entry_points);\n"])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HEADER = Path(__file__).resolve().parent.parent / "mpi_api.h"
+OPENSHMEM_HEADER = HEADER.with_name("openshmem_api.h")
 TYPE_WORDS = {"const", "void", "char", "int", "long", "unsigned", "double"}
 
 
@@ -28,7 +29,7 @@ class Parameter:
     @property
     def base(self) -> str:
         """The type without qualifiers and pointers."""
-        return re.sub(r"\bconst\b|\*", "", self.type).strip()
+        return re.sub(r"\b(const|volatile)\b|\*", "", self.type).strip()
 
     @property
     def depth(self) -> int:
@@ -79,36 +80,48 @@ def name(mpicc: list[str]) -> str:
 def parse_parameter(text: str, position: int) -> Parameter:
     declarator, bracket, rest = text.partition("[")
     words = re.findall(r"\w+|\*", declarator)
-    named = len(words) > 1 and re.fullmatch(r"[a-z]\w*", words[-1]) and words[-1] not in TYPE_WORDS
+    named = len(words) > 1 and re.fullmatch(r"([a-z]|PE_)\w*", words[-1]) \
+        and words[-1] not in TYPE_WORDS
     name = words.pop() if named else f"argument{position}"
     return Parameter(name, " ".join(words).replace("* *", "**").replace("* *", "**"),
                      (bracket + rest).replace(" ", ""))
 
 
-def prototypes(mpicc: list[str]) -> list[Prototype]:
-    """By name. Of MPI_X and PMPI_X the first to be declared counts: it has parameter names."""
-    text = " ".join(run([*mpicc, "-E", "-P", "-D__attribute__(x)=", str(HEADER)]).split())
+def declared(mpicc: list[str], header: Path, opening: str) -> list[Prototype]:
+    """By name. `opening` matches a result and a name. The first declaration of a name counts."""
+    text = " ".join(run([*mpicc, "-E", "-P", "-D__attribute__(x)=", str(header)]).split())
     found: dict[str, Prototype] = {}
-    for result, function, listed in re.findall(r"(\w+) P?(MPI_\w+) ?\(([^()]*)\) ?;", text):
+    for result, function, listed in re.findall(opening + r" ?\(([^()]*)\) ?;", text):
         texts = [part.strip() for part in listed.split(",")]
         parameters = tuple(parse_parameter(part, i) for i, part in enumerate(texts, 1)
                            if part not in ("void", "...", ""))
-        found.setdefault(function, Prototype(function, result, parameters, "..." in texts))
+        found.setdefault(function, Prototype(function, result.strip(), parameters, "..." in texts))
     return [found[function] for function in sorted(found)]
 
 
-def linked(compiler: list[str], source: str, text: str) -> Library:
-    """The MPI libraries that the compiler links a program with."""
+def prototypes(mpicc: list[str]) -> list[Prototype]:
+    """Of MPI_X and PMPI_X, the first to be declared has parameter names."""
+    return declared(mpicc, HEADER, r"(\w+) P?(MPI_\w+)")
+
+
+def openshmem_prototypes(mpicc: list[str]) -> list[Prototype]:
+    """With those of the system's headers that it includes."""
+    return declared(mpicc, OPENSHMEM_HEADER, r"(?<=[;{}])([\w *]+?)\b(\w+)")
+
+
+def linked(compiler: list[str], source: str, text: str, stem: str = "mpi",
+           telltale: str = "PMPI_Wtick") -> Library:
+    """The libraries with `stem` in their names that the compiler links a program with."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, source).write_text(text)
         trace = run([*compiler, source, "-Wl,--no-as-needed,--trace"], folder)
     library = Library()
-    for path in dict.fromkeys(re.findall(r"/[^\n()]*/lib\w*mpi[^/\n()]*", trace)):
+    for path in dict.fromkeys(re.findall(rf"/[^\n()]*/lib\w*{stem}[^/\n()]*", trace)):
         shared = ".so" in Path(path).name
         listing = run(["nm", "--defined-only", "--portability", "-D" if shared else "-g", path])
         symbols = re.findall(r"^(\w+)\S* [A-Zi]", listing, re.MULTILINE)
         library.symbols.update(symbols)
-        if shared and "PMPI_Wtick" in symbols:
+        if shared and telltale in symbols:
             named = re.search(r"^ *SONAME +(\S+)", run(["objdump", "-p", path]), re.MULTILINE)
             library.soname = named[1] if named else Path(path).name
     return library
@@ -123,3 +136,8 @@ def c_library(mpicc: list[str]) -> Library:
 
 def fortran_library(mpifc: list[str]) -> Library:
     return linked(mpifc, "probe.f90", "call MPI_Finalize(i)\nend\n") if mpifc else Library()
+
+
+def openshmem_library(mpicc: list[str], libraries: list[str]) -> Library:
+    return linked([*mpicc, "-Wl,--no-as-needed", *libraries], "probe.c",
+                  "int main() { return 0; }\n", "shmem", "pshmem_init")

@@ -14,6 +14,7 @@ UNTRACED = re.compile(r"MPI_(T_.*|.*_((c|f|f08)2(c|f|f08)|toint|fromint)|Wtime|W
 MAKE_NO_OPERATION = {"plain", "query", "start", "complete", "request_free", "ready"}
 # What an entry point calls its own variables.
 RESERVED = {"call", "real", "next", "result", "ierror", "assert"}
+MODES = {"poll", "implicit"}
 
 
 class TableError(Exception):
@@ -26,9 +27,13 @@ class Row:
     family: str = "other"
     shape: str = "plain"
     variant: str = "none"
-    poll: bool = False
+    mode: str = ""  # one of MODES, or else it follows from the prototype
     before: str = ""
     after: str = ""
+
+    @property
+    def poll(self) -> bool:
+        return self.mode == "poll"
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,14 @@ class Call:
     def name(self) -> str:
         """Without MPI_."""
         return self.prototype.name.removeprefix("MPI_")
+
+    @property
+    def is_of_mpi(self) -> bool:
+        return self.name != self.prototype.name
+
+    @property
+    def profiling_name(self) -> str:
+        return ("P" if self.is_of_mpi else "p") + self.prototype.name
 
     @property
     def small_name(self) -> str:
@@ -63,7 +76,7 @@ class Call:
             return "persistent" if self.small_name.endswith("_init") else "nonblocking"
         if self.row.family == "io" and self.small_name.endswith("_begin"):
             return "split"
-        return "poll" if self.row.poll else "blocking"
+        return self.row.mode or "blocking"
 
     @property
     def route(self) -> str:
@@ -72,12 +85,13 @@ class Call:
 
 def parse_row(line: str, family: str) -> Row:
     names, kind, *hooks = [cell.strip() for cell in line.split("|")] + [""]
-    words = [word for word in kind.split() if word != "poll"]
+    words = [word for word in kind.split() if word not in MODES]
     if not 1 <= len(words) <= 2 or any(hooks[2:]):
-        raise TableError(f"expected `names | shape [variant] [poll] | hook | hook`: {line}")
+        raise TableError(f"expected `names | shape [variant] [mode] | hook | hook`: {line}")
     before, after = (hooks + ["", ""])[:2]
     shape, variant = (words + ["none"])[:2]
-    return Row(tuple(names.split()), family, shape, variant, "poll" in kind.split(), before, after)
+    mode = next((word for word in kind.split() if word in MODES), "")
+    return Row(tuple(names.split()), family, shape, variant, mode, before, after)
 
 
 def read(path: Path) -> list[Row]:
@@ -95,11 +109,11 @@ def is_traced(prototype: Prototype) -> bool:
     return not UNTRACED.fullmatch(prototype.name)
 
 
-def describe(prototype: Prototype, rows: list[Row]) -> Call:
+def describe(prototype: Prototype, rows: list[Row], listed_as: str = "") -> Call:
     parameters = tuple(replace(p, name=p.name + "_") if p.name in RESERVED else p
                        for p in prototype.parameters)
     call = Call(replace(prototype, parameters=parameters), Row())
     for row in rows:
-        if any(fnmatchcase(call.small_name, pattern) for pattern in row.names):
+        if any(fnmatchcase(listed_as or call.small_name, pattern) for pattern in row.names):
             return replace(call, row=row)
     return call
