@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from checker import find_faults
-from harness import TESTS, execute
+from harness import ROOT, TESTS, execute
 
 TRANSFERS = {"MPI_Put", "MPI_Get", "MPI_Accumulate", "MPI_Get_accumulate", "MPI_Fetch_and_op",
              "MPI_Compare_and_swap"}
@@ -102,3 +103,14 @@ def test_an_opencoarrays_test_passes_and_each_of_its_calls_is_traced(debian_open
     assert [fault for fault in find_faults(archive) if "with tag 424242" not in fault] == []
     assert archive.calls(call)
     assert_holds(archive, read_counts(job, images))
+
+
+def test_the_finding_of_a_contended_coarray_atomic_names_its_line_of_fortran(debian_openmpi):
+    source = ROOT / "examples/coarray_counter.f90"
+    (line,) = [number for number, text in enumerate(source.read_text().splitlines(), 1)
+               if "atomic_fetch_add" in text]
+    program = replace(debian_openmpi, fc=["caf.openmpi"]).compile(source)
+    job = debian_openmpi.run(program, ranks=3)
+    assert job.run.totals("MPI_Fetch_and_op")["count"] == int(job.stdout.split()[0])
+    spot = next(spot for spot in job.run.stats["hot_spots"] if spot["kind"] == "lock_contention")
+    assert spot["site"] == f"coarray_counter.f90:{line}"

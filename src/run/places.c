@@ -105,6 +105,15 @@ static const struct location *above_wrappers(struct keyed *counts, const struct 
     return place;
 }
 
+/* The compiler made these calls, for a statement on coarrays. No user has their code in mind. */
+static const struct location *above_runtime(const struct location *place)
+{
+    for (const struct location *at = place; at->caller; at = at->caller)
+        if (at->function && g_str_has_prefix(at->function, "_gfortran_caf_"))
+            place = at->caller;
+    return place;
+}
+
 /* A stripped library still names what it exports, which says more than an offset in its helpers. */
 static const struct location *with_a_name(const struct location *place)
 {
@@ -134,7 +143,8 @@ static struct place_of_site *find_places(const struct run *run)
         places[site->id] = (struct place_of_site){site_location(run, site), site};
         if (!site->innermost)
             continue;
-        const struct location *at = with_a_name(above_wrappers(&counts, site_location(run, site)));
+        const struct location *at =
+            with_a_name(above_runtime(above_wrappers(&counts, site_location(run, site))));
         struct first *first =
             keyed_get(&firsts, table_key((uintptr_t)at->label, (uintptr_t)at->file));
         first->site = first->site ? first->site : site;
