@@ -16,6 +16,7 @@ import footprint
 import keeping
 import merging
 import naming
+import openshmem
 import polls
 import programs
 import sampling
@@ -41,7 +42,7 @@ PARTS: dict[str, Callable[[Options], None]] = {
     "calls": calls.report, "features": features.report, "footprint": footprint.report,
     "keep-last": keeping.report_cost, "long-job": keeping.report_length,
     "polls": polls.report, "programs": programs.report, "samples": sampling.report,
-    "naming": naming.report, "merge": merge_rates}
+    "naming": naming.report, "openshmem": openshmem.report, "merge": merge_rates}
 
 
 def peers(extrae: Path | None, scorep: Path | None) -> Iterator[Tool]:
