@@ -111,7 +111,9 @@ def test_a_click_on_a_wait_shows_the_chain_back_to_its_cause(browser, relayed):
     for kind in "Pressed", "Released":
         browser.mouse(kind, x, y, button="left", clickCount=1)
     assert steps(browser) == [(0, 1), (1, 2), (2, 3)]
-    assert "Rank 3 spent the 40.0 ms before that 100% outside MPI" in browser.text(".root")
+    assert "Rank 3 was outside MPI for 100% of the 40.0 ms before that" in browser.text(".root")
+    assert re.search(r"mostly between \S+ and \S+\.\s+Over the whole run: Rank 3 caused",
+                     browser.text(".root"))
     assert is_in_view(browser, 3, 81 * MILLISECOND) and not is_in_view(browser, 3, 60 * MILLISECOND)
     browser.keys("Escape")
     assert browser.each(".chain", "it.hidden") == [True]
@@ -130,6 +132,18 @@ def test_a_chain_ends_at_a_rank_that_waited_no_more_than_the_others(browser, syn
     browser.value(f"timeline.follow([recorded.lanes[0][0].waits.within({60 * MILLISECOND}, "
                   "Infinity)[0]])")
     assert steps(browser) == [(0, 1)]
+
+
+def test_a_chain_can_end_in_a_slow_call(browser, synthesize, tmp_path):
+    job = Simulation(3)
+    job.latency, usual = 30 * MILLISECOND, job.latency
+    job.call(1, "Send", 2)
+    job.latency = usual
+    job.call(2, "Recv", 1)
+    job.late_sender(1, 0)
+    browser.open(report_of(job.run(synthesize, tmp_path)))
+    browser.press("#verdict", "Show in timeline")
+    assert re.match(r"Rank 1 was in MPI_Send at .* for 100% of the 30.0 ms", browser.text(".root"))
 
 
 def test_a_hot_spot_of_waits_too_short_to_keep_still_leads_to_one(browser, synthesize, tmp_path):

@@ -15,7 +15,7 @@ function lastInStep(data, wait) {
     if (["lock_contention", "wait_for_progress"].includes(wait.kind))
         return wait.begin;
     const before = Math.min(data.callOf(wait)?.begin ?? Infinity, wait.begin - 1);
-    const last = (spans, test) => spans.within(-Infinity, before).findLast((span) => span.end <= before && test(span))?.end ?? 0;
+    const last = (spans, test) => spans.lastBy(before, test)?.end ?? 0;
     const own = data.lane(wait);
     return Math.max(last(own.calls, ({ place }) => place.hue === COLLECTIVE || place.call === "MPI_Win_fence"),
         last(own.waits, (other) => isSameThread(other.cause, wait.cause) && other.end < wait.begin - wait.time / 100),
@@ -41,13 +41,39 @@ function chainFrom(data, first) {
     }
 }
 
-// Waits that lead to a cause of the analysis: first those that are long, and come a long way.
+// The longest piece on which a chain's last thread fell behind: a call, without its waiting, or a
+// stretch between two. Where calls are binned, no stretch is known but by the call that it came late to.
+function slowPiece(data, { waits, since }) {
+    const { cause: root } = waits.at(-1);
+    const lane = data.lane(root);
+    const calls = lane.calls.within(since - 1, root.time + 1);
+    const inside = ({ begin, end }) => Math.max(Math.min(end, root.time) - Math.max(begin, since), 0);
+    const working = (call) => inside(call) - sum(lane.waits.within(call.begin + 1, call.end - 1).map(inside));
+    const pieces = calls.flatMap((call, i) => present([{ before: call.place, time: working(call), isCall: true },
+        i && !data.bins && { after: calls[i - 1].place, before: call.place, time: call.begin - calls[i - 1].end }]));
+    const longest = heaviest(pieces, (piece) => piece.time);
+    const isMost = 2 * longest?.time > root.time - since;
+    return isMost || longest?.after ? { ...longest, isMost } : { before: root.place };
+}
+
+// In how many of its two ends that piece is the one of a cause of the analysis.
+const likeness = ({ after, before, isCall }, cause) =>
+    isSameName(before.site, cause.before) + Boolean(isCall ? !cause.after : after && isSameName(after.site, cause.after));
+
+// Waits that lead to a cause: first those that are long, and come a long way. If none that is kept
+// leads to the rank that caused most, the cause's other ranks are known by their site.
 function waitsBehind(data, cause) {
-    const longest = [...data.waits].sort((a, b) => b.time - a.time);
-    const tried = new Set([...longest.slice(0, MOST_TRIED), ...longest.filter((wait) => wait.cause.rank === cause.rank).slice(0, MOST_TRIED)]);
-    const chains = [...tried].map((wait) => chainFrom(data, wait).waits).filter((waits) => waits.at(-1).cause.rank === cause.rank);
-    const fits = (waits) => Number(isSameName(waits.at(-1).cause.place.site, cause.before));
-    return chains.sort((a, b) => fits(b) - fits(a) || b.length * b[0].time - a.length * a[0].time).map(([wait]) => wait);
+    const longest = data.waits.toSorted((a, b) => b.time - a.time);
+    const isOfSite = (wait) => [wait.place, wait.cause.place].some(({ site }) => isSameName(site, cause.before));
+    const tried = new Set([() => true, (wait) => wait.cause.rank === cause.rank, isOfSite].flatMap((test) => longest.filter(test).slice(0, MOST_TRIED)));
+    const found = [...tried].map((wait) => {
+        const chain = chainFrom(data, wait);
+        const last = chain.waits.at(-1);
+        const fit = 3 * (last.cause.rank === cause.rank) + Math.max(likeness(slowPiece(data, chain), cause), last.kind === "empty_flush" && isOfSite(last));
+        return { wait, fit, weight: chain.waits.length * wait.time };
+    });
+    const best = Math.max(largest(found.map(({ fit }) => fit)), 1);
+    return found.filter(({ fit }) => fit === best).sort((a, b) => b.weight - a.weight).map(({ wait }) => wait);
 }
 
 function waitsAt(data, spot, region) {
@@ -57,7 +83,8 @@ function waitsAt(data, spot, region) {
 }
 
 // What the thread at the end of a chain did instead of coming.
-function rootWords(data, { waits, since, goesOn }, causes) {
+function rootWords(data, chain, causes) {
+    const { waits, since, goesOn } = chain;
     const { cause: root, kind } = waits.at(-1);
     const who = rankLink(root.rank, capital(threadName(data, root)));
     if (goesOn)
@@ -71,10 +98,14 @@ function rootWords(data, { waits, since, goesOn }, causes) {
     data.lane(root).regions.each(since, root.time, ({ begin, end, region: { kind: { name } } }) =>
         regions.set(name, (regions.get(name) ?? 0) + Math.min(end, root.time) - Math.max(begin, since)));
     const longest = [...regions].sort((a, b) => b[1] - a[1]).slice(0, 3).filter(([, time]) => time > (root.time - since) / 20);
-    const cause = causes.find((row) => row.rank === root.rank);
-    return [element("b", who), ` spent the ${asNanos(root.time - since)} before that ${asPercent(outside)} outside MPI`,
-        shares[WAITING] >= 0.01 && ` and ${asPercent(shares[WAITING])} waiting`,
-        longest.map(([name, time], i) => [i ? ", " : ": ", `${asNanos(time)} in `, code(name)]), ".",
+    const piece = slowPiece(data, chain);
+    const cause = heaviest(causes.filter((row) => row.rank === root.rank), (row) => likeness(piece, row));
+    const ofTime = (share) => `${asPercent(share)} of the ${asNanos(root.time - since)} before that`;
+    return [element("b", who), piece.isCall
+        ? [" was in ", callAt(piece.before.call, piece.before.site), `, and not known to wait, for ${ofTime(piece.time / (root.time - since))}`]
+        : [` was outside MPI for ${ofTime(outside)}`, piece.isMost && [", mostly between ", code(piece.after.site), " and ", code(piece.before.site)]],
+        shares[WAITING] >= 0.01 && `; it waited for ${asPercent(shares[WAITING])}`, ". ",
+        longest.length > 0 && [longest.map(([name, time], i) => [i ? ", " : "It spent ", `${asNanos(time)} in `, code(name)]), "."],
         cause && note("Over the whole run: ", prose(cause.text))];
 }
 

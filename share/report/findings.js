@@ -3,16 +3,17 @@
 
 const FIRST_CAUSES = 2;
 const FIRST_SPOTS = 3;
+const FIRST_REMARKS = 6;
 
 // The terminal's codes of src/stats/sheet/terminal.c.
 const EMPHASES = { 1: "b", "1;31": "b.alert", 36: "span.advice" };
 
 // Calls, sites, functions and options.
-const CODE_IN_PROSE = /(\bMPI_\w+|\b[\w.+-]+(?:\.\w+:\d+|\+0x[\da-f]+)\b|\b\w+(?:(?:::\w+)+(?:\(\))?|\(\))|--[a-z-]+)/;
+const CODE_IN_PROSE = /(\bMPI_\w+|\b[\w.+-]+(?:\.\w+:\d+|\+0x[\da-f]+)\b|\b\w+(?:(?:::\w+)+(?:\(\))?|\(\))|(?<!\S)--[a-z-]+)/;
 
 // A sentence of the analysis.
 function prose(text) {
-    return text.split(CODE_IN_PROSE).map((part, i) => (i % 2 ? code(part) : part.replace(/(?<=\d) (?=m?s\b)/g, "\u00a0")));
+    return text.split(CODE_IN_PROSE).map((part, i) => (i % 2 ? element(part.startsWith("--") ? "code.option" : "code", part) : part.replace(/(?<=\d) (?=m?s\b)/g, "\u00a0")));
 }
 
 function emphasised(text) {
@@ -49,14 +50,15 @@ function findingElement(selector, text, excerpts, timeline, title, find) {
 }
 
 // Each paragraph that is led in bold is a cause, and the first may be a diffuse one, which has no row.
+// As on the screen of `stats`, those that lack of a core would explain do not lead.
 function causeElements({ verdict, analysis, sources }, sheets, timeline) {
     const { diffuse_cause: diffuse } = analysis;
     const causes = verdict.causes.filter(isLed).map((text, place) => {
         const i = place - Boolean(diffuse);
         const cause = sheets.causes.rows[i] ?? (i < 0 && { rank: diffuse.ranks[0] });
-        return findingElement("div.finding.cause", text, sources?.causes[i], timeline, `Waits that lead to rank ${cause.rank}`,
-            cause && ((data) => waitsBehind(data, cause)));
-    });
+        return [cause.activity === "off_core", findingElement("div.finding.cause", text, sources?.causes[i], timeline, `Waits behind “${text.split("\x1b[")[1].slice(2)}”`,
+            cause && ((data) => waitsBehind(data, cause)))];
+    }).sort(([a], [b]) => a - b).map(([, made]) => made);
     return [firstOf(causes, FIRST_CAUSES), paragraphs(verdict.causes.filter((text) => !isLed(text)))];
 }
 
@@ -82,8 +84,8 @@ function verdictSection(report, sheets, timeline) {
         paragraphs(verdict.preface),
         causeElements(report, sheets, timeline),
         element("div.efficiency", element("div", paragraphs(verdict.efficiency)), efficiencyBars(analysis)),
-        [...analysis.left_out, ...remarks.lines].map((line) => note(/^\w+ /.test(line) ? sentence(line) : line)),
-        remarks.lines_cut && note(`${counted(remarks.lines_cut, "more remark")} did not fit.`));
+        firstOf([...analysis.left_out, ...remarks.lines].map((line) => note(prose(/^\w+ /.test(line) ? sentence(line) : line))), FIRST_REMARKS),
+        didNotFit(remarks.lines_cut, "more remark", "mpitrace stats"));
 }
 
 function statusSection(status) {
@@ -109,7 +111,7 @@ function findingsSection({ verdict, analysis, sources }, sheets, timeline, table
     });
     return element("div.card", paragraphs(verdict.spots.filter((text) => !isLed(text))), firstOf(spots, FIRST_SPOTS),
         didNotFit(verdict.spots_cut, "more hot spot", "mpitrace stats --findings"),
-        verdict.warnings.length > 0 && element("div.warnings", firstOf(paragraphs(verdict.warnings), 6),
+        verdict.warnings.length > 0 && element("div.warnings", firstOf(paragraphs(verdict.warnings), FIRST_REMARKS),
             didNotFit(verdict.warnings_cut, "more warning", "mpitrace stats --findings")),
         tables && element("details", element("summary", "Tables of causes, the critical path and waits"), tables));
 }

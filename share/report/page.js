@@ -30,12 +30,12 @@ function themeButton() {
     });
 }
 
-function describeRun({ analysis, verdict, mpi, began, writer }) {
-    const date = new Date(began).toISOString().slice(0, 16).replace("T", " ");
+function describeRun({ analysis, verdict, mpi, writer }) {
+    const facts = [analysis.date && `on ${analysis.date.slice(0, 16).replace("T", " ")} UTC`, analysis.job_id && `as job ${analysis.job_id}`, mpi && `with ${mpi}`];
     document.title = `${analysis.program ?? "Run"}: mpitrace report`;
     document.querySelector("h1").textContent = analysis.program ?? "mpitrace report";
     document.getElementById("about").textContent = verdict.run.join(" ");
-    document.querySelector("footer").textContent = `Run on ${date} UTC with ${mpi}. Report by ${writer}.`;
+    document.querySelector("footer").textContent = `Run ${present(facts).join(" ")}. Report by ${writer}.`;
 }
 
 // The profile has every sheet that is not named here. Misuse is among the findings, in words.

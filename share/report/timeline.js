@@ -93,7 +93,7 @@ class Timeline extends Chart {
         const { data } = this;
         const view = Object.assign(this.view, change);
         const width = Math.min(view.to - view.from, data.end);
-        view.from = clamp(view.from, 0, data.end - width);
+        view.from = clamp(view.from, 0, Math.min(data.end - 0.97 * width, 2 * (data.end - width))); // the end gets a margin
         view.to = view.from + width;
         view.top = clamp(Math.round(view.top), 0, data.ranks - view.rows);
         this.cursor = clamp(this.cursor, view.top, view.top + view.rows - 1);
@@ -197,7 +197,7 @@ class Timeline extends Chart {
             [...this.chain.querySelectorAll("button")].find((it) => it.textContent === text).focus();
         });
         fill(this.chain, element("div.heading", element("h3", title ?? "The way back to the cause"),
-            title && element("span.note", swatch("mark"), `wait ${asCount(index + 1)} of the ${asCount(waits.length)} marked`),
+            waits.length > 1 && element("span.note", swatch("mark"), `wait ${asCount(index + 1)} of the ${asCount(waits.length)} marked`),
             group("Chosen wait", turn("Previous", -1), turn("Next", 1), button("Close", () => this.follow([])))),
         chainElement(data, chain, this.causes, (wait) => this.goTo(wait.begin, wait.end, [wait.rank])));
         const [begin, { end }] = [Math.min(...chain.waits.map((wait) => wait.begin)), waits[index]];

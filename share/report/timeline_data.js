@@ -18,6 +18,19 @@ const RECORDED = WAITING + 3;
 const FIRST_TINT = WAITING + 4;
 const KINDS = FIRST_TINT + TINTS;
 
+// The first index from which a test holds, or `length`.
+function firstWhere(length, test) {
+    let low = 0;
+    for (let high = length; low < high;) {
+        const middle = (low + high) >> 1;
+        if (test(middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 // Things with a begin and an end, which may overlap.
 class Spans {
     constructor(list = []) {
@@ -35,18 +48,21 @@ class Spans {
         if (!this.reach)
             this.index();
         const { list, reach } = this;
-        let low = 0;
-        for (let high = list.length; low < high;) {
-            const middle = (low + high) >> 1;
-            if (reach[middle] < from)
-                low = middle + 1;
-            else
-                high = middle;
+        for (let i = firstWhere(list.length, (at) => reach[at] >= from); i < list.length && list[i].begin <= to; i++) {
+            if (list[i].end >= from)
+                visit(list[i]);
         }
-        for (; low < list.length && list[low].begin <= to; low++) {
-            if (list[low].end >= from)
-                visit(list[low]);
-        }
+    }
+
+    // The last to begin of those that have ended by a time, and pass a test.
+    lastBy(time, test) {
+        if (!this.reach)
+            this.index();
+        const { list } = this;
+        let i = firstWhere(list.length, (at) => list[at].begin > time) - 1;
+        while (i >= 0 && (list[i].end > time || !test(list[i])))
+            i--;
+        return list[i];
     }
 
     within(from, to) {
@@ -56,28 +72,38 @@ class Spans {
     }
 }
 
-// Time spread over equal columns, for each kind.
+// Time spread over equal columns, for each kind. Until it is settled, a column holds its difference
+// from the one before, so that a long span is added as quickly as a short one.
 class Columns {
     constructor(count, from, to) {
-        Object.assign(this, { count, from, to, scale: count / (to - from), shares: new Float32Array(count * KINDS) });
+        Object.assign(this, { count, from, to, scale: count / (to - from), shares: new Float64Array((count + 1) * KINDS) });
+    }
+
+    step(kind, time, by) {
+        const x = Math.max((time - this.from) * this.scale, 0);
+        if (x >= this.count)
+            return;
+        const column = Math.floor(x);
+        this.shares[column * KINDS + kind] += by * (column + 1 - x);
+        this.shares[(column + 1) * KINDS + kind] += by * (x - column);
     }
 
     add(kind, begin, end, share) {
-        const right = Math.min((end - this.from) * this.scale, this.count);
-        for (let x = Math.max((begin - this.from) * this.scale, 0); x < right;) {
-            const column = Math.floor(x);
-            const next = Math.min(column + 1, right);
-            this.shares[column * KINDS + kind] += share * (next - x);
-            x = next;
-        }
+        this.step(kind, begin, share);
+        this.step(kind, end, -share);
     }
 
     // A wait is taken out of its call's hue as it is added. This takes the rest out of all hues
     // alike: the binned waits, and those whose calls are drawn as polls or are spread over a bin.
     settle() {
-        const { shares } = this;
+        const shares = this.shares.subarray(0, this.count * KINDS);
+        for (let at = KINDS; at < shares.length; at++) {
+            const share = shares[at] + shares[at - KINDS];
+            shares[at] = Math.abs(share) < 1e-12 ? 0 : share;
+        }
         for (let at = 0; at < shares.length; at += KINDS) {
-            let [left, positive] = [0, 0];
+            let left = 0;
+            let positive = 0;
             for (let hue = at; hue < at + WAITING; hue++) {
                 left += shares[hue];
                 positive += shares[hue] = Math.max(shares[hue], 0);

@@ -13,6 +13,7 @@ unit_programs = \
 	tests/unit/test_patches \
 	tests/unit/test_records \
 	tests/unit/test_settings \
+	tests/unit/test_sieve \
 	tests/unit/test_spill_list \
 	tests/unit/test_sorter \
 	tests/unit/test_table \
@@ -31,6 +32,7 @@ LDADD = libmerger.a libreader.a libsettings.a libformat.a $(LIBDW_LIBS) $(ZSTD_L
 tests_unit_test_unwind_SOURCES = tests/unit/test_unwind.c src/tracer/frame_rules.c \
 	src/tracer/memo.c src/tracer/modules.c src/tracer/system.c src/tracer/unwind.c
 
+tests_unit_test_sieve_LDADD = libstats.a $(LDADD)
 tests_unit_test_wait_log_LDADD = libstats.a $(LDADD)
 
 # scripts/test reads this, to run the programs and count their tests.

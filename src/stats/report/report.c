@@ -19,7 +19,7 @@ extern const unsigned char report_html[], report_style[], report_script[];
 
 /* These are in bytes. The timeline gets what these and the tables leave, which is over 0.3 MB. */
 enum {
-    DATA_BUDGET = 4850000,
+    PAGE_BUDGET = 4990000,
     STATUS_BUDGET = 300000,
     VERDICT_BUDGET = 150000,
     REMARKS_BUDGET = 50000,
@@ -121,13 +121,15 @@ static json_t *page_data(const struct profile *profile, struct timeline *timelin
                          bool with_sources)
 {
     const struct run *run = profile->run;
-    json_t *data = json_pack(
-        "{s:s, s:o, s:I, s:o, s:o, s:o?, s:o?}", "writer", PACKAGE_STRING, "mpi",
-        report_name(run->mpi ? run->mpi : ""), "began", (json_int_t)(run->realtime / 1000000),
-        "verdict", verdict_json(profile), "wait_kinds", wait_kinds_json(), "status",
-        status_json(profile->status), "sources", with_sources ? sources_json(profile) : NULL);
+    json_t *data =
+        json_pack("{s:s, s:o, s:o, s:o, s:o?, s:o?}", "writer", PACKAGE_STRING, "mpi",
+                  report_name(run->mpi ? run->mpi : ""), "verdict", verdict_json(profile),
+                  "wait_kinds", wait_kinds_json(), "status", status_json(profile->status),
+                  "sources", with_sources ? sources_json(profile) : NULL);
     json_object_update_new(data, tables_json(profile));
-    size_t left = DATA_BUDGET - REMARKS_BUDGET - report_json_size(data);
+    size_t files = strlen((const char *)report_html) + strlen((const char *)report_style) +
+                   strlen((const char *)report_script);
+    size_t left = excess(PAGE_BUDGET, files + REMARKS_BUDGET + report_json_size(data));
     json_object_set_new(data, "timeline",
                         timeline_json(timeline, profile, MIN(left, TIMELINE_BUDGET)));
     json_object_set_new(data, "remarks", remarks_json(run));

@@ -266,7 +266,7 @@ static json_t *rows_json(const struct timeline *timeline)
             partial |= rank_is_lossy(rank);
             if (rank->state == RANK_MISSING)
                 continue;
-            begin = MIN(begin, rank->begin);
+            begin = MIN(begin, MAX(rank->begin, rank->kept_from));
             end = MAX(end, rank->end);
             if (rank->state != RANK_FINISHED || state == RANK_MISSING)
                 state = rank->state;
