@@ -205,6 +205,15 @@ def test_the_losses_of_the_sites_are_held_against_perfect_scaling(figures, serie
     assert "2 ranks 4 ranks 16 ranks lost" in text and "under 80% from 16 ranks on" in text
 
 
+def test_a_loss_in_computing_is_put_in_a_region_without_its_time_in_mpi(figures, synthesize):
+    found = figures(*(synthesize("mixed", calls=90, gap=gap, step=step).path
+                      for gap, step in [(1000, 1000), (100_000, 20_000)]))
+    before, after = (run["useful_seconds"] for run in found["runs"])
+    loss = re.search(r"loss in computing, (\S+) s a rank, is in the region round",
+                     found["verdict"][-1])
+    assert (after - before) / 2 < float(loss[1]) < after - before
+
+
 def test_weak_scaling_keeps_the_work_of_a_rank(figures, play, series):
     runs = [play(f"weak-{ranks}", ranks, lambda _, ranks: 48 + ranks) for ranks in SIZES]
     found = figures(*runs, "--weak")

@@ -189,6 +189,7 @@ def test_the_installed_views_select_only_types_that_traces_have(any_mpi, trace):
     selected = re.findall(r"^window_filter_module evt_type \d (.*)", "".join(views.values()), re.M)
     assert selected and set(map(int, " ".join(selected).split())) <= set(trace.types)
     assert "Analyzer2D.Maximum: 2000\n" in views["mpi_profile"]
+    assert "Analyzer2D.Maximum: 100000\n" in views["openshmem_profile"]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "share/paraver").glob("*.cfg")),

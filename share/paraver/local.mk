@@ -5,4 +5,5 @@ dist_paraver_DATA = \
 	share/paraver/lock_epochs.cfg \
 	share/paraver/mpi_profile.cfg \
 	share/paraver/mpi_timeline.cfg \
-	share/paraver/one_sided_traffic.cfg
+	share/paraver/one_sided_traffic.cfg \
+	share/paraver/openshmem_profile.cfg

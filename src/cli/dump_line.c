@@ -12,10 +12,11 @@
 
 /* The fields that have a column in CSV. The rare ones share the column "other". */
 static const char *const csv_fields[] = {
-    "site",         "function", "region",    "comm",     "window", "file",         "peer",
-    "root",         "target",   "tag",       "bytes",    "source", "receive_tag",  "received",
-    "displacement", "offset",   "op",        "datatype", "lock",   "failed_polls", "error",
-    "unfinished",   "started",  "completed", "remote",   "stack",  "name",         "value"};
+    "site",        "function", "region",       "comm",    "window",     "file",
+    "peer",        "root",     "target",       "tag",     "bytes",      "source",
+    "receive_tag", "received", "displacement", "address", "offset",     "op",
+    "datatype",    "lock",     "failed_polls", "error",   "unfinished", "started",
+    "completed",   "remote",   "stack",        "name",    "value"};
 
 enum {
     MARK_FIELDS = 2 /* the last of those */

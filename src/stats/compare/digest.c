@@ -47,9 +47,9 @@ static const char *text_of(const json_t *row, const char *key)
     return json_string_value(json_object_get(row, key));
 }
 
-static double seconds_in(const json_t *row)
+static double number_of(const json_t *row, const char *key)
 {
-    return json_number_value(json_object_get(row, "seconds"));
+    return json_number_value(json_object_get(row, key));
 }
 
 /* An offset would change with every build, so a function that has no name is not told apart. */
@@ -118,7 +118,8 @@ static bool is_outside_run_time(const struct run *run, const char *call)
     return false;
 }
 
-static GHashTable *sites_of(const struct profile *profile)
+/* Without `has_times`, each starts from 0. */
+static GHashTable *sites_of(const struct profile *profile, bool has_times)
 {
     GHashTable *items = items_new();
     const struct sheet *sheet = &profile->sheets[BY_SITE];
@@ -134,23 +135,36 @@ static GHashTable *sites_of(const struct profile *profile)
         if (text_of(row, "file") || !function)
             text_append(g_string_append(label, " at "), text_of(row, "site"));
         if (!is_outside_run_time(profile->run, call))
-            item_add(items, site_names(call, function), label->str, seconds_in(row));
+            item_add(items, site_names(call, function), label->str,
+                     has_times ? number_of(row, "seconds") : 0);
         json_decref(row);
     }
     return items;
 }
 
-static GHashTable *transfers_of(const struct profile *profile)
+/* Adds its waiting, times `sign`, to each site. */
+static GHashTable *with_waits(GHashTable *items, const struct profile *profile, int sign)
 {
-    GHashTable *items = sites_of(profile);
     FOR_EACH_ITEM (const struct waiting_at, at, profile->diagnosis->findings->by_stack.records) {
         const char *function = function_at(site_location(profile->run, at->stack));
-        item_add(items, site_names(at->function->info.name, function), NULL, -seconds_of(at->time));
+        item_add(items, site_names(at->function->info.name, function), NULL,
+                 sign * seconds_of(at->time));
     }
     return items;
 }
 
-static GHashTable *named_rows(const struct sheet *sheet, char *(*shorten)(const char *name))
+static double whole_time(const json_t *row)
+{
+    return number_of(row, "seconds");
+}
+
+static double own_work(const json_t *region)
+{
+    return number_of(region, "exclusive_seconds") - number_of(region, "exclusive_mpi_seconds");
+}
+
+static GHashTable *named_rows(const struct sheet *sheet, char *(*shorten)(const char *name),
+                              double (*time_of)(const json_t *row))
 {
     GHashTable *items = items_new();
     for (guint i = 0; i < sheet->items->len; i++) {
@@ -158,8 +172,8 @@ static GHashTable *named_rows(const struct sheet *sheet, char *(*shorten)(const 
         g_autofree char *name = shorten(text_of(row, "name"));
         g_autoptr(GString) label = g_string_new(NULL);
         text_append(label, name);
-        double seconds = seconds_in(row);
-        double samples = json_number_value(json_object_get(row, "samples"));
+        double seconds = time_of(row);
+        double samples = number_of(row, "samples");
         struct item *item = item_add(items, json_pack("{s:s}", "name", name), label->str, seconds);
         item->rows = 1; /* overloads and instances of a template are one function */
         item->variance += samples > 0 ? seconds * seconds / samples : 0;
@@ -186,15 +200,18 @@ static bool has_all_events(const struct run *run)
 static void take_items(struct digest *digest, const struct profile *profile)
 {
     const struct run *run = profile->run;
-    digest->items[OF_SITES] = sites_of(profile);
+    digest->items[OF_SITES] = sites_of(profile, true);
     if (was_sampled(run) && !(run_omissions(run) & (OMITTED_TAIL | OMITTED_OLD)))
-        digest->items[OF_FUNCTIONS] = named_rows(&profile->sheets[BY_FUNCTION], name_shortened);
+        digest->items[OF_FUNCTIONS] =
+            named_rows(&profile->sheets[BY_FUNCTION], name_shortened, whole_time);
     if (!has_all_events(run))
         return;
     digest->items[OF_CAUSES] = causes_of(profile);
     digest->items[OF_WAITS] = waits_of(profile);
-    digest->items[OF_REGIONS] = named_rows(&profile->sheets[BY_REGION], g_strdup);
-    digest->items[OF_TRANSFERS] = transfers_of(profile);
+    digest->items[OF_REGIONS] = named_rows(&profile->sheets[BY_REGION], g_strdup, whole_time);
+    digest->items[OF_REGION_WORK] = named_rows(&profile->sheets[BY_REGION], g_strdup, own_work);
+    digest->items[OF_TRANSFERS] = with_waits(sites_of(profile, true), profile, -1);
+    digest->items[OF_SITE_WAITS] = with_waits(sites_of(profile, false), profile, 1);
 }
 
 static void take_figures(struct digest *digest, const struct profile *profile)

@@ -33,7 +33,10 @@ enum breakdown {
     OF_FUNCTIONS,
     OF_REGIONS,
     SHOWN_BREAKDOWNS,
-    OF_TRANSFERS = SHOWN_BREAKDOWNS, /* the sites without their waiting; only the verdict uses it */
+    /* Only the verdict uses the rest. Each holds one part of the run time and no other. */
+    OF_TRANSFERS = SHOWN_BREAKDOWNS, /* the sites without their waiting */
+    OF_SITE_WAITS,
+    OF_REGION_WORK, /* outside MPI and inner regions */
     BREAKDOWNS
 };
 

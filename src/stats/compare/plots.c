@@ -76,7 +76,7 @@ static void bars_append(GString *out, const struct comparison *comparison)
                                    part->name, comparison->decimals, seconds);
             left += seconds;
         }
-        g_string_append(out, "</svg><span class=\"number\">");
+        g_string_append(out, "</svg><span class=\"total\">");
         if (!isnan(figures[FIGURE_TIME]))
             g_string_append_printf(out, "%.*f s", comparison->decimals, figures[FIGURE_TIME]);
         g_string_append(out, "</span>\n");

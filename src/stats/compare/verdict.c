@@ -16,14 +16,15 @@
 /* Where to look for the reason that a part of the run time has changed. */
 struct suspects {
     const char *words;
+    size_t count;
     enum breakdown breakdowns[2]; /* the better one first */
 };
 
-static const struct suspects computing = {"computing", {OF_FUNCTIONS, OF_REGIONS}};
-static const struct suspects waiting = {"waiting", {OF_CAUSES, OF_SITES}};
-static const struct suspects moving = {"other time in MPI", {OF_TRANSFERS, OF_SITES}};
-static const struct suspects in_mpi = {"time in MPI", {OF_SITES, OF_SITES}};
-static const struct suspects idle = {"idle or paused time", {OF_CAUSES, OF_REGIONS}};
+static const struct suspects computing = {"computing", 2, {OF_FUNCTIONS, OF_REGION_WORK}};
+static const struct suspects waiting = {"waiting", 2, {OF_CAUSES, OF_SITE_WAITS}};
+static const struct suspects moving = {"other time in MPI", 1, {OF_TRANSFERS}};
+static const struct suspects in_mpi = {"time in MPI", 1, {OF_SITES}};
+static const struct suspects idle = {.words = "idle or paused time"};
 
 struct part {
     const struct suspects *suspects;
@@ -68,14 +69,12 @@ static void prediction_append(GString *out, const struct comparison *comparison,
 /* Names the item that has changed most in the direction of the part, if any has changed much. */
 static void reason_append(GString *out, const struct comparison *comparison, struct part part)
 {
-    static const char *const leads[BREAKDOWNS] = {[OF_CAUSES] = "that caused by ",
-                                                  [OF_SITES] = "",
-                                                  [OF_TRANSFERS] = "",
-                                                  [OF_FUNCTIONS] = "the function ",
-                                                  [OF_REGIONS] = "the region "};
+    static const char *const leads[BREAKDOWNS] = {[OF_CAUSES] = "that caused by",
+                                                  [OF_FUNCTIONS] = "in the function",
+                                                  [OF_REGION_WORK] = "in the region"};
     if (!change_matters(comparison, part.seconds))
         return;
-    for (size_t i = 0; i < G_N_ELEMENTS(part.suspects->breakdowns); i++) {
+    for (size_t i = 0; i < part.suspects->count; i++) {
         enum breakdown breakdown = part.suspects->breakdowns[i];
         const struct change *change = largest_like(comparison->changes[breakdown], part.seconds);
         if (!change)
@@ -84,8 +83,7 @@ static void reason_append(GString *out, const struct comparison *comparison, str
         g_string_append_printf(out, "The largest %s in %s, ", is_gain ? "gain" : "loss",
                                part.suspects->words);
         seconds_append(out, comparison, change->seconds);
-        g_string_append_printf(out, " a rank, is %s%s", breakdown == OF_CAUSES ? "" : "in ",
-                               leads[breakdown]);
+        g_string_append_printf(out, " a rank, is %s ", leads[breakdown] ? leads[breakdown] : "in");
         item_append(out, change->shown);
         if (is_gain)
             prediction_append(out, comparison, change->items[0]);
