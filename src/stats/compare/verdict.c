@@ -24,7 +24,7 @@ static const struct suspects computing = {"computing", 2, {OF_FUNCTIONS, OF_REGI
 static const struct suspects waiting = {"waiting", 2, {OF_CAUSES, OF_SITE_WAITS}};
 static const struct suspects moving = {"other time in MPI", 1, {OF_TRANSFERS}};
 static const struct suspects in_mpi = {"time in MPI", 1, {OF_SITES}};
-static const struct suspects idle = {.words = "idle or paused time"};
+static const struct suspects idle = {.words = "time spent idle, paused or writing the trace"};
 
 struct part {
     const struct suspects *suspects;
