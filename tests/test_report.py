@@ -91,7 +91,7 @@ def test_a_finding_names_both_ranks_both_lines_and_what_to_try(page):
     (spot,) = [text for text in page.each(".spot") if "sender.c:200" in text]
     assert "Late senders" in spot and "Try: send earlier" in spot
     assert f"rank 0 in MPI_Recv at {HOSTILE_SITE} waited for rank 1" in spot
-    assert "never freed" in page.text("#findings .warnings")
+    assert "Misuse: 2 calls returned MPI_ERR_RANK" in page.text("#findings .warnings")
     assert re.search(r"Load balance\s+\d+%", page.text("#verdict"))
 
 

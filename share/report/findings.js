@@ -9,7 +9,7 @@ const FIRST_REMARKS = 6;
 const EMPHASES = { 1: "b", "1;31": "b.alert", 36: "span.advice" };
 
 // Calls, sites, functions and options.
-const CODE_IN_PROSE = /(\bMPI_\w+|\b[\w.+-]+(?:\.\w+:\d+|\+0x[\da-f]+)\b|\b\w+(?:(?:::\w+)+(?:\(\))?|\(\))|(?<!\S)--[a-z-]+)/;
+const CODE_IN_PROSE = /(\b(?:MPI|shmem)_\w+|\b[\w.+-]+(?:\.\w+:\d+|\+0x[\da-f]+)\b|\b\w+(?:(?:::\w+)+(?:\(\))?|\(\))|(?<!\S)--[a-z-]+)/;
 
 // A sentence of the analysis.
 function prose(text) {

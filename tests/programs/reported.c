@@ -1,5 +1,5 @@
 /* Usage: reported NAME... On 2 ranks: rank 0 waits for a late message of 3000 bytes. Then, in a
- * region and on a window of each name, it puts 8 bytes to rank 1. It never frees the last one. */
+ * region and on a window of each name, it puts 8 bytes to rank 1. At last a send fails. */
 #include <mpi.h>
 #include <mpitrace.h>
 #include <stdio.h>
@@ -36,9 +36,10 @@ int main(int argc, char **argv)
         if (rank == 0)
             MPI_Put(data, 8, MPI_CHAR, 1, 0, 8, MPI_CHAR, window);
         MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
-        if (i + 1 < argc)
-            MPI_Win_free(&window);
+        MPI_Win_free(&window);
         mpitrace_region_end(argv[i]);
     }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Ssend(data, 1, MPI_CHAR, 2, 0, MPI_COMM_WORLD);
     return MPI_Finalize();
 }
