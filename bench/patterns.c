@@ -8,19 +8,6 @@
 
 #include "nanoseconds.h"
 
-static uint64_t cycles(void)
-{
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#elif defined(__aarch64__)
-    uint64_t count;
-    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
-    return count;
-#else
-    return nanoseconds();
-#endif
-}
-
 /* What no tracer can go below: one read for a call's begin and one for its end. */
 static void two_reads(struct context *c, long rounds)
 {
