@@ -21,9 +21,9 @@ def stalls(mpi, *arguments, ranks=2, wrapper=()):
     return [*mpi.mpirun(ranks), *wrapper, mpi.compile("stalls.c"), *arguments]
 
 
-def watched(mpi, command, options=TIMEOUT, env=None):
+def watched(mpi, command, options=TIMEOUT, env=None, wrapper=()):
     clock = mpi.compile("pretended_time.c", shared=True)
-    return mpi.launch([mpi.command, "run", "--format", "none", *options, "--", *command],
+    return mpi.launch([*wrapper, mpi.command, "run", "--format", "none", *options, "--", *command],
                       env={"LD_PRELOAD": clock} | (env or {}))
 
 
@@ -191,6 +191,18 @@ def test_each_launch_of_a_script_is_watched_and_the_time_between_them_is_not(mpi
         assert_ended_for_hanging(job)
     assert "went on" not in job.stdout and "run-2: 2 ranks: 2 running" in job.stderr
     assert 20 <= Run(mpi, job.folder / "run").stats["seconds"] < 600
+
+
+def test_a_hang_is_seen_after_more_launches_than_a_process_may_open_files(any_mpi):
+    """Copies of the first run stand for the others."""
+    short, hung = (shlex.join(map(str, stalls(any_mpi, scenario, ranks=1)))
+                   for scenario in ("none", "computes"))
+    script = f"ulimit -Sn 1024; {short}; for i in $(seq 3 40); do cp -r run run-$i; done; {hung}"
+    with watched(any_mpi, ["sh", "-c", script], ["--dir", "run", "--no-merge", *TIMEOUT],
+                 wrapper=["prlimit", "--nofile=32:"]) as job:
+        job.wait_for_output("ready")
+        advance(job, 70)
+        assert_ended_for_hanging(job)
 
 
 def test_a_launch_that_stands_still_is_not_ended_beside_one_that_progresses(any_mpi):

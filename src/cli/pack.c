@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/keyed.h"
 #include "cli/cli.h"
+#include "cli/process.h"
 #include "merger/merger.h"
 #include "replay/describe.h"
 #include "run/pack.h"
@@ -137,14 +137,6 @@ static enum status pack(struct run *run, const char *output)
     return run_damage(run)->len ? STATUS_FAILED : STATUS_DONE;
 }
 
-/* Each part stays open, and a job may have thousands of nodes. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static int pack_main(int argc, char **argv)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
@@ -164,7 +156,7 @@ static int pack_main(int argc, char **argv)
     if (!output && (optind + 1 < argc || pack_is_at(argv[optind])))
         cli_refuse(&pack_command, "name the new pack with -o FILE");
 
-    allow_many_files();
+    process_allow_many_files(); /* Each part stays open, and a job may have thousands of nodes. */
     merger_tidy_on_interrupt();
     struct run *run = cli_open_parts(argv + optind);
     if (!run)

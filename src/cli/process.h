@@ -13,6 +13,9 @@ pid_t process_fork(int (*work)(void *data), void *data);
 /* Likewise, and waits for it. Returns its exit status, or -1 if it was killed or did not start. */
 int process_call(int (*work)(void *data), void *data);
 
+/* Raises this process's limit on open files as far as it may. A job must not inherit that. */
+void process_allow_many_files(void);
+
 /* Whether a signal or a debugger has stopped it. */
 bool process_is_stopped(pid_t pid);
 

@@ -287,6 +287,7 @@ static int keep_vigil(void *data)
     const struct watchdog *watchdog = data;
     struct vigil vigil = {.watchdog = watchdog, .runs = g_ptr_array_new()};
     vigil.patience = watchdog->timeout ? CLAMP(watchdog->timeout, SECOND / 10, MINUTE) : MINUTE;
+    process_allow_many_files(); /* Each run stays open, and a script may make thousands. */
     for (;;) {
         nanos tick = MIN(MAX(vigil.now / 100, SECOND / 4), vigil.patience / 10);
         g_usleep(tick / 1000);
