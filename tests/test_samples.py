@@ -162,6 +162,13 @@ def test_a_sampled_program_notices_nothing(any_mpi, ending):
     assert job.stdout == "ended\n", job.stderr
 
 
+@pytest.mark.parametrize("kibibytes", [8 << 10, 1 << 20])
+def test_the_samplers_stack_is_the_same_with_any_ulimit_and_thread_local_arrays(any_mpi, kibibytes):
+    job = any_mpi.run("sh", "-c", f'ulimit -Ss {kibibytes}; exec "$0"',
+                      any_mpi.compile("threadprivate.c"), ranks=1)
+    assert 256 << 10 < int(job.stdout) < 4 << 20
+
+
 def test_where_the_kernel_refuses_all_else_works_and_one_note_says_why(any_mpi):
     job = any_mpi.run(any_mpi.compile("without_perf.c"), sampled(any_mpi), "helped")
     assert job.stderr == ""

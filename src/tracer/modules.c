@@ -65,6 +65,22 @@ bool module_at(uintptr_t address, struct module *module)
     return dl_iterate_phdr(visit, &(struct search){address, module});
 }
 
+static int add_thread_local_size(struct dl_phdr_info *info, size_t size, void *sum)
+{
+    (void)size;
+    for (unsigned i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)sum += info->dlpi_phdr[i].p_memsz + 2 * info->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+size_t modules_thread_local_size(void)
+{
+    size_t sum = 0;
+    dl_iterate_phdr(add_thread_local_size, &sum);
+    return sum;
+}
+
 struct words module_data(const struct module *module)
 {
     const ElfW(Phdr) *data = NULL;

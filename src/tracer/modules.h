@@ -18,6 +18,9 @@ struct module {
 /* False if the address is in none. The pointers hold while the module stays loaded. */
 bool module_at(uintptr_t address, struct module *module);
 
+/* At most how many bytes the thread-local variables of all modules take in one thread. */
+size_t modules_thread_local_size(void);
+
 struct words {
     uintptr_t *start, *initialized, *end; /* the file gave values to those before `initialized` */
 };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tracer/clock.h"
+#include "tracer/modules.h"
 #include "tracer/recorder.h"
 #include "tracer/ring.h"
 #include "tracer/sampled_code.h"
@@ -33,6 +34,7 @@ enum {
     MOST_TASKS = 1024,
     MOST_AFFINITIES = 4 * MOST_TASKS,
     MOST_SWITCHES = 1024,
+    COLLECTOR_STACK = 1 << 20,
 };
 
 struct task {
@@ -327,12 +329,18 @@ static int start_collector(void)
     pthread_once(&once, set_up);
     if (setup_error)
         return setup_error;
+    /* The default stack is as large as `ulimit -s`, which may be gigabytes. The program's
+     * thread-local variables are taken out of it, and may leave only a few kilobytes. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, COLLECTOR_STACK + modules_thread_local_size());
     sigset_t mask;
     must_stop = false;
     block_every_signal(&mask);
     int error = pthread_setspecific(starter, &collector);
-    error = error ? error : pthread_create(&collector, NULL, collect, NULL);
+    error = error ? error : pthread_create(&collector, &attributes, collect, NULL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    pthread_attr_destroy(&attributes);
     has_thread = !error;
     return error;
 }
