@@ -127,6 +127,14 @@ def test_a_library_gets_no_samples_of_one_that_had_its_place(any_mpi):
         assert set(functions(stats(run, "--region", name))) & set(names) == {name}
 
 
+def test_a_library_whose_name_only_begins_like_one_of_mpis_is_the_programs(any_mpi, tmp_path):
+    """MPI has libpsm2, and the coupler of many climate models is libpsmile."""
+    library = shutil.copy(any_mpi.compile("computing_plugin.c", flags=["-DFUNCTION=first"],
+                                          shared=True), tmp_path / "libpsmile.so")
+    assert "first" in functions(any_mpi.run(sampled(any_mpi), "plugged", library, "first",
+                                            ranks=1).run.stats)
+
+
 def test_a_pause_has_no_samples(any_mpi):
     rows = functions(any_mpi.run(sampled(any_mpi), "paused", ranks=1).run.stats)
     assert rows["dynamics"]["seconds"] == about(0.12) and "hidden" not in rows

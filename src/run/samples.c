@@ -169,8 +169,9 @@ static enum code_owner owner_of(const struct module *module)
     static const char *const mpi[] = {
         "libmpi.",    "libmpi_",    "libmpich",  "libmpifort", "libmpicxx", "libmpitrace.",
         "libpmpi",    "liboshmem.", "tracer.so", "libopen-",   "libmca_",   "mca_",
-        "libpmix.",   "libucp.",    "libuct",    "libucs.",    "libucm.",   "libucc.",
-        "libfabric.", "libpsm",     "libmlx5.",  "libibverbs", NULL};
+        "libpmix.",   "libucp.",    "libuct.",   "libuct_",    "libucs.",   "libucm.",
+        "libucc.",    "libfabric.", "libpsm2.",  "libpsm3",    "libpsm_",   "libmlx5.",
+        "libibverbs", NULL};
     static const char *const openmp[] = {"libgomp", "libomp.", "libomp-", "libiomp5", NULL};
     const char *name = file_name_of(module);
     if (begins_with_any(name, mpi))
