@@ -248,3 +248,17 @@ def test_lost_calls_are_not_blamed_as_absence_and_the_efficiency_says_so(synthes
     assert blamed(sound.stats) == {0, 1, 2} and blamed(harmed) == {0, 2}
     assert sound.stats["efficiency"]["notes"] == []
     assert any("1 damaged rank" in note for note in harmed["efficiency"]["notes"])
+
+
+def test_many_damaged_files_are_counted_and_not_all_listed(synthesize, tmp_path):
+    run = synthesize("ring", ranks=50, calls=30)
+    shutil.copytree(run.path / "raw", tmp_path / "raw")
+    for rank in range(10, 50):
+        with open(tmp_path / f"raw/rank-{rank}.events", "r+b") as file:
+            file.seek(-1, os.SEEK_END)
+            last = file.read(1)[0]
+            file.seek(-1, os.SEEK_END)
+            file.write(bytes([last ^ 1]))
+    said = run.mpi.mpitrace("stats", tmp_path, status=1).stderr
+    assert said.count(".events") == 20 and "the first 20 of 40 damaged files" in said
+    assert "ranks 10-49: damaged" in said

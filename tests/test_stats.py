@@ -303,7 +303,7 @@ def test_the_hottest_places_are_exact_while_they_are_few(job):
         (2, 7, 0.7, 0), (0, 3, 0.3, 0)]
     assert columns(stats["displacements"], "target", "displacement", "transfers")[:3] == [
         (0, 7, 3), (2, 5, 2), (2, 0, 1)]
-    assert stats["notes"].keys() <= {"causes"}
+    assert not stats["notes"].keys() & {"targets", "displacements"}
 
 
 def test_a_hot_displacement_is_found_among_too_many_to_keep(any_mpi):

@@ -181,9 +181,9 @@ void cli_keep_names(const char *path)
 static int close_run(struct run *run, int status, char **gaps)
 {
     cli_flush();
-    const GPtrArray *damage = run_damage(run);
-    for (guint i = 0; i < damage->len; i++) {
-        cli_note("%s", (const char *)damage->pdata[i]);
+    g_auto(GStrv) damage = run_describe_damage(run);
+    for (char **line = damage; *line; line++) {
+        cli_note("%s", *line);
         status = STATUS_FAILED;
     }
     for (char **gap = gaps; *gap; gap++)

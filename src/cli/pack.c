@@ -132,9 +132,10 @@ static enum status pack(struct run *run, const char *output)
     g_auto(GStrv) lost = symbols_missing(run);
     for (char **line = lost; *line; line++)
         cli_note("%s", *line);
-    FOR_EACH_ITEM (const char, line, run_damage(run))
-        cli_note("%s", line);
-    return run_damage(run)->len ? STATUS_FAILED : STATUS_DONE;
+    g_auto(GStrv) damage = run_describe_damage(run);
+    for (char **line = damage; *line; line++)
+        cli_note("%s", *line);
+    return *damage ? STATUS_FAILED : STATUS_DONE;
 }
 
 static int pack_main(int argc, char **argv)

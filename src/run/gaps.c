@@ -211,3 +211,16 @@ const GPtrArray *run_damage(const struct run *run)
 {
     return run->private_->damage;
 }
+
+char **run_describe_damage(const struct run *run)
+{
+    const guint most = 20;
+    const GPtrArray *damage = run_damage(run);
+    char **lines = g_new0(char *, most + 2);
+    for (guint i = 0; i < MIN(damage->len, most); i++)
+        lines[i] = g_strdup(damage->pdata[i]);
+    if (damage->len > most)
+        lines[most] =
+            g_strdup_printf("these are the first %u of %u damaged files", most, damage->len);
+    return lines;
+}

@@ -260,6 +260,9 @@ char *run_describe_alignment(const struct run *run);
  * to it, so ask at the end. The run owns the list. */
 const GPtrArray *run_damage(const struct run *run);
 
+/* The first of those lines, and then one that counts the rest. Free with g_strfreev(). */
+char **run_describe_damage(const struct run *run);
+
 /* A hash of the raw data as it was when the run was opened, and of mpitrace's version: the key to
  * what is derived from the run and kept with it. It is 0 while any rank runs. */
 static inline uint64_t run_fingerprint(const struct run *run)

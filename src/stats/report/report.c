@@ -60,9 +60,9 @@ static json_t *status_json(const struct job_status *status)
 static json_t *remarks_json(const struct run *run)
 {
     json_t *lines = json_array();
-    const GPtrArray *damage = run_damage(run);
-    FOR_EACH_ITEM (const char, line, damage)
-        cell_text(lines, line);
+    g_auto(GStrv) damage = run_describe_damage(run);
+    for (char **line = damage; *line; line++)
+        cell_text(lines, *line);
     g_auto(GStrv) missing = symbols_missing(run);
     for (char **line = missing; line && *line; line++)
         cell_text(lines, *line);
