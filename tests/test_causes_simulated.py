@@ -268,3 +268,24 @@ def test_the_screen_leads_with_the_causes_and_fits(two_causes):
 def test_a_kept_analysis_has_the_same_causes(two_causes):
     first = two_causes.stats
     assert json.loads(two_causes.mpi.mpitrace("stats", two_causes.path, "--json").stdout) == first
+
+
+def test_a_rank_that_is_only_waited_for_in_mpi_finalize_is_named(run_of):
+    job = Simulation(4)
+    job.collective("Barrier")
+    for rank in job.ranks:
+        job.work(rank, (1500 if rank == 2 else 300) * MILLISECOND)
+    assert ("Rank 2 finished last. A mean rank reached MPI_Finalize 900 ms earlier, which wastes "
+            "60% of the time.") in " ".join(screen(run_of(job)).split())
+
+
+@pytest.mark.parametrize("first_steps, turns_slow", [(1, False), (100, True)])
+def test_a_set_up_without_calls_is_no_measure_for_what_follows(run_of, first_steps, turns_slow):
+    job = Simulation(2)
+    job.collective("Barrier")
+    for steps, extra in (first_steps, 0), (100, 4):
+        for _ in range(steps):
+            for rank in job.ranks:
+                job.work(rank, 500 * MILLISECOND / steps * (1 + extra * rank))
+            job.collective("Allreduce")
+    assert bool(run_of(job).stats["slowdown"]) == turns_slow

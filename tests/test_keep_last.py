@@ -104,6 +104,7 @@ def test_the_screen_says_what_is_of_the_whole_job_and_what_of_the_kept_span(slow
     screen = slow_end.mpi.mpitrace("stats", slow_end.path).stdout
     assert re.search(r"the newest were kept.*^Kept span \(the last .*^Rank.* caused .*"
                      r"^Whole job: \d.*^Whole job:\ncall ", screen, re.M | re.S), screen
+    assert "the kept span would end" in " ".join(screen.split())
     notes = tables(slow_end)["notes"]
     assert "This is of the kept span only." in notes["regions"] and "calls" not in notes
 

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def sampled(mpi):
-    return mpi.compile("sampled.c", flags=[f"-I{mpi.prefix}/include"])
+    return mpi.compile("sampled.c", flags=[f"-I{mpi.prefix}/include", "-lm"])
 
 
 def stats(run, *options):
@@ -74,6 +74,11 @@ def test_a_cause_names_the_function_in_which_its_rank_differs(uneven):
     assert 1 in cause["ranks"]
     assert re.search(r"in radiation\(\), before MPI_Allreduce in pressure\(\) at sampled.c:\d+",
                      screen(uneven))
+
+
+def test_ranks_that_take_turns_at_a_lock_have_the_function_that_holds_it(debian_openmpi):
+    cause = debian_openmpi.run(sampled(debian_openmpi), "locked").run.stats["causes"][0]
+    assert (cause["function"], cause["activity"]) == ("radiation", "computing")
 
 
 def test_causes_in_one_stretch_have_the_functions_of_their_own_regions(any_mpi):
@@ -155,6 +160,20 @@ def test_a_wrong_rate_is_refused(any_mpi, typed):
     assert "a number from 1 to 10000, or off" in done.stderr
 
 
+def test_time_in_the_system_has_names_that_a_user_knows(any_mpi):
+    """Where libm has debug information, that names a dozen helpers inlined into the sine."""
+    rows = functions(any_mpi.run(sampled(any_mpi), "borrowed", ranks=1).run.stats)
+    assert rows["reading the clock (vDSO)"]["seconds"] > 0.05
+    assert not {"do_sin", "do_cos", "libc_feholdsetround_sse_ctx"} & set(rows)
+
+
+def test_a_busy_job_that_is_killed_inside_a_call_has_an_efficiency(any_mpi):
+    with any_mpi.start(sampled(any_mpi), "endless") as job:
+        job.wait_for_output("summed", 2 * 28)
+    assert job.run.stats["efficiency"]["parallel"] == approx(0.5, abs=0.15)
+    assert re.search(r"between one call at sampled.c:\d+ and the next", screen(job.run))
+
+
 def test_a_rank_that_calls_no_mpi_is_profiled_up_to_its_kill(any_mpi):
     """It computes for longer than the kernel's ring of 170 samples lasts."""
     with any_mpi.start(sampled(any_mpi), "silent", ranks=1) as job:
@@ -215,7 +234,7 @@ def test_waiting_in_openmp_is_idle(any_mpi, runtime, policy):
     run = any_mpi.run(program, ranks=1, env={"OMP_WAIT_POLICY": policy}).run
     assert run.stats["threads"]["most"] == 2
     assert run.stats["threads"]["efficiency"] == approx(0.55, abs=0.1)
-    assert re.search(r"Thread efficiency \d\d%", screen(run))
+    assert re.search(r"Thread efficiency \d\d%: .* idle for \d\d%", screen(run))
 
 
 def test_ranks_on_one_core_are_the_first_finding(mpi):

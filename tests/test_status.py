@@ -122,7 +122,7 @@ def test_a_killed_job_still_shows_its_deadlock(mpi):
 
 
 def test_a_ring_of_large_sends_is_shown_as_one_state(mpi):
-    with hung(mpi, "ring", *["MPI_Send receive"] * 3) as job:
+    with hung(mpi, "ring", *["MPI_Send receive"] * 3, env={"MPITRACE_SAMPLING": "off"}) as job:
         assert verdict(job, "deadlock")["findings"][0]["ranks"] == [0, 1, 2]
         screen = text(job.run)
     assert "ranks 0-2: running, in MPI_Send" in screen
@@ -130,6 +130,22 @@ def test_a_ring_of_large_sends_is_shown_as_one_state(mpi):
     # Once it is dead, nothing shows that MPI would not have buffered them.
     now = status_when(job.run, lambda now: not now["live"])
     assert findings(now) == [("possible_deadlock", [0, 1, 2], [])]
+
+
+def test_samples_show_that_the_sends_of_a_killed_job_were_stuck(any_mpi):
+    def has_been_sampled_for_long():
+        cores = json.loads(any_mpi.mpitrace("stats", job.run.path, "--json").stdout)["cores"]
+        return len(cores) == 2 and all(
+            row["on_core_seconds"] + row["off_core_seconds"] > began + 1.1 for row in cores)
+
+    with hung(any_mpi, "ring", *["MPI_Send receive"] * 2, freeze=False) as job:
+        began = json.loads(any_mpi.mpitrace("stats", job.run.path, "--json").stdout)["seconds"]
+        wait_until(has_been_sampled_for_long)
+    assert findings(status_when(job.run, lambda now: not now["live"])) == [("deadlock", [0, 1], [])]
+    screen = any_mpi.mpitrace("stats", job.run.path).stdout
+    assert screen.splitlines()[1].startswith("Calls that have not returned hold")
+    assert "from MPI_Init to the last record" in screen
+    assert not re.search("does not explain|turns slow", screen)
 
 
 def test_a_rank_that_breaks_the_rule_of_its_class_is_set_apart(any_mpi):
@@ -182,7 +198,7 @@ DEADLOCKS = {
     "no_complete": (["MPI_Recv send", "MPI_Win_wait complete"], "no MPI_Win_complete from rank 0"),
     "different": (["MPI_Barrier join", "MPI_Bcast join"],
                   "rank 0 called MPI_Barrier; rank 1 called MPI_Bcast with root 0"),
-    "many": (["MPI_Waitall send"] * 2, "and 97 more requests"),
+    "many": (["MPI_Waitall send send"] * 2, "and 97 more requests"),
 }
 
 
@@ -191,7 +207,8 @@ def test_a_deadlock_is_named_by_its_cause(mpi, name):
     sketches, words = DEADLOCKS[name]
     with hung(mpi, name, *sketches) as job:
         assert findings(verdict(job, "deadlock")) == [("deadlock", [0, 1], [])]
-        assert words in text(job.run)
+        screen = text(job.run)
+    assert words in screen and "and for a message" not in screen
 
 
 def test_epochs_in_a_pause_are_counted_and_their_origin_is_not_blamed(mpi):

@@ -33,4 +33,15 @@ static inline uint64_t debug_file_key(uint64_t key)
     return ~key;
 }
 
+/* The system's packages are not rebuilt by the user. /usr/local and the like are not theirs. */
+static inline bool binary_is_packaged(const char *path)
+{
+    static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};
+    path += strncmp(path, "/usr/", 5) == 0 ? 4 : 0;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+            return true;
+    return false;
+}
+
 #endif

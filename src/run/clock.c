@@ -37,7 +37,7 @@ void clocks_set_spans(struct run *run)
         if (!source)
             continue;
         rank->begin = clock_time(source->clock, source->anchors.first.ticks);
-        rank->end = MAX(rank->begin, clock_time(source->clock, source->latest));
+        rank->end = rank->last_record = MAX(rank->begin, clock_time(source->clock, source->latest));
         const struct thread_source *first =
             &g_array_index(source->threads, struct thread_source, 0);
         if (first->has_checkpoint)

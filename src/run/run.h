@@ -155,6 +155,7 @@ struct rank {
     struct process_id process;
     int thread_count;   /* at least 1; a thread that has exited passes its number on */
     nanos begin, end;   /* they enclose its events */
+    nanos last_record;  /* of its own, or its last sample; a dead rank's `end` may be later */
     nanos kept_from;    /* with OMITTED_OLD, where its kept span begins; otherwise 0 */
     nanos finalized;    /* if it is finished: when MPI_Finalize had returned, event or not */
     unsigned omissions; /* enum omission, without LIMITED_ANY */

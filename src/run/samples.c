@@ -227,7 +227,9 @@ struct sampled_name sampled_name(const struct run *run, const struct sampled_cod
 {
     if (!code->address) {
         const char *name =
-            code->module ? catalog_string(run, file_name_of(code->module)) : "unknown code";
+            catalog_string(run, code->owner == CODE_OF_KERNEL ? "reading the clock (vDSO)"
+                                : code->module                ? file_name_of(code->module)
+                                                              : "unknown code");
         return (struct sampled_name){name, name, .label = name};
     }
     const struct location *at = address_function(run, code->module, code->address);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/sorted.h"
+#include "format/binaries.h"
 #include "run/binaries.h"
 #include "run/catalog.h"
 #include "run/frames.h"
@@ -234,8 +235,10 @@ const struct location *address_function(const struct run *run, const struct modu
                                         uint64_t address)
 {
     const struct location *at = address_location(run, module, address);
+    bool is_packaged = module && binary_is_packaged(module->path);
     while (at->caller && at->file &&
-           (g_str_has_prefix(at->file, "/usr/include/") || strstr(at->file, "/include/c++/")))
+           (is_packaged || g_str_has_prefix(at->file, "/usr/include/") ||
+            strstr(at->file, "/include/c++/")))
         at = at->caller;
     return at;
 }

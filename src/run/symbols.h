@@ -36,7 +36,8 @@ const struct location *address_location(const struct run *run, const struct modu
                                         uint64_t address);
 
 /* The frame among those that a user knows: the innermost that is not inlined from a header of the
- * system. Its `owner` is the name to group by and to show, and its `function` is the whole name. */
+ * system, or into one of its libraries. Its `owner` is the name to group by and to show, and its
+ * `function` is the whole name. */
 const struct location *address_function(const struct run *run, const struct module *module,
                                         uint64_t address);
 

@@ -37,17 +37,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct binary *waiting;
 static uint64_t start_time; /* 0 until binaries_start() */
 
-/* The system's packages are not rebuilt by the user. /usr/local and the like are not theirs. */
-static bool is_packaged(const char *path)
-{
-    static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};
-    path += strncmp(path, "/usr/", 5) == 0 ? 4 : 0;
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
-        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
-            return true;
-    return false;
-}
-
 /* Takes over the path, which may be NULL for lack of memory. */
 static void add_waiting(struct binary binary)
 {
@@ -207,7 +196,7 @@ static void save_waiting(void)
 
 void binaries_save(const struct module *module, const char *path)
 {
-    if (is_packaged(path))
+    if (binary_is_packaged(path))
         return;
     SHIELDED(NULL);
     add_waiting((struct binary){.kind = module->name[0] ? LIBRARY : PROGRAM,

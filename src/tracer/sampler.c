@@ -28,8 +28,9 @@ enum {
     LONGEST_INTERVAL = SECOND,
     RING_SPAN = 3 * (LONGEST_INTERVAL / 2),
 
-    /* A second, made a little uneven so that samples do not keep step with a program's timer. */
-    UNEVEN_SECOND = 987654321,
+    /* A second, made uneven so that samples do not keep step with a loop of 1, 5 or 10 ms. They go
+     * round all phases of such a loop within 26 samples; nearer to a second, that takes longer. */
+    UNEVEN_SECOND = 961803399,
 
     MOST_TASKS = 1024,
     MOST_AFFINITIES = 4 * MOST_TASKS,

@@ -282,7 +282,7 @@ static void many(void)
     MPI_Request list[COUNT];
     for (int i = 0; i < COUNT; i++)
         MPI_Irecv(&words[i], 1, MPI_INT, 1 - rank, i, WORLD, &list[i]);
-    for (int i = 0; i < COUNT - 1; i++)
+    for (int i = 0; i < COUNT - 2; i++)
         MPI_Send(&word, 1, MPI_INT, 1 - rank, i, WORLD);
     MPI_Waitall(COUNT, list, statuses);
 }

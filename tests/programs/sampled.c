@@ -1,5 +1,6 @@
 /* Spends known amounts of a core's time in known functions. The first argument is the scenario. */
 #include <dlfcn.h>
+#include <math.h>
 #include <mpi.h>
 #include <mpitrace.h>
 #include <pthread.h>
@@ -159,15 +160,57 @@ static void silent(void)
     }
 }
 
+/* Rank 0 is nearly always in MPI, so a kill finds it there. */
+static void endless(void)
+{
+    for (;;) {
+        usleep(rank ? 100000 : 0);
+        pressure();
+        puts("summed");
+        fflush(stdout);
+    }
+}
+
+/* The ranks count to 10 on rank 0, and work while they hold its lock. */
+static void locked(void)
+{
+    int *counter;
+    MPI_Win window;
+    MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &counter, &window);
+    *counter = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int task = 0, one = 1; task < 10;) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Fetch_and_op(&one, &task, MPI_INT, 0, 0, MPI_SUM, window);
+        MPI_Win_flush(0, window);
+        radiation(0.03);
+        MPI_Win_unlock(0, window);
+    }
+    MPI_Win_free(&window);
+}
+
+static void borrowed(void)
+{
+    struct timespec now;
+    volatile double x = 1;
+    for (double end = time_on_core() + 0.15; time_on_core() < end;)
+        for (int i = 0; i < 10000; i++)
+            clock_gettime(CLOCK_MONOTONIC, &now);
+    for (double end = time_on_core() + 0.3; time_on_core() < end;)
+        for (int i = 0; i < 10000; i++)
+            x = sin(x + i);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenarios[] = {{"uneven", uneven},   {"sleepy", sleepy},    {"even", even},
-                     {"paused", paused},   {"helped", helped},    {"silent", silent},
-                     {"marked", marked},   {"plugged", plugged},  {"flushing", flushing},
-                     {"layered", layered}, {"changing", changing}};
+    } scenarios[] = {{"uneven", uneven},     {"sleepy", sleepy},     {"even", even},
+                     {"paused", paused},     {"helped", helped},     {"silent", silent},
+                     {"marked", marked},     {"plugged", plugged},   {"flushing", flushing},
+                     {"layered", layered},   {"changing", changing}, {"endless", endless},
+                     {"borrowed", borrowed}, {"locked", locked}};
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

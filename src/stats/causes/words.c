@@ -59,6 +59,13 @@ static void stretch_append(GString *out, const struct run *run, const struct cod
     const char *after = call_site_label(run, code->after);
     const char *owners[] = {place_owner(run, site_numbered(run, code->after.site)),
                             place_owner(run, site_numbered(run, code->before.site))};
+    if (after && code->after.site && code->after.function == code->before.function &&
+        g_str_equal(after, call_site_label(run, code->before))) {
+        text_append(g_string_append(out, "between one call at "), after);
+        aside_append(out, owners[1]);
+        g_string_append(out, " and the next");
+        return;
+    }
     if (after) {
         text_append(g_string_append(out, "between "), after);
         aside_append(out, owners[0] == owners[1] ? NULL : owners[0]);
@@ -87,7 +94,8 @@ static void function_append(GString *out, const struct run *run, const struct ca
 {
     struct call_site before = cause->code.before;
     const struct location *place = place_location(run, site_numbered(run, before.site));
-    g_string_append(out, cause->has_other_functions ? "in several functions, most in " : "in ");
+    g_string_append(out,
+                    cause->has_other_functions ? "in several functions, above all in " : "in ");
     owner_append(out, cause->function);
     text_append(g_string_append(out, ", before "),
                 function_numbered(run, before.function)->info.name);
@@ -126,10 +134,11 @@ static void gain_append(GString *out, nanos gain, nanos length)
         g_string_append_printf(out, " (%.*f%%)", share < 0.0995 ? 1 : 0, 100 * share);
 }
 
-static void gains_append(GString *out, const struct causes *causes, nanos gain, nanos shared,
-                         nanos length)
+static void gains_append(GString *out, const struct run *run, const struct causes *causes,
+                         nanos gain, nanos shared, nanos length)
 {
-    g_string_append(out, causes->doubts ? "the job would end about " : "the job would end ");
+    g_string_append(out, run_omissions(run) & OMITTED_OLD ? "the kept span" : "the job");
+    g_string_append(out, causes->doubts ? " would end about " : " would end ");
     gain_append(out, gain, length);
     g_string_append(out, " sooner");
     if (gain - MIN(shared, gain) > gain / NEWS_FRACTION)
@@ -205,7 +214,7 @@ size_t cause_append(GString *out, const struct run *run, const struct causes *ca
     bool is_locked = cause->difference == DIFFERENCE_LOCKED;
     if (is_locked || cause->gain > excess / NOTHING_FRACTION)
         gains_append(
-            g_string_append(out, is_locked ? " Without waits for locks, " : " Without that, "),
+            g_string_append(out, is_locked ? " Without waits for locks, " : " Without that, "), run,
             causes, cause->gain, cause->shared_gain, length);
     else if (cause->critical <= excess / NOTHING_FRACTION)
         g_string_append(out, " That is off the critical path, so fixing it gains nothing.");
@@ -235,7 +244,8 @@ size_t diffuse_append(GString *out, const struct run *run, const struct causes *
     return first_end;
 }
 
-void causes_append_together(GString *out, const struct causes *causes, nanos length)
+void causes_append_together(GString *out, const struct run *run, const struct causes *causes,
+                            nanos length)
 {
     guint count = MIN(causes->list->len, MOST_REPLAYED);
     nanos best = 0;
@@ -251,7 +261,7 @@ void causes_append_together(GString *out, const struct causes *causes, nanos len
         g_string_append(out, "Without both of the largest causes, ");
     else
         g_string_append_printf(out, "Without the %u largest causes, ", count);
-    gains_append(out, causes, causes->gain, causes->shared_gain, length);
+    gains_append(out, run, causes, causes->gain, causes->shared_gain, length);
 }
 
 const char *causes_doubt(const struct causes *causes)

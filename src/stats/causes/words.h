@@ -29,7 +29,8 @@ size_t cause_append(GString *out, const struct run *run, const struct causes *ca
 size_t diffuse_append(GString *out, const struct run *run, const struct causes *causes);
 
 /* Appends a sentence on what all replayed causes would gain together, if that is news. */
-void causes_append_together(GString *out, const struct causes *causes, nanos length);
+void causes_append_together(GString *out, const struct run *run, const struct causes *causes,
+                            nanos length);
 
 /* Why gains are only estimates, as a static phrase; NULL if they are not. */
 const char *causes_doubt(const struct causes *causes);

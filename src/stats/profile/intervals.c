@@ -85,17 +85,23 @@ static struct part part_of(const GPtrArray *list, guint first, guint end)
     return part;
 }
 
+/* A set-up without MPI calls, such as a script's imports, looks efficient but is no measure for
+ * what follows it. So calls must come in most of the intervals, or in more than its two ends
+ * explain. */
 static bool is_steady(struct part part, double middle)
 {
     double agreeing = 0;
     int count = 0;
+    int with_calls = 0;
     for (struct usage *const *sum = part.first; sum < part.end; sum++) {
         if ((parallel_efficiency(*sum) < middle) == (part.efficiency < middle)) {
             agreeing += (double)(*sum)->longest;
             count++;
+            with_calls += (*sum)->mpi > 0;
         }
     }
-    return count >= LEAST_INTERVALS && agreeing >= LEAST_STEADINESS * part.time;
+    return count >= LEAST_INTERVALS && agreeing >= LEAST_STEADINESS * part.time &&
+           (with_calls > LEAST_INTERVALS || 2 * with_calls > count);
 }
 
 /* Finds the part that differs most clearly from what came before it: the one for which a step fits
@@ -175,7 +181,8 @@ void intervals_finish(struct intervals *intervals, struct profile *profile)
         sentence_add(&sheet->notes, NOTE_FILTERED);
     if (omissions & OMITTED_TAIL)
         sentence_add(&sheet->notes, NOTE_STOPPED);
-    profile->slowdown = find_slowdown(intervals, used);
+    if (!profile_ends_in_hang(profile))
+        profile->slowdown = find_slowdown(intervals, used);
     if (profile->slowdown.from)
         profile->slowdown.text = describe(&profile->slowdown, profile->focus);
 }

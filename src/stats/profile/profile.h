@@ -43,8 +43,9 @@ enum topic {
 
 /* As the POP method defines them, between MPI_Init and MPI_Finalize. */
 struct efficiency {
-    char *unknown; /* a sentence on why there are no figures, or NULL */
-    int ranks;     /* that the figures are made from */
+    char *unknown;  /* a sentence on why there are no figures, or NULL */
+    int ranks;      /* that the figures are made from */
+    int unfinished; /* those of them that have not reached MPI_Finalize */
     /* Unlike the figures, these two take in the pauses of a whole run, whose calls are counted. */
     nanos time;
     nanos mpi;    /* of the ranks' main threads together */
@@ -105,9 +106,19 @@ struct profile {
     struct profile_state *state;
 };
 
-/* What a gain is a share of. It is the whole job that ends sooner, whatever the focus. */
+/* Whether calls that never returned hold a tenth of the time, which then is the first thing to
+ * know. */
+static inline bool profile_ends_in_hang(const struct profile *profile)
+{
+    return profile->kept_base && profile->diagnosis->unjudged.time > profile->kept_base / 10;
+}
+
+/* What a gain is a share of. Whatever the focus, it is the whole job that ends sooner, or as much
+ * of it as all ranks have kept. */
 static inline nanos profile_job_time(const struct profile *profile)
 {
+    if (run_omissions(profile->run) & OMITTED_OLD)
+        return profile->run->end - profile->run->all_kept_from;
     return focus_is_all(&profile->focus) ? profile->efficiency.time : profile->causes->job_time;
 }
 

@@ -1,10 +1,16 @@
 /* Sums calls, time and bytes by rank, and works out the efficiencies from that. */
 #include "run/rank_list.h"
 #include "stats/profile/accumulator.h"
+#include "stats/sheet/terminal.h"
 
 enum {
     NOTED_FRACTION = 100, /* of the time; less does not move an efficiency by a point */
     HANG_FRACTION = 10,   /* of the run; a call that has lasted less may just have been under way */
+    LOST_SAMPLES_NS = 250 * 1000 * 1000, /* what a kill takes of a rank's samples */
+    /* Ranks that finish early are told of from this part of the time, and from more than they
+     * differ by in leaving MPI_Init. */
+    EARLY_FRACTION = 10,
+    LEAST_EARLY_NS = 100 * 1000 * 1000,
 };
 
 /* Times are those inside the focus. */
@@ -122,6 +128,15 @@ static void ranks_step(void *sums, const struct step *step)
         end_rank(row, step->rank);
 }
 
+/* Samples go on during a hang, so one that they do not show was no longer than what a kill loses.
+ */
+static bool would_show_hang(const struct rank *rank, nanos span)
+{
+    return rank->sampling.sampler.rate && rank->sampling.time &&
+           !(rank->omissions & (OMITTED_PAUSE | OMITTED_TAIL)) &&
+           span / HANG_FRACTION >= LOST_SAMPLES_NS;
+}
+
 /* The length of a hang is known only while the job runs, if the watchdog saw it, if MPI_Abort ended
  * it, or as far as samples or other ranks went on. Returns a sentence if it is not. */
 static char *describe_unknown_hang(const struct row *rows, const struct run *run, nanos span)
@@ -131,7 +146,8 @@ static char *describe_unknown_hang(const struct row *rows, const struct run *run
     for (const struct row *row = rows; row < rows + run->rank_count; row++) {
         if (row->aborted || run->ranks[row->rank].state == RANK_RUNNING)
             return NULL;
-        if (row->is_stuck && !row->finalized && run->ranks[row->rank].state == RANK_DEAD) {
+        if (row->is_stuck && !row->finalized && run->ranks[row->rank].state == RANK_DEAD &&
+            !would_show_hang(&run->ranks[row->rank], span)) {
             g_array_append_val(stuck, row->rank);
             latest = MAX(latest, row->stuck_since);
         }
@@ -150,6 +166,7 @@ struct census {
     struct spent spent;
     nanos paused_mpi, other_threads;
     nanos longest, least_paused;
+    int last_rank; /* that has the longest span */
     bool has_mixed_pauses;
 };
 
@@ -161,6 +178,7 @@ static struct census census_of(const struct row *rows, const struct run *run)
         if (!row->span.all)
             continue;
         all.least_paused = all.ranks++ ? MIN(all.least_paused, row->span.paused) : row->span.paused;
+        all.last_rank = row->span.all > all.longest ? row->rank : all.last_rank;
         all.longest = MAX(all.longest, row->span.all);
         all.unfinished += !row->finalized;
         all.damaged += rank->damaged;
@@ -170,6 +188,20 @@ static struct census census_of(const struct row *rows, const struct run *run)
         all.other_threads += row->other_threads;
     }
     return all;
+}
+
+/* MPI_Finalize has no waits, so nothing else tells of a rank that all others wait for there. */
+static void note_early_ends(char ***notes, const struct census *all)
+{
+    nanos early = all->longest - all->spent.all / (nanos)all->ranks;
+    if (early < MAX(all->longest / EARLY_FRACTION, LEAST_EARLY_NS))
+        return;
+    g_autoptr(GString) time = g_string_new(NULL);
+    time_append(time, early);
+    sentence_add(notes,
+                 "Rank %d finished last. A mean rank reached MPI_Finalize %s earlier, which wastes "
+                 "%.0f%% of the time.",
+                 all->last_rank, time->str, 100 * (double)early / (double)all->longest);
 }
 
 static void add_notes(char ***notes, const struct census *all, const struct usage *usage,
@@ -193,6 +225,8 @@ static void add_notes(char ***notes, const struct census *all, const struct usag
         sentence_add(
             notes, "%d rank%s had not reached MPI_Finalize, and count%s up to the end of the run.",
             all->unfinished, plural(all->unfinished), all->unfinished == 1 ? "s" : "");
+    if (!all->unfinished && !all->damaged && focus_is_all(focus))
+        note_early_ends(notes, all);
     if (all->damaged)
         sentence_add(notes,
                      "On %d damaged rank%s, the time of calls that are lost counts as useful.",
@@ -218,7 +252,8 @@ static struct efficiency efficiency_of(const struct row *rows, const struct focu
         if (row->span.all)
             usage_add(&usage, spent_since(row->span, (struct spent){all.least_paused,
                                                                     .paused = all.least_paused}));
-    struct efficiency result = {.ranks = all.ranks, .time = usage.longest};
+    struct efficiency result = {
+        .ranks = all.ranks, .unfinished = all.unfinished, .time = usage.longest};
     if (focus_is_all(focus)) {
         result.time = all.longest;
         result.paused = all.least_paused;

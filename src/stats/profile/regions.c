@@ -202,7 +202,7 @@ static struct usage usage_of(const struct regions *regions, uint64_t id)
     for (int rank = 0; spans && rank < regions->run->rank_count; rank++)
         if (spans->times[rank])
             usage_join(&usage, (struct usage){1, useful->times[rank], useful->times[rank],
-                                              spans->times[rank]});
+                                              .longest = spans->times[rank]});
     return usage;
 }
 

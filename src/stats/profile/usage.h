@@ -33,12 +33,14 @@ struct usage {
     uint64_t ranks;
     nanos useful, most_useful;
     nanos longest; /* of a rank's times */
+    nanos mpi;
 };
 
 static inline void usage_join(struct usage *sum, struct usage more)
 {
     *sum = (struct usage){sum->ranks + more.ranks, sum->useful + more.useful,
-                          MAX(sum->most_useful, more.most_useful), MAX(sum->longest, more.longest)};
+                          MAX(sum->most_useful, more.most_useful), MAX(sum->longest, more.longest),
+                          sum->mpi + more.mpi};
 }
 
 /* Adds a rank, unless it was paused most of the time. Its pause is taken to be like the rest of its
@@ -50,7 +52,7 @@ static inline void usage_add(struct usage *sum, struct spent spent)
         return;
     nanos useful = useful_time(spent);
     useful += (nanos)((double)spent.paused * (double)useful / (double)seen);
-    usage_join(sum, (struct usage){1, useful, useful, spent.all});
+    usage_join(sum, (struct usage){1, useful, useful, spent.all, spent.mpi});
 }
 
 /* These are NAN for a sum of no ranks. */

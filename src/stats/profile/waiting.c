@@ -30,8 +30,10 @@ static char *describe_unexplained(const struct profile *profile, nanos *rest, na
         rest[most] = 0;
     }
     const struct core_verdict *cores = &profile->sampled.cores;
-    bool is_of_cores = cores->heading && cores->off_core >= all / 2;
-    return g_string_free(g_string_append(text, is_of_cores ? ". Lack of a core may." : "."), FALSE);
+    bool is_of_cores =
+        cores->heading && cores->off_core >= all / 2 && profile->diagnosis->unjudged.time < all / 2;
+    return g_string_free(g_string_append(text, is_of_cores ? ". Lack of a core may be why." : "."),
+                         FALSE);
 }
 
 void split_time(struct profile *profile, const nanos *times, nanos only_counted)
@@ -47,8 +49,10 @@ void split_time(struct profile *profile, const nanos *times, nanos only_counted)
     nanos unexplained = excess(split->all, split->waiting);
     split->not_judged = findings->totals[NOT_JUDGED] + only_counted;
     split->not_waiting = excess(unexplained, split->not_judged);
-    /* Less than `least` could hide no wait that matters. */
-    if (unexplained >= MAX(split->all / MUCH_FRACTION, findings->least))
+    /* Less than `least` could hide no wait that matters. Calls that never returned are told apart.
+     */
+    if (excess(unexplained, profile->diagnosis->unjudged.time) >=
+        MAX(split->all / MUCH_FRACTION, findings->least))
         split->unexplained = describe_unexplained(profile, rest, unexplained);
 }
 

@@ -29,7 +29,7 @@ static json_t *all_causes_json(const struct profile *profile)
 {
     const struct causes *causes = profile->causes;
     g_autoptr(GString) text = g_string_new(NULL);
-    causes_append_together(text, causes, profile_job_time(profile));
+    causes_append_together(text, profile->run, causes, profile_job_time(profile));
     return json_pack("{s:f, s:f, s:s?}", "gain_seconds", seconds_of(causes->gain),
                      "shared_gain_seconds", seconds_of(causes->shared_gain), "text",
                      text->len ? text->str : NULL);

@@ -15,7 +15,7 @@ enum {
     SCREEN_LINES = 23, /* the prompt takes one more */
     CAUSE_LINES = 8,
     MINOR_FRACTION = 10, /* of the first cause; a smaller one would only distract from that */
-    SPOT_LINES = 4,      /* that the causes leave */
+    SPOT_LINES = 4, /* that the causes leave, unless the warning of shared cores has taken them */
     MISUSE_LINES = 3,
     UNJUDGED_LINES = 3,
     FEWEST_CALLS = 3,
@@ -151,12 +151,19 @@ static void parts_append(GString *out, GString *text, const struct profile *prof
     paragraph_append(out, g_string_append(text, " not judged.")->str, INDENT);
 }
 
+static const char *span_words(const struct profile *profile)
+{
+    return !focus_is_all(&profile->focus)   ? " of that part"
+           : profile->efficiency.unfinished ? " from MPI_Init to the last record"
+                                            : " between MPI_Init and MPI_Finalize";
+}
+
 static void whole_job_append(GString *out, const struct profile *profile, bool colour)
 {
     const struct efficiency *efficiency = &profile->efficiency;
     percent_append(out, "Whole job: ", (double)efficiency->mpi / (double)profile->base, colour);
     time_append(g_string_append(out, " of the "), efficiency->time);
-    g_string_append(out, " between MPI_Init and MPI_Finalize was spent in MPI.\n");
+    g_string_append(g_string_append(out, span_words(profile)), " was spent in MPI.\n");
 }
 
 static void kept_span_append(GString *out, const struct profile *profile, bool brief, bool colour)
@@ -180,16 +187,15 @@ static void split_append(GString *out, const struct profile *profile, bool brief
 {
     const struct efficiency *efficiency = &profile->efficiency;
     const struct time_split *split = &profile->split;
-    bool is_all = focus_is_all(&profile->focus);
     g_autoptr(GString) text = g_string_new(NULL);
     if (efficiency->unknown) {
         time_append(g_string_append(text, "Percentages are of the "), efficiency->time);
-        g_string_append(text, is_all ? " from MPI_Init to the last record" : " of that part");
+        g_string_append(text, span_words(profile));
         g_string_append(text, ". Of that, the time in MPI was");
     } else {
         percent_append(out, "", share_of(profile, efficiency->mpi), colour);
         time_append(g_string_append(out, " of the "), efficiency->time);
-        g_string_append(out, is_all ? " between MPI_Init and MPI_Finalize" : " of that part");
+        g_string_append(out, span_words(profile));
         g_string_append(out, " was spent in MPI:\n");
         bool has_threads =
             share_of(profile, split->all) > share_of(profile, efficiency->mpi) + 0.005;
@@ -205,8 +211,8 @@ static void threads_append(GString *out, const struct sampled *sampled, bool col
     if (!isnan(threads->efficiency)) {
         percent_append(text, "Thread efficiency ", threads->efficiency, colour);
         g_string_append_printf(
-            text, ": up to %d threads a rank, at work for that part of the time outside MPI. ",
-            threads->most);
+            text, ": with up to %d a rank, threads were idle for %.0f%% of the time outside MPI. ",
+            threads->most, 100 * (1 - threads->efficiency));
     }
     if (threads->unmeasured) {
         count_append(text, (uint64_t)threads->unmeasured, "thread");
@@ -267,8 +273,9 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
         shown++;
     }
     g_autoptr(GString) together = g_string_new(NULL);
-    causes_append_together(g_string_truncate(text, 0), causes, profile_job_time(profile));
-    if (text->len)
+    causes_append_together(g_string_truncate(text, 0), profile->run, causes,
+                           profile_job_time(profile));
+    if (text->len && shown > 1)
         paragraph_append(together, text->str, INDENT);
     g_string_append(out, lines_in(together) <= room ? together->str : "");
     g_string_append(g_string_append(out, end->str),
@@ -311,7 +318,19 @@ static void advice_append(GString *out, const char *advice, bool colour)
     paragraph_append(out, text->str, INDENT);
 }
 
-/* Shared cores stretch every other time, so they are the first finding. */
+static void hang_append(GString *out, const struct profile *profile, bool colour)
+{
+    if (!profile_ends_in_hang(profile))
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    percent_append(text, "Calls that have not returned hold ",
+                   share_of(profile, profile->diagnosis->unjudged.time), false);
+    emphasise(g_string_append(text, " of the time."), 0, EMPHASIS_WARNING, colour);
+    paragraph_append(out, g_string_append(text, " 'mpitrace status' says whom they wait for.")->str,
+                     INDENT);
+}
+
+/* Shared cores stretch every other time, so they come before the causes. */
 static void cores_append(GString *out, const struct core_verdict *cores, bool colour)
 {
     if (!cores->heading)
@@ -417,6 +436,7 @@ void render_verdict_part(GString *out, const struct profile *profile, enum verdi
         break;
     case VERDICT_PREFACE:
         kept_span_append(out, profile, false, colour);
+        hang_append(out, profile, colour);
         cores_append(out, &profile->sampled.cores, colour);
         break;
     case VERDICT_CAUSES:
@@ -471,6 +491,7 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_autoptr(GString) efficiency = g_string_new(NULL);
     run_append(top, profile, colour);
     kept_span_append(top, profile, true, colour);
+    hang_append(top, profile, colour);
     cores_append(top, &profile->sampled.cores, colour);
     efficiency_append(efficiency, profile, true, colour);
     g_string_append_c(efficiency, '\n');
@@ -484,7 +505,8 @@ void render_screen(GString *out, const struct profile *profile, const char *path
 
     /* The calls' heading and the last line take one each. */
     size_t room = lines_left(SCREEN_LINES, lines_in(warnings) + lines_in(counters) + 2);
-    size_t taken = lines_in(top) + lines_in(efficiency) + SPOT_LINES + FEWEST_CALLS;
+    size_t taken = lines_in(top) + lines_in(efficiency) + FEWEST_CALLS +
+                   (profile->sampled.cores.heading ? 0 : SPOT_LINES);
     g_autoptr(GString) causes = g_string_new(NULL);
     size_t unnamed =
         causes_append(causes, profile, MIN(lines_left(room, taken), CAUSE_LINES), colour);
@@ -495,6 +517,8 @@ void render_screen(GString *out, const struct profile *profile, const char *path
     g_string_append(top, efficiency->str);
     hidden += spots_append(top, profile, MOST_SPOTS, lines_left(room, lines_in(top) + FEWEST_CALLS),
                            colour);
+    if (g_str_has_suffix(top->str, "\n\n") && *warnings->str == '\n')
+        g_string_truncate(top, top->len - 1);
     g_string_append(g_string_append(out, top->str), warnings->str);
     room = lines_left(room, lines_in(top));
     sheet_text(out, &profile->top_calls, CLAMP(room, 1, MOST_CALLS), style);

@@ -166,6 +166,9 @@ static void explain(struct cause *cause, const struct sample_sums *sums, const G
     struct comparison comparison = {sums, .late = is_all ? one : cause->ranks};
     if (!prepare(&comparison))
         return;
+    /* Where ranks take turns, all that one does makes the others wait, though they do the same. */
+    if (cause->difference == DIFFERENCE_LOCKED || cause->difference == DIFFERENCE_IN_TURN)
+        comparison.weights[0] = 0;
     comparison.functions = keyed_new(sizeof(struct gap));
     FOR_EACH (const struct indexed, item, items)
         if (main_task(&sums->ranks[item->rank]).sampled)

@@ -91,10 +91,12 @@ struct call operation_as_call(const struct operation *op)
                          .bytes = op->kind == OP_GET ? op->received : op->sent};
 }
 
-/* In a job that has ended, a long call may only mean that its rank died before the others. */
+/* A rank may have died long before its job did, so then only its own records and samples count. */
 static bool is_long(const struct graph *graph)
 {
-    return graph->status->live && graph->status->now >= graph->thread->since + LONG_WAIT;
+    nanos seen = graph->status->live ? graph->status->now
+                                     : graph->run->ranks[graph->thread->rank].last_record;
+    return seen >= graph->thread->since + LONG_WAIT;
 }
 
 /* Work that is interleaved with polls may end in the very send that another rank polls for. */

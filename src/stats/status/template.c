@@ -62,11 +62,20 @@ static void put_arguments(const struct writer *writer, const struct call *call)
     }
 }
 
+static bool reads_alike(const struct condition *a, const struct condition *b)
+{
+    return a->kind == b->kind && a->any == b->any && a->variable == b->variable &&
+           a->ranks->len == b->ranks->len &&
+           memcmp(a->ranks->data, b->ranks->data, a->ranks->len * sizeof(int)) == 0;
+}
+
 static void put_waits(const struct writer *writer, const struct thread_status *thread,
                       const char *indent)
 {
     guint count = 0;
     FOR_EACH (const struct dependency, wait, thread->waits) {
+        if (count && reads_alike(wait[-1].condition, wait->condition))
+            continue;
         /* Whether a wait is long enough to be sure of would set equal ranks apart. */
         enum certainty certainty =
             wait->condition->kind == MUST_PROGRESS ? wait->certainty : CERTAINTY_FIRM;
