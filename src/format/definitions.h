@@ -144,6 +144,7 @@ enum omission {
     OMITTED_RECEIVES = 256,
     OMITTED_DISK_LIMIT = 512, /* the rank had used its part of the run's disk space */
     OMITTED_BYPASS = 1024,    /* calls went past the tracer, and were not even counted */
+    OMITTED_FUNCTIONS = 2048, /* a thread's totals had no room for more functions */
     OMITTED_OLD = 1 << 19,    /* its older events were dropped; only a reader sets this */
     /* Events stop before the rank does. */
     OMITTED_TAIL = OMITTED_MAX_SIZE | OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT,

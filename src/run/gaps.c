@@ -44,6 +44,9 @@ static const struct gap {
     {0, OMITTED_DISK_LIMIT,
      "after the run's limit on disk space was reached, calls were only counted"},
     {0, OMITTED_BYPASS, "calls went past the tracer, and were not even counted"},
+    {0, OMITTED_FUNCTIONS,
+     "a thread's 2048 totals were all in use; calls of further functions that were only to be "
+     "counted are missing"},
     {0, OMITTED_OLD, "only the newest events were kept; the earlier calls are in the totals"},
     {0, LIMITED_NAMES,
      "names may take a third of the kept size; regions and values with later names are missing"},

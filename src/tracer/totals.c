@@ -3,7 +3,8 @@
 #include "tracer/callers.h"
 #include "tracer/store.h"
 
-/* The last places are kept for sums by function alone. No MPI has more functions than those. */
+/* The last places are kept for sums by function alone. No MPI has more functions than those,
+ * though MPI and OpenSHMEM together do. */
 enum {
     ROOM_FOR_SITES = MAX_TOTALS / 2,
     ROOM_FOR_PEERS = ROOM_FOR_SITES * 3 / 4,
@@ -68,7 +69,7 @@ find_slowly(struct totals *totals, struct live *live, uint32_t function, uint64_
     struct total *of_function = find_or_add(totals, live, function, 0, PEER_NONE, MAX_TOTALS);
     if (of_function)
         return of_function;
-    note_limit(totals, OMITTED_THREADS);
+    note_limit(totals, OMITTED_FUNCTIONS);
     return &totals->discarded;
 }
 

@@ -18,6 +18,7 @@ unit_programs = \
 	tests/unit/test_sorter \
 	tests/unit/test_table \
 	tests/unit/test_time_text \
+	tests/unit/test_totals \
 	tests/unit/test_unwind \
 	tests/unit/test_varint \
 	tests/unit/test_wait_log

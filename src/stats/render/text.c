@@ -91,7 +91,7 @@ static bool is_summary(const struct run *run)
 static const char *shortfall(const struct run *run)
 {
     const unsigned mishaps = OMITTED_WRITE_FAILED | OMITTED_DISK_LIMIT | OMITTED_THREADS |
-                             OMITTED_BYPASS | OMITTED_EARLY_MARKS;
+                             OMITTED_BYPASS | OMITTED_EARLY_MARKS | OMITTED_FUNCTIONS;
     unsigned omissions = run_omissions(run);
     bool sound = true;
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++)
