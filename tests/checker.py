@@ -345,7 +345,7 @@ class Epochs(Check):
     def on_rma_request_lock(self, record):
         self.begin(record, self.lock_of(record))
 
-    on_rma_try_lock = on_rma_request_lock
+    on_rma_acquire_lock = on_rma_request_lock
 
     def on_rma_release_lock(self, record):
         self.end(record, self.lock_of(record))

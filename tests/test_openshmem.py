@@ -175,12 +175,37 @@ def test_otf2_has_locks_waits_and_addresses(tour):
         (call,) = tour.archive.calls(f"shmem_{name}", rank=2)
         return [record.kind for record in call.records], call.attributes
 
-    assert only("set_lock")[0] == ["RMA_REQUEST_LOCK", "RMA_ACQUIRE_LOCK"]
+    assert only("set_lock")[0] == ["RMA_ACQUIRE_LOCK"]
     assert only("clear_lock")[0][-1] == "RMA_RELEASE_LOCK"
     assert only("long_wait_until")[0] == ["RMA_WAIT_CHANGE"]
     for name, address in [("set_lock", ("lock", 0)), ("long_put", ("table", 64)),
                           ("putmem", (f"heap({site('block')})", 80))]:
         assert (only(name)[1]["Address"], only(name)[1]["Displacement"]) == address
+
+
+def test_otf2_makes_symmetric_memory_in_the_start_and_frees_it_in_the_end(tour):
+    for name, kind in ("init", "RMA_WIN_CREATE"), ("finalize", "RMA_WIN_DESTROY"):
+        windows = [record.window for call in tour.archive.calls(f"shmem_{name}")
+                   for record in call.of(kind)]
+        assert [(window.name, window.has_events) for window in windows] == [
+            ("symmetric memory", True)] * 3
+
+
+def test_collectives_synchronise_memory_but_a_sync_does_not(tour):
+    def has_memory(name):
+        (end,) = tour.archive.calls(f"shmem_{name}", rank=0)[0].of("RMA_COLLECTIVE_END")
+        return "MEMORY" in str(end.level_of_synchronicity)
+
+    assert all(map(has_memory, ["barrier", "broadcast64", "fcollect32", "long_sum_to_all"]))
+    assert not has_memory("sync_all")
+
+
+def test_a_second_start_and_a_set_that_lacks_the_caller_are_no_collectives(start):
+    run = start("stray").wait().run
+    assert (counts(run)["shmem_init"], counts(run)["shmem_barrier"]) == (4, 3)
+    ends = [(record.call.name, record.location.rank) for record in run.archive.records
+            if record.kind == "RMA_COLLECTIVE_END" and record.call.name != "shmem_finalize"]
+    assert sorted(ends) == [("shmem_barrier", 0), *(("shmem_init", rank) for rank in range(3))]
 
 
 def test_viewers_have_an_arrow_for_each_transfer(tour):
@@ -246,7 +271,13 @@ def test_the_late_pe_is_the_root_cause_and_updates_are_marked_as_inferred(delays
     assert (f"in shmem_long_wait_until at {site('wait')} waited for rank 1 to reach shmem_long_put "
             f"at {site('release')} (inferred from the address)") in screen
     assert delays.run.stats["misuse"] == []
-    assert delays.run.archive.calls("shmem_test_lock")[-1].of("RMA_TRY_LOCK")
+
+
+def test_a_test_of_a_lock_is_a_try_if_it_fails_and_a_request_if_it_succeeds(delays):
+    *failed, last = [[record.kind for record in call.records]
+                     for call in delays.run.archive.calls("shmem_test_lock")]
+    assert failed and all(kinds == ["RMA_TRY_LOCK"] for kinds in failed)
+    assert last == ["RMA_REQUEST_LOCK"]
 
 
 def test_status_names_the_variable_and_the_holder_and_a_kill_loses_nothing(start, shmem):

@@ -128,8 +128,10 @@ static inline bool otf2_has_lifetime(const struct archive *archive, const struct
 static inline bool otf2_window_has_lifetime(const struct archive *archive,
                                             const struct window *window)
 {
-    return archive->view->shows_lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign &&
-           !is_symmetric(window);
+    /* Symmetric memory comes and goes with the predefined communicators, in the same calls. */
+    if (is_symmetric(window))
+        return archive->view->shows_lifetimes[OBJECT_COMM] && window == archive->run->all_pes;
+    return archive->view->shows_lifetimes[OBJECT_WINDOW] && window && !window->comm->foreign;
 }
 
 /* From the run's vocabulary to OTF2's. The second and third take an OP_COLLECTIVE. */

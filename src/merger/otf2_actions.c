@@ -119,7 +119,10 @@ static void begin_collective(struct timeline *t, const struct operation *op)
     const struct window *window = window_of_collective(t, op);
     if (!window && op->function->info.variant == VARIANT_SYMMETRIC)
         return; /* No PE has returned from its start. */
-    bool fence = op->function->info.shape == SHAPE_FENCE || op->quiets;
+    const struct function_info *info = &op->function->info;
+    bool moves_data =
+        info->shape == SHAPE_COLLECTIVE && collective_flows[info->variant] != FLOW_BARRIER;
+    bool fence = info->shape == SHAPE_FENCE || op->quiets || moves_data;
     t->collectives[t->collective_count++] =
         (struct open_collective){.depth = t->depth,
                                  .on_window = window,
@@ -202,8 +205,9 @@ static void write_lock(struct timeline *t, const struct action *action)
     uint64_t lock = (uint64_t)op->displacement;
     if (!has_local_window(op) || (op->peer < 0 && op->peer != PEER_ALL))
         leave_out(t);
-    else if (action->kind == ACTION_START && op->function->info.mode == MODE_POLL)
-        OTF2_EvtWriter_RmaTryLock(AT(t), op->window->id, target, lock, OTF2_LOCK_EXCLUSIVE);
+    else if (action->kind == ACTION_START && op->function->info.shape == SHAPE_SET_LOCK &&
+             op->function->info.mode != MODE_POLL)
+        OTF2_EvtWriter_RmaAcquireLock(AT(t), op->window->id, target, lock, OTF2_LOCK_EXCLUSIVE);
     else if (action->kind == ACTION_START)
         OTF2_EvtWriter_RmaRequestLock(AT(t), op->window->id, target, lock,
                                       op->exclusive ? OTF2_LOCK_EXCLUSIVE : OTF2_LOCK_SHARED);

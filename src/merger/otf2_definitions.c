@@ -75,9 +75,13 @@ static void define_paradigms(struct definitions *d)
     OTF2_GlobalDefWriter_WriteParadigmProperty(
         d->writer, OTF2_PARADIGM_MPI, OTF2_PARADIGM_PROPERTY_RMA_WIN_NAME_TEMPLATE,
         OTF2_TYPE_STRING, (OTF2_AttributeValue){.stringRef = string(d, "Win ${id}")});
-    if (d->run->all_pes)
+    if (d->run->all_pes) {
         OTF2_GlobalDefWriter_WriteParadigm(d->writer, OTF2_PARADIGM_SHMEM, string(d, "SHMEM"),
                                            OTF2_PARADIGM_CLASS_PROCESS);
+        OTF2_GlobalDefWriter_WriteParadigmProperty(d->writer, OTF2_PARADIGM_SHMEM,
+                                                   OTF2_PARADIGM_PROPERTY_RMA_ONLY, OTF2_TYPE_UINT8,
+                                                   (OTF2_AttributeValue){.uint8 = OTF2_TRUE});
+    }
     OTF2_StringRef io = string(d, "MPI-IO");
     OTF2_GlobalDefWriter_WriteIoParadigm(d->writer, IO_PARADIGM_MPI, io, io,
                                          OTF2_IO_PARADIGM_CLASS_PARALLEL,

@@ -140,11 +140,12 @@ static void write_effect(struct rank_writer *writer, struct timeline *t, const s
     if (shape == SHAPE_WIN_SYNC && call->window && !call->window->comm->foreign)
         OTF2_EvtWriter_RmaSync(AT(t), call->window->id, place_in(writer, call->window->comm->group),
                                OTF2_RMA_SYNC_TYPE_MEMORY);
-    else if (shape == SHAPE_SET_LOCK && call->window && !call->failed_poll)
+    else if (shape == SHAPE_SET_LOCK && call->window && call->failed_poll)
+        OTF2_EvtWriter_RmaTryLock(AT(t), call->window->id, OTF2_UNDEFINED_UINT32,
+                                  (uint64_t)call->displacement, OTF2_LOCK_EXCLUSIVE);
+    else if (shape == SHAPE_SET_LOCK && call->window && call->function->info.mode != MODE_POLL)
         OTF2_EvtWriter_RmaAcquireLock(AT(t), call->window->id, OTF2_UNDEFINED_UINT32,
                                       (uint64_t)call->displacement, OTF2_LOCK_EXCLUSIVE);
-    else if (shape == SHAPE_WAIT_UNTIL && call->window && !call->failed_poll)
-        OTF2_EvtWriter_RmaWaitChange(AT(t), call->window->id);
     else if (shape == SHAPE_FILE_SEEK && call->file)
         OTF2_EvtWriter_IoSeek(AT(t), call->file->id, call->displacement, whences[call->whence],
                               call->position);
@@ -153,13 +154,27 @@ static void write_effect(struct rank_writer *writer, struct timeline *t, const s
                                     use_text(t->archive, TEXT_PATH, call->path));
 }
 
+/* As in Score-P's archives, a wait has its record as it begins, and shmem_set_lock as it ends. */
+__attribute__((noinline)) static void enter_with_address(struct timeline *t,
+                                                         const struct event *event)
+{
+    const struct call *call = event->call;
+    const struct function_info *info = &call->function->info;
+    if (info->shape == SHAPE_WAIT_UNTIL && call->window && !call->failed_poll)
+        OTF2_EvtWriter_RmaWaitChange(AT(t), call->window->id);
+    else if (info->shape != SHAPE_SET_LOCK || info->mode == MODE_POLL)
+        otf2_write_actions(t, event);
+}
+
 static void write_enter(struct timeline *t, const struct event *event)
 {
     write_counters(t, event);
     add_arguments(t, event->call);
     OTF2_EvtWriter_Enter(AT(t), event->call->function->id);
     t->depth++;
-    if (event->action_count)
+    if (G_UNLIKELY(event->call->has & HAS_ADDRESS))
+        enter_with_address(t, event);
+    else if (event->action_count)
         otf2_write_actions(t, event);
 }
 

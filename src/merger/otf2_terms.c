@@ -71,7 +71,8 @@ OTF2_RegionRole otf2_region_role(const struct function_info *function)
         return OTF2_REGION_ROLE_POINT2POINT;
     switch (function->shape) {
     case SHAPE_COLLECTIVE:
-        return collectives[function->variant].role;
+        return g_str_has_suffix(function->name, "realloc") ? OTF2_REGION_ROLE_REALLOCATE
+                                                           : collectives[function->variant].role;
     case SHAPE_PUT:
     case SHAPE_GET:
         return OTF2_REGION_ROLE_RMA;

@@ -1,13 +1,22 @@
 /* Collectives, and the calls that make and free communicators and windows together. */
 #include "replay/tracker.h"
 
+/* OpenSHMEM's start and end do nothing the second time, so not every PE need repeat them. */
+static bool is_repeated(const struct tracker *tracker, const struct function_info *info)
+{
+    return info->variant == VARIANT_SYMMETRIC &&
+           (info->shape == SHAPE_INIT ? tracker->pes_started : tracker->pes_ended);
+}
+
 /* The communicator or window whose ranks all make this call. */
 static const struct binding *scope_of(const struct tracker *tracker,
                                       const struct open_call *open_call)
 {
     const struct function_info *info = &open_call->call.function->info;
     if (info->shape == SHAPE_INIT || info->shape == SHAPE_FINALIZE)
-        return info->variant == VARIANT_SESSION ? NULL : objects_world(tracker->source->objects);
+        return info->variant == VARIANT_SESSION || is_repeated(tracker, info)
+                   ? NULL
+                   : objects_world(tracker->source->objects);
     bool by_members = info->shape == SHAPE_COMM_CREATE && info->variant == VARIANT_BY_MEMBERS;
     return by_members ? open_call->created : open_call->subject;
 }
@@ -44,14 +53,26 @@ void collectives_enter(struct tracker *tracker, struct open_call *open_call)
     tracker_start(tracker, open_call, 0, pending);
 }
 
+/* The start and the end make and free MPI's predefined communicators, or symmetric memory. */
+static void change_predefined(struct tracker *tracker, const struct function_info *info)
+{
+    const struct run *run = tracker->source->run;
+    enum action_kind kind = info->shape == SHAPE_INIT ? ACTION_CREATE : ACTION_DESTROY;
+    if (info->variant != VARIANT_SYMMETRIC) {
+        tracker_act(tracker, kind, NULL)->comm = run->world;
+        tracker_act(tracker, kind, NULL)->comm = run->self;
+    } else if (run->all_pes) {
+        *(kind == ACTION_CREATE ? &tracker->pes_started : &tracker->pes_ended) = true;
+        tracker_act(tracker, kind, NULL)->window = run->all_pes;
+    }
+}
+
 void collective_finish(struct tracker *tracker, struct pending *collective)
 {
     const struct operation *op = &collective->operation;
     enum shape shape = op->function->info.shape;
-    if (shape_has(shape, TRAIT_LIFETIME) && op->function->info.variant != VARIANT_SYMMETRIC) {
-        enum action_kind kind = shape == SHAPE_INIT ? ACTION_CREATE : ACTION_DESTROY;
-        tracker_act(tracker, kind, NULL)->comm = tracker->source->run->world;
-        tracker_act(tracker, kind, NULL)->comm = tracker->source->run->self;
+    if (shape_has(shape, TRAIT_LIFETIME)) {
+        change_predefined(tracker, &op->function->info);
     } else if (collective->new_comm) {
         tracker_act(tracker, ACTION_CREATE, NULL)->comm = collective->new_comm;
     } else if (shape == SHAPE_COMM_FREE) {

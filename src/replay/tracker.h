@@ -61,7 +61,8 @@ struct tracker {
     bool has_backlog;                 /* an EVENT_BACKLOG must come before the current event */
     const struct event *held;         /* the current event, while those are given out */
 
-    GArray *blocks; /* of the symmetric heap, by address; NULL before the first */
+    bool pes_started, pes_ended; /* shmem_init has returned, and shmem_finalize */
+    GArray *blocks;              /* of the symmetric heap, by address; NULL before the first */
     GPtrArray *unfreed;
     GHashTable *partitioned; /* how many init calls each channel has had; NULL before the first */
     struct table requests, messages, targets;

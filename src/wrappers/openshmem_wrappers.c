@@ -56,6 +56,9 @@ uint64_t active_set(int first, int log_stride, int size)
     if (first < 0 || size < 1 || log_stride < 0 || log_stride > LONGEST_LOG_STRIDE ||
         first + ((int64_t)(size - 1) << log_stride) >= pe_count)
         return 0;
+    int distance = own_pe - first;
+    if (distance < 0 || distance % (1 << log_stride) || distance >> log_stride >= size)
+        return 0;
     if (size == pe_count)
         return HANDLE_OF_PES;
     /* No pointer is this high. */

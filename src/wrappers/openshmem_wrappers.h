@@ -55,7 +55,8 @@ ALWAYS_INLINE bool untimed_variable_begin(struct untimed *poll, const volatile v
     return untimed_open(poll);
 }
 
-/* Returns the handle of the set, which it defines if it is new; or 0 if there is no such set. */
+/* Returns the handle of the set, which it defines if it is new; or 0 if this PE is in no such set.
+ */
 uint64_t active_set(int first, int log_stride, int size);
 
 /* Collectives. `block` is the bytes that one PE gives to one other. */

@@ -212,6 +212,14 @@ static void paused(void)
     shmem_barrier_all();
 }
 
+/* The library lets both pass. */
+static void stray(void)
+{
+    if (me == 0)
+        shmem_init();
+    shmem_barrier(0, 0, 1, syncs[0]);
+}
+
 static void rounds(void)
 {
     for (long i = 0; i < 200000; i++) {
@@ -227,7 +235,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenarios[] = {{"tour", tour},         {"delays", delays}, {"hang", hang},
-                     {"with_mpi", with_mpi}, {"paused", paused}, {"rounds", rounds}};
+                     {"with_mpi", with_mpi}, {"paused", paused}, {"rounds", rounds},
+                     {"stray", stray}};
     const char *manner = argc > 2 ? argv[2] : "";
     if (argc < 2)
         return 0;

@@ -63,6 +63,8 @@ static enum misuse_kind kind_of_open(const struct operation *op)
 static void follow_window(struct misuse_sums *misuses, const struct event *event,
                           const struct action *action)
 {
+    if (is_symmetric(action->window))
+        return; /* The library frees it at the exit, if the program has not. */
     gpointer key = GSIZE_TO_POINTER((gsize)action->window->id * (gsize)misuses->run->rank_count +
                                     (gsize)event->rank);
     struct sum *made = g_hash_table_lookup(misuses->windows, key);
