@@ -146,6 +146,14 @@ def test_the_hottest_address_is_the_same_variable_from_every_pe(tour):
     assert (second["address"], second["transfers"]) == ("own_count", 6)
 
 
+def test_blocks_from_one_wrapper_are_named_by_its_callers(start):
+    run = start("wrapped", ranks=2).wait().run
+    names = [f"heap({site(mark)})" for mark in ("first", "second", "third")]
+    assert [(row["address"], row["transfers"])
+            for row in run.stats["displacements"]] == list(zip(names, [6, 4, 2]))
+    assert run.archive.calls("shmem_long_p", rank=1)[-1].attributes["Address"] == names[-1]
+
+
 def test_the_library_s_own_calls_are_not_shown(tour):
     """Its locks are made of its gets, atomics and waits, and its heap and its end use barriers."""
     made = counts(tour)

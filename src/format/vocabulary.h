@@ -331,4 +331,9 @@ static inline struct traffic traffic_at_finish(enum shape shape, uint64_t bytes)
     return shape == SHAPE_FILE_WRITE ? (struct traffic){bytes, 0} : (struct traffic){0, bytes};
 }
 
+/* So many of a PE's first blocks of the symmetric heap have the stacks of their allocations. */
+enum {
+    BLOCKS_WITH_STACKS = 1024
+};
+
 #endif

@@ -36,9 +36,13 @@ void heap_change(struct tracker *tracker, const struct open_call *open_call)
         clear_range(tracker->blocks, (uint64_t)symmetric_displacement(memory, freed), 1);
     if (!made || !size)
         return;
-    const struct site *site = open_call->call.site;
+    /* A later block has a stack only by chance, and would not have one name on all PEs. */
+    const struct call *call = &open_call->call;
+    const struct site *site = call_recorded_stack(call);
+    if (tracker->blocks_made++ >= BLOCKS_WITH_STACKS)
+        site = call->site;
     struct block block = {(uint64_t)symmetric_displacement(memory, made), size,
-                          site ? site->bare->id + 1 : 0};
+                          site ? site->id + 1 : 0};
     guint place = clear_range(tracker->blocks, block.start, size);
     g_array_insert_val(tracker->blocks, place, block);
 }

@@ -63,6 +63,7 @@ struct tracker {
 
     bool pes_started, pes_ended; /* shmem_init has returned, and shmem_finalize */
     GArray *blocks;              /* of the symmetric heap, by address; NULL before the first */
+    uint64_t blocks_made;
     GPtrArray *unfreed;
     GHashTable *partitioned; /* how many init calls each channel has had; NULL before the first */
     struct table requests, messages, targets;

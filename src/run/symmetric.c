@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 #include "run/catalog.h"
-#include "run/symbols.h"
+#include "run/places.h"
 
 #define HEAP_NAME "heap"
 
 static const char *block_name(const struct run *run, const struct site *site)
 {
-    g_autofree char *name = g_strdup_printf(HEAP_NAME "(%s)", site_location(run, site)->label);
+    g_autofree char *name = g_strdup_printf(HEAP_NAME "(%s)", place_location(run, site)->label);
     return catalog_string(run, name);
 }
 
@@ -52,7 +52,7 @@ GPtrArray *symmetric_names(const struct run *run)
     g_ptr_array_add(names, (gpointer)program_name(run));
     variables_list(run, names);
     FOR_EACH_ITEM (const struct site, site, run->sites)
-        if (site->innermost && !site->caller)
+        if (site->innermost)
             g_ptr_array_add(names, (gpointer)block_name(run, site));
     return names;
 }

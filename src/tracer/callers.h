@@ -25,6 +25,13 @@ void callers_setup(unsigned wanted);
 uint32_t callers_by_time(struct stack_timer *timer, uint64_t end, uint64_t origin,
                          uint64_t address);
 
+/* Gives a stack to the thread's next call to end, whatever the time. */
+static inline void callers_hasten(struct stack_timer *timer)
+{
+    timer->countdown = 1;
+    timer->deadline = 0;
+}
+
 /* An origin that stands for the whole site of this thread's call that returns to `address`. */
 uint64_t callers_origin(uint64_t address);
 

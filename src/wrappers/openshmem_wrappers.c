@@ -207,6 +207,11 @@ void heap_begin(struct mpi_call *call, const void *freed, size_t bytes)
 
 void heap_end(struct mpi_call *call, const void *made)
 {
+    static unsigned blocks;
+    if (made && blocks < BLOCKS_WITH_STACKS) {
+        blocks++;
+        callers_hasten(&call->base.recorder->stacks);
+    }
     if (made && !memory.heap) {
         KEEP_ERRNO;
         memory.heap = (uintptr_t)made;

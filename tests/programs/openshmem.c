@@ -98,6 +98,22 @@ static void collectives(void)
     }
 }
 
+__attribute__((noinline)) static long *allocate(void)
+{
+    long *block = shmem_malloc(sizeof *block);
+    CHECK(block != NULL);
+    return block;
+}
+
+static void wrapped(void)
+{
+    long *first = allocate();  /* line: first */
+    long *second = allocate(); /* line: second */
+    long *third = allocate();  /* line: third */
+    for (int i = 0; i < 6; i++)
+        shmem_long_p(i < 3 ? first : i < 5 ? second : third, 1, 0);
+}
+
 static void tour(void)
 {
     transfers();
@@ -234,9 +250,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenarios[] = {{"tour", tour},         {"delays", delays}, {"hang", hang},
-                     {"with_mpi", with_mpi}, {"paused", paused}, {"rounds", rounds},
-                     {"stray", stray}};
+    } scenarios[] = {{"tour", tour},         {"delays", delays},  {"hang", hang},
+                     {"with_mpi", with_mpi}, {"paused", paused},  {"rounds", rounds},
+                     {"stray", stray},       {"wrapped", wrapped}};
     const char *manner = argc > 2 ? argv[2] : "";
     if (argc < 2)
         return 0;
