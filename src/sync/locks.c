@@ -212,17 +212,7 @@ static void trim(struct history *history, nanos horizon)
 
 void locks_end_slice(struct sync *sync, struct own_block *block)
 {
-    GArray *queries = block->lock_queries;
-    guint kept = 0;
-    for (guint i = 0; queries && i < queries->len; i++) {
-        const struct half *query = &g_array_index(queries, struct half, i);
-        if (query->ending.end < sync->horizon)
-            answer_query(sync, block, query);
-        else
-            g_array_index(queries, struct half, kept++) = *query;
-    }
-    if (queries)
-        g_array_set_size(queries, kept);
+    answer_due_queries(sync, block, block->lock_queries, answer_query);
     while (block->busy_locks && block->busy_locks->len)
         trim(g_ptr_array_remove_index(block->busy_locks, block->busy_locks->len - 1),
              sync->horizon);

@@ -192,6 +192,23 @@ static inline void keep_query(GArray **queries, const struct half *query)
     g_array_append_vals(*queries, query, 1);
 }
 
+/* Answers and removes the queries of calls that ended before the horizon. The list may be NULL. */
+static inline void answer_due_queries(struct sync *sync, struct own_block *block, GArray *queries,
+                                      void (*answer_one)(struct sync *, struct own_block *,
+                                                         const struct half *))
+{
+    guint kept = 0;
+    for (guint i = 0; queries && i < queries->len; i++) {
+        const struct half *query = &g_array_index(queries, struct half, i);
+        if (query->ending.end < sync->horizon)
+            answer_one(sync, block, query);
+        else
+            g_array_index(queries, struct half, kept++) = *query;
+    }
+    if (queries)
+        g_array_set_size(queries, kept);
+}
+
 /* certainty.c */
 enum hidden {
     HIDES_SENDS = 1 << 0,

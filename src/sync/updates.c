@@ -62,8 +62,9 @@ static guint count_before(struct own_rank *rank, nanos time)
 
 /* With no update in its time, the wait was ended by what no call shows, such as a store through
  * shmem_ptr(), or by a transfer that took long to arrive. It is then not judged. */
-static void answer_query(struct sync *sync, const struct half *query)
+static void answer_query(struct sync *sync, struct own_block *block, const struct half *query)
 {
+    (void)block;
     struct own_rank *rank = own_rank(sync, query->start.rank);
     struct edge *edge = answer(sync, query, LATE_UPDATE, MATCH_UNCERTAIN);
     for (guint i = count_before(rank, query->ending.end); i--;) {
@@ -80,17 +81,7 @@ static void answer_query(struct sync *sync, const struct half *query)
 
 void updates_end_slice(struct sync *sync, struct own_block *block, int first_rank)
 {
-    GArray *queries = block->update_queries;
-    guint kept = 0;
-    for (guint i = 0; queries && i < queries->len; i++) {
-        const struct half *query = &g_array_index(queries, struct half, i);
-        if (query->ending.end < sync->horizon)
-            answer_query(sync, query);
-        else
-            g_array_index(queries, struct half, kept++) = *query;
-    }
-    if (queries)
-        g_array_set_size(queries, kept);
+    answer_due_queries(sync, block, block->update_queries, answer_query);
     int end_rank = MIN(first_rank + (1 << sync->block_bits), sync->end_rank);
     for (int number = first_rank; number < end_rank; number++) {
         struct own_rank *rank = own_rank(sync, number);
