@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from archive import Archive
+from checker import find_faults
 from harness import PROGRAMS, Run, execute, wait_until
 from loading import assert_untraced
 from viewers import Paraver, Perfetto
@@ -286,6 +288,16 @@ def test_a_test_of_a_lock_is_a_try_if_it_fails_and_a_request_if_it_succeeds(dela
                      for call in delays.run.archive.calls("shmem_test_lock")]
     assert failed and all(kinds == ["RMA_TRY_LOCK"] for kinds in failed)
     assert last == ["RMA_REQUEST_LOCK"]
+
+
+def test_a_cut_that_begins_in_a_wait_for_a_lock_has_one_record_of_getting_it(delays, shmem,
+                                                                             tmp_path):
+    (wait,) = delays.run.archive.calls("shmem_set_lock", rank=0)
+    middle = (wait.enter.time + wait.leave.time) / 2e9
+    shmem.mpitrace("merge", delays.run.path, "--from", f"{middle}s", "-o", tmp_path)
+    archive = Archive.open(tmp_path / "otf2")
+    assert find_faults(archive) == []
+    assert len(archive.calls("shmem_set_lock", rank=0)[0].of("RMA_ACQUIRE_LOCK")) == 1
 
 
 def test_status_names_the_variable_and_the_holder_and_a_kill_loses_nothing(start, shmem):

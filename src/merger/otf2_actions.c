@@ -203,10 +203,13 @@ static void write_lock(struct timeline *t, const struct action *action)
     uint32_t target = op->peer == PEER_ALL ? OTF2_UNDEFINED_UINT32 : (uint32_t)op->local_peer;
     /* MPI has one lock for each window and target, so its displacement is 0. */
     uint64_t lock = (uint64_t)op->displacement;
+    bool is_acquired = is_symmetric(op->window) && op->function->info.mode != MODE_POLL;
     if (!has_local_window(op) || (op->peer < 0 && op->peer != PEER_ALL))
         leave_out(t);
-    else if (action->kind == ACTION_START && op->function->info.shape == SHAPE_SET_LOCK &&
-             op->function->info.mode != MODE_POLL)
+    else if (action->kind == ACTION_START && is_acquired && !op->unrecorded &&
+             op->returned >= t->now)
+        return; /* A cut begins in shmem_set_lock, whose leave has the record. */
+    else if (action->kind == ACTION_START && is_acquired)
         OTF2_EvtWriter_RmaAcquireLock(AT(t), op->window->id, target, lock, OTF2_LOCK_EXCLUSIVE);
     else if (action->kind == ACTION_START)
         OTF2_EvtWriter_RmaRequestLock(AT(t), op->window->id, target, lock,
