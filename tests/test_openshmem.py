@@ -283,6 +283,13 @@ def test_the_late_pe_is_the_root_cause_and_updates_are_marked_as_inferred(delays
     assert delays.run.stats["misuse"] == []
 
 
+def test_the_screen_speaks_of_openshmem_if_the_program_calls_no_mpi(tour, shmem):
+    screen = " ".join(shmem.mpitrace("stats", tour.path).stdout.split())
+    assert f" {tour.stats['call_count']} OpenSHMEM calls" in screen
+    assert "between shmem_init and shmem_finalize was spent in OpenSHMEM" in screen
+    assert "MPI" not in screen.replace("(Open MPI)", "").replace("(MPICH)", "")
+
+
 def test_a_test_of_a_lock_is_a_try_if_it_fails_and_a_request_if_it_succeeds(delays):
     *failed, last = [[record.kind for record in call.records]
                      for call in delays.run.archive.calls("shmem_test_lock")]
@@ -328,6 +335,7 @@ def test_a_program_of_both_is_one_whole_run(start, shmem, manner, more):
         "shmem_init", "shmem_my_pe", "MPI_Allreduce", "shmem_long_p", "shmem_barrier_all",
         "MPI_Barrier")} | {"shmem_n_pes": 6} | more
     assert run.stats["complete"] and run.stats["misuse"] == []
+    assert " MPI calls" in shmem.mpitrace("stats", run.path).stdout
     (end,) = run.archive.calls("MPI_Allreduce", rank=0)[0].of("MPI_COLLECTIVE_END")
     assert (end.communicator.name, end.sent) == ("MPI_COMM_WORLD", 12)
 

@@ -23,6 +23,9 @@ extern const struct accumulator calls_accumulator, ranks_accumulator, regions_ac
 /* For figures that only events add to, in a run with OMITTED_FILTER. */
 #define NOTE_FILTERED "The calls that the filter left out count as outside MPI."
 
+/* Whether the sums of calls_accumulator have any function of MPI. */
+bool calls_include_mpi(const void *sums);
+
 /* Sets the profile's `split`, from the time of each function and that which was only counted. */
 void split_time(struct profile *profile, const nanos *times, nanos only_counted);
 

@@ -157,6 +157,7 @@ struct call_counts call_counts_read(const struct run *run, int64_t deadline)
     }
     FOR_EACH_ITEM (const struct function, function, run->functions) {
         counts.call_count += all[function->id].count;
+        counts.calls_mpi |= all[function->id].count && !is_of_openshmem(&function->info);
         if (!all[function->id].count || shape_has(function->info.shape, TRAIT_LIFETIME))
             continue;
         struct function_sums *row = g_new(struct function_sums, 1);

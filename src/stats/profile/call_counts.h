@@ -9,6 +9,7 @@ struct call_counts {
     const struct run *run;
     double share_read; /* below 1, the figures are scaled up from chunks all over the run */
     uint64_t call_count;
+    bool calls_mpi;         /* not OpenSHMEM alone */
     struct sheet top_calls; /* those that neither start nor end MPI */
 };
 

@@ -327,6 +327,15 @@ static struct sheet make_tree(const struct calls *calls, const struct profile *p
     return tree_sheet(tree, profile);
 }
 
+bool calls_include_mpi(const void *sums)
+{
+    const struct calls *calls = sums;
+    FOR_EACH_ITEM (const struct record, record, calls->records.rows.records)
+        if (!is_of_openshmem(&function_numbered(calls->run, record->spread.entry.key >> 32)->info))
+            return true;
+    return false;
+}
+
 static void calls_finish(void *sums, struct profile *profile)
 {
     static const struct sheet blanks[] = {

@@ -185,10 +185,21 @@ static void note_kept_span(struct profile *profile)
     }
 }
 
+const struct interface_words *interface_words(const struct run *run, bool calls_mpi)
+{
+    static const struct interface_words mpi = {"MPI", "MPI call", "MPI_Init", "MPI_Finalize"};
+    static const struct interface_words openshmem = {"OpenSHMEM", "OpenSHMEM call", "shmem_init",
+                                                     "shmem_finalize"};
+    return run->all_pes && !calls_mpi ? &openshmem : &mpi;
+}
+
 static void finish(struct profile *profile)
 {
     const struct run *run = profile->run;
     profile->program = run_program(run);
+    for (size_t i = 0; i < ACCUMULATORS; i++)
+        if (accumulators[i] == &calls_accumulator)
+            profile->words = interface_words(run, calls_include_mpi(profile->state->sums[i]));
     for (size_t i = 0; i < ACCUMULATORS; i++) {
         accumulators[i]->finish(profile->state->sums[i], profile);
         if (!i)

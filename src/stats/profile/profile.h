@@ -69,6 +69,13 @@ struct time_split {
     char *unexplained;
 };
 
+/* The words for what a program calls. One that uses both interfaces gets MPI's. */
+struct interface_words {
+    const char *name, *call, *init, *finalize;
+};
+
+const struct interface_words *interface_words(const struct run *run, bool calls_mpi);
+
 /* What the analysis is asked for. All may be zero. */
 struct analysis_options {
     const struct focus *focus; /* NULL for the whole run */
@@ -86,6 +93,7 @@ struct profile {
     struct focus focus;
     struct analysis_options options;
     const char *program; /* its name, without the folder; NULL if no rank was traced */
+    const struct interface_words *words;
     uint64_t call_count;
     nanos mpi_time;  /* of all calls on all threads */
     nanos base;      /* what percentages are of: the efficiency's `time` for each of its ranks */

@@ -139,7 +139,8 @@ static bool would_show_hang(const struct rank *rank, nanos span)
 
 /* The length of a hang is known only while the job runs, if the watchdog saw it, if MPI_Abort ended
  * it, or as far as samples or other ranks went on. Returns a sentence if it is not. */
-static char *describe_unknown_hang(const struct row *rows, const struct run *run, nanos span)
+static char *describe_unknown_hang(const struct row *rows, const struct run *run, nanos span,
+                                   const struct interface_words *words)
 {
     g_autoptr(GArray) stuck = rank_list_new();
     nanos latest = 0;
@@ -156,7 +157,8 @@ static char *describe_unknown_hang(const struct row *rows, const struct run *run
         return NULL;
     GString *text = g_string_new("Efficiency is not known: ");
     rank_list_append(text, stuck);
-    g_string_append(text, " never returned from MPI, and nothing shows for how long.");
+    g_string_append_printf(text, " never returned from %s, and nothing shows for how long.",
+                           words->name);
     return g_string_free(text, FALSE);
 }
 
@@ -191,7 +193,8 @@ static struct census census_of(const struct row *rows, const struct run *run)
 }
 
 /* MPI_Finalize has no waits, so nothing else tells of a rank that all others wait for there. */
-static void note_early_ends(char ***notes, const struct census *all)
+static void note_early_ends(char ***notes, const struct census *all,
+                            const struct interface_words *words)
 {
     nanos early = all->longest - all->spent.all / (nanos)all->ranks;
     if (early < MAX(all->longest / EARLY_FRACTION, LEAST_EARLY_NS))
@@ -199,13 +202,14 @@ static void note_early_ends(char ***notes, const struct census *all)
     g_autoptr(GString) time = g_string_new(NULL);
     time_append(time, early);
     sentence_add(notes,
-                 "Rank %d finished last. A mean rank reached MPI_Finalize %s earlier, which wastes "
+                 "Rank %d finished last. A mean rank reached %s %s earlier, which wastes "
                  "%.0f%% of the time.",
-                 all->last_rank, time->str, 100 * (double)early / (double)all->longest);
+                 all->last_rank, words->finalize, time->str,
+                 100 * (double)early / (double)all->longest);
 }
 
 static void add_notes(char ***notes, const struct census *all, const struct usage *usage,
-                      const struct focus *focus)
+                      const struct focus *focus, const struct interface_words *words)
 {
     const struct run *run = focus->run;
     nanos noted = all->spent.all / NOTED_FRACTION;
@@ -222,11 +226,11 @@ static void add_notes(char ***notes, const struct census *all, const struct usag
     if (run_omissions(run) & OMITTED_FILTER && !focus_is_all(focus))
         sentence_add(notes, NOTE_FILTERED);
     if (all->unfinished && focus->to > run->end)
-        sentence_add(
-            notes, "%d rank%s had not reached MPI_Finalize, and count%s up to the end of the run.",
-            all->unfinished, plural(all->unfinished), all->unfinished == 1 ? "s" : "");
+        sentence_add(notes, "%d rank%s had not reached %s, and count%s up to the end of the run.",
+                     all->unfinished, plural(all->unfinished), words->finalize,
+                     all->unfinished == 1 ? "s" : "");
     if (!all->unfinished && !all->damaged && focus_is_all(focus))
-        note_early_ends(notes, all);
+        note_early_ends(notes, all, words);
     if (all->damaged)
         sentence_add(notes,
                      "On %d damaged rank%s, the time of calls that are lost counts as useful.",
@@ -234,8 +238,8 @@ static void add_notes(char ***notes, const struct census *all, const struct usag
     if (all->other_threads > noted)
         sentence_add(
             notes,
-            "These figures are of each rank's main thread; other threads spent %.3f s in MPI.",
-            seconds_of(all->other_threads));
+            "These figures are of each rank's main thread; other threads spent %.3f s in %s.",
+            seconds_of(all->other_threads), words->name);
     if (all->spent.writing > noted)
         sentence_add(notes,
                      "Writing the trace took %.0f%% of the time, which counts against "
@@ -243,7 +247,8 @@ static void add_notes(char ***notes, const struct census *all, const struct usag
                      100 * (double)all->spent.writing / (double)all->longest / all->ranks);
 }
 
-static struct efficiency efficiency_of(const struct row *rows, const struct focus *focus)
+static struct efficiency efficiency_of(const struct row *rows, const struct focus *focus,
+                                       const struct interface_words *words)
 {
     const struct run *run = focus->run;
     struct census all = census_of(rows, run);
@@ -259,7 +264,7 @@ static struct efficiency efficiency_of(const struct row *rows, const struct focu
         result.paused = all.least_paused;
     }
     if (usage.ranks)
-        result.unknown = describe_unknown_hang(rows, run, result.time);
+        result.unknown = describe_unknown_hang(rows, run, result.time, words);
     else
         result.unknown =
             g_strconcat("Efficiency is not known: ",
@@ -276,7 +281,7 @@ static struct efficiency efficiency_of(const struct row *rows, const struct focu
     result.load_balance = load_balance(&usage);
     result.communication = communication_efficiency(&usage);
     result.parallel = parallel_efficiency(&usage);
-    add_notes(&result.notes, &all, &usage, focus);
+    add_notes(&result.notes, &all, &usage, focus, words);
     return result;
 }
 
@@ -336,7 +341,7 @@ static void ranks_finish(void *sums, struct profile *profile)
         if (run->ranks[rank].state != RANK_MISSING)
             g_ptr_array_add(items, &rows[rank]);
     }
-    profile->efficiency = efficiency_of(rows, &profile->focus);
+    profile->efficiency = efficiency_of(rows, &profile->focus, profile->words);
     profile->base = profile->efficiency.time * (nanos)profile->efficiency.ranks;
     profile->kept_base = dropped ? spans - dropped : profile->base;
     profile->sheets[BY_RANK] =

@@ -16,7 +16,7 @@ static char *describe_unexplained(const struct profile *profile, nanos *rest, na
 {
     GString *text = g_string_new("Waiting does not explain ");
     time_append(text, all);
-    g_string_append(text, " in MPI, chiefly in");
+    g_string_append_printf(text, " in %s, chiefly in", profile->words->name);
     for (int named = 0; named < MOST_NAMED; named++) {
         guint most = 0;
         for (guint id = 0; id < profile->run->functions->len; id++)

@@ -112,7 +112,7 @@ static void run_append(GString *out, const struct profile *profile, bool colour)
         text_append(g_string_append(line, " of "), profile->program);
     count_append(g_string_append(line, " on "), run->hosts->len, "host");
     time_append(g_string_append(line, ": "), run->end);
-    count_append(g_string_append(line, ", "), profile->call_count, "MPI call");
+    count_append(g_string_append(line, ", "), profile->call_count, profile->words->call);
     focus_append(line, &profile->focus);
     g_string_append(line, run_is_complete(run) ? "" : shortfall(run));
     emphasise(line, 0, EMPHASIS_BOLD, colour);
@@ -151,11 +151,15 @@ static void parts_append(GString *out, GString *text, const struct profile *prof
     paragraph_append(out, g_string_append(text, " not judged.")->str, INDENT);
 }
 
-static const char *span_words(const struct profile *profile)
+static void span_append(GString *out, const struct profile *profile)
 {
-    return !focus_is_all(&profile->focus)   ? " of that part"
-           : profile->efficiency.unfinished ? " from MPI_Init to the last record"
-                                            : " between MPI_Init and MPI_Finalize";
+    const struct interface_words *words = profile->words;
+    if (!focus_is_all(&profile->focus))
+        g_string_append(out, " of that part");
+    else if (profile->efficiency.unfinished)
+        g_string_append_printf(out, " from %s to the last record", words->init);
+    else
+        g_string_append_printf(out, " between %s and %s", words->init, words->finalize);
 }
 
 static void whole_job_append(GString *out, const struct profile *profile, bool colour)
@@ -163,7 +167,8 @@ static void whole_job_append(GString *out, const struct profile *profile, bool c
     const struct efficiency *efficiency = &profile->efficiency;
     percent_append(out, "Whole job: ", (double)efficiency->mpi / (double)profile->base, colour);
     time_append(g_string_append(out, " of the "), efficiency->time);
-    g_string_append(g_string_append(out, span_words(profile)), " was spent in MPI.\n");
+    span_append(out, profile);
+    g_string_append_printf(out, " was spent in %s.\n", profile->words->name);
 }
 
 static void kept_span_append(GString *out, const struct profile *profile, bool brief, bool colour)
@@ -190,13 +195,13 @@ static void split_append(GString *out, const struct profile *profile, bool brief
     g_autoptr(GString) text = g_string_new(NULL);
     if (efficiency->unknown) {
         time_append(g_string_append(text, "Percentages are of the "), efficiency->time);
-        g_string_append(text, span_words(profile));
-        g_string_append(text, ". Of that, the time in MPI was");
+        span_append(text, profile);
+        g_string_append_printf(text, ". Of that, the time in %s was", profile->words->name);
     } else {
         percent_append(out, "", share_of(profile, efficiency->mpi), colour);
         time_append(g_string_append(out, " of the "), efficiency->time);
-        g_string_append(out, span_words(profile));
-        g_string_append(out, " was spent in MPI:\n");
+        span_append(out, profile);
+        g_string_append_printf(out, " was spent in %s:\n", profile->words->name);
         bool has_threads =
             share_of(profile, split->all) > share_of(profile, efficiency->mpi) + 0.005;
         g_string_append(text, has_threads ? "  with other threads' calls," : " ");
@@ -204,15 +209,16 @@ static void split_append(GString *out, const struct profile *profile, bool brief
     parts_append(out, text, profile, brief, colour);
 }
 
-static void threads_append(GString *out, const struct sampled *sampled, bool colour)
+static void threads_append(GString *out, const struct profile *profile, bool colour)
 {
+    const struct sampled *sampled = &profile->sampled;
     const struct thread_verdict *threads = &sampled->threads;
     g_autoptr(GString) text = g_string_new(NULL);
     if (!isnan(threads->efficiency)) {
         percent_append(text, "Thread efficiency ", threads->efficiency, colour);
         g_string_append_printf(
-            text, ": with up to %d a rank, threads were idle for %.0f%% of the time outside MPI. ",
-            threads->most, 100 * (1 - threads->efficiency));
+            text, ": with up to %d a rank, threads were idle for %.0f%% of the time outside %s. ",
+            threads->most, 100 * (1 - threads->efficiency), profile->words->name);
     }
     if (threads->unmeasured) {
         count_append(text, (uint64_t)threads->unmeasured, "thread");
@@ -302,7 +308,7 @@ static void efficiency_append(GString *out, const struct profile *profile, bool 
         }
         notes_append(g_string_append(out, ".\n"), efficiency->notes);
     }
-    threads_append(out, &profile->sampled, colour);
+    threads_append(out, profile, colour);
     if (profile->slowdown.text)
         paragraph_append(out, profile->slowdown.text, INDENT);
     g_autofree char *clocks = run_describe_alignment(profile->run);
@@ -531,6 +537,7 @@ void render_counts(GString *out, const struct call_counts *counts, bool colour)
     struct profile known = {.run = run,
                             .focus = focus_on_all(run),
                             .program = run_program(run),
+                            .words = interface_words(run, counts->calls_mpi),
                             .call_count = counts->call_count};
     run_append(out, &known, colour);
     if (counts->share_read < 1)
