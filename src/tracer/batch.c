@@ -64,11 +64,10 @@ static void open_batch(struct recorder *recorder, uint64_t now)
     batch->left = batch->length - (cache_mix(now) >> 32 & (batch->length / SHORTEST - 1));
 }
 
-void batch_follow(const struct call *call)
+static __attribute__((noinline)) void follow_loop(const struct call *call, struct batch_run *run)
 {
     struct recorder *recorder = call->recorder;
     struct poll_batch *batch = &recorder->batch;
-    struct batch_run *run = &batch->runs[call->poll_run - recorder->live->header.polls.runs];
     uint64_t duration = call_duration(call);
     uint64_t gap = call->begin - MIN(call->begin, batch->loop_end);
     batch->loop_end = call->end;
@@ -96,6 +95,17 @@ void batch_follow(const struct call *call)
     } else {
         open_batch(recorder, call->end);
     }
+}
+
+void batch_follow(const struct call *call)
+{
+    struct poll_batch *batch = &call->recorder->batch;
+    struct batch_run *run = &batch->runs[call->poll_run - call->recorder->live->header.polls.runs];
+    /* A loop that works before each of its polls never warms up, so nothing else changes. */
+    if (call->begin > batch->loop_end && !batch->warm_up && run->cost)
+        batch->loop_end = call->end;
+    else
+        follow_loop(call, run);
 }
 
 /* What an open batch has come to. */
