@@ -6,11 +6,12 @@
 #include "stats/render/render.h"
 #include "stats/sheet/terminal.h"
 
-#define TOPIC(topic) (1U << (topic))
+#define TOPIC(topic) (UINT64_C(1) << (topic))
+G_STATIC_ASSERT(TOPICS <= 64);
 
 static const struct {
     const char *name, *plural;
-    unsigned companions; /* that text shows with it */
+    uint64_t companions; /* that text shows with it */
 } topics[TOPICS] = {
     [BY_CALL] = {"call", "calls", 0},
     [BY_FAMILY] = {"family", "families", 0},
@@ -45,7 +46,7 @@ static const struct {
 
 struct request {
     bool json, csv, all, findings;
-    unsigned named; /* topics */
+    uint64_t named; /* topics */
     size_t most_rows;
     struct cut_options part;
 };
@@ -83,7 +84,7 @@ static void help(GString *out)
              "  mpitrace stats first --by peer --csv > matrix.csv\n");
 }
 
-static unsigned topic_named(const char *name)
+static uint64_t topic_named(const char *name)
 {
     for (int topic = 0; topic < TOPICS; topic++)
         if (!g_ascii_strcasecmp(name, topics[topic].name) ||
@@ -94,9 +95,9 @@ static unsigned topic_named(const char *name)
     return 0;
 }
 
-static unsigned topics_named(const char *list)
+static uint64_t topics_named(const char *list)
 {
-    unsigned named = 0;
+    uint64_t named = 0;
     bool is_known = true;
     char **names = g_strsplit_set(list, ", ", -1);
     for (char **name = names; *name; name++) {
@@ -151,9 +152,9 @@ static bool has_stacks(const struct run *run)
     return false;
 }
 
-static void csv_append(GString *out, const struct profile *profile, unsigned named)
+static void csv_append(GString *out, const struct profile *profile, uint64_t named)
 {
-    const struct sheet *sheet = &profile->sheets[named ? g_bit_nth_lsf(named, -1) : BY_CALL];
+    const struct sheet *sheet = &profile->sheets[named ? __builtin_ctzll(named) : BY_CALL];
     sheet_csv(out, sheet);
     for (char **note = sheet->notes; note && *note; note++)
         cli_note("%s", *note);
@@ -163,7 +164,7 @@ static void csv_append(GString *out, const struct profile *profile, unsigned nam
 static void tables_append(GString *out, const struct profile *profile,
                           const struct request *request, bool colour)
 {
-    unsigned others = request->all ? ~(TOPIC(BY_SPOT) | TOPIC(BY_MISUSE) | TOPIC(BY_STACK)) : 0;
+    uint64_t others = request->all ? ~(TOPIC(BY_SPOT) | TOPIC(BY_MISUSE) | TOPIC(BY_STACK)) : 0;
     others |= request->findings ? TOPIC(BY_CAUSE) | TOPIC(BY_WAIT) | TOPIC(BY_FINDING) : 0;
     for (int topic = 0; topic < TOPICS; topic++)
         others |= request->named & TOPIC(topic) ? topics[topic].companions : 0;
