@@ -22,6 +22,15 @@ int file_open(int folder, const char *name, uint64_t *size)
     return fd;
 }
 
+int file_temporary(void)
+{
+    g_autofree char *path = NULL;
+    int fd = g_file_open_tmp("mpitrace-XXXXXX", &path, NULL);
+    if (path)
+        unlink(path);
+    return fd;
+}
+
 bool file_read(int fd, void *bytes, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {

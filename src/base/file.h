@@ -10,6 +10,9 @@
  * sets errno otherwise. `size` may be NULL. */
 int file_open(int folder, const char *name, uint64_t *size);
 
+/* Makes a file without a name in the folder for temporary files. Returns its descriptor, or -1. */
+int file_temporary(void);
+
 /* False, with errno set, unless all of the bytes could be read. */
 bool file_read(int fd, void *bytes, size_t size, uint64_t offset);
 

@@ -77,4 +77,12 @@ static inline bool collective_has_root(enum variant variant)
     return collective_flows[variant] == FLOW_TO_ROOT || collective_flows[variant] == FLOW_FROM_ROOT;
 }
 
+/* A truncated receive fails, and still takes its message. */
+static inline bool takes_effect_despite(enum error_class error, const struct function_info *info)
+{
+    return error == ERROR_TRUNCATE && info->mode == MODE_BLOCKING &&
+           (info->shape == SHAPE_RECEIVE || info->shape == SHAPE_SENDRECV ||
+            info->shape == SHAPE_RECEIVE_MATCHED);
+}
+
 #endif

@@ -160,14 +160,11 @@ static void resolve_file_access(struct open_call *open_call, enum shape shape)
         set_received(open_call, open_call->results[RESULT_RECEIVED]);
 }
 
-/* A truncated receive fails, and still takes its message. */
 static inline bool took_effect(const struct call *call)
 {
-    unsigned shape = call->function->info.shape;
     if (likely(!call->error))
         return call->count && !call->failed_poll;
-    return call->error == ERROR_TRUNCATE && call->function->info.mode == MODE_BLOCKING &&
-           (shape == SHAPE_RECEIVE || shape == SHAPE_SENDRECV || shape == SHAPE_RECEIVE_MATCHED);
+    return takes_effect_despite(call->error, &call->function->info);
 }
 
 void call_resolve(struct open_call *open_call, struct source *source, uint64_t handle,

@@ -39,12 +39,8 @@ static struct {
 static void store(struct block *block)
 {
     g_mutex_lock(&file.lock);
-    if (file.descriptor < 0) {
-        g_autofree char *path = NULL;
-        file.descriptor = g_file_open_tmp("mpitrace-XXXXXX", &path, NULL);
-        if (path)
-            unlink(path);
-    }
+    if (file.descriptor < 0)
+        file.descriptor = file_temporary();
     if (!file.vacant)
         file.vacant = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     GArray *vacant = file.vacant;

@@ -131,7 +131,7 @@ GPtrArray *cache_export(const struct run *run, void (*save)(const struct run *ru
     return entries;
 }
 
-/* Closes `fd`. */
+/* Closes `fd`. A saved binary may be removed next, and g_file_set_contents() syncs no new file. */
 static bool write_entry(int fd, uint64_t identity, struct bytes content)
 {
     FILE *file = fdopen(fd, "w");

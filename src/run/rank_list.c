@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/sorted.h"
+
 void rank_list_add_group(GArray *ranks, const struct group *group)
 {
     for (int i = 0; group && i < group->size; i++)
@@ -16,12 +18,7 @@ static int compare_ranks(gconstpointer left, gconstpointer right)
 
 void rank_list_settle(GArray *ranks)
 {
-    g_array_sort(ranks, compare_ranks);
-    guint kept = 0;
-    FOR_EACH (int, rank, ranks)
-        if (!kept || *rank != g_array_index(ranks, int, kept - 1))
-            g_array_index(ranks, int, kept++) = *rank;
-    g_array_set_size(ranks, kept);
+    sort_unique(ranks, compare_ranks);
 }
 
 bool rank_list_has(const GArray *ranks, int rank)

@@ -57,13 +57,8 @@ static uint64_t packed(const struct raw_sample *sample)
 
 static void drop_repeats(struct sample_survey *survey)
 {
-    g_array_sort(survey->addresses, sorted_compare);
-    uint64_t *addresses = (void *)survey->addresses->data;
-    guint kept = 0;
-    for (guint i = 0; i < survey->addresses->len; i++)
-        if (!kept || addresses[i] != addresses[kept - 1])
-            addresses[kept++] = addresses[i];
-    g_array_set_size(survey->addresses, survey->settled = kept);
+    sort_unique(survey->addresses, sorted_compare);
+    survey->settled = survey->addresses->len;
 }
 
 static void survey_interval(struct sample_survey *survey, const struct samples_definition *interval)

@@ -42,13 +42,20 @@ static inline bool focus_has(const struct focus *focus, const struct nesting *ne
            (!focus->region || nesting_has(nesting, focus->region));
 }
 
+/* How much of the interval from `begin` to `end` lies between `from` and `to`. */
+static inline nanos overlap_of(nanos begin, nanos end, nanos from, nanos to)
+{
+    begin = MAX(begin, from);
+    end = MIN(end, to);
+    return begin < end ? end - begin : 0;
+}
+
 /* How much of a thread's interval is in the focus, if these regions are open all through it. */
 static inline nanos focus_overlap(const struct focus *focus, const struct nesting *nesting,
                                   nanos begin, nanos end)
 {
-    begin = MAX(begin, focus->from);
-    end = MIN(end, focus->to);
-    return begin < end && focus_has(focus, nesting, begin) ? end - begin : 0;
+    nanos time = overlap_of(begin, end, focus->from, focus->to);
+    return time && (!focus->region || nesting_has(nesting, focus->region)) ? time : 0;
 }
 
 /* How much of a wait's `time` is in the focus. Polls are taken to be spread evenly. */

@@ -26,6 +26,13 @@ ALWAYS_INLINE uint64_t cache_mix(uint64_t word)
     return word * 0x9e3779b97f4a7c15;
 }
 
+/* Makes one key of several words. */
+ALWAYS_INLINE uint64_t cache_key(uint64_t key, uint64_t word)
+{
+    key = cache_mix(key ^ word);
+    return key ^ key >> 32;
+}
+
 ALWAYS_INLINE struct cache_entry *cache_ways(struct cache *cache, uint64_t key)
 {
     return &cache->entries[cache_mix(key) >> (64 - CACHE_BITS)];

@@ -51,10 +51,8 @@ void callers_setup(unsigned wanted)
 ALWAYS_INLINE uint64_t key_of(void *const *frames, unsigned count, uint64_t seed)
 {
     uint64_t key = cache_mix(unloads_so_far() << 16 | seed);
-    for (unsigned i = 0; i < count; i++) {
-        key = cache_mix(key ^ (uintptr_t)frames[i]);
-        key ^= key >> 32;
-    }
+    for (unsigned i = 0; i < count; i++)
+        key = cache_key(key, (uintptr_t)frames[i]);
     return key;
 }
 

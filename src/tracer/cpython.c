@@ -203,12 +203,6 @@ static uint64_t hash_of_string(const void *code, unsigned field)
     return hash_bytes(text.data, text.count * text.width, text.width);
 }
 
-ALWAYS_INLINE uint64_t combine(uint64_t key, uint64_t more)
-{
-    key = cache_mix(key ^ more);
-    return key ^ key >> 32;
-}
-
 uint64_t cpython_key(struct python_place place)
 {
     uint64_t key = kept_hash(place.code, layout.code.line_table);
@@ -216,9 +210,9 @@ uint64_t cpython_key(struct python_place place)
         struct bytes table = line_table_of(place.code);
         key = hash_bytes(table.data, table.size, 0);
     }
-    key = combine(key, place.offset << 32 | FIELD(uint32_t, place.code, layout.code.first_line));
-    key = combine(key, hash_of_string(place.code, layout.code.file));
-    return combine(key, hash_of_string(place.code, layout.code.name));
+    key = cache_key(key, place.offset << 32 | FIELD(uint32_t, place.code, layout.code.first_line));
+    key = cache_key(key, hash_of_string(place.code, layout.code.file));
+    return cache_key(key, hash_of_string(place.code, layout.code.name));
 }
 
 unsigned cpython_line(struct python_place place)

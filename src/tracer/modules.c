@@ -96,15 +96,10 @@ struct words module_data(const struct module *module)
                           start + (data->p_memsz + skew) / sizeof *start};
 }
 
-static bool holds(const struct module *module, uintptr_t address)
-{
-    return address >= module->start && address < module->end;
-}
-
 static bool was_added(uintptr_t address)
 {
     for (unsigned i = 0; i < mpi_module_count; i++)
-        if (holds(&mpi_modules[i], address))
+        if (module_holds(&mpi_modules[i], address))
             return true;
     return false;
 }
@@ -139,7 +134,7 @@ static bool called_by_name(const struct module *module, uintptr_t address)
     int32_t word;
     memcpy(&word, after - sizeof word, sizeof word);
 #if defined(__x86_64__)
-    return (after[-5] == 0xe8 && holds(module, address + (uintptr_t)word)) ||
+    return (after[-5] == 0xe8 && module_holds(module, address + (uintptr_t)word)) ||
            (after[-6] == 0xff && after[-5] == 0x15); /* call TARGET, or call *GOT(%rip) */
 #elif defined(__aarch64__)
     return (uint32_t)word >> 26 == 0x25; /* BL */
@@ -154,7 +149,7 @@ static enum caller classify(uintptr_t address)
     if (!module_at(address, &module))
         return CALLER_PROGRAM;
     /* What a wrapper has forwarded to, always through a pointer, may jump to another wrapper. */
-    bool has_wrappers = holds(&module, (uintptr_t)classify);
+    bool has_wrappers = module_holds(&module, (uintptr_t)classify);
     if (!module.name[0]) {
         bool forwarded = has_wrappers && !called_by_name(&module, address);
         return forwarded || was_added(address) ? CALLER_EITHER : CALLER_PROGRAM;
@@ -192,7 +187,7 @@ bool modules_hide(uintptr_t address, bool is_innermost)
     if (!module_at(address, &module))
         return false;
     return python_learn_module(&module) ||
-           (module.name[0] && (holds(&module, (uintptr_t)classify) || was_added(address) ||
+           (module.name[0] && (module_holds(&module, (uintptr_t)classify) || was_added(address) ||
                                named_like_mpi(module.name))) ||
            (is_innermost ? in_cxx_bindings(address) : !strcmp(basename(module.name), LIBC_SO));
 }

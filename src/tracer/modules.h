@@ -21,6 +21,11 @@ bool module_at(uintptr_t address, struct module *module);
 /* At most how many bytes the thread-local variables of all modules take in one thread. */
 size_t modules_thread_local_size(void);
 
+static inline bool module_holds(const struct module *module, uintptr_t address)
+{
+    return address >= module->start && address < module->end;
+}
+
 struct words {
     uintptr_t *start, *initialized, *end; /* the file gave values to those before `initialized` */
 };

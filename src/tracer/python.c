@@ -23,15 +23,10 @@ static struct module interpreter, bindings[MOST_BINDINGS];
 static _Atomic unsigned binding_count;
 static struct cache lines; /* by cpython_key() */
 
-static bool holds(const struct module *module, const void *address)
-{
-    return (uintptr_t)address - module->start < module->end - module->start;
-}
-
 bool python_is_binding(const void *address)
 {
     for (unsigned i = 0, count = binding_count; i < count; i++)
-        if (holds(&bindings[i], address))
+        if (module_holds(&bindings[i], (uintptr_t)address))
             return true;
     return false;
 }
@@ -143,7 +138,7 @@ unsigned python_replace_frames(void **frames, unsigned count, unsigned most)
     /* A program that has the interpreter linked in keeps the site of its own call. */
     unsigned kept = 0;
     while (kept < count && !python_is_binding(frames[kept]) &&
-           !(kept && holds(&interpreter, frames[kept])))
+           !(kept && module_holds(&interpreter, (uintptr_t)frames[kept])))
         kept++;
     unsigned added = kept < count && kept < most ? script_frames(frames + kept, most - kept) : 0;
     return added ? kept + added : 0;

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 enum {
     /* All tracks' latest blocks take about this together, within the limits for one. */
     ALL_LATEST = 16 << 20,
@@ -84,12 +86,8 @@ static void store(struct log_file *file, struct track *track, nanos begin, const
 {
     struct log_block block = {begin, .size = size};
     g_mutex_lock(&file->lock);
-    if (file->descriptor < 0) {
-        g_autofree char *path = NULL;
-        file->descriptor = g_file_open_tmp("mpitrace-XXXXXX", &path, NULL);
-        if (path)
-            unlink(path);
-    }
+    if (file->descriptor < 0)
+        file->descriptor = file_temporary();
     block.offset = file->size;
     if (pwrite(file->descriptor, bytes, size, (off_t)block.offset) == size)
         file->size += size;

@@ -192,12 +192,4 @@ static inline nanos log_part_time(const struct log_step *step, enum part part)
                                  : step->release - step->arrival;
 }
 
-/* How much of the interval from `begin` to `end` lies between `from` and `to`. */
-static inline nanos overlap_of(nanos begin, nanos end, nanos from, nanos to)
-{
-    begin = MAX(begin, from);
-    end = MIN(end, to);
-    return begin < end ? end - begin : 0;
-}
-
 #endif

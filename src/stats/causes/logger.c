@@ -513,20 +513,16 @@ void logger_finish(void *state)
     FOR_EACH (const struct numbering, numbering, logger->numberings)
         FOR_EACH (const struct stretch, stretch, numbering->stretches)
             g_array_append_vals(keys, &(uint64_t){stretch_key(stretch)}, 1);
-    g_array_sort(keys, sorted_compare);
-    guint count = 0;
-    FOR_EACH (const uint64_t, key, keys)
-        if (!count || g_array_index(keys, uint64_t, count - 1) != *key)
-            g_array_index(keys, uint64_t, count++) = *key;
+    sort_unique(keys, sorted_compare);
 
-    g_array_set_size(log->stretches, count);
+    g_array_set_size(log->stretches, keys->len);
     FOR_EACH (const struct numbering, numbering, logger->numberings) {
         uint32_t *number = state_alloc(&logger->state, numbering->stretches->len * sizeof *number);
         for (uint32_t track = numbering->first_track; track < numbering->end_track; track++)
             log->tracks[track].stretches = number;
         FOR_EACH (const struct stretch, stretch, numbering->stretches) {
-            *number =
-                (uint32_t)sorted_search(keys->data, count, sizeof(uint64_t), stretch_key(stretch));
+            *number = (uint32_t)sorted_search(keys->data, keys->len, sizeof(uint64_t),
+                                              stretch_key(stretch));
             struct stretch *sum = &g_array_index(log->stretches, struct stretch, *number++);
             sum->code = stretch->code;
             sum->in_region = stretch->in_region;

@@ -103,8 +103,7 @@ static void take_interval(void *state, const struct sampled_interval *interval)
     const struct samples_definition *raw = interval->raw;
     struct rank_sums *rank = open_rank(sums, interval->rank);
     nanos length = interval->end - interval->begin;
-    nanos inside =
-        excess(MIN(interval->end, sums->focus.to), MAX(interval->begin, sums->focus.from));
+    nanos inside = overlap_of(interval->begin, interval->end, sums->focus.from, sums->focus.to);
     rank->times.watched += inside;
     rank->times.unseen += scaled(raw->unseen * 1000, inside, length);
     for (const struct task_times *row = raw->rows; row < raw->rows + raw->row_count; row++) {

@@ -172,14 +172,6 @@ static void begin_call(struct history *history, struct past_thread *thread)
     }
 }
 
-/* A truncated receive fails, and still takes its message. */
-static bool takes_effect_despite(enum error_class error, const struct function_info *info)
-{
-    return error == ERROR_TRUNCATE && info->mode == MODE_BLOCKING &&
-           (info->shape == SHAPE_RECEIVE || info->shape == SHAPE_SENDRECV ||
-            info->shape == SHAPE_RECEIVE_MATCHED);
-}
-
 static void end_call(struct history *history, struct past_thread *thread, bool has_returned)
 {
     if (unlikely(!thread->depth))
