@@ -164,6 +164,12 @@ def test_ever_new_names_cost_their_regions_and_no_call(any_mpi):
     assert run.dump[-1].split()[4] == "MPI_Finalize"
 
 
+def test_ever_new_stacks_cost_no_call(any_mpi):
+    run = play(any_mpi, 1500, "recursion", size=64 << 10).run
+    assert (run.path / "raw/rank-0.events").stat().st_size < (64 << 10) / 3
+    assert run.dump[-1].split()[4] == "MPI_Finalize"
+
+
 def test_a_rank_with_too_much_open_counts_its_calls_and_says_so(any_mpi):
     job = play(any_mpi, 20000, "ring", "hoards")
     assert job.stderr.count("raise MPITRACE_KEEP_LAST") == 1

@@ -8,6 +8,7 @@
 #include "tracer/memo.h"
 #include "tracer/modules.h"
 #include "tracer/python.h"
+#include "tracer/store.h"
 #include "tracer/system.h"
 #include "tracer/tracer.h"
 #include "tracer/unloads.h"
@@ -31,6 +32,9 @@ enum {
     /* A recursion can have any number of different stacks. After so many, they are cut short. */
     MOST_WHOLE_STACKS = 1 << 14,
     SHORT_STACK = 8,
+    /* They are cut short, and then stop, when definitions take these parts of a kept size. */
+    WHOLE_STACKS_IN_THE_SIZE = 6,
+    STACKS_IN_THE_SIZE = 4,
 };
 
 static unsigned depth = 1;
@@ -165,9 +169,13 @@ uint32_t callers_by_time(struct stack_timer *timer, uint64_t end, uint64_t origi
         return 0;
     uint64_t stack = 0;
     if ((timer->countdown && !--timer->countdown) || end >= timer->due) {
+        if (store_definitions_exceed(STACKS_IN_THE_SIZE))
+            return 0;
+        bool is_whole =
+            stack_count < MOST_WHOLE_STACKS && !store_definitions_exceed(WHOLE_STACKS_IN_THE_SIZE);
         uint64_t began = clock_ticks();
         stack = take_stack(origin & SITE_ORIGIN ? address : origin,
-                           stack_count < MOST_WHOLE_STACKS ? MAX_FRAMES : SHORT_STACK, true);
+                           is_whole ? MAX_FRAMES : SHORT_STACK, true);
         plan_next(timer, began, end >= timer->due);
     }
     timer->deadline = timer->countdown ? 0 : timer->due;

@@ -40,7 +40,7 @@ static struct file events, live;
 static int live_errno; /* why there is no live file from the start */
 static uint64_t events_size;
 /* Parts go on counting in `events_size`. This is the size of the events file itself. */
-static uint64_t lasting_size;
+static _Atomic uint64_t lasting_size;
 static _Atomic uint64_t kept_size; /* 0 if all events are kept */
 static uint64_t job_key;
 static bool closed;    /* the last chunk is a CLOSE */
@@ -337,8 +337,7 @@ static bool append(const struct sealed *chunk)
         return append_quietly(chunk);
     faults_rearm();
     /* A program may give each step's region a name of its own. */
-    if (chunk->type == CHUNK_TEXT && parts_begun() &&
-        lasting_size > kept_size / NAMES_IN_THE_SIZE) {
+    if (chunk->type == CHUNK_TEXT && parts_begun() && store_definitions_exceed(NAMES_IN_THE_SIZE)) {
         store_note_omission(LIMITED_NAMES);
         return false;
     }
@@ -376,6 +375,11 @@ void store_keep_last(uint64_t size)
 uint64_t store_kept_size(void)
 {
     return kept_size;
+}
+
+bool store_definitions_exceed(unsigned parts)
+{
+    return kept_size && lasting_size > kept_size / parts;
 }
 
 bool store_part_is_full(void)

@@ -34,6 +34,10 @@ void store_keep_last(uint64_t size);
 /* That size, or less if the rank's share of the disk is too small for it. */
 uint64_t store_kept_size(void);
 
+/* Whether the definitions, which are never dropped, take more than that size divided by `parts`.
+ * It takes no lock. */
+bool store_definitions_exceed(unsigned parts);
+
 bool store_part_is_full(void);
 
 /* Begins a part with the chunks that `make_checkpoint` gives to `put`. */

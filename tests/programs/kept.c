@@ -225,16 +225,33 @@ static void turns_slow(void)
     MPI_Barrier(comm);
 }
 
+static void descend(unsigned long path, int depth)
+{
+    if (!depth)
+        MPI_Barrier(MPI_COMM_SELF);
+    else if (path % 2)
+        descend(path / 2, depth - 1); /* NOLINT(bugprone-branch-clone): the line differs */
+    else
+        descend(path / 2, depth - 1);
+}
+
+/* Each call has a stack of its own, and comes late enough for that to be taken. */
+static void recursion(void)
+{
+    usleep(1000);
+    descend((unsigned long)round_number, 60);
+}
+
 static const struct {
     const char *word;
     void (*play)(void);
-} patterns[] = {{"slow", slow_at_last},   {"ring", ring},       {"tags", tags},
-                {"wildcards", wildcards}, {"cancels", cancels}, {"matched", matched},
-                {"starts", starts},       {"locks", locks},     {"collectives", collectives},
-                {"epochs", epochs},       {"fences", fences},   {"objects", objects},
-                {"files", files},         {"pauses", pauses},   {"names", names},
-                {"uneven", uneven},       {"skewed", skewed},   {"hoards", hoards},
-                {"padded", padded},       {"turns", turns_slow}};
+} patterns[] = {{"slow", slow_at_last},   {"ring", ring},        {"tags", tags},
+                {"wildcards", wildcards}, {"cancels", cancels},  {"matched", matched},
+                {"starts", starts},       {"locks", locks},      {"collectives", collectives},
+                {"epochs", epochs},       {"fences", fences},    {"objects", objects},
+                {"files", files},         {"pauses", pauses},    {"names", names},
+                {"uneven", uneven},       {"skewed", skewed},    {"hoards", hoards},
+                {"padded", padded},       {"turns", turns_slow}, {"recursion", recursion}};
 
 /* It exchanges messages of its own, and completes a request that the main thread started. */
 static void *second_thread(void *request)
