@@ -9,7 +9,7 @@
 #include "run/rank_list.h"
 
 enum {
-    WITNESSES = 8,
+    SENTINELS = 8,
 };
 
 /* Another host's stores to a mapped file arrive only when its kernel writes them back, which Linux
@@ -32,12 +32,12 @@ struct watch {
     struct opening opening; /* its run is NULL until the folder could be listed */
     GHashTable *ranks;      /* by name */
     /* The first is the latest rank that was seen to progress. */
-    GPtrArray *witnesses;
+    GPtrArray *sentinels;
     GArray *local_pids;
-    nanos listed, witnessed, surveyed; /* when each was last done to all */
-    nanos quiet_since;                 /* when progress was last seen */
-    nanos stalled_since;               /* every rank has been known to stand still from then on */
-    nanos stopped;                     /* when the job was last seen to be stopped */
+    nanos listed, sentinels_seen, surveyed; /* when each was last done to all */
+    nanos quiet_since;                      /* when progress was last seen */
+    nanos stalled_since; /* every rank has been known to stand still from then on */
+    nanos stopped;       /* when the job was last seen to be stopped */
     bool has_remote_ranks;
     bool is_surveyed; /* since `quiet_since` */
     enum watch_state state;
@@ -58,7 +58,7 @@ struct watch *watch_new(pid_t job, nanos survey_after)
         (struct watch){.job = job,
                        .survey_after = survey_after,
                        .ranks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_rank),
-                       .witnesses = g_ptr_array_new(),
+                       .sentinels = g_ptr_array_new(),
                        .local_pids = g_array_new(FALSE, FALSE, sizeof(int))};
     return watch;
 }
@@ -68,7 +68,7 @@ void watch_free(struct watch *watch)
     if (watch->opening.run)
         opening_end(&watch->opening);
     g_hash_table_unref(watch->ranks);
-    g_ptr_array_unref(watch->witnesses);
+    g_ptr_array_unref(watch->sentinels);
     g_array_unref(watch->local_pids);
     g_free(watch->alive_mark);
     g_free(watch->path);
@@ -97,10 +97,10 @@ static struct watched_rank *rank_at(struct watch *watch, guint index)
     return rank;
 }
 
-static void add_witness(struct watch *watch, struct watched_rank *rank)
+static void add_sentinel(struct watch *watch, struct watched_rank *rank)
 {
-    if (!g_ptr_array_find(watch->witnesses, rank, NULL))
-        g_ptr_array_add(watch->witnesses, rank);
+    if (!g_ptr_array_find(watch->sentinels, rank, NULL))
+        g_ptr_array_add(watch->sentinels, rank);
 }
 
 static void list_ranks(struct watch *watch, nanos now)
@@ -112,9 +112,9 @@ static void list_ranks(struct watch *watch, nanos now)
     if (watch->opening.run)
         opening_end(&watch->opening);
     watch->opening = opening;
-    g_ptr_array_set_size(watch->witnesses, (int)MIN(watch->witnesses->len, 1));
-    for (uint64_t i = 0; i < WITNESSES && rank_count(watch); i++)
-        add_witness(watch, rank_at(watch, (guint)(i * rank_count(watch) / WITNESSES)));
+    g_ptr_array_set_size(watch->sentinels, (int)MIN(watch->sentinels->len, 1));
+    for (uint64_t i = 0; i < SENTINELS && rank_count(watch); i++)
+        add_sentinel(watch, rank_at(watch, (guint)(i * rank_count(watch) / SENTINELS)));
 }
 
 static void note_progress(struct watch *watch, nanos now)
@@ -137,8 +137,8 @@ static void look_at(struct watch *watch, struct watched_rank *rank, nanos now)
         /* A rank that was last seen before the quiet began may have progressed back then. */
         if (rank->seen >= watch->quiet_since) {
             note_progress(watch, now);
-            g_ptr_array_remove(watch->witnesses, rank);
-            g_ptr_array_insert(watch->witnesses, 0, rank);
+            g_ptr_array_remove(watch->sentinels, rank);
+            g_ptr_array_insert(watch->sentinels, 0, rank);
         }
     }
     rank->is_polling = rank->seen && pulse.polls != rank->pulse.polls;
@@ -188,7 +188,7 @@ void watch_survey(struct watch *watch, nanos now)
 {
     list_ranks(watch, now);
     watch->is_surveyed = true;
-    watch->surveyed = watch->witnessed = now;
+    watch->surveyed = watch->sentinels_seen = now;
     watch->stalled_since = watch->quiet_since;
     g_array_set_size(watch->local_pids, 0);
     g_array_append_val(watch->local_pids, watch->job);
@@ -206,24 +206,24 @@ void watch_survey(struct watch *watch, nanos now)
         watch->stopped = now;
 }
 
-static void look_at_witnesses(struct watch *watch, nanos now)
+static void look_at_sentinels(struct watch *watch, nanos now)
 {
-    if (!watch->witnesses->len)
+    if (!watch->sentinels->len)
         return;
-    look_at(watch, watch->witnesses->pdata[0], now);
-    if (watch->quiet_since == now && now - watch->witnessed < watch->survey_after)
+    look_at(watch, watch->sentinels->pdata[0], now);
+    if (watch->quiet_since == now && now - watch->sentinels_seen < watch->survey_after)
         return;
-    watch->witnessed = now;
+    watch->sentinels_seen = now;
     /* A look only ever moves its own rank to the front. */
-    for (guint i = 1; i < watch->witnesses->len; i++)
-        look_at(watch, watch->witnesses->pdata[i], now);
+    for (guint i = 1; i < watch->sentinels->len; i++)
+        look_at(watch, watch->sentinels->pdata[i], now);
 }
 
 /* The mark gives a hang its length, even if the scheduler later kills this process with the job. */
 static void mark_if_alive(struct watch *watch)
 {
     bool runs = false;
-    FOR_EACH_ITEM (const struct watched_rank, rank, watch->witnesses)
+    FOR_EACH_ITEM (const struct watched_rank, rank, watch->sentinels)
         runs |= rank->pulse.is_alive && rank->pulse.has_world && !rank->pulse.has_finalized;
     if (!runs)
         return;
@@ -234,7 +234,7 @@ static void mark_if_alive(struct watch *watch)
 
 static bool lacks_ranks(const struct watch *watch)
 {
-    const struct watched_rank *first = watch->witnesses->len ? watch->witnesses->pdata[0] : NULL;
+    const struct watched_rank *first = watch->sentinels->len ? watch->sentinels->pdata[0] : NULL;
     return !first || rank_count(watch) < (guint)first->pulse.job_size;
 }
 
@@ -252,7 +252,7 @@ void watch_look(struct watch *watch, const char *path, nanos now)
     }
     if (lacks_ranks(watch) && (!rank_count(watch) || now - watch->listed >= watch->survey_after))
         list_ranks(watch, now);
-    look_at_witnesses(watch, now);
+    look_at_sentinels(watch, now);
     if (now - watch->quiet_since >= MIN(watch->survey_after, SECOND))
         mark_if_alive(watch);
     if (!watch->is_surveyed && now - watch->quiet_since >= watch->survey_after)
@@ -277,9 +277,9 @@ struct suspicion watch_suspect(struct watch *watch, nanos now, nanos least)
 {
     struct suspicion suspicion = {.ranks = (int)rank_count(watch)};
     bool any_is_due = false;
-    FOR_EACH_ITEM (const struct watched_rank, rank, watch->witnesses) {
+    FOR_EACH_ITEM (const struct watched_rank, rank, watch->sentinels) {
         any_is_due |= is_due(rank, now, least);
-        suspicion.bytes += rank->pulse.raw_size * rank_count(watch) / watch->witnesses->len;
+        suspicion.bytes += rank->pulse.raw_size * rank_count(watch) / watch->sentinels->len;
     }
     if (!any_is_due || now - watch->stopped < least)
         return suspicion;

@@ -1,4 +1,4 @@
-/* Follows the ranks of one run while its job runs. As long as one of a few witnesses completes
+/* Follows the ranks of one run while its job runs. As long as one of a few sentinels completes
  * calls, it looks at no other rank. Once they all stand still, it surveys every rank.
  *
  * Times are on the caller's clock, and a length is only ever what has been seen for sure. */
@@ -13,7 +13,7 @@
 
 struct watch;
 
-/* `job` is the user's command, and `survey_after` how long the witnesses must stand still. */
+/* `job` is the user's command, and `survey_after` how long the sentinels must stand still. */
 struct watch *watch_new(pid_t job, nanos survey_after);
 void watch_free(struct watch *watch);
 

@@ -25,10 +25,10 @@ enum {
 };
 
 /* The exit status of the watchdog's process, or of one that it has started for a diagnosis. */
-enum verdict {
-    VERDICT_NONE = 10,
-    VERDICT_YOUNG_DEADLOCK,
-    VERDICT_PRINTED,
+enum outcome {
+    OUTCOME_NONE = 10,
+    OUTCOME_YOUNG_DEADLOCK,
+    OUTCOME_PRINTED,
 };
 
 struct watched_run {
@@ -40,7 +40,7 @@ struct watched_run {
     nanos recheck;      /* when a deadlock that was too young is looked at again, or 0 */
 };
 
-struct vigil {
+struct watcher {
     const struct watchdog *watchdog;
     /* This clock counts only the watchdog's own sleep, so it stands while the job is suspended. */
     nanos now;
@@ -70,29 +70,30 @@ static uint64_t identity_of(const struct launch *launch, const char *path)
                      (uint64_t)status.st_mtim.tv_nsec);
 }
 
-static void list_runs(struct vigil *vigil)
+static void list_runs(struct watcher *watcher)
 {
     int64_t began = g_get_monotonic_time();
     g_autoptr(GHashTable) known =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_run);
-    FOR_EACH_ITEM (struct watched_run, run, vigil->runs)
+    FOR_EACH_ITEM (struct watched_run, run, watcher->runs)
         g_hash_table_replace(known, &run->identity, run);
-    g_ptr_array_set_size(vigil->runs, 0);
-    g_autoptr(GPtrArray) paths = launch_runs(vigil->watchdog->launch);
+    g_ptr_array_set_size(watcher->runs, 0);
+    g_autoptr(GPtrArray) paths = launch_runs(watcher->watchdog->launch);
     FOR_EACH_ITEM (const char, path, paths) {
-        uint64_t identity = identity_of(vigil->watchdog->launch, path);
+        uint64_t identity = identity_of(watcher->watchdog->launch, path);
         struct watched_run *run = g_hash_table_lookup(known, &identity);
         g_hash_table_steal(known, &identity);
         if (!run) {
             run = g_new0(struct watched_run, 1);
             run->identity = identity;
-            run->watch = watch_new(vigil->watchdog->job, vigil->patience / 4);
+            run->watch = watch_new(watcher->watchdog->job, watcher->patience / 4);
         }
         g_free(run->path);
         run->path = g_strdup(path);
-        g_ptr_array_add(vigil->runs, run);
+        g_ptr_array_add(watcher->runs, run);
     }
-    vigil->next_listing = vigil->now + (nanos)(g_get_monotonic_time() - began) * 1000 * IDLE_SHARE;
+    watcher->next_listing =
+        watcher->now + (nanos)(g_get_monotonic_time() - began) * 1000 * IDLE_SHARE;
 }
 
 /* Only a diagnosis's own process calls this, so nothing is freed. */
@@ -123,20 +124,20 @@ static int diagnose_deadlock(void *path)
     const struct job_status *status = read_status(path);
     nanos age = status && status->live ? deadlock_age(status) : 0;
     if (age < MINUTE)
-        return age ? VERDICT_YOUNG_DEADLOCK : VERDICT_NONE;
+        return age ? OUTCOME_YOUNG_DEADLOCK : OUTCOME_NONE;
     g_autoptr(GString) out = g_string_new(NULL);
     duration_append(out, age);
     cli_note("the job in %s has been deadlocked for %s", (const char *)path, out->str);
     status_render_text(g_string_truncate(out, 0), status, false);
     (void)fprintf(stderr, "%s\n", out->str);
-    return VERDICT_PRINTED;
+    return OUTCOME_PRINTED;
 }
 
 /* A diagnosis reads the whole run, on cores that the ranks may need. So it must either be cheap
  * against the time that has passed, or meet a job that only waits, and for longer than ever. */
-static bool is_worth_diagnosing(struct vigil *vigil, struct watched_run *run)
+static bool is_worth_diagnosing(struct watcher *watcher, struct watched_run *run)
 {
-    struct suspicion suspicion = watch_suspect(run->watch, vigil->now, MINUTE);
+    struct suspicion suspicion = watch_suspect(run->watch, watcher->now, MINUTE);
     if (!suspicion.length)
         return false;
     if (suspicion.all_wait && suspicion.length >= 2 * run->longest_wait) {
@@ -144,47 +145,47 @@ static bool is_worth_diagnosing(struct vigil *vigil, struct watched_run *run)
         return true;
     }
     nanos cost = suspicion.bytes * NANOS_A_BYTE + (nanos)suspicion.ranks * NANOS_A_RANK;
-    bool is_cheap = vigil->spent + cost <= vigil->now / IDLE_SHARE;
-    vigil->spent += is_cheap ? cost : 0;
+    bool is_cheap = watcher->spent + cost <= watcher->now / IDLE_SHARE;
+    watcher->spent += is_cheap ? cost : 0;
     return is_cheap;
 }
 
-static void look_for_deadlock(struct vigil *vigil, struct watched_run *run)
+static void look_for_deadlock(struct watcher *watcher, struct watched_run *run)
 {
     if (run->is_reported ||
-        !(run->recheck ? vigil->now >= run->recheck : is_worth_diagnosing(vigil, run)))
+        !(run->recheck ? watcher->now >= run->recheck : is_worth_diagnosing(watcher, run)))
         return;
-    int verdict = process_call(diagnose_deadlock, run->path);
-    run->is_reported = verdict == VERDICT_PRINTED;
-    run->recheck = verdict == VERDICT_YOUNG_DEADLOCK ? vigil->now + MINUTE / 4 : 0;
+    int outcome = process_call(diagnose_deadlock, run->path);
+    run->is_reported = outcome == OUTCOME_PRINTED;
+    run->recheck = outcome == OUTCOME_YOUNG_DEADLOCK ? watcher->now + MINUTE / 4 : 0;
 }
 
 /* For how long no rank of any run has progressed. */
-static nanos stall_of(const struct vigil *vigil)
+static nanos stall_of(const struct watcher *watcher)
 {
-    nanos stall = vigil->runs->len ? UINT64_MAX : 0;
-    FOR_EACH_ITEM (const struct watched_run, run, vigil->runs)
-        stall = MIN(stall, watch_stall(run->watch, vigil->now));
+    nanos stall = watcher->runs->len ? UINT64_MAX : 0;
+    FOR_EACH_ITEM (const struct watched_run, run, watcher->runs)
+        stall = MIN(stall, watch_stall(run->watch, watcher->now));
     return stall;
 }
 
-static const struct watched_run *run_in(const struct vigil *vigil, enum watch_state state)
+static const struct watched_run *run_in(const struct watcher *watcher, enum watch_state state)
 {
-    FOR_EACH_ITEM (const struct watched_run, run, vigil->runs)
+    FOR_EACH_ITEM (const struct watched_run, run, watcher->runs)
         if (watch_state(run->watch) == state)
             return run;
     return NULL;
 }
 
 /* Looks at every rank of every run once more. */
-static bool confirms_stall(struct vigil *vigil)
+static bool confirms_stall(struct watcher *watcher)
 {
-    list_runs(vigil);
-    FOR_EACH_ITEM (struct watched_run, run, vigil->runs) {
-        watch_look(run->watch, run->path, vigil->now);
-        watch_survey(run->watch, vigil->now);
+    list_runs(watcher);
+    FOR_EACH_ITEM (struct watched_run, run, watcher->runs) {
+        watch_look(run->watch, run->path, watcher->now);
+        watch_survey(run->watch, watcher->now);
     }
-    return stall_of(vigil) >= vigil->watchdog->timeout && !run_in(vigil, WATCH_OUTSIDE);
+    return stall_of(watcher) >= watcher->watchdog->timeout && !run_in(watcher, WATCH_OUTSIDE);
 }
 
 static void computing_append(GString *out, const struct job_status *status)
@@ -210,24 +211,24 @@ static void computing_append(GString *out, const struct job_status *status)
                            ranks->len == 1 ? "was" : "were");
 }
 
-static void announce_end(const struct vigil *vigil)
+static void announce_end(const struct watcher *watcher)
 {
     g_autoptr(GString) time = g_string_new(NULL);
-    duration_append(time, vigil->watchdog->timeout);
+    duration_append(time, watcher->watchdog->timeout);
     cli_note("no rank has completed an MPI call for %s, so the job is ended (--hang-timeout)",
              time->str);
 }
 
 static int diagnose_stall(void *data)
 {
-    struct vigil *vigil = data;
+    struct watcher *watcher = data;
     g_autoptr(GString) out = g_string_new(NULL);
-    FOR_EACH_ITEM (const struct watched_run, run, vigil->runs) {
+    FOR_EACH_ITEM (const struct watched_run, run, watcher->runs) {
         enum watch_state state = watch_state(run->watch);
         const struct job_status *status = state == WATCH_ENDED ? NULL : read_status(run->path);
         /* From afar, a job that its scheduler has suspended looks like one that computes. */
         if (state == WATCH_AFAR && !(status && deadlock_age(status)))
-            return VERDICT_NONE;
+            return OUTCOME_NONE;
         if (!status)
             continue;
         text_append(g_string_append_c(out, '\n'), run->path);
@@ -235,78 +236,78 @@ static int diagnose_stall(void *data)
         computing_append(out, status);
     }
     /* Reading a large run takes a while. */
-    if (!confirms_stall(vigil))
-        return VERDICT_NONE;
-    announce_end(vigil);
+    if (!confirms_stall(watcher))
+        return OUTCOME_NONE;
+    announce_end(watcher);
     (void)fprintf(stderr, "%s\n", out->str);
-    return VERDICT_PRINTED;
+    return OUTCOME_PRINTED;
 }
 
-static void warn_once(struct vigil *vigil, const struct watched_run *run, const char *reason)
+static void warn_once(struct watcher *watcher, const struct watched_run *run, const char *reason)
 {
-    if (!vigil->has_warned)
+    if (!watcher->has_warned)
         cli_note("the job in %s seems to make no progress, but --hang-timeout leaves it alone: %s",
                  run->path, reason);
-    vigil->has_warned = true;
+    watcher->has_warned = true;
 }
 
-static bool has_timed_out(struct vigil *vigil)
+static bool has_timed_out(struct watcher *watcher)
 {
-    nanos stall = stall_of(vigil);
-    if (stall < vigil->spared)
-        vigil->spared = 0;
+    nanos stall = stall_of(watcher);
+    if (stall < watcher->spared)
+        watcher->spared = 0;
     bool any_runs = false;
-    FOR_EACH_ITEM (const struct watched_run, run, vigil->runs)
+    FOR_EACH_ITEM (const struct watched_run, run, watcher->runs)
         any_runs |= watch_state(run->watch) != WATCH_ENDED;
-    if (!any_runs || stall < MAX(vigil->watchdog->timeout, 2 * vigil->spared))
+    if (!any_runs || stall < MAX(watcher->watchdog->timeout, 2 * watcher->spared))
         return false;
-    vigil->spared = stall;
-    if (!confirms_stall(vigil))
+    watcher->spared = stall;
+    if (!confirms_stall(watcher))
         return false;
-    const struct watched_run *unseen = run_in(vigil, WATCH_UNSEEN);
-    const struct watched_run *afar = run_in(vigil, WATCH_AFAR);
+    const struct watched_run *unseen = run_in(watcher, WATCH_UNSEEN);
+    const struct watched_run *afar = run_in(watcher, WATCH_AFAR);
     if (unseen)
-        warn_once(vigil, unseen, "the calls of some ranks cannot be seen from here");
-    if (unseen || !(afar || run_in(vigil, WATCH_SEEN)))
+        warn_once(watcher, unseen, "the calls of some ranks cannot be seen from here");
+    if (unseen || !(afar || run_in(watcher, WATCH_SEEN)))
         return false;
-    int verdict = process_call(diagnose_stall, vigil);
-    if (verdict == VERDICT_PRINTED)
+    int outcome = process_call(diagnose_stall, watcher);
+    if (outcome == OUTCOME_PRINTED)
         return true;
     if (afar)
-        warn_once(vigil, afar, "it is not certainly deadlocked, and no rank runs on this host");
+        warn_once(watcher, afar, "it is not certainly deadlocked, and no rank runs on this host");
     /* A diagnosis that has failed, as for lack of memory, must not keep the job alive. */
-    if (afar || verdict == VERDICT_NONE || !confirms_stall(vigil))
+    if (afar || outcome == OUTCOME_NONE || !confirms_stall(watcher))
         return false;
-    announce_end(vigil);
+    announce_end(watcher);
     return true;
 }
 
 /* Ticks are a hundredth of the time that has passed, which is how exactly a hang's end is known. */
-static int keep_vigil(void *data)
+static int watch_job(void *data)
 {
     const struct watchdog *watchdog = data;
-    struct vigil vigil = {.watchdog = watchdog, .runs = g_ptr_array_new()};
-    vigil.patience = watchdog->timeout ? CLAMP(watchdog->timeout, SECOND / 10, MINUTE) : MINUTE;
+    struct watcher watcher = {.watchdog = watchdog, .runs = g_ptr_array_new()};
+    watcher.patience = watchdog->timeout ? CLAMP(watchdog->timeout, SECOND / 10, MINUTE) : MINUTE;
     process_allow_many_files(); /* Each run stays open, and a script may make thousands. */
     for (;;) {
-        nanos tick = MIN(MAX(vigil.now / 100, SECOND / 4), vigil.patience / 10);
+        nanos tick = MIN(MAX(watcher.now / 100, SECOND / 4), watcher.patience / 10);
         g_usleep(tick / 1000);
-        vigil.now += tick;
-        if (vigil.now >= vigil.next_listing)
-            list_runs(&vigil);
-        FOR_EACH_ITEM (struct watched_run, run, vigil.runs)
-            watch_look(run->watch, run->path, vigil.now);
-        if (watchdog->timeout && has_timed_out(&vigil))
-            return VERDICT_PRINTED;
-        FOR_EACH_ITEM (struct watched_run, run, vigil.runs)
-            look_for_deadlock(&vigil, run);
+        watcher.now += tick;
+        if (watcher.now >= watcher.next_listing)
+            list_runs(&watcher);
+        FOR_EACH_ITEM (struct watched_run, run, watcher.runs)
+            watch_look(run->watch, run->path, watcher.now);
+        if (watchdog->timeout && has_timed_out(&watcher))
+            return OUTCOME_PRINTED;
+        FOR_EACH_ITEM (struct watched_run, run, watcher.runs)
+            look_for_deadlock(&watcher, run);
     }
 }
 
 void watchdog_start(struct watchdog *watchdog, pid_t job)
 {
     watchdog->job = job;
-    watchdog->pid = process_fork(keep_vigil, watchdog);
+    watchdog->pid = process_fork(watch_job, watchdog);
     if (watchdog->pid < 0 && watchdog->timeout)
         cli_note("--hang-timeout has no effect: cannot start a process: %s", g_strerror(errno));
 }
@@ -324,5 +325,5 @@ bool watchdog_has_found_hang(struct watchdog *watchdog)
     if (watchdog->pid <= 0 || waitpid(watchdog->pid, &status, WNOHANG) == 0)
         return false;
     watchdog->pid = 0;
-    return WIFEXITED(status) && WEXITSTATUS(status) == VERDICT_PRINTED;
+    return WIFEXITED(status) && WEXITSTATUS(status) == OUTCOME_PRINTED;
 }

@@ -54,7 +54,7 @@ bool descriptor_matches(const struct descriptor *descriptor, const struct stat *
 
 bool descriptor_is_open(const struct descriptor *descriptor)
 {
-    if (descriptor->fd < 0 || system_is_apart())
+    if (descriptor->fd < 0 || system_has_own_descriptors())
         return false;
     /* A file system for small files, such as FAT, has refused the position. */
     struct stat status;
@@ -72,6 +72,6 @@ void descriptor_close(struct descriptor *descriptor)
 
 void descriptor_rest(struct descriptor *descriptor)
 {
-    if (!descriptor->kept_open && !system_is_apart())
+    if (!descriptor->kept_open && !system_has_own_descriptors())
         descriptor_close(descriptor);
 }

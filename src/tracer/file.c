@@ -49,7 +49,8 @@ void file_cut(const struct file *file, uint64_t size)
 }
 
 /* Closing this descriptor does not release the lock, which belongs to the other table. */
-static int extend_from_apart(const struct file *file, struct iovec *parts, int count, uint64_t end)
+static int extend_by_own_descriptor(const struct file *file, struct iovec *parts, int count,
+                                    uint64_t end)
 {
     struct file own = {.descriptor.fd = folder_open(file->suffix, 0)};
     if (own.descriptor.fd < 0)
@@ -65,8 +66,8 @@ static int extend_from_apart(const struct file *file, struct iovec *parts, int c
 
 int file_extend(struct file *file, struct iovec *parts, int count, uint64_t end)
 {
-    if (system_is_apart())
-        return extend_from_apart(file, parts, count, end);
+    if (system_has_own_descriptors())
+        return extend_by_own_descriptor(file, parts, count, end);
     int error = reach(file);
     if (error)
         return error;

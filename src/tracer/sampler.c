@@ -255,7 +255,7 @@ static void record_interval(void)
             note_affinity(&tasks[rows[i].task]);
     if (interval.sample_count)
         qsort(samples, interval.sample_count, sizeof *samples, earlier_first);
-    if (system_is_apart())
+    if (system_has_own_descriptors())
         sampled_code_locate(samples, interval.sample_count);
     store_define(CHUNK_SAMPLES, 0, &interval);
 }
@@ -285,7 +285,7 @@ static void block_every_signal(sigset_t *previous)
 static void *collect(void *unused)
 {
     (void)unused;
-    if (!system_go_apart())
+    if (!system_unshare_descriptors())
         return (void *)(intptr_t)errno; /* NOLINT(performance-no-int-to-ptr) */
     collector_tid = system_tid();
     pthread_setname_np(pthread_self(), "mpitrace");

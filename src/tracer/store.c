@@ -333,7 +333,7 @@ static bool append(const struct sealed *chunk)
     SHIELDED(&lock);
     if (!events.suffix)
         return hold(chunk, MAX_HELD);
-    if (system_is_apart())
+    if (system_has_own_descriptors())
         return append_quietly(chunk);
     faults_rearm();
     /* A program may give each step's region a name of its own. */

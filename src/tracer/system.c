@@ -68,7 +68,7 @@ bool system_can_read(uintptr_t address)
            errno == EAGAIN;
 }
 
-static _Thread_local bool is_apart;
+static _Thread_local bool has_own_descriptors;
 
 /* Before Linux 5.9 it takes two steps. */
 static bool unshare_and_close(void)
@@ -86,16 +86,17 @@ static bool unshare_and_close(void)
 }
 
 /* A library that wraps close() must not take these descriptors for the program's. */
-bool system_go_apart(void)
+bool system_unshare_descriptors(void)
 {
     const long close_range = 436; /* on every architecture; older headers lack both names */
     const unsigned unshare_first = 2;
-    return is_apart = syscall(close_range, 0U, ~0U, unshare_first) == 0 || unshare_and_close();
+    return has_own_descriptors =
+               syscall(close_range, 0U, ~0U, unshare_first) == 0 || unshare_and_close();
 }
 
-bool system_is_apart(void)
+bool system_has_own_descriptors(void)
 {
-    return is_apart;
+    return has_own_descriptors;
 }
 
 /* Reads one of the links in /proc that lead to a file. */
@@ -115,7 +116,8 @@ static bool follow(const char *link, char real[PATH_MAX])
 bool system_path_of(int fd, char real[PATH_MAX])
 {
     char link[48];
-    (void)snprintf(link, sizeof link, "/proc/%sself/fd/%d", is_apart ? "thread-" : "", fd);
+    (void)snprintf(link, sizeof link, "/proc/%sself/fd/%d", has_own_descriptors ? "thread-" : "",
+                   fd);
     return fd >= 0 && follow(link, real);
 }
 
@@ -233,6 +235,6 @@ void system_say(const char *format, ...)
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
     struct iovec line[] = {{"mpitrace: ", 10}, {message, strlen(message)}, {"\n", 1}};
-    if (!is_apart)
+    if (!has_own_descriptors)
         system_write(STDERR_FILENO, line, 3, -1);
 }

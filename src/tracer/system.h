@@ -43,10 +43,10 @@ enum {
 
 /* Gives the calling thread a table of descriptors of its own, which is empty. What it opens from
  * then on takes no number from the program and reaches no child. False if the kernel refuses. */
-bool system_go_apart(void);
+bool system_unshare_descriptors(void);
 
-/* Whether the calling thread has gone apart. It then has none of the process's descriptors. */
-bool system_is_apart(void);
+/* Whether the calling thread has done that. It then has none of the process's descriptors. */
+bool system_has_own_descriptors(void);
 
 /* Give the absolute path, without links, of an open file or of `path`. Unlike realpath() they make
  * no request for each component. False if there is none. */

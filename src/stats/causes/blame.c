@@ -18,8 +18,8 @@ enum {
     ALL_SEARCHED = 1 << 22,
     SEARCHED_A_STEP = 4,
 
-    MOST_UNEQUAL = 16, /* pieces in which two threads differ, for looking for counterparts */
-    CRUMB_FRACTION = 20,
+    MOST_UNEQUAL = 16,        /* pieces in which two threads differ, for looking for counterparts */
+    RANK_SHARE_FRACTION = 20, /* of a wait; a smaller share is charged to a piece, but to no rank */
 };
 
 /* Each wait of a thread since `from` inherits `rate` times its length. */
@@ -36,7 +36,7 @@ struct thread {
 };
 
 /* Times by number, of which few are not 0. */
-struct tally_sheet {
+struct sparse_times {
     int64_t *times;
     uint32_t *used;
     uint32_t count;
@@ -52,33 +52,33 @@ struct follower {
     uint64_t draws;
 
     /* For the wait in hand. */
-    struct tally_sheet late_parts, own_parts, late_pieces;
+    struct sparse_times late_parts, own_parts, late_pieces;
     int64_t *excess;       /* by piece: the late thread's time less the waiter's */
     uint32_t *counterpart; /* likewise */
 };
 
-static struct tally_sheet tally_sheet_new(size_t size)
+static struct sparse_times sparse_times_new(size_t size)
 {
-    return (struct tally_sheet){g_new0(int64_t, size), g_new(uint32_t, size), 0};
+    return (struct sparse_times){g_new0(int64_t, size), g_new(uint32_t, size), 0};
 }
 
-static void tally_sheet_free(struct tally_sheet *sheet)
+static void sparse_times_free(struct sparse_times *sums)
 {
-    g_free(sheet->times);
-    g_free(sheet->used);
+    g_free(sums->times);
+    g_free(sums->used);
 }
 
-static inline void tally(struct tally_sheet *sheet, uint32_t number, nanos time)
+static inline void tally(struct sparse_times *sums, uint32_t number, nanos time)
 {
-    if (time && !sheet->times[number])
-        sheet->used[sheet->count++] = number;
-    sheet->times[number] += (int64_t)time;
+    if (time && !sums->times[number])
+        sums->used[sums->count++] = number;
+    sums->times[number] += (int64_t)time;
 }
 
-static void tally_sheet_clear(struct tally_sheet *sheet)
+static void sparse_times_clear(struct sparse_times *sums)
 {
-    while (sheet->count)
-        sheet->times[sheet->used[--sheet->count]] = 0;
+    while (sums->count)
+        sums->times[sums->used[--sums->count]] = 0;
 }
 
 static bool is_same_hub(const struct log_step *one, const struct log_step *other)
@@ -120,7 +120,7 @@ static nanos last_in_step(const struct follower *follower, const struct thread *
 
 /* Tallies the work that lies between two times and before the cursor, and returns the waiting. */
 static nanos tally_steps(const struct wait_log *log, struct log_cursor cursor, nanos from, nanos to,
-                         struct tally_sheet *parts)
+                         struct sparse_times *parts)
 {
     nanos waited = 0;
     for (struct log_step step; cursor.time > from && log_previous(log, &cursor, &step);) {
@@ -143,7 +143,7 @@ static int64_t misfit(int64_t length, int64_t sought)
  * nearest length. */
 static void find_counterpart(struct follower *follower, uint32_t own)
 {
-    const struct tally_sheet *late = &follower->late_pieces;
+    const struct sparse_times *late = &follower->late_pieces;
     int64_t *excess = follower->excess;
     const uint32_t *best = NULL;
     for (const uint32_t *piece = late->used; piece < late->used + late->count; piece++)
@@ -161,7 +161,7 @@ static void find_counterpart(struct follower *follower, uint32_t own)
 /* The longest piece that only the waiter ran and that is not dealt with yet, or NULL. */
 static const uint32_t *longest_unequal(const struct follower *follower)
 {
-    const struct tally_sheet *own = &follower->own_parts;
+    const struct sparse_times *own = &follower->own_parts;
     const uint32_t *longest = NULL;
     for (uint32_t i = 0; i < own->count; i++) {
         const uint32_t *piece = &follower->pieces->piece_of[own->used[i]];
@@ -176,9 +176,9 @@ static const uint32_t *longest_unequal(const struct follower *follower)
 static int64_t compare(struct follower *follower)
 {
     const uint32_t *piece_of = follower->pieces->piece_of;
-    const struct tally_sheet *late = &follower->late_parts;
-    const struct tally_sheet *own = &follower->own_parts;
-    struct tally_sheet *pieces = &follower->late_pieces;
+    const struct sparse_times *late = &follower->late_parts;
+    const struct sparse_times *own = &follower->own_parts;
+    struct sparse_times *pieces = &follower->late_pieces;
     for (uint32_t i = 0; i < late->count; i++) {
         uint32_t piece = piece_of[late->used[i]];
         tally(pieces, piece, (nanos)late->times[late->used[i]]);
@@ -206,7 +206,7 @@ static struct charge *charge(struct follower *follower, uint32_t part, int rank,
     struct charge *charge = &follower->blame.charges[piece];
     charge->time += share * cost;
     charge->direct += share * direct;
-    if (share * CRUMB_FRACTION >= 1)
+    if (share * RANK_SHARE_FRACTION >= 1)
         share_add(&follower->blame.shares, piece, rank, share * cost);
     return charge;
 }
@@ -215,7 +215,7 @@ static struct charge *charge(struct follower *follower, uint32_t part, int rank,
 static void charge_work(struct follower *follower, int rank, double whole, double cost,
                         double direct, bool holds_lock)
 {
-    const struct tally_sheet *late = &follower->late_parts;
+    const struct sparse_times *late = &follower->late_parts;
     for (const uint32_t *part = late->used; part < late->used + late->count; part++) {
         uint32_t piece = follower->pieces->piece_of[*part];
         if (follower->excess[piece] <= 0)
@@ -298,9 +298,9 @@ static void follow(struct follower *follower, const struct thread *waiter, doubl
                   (struct claim){from, cost * (double)passed_on / whole / (double)late_waited});
     for (uint32_t i = 0; i < follower->late_pieces.count; i++)
         follower->excess[follower->late_pieces.used[i]] = 0;
-    tally_sheet_clear(&follower->late_parts);
-    tally_sheet_clear(&follower->own_parts);
-    tally_sheet_clear(&follower->late_pieces);
+    sparse_times_clear(&follower->late_parts);
+    sparse_times_clear(&follower->own_parts);
+    sparse_times_clear(&follower->late_pieces);
 }
 
 /* Samples are drawn at uneven distances, so that they do not fall in step with the program. */
@@ -343,9 +343,9 @@ struct blame blame_find(const struct wait_log *log, const struct pieces *pieces)
         g_new0(struct thread, log->track_count),
         {g_new(struct head, log->track_count), 0},
         .sample = (double)log->waiting / SAMPLE_FRACTION,
-        .late_parts = tally_sheet_new(parts),
-        .own_parts = tally_sheet_new(parts),
-        .late_pieces = tally_sheet_new(pieces->codes->len),
+        .late_parts = sparse_times_new(parts),
+        .own_parts = sparse_times_new(parts),
+        .late_pieces = sparse_times_new(pieces->codes->len),
         .excess = g_new0(int64_t, pieces->codes->len),
         .counterpart = g_new(uint32_t, pieces->codes->len)};
     for (uint32_t track = 0; log->waiting && track < log->track_count; track++) {
@@ -364,9 +364,9 @@ struct blame blame_find(const struct wait_log *log, const struct pieces *pieces)
         g_clear_pointer(&follower.threads[track].claims, g_array_unref);
     g_free(follower.threads);
     g_free(follower.heap.heads);
-    tally_sheet_free(&follower.late_parts);
-    tally_sheet_free(&follower.own_parts);
-    tally_sheet_free(&follower.late_pieces);
+    sparse_times_free(&follower.late_parts);
+    sparse_times_free(&follower.own_parts);
+    sparse_times_free(&follower.late_pieces);
     g_free(follower.excess);
     g_free(follower.counterpart);
     return follower.blame;

@@ -83,7 +83,7 @@ static nanos time_of_ranks(const struct analysis *analysis)
 struct candidate {
     struct cause cause;
     const struct charge *charge;
-    const struct share *largest; /* NULL if it was only ever a crumb of a wait */
+    const struct share *largest; /* NULL if no share of it was charged to a rank */
     struct candidate *joined;    /* the one that it is counted in, or itself */
     uint8_t place;               /* in the list, from 1 */
 };
