@@ -272,6 +272,12 @@ def test_sleep_is_told_from_computing(any_mpi):
     assert "asleep or in I/O" in cause["text"]
 
 
+def test_a_job_that_only_sleeps_gets_no_clean_bill(mpi, uneven):
+    assert re.search(r"Ranks were asleep or in I/O outside MPI for \d+% of the time",
+                     screen(mpi.run(sampled(mpi), "idle", ranks=1).run))
+    assert "Ranks were asleep" not in screen(uneven)
+
+
 def raw_size(run):
     return sum(file.stat().st_size for file in run.path.glob("raw/rank-0.*")
                if file.suffix != ".live")

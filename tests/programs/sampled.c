@@ -189,6 +189,11 @@ static void locked(void)
     MPI_Win_free(&window);
 }
 
+static void idle(void)
+{
+    usleep(1000000);
+}
+
 static void borrowed(void)
 {
     struct timespec now;
@@ -210,7 +215,7 @@ int main(int argc, char **argv)
                      {"paused", paused},     {"helped", helped},     {"silent", silent},
                      {"marked", marked},     {"plugged", plugged},   {"flushing", flushing},
                      {"layered", layered},   {"changing", changing}, {"endless", endless},
-                     {"borrowed", borrowed}, {"locked", locked}};
+                     {"borrowed", borrowed}, {"locked", locked},     {"idle", idle}};
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -262,6 +262,7 @@ void profile_free(struct profile *profile)
     sampled_clear(&profile->sampled);
     g_clear_pointer(&profile->status, state_free);
     g_strfreev(profile->efficiency.notes);
+    g_free(profile->efficiency.early_ends);
     g_free(profile->efficiency.unknown);
     g_free(profile->slowdown.text);
     g_free(profile->split.unexplained);

@@ -52,7 +52,8 @@ struct efficiency {
     nanos paused; /* the part of `time` in which all ranks were paused */
     double mpi_share, parallel, load_balance, communication;
     double serialization, transfer; /* the factors of the last; 0 if they are not known */
-    char **notes;                   /* sentences on how far to trust them, or NULL */
+    char *early_ends; /* a sentence if ranks finished long before the last one, or NULL */
+    char **notes;     /* sentences on how far to trust them, or NULL */
 };
 
 /* A lasting fall in parallel efficiency. */

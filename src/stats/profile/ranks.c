@@ -193,19 +193,17 @@ static struct census census_of(const struct row *rows, const struct run *run)
 }
 
 /* MPI_Finalize has no waits, so nothing else tells of a rank that all others wait for there. */
-static void note_early_ends(char ***notes, const struct census *all,
-                            const struct interface_words *words)
+static char *describe_early_ends(const struct census *all, const struct interface_words *words)
 {
     nanos early = all->longest - all->spent.all / (nanos)all->ranks;
     if (early < MAX(all->longest / EARLY_FRACTION, LEAST_EARLY_NS))
-        return;
+        return NULL;
     g_autoptr(GString) time = g_string_new(NULL);
     time_append(time, early);
-    sentence_add(notes,
-                 "Rank %d finished last. A mean rank reached %s %s earlier, which wastes "
-                 "%.0f%% of the time.",
-                 all->last_rank, words->finalize, time->str,
-                 100 * (double)early / (double)all->longest);
+    return g_strdup_printf("Rank %d finished last. A mean rank reached %s %s earlier, which wastes "
+                           "%.0f%% of the time.",
+                           all->last_rank, words->finalize, time->str,
+                           100 * (double)early / (double)all->longest);
 }
 
 static void add_notes(char ***notes, const struct census *all, const struct usage *usage,
@@ -229,8 +227,6 @@ static void add_notes(char ***notes, const struct census *all, const struct usag
         sentence_add(notes, "%d rank%s had not reached %s, and count%s up to the end of the run.",
                      all->unfinished, plural(all->unfinished), words->finalize,
                      all->unfinished == 1 ? "s" : "");
-    if (!all->unfinished && !all->damaged && focus_is_all(focus))
-        note_early_ends(notes, all, words);
     if (all->damaged)
         sentence_add(notes,
                      "On %d damaged rank%s, the time of calls that are lost counts as useful.",
@@ -282,6 +278,8 @@ static struct efficiency efficiency_of(const struct row *rows, const struct focu
     result.communication = communication_efficiency(&usage);
     result.parallel = parallel_efficiency(&usage);
     add_notes(&result.notes, &all, &usage, focus, words);
+    if (!all.unfinished && focus_is_all(focus))
+        result.early_ends = describe_early_ends(&all, words);
     return result;
 }
 

@@ -58,14 +58,14 @@ static json_t *efficiency_json(const struct efficiency *efficiency)
 {
     if (efficiency->unknown)
         return json_null();
-    return json_pack("{s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o, s:o, s:o}", "seconds",
-                     seconds_of(efficiency->time), "paused_seconds", seconds_of(efficiency->paused),
-                     "ranks", efficiency->ranks, "mpi_seconds", seconds_of(efficiency->mpi),
-                     "mpi_share", efficiency->mpi_share, "parallel", efficiency->parallel,
-                     "load_balance", efficiency->load_balance, "communication",
-                     efficiency->communication, "serialization",
-                     factor_json(efficiency->serialization), "transfer",
-                     factor_json(efficiency->transfer), "notes", texts_json(efficiency->notes));
+    return json_pack(
+        "{s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:f, s:o, s:o, s:s?, s:o}", "seconds",
+        seconds_of(efficiency->time), "paused_seconds", seconds_of(efficiency->paused), "ranks",
+        efficiency->ranks, "mpi_seconds", seconds_of(efficiency->mpi), "mpi_share",
+        efficiency->mpi_share, "parallel", efficiency->parallel, "load_balance",
+        efficiency->load_balance, "communication", efficiency->communication, "serialization",
+        factor_json(efficiency->serialization), "transfer", factor_json(efficiency->transfer),
+        "early_ends", efficiency->early_ends, "notes", texts_json(efficiency->notes));
 }
 
 static json_t *focus_json(const struct focus *focus)

@@ -289,6 +289,21 @@ static size_t causes_append(GString *out, const struct profile *profile, size_t 
     return causes->list->len - shown;
 }
 
+/* A job that waits for its disks, or sleeps between polls, would otherwise get a clean bill. Any
+ * sleep that could have been inside MPI or a pause is left out. */
+static void sleep_append(GString *out, const struct profile *profile, bool colour)
+{
+    const struct efficiency *efficiency = &profile->efficiency;
+    nanos asleep = excess(profile->sampled.cores.asleep,
+                          efficiency->mpi + efficiency->paused * (nanos)efficiency->ranks);
+    if (asleep <= profile->base / 2 || !focus_is_all(&profile->focus) || mixes_spans(profile) ||
+        blames_code(profile->causes) || !isnan(profile->sampled.threads.efficiency))
+        return;
+    percent_append(out, "Ranks were asleep or in I/O outside MPI for ",
+                   MIN(share_of(profile, asleep), 1), colour);
+    g_string_append(out, " of the time, which counts as useful.\n");
+}
+
 static void efficiency_append(GString *out, const struct profile *profile, bool brief, bool colour)
 {
     const struct efficiency *efficiency = &profile->efficiency;
@@ -307,6 +322,9 @@ static void efficiency_append(GString *out, const struct profile *profile, bool 
             percent_append(out, " x transfer ", efficiency->transfer, colour);
         }
         notes_append(g_string_append(out, ".\n"), efficiency->notes);
+        if (efficiency->early_ends)
+            paragraph_append(out, efficiency->early_ends, INDENT);
+        sleep_append(out, profile, colour);
     }
     threads_append(out, profile, colour);
     if (profile->slowdown.text)

@@ -171,6 +171,7 @@ struct core_verdict cores_judge(const struct sample_sums *sums)
         nanos off_core = MIN(main_task(rank).off_core, rank->times.watched);
         verdict.watched += rank->times.watched;
         verdict.off_core += off_core;
+        verdict.asleep += time_asleep(rank);
         if (off_core >= LEAST_LOST_NS && lacks_core(off_core, rank->times.watched))
             g_array_append_val(lacking, number);
     }

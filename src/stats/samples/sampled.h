@@ -8,7 +8,7 @@ struct sample_sums;
 
 /* Whether the ranks had the cores that they needed. */
 struct core_verdict {
-    nanos watched, off_core; /* of all ranks' main threads */
+    nanos watched, off_core, asleep; /* of all ranks' main threads */
     /* If they had not: a few words on what happened, the rest of that sentence, and the remedy. */
     const char *heading;
     char *text, *advice;
