@@ -174,6 +174,13 @@ def test_a_busy_job_that_is_killed_inside_a_call_has_an_efficiency(any_mpi):
     assert re.search(r"between one call at sampled.c:\d+ and the next", screen(job.run))
 
 
+def test_time_before_sampling_began_is_told_of_and_not_put_in_the_kernel(any_mpi):
+    slow = any_mpi.compile("slow_perf.c", shared=True)
+    run = any_mpi.run(sampled(any_mpi), "uneven", preload=[any_mpi.library, slow]).run
+    assert "before sampling began" in screen(run, "--by", "function")
+    assert "kernel" not in [cause["activity"] for cause in run.stats["causes"]]
+
+
 def test_a_rank_that_calls_no_mpi_is_profiled_up_to_its_kill(any_mpi):
     """It computes for longer than the kernel's ring of 170 samples lasts."""
     with any_mpi.start(sampled(any_mpi), "silent", ranks=1) as job:

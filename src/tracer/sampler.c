@@ -41,6 +41,7 @@ enum {
 struct task {
     pid_t tid; /* 0 if its number is free */
     bool is_of_mpi, was_tried;
+    bool is_sampled;            /* its ring has been open since the last look */
     uint32_t thread;            /* as in struct task_times */
     uint64_t on_core, off_core; /* at the last look, in microseconds */
     uint64_t affinity;          /* a hash of the one that was recorded */
@@ -130,15 +131,6 @@ static void note_refusal(int error)
     store_define(CHUNK_SAMPLER, 0, &sampler);
 }
 
-static void open_rings(void)
-{
-    for (struct task *task = tasks; task < tasks + task_count; task++) {
-        if (task->tid && !task->was_tried && !task->is_of_mpi)
-            note_refusal(ring_open(&task->ring, task->tid, period(), RING_SPAN));
-        task->was_tried = true;
-    }
-}
-
 static void note_affinity(struct task *task)
 {
     static unsigned noted;
@@ -166,7 +158,7 @@ static bool read_times(struct task *task, struct task_times *row)
 {
     task->thread = task->thread ? task->thread : recorder_of_task(task->tid);
     *row = (struct task_times){.task = (uint64_t)(task - tasks),
-                               .flags = (task->ring.control ? TASK_SAMPLED : 0) |
+                               .flags = (task->is_sampled ? TASK_SAMPLED : 0) |
                                         (task->is_of_mpi ? TASK_OF_MPI : 0),
                                .thread = task->thread};
     uint64_t on_core;
@@ -258,6 +250,25 @@ static void record_interval(void)
     if (system_has_own_descriptors())
         sampled_code_locate(samples, interval.sample_count);
     store_define(CHUNK_SAMPLES, 0, &interval);
+}
+
+/* The kernel can take a tenth of a second or more to open a ring. That time gets an interval of its
+ * own, so that it is known to have no samples. */
+static void open_rings(void)
+{
+    uint64_t begin = clock_monotonic();
+    bool has_opened = false;
+    for (struct task *task = tasks; task < tasks + task_count; task++) {
+        if (task->tid && !task->was_tried && !task->is_of_mpi) {
+            note_refusal(ring_open(&task->ring, task->tid, period(), RING_SPAN));
+            has_opened = true;
+        }
+        task->was_tried = true;
+    }
+    if (has_opened && clock_monotonic() - begin > FIRST_INTERVAL)
+        record_interval();
+    for (struct task *task = tasks; task < tasks + task_count; task++)
+        task->is_sampled = task->ring.control;
 }
 
 /* Returns false if the sampler is to stop. */

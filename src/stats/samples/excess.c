@@ -49,7 +49,8 @@ static GHashTable *index_stretches(const struct sample_sums *sums)
 }
 
 /* Shares out the time that a stretch has no samples for. Computing costs a rank its usual waiting
- * for a core. The rest is sleep and then lack of a core, as far as the rank had either. */
+ * for a core. The rest is sleep and then lack of a core, as far as the rank had either. What
+ * is left was in the kernel, unless it may have come before sampling began. */
 static void split(const struct rank_sums *rank, const struct stretch_sum *stretch,
                   nanos parts[EXCESS_KINDS])
 {
@@ -61,7 +62,8 @@ static void split(const struct rank_sums *rank, const struct stretch_sum *stretc
     rest -= parts[EXCESS_ASLEEP];
     parts[EXCESS_OFF_CORE] =
         lacks_core(main.off_core, rank->times.watched) ? MIN(rest, main.off_core) : usual;
-    parts[EXCESS_IN_KERNEL] = excess(rest, parts[EXCESS_OFF_CORE]);
+    parts[EXCESS_IN_KERNEL] =
+        excess(rest, parts[EXCESS_OFF_CORE] + excess(main.on_core, main.sampled));
 }
 
 struct comparison {

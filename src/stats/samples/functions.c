@@ -2,6 +2,10 @@
 #include "run/samples.h"
 #include "stats/samples/sums.h"
 
+enum {
+    NOTED_FRACTION = 20, /* of the time on a core; less is lost in the error of the samples */
+};
+
 static const struct column columns[] = {
     {NULL, "function", COLUMN_TEXT, false},        {"name", NULL, COLUMN_TEXT, false},
     {"seconds", "seconds", COLUMN_SECONDS, false}, {"share", "share", COLUMN_SHARE, false},
@@ -34,8 +38,14 @@ static void add_notes(struct sheet *sheet, const struct sampled *sampled)
 {
     const struct run *run = sampled->sums->focus.run;
     bool was_wanted = false;
-    for (int rank = 0; rank < run->rank_count; rank++)
+    nanos on_core = 0;
+    nanos unsampled = 0;
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        struct task_sums main = main_task(&sampled->sums->ranks[rank]);
         was_wanted |= run->ranks[rank].sampling.sampler.rate > 0;
+        on_core += main.on_core;
+        unsampled += excess(main.on_core, main.sampled);
+    }
     if (sheet->items->len)
         sentence_add(&sheet->notes,
                      "Times are estimated from samples. They are of all threads, on "
@@ -44,6 +54,11 @@ static void add_notes(struct sheet *sheet, const struct sampled *sampled)
         sentence_add(&sheet->notes, "%s", sampled->refusal);
     else if (!was_wanted)
         sentence_add(&sheet->notes, "This run was not sampled.");
+    else if (unsampled > on_core / NOTED_FRACTION)
+        sentence_add(&sheet->notes,
+                     "The samples lack %.0f%% of the ranks' time on a core, which came before "
+                     "sampling began.",
+                     100 * (double)unsampled / (double)on_core);
     if (sheet->items->len && run_omissions(run) & OMITTED_TAIL)
         sentence_add(&sheet->notes, NOTE_STOPPED);
 }
