@@ -289,3 +289,12 @@ def test_a_set_up_without_calls_is_no_measure_for_what_follows(run_of, first_ste
                 job.work(rank, 500 * MILLISECOND / steps * (1 + extra * rank))
             job.collective("Allreduce")
     assert bool(run_of(job).stats["slowdown"]) == turns_slow
+
+
+def test_a_cause_and_its_finding_round_the_same_wait_alike(run_of):
+    job = Simulation(2)
+    job.collective("Barrier")
+    job.work(0, 1080 * MILLISECOND)
+    job.collective("Allreduce")
+    text = screen(run_of(job))
+    assert "caused 1.1 s" in text and "cost 1.1 s" in text and "of the 1.1 s" in text

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+#include <time.h>
 
 long syscall(long number, ...)
 {
@@ -14,7 +14,7 @@ long syscall(long number, ...)
         words[i] = va_arg(list, long);
     va_end(list);
     if (number == SYS_perf_event_open)
-        sleep(1);
+        nanosleep(&(struct timespec){1, 0}, NULL);
     long (*real)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
     return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }

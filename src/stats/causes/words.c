@@ -121,9 +121,7 @@ static void about_append(GString *out, nanos time)
     if (time >= millisecond && time < 9950 * 1000)
         g_string_append_printf(out, "%.1f ms", (double)time / (double)millisecond);
     else
-        time_append(out, time + (time < millisecond          ? 0
-                                 : time < 1000 * millisecond ? millisecond / 2
-                                                             : 50 * millisecond));
+        time_append(out, time);
 }
 
 static void gain_append(GString *out, nanos gain, nanos length)

@@ -23,10 +23,12 @@ void emphasise(GString *out, size_t from, enum emphasis emphasis, bool colour)
 
 void time_append(GString *out, nanos time)
 {
-    if (time < 1000000)
-        g_string_append_printf(out, "%.3f ms", (double)time / 1e6);
+    const nanos millisecond = 1000 * 1000;
+    if (time < millisecond)
+        g_string_append_printf(out, "%.3f ms", (double)time / (double)millisecond);
     else
-        duration_append(out, time);
+        duration_append(out,
+                        time + (time < 1000 * millisecond ? millisecond / 2 : 50 * millisecond));
 }
 
 size_t text_width(const char *text, size_t size)

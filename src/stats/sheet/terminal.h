@@ -22,7 +22,7 @@ bool terminal_has_colour(int descriptor);
 /* Emphasises all that `out` has from the offset `from` on, if `colour` is set. */
 void emphasise(GString *out, size_t from, enum emphasis emphasis, bool colour);
 
-/* Appends "0.042 ms", "12 ms" or "3.4 s". */
+/* Appends "0.042 ms", "12 ms" or "3.4 s", rounded to the nearest. */
 void time_append(GString *out, nanos time);
 
 /* How many columns `size` bytes of UTF-8 take. Emphasis takes none. */
