@@ -299,8 +299,8 @@ static void sleep_append(GString *out, const struct profile *profile, bool colou
     if (asleep <= profile->base / 2 || !focus_is_all(&profile->focus) || mixes_spans(profile) ||
         blames_code(profile->causes) || !isnan(profile->sampled.threads.efficiency))
         return;
-    percent_append(out, "Ranks were asleep or in I/O outside MPI for ",
-                   MIN(share_of(profile, asleep), 1), colour);
+    g_string_append_printf(out, "Ranks were asleep or in I/O outside %s", profile->words->name);
+    percent_append(out, " for ", MIN(share_of(profile, asleep), 1), colour);
     g_string_append(out, " of the time, which counts as useful.\n");
 }
 
