@@ -298,3 +298,15 @@ def test_a_cause_and_its_finding_round_the_same_wait_alike(run_of):
     job.collective("Allreduce")
     text = screen(run_of(job))
     assert "caused 1.1 s" in text and "cost 1.1 s" in text and "of the 1.1 s" in text
+
+
+def test_one_long_delay_is_not_said_of_all_the_ranks_of_its_cause(run_of):
+    job = Simulation(4)
+    job.collective("Barrier")
+    for step in range(ROUNDS):
+        for rank in job.ranks:
+            extra = {1: 900 * (step == 7), 2: 10}.get(rank, 0)
+            job.work(rank, (5 + extra) * MILLISECOND)
+        job.collective("Barrier")
+    cause = run_of(job).stats["causes"][0]
+    assert cause["ranks"] == [1, 2] and "One or another took 900 ms longer" in cause["text"]

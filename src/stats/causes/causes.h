@@ -42,7 +42,7 @@ struct cause {
     enum difference difference;
     nanos longer;
     uint64_t count;
-    bool moves; /* every rank is slow there at some time */
+    bool moves; /* every rank is slow there at some time, or only some of its ranks by `longer` */
     /* How much sooner the job would end if those ranks were as quick as the others; and if all
      * ranks shared the extra work, which is the same where `can_share` is false. */
     nanos gain, shared_gain;

@@ -203,8 +203,8 @@ static void describe(const struct fix *fix)
         cause->difference = DIFFERENCE_IN_TURN;
     else
         cause->difference = DIFFERENCE_LONGER;
-    cause->moves = slowest->is_peer;
     bool each_time = cause->difference == DIFFERENCE_LONGER;
+    cause->moves = slowest->is_peer || (each_time && count < cause->ranks->len);
     cause->longer = (nanos)(each_time ? time / count : all / cause->ranks->len);
     cause->count = (uint64_t)(each_time ? MAX(count / cause->ranks->len + 0.5, 1) : slowest->count);
 }
