@@ -5,7 +5,8 @@
 #include "stats/samples/sums.h"
 
 enum {
-    /* Of the rank's time. A thread that runs for less, and is not OpenMP's, only stands by. */
+    /* Of the rank's time, less its waiting for a core. A thread that runs for less, and is not
+     * OpenMP's, only stands by. */
     WORKING_FRACTION = 50,
     LEAST_WORKING_NS = 10 * 1000 * 1000,
     UNSEEN_FRACTION = 10,
@@ -20,7 +21,8 @@ struct thread_totals {
 static void add_rank(struct thread_totals *totals, const struct rank_sums *rank)
 {
     struct task_sums main = main_task(rank);
-    nanos least = MAX(rank->times.watched / WORKING_FRACTION, LEAST_WORKING_NS);
+    nanos least =
+        MAX(excess(rank->times.watched, main.off_core) / WORKING_FRACTION, LEAST_WORKING_NS);
     int threads = 0;
     int unmeasured = 0;
     nanos useful = 0;
