@@ -81,6 +81,11 @@ def test_ranks_that_take_turns_at_a_lock_have_the_function_that_holds_it(debian_
     assert (cause["function"], cause["activity"]) == ("radiation", "computing")
 
 
+def test_a_function_is_named_beside_much_longer_work_that_all_ranks_do(any_mpi):
+    causes = any_mpi.run(sampled(any_mpi), "masked").run.stats["causes"]
+    assert [cause["function"] for cause in causes if cause["function"]] == ["radiation"]
+
+
 def test_causes_in_one_stretch_have_the_functions_of_their_own_regions(any_mpi):
     causes = any_mpi.run(sampled(any_mpi), "layered").run.stats["causes"]
     assert {(cause["region"], cause["function"]) for cause in causes if cause["function"]} == {

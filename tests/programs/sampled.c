@@ -50,6 +50,17 @@ static void uneven(void)
     }
 }
 
+/* The samples of 1 s of dynamics could by chance differ by more than the 0.25 s of radiation. */
+static void masked(void)
+{
+    for (int step = 0; step < 2; step++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        dynamics(0.5);
+        radiation(rank ? 0.125 : 0);
+        pressure();
+    }
+}
+
 static void sleepy(void)
 {
     for (int step = 0; step < 5; step++) {
@@ -211,11 +222,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenarios[] = {{"uneven", uneven},     {"sleepy", sleepy},     {"even", even},
-                     {"paused", paused},     {"helped", helped},     {"silent", silent},
-                     {"marked", marked},     {"plugged", plugged},   {"flushing", flushing},
-                     {"layered", layered},   {"changing", changing}, {"endless", endless},
-                     {"borrowed", borrowed}, {"locked", locked},     {"idle", idle}};
+    } scenarios[] = {
+        {"uneven", uneven},   {"masked", masked},     {"sleepy", sleepy},   {"even", even},
+        {"paused", paused},   {"helped", helped},     {"silent", silent},   {"marked", marked},
+        {"plugged", plugged}, {"flushing", flushing}, {"layered", layered}, {"changing", changing},
+        {"endless", endless}, {"borrowed", borrowed}, {"locked", locked},   {"idle", idle}};
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

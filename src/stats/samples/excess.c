@@ -6,9 +6,10 @@
 #include "stats/samples/sums.h"
 
 enum {
-    FEWEST_SAMPLES = 2, /* by which ranks must differ */
-    DEVIATIONS = 2,     /* likewise, if samples fell at random */
-    NAMED_FRACTION = 4, /* of the extra computing, which a function must have */
+    FEWEST_SAMPLES = 2,   /* by which ranks must differ */
+    DEVIATIONS = 2,       /* likewise, if samples fell at random */
+    DEVIATIONS_ALONE = 4, /* for one of many functions to show that by itself */
+    NAMED_FRACTION = 4,   /* of the extra computing, which a function must have */
 };
 
 struct indexed {
@@ -100,9 +101,28 @@ static void widen(struct gap *gap, double weight, nanos time, double period)
     gap->variance += weight * weight * (double)time * period;
 }
 
-static bool is_clear(const struct gap *gap)
+static bool is_clear(const struct gap *gap, double deviations)
 {
-    return gap->time > 0 && gap->time * gap->time >= DEVIATIONS * DEVIATIONS * gap->variance;
+    return gap->time > 0 && gap->time * gap->time >= deviations * deviations * gap->variance;
+}
+
+/* The function with the largest clear gap, or NULL. */
+static const struct gap *largest_function(const struct comparison *comparison)
+{
+    const struct gap *most = NULL;
+    FOR_EACH_ITEM (const struct gap, function, comparison->functions.records)
+        if (is_clear(function, DEVIATIONS) && (!most || function->time > most->time))
+            most = function;
+    return most;
+}
+
+/* The noise of work that all ranks do must not hide a function that only the late ones run. */
+static bool computes_more(const struct comparison *comparison)
+{
+    const struct gap *most = largest_function(comparison);
+    return is_clear(&comparison->computing, DEVIATIONS) ||
+           (most && is_clear(most, DEVIATIONS_ALONE) &&
+            comparison->computing.time > most->time / 2);
 }
 
 static void compare(struct comparison *comparison, const struct indexed *item)
@@ -128,10 +148,10 @@ static enum excess_kind activity_of(const struct comparison *comparison)
     enum excess_kind most =
         parts[EXCESS_ASLEEP] > parts[EXCESS_IN_KERNEL] ? EXCESS_ASLEEP : EXCESS_IN_KERNEL;
     if (parts[most] <= parts[EXCESS_COMPUTING])
-        return is_clear(&comparison->computing) ? EXCESS_COMPUTING : EXCESS_UNKNOWN;
+        return computes_more(comparison) ? EXCESS_COMPUTING : EXCESS_UNKNOWN;
     double least = MAX(FEWEST_SAMPLES * comparison->period, parts[EXCESS_OFF_CORE]);
-    bool is_beyond_chance =
-        is_clear(&(struct gap){.time = parts[most], .variance = comparison->computing.variance});
+    bool is_beyond_chance = is_clear(
+        &(struct gap){.time = parts[most], .variance = comparison->computing.variance}, DEVIATIONS);
     return parts[most] > least && is_beyond_chance ? most : EXCESS_UNKNOWN;
 }
 
@@ -145,10 +165,7 @@ static bool is_interpreter(const struct sampled_code *code)
 static void name_function(struct cause *cause, const struct comparison *comparison)
 {
     const struct run *run = comparison->sums->focus.run;
-    const struct gap *most = NULL;
-    FOR_EACH_ITEM (const struct gap, function, comparison->functions.records)
-        if (is_clear(function) && (!most || function->time > most->time))
-            most = function;
+    const struct gap *most = largest_function(comparison);
     if (!most || most->time < comparison->computing.time / NAMED_FRACTION)
         return;
     const struct sampled_code *code = run->sampled_code->pdata[most->entry.key - 1];
