@@ -86,3 +86,9 @@ def test_init_creates_and_finalize_destroys_the_predefined_ones(archive):
 
 def test_each_rank_has_its_host(archive):
     assert archive.hosts == dict.fromkeys(ALL, socket.gethostname())
+
+
+def test_groups_that_differ_only_in_size_are_told_apart(any_mpi):
+    archive = any_mpi.run("prefixes.c", ranks=7).run.archive
+    for size in range(1, 8):
+        assert archive.comm(str(size)).members == tuple(range(size))

@@ -16,15 +16,18 @@ struct stored {
 };
 _Static_assert(sizeof(struct stored) == CHUNK_HEADER_SIZE, "the header has no padding");
 
+/* XXH3 merely adds its seed to a short input, so that a small change of one can undo a small change
+ * of the other. The seed is therefore hashed first. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 {
-    return XXH3_64bits_withSeed(bytes, size, seed);
+    uint64_t stored = htole64(seed);
+    return XXH3_64bits_withSeed(bytes, size, seed ? XXH3_64bits(&stored, sizeof stored) : 0);
 }
 
 static uint64_t checksum(const struct stored *header, const void *payload, size_t size)
 {
-    return htole64(
-        hash_bytes(header, offsetof(struct stored, checksum), hash_bytes(payload, size, 0)));
+    return htole64(XXH3_64bits_withSeed(header, offsetof(struct stored, checksum),
+                                        XXH3_64bits(payload, size)));
 }
 
 void chunk_seal(uint8_t header[CHUNK_HEADER_SIZE], const struct chunk *chunk, const void *payload)

@@ -86,7 +86,7 @@ void chunk_seal(uint8_t header[CHUNK_HEADER_SIZE], const struct chunk *chunk, co
 bool chunk_parse(const uint8_t header[CHUNK_HEADER_SIZE], struct chunk *chunk);
 bool chunk_verify(const uint8_t header[CHUNK_HEADER_SIZE], const void *payload, size_t size);
 
-/* The 64-bit hash behind checksums and keys. */
+/* The 64-bit hash behind checksums and keys. The seed may be another hash, or any small number. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 
 #endif

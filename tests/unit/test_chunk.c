@@ -94,11 +94,39 @@ TEST(a_size_past_the_limit_is_refused_before_the_payload_is_read)
     assert_false(chunk_parse(stored, &chunk));
 }
 
+static int compare_hashes(const void *one, const void *other)
+{
+    return memcmp(one, other, sizeof(uint64_t));
+}
+
+static void no_seed_undoes_a_change_of_a_short_input(void **state)
+{
+    enum {
+        VALUES = 32,
+        ALL = VALUES * VALUES
+    };
+    (void)state;
+    uint64_t hashes[ALL];
+    for (size_t size = 1; size <= 20; size++) {
+        for (size_t place = 0; place < size; place++) {
+            random_fill(payload, size);
+            for (unsigned i = 0; i < ALL; i++) {
+                payload[place] = (uint8_t)(i / VALUES);
+                hashes[i] = hash_bytes(payload, size, i % VALUES);
+            }
+            qsort(hashes, ALL, sizeof *hashes, compare_hashes);
+            for (unsigned i = 1; i < ALL; i++)
+                assert_true(hashes[i] != hashes[i - 1]);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SEEDED(the_header_is_laid_out_as_specified),
         SEEDED(a_sealed_chunk_comes_back),
+        SEEDED(no_seed_undoes_a_change_of_a_short_input),
         SEEDED(every_flipped_bit_is_caught),
         SEEDED(a_payload_whose_end_was_never_written_is_caught),
         SEEDED(a_size_past_the_limit_is_refused_before_the_payload_is_read),
