@@ -23,6 +23,8 @@ def test_a_library_gets_the_mpi_and_the_bindings_that_its_runpath_names(mpi, tmp
     fortran = mpi.compile("loaded_part.f90", shared=True, flags=flags)
     for soname, path in mpi_libraries(fortran).items():
         shutil.copy(path, tmp_path / soname)
+    if "not found" in execute(["env", "LD_LIBRARY_PATH=", "ldd", own]).stdout:
+        pytest.skip("this MPI's libraries do not work outside their folder")
     job = mpi.run(host(mpi), own, "start", "sum", fortran, "sum_in_place", own, "finish",
                   env={"LD_LIBRARY_PATH": ""})
     assert set(printed(job, "loaded")) == set(map(str, tmp_path.iterdir()))
@@ -141,9 +143,10 @@ def sanitized(mpi, compiler, *flags):
     return replace(mpi, cc=words).compile("sanitized.c", flags=flags)
 
 
-# The MPIs leak, and race, by the sanitizers' lights. UCX patches functions that they intercept.
+# The MPIs leak, and race, by the sanitizers' lights. UCX patches functions that they intercept, and
+# PMIx asks for addresses that they have taken.
 SANITIZER_SETTINGS = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0",
-                      "UCX_MEM_EVENTS": "no"}
+                      "UCX_MEM_EVENTS": "no", "PMIX_MCA_gds": "hash"}
 
 
 @pytest.mark.parametrize("trace, build", [

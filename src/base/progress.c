@@ -6,13 +6,15 @@
 
 enum {
     INTERVAL = 200 * 1000, /* microseconds between showings */
-    WIDTH = 64,            /* of the line */
-    PARTS = 4,             /* each is shown, however quick */
+    LOG_INTERVAL = 10 * G_USEC_PER_SEC,
+    WIDTH = 64, /* of the line */
+    PARTS = 4,  /* each is shown, however quick */
     PACE_KNOWN_AFTER = 3 * G_USEC_PER_SEC,
     NEARLY_DONE = 10 * G_USEC_PER_SEC, /* no task is given up with so little left */
 };
 
 static const char *speaker; /* NULL while nothing is shown */
+static bool is_terminal;
 
 static uint64_t processes = 1;
 
@@ -30,7 +32,8 @@ static struct {
 
 void progress_show(const char *program, bool always)
 {
-    if (always || tcgetpgrp(STDERR_FILENO) == getpgrp())
+    is_terminal = tcgetpgrp(STDERR_FILENO) == getpgrp();
+    if (always || is_terminal)
         speaker = program;
 }
 
@@ -58,7 +61,8 @@ static bool is_too_slow(int64_t now)
            time_left(now) > (double)MAX(limit.deadline - now, NEARLY_DONE);
 }
 
-/* One line that is written over, and left blank. Spaces clear it on any terminal. */
+/* A terminal gets one line that is written over, and left blank; spaces clear it on any. Elsewhere
+ * each showing is a whole line, since launchers pass on nothing less. */
 static void draw(void)
 {
     if (!speaker)
@@ -71,7 +75,10 @@ static void draw(void)
         long left = (long)(time_left(current.shown) / G_USEC_PER_SEC + 0.5);
         g_string_append_printf(line, ", %ld:%02ld left", left / 60, left % 60);
     }
-    (void)fprintf(stderr, "\r%-*s\r", WIDTH, line->str);
+    if (is_terminal)
+        (void)fprintf(stderr, "\r%-*s\r", WIDTH, line->str);
+    else if (line->len)
+        (void)fprintf(stderr, "%s\n", line->str);
 }
 
 void progress_begin(const char *task, uint64_t bytes)
@@ -101,7 +108,7 @@ void progress_advance(uint64_t bytes)
         limit.give_up();
     }
     if (current.name && current.done &&
-        (now - current.shown > INTERVAL ||
+        (now - current.shown > (is_terminal ? INTERVAL : LOG_INTERVAL) ||
          before * PARTS / current.bytes != current.done * PARTS / current.bytes)) {
         current.shown = now;
         draw();

@@ -99,13 +99,12 @@ static int compare_hashes(const void *one, const void *other)
     return memcmp(one, other, sizeof(uint64_t));
 }
 
-static void no_seed_undoes_a_change_of_a_short_input(void **state)
+TEST(no_seed_undoes_a_change_of_a_short_input)
 {
     enum {
         VALUES = 32,
         ALL = VALUES * VALUES
     };
-    (void)state;
     uint64_t hashes[ALL];
     for (size_t size = 1; size <= 20; size++) {
         for (size_t place = 0; place < size; place++) {
