@@ -1,7 +1,8 @@
-"""Stored runs open in every later release: never change an archive in fixtures/, but add one.
+"""Stored runs open in every later release: never change an archive in fixtures/, but add one with
+fixtures/record.
 
 Each holds two runs of fixtures/exchange.c on Open MPI, `whole` and `killed` (by SIGKILL, once it
-hung), and the program's debug information."""
+hung), and the programs' debug information. From format 2 on, it has runs of the others too."""
 
 import json
 import re
@@ -22,16 +23,27 @@ ENDINGS = {"whole": {"MPI_Win_free": 2, "MPI_Finalize": 2},
            "killed": {"MPI_Win_lock": 2, "MPI_Recv": 2}}
 
 
+def unpack(archive, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    execute(["tar", "-xf", archive, "-C", folder])
+    return folder
+
+
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name.split(".")[0])
 def stored(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    execute(["tar", "-xf", request.param, "-C", folder])
-    return folder
+    return unpack(request.param, tmp_path_factory)
 
 
 @pytest.fixture(scope="module", params=list(ENDINGS))
 def run(request, any_mpi, stored):
     return Run(any_mpi, stored / request.param)
+
+
+@pytest.fixture(scope="module", params=ARCHIVES[1:], ids=lambda path: path.name.split(".")[0])
+def later(request, tmp_path_factory, any_mpi):
+    """Gives a run by its name, of each format but the first."""
+    folder = unpack(request.param, tmp_path_factory)
+    return lambda name: Run(any_mpi, folder / name)
 
 
 def calls_of(run):
@@ -43,10 +55,10 @@ def output(run, command, *options):
                             *options).stdout
 
 
-def test_runs_of_every_earlier_format_are_stored(any_mpi):
+def test_runs_of_every_format_are_stored(any_mpi):
     version = re.search(r"Raw format: +(\d+)", any_mpi.mpitrace("info").stdout)[1]
-    earlier = {f"format-{number}.tar.gz" for number in range(1, int(version))}
-    assert earlier and earlier <= {path.name for path in ARCHIVES}
+    assert {path.name for path in ARCHIVES} == {f"format-{number + 1}.tar.gz"
+                                                for number in range(int(version))}
 
 
 def test_every_command_opens_it_and_meets_no_damage(run):
@@ -104,3 +116,26 @@ def test_the_parallel_merger_opens_it(run, tmp_path):
     run.mpi.launch([*run.mpi.mpirun(2), run.mpi.prefix / "bin/mpitrace-merge", run.path,
                     "--output", tmp_path]).wait()
     assert len(Run(run.mpi, tmp_path).unchecked_archive.calls("MPI_Put")) == 2 * STEPS
+
+
+@pytest.mark.parametrize("name", ["end", "end.tar.zst"])
+def test_the_kept_end_of_a_run_has_its_totals_stacks_and_samples(later, name):
+    run = later(name)
+    stats = json.loads(output(run, "stats", "--json"))
+    counts = {call["name"]: call["count"] for call in stats["calls"]}
+    assert (counts["MPI_Allreduce"], counts["MPI_Iprobe"]) == (2 * 50_001, 2 * 100_000)
+    assert 1000 < output(run, "dump").count(" MPI_Allreduce ") < 50_000
+    cause = stats["causes"][0]
+    assert (cause["rank"], cause["function"], cause["before"]) == (1, "radiation", "marathon.c:34")
+
+
+def test_a_run_of_openshmem_has_its_addresses(later):
+    dump = output(later("openshmem"), "dump")
+    for target in 0, 1:
+        assert dump.count(f"shmem_long_put target={target} address=table offset=16 bytes=32 ") == 1
+    assert dump.count("shmem_long_atomic_fetch_inc target=0 address=counter offset=0 ") == 2
+
+
+def test_a_run_of_python_has_the_lines_of_its_script(later):
+    dump = output(later("python"), "dump")
+    assert dump.count("MPI_Barrier comm=MPI_COMM_WORLD site=script.py:7 ") == 2
