@@ -16,7 +16,7 @@ def parts(mpi, *flags):
 
 
 def printed(job, word):
-    return sorted(re.findall(rf"{word} (\S+)", job.stdout))
+    return sorted(re.findall(rf"^{word} (\S+)", job.stdout, re.MULTILINE))
 
 
 def assert_traced(job, calls=JOB):

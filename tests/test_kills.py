@@ -44,6 +44,13 @@ def shows(job, call, count):
         f" {call} ") == count
 
 
+def signal_state(job):
+    """The library catches SIGBUS for its own buffers, as most MPIs do already."""
+    masks = map(str.split, (job.folder / "signals").read_text().splitlines())
+    return [(name, int(mask, 16) | (name == "SigCgt:") << signal.SIGBUS - 1)
+            for name, mask in masks]
+
+
 @pytest.mark.parametrize("end, open_call", [
     ("kill", None), ("term", None), ("segfault", None), ("segfault_in_mpi", "MPI_Reduce_local"),
     ("bus", None), ("sent_bus", None), ("abort", "MPI_Abort"), ("exit", None), ("_exit", None)])
@@ -53,7 +60,7 @@ def test_a_job_dies_as_it_would_untraced_and_leaves_all_its_calls(mpi, end, open
     # About once in 1,500 aborts, traced or not, MPICH's launcher reports a hangup instead.
     hangup = (mpi.flavour, end) == ("mpich", "abort") and 1 in (job.status, untraced.status)
     assert job.status == untraced.status or (hangup and 7 in (job.status, untraced.status))
-    assert (job.folder / "signals").read_text() == (untraced.folder / "signals").read_text()
+    assert signal_state(job) == signal_state(untraced)
     assert not notes(job)
 
     assert not job.run.stats["complete"]

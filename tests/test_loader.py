@@ -157,7 +157,11 @@ SANITIZER_SETTINGS = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_
     ("run", "clang -fsanitize=address -shared-libasan"),
     ("preload", "clang -fsanitize=thread,undefined")])
 def test_a_program_that_is_built_with_sanitizers_is_traced(mpi, trace, build):
-    job = mpi.run(sanitized(mpi, *build.split()), trace=trace, env=SANITIZER_SETTINGS)
+    program = sanitized(mpi, *build.split())
+    if mpi.name == "custom" and mpi.run(program, trace=None, status=None,
+                                        env=SANITIZER_SETTINGS).status:
+        pytest.skip("the sanitizer finds a fault in this MPI, even untraced")
+    job = mpi.run(program, trace=trace, env=SANITIZER_SETTINGS)
     assert job.stdout.count("ASAN_OPTIONS=detect_leaks=0\n") == 2
     assert job.run.stats["complete"] and job.run.totals("MPI_Barrier")["count"] == 2
     assert any("MPI_Barrier" in line and "sanitized.c:" in line for line in job.run.dump)

@@ -70,9 +70,16 @@ def test_a_session_needs_no_mpi_init(mpi):
     assert story(calls[2:3]) == ["Sendrecv: to 0 tag 2, 8 B; from 0 tag 2, 4 B"]
 
 
-def spawn(mpi, trace):
+def spawn(mpi, trace, **options):
     loopback = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
-    return mpi.run("spawn.c", ranks=1, trace=trace, env=loopback)
+    return mpi.run("spawn.c", ranks=1, trace=trace, env=loopback, **options)
+
+
+def spawns_untraced(mpi):
+    try:
+        return spawn(mpi, None, timeout=30).stdout == "spawned\n"
+    except TimeoutError:
+        return False
 
 
 def cannot_spawn(mpi):
@@ -88,7 +95,7 @@ def test_a_spawn_that_fails_untraced_fails_alike_and_is_recorded(mpi):
 
 @pytest.mark.only_where(holds=lambda mpi: not cannot_spawn(mpi))
 def test_a_spawned_job_gets_a_run_of_its_own(mpi):
-    if mpi.name == "custom" and spawn(mpi, None).stdout != "spawned\n":
+    if mpi.name == "custom" and not spawns_untraced(mpi):
         pytest.skip("this MPI cannot spawn, even untraced")
     job = spawn(mpi, "run")
     assert job.stdout == "spawned\n"

@@ -67,13 +67,14 @@ def test_functions_have_their_time_and_its_spread_over_ranks(uneven):
                      screen(uneven, "--by", "function"))
 
 
-def test_a_cause_names_the_function_in_which_its_rank_differs(uneven):
+def test_a_cause_names_the_function_in_which_its_rank_differs(mpi):
     """Both ranks spend more time in another."""
-    (cause,) = [cause for cause in uneven.stats["causes"] if cause["function"]]
+    run = mpi.run(sampled(mpi), "late").run
+    (cause,) = [cause for cause in run.stats["causes"] if cause["function"]]
     assert (cause["function"], cause["activity"]) == ("radiation", "computing")
     assert 1 in cause["ranks"]
     assert re.search(r"in radiation\(\), before MPI_Allreduce in pressure\(\) at sampled.c:\d+",
-                     screen(uneven))
+                     screen(run))
 
 
 def test_ranks_that_take_turns_at_a_lock_have_the_function_that_holds_it(debian_openmpi):

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -50,15 +51,31 @@ static void uneven(void)
     }
 }
 
+/* Rank 1 is the later one even if rank 0 has the busier core: it goes on until it sees the folder
+ * that rank 0 makes at the end of its work. */
+static void outlast(int steps, double of_both, double of_one)
+{
+    for (int step = 0; step < steps; step++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        dynamics(of_both);
+        if (rank == 0)
+            mkdir("done", 0777);
+        while (rank && rmdir("done"))
+            radiation(0.002);
+        radiation(rank ? of_one : 0);
+        pressure();
+    }
+}
+
+static void late(void)
+{
+    outlast(10, 0.03, 0.02);
+}
+
 /* The samples of 1 s of dynamics could by chance differ by more than the 0.25 s of radiation. */
 static void masked(void)
 {
-    for (int step = 0; step < 2; step++) {
-        MPI_Barrier(MPI_COMM_WORLD);
-        dynamics(0.5);
-        radiation(rank ? 0.125 : 0);
-        pressure();
-    }
+    outlast(2, 0.5, 0.125);
 }
 
 static void sleepy(void)
@@ -222,11 +239,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenarios[] = {
-        {"uneven", uneven},   {"masked", masked},     {"sleepy", sleepy},   {"even", even},
-        {"paused", paused},   {"helped", helped},     {"silent", silent},   {"marked", marked},
-        {"plugged", plugged}, {"flushing", flushing}, {"layered", layered}, {"changing", changing},
-        {"endless", endless}, {"borrowed", borrowed}, {"locked", locked},   {"idle", idle}};
+    } scenarios[] = {{"uneven", uneven},     {"masked", masked},     {"sleepy", sleepy},
+                     {"even", even},         {"paused", paused},     {"helped", helped},
+                     {"silent", silent},     {"marked", marked},     {"plugged", plugged},
+                     {"flushing", flushing}, {"layered", layered},   {"changing", changing},
+                     {"endless", endless},   {"borrowed", borrowed}, {"locked", locked},
+                     {"idle", idle},         {"late", late}};
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
