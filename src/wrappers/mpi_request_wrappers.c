@@ -161,12 +161,29 @@ ALWAYS_INLINE void retire(struct mpi_call *call, struct request *request)
         request_remove(call, request);
 }
 
+/* MPICH 5 returns success from a call that failed, once the program's error handler has run. Then
+ * only a request's handle shows that it is still there. */
+#if (defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40200000) || defined(MPI_ABI_VERSION)
+#define HIDES_HANDLED_ERRORS true
+#else
+#define HIDES_HANDLED_ERRORS false
+#endif
+
+ALWAYS_INLINE bool is_still_there(const struct mpi_call *call, const struct request *request, int i)
+{
+    return HIDES_HANDLED_ERRORS && function_of(call)->variant != VARIANT_PEEK &&
+           unlikely(call->handles[i] == HANDLE(request_at(call, call->requests, i))) &&
+           !(request && request->persistent);
+}
+
 /* Ends request `i`, which has completed without an error. Its status is the one at `place`. */
 ALWAYS_INLINE void complete(struct mpi_call *call, int i, const void *statuses, int place)
 {
     if (call->handles[i] == HANDLE(MPI_REQUEST_NULL))
         return;
     struct request *request = request_find(call, call->handles[i]);
+    if (is_still_there(call, request, i))
+        return;
     MPI_Status status = status_at(statuses, place);
     if (unlikely(cancels_are_open()) && was_cancelled(call, call->handles[i], &status))
         put_end(call, request, ITEM_CANCELLED, place, i);

@@ -81,12 +81,14 @@ static void wait_in_vain(MPI_Comm_errhandler_function *function)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     MPI_Irecv(received, 5, MPI_INT, 0, MPI_ANY_TAG, comm, &awaited);
     MPI_Request requests[] = {awaited, MPI_Request()};
-#if OMPI_MAJOR_VERSION >= 5 || MPICH_NUMVERSION >= 50000000
-    const int count = -1; // Traced or not, one crashes on that request and the other accepts it.
+#if OMPI_MAJOR_VERSION >= 5
+    const int count = -1; // It crashes on an invalid request, traced or not.
 #else
     const int count = 2;
 #endif
-    CHECK(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
+    // MPICH 5 returns success once a handler has run, so only the request tells.
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    CHECK(requests[0] != MPI_REQUEST_NULL);
 }
 
 static void leave_a_wait()
