@@ -21,7 +21,8 @@ TIGHT = {
 }
 UNEVEN = ["rare_slow_poll", "work_between_bursts", "slow_poll_then_work", "a_little_work_often",
           "a_little_work_seldom", "work_that_grows", "work_before_other_calls",
-          "work_before_success", "a_little_work_before_success"]
+          "work_before_success", "a_little_work_before_success", "uneven_turns_with_work",
+          "uneven_turns_and_work_by_turns"]
 
 
 def start(mpi, source, *arguments, flags=(), env=None):
@@ -76,6 +77,11 @@ def test_slow_polls_and_work_between_polls_are_told_apart(any_mpi, name):
 def test_polls_stay_untimed_where_it_is_their_success_that_takes_long(any_mpi):
     (staged,) = assert_as_staged(start(any_mpi, "polls.c", "slow_successes").wait())
     assert staged["reads"] < 0.4 * sum(count for _, count, _ in staged["lines"])
+
+
+def test_polls_stay_untimed_in_a_loop_that_is_uneven_but_does_no_work(any_mpi):
+    (staged,) = assert_as_staged(start(any_mpi, "polls.c", "uneven_turns").wait())
+    assert staged["reads"] < 0.3 * sum(count for _, count, _ in staged["lines"])
 
 
 @pytest.mark.parametrize("name", ["one_long_poll", "one_long_work", "one_long_success"])

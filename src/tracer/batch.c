@@ -16,9 +16,10 @@ enum {
 
 /* These times count in the gap that ends a loop, which is 500 ns. */
 enum {
-    BATCH_TIME = 8,          /* a batch is at most about so long, and a poll as long is slow */
-    FIRST_EXACT = 2000,      /* shows what a thread's polling is like before any guess is made */
-    LONGEST_DELAY = 2000,    /* the jiffy will probably show where a longer one falls */
+    BATCH_TIME = 8,     /* a batch is at most about so long, and a poll as long is slow */
+    FIRST_EXACT = 2000, /* shows what a thread's polling is like before any guess is made */
+    TRIAL = 8000,       /* of timed polling, which shows whether a loop works at all */
+    LITTLE = TRIAL / EXACT_PER_ERROR, /* work that a trial may find, and the most that is trusted */
     CREDIT = 40000,          /* the most time without guesses that later ones can draw on */
     LONGEST_EXACT = 2000000, /* to which guesses can add up */
 };
@@ -34,13 +35,36 @@ static void make_up_for(struct recorder *recorder, uint64_t now, uint64_t error)
     uint64_t from = MAX(recorder->batch.exact_until, now - MIN(now, ticks_in(recorder, CREDIT)));
     recorder->batch.exact_until =
         MIN(from + EXACT_PER_ERROR * error, now + ticks_in(recorder, LONGEST_EXACT));
+    /* The delay that begins a trial counts against the loop, since the next may be far off. */
+    if (recorder->batch.exact_until > now) {
+        recorder->batch.trial.left = ticks_in(recorder, TRIAL);
+        recorder->batch.trial.work = 2 * error;
+    }
 }
 
-/* A slow poll or a gap that was timed costs as much as if it had been guessed, so that a loop with
- * many of them stays timed. */
-static void note_delay(struct recorder *recorder, uint64_t now, uint64_t ticks)
+/* Adds a timed poll, and the work before it, to the trial that is under way. Trust is a small share
+ * of the time without work, so little is lost if the loop begins to work while it lasts. */
+static void add_to_trial(const struct call *call, uint64_t work)
 {
-    make_up_for(recorder, now, MIN(ticks, ticks_in(recorder, LONGEST_DELAY)) / 2);
+    struct loop_trial *trial = &call->recorder->batch.trial;
+    uint64_t little = ticks_in(call->recorder, LITTLE);
+    trial->work += work;
+    trial->left -= MIN(trial->left, work + MIN(call_duration(call), little));
+    if (trial->left)
+        return;
+    uint64_t without_work = MIN(call->end - trial->worked, ticks_in(call->recorder, LONGEST_EXACT));
+    trial->trust = trial->work < little ? without_work / EXACT_PER_ERROR : 0;
+    /* Interrupts alone can fail a trial narrowly, which must not undo all earlier ones. */
+    trial->worked = call->end - without_work * little / MAX(trial->work, little);
+}
+
+/* Whether the excess can be taken for polling without a guess. That uses up as much trust. */
+static bool is_trusted(struct recorder *recorder, uint64_t excess)
+{
+    if (excess > MIN(recorder->batch.trial.trust, ticks_in(recorder, LITTLE)))
+        return false;
+    recorder->batch.trial.trust -= excess;
+    return true;
 }
 
 /* An interrupt only ever adds time, so an estimate falls quickly and rises slowly. */
@@ -71,15 +95,12 @@ static __attribute__((noinline)) void follow_loop(const struct call *call, struc
     uint64_t duration = call_duration(call);
     uint64_t gap = call->begin - MIN(call->begin, batch->loop_end);
     batch->loop_end = call->end;
+    if (batch->trial.left && run->cost)
+        add_to_trial(call, gap);
     if (gap || !run->cost) {
-        if (run->cost && batch->warm_up >= WARM_UP)
-            note_delay(recorder, call->end, gap);
         run->cost = run->cost ? run->cost : duration + 1;
         batch->warm_up = 0;
     } else if (unlikely(duration >= ticks_in(recorder, BATCH_TIME))) {
-        uint64_t unexplained = call->end - MIN(call->end, MAX(call->begin, recorder->spin.looked));
-        if (!spin_lost_core(&recorder->spin, unexplained))
-            note_delay(recorder, call->end, unexplained);
         batch->warm_up = 0;
     } else if (batch->warm_up < WARM_UP * (recorder->poll_run_count + 1)) {
         run->cost = run->is_in_loop ? estimate(run->cost, duration + 1) : duration + 1;
@@ -87,9 +108,11 @@ static __attribute__((noinline)) void follow_loop(const struct call *call, struc
         batch->warm_up++;
         batch->length = SHORTEST;
         batch->pace = 1 << PACE_BITS;
-        if (unlikely(!batch->exact_until))
+        if (unlikely(!batch->exact_until)) {
             batch->exact_until = call->end + ticks_in(recorder, FIRST_EXACT);
-    } else if (call->end < batch->exact_until ||
+            batch->trial.worked = call->end;
+        }
+    } else if (call->end < batch->exact_until || batch->trial.left ||
                SHORTEST * run->cost > ticks_in(recorder, BATCH_TIME)) {
         batch->warm_up = WARM_UP;
     } else {
@@ -102,7 +125,7 @@ void batch_follow(const struct call *call)
     struct poll_batch *batch = &call->recorder->batch;
     struct batch_run *run = &batch->runs[call->poll_run - call->recorder->live->header.polls.runs];
     /* A loop that works before each of its polls never warms up, so nothing else changes. */
-    if (call->begin > batch->loop_end && !batch->warm_up && run->cost)
+    if (call->begin > batch->loop_end && !batch->warm_up && run->cost && !batch->trial.left)
         batch->loop_end = call->end;
     else
         follow_loop(call, run);
@@ -164,7 +187,8 @@ void batch_end_before_poll(struct recorder *recorder)
     struct tally tally;
     close_batch(recorder, &tally);
     uint64_t excess = tally.passed - tally.explained;
-    bool is_explained = excess < recorder->spin.limit;
+    bool is_explained = excess < recorder->spin.limit ||
+                        (tally.in_one_jiffy && tally.cost && is_trusted(recorder, excess));
     if (is_explained || (tally.cost && spin_lost_core(&recorder->spin, excess))) {
         charge(recorder, &tally, tally.passed);
     } else if (tally.in_one_jiffy && tally.cost) {
@@ -201,7 +225,7 @@ void batch_end(struct recorder *recorder)
         excess -= MIN(excess, batch->success);
     }
     if (tally.in_one_jiffy && tally.polls && excess >= recorder->spin.limit &&
-        !(tally.open && spin_lost_core(&recorder->spin, excess)))
+        !(tally.open && (is_trusted(recorder, excess) || spin_lost_core(&recorder->spin, excess))))
         make_up_for(recorder, tally.now, excess);
 }
 
@@ -210,6 +234,9 @@ void batch_follow_success(const struct call *call)
     struct poll_batch *batch = &call->recorder->batch;
     uint64_t most = 2 * batch->success + ticks_in(call->recorder, BATCH_TIME);
     batch->success -= batch->success / MEMORY;
-    if (call->begin != batch->guessed_begin)
-        batch->success = MAX(batch->success, MIN(call_duration(call), most));
+    if (call->begin == batch->guessed_begin)
+        return;
+    batch->success = MAX(batch->success, MIN(call_duration(call), most));
+    if (batch->trial.left && batch->loop_end >= call->recorder->encoder.time)
+        add_to_trial(call, call->begin - MIN(call->begin, batch->loop_end));
 }

@@ -4,7 +4,10 @@
  * polls usually do needs no more than its two ends. One that took longer held either a slow poll or
  * work between polls. A batch ends as soon as the jiffy changes, inside a poll or between two,
  * which tells these apart whenever they are long. What is shorter has to be guessed, and every poll
- * is then timed until that guess is a small share of the thread's time. */
+ * is then timed until that guess is a small share of the thread's time.
+ *
+ * Timing every poll also serves as a trial. If it finds next to no work between polls, the loop is
+ * merely uneven, as when it misses the cache, and some of its later excess is taken for polling. */
 #ifndef TRACER_BATCH_H
 #define TRACER_BATCH_H
 
@@ -21,6 +24,13 @@ struct batch_run {
     bool is_in_loop; /* `cost` is from polls that closely followed another, and so has that gap */
 };
 
+struct loop_trial {
+    uint64_t left;   /* ticks of polling that are still to be timed; 0 between trials */
+    uint64_t work;   /* the ticks that it has found between polls */
+    uint64_t trust;  /* ticks of excess that may still be taken for polling */
+    uint64_t worked; /* about when a trial last found work */
+};
+
 /* One thread's. It starts zeroed. */
 struct poll_batch {
     int64_t left; /* polls that the open batch may still take */
@@ -33,6 +43,7 @@ struct poll_batch {
     uint64_t exact_until;   /* no batch opens before this time */
     uint64_t success;       /* the ticks that successful polls have lately been timed at, at most */
     uint64_t guessed_begin; /* of the latest poll that was under way when its batch ended */
+    struct loop_trial trial;
     struct batch_run runs[MAX_POLL_RUNS];
 };
 

@@ -25,7 +25,6 @@ static bool lost_its_core(struct spin *spin, uint64_t nanoseconds)
     if (getrusage(RUSAGE_THREAD, &usage) != 0)
         return false;
     __typeof__(spin->checked) before = spin->checked;
-    spin->looked = clock_ticks();
     spin->checked.monotonic = clock_monotonic();
     spin->checked.cpu = nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime);
     spin->checked.sleeps = usage.ru_nvcsw;

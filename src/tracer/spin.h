@@ -14,8 +14,7 @@ struct spin {
     uint64_t limit;     /* ticks between two polls from which there was work between them */
     uint64_t polls;     /* that have followed each other closely */
     uint64_t own_ticks; /* that the tracer has spent on counters and callers since `last_end` */
-    /* When the thread's use of its core was last looked at: in ticks, and what was seen. */
-    uint64_t looked;
+    /* What was seen when the thread's use of its core was last looked at. */
     struct {
         uint64_t monotonic, cpu;
         long sleeps;

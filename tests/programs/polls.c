@@ -191,6 +191,34 @@ static void work_that_grows(void)
         loop(200, 50, 0, work <= 500 ? 0 : work);
 }
 
+/* As in HPCC: some turns of the loop miss the cache, and now and then a poll copies a message. */
+static void uneven(int rounds, uint64_t work)
+{
+    for (int round = 0; round < rounds; round++) {
+        loop(1, 1201, 5 * US, work);
+        for (int i = 0; i < 12; i++)
+            PROBE(400);
+    }
+}
+
+static void uneven_turns(void)
+{
+    uneven(5000, 0);
+}
+
+static void uneven_turns_with_work(void)
+{
+    uneven(2000, 5 * US);
+}
+
+static void uneven_turns_and_work_by_turns(void)
+{
+    for (int phase = 1; phase <= 6; phase++) {
+        uneven(300 * phase, 0);
+        loop(5000, 37, 0, 700);
+    }
+}
+
 static void work_before_other_calls(void)
 {
     for (int round = 0; round < 100; round++) {
@@ -338,6 +366,9 @@ int main(int argc, char **argv)
     MEASURE(a_little_work_often);
     MEASURE(a_little_work_seldom);
     MEASURE(work_that_grows);
+    MEASURE(uneven_turns);
+    MEASURE(uneven_turns_with_work);
+    MEASURE(uneven_turns_and_work_by_turns);
     MEASURE(work_before_other_calls);
     MEASURE(work_before_success);
     MEASURE(slow_successes);
