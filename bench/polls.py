@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
 
-from jobs import (BENCH, BUILD, FLOOR, MPIRUN, OURS, UNTRACED, Options, Pattern, measure_alone,
-                  output_of, recorded, scratch_folder)
+from jobs import (FLOOR, MPIRUN, OURS, UNTRACED, Options, Pattern, Tool, measure_alone, output_of,
+                  recorded, scratch_folder)
 from programs import hpcc
 from tables import at_most, print_table, spread
 
@@ -29,36 +29,33 @@ def pattern_rows(options: Options, floor: float) -> Iterator[list[str]]:
             yield [name, way, spread(times), at_most(median(times) / floor, 0.25)]
 
 
-def run_hpcc(options: Options) -> tuple[float, int, int]:
-    """The seconds of an untraced job; a traced one's calls, and how many of those were timed."""
-    counter = BUILD / "clock_reads.so"
-    output_of(["cc", "-O2", "-shared", "-fPIC", BENCH / "clock_reads.c", "-o", counter], BUILD)
+def run_hpcc(tool: Tool, options: Options) -> tuple[float, float, int]:
+    """The job's seconds, those of the two phases in which it polls, and its calls if traced."""
     with scratch_folder(options) as folder:
-        launcher, program = [*MPIRUN, "-n", str(RANKS)], hpcc(folder)
         begin = time.monotonic()
-        output_of([*launcher, *program], folder)
+        output_of([*MPIRUN, "-n", str(RANKS), *tool.prefix, *hpcc(folder)], folder)
         seconds = time.monotonic() - begin
-        output = output_of([*launcher, "env", "MPITRACE_CLOCK=monotonic", f"LD_PRELOAD={counter}",
-                            *OURS.prefix, *program], folder)
-        reads = sum(map(int, re.findall(r"clock reads: (\d+)", output)))
-        return seconds, sum(call["count"] for call in recorded(folder).values()), reads // 2
+        phases = re.findall(r"(?m)^MPIRandomAccess(?:_LCG)?_time=(.*)$",
+                            (folder / "hpccoutf.txt").read_text())
+        calls = sum(call["count"] for call in recorded(folder).values()) if tool is OURS else 0
+        return seconds, sum(map(float, phases)), calls
 
 
 def hpcc_rows(options: Options) -> Iterator[list[str]]:
-    """A call that is timed is taken to cost what a flush does."""
-    yield ["Untraced s", "Calls", "Timed, %", "Added ns: timed; untimed", "Slower, %"]
-    slow = median(added(Pattern("flush_all"), options))
-    quick = median(added(Pattern("failed_testany"), options))
-    for _ in range(options.rounds):
-        seconds, calls, timed = run_hpcc(options)
-        lost = (timed * slow + (calls - timed) * quick) / RANKS / 1e9
-        yield [f"{seconds:.1f}", f"{calls:,}", f"{100 * timed / calls:.1f}",
-               f"{slow:.1f}; {quick:.1f}", at_most(100 * lost / seconds, 1)]
+    """Calls times cost leaves out that some polls are timed. The phases' own times have that."""
+    yield ["Untraced s", "Calls", "Slower, %: calls times a poll's cost",
+           "By the phases that poll"]
+    cost = median(added(Pattern("failed_testany"), options))
+    rounds = [(run_hpcc(UNTRACED, options), run_hpcc(OURS, options)) for _ in range(options.rounds)]
+    seconds = median(untraced[0] for untraced, _ in rounds)
+    calls = median(traced[2] for _, traced in rounds)
+    yield [f"{seconds:.1f}", f"{calls:,.0f}", at_most(calls / RANKS * cost / 1e7 / seconds, 1),
+           spread([100 * (traced[1] - untraced[1]) / seconds for untraced, traced in rounds])]
 
 
 def report(options: Options) -> None:
     floor = median(measure_alone(FLOOR, UNTRACED, options).mean for _ in range(options.rounds))
     print(f"\nThe floor, two reads of the cycle counter: {floor:.1f} ns.")
     print_table(pattern_rows(options, floor))
-    print("\nHPCC, by its calls times what each adds:")
+    print("\nHPCC:")
     print_table(hpcc_rows(options))
