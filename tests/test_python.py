@@ -68,6 +68,18 @@ def test_findings_and_stacks_by_time_name_the_script(debian_openmpi, python):
     assert any(stack in line for line in job.run.dump)
 
 
+def test_a_run_is_named_after_its_script_and_not_after_what_that_imports(debian_openmpi, tmp_path):
+    (tmp_path / "helper.py").write_text("from mpi4py import MPI\nMPI.COMM_WORLD.Barrier()\n")
+    runs = []
+    for name, options in ("tide.py", []), ("wind.py", ["-m", "mpi4py"]):
+        (tmp_path / name).write_text("import helper\nhelper.MPI.COMM_WORLD.Barrier()\n")
+        runs.append(debian_openmpi.run(PYTHON, *options, tmp_path / name, ranks=1,
+                                       env={"PYTHONPATH": tmp_path}).run)
+        assert runs[-1].stats["program"] == name
+    said = debian_openmpi.mpitrace("compare", *(run.path for run in runs)).stdout
+    assert "wind.py, not tide.py" in " ".join(said.split())
+
+
 def test_a_hang_and_a_kill_show_the_line_of_the_script(debian_openmpi, python):
     def sites():
         done = job.runs and job.mpi.mpitrace("status", job.run.path, "--json", status=None)

@@ -39,6 +39,7 @@ def hosts_of(run):
 def assert_whole(run, ranks=3):
     assert (run.stats["ranks"], run.stats["complete"]) == (ranks, True)
     assert run.totals("MPI_Sendrecv_replace")["bytes_sent"] == 4 * ranks
+    assert run.stats["job_id"].isdigit()
 
 
 def with_variables(slurm, mpi):

@@ -319,12 +319,40 @@ void run_close(struct run *run)
     g_free(run);
 }
 
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The file whose top level is at the outer end of the deepest stack, or NULL. */
+static const char *main_script(const struct run *run)
+{
+    const char *file = NULL;
+    int deepest = -1;
+    for (guint i = 0; i < run->sites->len; i++) {
+        const struct site *site = run->sites->pdata[i];
+        int depth = 0;
+        for (; site->caller; site = site->caller)
+            depth++;
+        const struct script_line *line =
+            site->module ? NULL : catalog_find_line(run, site->address);
+        if (depth > deepest && line && g_str_equal(line->function, "<module>")) {
+            deepest = depth;
+            file = line->file;
+        }
+    }
+    return file;
+}
+
 const char *run_program(const struct run *run)
 {
     for (const struct rank *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
-        const char *slash = rank->state != RANK_MISSING ? strrchr(rank->program, '/') : NULL;
-        if (rank->state != RANK_MISSING)
-            return slash ? slash + 1 : rank->program;
+        if (rank->state == RANK_MISSING)
+            continue;
+        const char *script =
+            g_str_has_prefix(last_name(rank->program), "python") ? main_script(run) : NULL;
+        return last_name(script ? script : rank->program);
     }
     return NULL;
 }

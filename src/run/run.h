@@ -278,7 +278,7 @@ uint64_t rank_event_bytes(const struct rank *rank);
 /* How long the tracer took to write those of a thread's events that it has dropped since. */
 nanos rank_dropped_writing(const struct rank *rank, int thread);
 
-/* The name of the first traced rank's program, without its folder; or NULL. */
+/* The name of the first traced rank's program or Python script, without its folder; or NULL. */
 const char *run_program(const struct run *run);
 
 /* Those of all ranks together. */

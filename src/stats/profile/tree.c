@@ -179,8 +179,8 @@ struct sheet tree_sheet(struct tree *tree, const struct profile *profile)
     list_below(sheet.items, &tree->top,
                is_brief ? (tree->top.within + BRIEF_FRACTION - 1) / BRIEF_FRACTION : 0);
     if (is_brief)
-        sentence_add(&sheet.notes, "Left out are MPI's start and end, and what has under 2%% of "
-                                   "the other time in MPI; --top N and --json have more.");
+        sentence_add(&sheet.notes, "MPI's start and end have no rows, nor has what takes under 2%% "
+                                   "of the other time in MPI; --top N and --json have more.");
     if (profile->options.most_rows && sheet.items->len > profile->options.most_rows) {
         sentence_add(&sheet.notes, "These are the %zu heaviest of %u rows.",
                      profile->options.most_rows, sheet.items->len);
