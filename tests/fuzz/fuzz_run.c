@@ -72,7 +72,10 @@ static void check_event(const struct run *run, struct rank_check *check, const s
                  event->call->begin <= event->call->end);
     if (event->call && event->kind == EVENT_LEAVE) {
         g_autoptr(GString) line = g_string_new(site_location(run, event->call->site)->label);
-        call_append_arguments(line, run, event->call);
+        struct argument arguments[MAX_ARGUMENTS];
+        size_t count = call_arguments(run, event->call, arguments);
+        for (size_t i = 0; i < count; i++)
+            argument_append(line, &arguments[i]);
     }
     check_actions(check, event);
 }
@@ -173,7 +176,8 @@ static void show_status(struct run *run)
 static void write_everything(struct run *run)
 {
     struct reading reading = {.run = run};
-    struct profile *profile = profile_read(&reading, &(struct analysis_options){.most_pairs = 3});
+    struct analysis_options options = {.stacks = true, .pair_bytes = 16};
+    struct profile *profile = profile_read(&reading, &options);
     g_autoptr(GString) out = g_string_new(NULL);
     render_screen(out, profile, RUN, true);
     for (const struct sheet *sheet = profile->sheets; sheet < profile->sheets + TOPICS; sheet++) {
@@ -183,7 +187,7 @@ static void write_everything(struct run *run)
         }
     }
     render_json(out, profile);
-    profile_free(report_append(out, &reading, NULL));
+    profile_free(report_append(out, &reading, NULL, false));
 
     reading.path = profile->causes->segments;
     for (const struct writer *const *writer = merger_writers; *writer; writer++) {
