@@ -321,10 +321,10 @@ static bool read_frame(struct pack *pack, struct frame *frame, uint8_t *bytes, s
 bool packed_file_read(struct packed_file *file, void *bytes, size_t size, uint64_t offset)
 {
     uint64_t file_size = packed_file_size(file);
-    if (offset > file_size || size > file_size - offset) {
+    if (size && (offset > file_size || size > file_size - offset)) {
         memset(bytes, 0, size);
         errno = ENODATA;
-        return !size;
+        return false;
     }
     bool is_sound = true;
     struct frame *frames = (void *)file->frames->data;
