@@ -97,6 +97,8 @@ def test_of_builds_for_one_soname_the_nearest_version_is_chosen(mpi, tmp_path):
     shutil.copytree(mpi.prefix / "lib", tmp_path / "lib", ignore=shutil.ignore_patterns("*.a"))
     build = tmp_path / mpi.tracer.parent.relative_to(mpi.prefix)
     vendor, version = build.name.rsplit("-", 1)
+    if vendor == "mpistandardabi":
+        pytest.skip("one build serves every MPI with the standard ABI")
     for name in f"intelmpi-{version}", f"{vendor}-0.9", f"{vendor}-{version[0]}.99", f"{vendor}-99":
         build.with_name(name).mkdir()
     job = mpi.run("ring.c", preload=[tmp_path / "lib/libmpitrace.so"])

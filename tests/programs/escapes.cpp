@@ -81,8 +81,8 @@ static void wait_in_vain(MPI_Comm_errhandler_function *function)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     MPI_Irecv(received, 5, MPI_INT, 0, MPI_ANY_TAG, comm, &awaited);
     MPI_Request requests[] = {awaited, MPI_Request()};
-#if OMPI_MAJOR_VERSION >= 5
-    const int count = -1; // It crashes on an invalid request, traced or not.
+#if OMPI_MAJOR_VERSION >= 5 || defined(MPI_ABI_VERSION)
+    const int count = -1; // These crash on an invalid request, traced or not.
 #else
     const int count = 2;
 #endif
