@@ -108,14 +108,11 @@ GPtrArray *folder_list(const char *run_path, GError **error)
 
 bool folder_is_rank_file(const char *name, const char *suffix)
 {
-    const char *slash = strrchr(name, '/');
-    return g_str_has_prefix(slash ? slash + 1 : name, RANK_PREFIX) &&
-           g_str_has_suffix(name, suffix);
+    return g_str_has_prefix(basename(name), RANK_PREFIX) && g_str_has_suffix(name, suffix);
 }
 
 int folder_rank_of(const char *name)
 {
-    const char *slash = strrchr(name, '/');
-    long rank = strtol((slash ? slash + 1 : name) + strlen(RANK_PREFIX), NULL, 10);
+    long rank = strtol(basename(name) + strlen(RANK_PREFIX), NULL, 10);
     return (int)CLAMP(rank, 0, MAX_RANKS - 1);
 }

@@ -319,12 +319,6 @@ void run_close(struct run *run)
     g_free(run);
 }
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The file whose top level is at the outer end of the deepest stack, or NULL. */
 static const char *main_script(const struct run *run)
 {
@@ -351,8 +345,8 @@ const char *run_program(const struct run *run)
         if (rank->state == RANK_MISSING)
             continue;
         const char *script =
-            g_str_has_prefix(last_name(rank->program), "python") ? main_script(run) : NULL;
-        return last_name(script ? script : rank->program);
+            g_str_has_prefix(basename(rank->program), "python") ? main_script(run) : NULL;
+        return basename(script ? script : rank->program);
     }
     return NULL;
 }

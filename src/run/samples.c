@@ -153,12 +153,6 @@ static bool begins_with_any(const char *name, const char *const *prefixes)
     return *prefixes;
 }
 
-static const char *file_name_of(const struct module *module)
-{
-    const char *slash = strrchr(module->path, '/');
-    return slash ? slash + 1 : module->path;
-}
-
 static enum code_owner owner_of(const struct module *module)
 {
     static const char *const mpi[] = {
@@ -168,7 +162,7 @@ static enum code_owner owner_of(const struct module *module)
         "libucc.",    "libfabric.", "libpsm2.",  "libpsm3",    "libpsm_",   "libmlx5.",
         "libibverbs", NULL};
     static const char *const openmp[] = {"libgomp", "libomp.", "libomp-", "libiomp5", NULL};
-    const char *name = file_name_of(module);
+    const char *name = basename(module->path);
     if (begins_with_any(name, mpi))
         return CODE_OF_MPI;
     if (begins_with_any(name, openmp))
@@ -223,7 +217,7 @@ struct sampled_name sampled_name(const struct run *run, const struct sampled_cod
     if (!code->address) {
         const char *name =
             catalog_string(run, code->owner == CODE_OF_KERNEL ? "reading the clock (vDSO)"
-                                : code->module                ? file_name_of(code->module)
+                                : code->module                ? basename(code->module->path)
                                                               : "unknown code");
         return (struct sampled_name){name, name, .label = name};
     }

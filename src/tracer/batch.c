@@ -97,10 +97,8 @@ static __attribute__((noinline)) void follow_loop(const struct call *call, struc
     batch->loop_end = call->end;
     if (batch->trial.left && run->cost)
         add_to_trial(call, gap);
-    if (gap || !run->cost) {
+    if (gap || !run->cost || unlikely(duration >= ticks_in(recorder, BATCH_TIME))) {
         run->cost = run->cost ? run->cost : duration + 1;
-        batch->warm_up = 0;
-    } else if (unlikely(duration >= ticks_in(recorder, BATCH_TIME))) {
         batch->warm_up = 0;
     } else if (batch->warm_up < WARM_UP * (recorder->poll_run_count + 1)) {
         run->cost = run->is_in_loop ? estimate(run->cost, duration + 1) : duration + 1;
