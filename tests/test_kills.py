@@ -44,11 +44,9 @@ def shows(job, call, count):
         f" {call} ") == count
 
 
-def signal_state(job):
-    """The library catches SIGBUS for its own buffers, as most MPIs do already."""
+def signal_state(job, also_caught=0):
     masks = map(str.split, (job.folder / "signals").read_text().splitlines())
-    return [(name, int(mask, 16) | (name == "SigCgt:") << signal.SIGBUS - 1)
-            for name, mask in masks]
+    return [(name, int(mask, 16) | also_caught * (name == "SigCgt:")) for name, mask in masks]
 
 
 @pytest.mark.parametrize("end, open_call", [
@@ -60,7 +58,8 @@ def test_a_job_dies_as_it_would_untraced_and_leaves_all_its_calls(mpi, end, open
     # About once in 1,500 aborts, traced or not, MPICH's launcher reports a hangup instead.
     hangup = (mpi.flavour, end) == ("mpich", "abort") and 1 in (job.status, untraced.status)
     assert job.status == untraced.status or (hangup and 7 in (job.status, untraced.status))
-    assert signal_state(job) == signal_state(untraced)
+    # The library catches SIGBUS for its own buffers, as most MPIs do already.
+    assert signal_state(job) == signal_state(untraced, also_caught=1 << signal.SIGBUS - 1)
     assert not notes(job)
 
     assert not job.run.stats["complete"]

@@ -86,8 +86,11 @@ static void wait_in_vain(MPI_Comm_errhandler_function *function)
 #else
     const int count = 2;
 #endif
-    // MPICH 5 returns success once a handler has run, so only the request tells.
-    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+#if MPICH_NUMVERSION >= 40200000 || defined(MPI_ABI_VERSION)
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE); // It returns success once a handler has run.
+#else
+    CHECK(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
+#endif
     CHECK(requests[0] != MPI_REQUEST_NULL);
 }
 
