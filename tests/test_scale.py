@@ -63,8 +63,9 @@ def test_nor_does_that_of_the_analysis(short_and_long):
 
 
 def test_nor_does_it_with_the_calls_behind_an_open_wildcard(any_mpi):
-    short, long = (any_mpi.run("wildcards.c", "late", count, ranks=1).run
-                   for count in (50000, 500000))
+    """A sample that happens to fall in libc would have its debug file read, which takes 12 MiB."""
+    short, long = (any_mpi.run("wildcards.c", "late", count, ranks=1,
+                               env={"MPITRACE_SAMPLING": "off"}).run for count in (50000, 500000))
     assert peak_of(long, "stats") < peak_of(short, "stats") + 4 * MIB
     assert long.totals("MPI_Sendrecv_replace")["count"] == 499999
     assert long.stats["not_judged"] == long.stats["misuse"] == []
