@@ -40,6 +40,10 @@ libtracer_a_SOURCES = \
 	src/tracer/space.c src/tracer/space.h \
 	src/tracer/spin.c src/tracer/spin.h \
 	src/tracer/store.c src/tracer/store.h \
+	src/tracer/store_append.c \
+	src/tracer/store_extras.c \
+	src/tracer/store_state.h \
+	src/tracer/store_troubles.c \
 	src/tracer/system.c src/tracer/system.h \
 	src/tracer/tasks.c src/tracer/tasks.h \
 	src/tracer/totals.c src/tracer/totals.h \
