@@ -45,10 +45,12 @@ def instructions_of_the_library(profile):
 
 @pytest.mark.parametrize("setting", [name for name in SETTINGS if name != "no barrier"])
 def test_instructions_grow_no_faster_than_the_job(any_mpi, setting):
+    """The sampler works by the clock, and would add to whichever workload it wakes in."""
     if not shutil.which("valgrind"):
         pytest.skip("needs valgrind")
     job = any_mpi.run("valgrind", "--tool=callgrind", "--instr-atstart=no", "--compress-strings=no",
-                      build(any_mpi, "growing.c"), setting, ranks=1, env=SETTINGS[setting])
+                      build(any_mpi, "growing.c"), setting, ranks=1,
+                      env=SETTINGS[setting] | {"MPITRACE_SAMPLING": "off"})
     costs = {}
     for profile in (path.read_text() for path in job.folder.glob("callgrind.out.*.*")):
         workload, size = re.search(r"Client Request: (\w+) (\d+)", profile).groups()

@@ -39,6 +39,11 @@ def saved(run):
     return {path: path.stat().st_size for path in sorted(run.path.glob("raw/binaries/*"))}
 
 
+def kept_names(run):
+    """The files with the program's names. A library has one too, if a sample fell in it."""
+    return [path for path in run.path.glob("kept/symbols-*") if b"stacks.c" in path.read_bytes()]
+
+
 def flip_a_letter_of(name, path):
     data = path.read_bytes()
     assert name in data
@@ -211,7 +216,7 @@ def test_a_damaged_copy_is_not_believed(run):
 
 def test_damaged_names_are_not_believed_and_are_resolved_again(run):
     assert places(run) == {LEAF}
-    flip_a_letter_of(b"leaf", *run.path.glob("kept/symbols-*"))
+    flip_a_letter_of(b"leaf", *kept_names(run))
     ((function, site),) = places(run)
     assert function is None and is_offset(site)
     run.mpi.mpitrace("dump", run.path, "--binaries", run.mpi.compile("stacks.c"))
@@ -230,7 +235,7 @@ def test_names_from_an_earlier_run_in_the_folder_are_not_believed(any_mpi, tmp_p
 def test_commands_that_run_at_once_all_have_the_names(run):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(places, [run] * 8)) == [{LEAF}] * 8
-    assert len(list(run.path.glob("kept/symbols-*"))) == 1 and not list(run.path.glob("kept/.*"))
+    assert len(kept_names(run)) == 1 and not list(run.path.glob("kept/.*"))
 
 
 @pytest.mark.parametrize("flags, has_lines", [
