@@ -12,11 +12,12 @@ from harness import ROOT, TESTS, execute
 
 TRANSFERS = {"MPI_Put", "MPI_Get", "MPI_Accumulate", "MPI_Get_accumulate", "MPI_Fetch_and_op",
              "MPI_Compare_and_swap"}
-# name: images, and a call that the test is sure to make
+# name: images, and a call that the test is sure to make. Choose tests that synchronise before their
+# first transfer: a late image may otherwise set a coarray's initial value after another's put.
 COARRAY_TESTS = {
     "atomics": (4, "MPI_Fetch_and_op"),
     "allocatable_p2p_event_post": (4, "MPI_Accumulate"),
-    "increment_my_neighbor": (2, "MPI_Put"),
+    "strided_sendget": (3, "MPI_Put"),
     "strided_get": (2, "MPI_Get"),
     "register_alloc_comp_2": (2, "MPI_Win_attach"),
     "teams_coarray_get": (4, "MPI_Comm_split"),
