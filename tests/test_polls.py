@@ -22,7 +22,7 @@ TIGHT = {
 UNEVEN = ["rare_slow_poll", "work_between_bursts", "slow_poll_then_work", "a_little_work_often",
           "a_little_work_seldom", "work_that_grows", "work_before_other_calls",
           "work_before_success", "a_little_work_before_success", "uneven_turns_with_work",
-          "uneven_turns_and_work_by_turns"]
+          "uneven_turns_and_work_by_turns", "work_after_a_loop_has_ended"]
 
 
 def start(mpi, source, *arguments, flags=(), env=None):

@@ -32,8 +32,10 @@ uint64_t spin_after_gap(struct spin *spin, uint64_t now);
 ALWAYS_INLINE uint64_t spin_begin(struct spin *spin, uint64_t recorded)
 {
     uint64_t now = clock_ticks();
-    if (unlikely(spin->last_end < recorded))
+    if (unlikely(spin->last_end < recorded)) {
+        spin->polls = 0;
         return now;
+    }
     if (unlikely(now - spin->last_end >= spin->limit))
         return spin_after_gap(spin, now);
     spin->polls++;

@@ -228,6 +228,21 @@ static void work_before_other_calls(void)
     }
 }
 
+/* Staged time takes no CPU time, so this thread seems to share its core. */
+static void work_after_a_loop_has_ended(void)
+{
+    for (int round = 0; round < 10; round++) {
+        loop(1, 1001, 0, 0);
+        pass_time(100);
+        MPI_Barrier(comm);
+        for (int i = 0; i < 10; i++) {
+            PROBE(0);
+            pass_time(MS);
+        }
+        MPI_Barrier(comm);
+    }
+}
+
 static void work_before_success(void)
 {
     for (int round = 0; round < 100; round++) {
@@ -370,6 +385,7 @@ int main(int argc, char **argv)
     MEASURE(uneven_turns_with_work);
     MEASURE(uneven_turns_and_work_by_turns);
     MEASURE(work_before_other_calls);
+    MEASURE(work_after_a_loop_has_ended);
     MEASURE(work_before_success);
     MEASURE(slow_successes);
     MEASURE(a_little_work_before_success);
