@@ -13,14 +13,15 @@ PATH = re.compile(r'^\w+\((?:(?:AT_FDCWD|\d+)<(?P<at>[^>]*)>, )?"(?P<path>[^"]+)
 
 
 def traced_by_strace(mpi, calls, *program, ranks=1, tracer=(), env=None):
-    """Returns the job, and each rank's system calls, with the paths of descriptors."""
+    """Returns the job, and the system calls of each thread that made a rank's files, with the paths
+    of descriptors. In a slow job the sampler's thread appends to them too."""
     strace = ["strace", "-ff", "-y", "-s", 300, "-o", "strace", "-e", f"trace={calls}"]
     if execute(["strace", "-o", "/dev/null", "true"], status=None).returncode:
         pytest.skip("this machine forbids ptrace")
     preload = [] if tracer else ["-E", f"LD_PRELOAD={mpi.library}"]
     job = mpi.launch([*tracer, *mpi.mpirun(ranks), *strace, *preload, *program], env).wait()
     logs = [path.read_text().splitlines() for path in job.folder.glob("strace.*")]
-    logs = [lines for lines in logs if any(".events" in line for line in lines)]
+    logs = [lines for lines in logs if re.search(r"\.events.*O_CREAT", "\n".join(lines))]
     assert len(logs) == ranks
     return job, logs
 
