@@ -187,6 +187,11 @@ class Archive:
             raise Unreadable(f"otf2-print exited with {printer.returncode}: {complaint}")
         return archive
 
+    def calling_threads(self):
+        """Their number on each rank. `threads` also has those in which a sample chanced to fall."""
+        locations = {call.enter.location for call in self.calls()}
+        return Counter(location.rank for location in locations)
+
     def calls(self, name=None, rank=None):
         """In order of entry, rank after rank."""
         ranks = sorted(self._calls) if rank is None else [rank]

@@ -48,4 +48,4 @@ def test_a_thousand_threads_need_few_descriptors_and_reuse_their_timelines(run):
     assert run.stats["complete"]
     assert run.totals("MPI_Sendrecv")["count"] == 2 * SHORT_LIVED
     assert len(records(run, "short_lived", "MPI_RECV")) == SHORT_LIVED
-    assert run.archive.threads == {0: 1 + AT_ONCE, 1: 1 + AT_ONCE}
+    assert run.archive.calling_threads() == {0: 1 + AT_ONCE, 1: 1 + AT_ONCE}
