@@ -17,6 +17,9 @@ from viewers import Paraver, Perfetto
 
 CORE = min(os.sched_getaffinity(0))
 SAMPLE, SAMPLED_LINE = 30000000, 30000100
+# For times of a few tenths of a second. At the default rate, each stall of a virtual machine and
+# each end of a function can add 10 ms to those.
+FINELY = {"MPITRACE_SAMPLING": 1000}
 LLVM_OPENMP = next(Path("/usr/lib").glob("*/libomp.so.5"), None)
 
 pytestmark = pytest.mark.skipif(
@@ -51,7 +54,7 @@ def about(seconds):
 
 @pytest.fixture(scope="module")
 def uneven(mpi):
-    return mpi.run(sampled(mpi), "uneven").run
+    return mpi.run(sampled(mpi), "uneven", env=FINELY).run
 
 
 def test_functions_have_their_time_and_its_spread_over_ranks(uneven):
@@ -124,7 +127,7 @@ def test_a_span_has_only_its_own_samples(uneven):
 
 
 def test_a_region_has_only_its_own_samples(any_mpi):
-    run = any_mpi.run(sampled(any_mpi), "marked", ranks=1).run
+    run = any_mpi.run(sampled(any_mpi), "marked", ranks=1, env=FINELY).run
     rows = functions(stats(run, "--region", "sky"))
     assert rows["radiation"]["seconds"] == about(0.12) and "dynamics" not in rows
 
@@ -147,7 +150,7 @@ def test_a_library_whose_name_only_begins_like_one_of_mpis_is_the_programs(any_m
 
 
 def test_a_pause_has_no_samples(any_mpi):
-    rows = functions(any_mpi.run(sampled(any_mpi), "paused", ranks=1).run.stats)
+    rows = functions(any_mpi.run(sampled(any_mpi), "paused", ranks=1, env=FINELY).run.stats)
     assert rows["dynamics"]["seconds"] == about(0.12) and "hidden" not in rows
 
 
