@@ -103,7 +103,7 @@ def test_below_a_ghost_layer_transfers_and_flushes_go_to_the_ghost(mpi, ghost_la
 
 def test_above_an_offload_layer_its_requests_are_followed(mpi, offload_layer):
     archive = with_offload(mpi, preload=[mpi.library, offload_layer]).run.archive
-    assert archive.calling_threads() == {0: 1, 1: 1}
+    assert archive.threads == {0: 1, 1: 1}
     assert_story(named(archive.calls(rank=0), *MESSAGE_CALLS), EXCHANGE)
 
 
